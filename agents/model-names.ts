@@ -1,0 +1,35 @@
+import type { ModelChoice, ModelSetup } from "../protocol/models.js";
+
+/** An id may hold slashes of its own, as in `router/vendor/model`. */
+export function splitModelName(name: string): { provider: string; id: string } | undefined {
+  const [, provider, id] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
+  return provider && id ? { provider, id } : undefined;
+}
+
+/** Scripts and roles written for other tools leave the provider out. */
+function qualify(name: string): string {
+  if (name.startsWith("claude-")) return `anthropic/${name}`;
+  if (name.startsWith("gemini-")) return `google/${name}`;
+  return name.startsWith("gpt-") ? `openai/${name}` : name;
+}
+
+function reach(setup: ModelSetup, name = ""): ModelChoice | undefined {
+  const parts = splitModelName(name);
+  const provider = setup.providers.find(({ id }) => id === parts?.provider);
+  return provider && parts && { provider, id: parts.id };
+}
+
+/** The model that a call or role asks for, or else the run's. `choice` is missing if the run has none. */
+export function resolveModel(setup: ModelSetup, requested?: string): { choice?: ModelChoice; warning?: string } {
+  const fallback = reach(setup, setup.default);
+  if (requested === undefined || ["inherit", "default", fallback?.id].includes(requested)) return { choice: fallback };
+  const alias = Object.entries(setup.aliases).find(([name]) => name.toLowerCase() === requested.toLowerCase());
+  const choice = reach(setup, alias?.[1] ?? qualify(requested));
+  if (choice || !fallback) return { choice };
+  return {
+    choice: fallback,
+    warning:
+      `The model "${requested}" is not set up, so ${setup.default} stands in for it. ` +
+      `To choose another, put "${requested}" = "provider/id" under [models] in config.toml.`,
+  };
+}

@@ -1,0 +1,112 @@
+import type { Config } from "../project/config/config.js";
+import { UsageError } from "../protocol/errors.js";
+import type { ModelApi, ModelSetup, Provider } from "../protocol/models.js";
+import { splitModelName } from "./model-names.js";
+
+type Environment = Readonly<Record<string, string | undefined>>;
+
+interface KnownProvider {
+  api: ModelApi;
+  baseUrl: string;
+  /** The first that is set holds the key. A provider without any needs no key. */
+  keyVariables: string[];
+  /** Used when no model is named and this provider's key is set. */
+  defaultModel?: string;
+}
+
+/** The variables of the providers' own tools name a server without the API's version. */
+function withVersion(address: string, version: string): string {
+  const base = address.replace(/\/+$/, "");
+  return /\/v\d\w*$/.test(base) ? base : `${base}/${version}`;
+}
+
+function ollamaAddress(host: string): string {
+  if (host.includes("://")) return host;
+  return /:\d+$/.test(host) ? `http://${host}` : `http://${host}:11434`;
+}
+
+/** In the order in which one is picked when no model is named. */
+function knownProviders(env: Environment): Record<string, KnownProvider> {
+  return {
+    anthropic: {
+      api: "anthropic",
+      baseUrl: withVersion(env["ANTHROPIC_BASE_URL"] || "https://api.anthropic.com", "v1"),
+      keyVariables: ["ANTHROPIC_API_KEY"],
+      defaultModel: "claude-sonnet-5-5",
+    },
+    openai: {
+      api: "openai",
+      baseUrl: env["OPENAI_BASE_URL"] || "https://api.openai.com/v1",
+      keyVariables: ["OPENAI_API_KEY"],
+      defaultModel: "gpt-5.6",
+    },
+    google: {
+      api: "google",
+      baseUrl: withVersion(env["GOOGLE_GEMINI_BASE_URL"] || "https://generativelanguage.googleapis.com", "v1beta"),
+      keyVariables: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"],
+      defaultModel: "gemini-3.8-flash",
+    },
+    ollama: {
+      api: "openai-compatible",
+      baseUrl: withVersion(ollamaAddress(env["OLLAMA_HOST"] || "127.0.0.1"), "v1"),
+      keyVariables: [],
+    },
+    step: {
+      api: "openai-compatible",
+      baseUrl: env["STEP_BASE_URL"] || "https://api.stepfun.com/step_plan/v1",
+      keyVariables: ["STEP_API_KEY"],
+      defaultModel: env["STEP_MODEL"] || "step-3.7-flash",
+    },
+  };
+}
+
+function allProviders(config: Config, env: Environment): Map<string, KnownProvider> {
+  const providers = new Map(Object.entries(knownProviders(env)));
+  for (const [id, table] of Object.entries(config.providers)) {
+    const known = providers.get(id);
+    const baseUrl = table.base_url ?? known?.baseUrl;
+    if (baseUrl === undefined) throw new UsageError(`[providers.${id}] in config.toml needs a base_url.`);
+    const api = table.api ?? known?.api ?? "openai-compatible";
+    providers.set(id, {
+      api,
+      baseUrl:
+        api === "anthropic" ? withVersion(baseUrl, "v1") : api === "google" ? withVersion(baseUrl, "v1beta") : baseUrl,
+      keyVariables: table.api_key_env ? [table.api_key_env] : (known?.keyVariables ?? []),
+      defaultModel: known?.defaultModel,
+    });
+  }
+  return providers;
+}
+
+function checkModel(name: string, all: Map<string, KnownProvider>, ready: Provider[]): void {
+  const provider = splitModelName(name)?.provider ?? "";
+  const known = all.get(provider);
+  if (!known) {
+    throw new UsageError(
+      `"${name}" is not a model that stepflow knows how to reach. Write it as provider/id, with one of ` +
+        `${[...all.keys()].join(", ")}, or add a [providers.<id>] table to ~/.stepcode/config.toml.`,
+    );
+  }
+  if (!ready.some(({ id }) => id === provider)) {
+    throw new UsageError(`The model ${name} needs a key. Set ${known.keyVariables[0]}.`);
+  }
+}
+
+/** Which providers are set up, and the run's model: `requested`, else the environment's, the config's, the first with a key. */
+export function setUpModels(config: Config, env: Environment, requested?: string): ModelSetup {
+  const all = allProviders(config, env);
+  const providers = [...all].flatMap(([id, { api, baseUrl, keyVariables }]): Provider[] => {
+    const apiKeyEnv = keyVariables.find((name) => env[name]);
+    return apiKeyEnv || keyVariables.length === 0 ? [{ id, api, baseUrl, apiKeyEnv }] : [];
+  });
+  const { default: configured, ...aliases } = config.models;
+  const [firstWithKey] = providers.flatMap(({ id }) => {
+    const model = all.get(id)?.defaultModel;
+    return model ? [`${id}/${model}`] : [];
+  });
+  const named = requested || env["STEPFLOW_MODEL"] || configured || firstWithKey;
+  const model = named !== undefined && Object.hasOwn(aliases, named) ? aliases[named] : named;
+  if (model !== undefined) checkModel(model, all, providers);
+  const keyVariables = [...Object.values(knownProviders(env)), ...all.values()].flatMap((known) => known.keyVariables);
+  return { default: model, providers, aliases, keyVariables: [...new Set(keyVariables)] };
+}

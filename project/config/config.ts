@@ -1,0 +1,68 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { parse as parseToml } from "smol-toml";
+import { z } from "zod";
+import { MODEL_APIS, type ModelApi } from "../../protocol/models.js";
+import { PERMISSION_PRESETS } from "../../protocol/permissions.js";
+import { projectRoot } from "../paths.js";
+import { oneOf, readSettingsFile, resolveSettings, type SettingsFile, text, wholeNumber } from "./settings-file.js";
+import { isTrusted } from "./trust.js";
+
+/** Tables that decide where keys are sent and what may run, so a cloned repository must not set them unasked. */
+const TRUSTED_TABLES = ["providers", "permissions"];
+
+/** Other tools' names for the same wire formats. */
+const API_SPELLINGS: Record<string, ModelApi> = {
+  "anthropic-messages": "anthropic",
+  "openai-responses": "openai",
+  "openai-completions": "openai-compatible",
+  "google-generative-ai": "google",
+};
+
+const table = { error: "must be a table" };
+const patterns = z.array(text, { error: 'must be a list of command patterns, such as ["npm test *"]' }).default([]);
+
+export const concurrencySchema = wholeNumber(1, 64);
+
+const providerSchema = z.strictObject(
+  {
+    api: z.preprocess((api) => API_SPELLINGS[String(api)] ?? api, oneOf(MODEL_APIS)).optional(),
+    base_url: z.url({ protocol: /^https?$/, error: "must be an http:// or https:// address" }).optional(),
+    api_key_env: text.regex(/^[A-Za-z_]\w*$/, { error: "must be the name of a variable, not the key" }).optional(),
+  },
+  table,
+);
+
+const configSchema = z.object({
+  agents: z.strictObject({ max_active_subagents: concurrencySchema.default(8) }, table).prefault({}),
+  models: z.record(z.string(), text, table).default({}),
+  providers: z.record(z.string(), providerSchema, table).default({}),
+  permissions: z
+    .strictObject(
+      { preset: oneOf(PERMISSION_PRESETS).default("approve-for-me"), allow: patterns, deny: patterns },
+      table,
+    )
+    .prefault({}),
+});
+
+export type Config = z.infer<typeof configSchema>;
+
+function readConfigFile(base: string): SettingsFile {
+  return readSettingsFile(join(base, ".stepcode", "config.toml"), parseToml);
+}
+
+/** The user's config, overridden key by key by the project's. */
+export function loadConfig(cwd: string): { config: Config; warnings: string[] } {
+  const root = projectRoot(cwd);
+  const user = readConfigFile(homedir());
+  const project = readConfigFile(root);
+  const withheld =
+    project.path === user.path || isTrusted(root) ? [] : TRUSTED_TABLES.filter((name) => name in project.values);
+  for (const name of withheld) Reflect.deleteProperty(project.values, name);
+
+  const { settings, warnings } = resolveSettings(configSchema, [user, project]);
+  for (const name of withheld) {
+    warnings.push(`${project.path}: [${name}] has no effect until you run \`stepflow trust\` in this project.`);
+  }
+  return { config: settings, warnings };
+}

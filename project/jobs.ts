@@ -1,0 +1,89 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { listFolder, readJson, unlessMissing } from "./system/files.js";
+import {
+  isAlive,
+  listProcesses,
+  type ProcessIdentity,
+  type ProcessInfo,
+  signalProcess,
+  variableOf,
+} from "./system/processes.js";
+import { waitUntil } from "./system/wait.js";
+
+/** Holds the job's folder in each of its processes, which finds those that left its process group. */
+export const JOB_VARIABLE = "STEPFLOW_JOB";
+
+const KILL_GRACE_MS = 1500;
+
+export interface JobLaunch extends ProcessIdentity {
+  at: number;
+}
+
+export type JobState =
+  | { kind: "new" }
+  | { kind: "running"; launch: JobLaunch }
+  | { kind: "exited"; exitCode: number }
+  /** The process is gone and left no exit code. */
+  | { kind: "lost" };
+
+/** The files through which any process, before or after a crash, follows one shell command. */
+export class JobFolder {
+  readonly path: string;
+  readonly launchPath: string;
+  readonly outputPath: string;
+  readonly exitPath: string;
+
+  constructor(path: string) {
+    this.path = path;
+    this.launchPath = join(path, "launch.json");
+    this.outputPath = join(path, "output.log");
+    this.exitPath = join(path, "exit");
+  }
+
+  launch(): JobLaunch | undefined {
+    return readJson<JobLaunch>(this.launchPath);
+  }
+
+  state(): JobState {
+    const launch = this.launch();
+    if (!launch) return { kind: "new" };
+    // Liveness is read first, because the process writes its files and then goes.
+    const isRunning = isAlive(launch);
+    const exit = unlessMissing(() => readFileSync(this.exitPath, "utf8"));
+    if (exit?.endsWith("\n")) return { kind: "exited", exitCode: Number(exit) };
+    if (isRunning) return { kind: "running", launch };
+    return existsSync(this.launchPath) ? { kind: "lost" } : { kind: "new" };
+  }
+}
+
+export function listJobs(folder: string): JobFolder[] {
+  return listFolder(folder).map((name) => new JobFolder(join(folder, name)));
+}
+
+/** Processes that are marked as the jobs', were found before, or descend from or share a live group with those. */
+function findProcesses(paths: Set<string>, roots: ProcessIdentity[]): ProcessInfo[] {
+  const all = listProcesses().filter(({ pid }) => pid !== process.pid);
+  const known = new Set(roots.map(({ pid, started }) => `${pid}@${started}`));
+  const found = all.filter(
+    ({ pid, started }) => known.has(`${pid}@${started}`) || paths.has(variableOf(pid, JOB_VARIABLE) ?? ""),
+  );
+  for (const { pid } of found) {
+    found.push(...all.filter((other) => (other.parent === pid || other.group === pid) && !found.includes(other)));
+  }
+  return found;
+}
+
+/** Ends every process of these jobs, politely at first, and returns once none lives. */
+export async function killJobs(jobs: JobFolder[]): Promise<void> {
+  if (jobs.length === 0) return;
+  const paths = new Set(jobs.map(({ path }) => path));
+  let living: ProcessIdentity[] = jobs.flatMap((job) => job.launch() ?? []);
+  const sweep = (signal?: NodeJS.Signals): boolean => {
+    living = findProcesses(paths, living);
+    if (signal) for (const { pid } of living) signalProcess(pid, signal);
+    return living.length === 0;
+  };
+  if (sweep("SIGTERM") || (await waitUntil(sweep, KILL_GRACE_MS))) return;
+  await waitUntil(() => sweep("SIGKILL"), KILL_GRACE_MS * 4);
+}

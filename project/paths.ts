@@ -1,0 +1,37 @@
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+
+export function packagePath(...parts: string[]): string {
+  return join(dirname(createRequire(import.meta.url).resolve("stepflow/package.json")), ...parts);
+}
+
+/** Where the engine's state and the trust list live. */
+export function stepflowHome(...parts: string[]): string {
+  return resolve(process.env["STEPFLOW_HOME"] || join(homedir(), ".stepcode", "stepflow"), ...parts);
+}
+
+/** `cwd` and the folders above it up to the repository's root. Outside a repository, `cwd` alone. */
+export function projectFolders(cwd: string): string[] {
+  const folders: string[] = [];
+  for (let folder = cwd; folders.at(-1) !== folder; folder = dirname(folder)) {
+    folders.push(folder);
+    if (existsSync(join(folder, ".git"))) return folders;
+  }
+  return [cwd];
+}
+
+export function projectRoot(cwd: string): string {
+  return projectFolders(cwd).at(-1) ?? cwd;
+}
+
+export function isInside(folder: string, path: string): boolean {
+  const route = relative(folder, path);
+  return route !== ".." && !route.startsWith(`..${sep}`) && !isAbsolute(route);
+}
+
+/** `path` as a person in `cwd` would write it. */
+export function displayPath(cwd: string, path: string): string {
+  return isInside(cwd, path) ? relative(cwd, path) || "." : path;
+}

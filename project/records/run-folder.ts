@@ -1,0 +1,89 @@
+import { basename, join, resolve } from "node:path";
+import type { JournalEntry } from "../../protocol/calls.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { RunEvent } from "../../protocol/events.js";
+import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/run.js";
+import type { RunStatus } from "../../protocol/status.js";
+import type { TranscriptEntry } from "../../protocol/transcript.js";
+import { readJson } from "../system/files.js";
+import { type Lines, readLines } from "../system/json-lines.js";
+import { Lock, type LockHolder } from "../system/lock.js";
+
+export const RUNS_FOLDER = join(".stepcode", "workflows", "runs");
+
+const FILES = {
+  manifest: "stepflow.json",
+  setup: "setup.json",
+  events: "events.jsonl",
+  journal: "journal.jsonl",
+  result: "result.json",
+  resultText: "result.md",
+  workerLog: "worker.log",
+  transcripts: "transcripts",
+  jobs: "jobs",
+  payloads: "payloads",
+} as const;
+
+/** One run's records. Anyone may read them; only the holder of {@link lock} writes. */
+export class RunFolder {
+  readonly path: string;
+  readonly runId: string;
+  readonly projectRoot: string;
+  readonly lock: Lock;
+
+  constructor(path: string) {
+    this.path = path;
+    this.runId = basename(path);
+    this.projectRoot = resolve(path, "../../../..");
+    this.lock = new Lock(join(path, "lock"));
+  }
+
+  file(name: keyof typeof FILES): string {
+    return join(this.path, FILES[name]);
+  }
+
+  transcriptPath(task: string): string {
+    return join(this.file("transcripts"), `${task}.jsonl`);
+  }
+
+  manifest(): RunManifest {
+    const manifest = this.required<RunManifest>("manifest");
+    if (manifest.format !== RECORD_FORMAT) {
+      throw new UsageError(`Run ${this.runId} was recorded by a newer stepflow. Upgrade stepflow to open it.`);
+    }
+    return manifest;
+  }
+
+  setup(): RunSetup {
+    return this.required("setup");
+  }
+
+  events(offset = 0): Lines<RunEvent> {
+    return readLines(this.file("events"), offset);
+  }
+
+  journal(): JournalEntry[] {
+    return readLines<JournalEntry>(this.file("journal")).entries;
+  }
+
+  transcript(task: string): TranscriptEntry[] {
+    return readLines<TranscriptEntry>(this.transcriptPath(task)).entries;
+  }
+
+  worker(): LockHolder | undefined {
+    const holder = this.lock.holder();
+    return holder?.purpose === "worker" ? holder : undefined;
+  }
+
+  status(): RunStatus {
+    // The lock is read first: a worker ends its run before it lets go.
+    const isHeld = this.lock.holder() !== undefined;
+    return this.manifest().ended?.status ?? (isHeld ? "running" : "interrupted");
+  }
+
+  required<T>(name: keyof typeof FILES): T {
+    const value = readJson<T>(this.file(name));
+    if (value === undefined) throw new UsageError(`${this.file(name)} is missing, so the run cannot be opened.`);
+    return value;
+  }
+}

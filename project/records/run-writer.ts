@@ -1,0 +1,124 @@
+import { rm } from "node:fs/promises";
+import type { RecordBatch } from "../../protocol/activities.js";
+import type { JournalEntry } from "../../protocol/calls.js";
+import type { RunEvent, RunEventBody } from "../../protocol/events.js";
+import type { Json } from "../../protocol/json.js";
+import type { RunProgress } from "../../protocol/progress.js";
+import type { Ending } from "../../protocol/run.js";
+import type { EndStatus } from "../../protocol/status.js";
+import { killJobs, listJobs } from "../jobs.js";
+import { writeDurably, writeJson } from "../system/files.js";
+import { LineWriter } from "../system/json-lines.js";
+import { Serial } from "../system/serial.js";
+import { buildReport, readProgress } from "./report.js";
+import type { RunFolder } from "./run-folder.js";
+
+/** A file of lines to which each entry is written once, however often it is offered. */
+class Ledger<T> {
+  private readonly writer: LineWriter<T>;
+  private readonly keyOf: (entry: T) => string;
+  readonly keys: Set<string>;
+
+  constructor({ writer, entries }: { writer: LineWriter<T>; entries: T[] }, keyOf: (entry: T) => string) {
+    this.writer = writer;
+    this.keyOf = keyOf;
+    this.keys = new Set(entries.map(keyOf));
+  }
+
+  async add(entries: readonly T[]): Promise<void> {
+    const fresh = new Map(entries.map((entry) => [this.keyOf(entry), entry]));
+    for (const key of fresh.keys()) if (this.keys.has(key)) fresh.delete(key);
+    if (fresh.size === 0) return;
+    await this.writer.append([...fresh.values()]);
+    for (const key of fresh.keys()) this.keys.add(key);
+  }
+
+  close(): Promise<void> {
+    return this.writer.close();
+  }
+}
+
+function statusOf(ending: Ending, progress: RunProgress): EndStatus {
+  if (ending.kind !== "returned") return ending.kind;
+  const tasks = [...progress.tasks.values()];
+  if (tasks.length > 0 && !tasks.some(({ state }) => state === "completed")) return "failed";
+  return progress.failures.length > 0 ? "partial" : "completed";
+}
+
+/** Writes the current pass of a run. The caller holds the run's lock. Every method is safe to repeat. */
+export class RunWriter {
+  readonly folder: RunFolder;
+  readonly pass: number;
+  private readonly writes = new Serial();
+  private readonly journal: Ledger<JournalEntry>;
+  private readonly events: Ledger<RunEvent>;
+
+  private constructor(folder: RunFolder, journal: Ledger<JournalEntry>, events: Ledger<RunEvent>) {
+    this.folder = folder;
+    this.pass = folder.manifest().pass;
+    this.journal = journal;
+    this.events = events;
+  }
+
+  static async open(folder: RunFolder): Promise<RunWriter> {
+    const [journal, events] = await Promise.all([
+      LineWriter.open<JournalEntry>(folder.file("journal")),
+      LineWriter.open<RunEvent>(folder.file("events")),
+    ]);
+    const writer = new RunWriter(
+      folder,
+      new Ledger(journal, ({ id, pass }) => `${pass}/${id}`),
+      new Ledger(events, ({ id }) => id),
+    );
+    await writer.emit("started", { type: "run.started", pass: writer.pass });
+    return writer;
+  }
+
+  record({ journal, events }: RecordBatch): Promise<void> {
+    return this.writes.run(async () => {
+      await this.journal.add(journal);
+      await this.events.add(events);
+    });
+  }
+
+  /** Writes an event from outside the workflow, once for each `key` in a pass. */
+  emit(key: string, body: RunEventBody): Promise<void> {
+    return this.record({ journal: [], events: [{ ...body, id: `${this.pass}/${key}`, at: Date.now() }] });
+  }
+
+  hasEmitted(key: string): boolean {
+    return this.events.keys.has(`${this.pass}/${key}`);
+  }
+
+  warn(text: string): Promise<void> {
+    return this.emit(`warning/${text}`, { type: "warning", text });
+  }
+
+  /** Ends the pass: kills its commands, and writes its result. The first ending stands. */
+  async end(ending: Ending): Promise<EndStatus> {
+    const { folder } = this;
+    const manifest = folder.manifest();
+    if (manifest.ended) return manifest.ended.status;
+    await killJobs(listJobs(folder.file("jobs")));
+    if (ending.kind === "failed") await this.emit("failed", { type: "failure", label: "run", error: ending.error });
+
+    const progress = readProgress(folder);
+    const status = statusOf(ending, progress);
+    const value = ending.kind === "returned" ? (JSON.parse(ending.json) as Json) : null;
+    await Promise.all([
+      writeJson(folder.file("result"), buildReport(folder, progress, status, value)),
+      typeof value === "string"
+        ? writeDurably(folder.file("resultText"), value)
+        : rm(folder.file("resultText"), { force: true }),
+      this.emit(`ended/${status}`, { type: "run.ended", status }),
+    ]);
+    await writeJson(folder.file("manifest"), { ...manifest, ended: { status, at: new Date().toISOString() } });
+    return status;
+  }
+
+  close(): Promise<void> {
+    return this.writes.run(async () => {
+      await Promise.all([this.journal.close(), this.events.close()]);
+    });
+  }
+}

@@ -1,0 +1,81 @@
+import { createRequire } from "node:module";
+import { type ExportNamedDeclaration, getLineInfo, type Node, type Program, parse } from "acorn";
+import { simple as walk } from "acorn-walk";
+import { messageOf, UsageError } from "../../protocol/errors.js";
+import type { ScriptMeta } from "../../protocol/script.js";
+import { type Refuse, readMeta } from "./meta.js";
+
+const NO_IMPORTS =
+  "A script cannot import modules. Run a command with job(), give the work to agent(), or pass data in with --args.";
+const NO_DEFAULT_EXPORT =
+  "A script has no default export. Write its steps at the top level, and give its result with `return`.";
+
+function scriptError(file: string, line: number, column: number, reason: string): UsageError {
+  return new UsageError(`${file}:${line}:${column}: ${reason}`);
+}
+
+/** Both parsers end their messages with "(line:column)". Only acorn counts columns from 0. */
+function syntaxError(file: string, error: unknown, firstColumn: 0 | 1): UsageError {
+  const [, reason, line, column] = /^(.*) \((\d+):(\d+)\)$/s.exec(messageOf(error)) ?? [];
+  if (reason === undefined) return new UsageError(`${file}: ${messageOf(error)}`);
+  return scriptError(file, Number(line), Number(column) + 1 - firstColumn, `Syntax error: ${reason}`);
+}
+
+function stripTypes(source: string, file: string): string {
+  const { transform } = createRequire(import.meta.url)("sucrase") as typeof import("sucrase");
+  try {
+    return transform(source, { transforms: ["typescript"], disableESTransforms: true, keepUnusedImports: true }).code;
+  } catch (error) {
+    throw syntaxError(file, error, 1);
+  }
+}
+
+function parseScript(code: string, file: string): Program {
+  try {
+    return parse(code, {
+      ecmaVersion: "latest",
+      allowReturnOutsideFunction: true,
+      allowAwaitOutsideFunction: true,
+      allowImportExportEverywhere: true,
+    });
+  } catch (error) {
+    throw syntaxError(file, error, 0);
+  }
+}
+
+function metaOf({ declaration }: ExportNamedDeclaration, refuse: Refuse): ScriptMeta | undefined {
+  if (declaration?.type !== "VariableDeclaration") return undefined;
+  const value = declaration.declarations.find(({ id }) => id.type === "Identifier" && id.name === "meta")?.init;
+  return value ? readMeta(value, refuse) : undefined;
+}
+
+/** Turns a script into the body of an async function. Nothing in it is run, and no line moves. */
+export function compileScript(source: string, file: string): { code: string; meta: ScriptMeta } {
+  const plain = source.replace(/^#!/, "//");
+  const parsed = /\.[cm]?ts$/.test(file) ? stripTypes(plain, file) : plain;
+  const refuse: Refuse = (node, reason) => {
+    const { line, column } = getLineInfo(parsed, node.start);
+    throw scriptError(file, line, column + 1, reason);
+  };
+  const refuseImport = (node: Node): never => refuse(node, NO_IMPORTS);
+
+  let code = parsed;
+  let meta: ScriptMeta = {};
+  walk(parseScript(parsed, file), {
+    ImportDeclaration: refuseImport,
+    ImportExpression: refuseImport,
+    ExportAllDeclaration: refuseImport,
+    ExportDefaultDeclaration: (node) => refuse(node, NO_DEFAULT_EXPORT),
+    MetaProperty(node) {
+      if (node.meta.name === "import") refuseImport(node);
+    },
+    ExportNamedDeclaration(node) {
+      if (node.source) refuseImport(node);
+      meta = metaOf(node, refuse) ?? meta;
+      const end = node.declaration?.start ?? node.end;
+      // The semicolon ends the statement before, as the keyword did.
+      code = `${code.slice(0, node.start)};${code.slice(node.start + 1, end).replace(/./g, " ")}${code.slice(end)}`;
+    },
+  });
+  return { code, meta };
+}

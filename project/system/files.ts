@@ -1,0 +1,71 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { mkdir, open } from "node:fs/promises";
+import { dirname } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { messageOf, systemCodeOf, UsageError } from "../../protocol/errors.js";
+
+export const PRIVATE_FILE = 0o600;
+export const PRIVATE_FOLDER = 0o700;
+
+/** What `read` gives, or `undefined` if the file or folder that it reads does not exist. */
+export function unlessMissing<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    const code = systemCodeOf(error);
+    if (code === "ENOENT" || code === "ENOTDIR") return undefined;
+    throw error;
+  }
+}
+
+export function listFolder(path: string): string[] {
+  return unlessMissing(() => readdirSync(path).sort()) ?? [];
+}
+
+/** A file that a person wrote, without its byte order mark and with `\n` line ends. */
+export function readUserText(path: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
+  } catch (error) {
+    throw new UsageError(
+      error instanceof TypeError
+        ? `${path} is not UTF-8 text. Save it as UTF-8.`
+        : `Cannot read ${path}: ${messageOf(error)}`,
+    );
+  }
+}
+
+/** Reads a file that {@link writeJson} wrote. */
+export function readJson<T>(path: string): T | undefined {
+  const text = unlessMissing(() => readFileSync(path, "utf8"));
+  try {
+    return text === undefined ? undefined : (JSON.parse(text) as T);
+  } catch (error) {
+    throw new UsageError(`${path} is damaged (${messageOf(error)}). Restore it from a backup, or remove it.`);
+  }
+}
+
+export function writeJson(path: string, value: unknown): Promise<void> {
+  return writeDurably(path, `${JSON.stringify(value)}\n`);
+}
+
+/** Replaces a private file. After a crash it holds the old data or the new, whole. */
+export async function writeDurably(path: string, data: string | Buffer): Promise<void> {
+  await makePrivateFolder(dirname(path));
+  await writeFileAtomic(path, data, { mode: PRIVATE_FILE });
+  await syncFolder(dirname(path));
+}
+
+export async function makePrivateFolder(path: string): Promise<void> {
+  await mkdir(path, { recursive: true, mode: PRIVATE_FOLDER });
+}
+
+/** Makes the names in a folder survive a power cut. */
+export async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path, "r");
+  try {
+    await folder.sync();
+  } finally {
+    await folder.close();
+  }
+}

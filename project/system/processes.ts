@@ -1,0 +1,114 @@
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync, readdirSync, readFileSync } from "node:fs";
+import { systemCodeOf } from "../../protocol/errors.js";
+import { PRIVATE_FILE } from "./files.js";
+import { waitUntil } from "./wait.js";
+
+/** Names one process for good: an id alone is handed out again, soonest after a reboot. */
+export interface ProcessIdentity {
+  pid: number;
+  started: string;
+}
+
+export interface ProcessInfo extends ProcessIdentity {
+  parent: number;
+  group: number;
+}
+
+const HAS_PROCFS = process.platform === "linux";
+const BOOT_ID = HAS_PROCFS ? readProc("sys/kernel/random/boot_id").slice(0, 8) : "";
+
+/** Empty if the process has gone, or is another user's. */
+function readProc(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+function fromProcfs(pid: number): ProcessInfo[] {
+  const stat = readProc(`${pid}/stat`);
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  if (stat === "" || fields[0] === "Z") return [];
+  return [{ pid, parent: Number(fields[1]), group: Number(fields[2]), started: `${BOOT_ID}:${fields[19]}` }];
+}
+
+function fromPs(selection: string[]): ProcessInfo[] {
+  const { stdout } = spawnSync("/bin/ps", [...selection, "-o", "pid=,ppid=,pgid=,state=,lstart="], {
+    encoding: "utf8",
+    env: { LC_ALL: "C", TZ: "UTC" },
+  });
+  return stdout.split("\n").flatMap((line) => {
+    const [pid, parent, group, state, ...started] = line.trim().split(/\s+/);
+    if (state === undefined || state.startsWith("Z")) return [];
+    return [{ pid: Number(pid), parent: Number(parent), group: Number(group), started: started.join(" ") }];
+  });
+}
+
+/** The living process with this id. One that has exited and awaits its parent is not living. */
+export function identify(pid: number): ProcessIdentity | undefined {
+  const [found] = HAS_PROCFS ? fromProcfs(pid) : fromPs(["-p", String(pid)]);
+  return found && { pid, started: found.started };
+}
+
+export function identifySelf(): ProcessIdentity {
+  const self = identify(process.pid);
+  if (!self) throw new Error("stepflow cannot read the list of processes. It runs on Linux, macOS and WSL.");
+  return self;
+}
+
+export function isAlive({ pid, started }: ProcessIdentity): boolean {
+  return identify(pid)?.started === started;
+}
+
+export function listProcesses(): ProcessInfo[] {
+  if (!HAS_PROCFS) return fromPs(["-A"]);
+  return readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) ? fromProcfs(Number(name)) : []));
+}
+
+/** The value of one variable in a process's starting environment, where the system shows it. */
+export function variableOf(pid: number, name: string): string | undefined {
+  return readProc(`${pid}/environ`)
+    .split("\0")
+    .find((entry) => entry.startsWith(`${name}=`))
+    ?.slice(name.length + 1);
+}
+
+export function signalProcess(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (systemCodeOf(error) !== "ESRCH") throw error;
+  }
+}
+
+/** Asks a process to exit, kills it if it has not within the grace period, and returns once it is gone. */
+export async function endProcess(target: ProcessIdentity, graceMs: number): Promise<void> {
+  const isGone = (): boolean => !isAlive(target);
+  if (isGone()) return;
+  if (graceMs > 0) {
+    signalProcess(target.pid, "SIGTERM");
+    if (await waitUntil(isGone, graceMs)) return;
+  }
+  signalProcess(target.pid, "SIGKILL");
+  await waitUntil(isGone);
+}
+
+/** Starts a program that outlives this process and its terminal, with its output appended to a file. */
+export async function spawnDetached(program: string, args: string[], logPath: string): Promise<ChildProcess> {
+  const log = openSync(logPath, "a", PRIVATE_FILE);
+  try {
+    const child = spawn(program, args, { detached: true, stdio: ["ignore", log, log] });
+    await once(child, "spawn");
+    child.unref();
+    return child;
+  } finally {
+    closeSync(log);
+  }
+}
+
+export function hasExited(child: ChildProcess): boolean {
+  return child.exitCode !== null || child.signalCode !== null;
+}

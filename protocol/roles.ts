@@ -1,0 +1,23 @@
+export const READ_TOOLS = ["read_file", "find_files", "search_files", "list_directory"] as const;
+export const TOOL_NAMES = [...READ_TOOLS, "write_file", "edit_file", "run_command"] as const;
+export type ToolName = (typeof TOOL_NAMES)[number];
+
+export const DEFAULT_ROLE = "general";
+
+export interface Role {
+  name: string;
+  description: string;
+  source: "project" | "user" | "built-in";
+  path: string;
+  prompt: string;
+  tools: ToolName[];
+  /** When set, `run_command` runs only commands that match one of these patterns. */
+  onlyCommands?: string[];
+  /** Command patterns that the role may never run. */
+  deniedCommands?: string[];
+  model?: string;
+  effort?: string;
+  maxTurns?: number;
+  /** What in the file had no effect. Shown when the role is listed or first used. */
+  warnings: string[];
+}

@@ -1,0 +1,49 @@
+import type { Outcome } from "./calls.js";
+import type { JsonObject } from "./json.js";
+import { sumUsage, type Usage } from "./usage.js";
+
+export interface ToolCall {
+  type: "tool-call";
+  id: string;
+  name: string;
+  /** As the model wrote it, which may not be JSON. */
+  input: string;
+}
+
+/** `metadata` is the provider's own, such as a reasoning signature, and goes back to it unchanged. */
+export type ReplyPart = ({ type: "text" | "reasoning"; text: string } | ToolCall) & {
+  metadata?: Record<string, JsonObject>;
+};
+
+export interface Reply {
+  kind: "reply";
+  model: string;
+  parts: ReplyPart[];
+  /** `length`: cut off at the output limit. `refused`: withheld by the provider. */
+  finish: "stop" | "length" | "refused";
+  usage: Usage;
+}
+
+/** Why stepflow spoke to the agent. */
+export type NoteReason = "repair" | "continue" | "empty" | "step-limit" | "retry";
+
+export type TranscriptEntry =
+  | { kind: "start"; role: string; system: string; prompt: string }
+  | Reply
+  /** What a tool was about to do, so that after a crash it can tell whether it did. */
+  | { kind: "intent"; fingerprint: string }
+  | { kind: "tool"; callId: string; name: string; output: string; isError: boolean }
+  | { kind: "note"; reason: NoteReason; text: string }
+  | { kind: "end"; pass: number; outcome: Outcome };
+
+export function usageOf(entries: readonly TranscriptEntry[]): Usage {
+  return sumUsage(entries.flatMap((entry) => (entry.kind === "reply" ? [entry.usage] : [])));
+}
+
+export function textOf(reply: Reply): string {
+  return reply.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+}
+
+export function toolCallsOf(reply: Reply): ToolCall[] {
+  return reply.parts.filter((part) => part.type === "tool-call");
+}

@@ -1,0 +1,23 @@
+export interface Usage {
+  /** Includes tokens read from or written to the provider's cache. */
+  inputTokens: number;
+  outputTokens: number;
+  /** `null` once any call was to a model with no known price, which is not a price of zero. */
+  costUsd: number | null;
+}
+
+export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, costUsd: 0 };
+
+export function sumUsage(parts: Iterable<Usage>): Usage {
+  const total = { ...NO_USAGE };
+  for (const part of parts) {
+    total.inputTokens += part.inputTokens;
+    total.outputTokens += part.outputTokens;
+    total.costUsd = total.costUsd === null || part.costUsd === null ? null : total.costUsd + part.costUsd;
+  }
+  return total;
+}
+
+export function tokensOf(usage: Usage): number {
+  return usage.inputTokens + usage.outputTokens;
+}

@@ -1,0 +1,28 @@
+# Engine defaults. A temporal.yaml in STEPFLOW_HOME overrides this file key by key.
+
+# host:port of an existing Temporal cluster. With none, stepflow runs the embedded server below.
+address: null
+namespace: default
+# Each run has a queue of its own, named <task_queue>/<run id>.
+task_queue: stepflow
+
+embedded:
+  # Path of the `temporal` program. With none, it is found on PATH or installed.
+  binary: null
+  version: 1.7.0
+  download_url: https://temporal.download/cli/archive
+  # A free port is used in place of one that is taken.
+  port: 7233
+  ui_port: 8233
+  # The server stops once no run has had a worker for this long.
+  idle_minutes: 10
+  # How long Temporal keeps a finished run's history. The run's own records are kept regardless.
+  retention_days: 30
+  sqlite_pragmas:
+    journal_mode: WAL
+    synchronous: FULL
+  dynamic_config:
+    system.enableActivityEagerExecution: true
+    matching.numTaskqueueReadPartitions: 1
+    matching.numTaskqueueWritePartitions: 1
+    history.maximumBufferedEventsBatch: 10000
