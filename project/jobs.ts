@@ -30,12 +30,14 @@ export type JobState =
 /** The files through which any process, before or after a crash, follows one shell command. */
 export class JobFolder {
   readonly path: string;
+  readonly commandPath: string;
   readonly launchPath: string;
   readonly outputPath: string;
   readonly exitPath: string;
 
   constructor(path: string) {
     this.path = path;
+    this.commandPath = join(path, "command");
     this.launchPath = join(path, "launch.json");
     this.outputPath = join(path, "output.log");
     this.exitPath = join(path, "exit");

@@ -56,6 +56,12 @@ export type Outcome = Completed | Failed;
 /** One result, in the order in which the script was given it. */
 export interface JournalEntry {
   id: string;
+  kind: Call["kind"];
   pass: number;
   outcome: Outcome;
+}
+
+/** Whether a later pass may take this outcome as it is. */
+export function isFinal(outcome: Outcome): boolean {
+  return outcome.kind === "completed" && outcome.partial === undefined;
 }

@@ -22,3 +22,13 @@ export interface CompiledScript {
 }
 
 export const MAX_SCRIPT_BYTES = 1024 * 1024;
+
+export const RUNAWAY_SCRIPT =
+  "The script computed for too long without waiting for a call. Look for a loop that never ends.";
+
+/** The innermost place in a script that a QuickJS stack names, as `file:line:column`. */
+export function siteOf(stack: unknown): string | undefined {
+  const [, file, line, column] = /^ +at .*? \((?!<)(.+):(\d+):(\d+)\)$/m.exec(String(stack)) ?? [];
+  // A script is evaluated below one line that declares its globals.
+  return file === undefined ? undefined : `${file}:${Number(line) - 1}:${column}`;
+}

@@ -1,8 +1,8 @@
-import type { JournalEntry } from "../../protocol/calls.js";
+import { isFinal, type JournalEntry } from "../../protocol/calls.js";
 
 /**
  * The results that a pass may reuse, earliest first. A failure stands within the pass that met it, so that the script
- * takes the same path again. A later pass tries that call anew.
+ * takes the same path again. A later pass tries that call anew, and reads the scripts that `workflow()` names again.
  */
 export function reusableEntries(journal: readonly JournalEntry[], pass: number): JournalEntry[] {
   const latest = new Map<string, JournalEntry>();
@@ -11,6 +11,6 @@ export function reusableEntries(journal: readonly JournalEntry[], pass: number):
     latest.set(entry.id, entry);
   }
   return [...latest.values()].filter(
-    ({ outcome, pass: recordedIn }) => recordedIn === pass || (outcome.kind === "completed" && !outcome.partial),
+    ({ kind, outcome, pass: recordedIn }) => recordedIn === pass || (kind !== "script" && isFinal(outcome)),
   );
 }

@@ -1,0 +1,88 @@
+import type { AgentCall, Outcome } from "../../protocol/calls.js";
+import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
+import { headline } from "../../protocol/text.js";
+import { NO_USAGE } from "../../protocol/usage.js";
+
+/** Below this depth only what is required is filled in, which ends a recursive schema. */
+const FULL_DEPTH = 6;
+const MAX_DEPTH = 24;
+
+function numberAt(schema: JsonObject, key: string): number | undefined {
+  const value = schema[key];
+  return typeof value === "number" ? value : undefined;
+}
+
+function listAt(schema: JsonObject, key: string): Json[] | undefined {
+  const value = schema[key];
+  return Array.isArray(value) ? value : undefined;
+}
+
+function placeholderNumber(schema: JsonObject, isWhole: boolean): number {
+  const margin = isWhole ? 1 : 0.001;
+  const least = numberAt(schema, "minimum") ?? (numberAt(schema, "exclusiveMinimum") ?? -Infinity) + margin;
+  const most = numberAt(schema, "maximum") ?? (numberAt(schema, "exclusiveMaximum") ?? Infinity) - margin;
+  const step = numberAt(schema, "multipleOf") ?? (isWhole ? 1 : undefined);
+  const value = Math.min(Math.max(1, least), most);
+  return step ? Math.ceil(value / step) * step : value;
+}
+
+/** A value in the shape of a schema. Booleans are true and lists are not empty, so that most of a script is reached. */
+function placeholder(root: JsonObject, given: Json | undefined, name: string, depth: number): Json {
+  if (!isRecord(given) || depth > MAX_DEPTH) return null;
+  const inner = (schema: Json | undefined, innerName = name): Json => placeholder(root, schema, innerName, depth + 1);
+  const { $ref, allOf: _allOf, ...own } = given;
+  if (typeof $ref === "string") {
+    return inner(
+      $ref
+        .split("/")
+        .slice(1)
+        .reduce<Json | undefined>((at, key) => (isRecord(at) ? at[key] : undefined), root),
+    );
+  }
+  const parts = listAt(given, "allOf");
+  if (parts) return Object.assign({}, ...[own, ...parts].map((part) => inner(part)).filter(isRecord)) as Json;
+  const fixed = "const" in own ? own["const"] : listAt(own, "enum")?.[0];
+  if (fixed !== undefined) return fixed;
+  const choices = listAt(own, "anyOf") ?? listAt(own, "oneOf");
+  if (choices && !own["properties"]) return inner(choices[0]);
+
+  const declared = [own["type"] ?? []].flat();
+  switch (
+    declared.find((type) => type !== "null") ??
+    declared[0] ??
+    (own["properties"] ? "object" : own["items"] ? "array" : "string")
+  ) {
+    case "object": {
+      const required = listAt(own, "required") ?? [];
+      const properties = Object.entries(isRecord(own["properties"]) ? own["properties"] : {});
+      const wanted = properties.filter(([key]) => depth < FULL_DEPTH || required.includes(key));
+      return Object.fromEntries(wanted.map(([key, schema]) => [key, inner(schema, key)]));
+    }
+    case "array": {
+      const tuple = listAt(own, "prefixItems") ?? listAt(own, "items");
+      const length = Math.min(
+        Math.max(depth < FULL_DEPTH ? 2 : 0, numberAt(own, "minItems") ?? 0),
+        numberAt(own, "maxItems") ?? 100,
+      );
+      return (tuple ?? Array.from({ length }, () => own["items"] ?? {})).map((schema, index) =>
+        inner(schema, `${name} ${index + 1}`),
+      );
+    }
+    case "integer":
+      return placeholderNumber(own, true);
+    case "number":
+      return placeholderNumber(own, false);
+    case "boolean":
+      return true;
+    case "null":
+      return null;
+    default:
+      return `[${name}]`.padEnd(numberAt(own, "minLength") ?? 0, ".").slice(0, numberAt(own, "maxLength"));
+  }
+}
+
+/** Stands in for the whole agent, so a rehearsal calls no model and no tool. */
+export function rehearse({ prompt, schema }: AgentCall): Outcome {
+  const value = schema ? placeholder(schema, schema, "answer", 0) : `[rehearsed answer to: ${headline(prompt, 60)}]`;
+  return { kind: "completed", json: JSON.stringify(value), usage: NO_USAGE };
+}

@@ -1,0 +1,46 @@
+import { LineWriter } from "../../project/system/json-lines.js";
+import { type Reply, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/transcript.js";
+
+/** One agent's conversation. It is the agent's whole state: whatever the loop does next follows from it. */
+export class Transcript {
+  readonly entries: TranscriptEntry[];
+  private readonly writer: LineWriter<TranscriptEntry>;
+
+  private constructor(writer: LineWriter<TranscriptEntry>, entries: TranscriptEntry[]) {
+    this.writer = writer;
+    this.entries = entries;
+  }
+
+  static async open(path: string): Promise<Transcript> {
+    const { writer, entries } = await LineWriter.open<TranscriptEntry>(path);
+    return new Transcript(writer, entries);
+  }
+
+  /** Resolves once the entry is on disk. */
+  async add(entry: TranscriptEntry): Promise<void> {
+    await this.writer.append([entry]);
+    this.entries.push(entry);
+  }
+
+  get last(): TranscriptEntry | undefined {
+    return this.entries.at(-1);
+  }
+
+  /** The entries since the agent last came to an end. Steps and attempts at an answer are counted within it. */
+  get stint(): TranscriptEntry[] {
+    return this.entries.slice(this.entries.findLastIndex(({ kind }) => kind === "end") + 1);
+  }
+
+  /** The latest reply's next tool call that has no result. Results are matched by order, as some servers reuse ids. */
+  nextToolCall(): { call: ToolCall; position: string } | undefined {
+    const at = this.entries.findLastIndex(({ kind }) => kind === "reply");
+    if (at === -1) return undefined;
+    const answered = this.entries.slice(at).filter(({ kind }) => kind === "tool").length;
+    const call = toolCallsOf(this.entries[at] as Reply)[answered];
+    return call && { call, position: `${at}-${answered}` };
+  }
+
+  close(): Promise<void> {
+    return this.writer.close();
+  }
+}

@@ -1,0 +1,18 @@
+import type { LanguageModelV3Usage } from "@ai-sdk/provider";
+import type { ModelChoice } from "../../protocol/models.js";
+import type { Usage } from "../../protocol/usage.js";
+
+export async function priceUsage(
+  { provider, id }: ModelChoice,
+  { inputTokens, outputTokens }: LanguageModelV3Usage,
+): Promise<Usage> {
+  const { calcPrice } = await import("@pydantic/genai-prices");
+  const usage = { inputTokens: inputTokens.total ?? 0, outputTokens: outputTokens.total ?? 0 };
+  const cached = { cache_read_tokens: inputTokens.cacheRead ?? 0, cache_write_tokens: inputTokens.cacheWrite ?? 0 };
+  // A reply whose counts are missing or do not add up is still a reply. Only its cost is unknown.
+  const isCounted =
+    inputTokens.total !== undefined && cached.cache_read_tokens + cached.cache_write_tokens <= usage.inputTokens;
+  const counts = { input_tokens: usage.inputTokens, output_tokens: usage.outputTokens, ...cached };
+  const price = isCounted ? calcPrice(counts, id, { providerId: provider.id }) : null;
+  return { ...usage, costUsd: price?.total_price ?? null };
+}

@@ -1,0 +1,138 @@
+import { homedir, tmpdir } from "node:os";
+import { join, sep } from "node:path";
+import { isInside, stepflowHome } from "../../project/paths.js";
+import { RUNS_FOLDER } from "../../project/records/run-folder.js";
+import type { Permissions } from "../../protocol/permissions.js";
+import type { Role } from "../../protocol/roles.js";
+import { dangerOf, pathsWrittenBy } from "./danger.js";
+import { denyingPattern, isAllowedBy } from "./patterns.js";
+import { realPath } from "./real-path.js";
+import { type CommandLine, type Invocation, readCommandLine } from "./shell.js";
+
+/** `needsApproval` tells what a person could allow from what the rules deny outright. */
+export class Refusal extends Error {
+  override readonly name = "Refusal";
+  readonly needsApproval: boolean;
+
+  constructor(reason: string, needsApproval: boolean) {
+    super(reason);
+    this.needsApproval = needsApproval;
+  }
+}
+
+export interface Territory {
+  workspace: string;
+  projectRoot: string;
+  /** The run's own records, which may be read for the sake of the commands' logs. */
+  runFolder: string;
+}
+
+type RoleLimits = Pick<Role, "onlyCommands" | "deniedCommands">;
+
+const CONFIG_FILE = join(".stepcode", "config.toml");
+
+function isHarmlessWrite({ program, args }: Invocation): boolean {
+  return program === ">" && /^\/dev\/(null|stdout|stderr|fd\/\d+)$/.test(args[0]?.value ?? "");
+}
+
+/** Judges paths and commands by the run's permissions. Each check throws a {@link Refusal} or lets the action pass. */
+export class Guard {
+  readonly workspace: string;
+  private readonly runFolder: string;
+  private readonly permissions: Permissions;
+  private readonly protectedPaths: string[];
+
+  constructor(permissions: Permissions, { workspace, projectRoot, runFolder }: Territory) {
+    const real = (path: string): string => realPath(sep, path);
+    this.permissions = permissions;
+    this.workspace = real(workspace);
+    this.runFolder = real(runFolder);
+    this.protectedPaths = [
+      stepflowHome(),
+      join(homedir(), CONFIG_FILE),
+      join(projectRoot, CONFIG_FILE),
+      join(projectRoot, RUNS_FOLDER),
+    ].map(real);
+  }
+
+  /** Gives the real path, which is the one to use. */
+  checkRead(path: string): string {
+    const real = realPath(this.workspace, path);
+    if (!isInside(this.workspace, real) && !isInside(this.runFolder, real))
+      this.ask(`${real} is outside the workspace`);
+    return real;
+  }
+
+  checkWrite(path: string): string {
+    const real = realPath(this.workspace, path);
+    this.refuseProtected(real);
+    if (!isInside(this.workspace, real)) this.ask(`${real} is outside the workspace`);
+    // Hooks and settings there are commands that git would run later, unchecked.
+    if (real.slice(this.workspace.length).toLowerCase().split(sep).includes(".git"))
+      this.ask(`${real} is one of git's own files`);
+    if (this.permissions.preset !== "approve-for-me") this.ask(`it changes ${real}`);
+    return real;
+  }
+
+  /** `cwd` is a real path. */
+  checkCommand(command: string, cwd: string, role: RoleLimits = {}): void {
+    const { preset, allow, deny } = this.permissions;
+    if (preset === "read-only") this.ask("it runs a command");
+    const line = readCommandLine(command);
+    const invocations = line.invocations.filter((invocation) => !isHarmlessWrite(invocation));
+    this.enforceLists({ ...line, invocations }, [...deny, ...(role.deniedCommands ?? [])], role.onlyCommands);
+    const strayWrite = this.findStrayWrite(invocations, cwd);
+
+    if (line.unclear) this.ask(line.unclear);
+    if (!isInside(this.workspace, cwd)) this.ask(`${cwd} is outside the workspace`);
+    for (const invocation of invocations) {
+      if (isAllowedBy(allow, invocation)) continue;
+      const danger = dangerOf(invocation, invocations);
+      if (danger) this.ask(`\`${invocation.text}\` ${danger}`);
+      if (invocation === strayWrite) this.ask(`\`${invocation.text}\` writes outside the workspace`);
+      if (preset === "ask" && !invocation.isWrapped) this.ask(`it runs \`${invocation.text}\``);
+    }
+  }
+
+  private enforceLists({ invocations, unclear }: CommandLine, denied: string[], only: string[] | undefined): void {
+    for (const invocation of invocations) {
+      const pattern = denyingPattern(denied, invocation);
+      if (pattern !== undefined) throw new Refusal(`the rule "${pattern}" denies it`, false);
+    }
+    if (
+      only &&
+      (unclear || !invocations.every((invocation) => invocation.isWrapped || isAllowedBy(only, invocation)))
+    ) {
+      throw new Refusal(`this role may run only ${only.map((pattern) => `"${pattern}"`).join(", ")}`, false);
+    }
+  }
+
+  /** The first invocation that visibly writes outside the workspace and the temporary folder. */
+  private findStrayWrite(invocations: Invocation[], cwd: string): Invocation | undefined {
+    const open = [this.workspace, realPath(sep, tmpdir()), realPath(sep, "/tmp")];
+    let folder = cwd;
+    let stray: Invocation | undefined;
+    for (const invocation of invocations) {
+      if (invocation.program === "cd") folder = realPath(folder, invocation.args.at(-1)?.value ?? "~");
+      for (const path of pathsWrittenBy(invocation)) {
+        const real = realPath(folder, path);
+        this.refuseProtected(real);
+        if (!open.some((allowed) => isInside(allowed, real))) stray ??= invocation;
+      }
+    }
+    return stray;
+  }
+
+  /** Compared in one letter case, since some file systems ignore it. */
+  private refuseProtected(real: string): void {
+    if (this.protectedPaths.some((path) => isInside(path.toLowerCase(), real.toLowerCase()))) {
+      throw new Refusal(`${real} is part of stepflow's own config or records`, false);
+    }
+  }
+
+  private ask(reason: string): void {
+    const { preset } = this.permissions;
+    if (preset === "read-only") throw new Refusal(`${reason}, and this run is read-only`, false);
+    if (preset !== "full-access") throw new Refusal(reason, true);
+  }
+}

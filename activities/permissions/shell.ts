@@ -1,0 +1,183 @@
+import { basename } from "node:path";
+import { type Command, forEachChild, parse, type SyntaxNode, type Word } from "unbash";
+
+export interface Argument {
+  value: string;
+  /** The shell works its value out when the command runs. */
+  isComputed: boolean;
+}
+
+/** One program that a command line would start. */
+export interface Invocation {
+  program: string;
+  args: Argument[];
+  /** As written, with its variable assignments. */
+  text: string;
+  readsPipe: boolean;
+  /** A program such as `env`, `xargs` or `sh -c` starts it. */
+  isWrapped: boolean;
+}
+
+export interface CommandLine {
+  /** In the order in which they are written. A `>` invocation stands for a redirection that writes its argument. */
+  invocations: Invocation[];
+  /** Why some of what it would run cannot be known. */
+  unclear?: string;
+}
+
+const MAX_NESTING = 8;
+const SHELLS = new Set(["sh", "bash", "zsh", "dash", "ksh", "fish"]);
+const COMPUTED_PARTS = /Expansion$|^ProcessSubstitution$/;
+
+/** Programs that run their arguments as a command: which of their options take a value, and how many operands come first. */
+const WRAPPERS = new Map<string, { valued?: RegExp; operands?: number }>([
+  ["env", { valued: /^(-[uC]|--unset|--chdir)$/ }],
+  ["xargs", { valued: /^(-[aEILnPsd]|--(arg-file|max-args|max-procs|max-chars|delimiter))$/ }],
+  ["timeout", { valued: /^(-[ks]|--kill-after|--signal)$/, operands: 1 }],
+  ["nice", { valued: /^(-n|--adjustment)$/ }],
+  ["ionice", { valued: /^-[cn]$/ }],
+  ["stdbuf", { valued: /^-[ioe]$/ }],
+  ["exec", { valued: /^-a$/ }],
+  ["time", { valued: /^-[fo]$/ }],
+  ["flock", { valued: /^-[wE]$/, operands: 1 }],
+  ["sudo", { valued: /^-[ugCDhpRT]$/ }],
+  ["npx", { valued: /^(-p|--package)$/ }],
+  ...["command", "builtin", "nohup", "setsid", "busybox"].map((name) => [name, {}] as const),
+]);
+
+function isComputed(node: SyntaxNode): boolean {
+  let found = COMPUTED_PARTS.test(node.type);
+  forEachChild(node, (child) => {
+    found ||= isComputed(child);
+  });
+  return found;
+}
+
+function toArgument(word: Word | Command["args"][number]): Argument {
+  return { value: word.type === "Word" ? word.value : word.text, isComputed: isComputed(word) };
+}
+
+function wrappedCommand(program: string, args: Argument[]): Argument[] {
+  const wrapper = WRAPPERS.get(program);
+  if (!wrapper || (program === "command" && /^-[vV]$/.test(args[0]?.value ?? ""))) return [];
+  let at = 0;
+  while (/^-|^\w+=/.test(args[at]?.value ?? "")) at += wrapper.valued?.test(args[at]?.value ?? "") ? 2 : 1;
+  return args.slice(at + (wrapper.operands ?? 0));
+}
+
+function commandsOfFind(args: Argument[]): Argument[][] {
+  return args.flatMap(({ value }, at) => {
+    if (!/^-(exec|ok)(dir)?$/.test(value)) return [];
+    const end = args.findIndex((other, index) => index > at && /^[;+]$/.test(other.value));
+    return [args.slice(at + 1, end === -1 ? undefined : end)];
+  });
+}
+
+interface Place {
+  depth: number;
+  readsPipe: boolean;
+  /** A here-document or here-string. */
+  input?: Argument;
+}
+
+class Reader implements CommandLine {
+  readonly invocations: Invocation[] = [];
+  unclear: string | undefined;
+
+  readSource({ value, isComputed: isUnknown }: Argument, place: Place): void {
+    if (isUnknown) this.unclear ??= "it runs text that is only known when it runs";
+    if (place.depth > MAX_NESTING) this.unclear ??= "it nests too many commands";
+    else this.visit(parse(value), { ...place, input: undefined });
+  }
+
+  private visit(node: SyntaxNode, place: Place): void {
+    if (node.type === "Script" && node.errors?.length) this.unclear ??= "it does not parse as a shell command";
+    if (node.type === "Command") this.readCommand(node, place);
+    if (
+      node.type === "Redirect" &&
+      node.target &&
+      node.operator.includes(">") &&
+      !(node.operator === ">&" && /^(\d+|-)$/.test(node.target.value))
+    ) {
+      this.invocations.push({
+        program: ">",
+        args: [toArgument(node.target)],
+        text: `> ${node.target.value}`,
+        readsPipe: false,
+        isWrapped: place.depth > 0,
+      });
+    }
+    forEachChild(node, (child) => {
+      const isDownstream = node.type === "Pipeline" && child !== node.commands[0];
+      this.visit(child, isDownstream ? { ...place, readsPipe: true } : place);
+    });
+  }
+
+  private readCommand({ name, args, prefix, redirects }: Command, place: Place): void {
+    const assignments = prefix.flatMap((part) => (part.type === "Assignment" ? [part.text] : []));
+    const [input] = redirects.flatMap((redirect): Argument[] => {
+      if (redirect.type === "HereDoc") return [{ value: redirect.body.text, isComputed: false }];
+      return redirect.type === "HereString" && redirect.target ? [toArgument(redirect.target)] : [];
+    });
+    const isFed = redirects.some(
+      (redirect) => redirect.type === "Redirect" && redirect.operator === "<" && isComputed(redirect),
+    );
+    this.invoke(name ? [name, ...args].map(toArgument) : [], assignments, {
+      ...place,
+      input,
+      readsPipe: place.readsPipe || isFed,
+    });
+  }
+
+  private invoke(words: Argument[], assignments: string[], place: Place): void {
+    const [name, ...args] = words;
+    const text = [...assignments, ...words.map(({ value }) => value)].join(" ");
+    if (text === "") return;
+    if (name && (name.isComputed || /[*?]/.test(name.value)))
+      this.unclear ??= "the name of its program is only known when it runs";
+    const program = basename(name?.value ?? "");
+    this.invocations.push({ program, args, text, readsPipe: place.readsPipe, isWrapped: place.depth > 0 });
+    if (place.depth > MAX_NESTING) this.unclear ??= "it nests too many commands";
+    else this.follow(program, args, { ...place, depth: place.depth + 1 });
+  }
+
+  /** Reads whatever the program would run in its turn. */
+  private follow(program: string, args: Argument[], place: Place): void {
+    const joined = (parts: Argument[]): Argument => ({
+      value: parts.map(({ value }) => value).join(" "),
+      isComputed: parts.some((part) => part.isComputed),
+    });
+    const operands = args.filter(({ value }) => !/^[-+]/.test(value));
+    if (program === "eval") this.readSource(joined(args), place);
+    else if (program === "watch")
+      this.readSource(
+        joined(operands.length ? args.slice(args.findIndex(({ value }) => /^[^-\d]/.test(value))) : []),
+        place,
+      );
+    else if (program === "trap") this.readSource(joined(operands.slice(0, 1)), place);
+    else if (program === "env" && args.some(({ value }) => /^(-\w*S|--split-string)/.test(value)))
+      this.unclear ??= "env splits its command when it runs";
+    else if (program === "find") for (const words of commandsOfFind(args)) this.invoke(words, [], place);
+    else if (SHELLS.has(program) || program === "source" || program === ".") this.followShell(args, place);
+    else this.invoke(wrappedCommand(program, args), [], place);
+  }
+
+  private followShell(args: Argument[], place: Place): void {
+    const flag = args.findIndex(({ value }) => /^-[a-z]*c[a-z]*$/i.test(value));
+    const isOperand = ({ value }: Argument, at: number): boolean =>
+      !/^[-+]/.test(value) && !/^[-+]\w*o$/i.test(args[at - 1]?.value ?? "");
+    const operand = args.find((argument, at) => at > flag && isOperand(argument, at));
+    const readsInput = !operand || operand.value === "/dev/stdin" || args.some(({ value }) => value === "-s");
+    if (flag !== -1 && operand) this.readSource(operand, place);
+    else if (readsInput && place.input) this.readSource(place.input, place);
+    else if (readsInput ? place.readsPipe : operand.value.startsWith("<("))
+      this.unclear ??= "it pipes text into a shell";
+  }
+}
+
+/** Everything that a shell command would start, through substitutions, pipes and wrappers. */
+export function readCommandLine(command: string): CommandLine {
+  const reader = new Reader();
+  reader.readSource({ value: command, isComputed: false }, { depth: 0, readsPipe: false });
+  return reader;
+}

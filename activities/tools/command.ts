@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import { z } from "zod";
+import { JobFolder } from "../../project/jobs.js";
+import { commandEnvironment, type JobEnd, runJob } from "../jobs/launch.js";
+import { outputTail } from "../jobs/output.js";
+import { realPath } from "../permissions/real-path.js";
+import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
+
+function describeEnd(end: JobEnd, timeoutMs: number): string {
+  if (end.kind === "exited") return `Exit code: ${end.exitCode}`;
+  return end.kind === "timed-out"
+    ? `The command was killed after ${timeoutMs} ms. Raise timeout_ms if it needs longer.`
+    : "The command was lost: its process is gone and left no exit code. Check what it did before you run it again.";
+}
+
+export const runCommand = defineTool({
+  description: "Runs a bash command with no input, and gives its exit code and the end of its output.",
+  parameters: z.object({
+    command: z.string().min(1),
+    cwd: pathParameter.optional(),
+    timeout_ms: limit(120_000, 3_600_000, "When to kill it."),
+    max_output_chars: limit(24_000, 120_000, "How much output to show."),
+  }),
+  async run({ command, cwd = ".", timeout_ms: timeoutMs, max_output_chars: maxChars }, context) {
+    const { run, guard } = context;
+    const job = new JobFolder(join(run.folder.file("jobs"), `${context.task}-${context.position}`));
+    const directory = realPath(guard.workspace, cwd);
+    if (job.state().kind === "new") {
+      guard.checkCommand(command, directory, context.role);
+      requireKind(directory, cwd, "directory");
+    }
+    const env = commandEnvironment(run.setup.models.keyVariables);
+    const end = await runJob(job, { command, cwd: directory, env, timeoutMs }, context.signal);
+    const { tail, isCut } = await outputTail(job, maxChars);
+    const cut = isCut ? [`[Cut to its last ${maxChars} characters. All of it is in ${job.outputPath}]`] : [];
+    return [describeEnd(end, timeoutMs), ...cut, tail].join("\n");
+  },
+});

@@ -1,0 +1,66 @@
+import { createReadStream } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { z } from "zod";
+import { plural } from "../../protocol/text.js";
+import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
+
+/** A file's lines, each cut to `maxChars`, in constant memory. */
+async function* linesOf(path: string, maxChars: number, signal: AbortSignal): AsyncGenerator<string[]> {
+  let rest = "";
+  for await (const chunk of createReadStream(path, { encoding: "utf8", signal }) as AsyncIterable<string>) {
+    const lines = (rest + chunk).split("\n");
+    rest = (lines.pop() ?? "").slice(0, maxChars);
+    yield lines;
+  }
+  if (rest !== "") yield [rest];
+}
+
+export const readFile = defineTool({
+  description: "Reads a text file. Each line comes after its number and a tab, which are not part of the file.",
+  parameters: z.object({
+    path: pathParameter,
+    start_line: z.number().min(0).describe("The first line to read, counting from 1.").optional(),
+    end_line: z.number().min(1).describe("The last line to read.").optional(),
+    max_chars: limit(24_000, 120_000, "How much to read."),
+  }),
+  async run({ path, start_line: start = 1, end_line: end = Infinity, max_chars: maxChars }, { guard, signal }) {
+    const real = guard.checkRead(path);
+    requireKind(real, path, "file");
+    if (end < start) throw new Error("end_line comes before start_line.");
+    let text = "";
+    let number = 0;
+    for await (const lines of linesOf(real, maxChars, signal)) {
+      for (const line of lines) {
+        if (++number < start) continue;
+        if (number > end) return text;
+        if (line.includes("\0")) throw new Error(`${path} is not a UTF-8 text file.`);
+        const numbered = `${number}\t${line.replace(/^\uFEFF|\r$/g, "")}\n`;
+        if (text.length + numbered.length <= maxChars) text += numbered;
+        else if (text !== "") return `${text}[Cut at ${maxChars} characters. Read on with start_line=${number}.]`;
+        else
+          return `${numbered.slice(0, maxChars)}\n[Line ${number} was cut. Raise max_chars, or read on with start_line=${number + 1}.]`;
+      }
+    }
+    return text || `[Nothing to show: ${path} has ${plural(number, "line")}.]`;
+  },
+});
+
+export const listDirectory = defineTool({
+  description: "Lists one directory. The names of directories end in a slash.",
+  parameters: z.object({
+    path: pathParameter.optional(),
+    max_entries: limit(200, 1000, "How many entries to list."),
+    include_hidden: z.boolean().describe("Also list names that start with a dot.").optional(),
+  }),
+  async run({ path = ".", max_entries: maxEntries, include_hidden: includeHidden }, { guard }) {
+    const real = guard.checkRead(path);
+    requireKind(real, path, "directory");
+    const names = (await readdir(real, { withFileTypes: true }))
+      .filter(({ name }) => includeHidden || !name.startsWith("."))
+      .map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name))
+      .sort();
+    const more = names.length - maxEntries;
+    const cut = more > 0 ? [`[Cut: ${more} more. Raise max_entries, or use find_files.]`] : [];
+    return [...names.slice(0, maxEntries), ...cut].join("\n") || "[The directory is empty.]";
+  },
+});

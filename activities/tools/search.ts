@@ -1,0 +1,102 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { relative, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { rgPath } from "@vscode/ripgrep";
+import picomatch from "picomatch";
+import { z } from "zod";
+import { displayPath } from "../../project/paths.js";
+import { defineTool, limit, pathParameter, requireKind, type ToolContext } from "./tool.js";
+
+const COMMON_FLAGS = ["--no-config", "--no-messages", "--no-require-git", "--hidden", "--glob=!.git", "--sort=path"];
+const MAX_OUTPUT_CHARS = 120_000;
+
+/** ripgrep's lines for `root`. It is stopped as soon as the caller has had enough. */
+async function* ripgrep(flags: string[], root: string, signal: AbortSignal): AsyncGenerator<string> {
+  const child = spawn(rgPath, [...COMMON_FLAGS, ...flags, "--", root], { stdio: ["ignore", "pipe", "pipe"] });
+  await once(child, "spawn");
+  const complaint = text(child.stderr);
+  try {
+    yield* createInterface({ input: child.stdout, crlfDelay: Infinity, signal });
+    signal.throwIfAborted();
+    if (await complaint) throw new Error((await complaint).replace(/^rg: /, "").trim());
+  } finally {
+    child.kill();
+  }
+}
+
+/**
+ * A glob is tried from the searched folder and from the working directory, and one without a slash fits at any depth.
+ * It is not given to ripgrep, which would let it bring ignored files back.
+ */
+function globFilter(glob: string, root: string, { guard }: ToolContext): (path: string) => boolean {
+  const fits = picomatch(glob.replace(/^\.\//, ""), { dot: true, basename: !glob.includes("/") });
+  return (path) =>
+    [relative(root, path), relative(guard.workspace, path), ...(glob.startsWith("/") ? [path] : [])].some(
+      (form) => form !== "" && fits(form),
+    );
+}
+
+export const findFiles = defineTool({
+  description: "Finds files by a glob, such as `*.test.ts` or `src/**/index.*`. Files that git ignores are left out.",
+  parameters: z.object({
+    pattern: z.string().min(1),
+    path: pathParameter.optional(),
+    max_results: limit(100, 1000, "How many files to list."),
+  }),
+  async run({ pattern, path = ".", max_results: maxResults }, context) {
+    const root = context.guard.checkRead(path);
+    requireKind(root, path, "directory");
+    const fits = globFilter(pattern, root, context);
+    const found: string[] = [];
+    for await (const file of ripgrep(["--files"], root, context.signal)) {
+      if (!fits(file)) continue;
+      if (found.length === maxResults)
+        return `${found.join("\n")}\n[Cut: there are more. Raise max_results, or narrow the pattern.]`;
+      found.push(displayPath(context.guard.workspace, file));
+    }
+    return found.join("\n") || "[No file matches.]";
+  },
+});
+
+export const searchFiles = defineTool({
+  description:
+    "Searches the contents of files for a regular expression, and gives `path:line:text`. Start it with (?i) to ignore case. Files that git ignores are left out.",
+  parameters: z.object({
+    pattern: z.string().min(1),
+    path: pathParameter.optional(),
+    glob: z.string().describe("Search only the files that fit this glob.").optional(),
+    context_lines: z.number().min(0).describe("Lines to show around each match, at most 20.").optional(),
+    max_results: limit(100, 500, "How many matches to show."),
+  }),
+  async run({ pattern, path = ".", glob, context_lines: around = 0, max_results: maxResults }, context) {
+    const root = context.guard.checkRead(path);
+    requireKind(root, path, "file or directory");
+    const fits = glob && statSync(root).isDirectory() ? globFilter(glob, root, context) : () => true;
+    const layout = [
+      "--null",
+      "--with-filename",
+      "--line-number",
+      "--crlf",
+      "--max-columns=400",
+      "--max-columns-preview",
+    ];
+    let output = "";
+    let matches = 0;
+    for await (const line of ripgrep(
+      [...layout, `--context=${Math.min(Math.floor(around), 20)}`, `--regexp=${pattern}`],
+      root,
+      context.signal,
+    )) {
+      const [, file, number, mark, content] = /^(.*?)\0(\d+)([:-])(.*)$/s.exec(line) ?? [];
+      if (file === undefined || !fits(file)) continue;
+      if ((mark === ":" && ++matches > maxResults) || output.length > MAX_OUTPUT_CHARS) {
+        return `${output}[Cut: there are more matches. Raise max_results, or narrow the search.]`;
+      }
+      output += `${displayPath(context.guard.workspace, resolve(file))}${mark}${number}${mark}${content}\n`;
+    }
+    return output || "[No match.]";
+  },
+});

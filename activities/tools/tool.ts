@@ -1,0 +1,53 @@
+import { statSync } from "node:fs";
+import { z } from "zod";
+import { unlessMissing } from "../../project/system/files.js";
+import type { Role } from "../../protocol/roles.js";
+import type { Guard } from "../permissions/guard.js";
+import type { RunContext } from "../run-context.js";
+
+/** One tool call's place in its agent's transcript. */
+export interface Step {
+  /** The same for this call after a crash, and for no other call of the agent. */
+  position: string;
+  signal: AbortSignal;
+  /** What {@link intend} was given before a crash cut this call off. */
+  intended?: string;
+  intend(fingerprint: string): Promise<void>;
+}
+
+export interface ToolContext extends Step {
+  run: RunContext;
+  task: string;
+  role: Role;
+  guard: Guard;
+}
+
+/** Whatever `run` throws is shown to the model as the tool's error. */
+export interface Tool<Input = unknown> {
+  description: string;
+  parameters: z.ZodType<Input>;
+  run(input: Input, context: ToolContext): Promise<string>;
+}
+
+export function defineTool<Input>(tool: Tool<Input>): Tool<Input> {
+  return tool;
+}
+
+/** A limit that the model may set. More than the maximum means the maximum. */
+export function limit(usual: number, maximum: number, meaning: string): z.ZodType<number> {
+  return z
+    .number()
+    .min(1)
+    .describe(`${meaning} Default ${usual}, at most ${maximum}.`)
+    .optional()
+    .transform((value) => Math.min(Math.floor(value ?? usual), maximum));
+}
+
+export const pathParameter = z.string().describe("Relative to the working directory.");
+
+export function requireKind(real: string, shown: string, kind: "file" | "directory" | "file or directory"): void {
+  const stats = unlessMissing(() => statSync(real));
+  if (!stats) throw new Error(`${shown} does not exist. Use find_files or list_directory to see what does.`);
+  const actual = stats.isFile() ? "file" : stats.isDirectory() ? "directory" : "device or pipe";
+  if (!kind.includes(actual)) throw new Error(`${shown} is a ${actual}, not a ${kind}.`);
+}

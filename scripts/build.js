@@ -1,0 +1,56 @@
+// Compiles the package into dist/, with the workflow bundle, so that no run has to bundle at start-up.
+import { execFileSync } from "node:child_process";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { buildSync } from "esbuild";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const dist = join(root, "dist");
+const require = createRequire(import.meta.url);
+
+function compile() {
+  const tsc = join(dirname(require.resolve("typescript/package.json")), "bin", "tsc");
+  execFileSync(process.execPath, [tsc], { cwd: root, stdio: "inherit" });
+  chmodSync(join(dist, "cli", "main.js"), 0o755);
+}
+
+function writeInterpreterAssets() {
+  const hex = (file) => readFileSync(require.resolve(`quickjs-wasi/${file}`), "hex");
+  const [{ text }] = buildSync({
+    entryPoints: [join(dist, "workflows", "script", "guest", "main.js")],
+    bundle: true,
+    write: false,
+    format: "iife",
+    globalName: "prelude",
+    minifyWhitespace: true,
+  }).outputFiles;
+  const assets = {
+    INTERPRETER: hex("quickjs.wasm"),
+    EXTENSIONS: { url: hex("url.so"), structured_clone: hex("structured-clone.so") },
+    PRELUDE: `(host) => { "use strict"; ${text}; return prelude.guest; }`,
+  };
+  const lines = Object.entries(assets).map(([name, value]) => `export const ${name} = ${JSON.stringify(value)};\n`);
+  writeFileSync(join(dist, "workflows", "script", "assets.js"), lines.join(""));
+}
+
+async function bundleWorkflows() {
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: join(dist, "workflows", "index.js"),
+    logger: new DefaultLogger("WARN"),
+  });
+  // The SDK insists on an inline source map, and the real one costs each worker tens of megabytes.
+  const emptyMap = JSON.stringify({ version: 3, file: "workflows.js", sources: [], names: [], mappings: "" });
+  const withoutMap = code.slice(0, code.lastIndexOf("//# sourceMappingURL="));
+  writeFileSync(
+    join(dist, "worker", "workflows.bundle.js"),
+    `${withoutMap}//# sourceMappingURL=data:application/json;base64,${Buffer.from(emptyMap).toString("base64")}`,
+  );
+}
+
+rmSync(dist, { recursive: true, force: true });
+compile();
+writeInterpreterAssets();
+await bundleWorkflows();

@@ -1,0 +1,21 @@
+// Installs and builds whatever is missing or out of date, so that `npm start` and `npm test` work in a fresh clone.
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+
+const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const run = (program, ...args) => execFileSync(program, args, { stdio: ["ignore", 2, 2] });
+
+const INSTALLED = join("node_modules", ".package-lock.json");
+if (changedAt(INSTALLED) < changedAt("package-lock.json")) {
+  run("npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
+}
+
+const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMap((folder) =>
+  readdirSync(folder, { recursive: true }).map((name) => join(folder, name)),
+);
+const builtAt = changedAt(join("dist", "worker", "workflows.bundle.js"));
+if ([...sources, INSTALLED, join("scripts", "build.js")].some((path) => changedAt(path) > builtAt)) {
+  console.error("Building stepflow...");
+  run(process.execPath, join("scripts", "build.js"));
+}

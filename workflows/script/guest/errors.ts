@@ -1,0 +1,58 @@
+import { siteOf } from "../../../protocol/script.js";
+import { MEMORY_LIMIT_MIB } from "../messages.js";
+import { send } from "./host.js";
+
+const USE_A_TASK = "Run a command with job(), or give the work to agent().";
+const MISSING_GLOBALS = new Map([
+  ["require", `A script cannot load modules. ${USE_A_TASK}`],
+  ["process", `A script has no process. Pass values in with --args. ${USE_A_TASK}`],
+  ["fetch", `A script has no network. ${USE_A_TASK}`],
+]);
+
+const OUT_OF_MEMORY = `The script ran out of memory: it may use ${MEMORY_LIMIT_MIB} MiB. Keep large data in files.`;
+
+/** Errors that are already among the run's failures. */
+const recorded = new WeakSet<object>();
+
+/** The place in the script that is running now. */
+export function currentSite(): string {
+  return siteOf(new Error().stack) ?? "script";
+}
+
+export function warn(text: string): void {
+  send({ type: "event", event: { type: "warning", text: `${currentSite()}: ${text}` } });
+}
+
+/** Any value as text for a person. */
+export function show(value: unknown): string {
+  if (typeof value !== "object" || value === null || value instanceof Error) return String(value);
+  try {
+    return JSON.stringify(value, (_key, part: unknown) =>
+      part instanceof Set || part instanceof Map ? [...part] : part,
+    );
+  } catch {
+    return Object.prototype.toString.call(value);
+  }
+}
+
+export function describeError(error: unknown): string {
+  // QuickJS throws null when it has no memory left to make the error with.
+  if (error === null) return OUT_OF_MEMORY;
+  if (!(error instanceof Error)) return `The script threw ${show(error)}`;
+  const hint = MISSING_GLOBALS.get(/^(\w+) is not defined$/.exec(error.message)?.[1] ?? "");
+  const plain = error.name === "Error" ? error.message : `${error.name}: ${error.message}`;
+  const reason = error.message === "out of memory" ? OUT_OF_MEMORY : hint ? `${plain}. ${hint}` : plain;
+  const site = siteOf(error.stack);
+  return site ? `${site}: ${reason}` : reason;
+}
+
+export function markRecorded(error: Error): void {
+  recorded.add(error);
+}
+
+/** Puts an error that the script goes on from among the run's failures, once. */
+export function recordFailure(label: string, error: unknown): void {
+  if (error instanceof Error && recorded.has(error)) return;
+  if (error instanceof Error) recorded.add(error);
+  send({ type: "event", event: { type: "failure", label, error: describeError(error) } });
+}

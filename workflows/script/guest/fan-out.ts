@@ -1,0 +1,56 @@
+import type { Dialect } from "../../../protocol/script.js";
+import { recordFailure } from "./errors.js";
+import { Lane } from "./lanes.js";
+
+type Stage = (previous: unknown, item: unknown, index: number) => unknown;
+
+function listOf(value: unknown, usage: string): unknown[] {
+  if (typeof value === "object" && value !== null && Symbol.iterator in value) return [...(value as Iterable<unknown>)];
+  const given =
+    value instanceof Promise ? "a promise. Is an await missing?" : `${value === null ? "null" : typeof value}.`;
+  throw new TypeError(`${usage}, but was given ${given}`);
+}
+
+/** Runs `work` for every entry at once, each in its own lane. One that throws is recorded, and gives `null`. */
+async function fanOut(
+  label: string,
+  entries: unknown[],
+  work: (entry: unknown, index: number, lane: Lane) => unknown,
+): Promise<unknown[]> {
+  const parent = Lane.current;
+  const results = await Promise.all(
+    entries.map((entry, index) =>
+      Lane.fork(async (lane) => {
+        try {
+          return await work(entry, index, lane);
+        } catch (error) {
+          recordFailure(`${label} ${index + 1}`, error);
+          return null;
+        }
+      }),
+    ),
+  );
+  Lane.current = parent;
+  return results;
+}
+
+export function parallel(tasks: unknown): Promise<unknown[]> {
+  const entries = listOf(tasks, "parallel() takes a list of functions or promises");
+  return fanOut("parallel entry", entries, (task) => (typeof task === "function" ? (task as () => unknown)() : task));
+}
+
+export function pipeline(dialect: Dialect, items: unknown, stages: unknown[]): Promise<unknown[]> {
+  const entries = listOf(items, "pipeline() takes a list of items first");
+  if (!stages.every((stage): stage is Stage => typeof stage === "function")) {
+    throw new TypeError("Each stage of pipeline(items, ...stages) must be a function of (previous, item, index).");
+  }
+  return fanOut("pipeline item", entries, async (item, index, lane) => {
+    let previous = item;
+    for (const stage of stages) {
+      Lane.current = lane;
+      previous = await stage(previous, item, index);
+      if (previous === null && dialect === "claude") break;
+    }
+    return previous;
+  });
+}

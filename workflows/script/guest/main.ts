@@ -1,0 +1,34 @@
+import type { OpenedRun } from "../../../protocol/activities.js";
+import type { Delivery, Guest } from "../messages.js";
+import { deliver } from "./calls.js";
+import { enforceDeterminism } from "./determinism.js";
+import { describeError, recordFailure } from "./errors.js";
+import { runScript } from "./globals.js";
+import { send } from "./host.js";
+
+const { parse, stringify } = JSON;
+
+function toJson(value: unknown): string {
+  try {
+    return stringify(value) ?? "null";
+  } catch (error) {
+    throw new Error(`The script's result cannot be written as JSON (${describeError(error)}). Return plain data.`);
+  }
+}
+
+async function runToEnd({ script, args }: OpenedRun): Promise<void> {
+  try {
+    send({ type: "ended", ending: { kind: "returned", json: toJson(await runScript({ script }, args, false)) } });
+  } catch (error) {
+    send({ type: "ended", ending: { kind: "failed", error: describeError(error) } });
+  }
+}
+
+export const guest: Guest = {
+  start(scriptAndArgs) {
+    enforceDeterminism();
+    void runToEnd(parse(scriptAndArgs) as OpenedRun);
+  },
+  deliver: (delivery, result) => deliver(parse(delivery) as Delivery, parse(result)),
+  reportUnhandled: (reason) => recordFailure("a promise that nothing awaited", reason),
+};

@@ -1,0 +1,76 @@
+import { JSException, type JSValueHandle, type QuickJS } from "quickjs-wasi";
+import type { OpenedRun } from "../../protocol/activities.js";
+import { RUNAWAY_SCRIPT, siteOf } from "../../protocol/script.js";
+import { PRELUDE } from "./assets.js";
+import type { Delivery, Guest, GuestMessage } from "./messages.js";
+import { createQuickJS } from "./quickjs.js";
+
+/**
+ * How often QuickJS may ask whether to go on within one turn of the script. It asks every 10,000 jumps or calls. A
+ * count gives the same verdict on replay, which a clock would not.
+ */
+const POLLS_PER_TURN = 10_000;
+
+/** Runs a script in turns: each method returns once the script is idle. Only JSON crosses in either direction. */
+export class Interpreter {
+  private vm!: QuickJS;
+  private guest!: JSValueHandle;
+  private polls = 0;
+  private readonly unhandled = new Map<number, JSValueHandle[]>();
+
+  static async create(receive: (message: GuestMessage) => string): Promise<Interpreter> {
+    const interpreter = new Interpreter();
+    const vm = await createQuickJS({
+      interruptHandler: () => ++interpreter.polls > POLLS_PER_TURN,
+      onUnhandledRejection: (promise, reason, isHandled) => interpreter.track(promise, reason, isHandled),
+    });
+    const host = vm.newObject();
+    host.setProp(
+      "send",
+      vm.newFunction("send", (message) => vm.newString(receive(JSON.parse(message.toString()) as GuestMessage))),
+    );
+    host.setProp(
+      "evaluate",
+      vm.newFunction("evaluate", (code, file) => vm.evalCode(code.toString(), file.toString())),
+    );
+    interpreter.vm = vm;
+    interpreter.guest = vm.callFunction(vm.evalCode(PRELUDE, "<stepflow>"), vm.undefined, host);
+    return interpreter;
+  }
+
+  start({ script, args }: OpenedRun): void {
+    this.turn("start", this.vm.newString(JSON.stringify({ script, args })));
+  }
+
+  deliver(delivery: Delivery, json: string): void {
+    this.turn("deliver", this.vm.newString(JSON.stringify(delivery)), this.vm.newString(json));
+  }
+
+  /** Records each rejection that the script never looked at. */
+  reportUnhandled(): void {
+    for (const [, reason] of [...this.unhandled.values()]) if (reason) this.turn("reportUnhandled", reason.dup());
+  }
+
+  private track(promise: JSValueHandle, reason: JSValueHandle, isHandled: boolean): void {
+    for (const handle of this.unhandled.get(promise.identity) ?? []) handle.dispose();
+    if (isHandled) this.unhandled.delete(promise.identity);
+    else this.unhandled.set(promise.identity, [promise.dup(), reason.dup()]);
+  }
+
+  /** Throws if the script had to be stopped. */
+  private turn(entry: keyof Guest, ...args: JSValueHandle[]): void {
+    const { vm } = this;
+    this.polls = 0;
+    try {
+      this.guest.getProp(entry).consume((method) => vm.callFunction(method, vm.undefined, ...args).dispose());
+      vm.executePendingJobs();
+    } catch (error) {
+      const wasStopped = this.polls > POLLS_PER_TURN;
+      this.polls = 0;
+      const site = error instanceof JSException ? siteOf(error.stack) : undefined;
+      throw wasStopped ? new Error(site ? `${site}: ${RUNAWAY_SCRIPT}` : RUNAWAY_SCRIPT) : error;
+    }
+    if (this.polls > POLLS_PER_TURN) throw new Error(RUNAWAY_SCRIPT);
+    for (const handle of args) handle.dispose();
+  }
+}

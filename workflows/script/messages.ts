@@ -1,0 +1,40 @@
+import type { Call, CallOptions, Failed } from "../../protocol/calls.js";
+import type { RunEventBody } from "../../protocol/events.js";
+import type { Ending } from "../../protocol/run.js";
+
+export interface CallRequest {
+  call: Call;
+  options: CallOptions;
+  /** Names the `parallel` entry or `pipeline` item within which identical calls are counted. */
+  scope: string;
+  /** Where in the script the call is, as `file:line:column`. */
+  site: string;
+}
+
+/** What the script's side says to the workflow. Only a `call` is answered, with its id. */
+export type GuestMessage =
+  | ({ type: "call" } & CallRequest)
+  | { type: "event"; event: Extract<RunEventBody, { type: "phase" | "log" | "warning" | "failure" }> }
+  | { type: "ended"; ending: Ending };
+
+export interface Delivery {
+  id: string;
+  tokens: number;
+  failure?: Pick<Failed, "cause" | "error">;
+}
+
+/** The only two functions that reach out of the interpreter. The script itself can see neither. */
+export interface Host {
+  send(message: string): string;
+  /** Evaluates code inside the interpreter, under a file name for its stack traces. */
+  evaluate(code: string, file: string): unknown;
+}
+
+/** The ways into the interpreter. Every string is JSON. */
+export interface Guest {
+  start(scriptAndArgs: string): void;
+  deliver(delivery: string, result: string): void;
+  reportUnhandled(reason: unknown): void;
+}
+
+export const MEMORY_LIMIT_MIB = 512;
