@@ -25,5 +25,5 @@ export interface ModelSetup {
 }
 
 export const HOW_TO_SET_A_MODEL =
-  "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or STEP_API_KEY, or name a local model with " +
-  "--model ollama/<id>. To try a script without a model, add --rehearse.";
+  "To set one, export ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or STEP_API_KEY, " +
+  "or name a local one with STEPFLOW_MODEL=ollama/<id>.";

@@ -67,7 +67,11 @@ async function work(
     });
   }
   if (run.rehearsal) return rehearse(call);
-  if (!choice) return { kind: "halted", error: `No model is set up. ${HOW_TO_SET_A_MODEL}` };
+  if (!choice)
+    return {
+      kind: "halted",
+      error: `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`,
+    };
   await reopen(transcript);
   try {
     return await runLoop({

@@ -96,11 +96,18 @@ export async function endProcess(target: ProcessIdentity, graceMs: number): Prom
   await waitUntil(isGone);
 }
 
-/** Starts a program that outlives this process and its terminal, with its output appended to a file. */
-export async function spawnDetached(program: string, args: string[], logPath: string): Promise<ChildProcess> {
-  const log = openSync(logPath, "a", PRIVATE_FILE);
+export interface Placement {
+  /** The file to which its output is appended. */
+  log: string;
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+}
+
+/** Starts a program that outlives this process and its terminal. */
+export async function spawnDetached(program: string, args: string[], place: Placement): Promise<ChildProcess> {
+  const log = openSync(place.log, "a", PRIVATE_FILE);
   try {
-    const child = spawn(program, args, { detached: true, stdio: ["ignore", log, log] });
+    const child = spawn(program, args, { cwd: place.cwd, env: place.env, detached: true, stdio: ["ignore", log, log] });
     await once(child, "spawn");
     child.unref();
     return child;

@@ -1,0 +1,45 @@
+import { engineStatus, prepareEngine, stopEngine } from "../../client/engine.js";
+import { openRun } from "../../client/run.js";
+import { UsageError } from "../../protocol/errors.js";
+import { print, printJson, say, showNotice } from "../terminal.js";
+import type { JsonFlag } from "./records.js";
+
+export function status({ json }: JsonFlag): void {
+  const current = engineStatus();
+  if (json) return printJson(current);
+  const { server, workers } = current;
+  print(
+    server
+      ? `The engine runs at ${server.address} (process ${server.pid}). Web UI: ${server.uiUrl}`
+      : "The embedded engine is not running. It starts when a run needs it.",
+    ...workers.map(({ runId, pid }) => `Worker of ${runId} (process ${pid})`),
+  );
+}
+
+export async function start(flags: JsonFlag): Promise<void> {
+  const { cluster } = await prepareEngine(showNotice);
+  if (cluster !== null) say(`Runs use the Temporal cluster at ${cluster}, so nothing was started.`);
+  if (cluster === null || flags.json) status(flags);
+}
+
+export async function stop({ json }: JsonFlag): Promise<void> {
+  const interrupted = await stopEngine();
+  say(
+    "The engine is stopped.",
+    ...interrupted.map((runId) => `Interrupted a run. To continue it: stepflow resume ${runId}`),
+  );
+  if (json) status({ json });
+}
+
+export async function ui(reference: string | undefined): Promise<void> {
+  const runId = reference === undefined ? undefined : openRun(reference).id;
+  const { namespace, cluster } = await prepareEngine(showNotice);
+  const server = cluster === null ? engineStatus().server : null;
+  if (!server)
+    throw new UsageError(
+      `Runs use the Temporal cluster at ${cluster}. Open its own web UI: a workflow's id there is the run's id.`,
+    );
+  print(
+    `${server.uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows${runId === undefined ? "" : `/${runId}`}`,
+  );
+}

@@ -1,0 +1,27 @@
+import { loadRoles, trustProject } from "../../client/project.js";
+import { headline } from "../../protocol/text.js";
+import { print, printJson, say, showNotice } from "../terminal.js";
+import type { JsonFlag } from "./records.js";
+
+export function agents({ json }: JsonFlag): void {
+  const { roles, problems } = loadRoles(process.cwd());
+  for (const text of [...problems, ...roles.flatMap(({ warnings }) => warnings)]) showNotice({ kind: "warning", text });
+  if (json)
+    return printJson(
+      roles.map(({ name, description, tools, source, path }) => ({ name, description, tools, source, path })),
+    );
+  for (const { name, description, tools, onlyCommands, source, path } of roles) {
+    const only = onlyCommands ? ` (only ${onlyCommands.join(", ")})` : "";
+    const granted = tools.map((tool) => (tool === "run_command" ? tool + only : tool)).join(", ") || "none";
+    print(
+      `${headline(name, 80)} (${source === "built-in" ? source : `${source}: ${path}`})`,
+      `  ${headline(description, 160)}`,
+      `  Tools: ${granted}`,
+    );
+  }
+}
+
+export async function trust({ revoke = false }: { revoke?: boolean }): Promise<void> {
+  const root = await trustProject(process.cwd(), !revoke);
+  say(`The config in ${root} can ${revoke ? "no longer" : "now"} set providers and permissions.`);
+}

@@ -1,0 +1,44 @@
+import type { Notice } from "../protocol/notices.js";
+
+/** Control characters, and the marks that reorder text. Line breaks and tabs are not among them. */
+const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+const BAR_WIDTH = 30;
+
+/** Text from users and models, made unable to steer a terminal. */
+export function printable(text: string): string {
+  return text
+    .replaceAll("\r\n", "\n")
+    .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** Progress and messages go to standard error. */
+export function say(...lines: string[]): void {
+  if (lines.length > 0) process.stderr.write(`${printable(lines.join("\n"))}\n`);
+}
+
+export function print(...lines: string[]): void {
+  if (lines.length > 0) process.stdout.write(`${printable(lines.join("\n"))}\n`);
+}
+
+/** A result goes to a pipe or file exactly as it is. */
+export function printResult(value: unknown): void {
+  if (typeof value !== "string") printJson(value);
+  else if (process.stdout.isTTY) print(value.replace(/\n$/, ""));
+  else process.stdout.write(value.endsWith("\n") ? value : `${value}\n`);
+}
+
+/** The escapes that {@link printable} adds are JSON's own, so the value is unchanged. */
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, process.stdout.isTTY ? 2 : undefined));
+}
+
+export function showNotice(notice: Notice): void {
+  if (notice.kind !== "progress") {
+    say(notice.kind === "warning" ? `Warning: ${notice.text}` : notice.text);
+  } else if (process.stderr.isTTY) {
+    const bar = "#".repeat(Math.floor(notice.fraction * BAR_WIDTH)).padEnd(BAR_WIDTH, ".");
+    process.stderr.write(
+      `\r${notice.text} [${bar}] ${Math.floor(notice.fraction * 100)}%${notice.fraction === 1 ? "\n" : ""}`,
+    );
+  }
+}

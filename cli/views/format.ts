@@ -1,0 +1,36 @@
+import { plural } from "../../protocol/text.js";
+import { tokensOf, type Usage } from "../../protocol/usage.js";
+
+export function formatUsage(usage: Usage): string {
+  const { costUsd } = usage;
+  const cost = costUsd === null ? "price unknown" : `$${costUsd.toFixed(costUsd > 0 && costUsd < 0.1 ? 4 : 2)}`;
+  return `${plural(tokensOf(usage), "token")}, ${cost}`;
+}
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.max(0, ms) / 1000;
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60
+    ? `${minutes} min ${Math.floor(seconds % 60)} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** Rows in aligned columns. */
+export function table(rows: string[][]): string[] {
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
+  }
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** Indents every line, so that no line of a model's or script's text can pass for one of ours. */
+export function indent(text: string, by = "  "): string {
+  return by + text.replaceAll("\n", `\n${by}`);
+}

@@ -1,0 +1,28 @@
+import type { ReplyPart, TranscriptEntry } from "../../protocol/transcript.js";
+import { formatUsage, indent } from "./format.js";
+
+function partLine(part: ReplyPart): string {
+  if (part.type === "tool-call") return indent(`${part.name} ${part.input}`, "  > ");
+  return indent(part.text, part.type === "reasoning" ? "  ~ " : "  ");
+}
+
+export function transcriptLines(entries: TranscriptEntry[]): string[] {
+  return entries.flatMap((entry): string[] => {
+    switch (entry.kind) {
+      case "start":
+        return ["", "Prompt", indent(entry.prompt)];
+      case "reply":
+        return ["", `${entry.model} (${formatUsage(entry.usage)})`, ...entry.parts.map(partLine)];
+      case "tool":
+        return ["", `${entry.name}${entry.isError ? " (error)" : ""}`, indent(entry.output.trimEnd())];
+      case "note":
+        return ["", "stepflow", indent(entry.text)];
+      case "end":
+        return entry.outcome.kind === "failed"
+          ? ["", "Failed", indent(entry.outcome.error)]
+          : ["", "Result", indent(entry.outcome.json)];
+      default:
+        return [];
+    }
+  });
+}

@@ -1,0 +1,46 @@
+import { relative, resolve } from "node:path";
+import { readInstructions } from "../project/instructions.js";
+import { projectRoot } from "../project/paths.js";
+import { createRun } from "../project/records/catalog.js";
+import { loadScript } from "../project/scripts/saved.js";
+import type { Json } from "../protocol/json.js";
+import type { RunSetup } from "../protocol/run.js";
+import type { Dialect } from "../protocol/script.js";
+import { prepareEngine } from "./engine.js";
+import { checkOptions, type RunOptions, withOptions } from "./options.js";
+import { openFolder, type Run } from "./run.js";
+import { readSurroundings } from "./surroundings.js";
+import { ensureWorker } from "./worker.js";
+
+const DEFAULT_MAX_AGENTS = 1000;
+
+export interface StartOptions extends RunOptions {
+  args?: Json;
+  dialect?: Dialect;
+  /** Answers every agent with a placeholder, and calls no model. */
+  rehearse?: boolean;
+}
+
+/** Starts a script, given by its file or its saved name. Bad input rejects with a `UsageError`, and starts nothing. */
+export async function startRun(fileOrName: string, options: StartOptions = {}): Promise<Run> {
+  const { args, dialect, rehearse = false, onNotice: notify = () => undefined } = options;
+  const cwd = resolve(options.cwd ?? ".");
+  checkOptions(options);
+  const { script, source } = loadScript(cwd, fileOrName);
+  const { config, roles, models } = readSurroundings(cwd, options.model, notify);
+  const setup: RunSetup = {
+    script: { ...script, dialect: dialect ?? script.dialect },
+    args,
+    directory: relative(projectRoot(cwd), cwd),
+    limits: { concurrency: config.agents.max_active_subagents, maxAgents: DEFAULT_MAX_AGENTS },
+    permissions: config.permissions,
+    models,
+    roles,
+    instructions: readInstructions(cwd),
+  };
+  await prepareEngine(notify);
+  const folder = await createRun(cwd, { setup: withOptions(setup, options), source, rehearsal: rehearse });
+  const run = openFolder(folder);
+  await ensureWorker(folder);
+  return run;
+}

@@ -1,0 +1,73 @@
+import { readFileSync, rmSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { hasExited, identify, spawnDetached } from "../../project/system/processes.js";
+import { waitUntil } from "../../project/system/wait.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { Notify } from "../../protocol/notices.js";
+import { freePort, LOOPBACK } from "../ports.js";
+import type { EngineSettings } from "../settings.js";
+import { findProgram } from "./program.js";
+import { endServer, engineLock, enginePath, recordServer, runningServer, type Server } from "./state.js";
+
+const START_TIMEOUT_MS = 60_000;
+/** Another program can take a port between our look and the server's bind. */
+const LAUNCHES = 3;
+
+function serverArguments({ namespace, embedded }: EngineSettings, port: number, uiPort: number): string[] {
+  return [
+    ...["server", "start-dev", "--log-level", "error", "--namespace", namespace],
+    ...["--db-filename", enginePath("temporal.db"), "--ip", LOOPBACK, "--port", `${port}`, "--ui-port", `${uiPort}`],
+    ...Object.entries(embedded.sqlite_pragmas).flatMap(([key, value]) => ["--sqlite-pragma", `${key}=${value}`]),
+    ...Object.entries(embedded.dynamic_config).flatMap(([key, value]) => [
+      "--dynamic-config-value",
+      `${key}=${JSON.stringify(value)}`,
+    ]),
+  ];
+}
+
+async function launch(program: string, settings: EngineSettings): Promise<Server | undefined> {
+  await endServer();
+  const port = await freePort(settings.embedded.port);
+  const uiPort = await freePort(settings.embedded.ui_port === port ? 0 : settings.embedded.ui_port);
+  const log = enginePath("server.log");
+  rmSync(log, { force: true });
+  // The server outlives this command, and has no use for its keys.
+  const place = {
+    log,
+    cwd: enginePath(),
+    env: { PATH: process.env["PATH"], HOME: enginePath(), STEPFLOW_HOME: enginePath("..") },
+  };
+  const child = await spawnDetached(program, serverArguments(settings, port, uiPort), place);
+  const identity = identify(child.pid ?? 0);
+  if (!identity) return undefined;
+  const server = { ...identity, address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, isReady: false };
+  await recordServer(server);
+
+  // An open port could be another program's. The banner is this server's own word that it is up.
+  const isUp = (): boolean => /\bUI:\s+http/.test(readFileSync(log, "utf8"));
+  await waitUntil(() => hasExited(child) || isUp(), START_TIMEOUT_MS);
+  if (hasExited(child) || !isUp()) return undefined;
+  await recordServer({ ...server, isReady: true });
+  const keeper = fileURLToPath(new URL("keeper.js", import.meta.url));
+  await spawnDetached(process.execPath, [keeper, program], { ...place, log: enginePath("keeper.log") });
+  return { ...server, isReady: true };
+}
+
+async function start(settings: EngineSettings, notify: Notify): Promise<Server> {
+  const program = await findProgram(settings.embedded, notify);
+  for (let launches = 0; launches < LAUNCHES; launches++) {
+    const server = await launch(program, settings);
+    if (server) return server;
+  }
+  await endServer();
+  const said = readFileSync(enginePath("server.log"), "utf8").trim().slice(-600);
+  throw new UsageError(
+    `The engine (${program}) did not start${said && `:\n${said}`}\nCheck your temporal.yaml. If the engine's database ` +
+      `is damaged, remove ${enginePath()}: runs are resumed from their own records, so nothing is lost.`,
+  );
+}
+
+/** The user's one embedded server, started unless it runs. Safe when several commands ask at once. */
+export async function ensureServer(settings: EngineSettings, notify: Notify): Promise<Server> {
+  return runningServer() ?? engineLock().hold(async () => runningServer() ?? start(settings, notify));
+}

@@ -1,0 +1,39 @@
+import { stepflowHome } from "../../project/paths.js";
+import { readJson, writeJson } from "../../project/system/files.js";
+import { Lock } from "../../project/system/lock.js";
+import { endProcess, isAlive, type ProcessIdentity } from "../../project/system/processes.js";
+
+const SHUTDOWN_GRACE_MS = 5000;
+
+export interface Server extends ProcessIdentity {
+  address: string;
+  uiUrl: string;
+  /** It is on record from its launch, so that a crash during start-up cannot leave a second one on the database. */
+  isReady: boolean;
+}
+
+export function enginePath(...parts: string[]): string {
+  return stepflowHome("engine", ...parts);
+}
+
+/** Held by whoever starts or stops the server. */
+export function engineLock(): Lock {
+  return new Lock(enginePath("lock"));
+}
+
+export function recordServer(server: Server): Promise<void> {
+  return writeJson(enginePath("server.json"), server);
+}
+
+export function runningServer(): Server | undefined {
+  const server = readJson<Server>(enginePath("server.json"));
+  return server?.isReady && isAlive(server) ? server : undefined;
+}
+
+/** The caller holds the engine's lock. */
+export async function endServer(): Promise<void> {
+  const server = readJson<Server>(enginePath("server.json"));
+  if (!server || !isAlive(server)) return;
+  await recordServer({ ...server, isReady: false });
+  await endProcess(server, server.isReady ? SHUTDOWN_GRACE_MS : 0);
+}

@@ -1,0 +1,26 @@
+import { rmSync } from "node:fs";
+import { stepflowHome } from "../project/paths.js";
+import { listFolder, readJson, writeJson } from "../project/system/files.js";
+import { identifySelf, isAlive, type ProcessIdentity } from "../project/system/processes.js";
+
+export interface WorkerEntry extends ProcessIdentity {
+  runId: string;
+}
+
+/** Lists this process among the user's workers, which keep the embedded server up. */
+export async function registerWorker(runId: string): Promise<void> {
+  const self = identifySelf();
+  await writeJson(stepflowHome("workers", `${runId}.${self.pid}.json`), { ...self, runId } satisfies WorkerEntry);
+}
+
+/** The workers that live, in any project. The entries of those that have gone are tidied away. */
+export function listWorkers(): WorkerEntry[] {
+  return listFolder(stepflowHome("workers"))
+    .filter((name) => name.endsWith(".json"))
+    .flatMap((name) => {
+      const entry = readJson<WorkerEntry>(stepflowHome("workers", name));
+      if (entry && isAlive(entry)) return [entry];
+      rmSync(stepflowHome("workers", name), { force: true });
+      return [];
+    });
+}

@@ -1,0 +1,29 @@
+// `npm start`: a small audit of this repository. With arguments, it is the `stepflow` command instead.
+import { spawnSync } from "node:child_process";
+import { readSurroundings } from "../dist/client/surroundings.js";
+import { HOW_TO_SET_A_MODEL } from "../dist/protocol/models.js";
+
+function stepflow(...args) {
+  process.exitCode = spawnSync(process.execPath, ["dist/cli/main.js", ...args], { stdio: "inherit" }).status ?? 1;
+}
+
+function lacksModel() {
+  try {
+    return readSurroundings(process.cwd(), undefined, () => {}).models.default === undefined;
+  } catch {
+    // The command itself says what is wrong with the settings.
+    return false;
+  }
+}
+
+// Ctrl-C is the command's to handle.
+process.on("SIGINT", () => {});
+const audit = ["run", "audit", "--args", JSON.stringify({ maxModules: 3, sceptics: 1 })];
+if (process.argv.length > 2) {
+  stepflow(...process.argv.slice(2));
+} else if (lacksModel()) {
+  stepflow(...audit, "--rehearse");
+  console.error(`\nNo model is set up, so that was a rehearsal. ${HOW_TO_SET_A_MODEL}`);
+} else {
+  stepflow(...audit);
+}

@@ -1,0 +1,54 @@
+import { Client } from "@temporalio/client";
+import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
+import { connectionOptions } from "../engine/connection.js";
+import { ensureEngine } from "../engine/engine.js";
+import type { EngineSettings } from "../engine/settings.js";
+
+const TUNING = {
+  // A cancellation reaches an activity only with a heartbeat.
+  maxHeartbeatThrottleInterval: "500ms",
+  // How long a task waits for a worker that has died before another gets it.
+  stickyQueueScheduleToStartTimeout: "1s",
+  // Activities start from the workflow task's own response, without a round trip through the queue.
+  maxEagerActivityReservationsPerWorkflowTask: 128,
+  maxConcurrentActivityTaskExecutions: 512,
+  // A fault in the workflow's code fails the run, where Temporal would retry it for ever.
+  workflowFailureErrorTypes: { "*": ["Error", "NondeterminismError"] },
+} satisfies Partial<WorkerOptions>;
+
+/** A Temporal worker and client that follow the engine, even when it comes back on another port. */
+export class Link {
+  readonly worker: Worker;
+  private readonly settings: EngineSettings;
+  private address: string;
+
+  private constructor(settings: EngineSettings, address: string, worker: Worker) {
+    this.settings = settings;
+    this.address = address;
+    this.worker = worker;
+  }
+
+  static async open(settings: EngineSettings, options: WorkerOptions): Promise<Link> {
+    const address = await ensureEngine(settings, () => undefined);
+    const connection = await NativeConnection.connect(connectionOptions(settings, address));
+    return new Link(
+      settings,
+      address,
+      await Worker.create({ ...TUNING, ...options, connection, namespace: settings.namespace }),
+    );
+  }
+
+  get client(): Client {
+    const { namespace, dataConverter } = this.worker.options;
+    return new Client({ connection: this.worker.connection, namespace, dataConverter });
+  }
+
+  /** Starts the embedded server again if it has died. A cluster is someone else's to revive, and the SDK waits for it. */
+  async repair(): Promise<void> {
+    if (this.settings.address !== null) return;
+    const address = await ensureEngine(this.settings, () => undefined);
+    if (address === this.address) return;
+    this.worker.connection = await NativeConnection.connect(connectionOptions(this.settings, address));
+    this.address = address;
+  }
+}

@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { createActivities, type RunActivities } from "../activities/index.js";
+import { dataConverter } from "../engine/data-converter.js";
+import { loadEngineSettings } from "../engine/settings.js";
+import type { RunFolder } from "../project/records/run-folder.js";
+import { RunWriter } from "../project/records/run-writer.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
+import type { Ending } from "../protocol/run.js";
+import { RUNAWAY_SCRIPT } from "../protocol/script.js";
+import { loadBundle } from "./bundle.js";
+import { Execution } from "./execution.js";
+import { Link } from "./link.js";
+import { installLogging } from "./logging.js";
+import { Wakefulness } from "./wakefulness.js";
+
+const TEND_EVERY_MS = 1000;
+const FAREWELL_MS = 3000;
+/** The SDK's limit on one workflow activation. */
+const ACTIVATION_TIMEOUT_MS = 5000;
+
+type Exit =
+  /** The workflow wrote the run's result. */
+  | { kind: "closed" }
+  /** The workflow cannot write it, so the worker does. */
+  | { kind: "ending"; ending: Ending }
+  /** The run has not ended, and `resume` continues it. */
+  | { kind: "interrupted"; reason: string };
+
+/** One worker's service of one run, until the first reason to leave. */
+class Service {
+  private readonly writer: RunWriter;
+  private readonly log: Logger;
+  private readonly run: RunActivities;
+  private readonly exit: Promise<Exit>;
+  private leave: (exit: Exit) => void = () => undefined;
+  private link: Link | undefined;
+
+  constructor(writer: RunWriter) {
+    this.writer = writer;
+    this.exit = new Promise((resolve) => {
+      this.leave = resolve;
+    });
+    this.run = createActivities(writer, () => this.leave({ kind: "closed" }));
+    const wakefulness = new Wakefulness();
+    this.log = installLogging(() => {
+      const wasFrozen = Date.now() - wakefulness.awakeSince() < ACTIVATION_TIMEOUT_MS;
+      if (!wasFrozen) this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } });
+    });
+    process.on("SIGTERM", () => this.leave({ kind: "interrupted", reason: "Its worker was told to exit." }));
+  }
+
+  async serve(): Promise<void> {
+    this.connect().catch((error: unknown) => {
+      this.log.error({ err: error }, "The worker cannot go on");
+      this.leave({ kind: "interrupted", reason: messageOf(error) });
+    });
+    const exit = await this.exit;
+    await this.run.abort();
+    if (exit.kind === "interrupted") {
+      await this.writer.emit(`interrupted/${Date.now()}`, { type: "run.interrupted", reason: exit.reason });
+      return;
+    }
+    if (exit.kind === "ending") await this.writer.end(exit.ending);
+    const handle = this.link?.client.workflow.getHandle(this.writer.folder.runId);
+    const farewell = exit.kind === "closed" ? handle?.result() : handle?.terminate("The run has ended");
+    await Promise.race([farewell?.catch(() => undefined), sleep(FAREWELL_MS)]);
+  }
+
+  private async connect(): Promise<void> {
+    const { folder, pass } = this.writer;
+    const { settings } = loadEngineSettings();
+    const { code, build } = loadBundle();
+    const taskQueue = `${settings.task_queue}/${folder.runId}`;
+    const link = await Link.open(settings, {
+      taskQueue,
+      workflowBundle: { code },
+      activities: this.run.activities,
+      dataConverter: dataConverter(folder),
+    });
+    this.link = link;
+    const execution = new Execution({ runId: folder.runId, name: folder.manifest().name, taskQueue, build, pass });
+    // Polling starts only once an execution of another build has been replaced.
+    await execution.tend(link.client);
+    await Promise.all([
+      link.worker.run(),
+      this.repeat(() => link.repair()),
+      this.repeat(async () => {
+        const ending = await execution.tend(link.client);
+        if (ending) this.leave({ kind: "ending", ending });
+      }),
+    ]);
+  }
+
+  /** An outage is waited out. Only what a person must put right ends the service. */
+  private async repeat(step: () => Promise<void>): Promise<void> {
+    while (await Promise.race([this.exit.then(() => false), sleep(TEND_EVERY_MS, true)])) {
+      await step().catch((error: unknown) => {
+        if (error instanceof UsageError) throw error;
+        this.log.warn({ err: error }, "The engine is not answering");
+      });
+    }
+  }
+}
+
+export async function serve(folder: RunFolder): Promise<void> {
+  await new Service(await RunWriter.open(folder)).serve();
+}
