@@ -17,19 +17,29 @@ function listAt(schema: JsonObject, key: string): Json[] | undefined {
   return Array.isArray(value) ? value : undefined;
 }
 
-function placeholderNumber(schema: JsonObject, isWhole: boolean): number {
+function placeholderNumber(schema: JsonObject, wanted: number, isWhole: boolean): number {
   const margin = isWhole ? 1 : 0.001;
   const least = numberAt(schema, "minimum") ?? (numberAt(schema, "exclusiveMinimum") ?? -Infinity) + margin;
   const most = numberAt(schema, "maximum") ?? (numberAt(schema, "exclusiveMaximum") ?? Infinity) - margin;
   const step = numberAt(schema, "multipleOf") ?? (isWhole ? 1 : undefined);
-  const value = Math.min(Math.max(1, least), most);
+  const value = Math.min(Math.max(wanted, least), most);
   return step ? Math.ceil(value / step) * step : value;
 }
 
+interface Spot {
+  /** The nearest property's name. */
+  name: string;
+  /** Its position in each list around it, from 1, which keeps a list's items distinct. */
+  positions: number[];
+  depth: number;
+}
+
 /** A value in the shape of a schema. Booleans are true and lists are not empty, so that most of a script is reached. */
-function placeholder(root: JsonObject, given: Json | undefined, name: string, depth: number): Json {
+function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Json {
+  const { name, positions, depth } = spot;
   if (!isRecord(given) || depth > MAX_DEPTH) return null;
-  const inner = (schema: Json | undefined, innerName = name): Json => placeholder(root, schema, innerName, depth + 1);
+  const inner = (schema: Json | undefined, change?: Partial<Spot>): Json =>
+    placeholder(root, schema, { ...spot, ...change, depth: depth + 1 });
   const { $ref, allOf: _allOf, ...own } = given;
   if (typeof $ref === "string") {
     return inner(
@@ -56,7 +66,7 @@ function placeholder(root: JsonObject, given: Json | undefined, name: string, de
       const required = listAt(own, "required") ?? [];
       const properties = Object.entries(isRecord(own["properties"]) ? own["properties"] : {});
       const wanted = properties.filter(([key]) => depth < FULL_DEPTH || required.includes(key));
-      return Object.fromEntries(wanted.map(([key, schema]) => [key, inner(schema, key)]));
+      return Object.fromEntries(wanted.map(([key, schema]) => [key, inner(schema, { name: key })]));
     }
     case "array": {
       const tuple = listAt(own, "prefixItems") ?? listAt(own, "items");
@@ -65,24 +75,28 @@ function placeholder(root: JsonObject, given: Json | undefined, name: string, de
         numberAt(own, "maxItems") ?? 100,
       );
       return (tuple ?? Array.from({ length }, () => own["items"] ?? {})).map((schema, index) =>
-        inner(schema, `${name} ${index + 1}`),
+        inner(schema, { positions: [...positions, index + 1] }),
       );
     }
     case "integer":
-      return placeholderNumber(own, true);
+      return placeholderNumber(own, positions.at(-1) ?? 1, true);
     case "number":
-      return placeholderNumber(own, false);
+      return placeholderNumber(own, 1, false);
     case "boolean":
       return true;
     case "null":
       return null;
     default:
-      return `[${name}]`.padEnd(numberAt(own, "minLength") ?? 0, ".").slice(0, numberAt(own, "maxLength"));
+      return `[${`${name} ${positions.join(".")}`.trim()}]`
+        .padEnd(numberAt(own, "minLength") ?? 0, ".")
+        .slice(0, numberAt(own, "maxLength"));
   }
 }
 
 /** Stands in for the whole agent, so a rehearsal calls no model and no tool. */
 export function rehearse({ prompt, schema }: AgentCall): Outcome {
-  const value = schema ? placeholder(schema, schema, "answer", 0) : `[rehearsed answer to: ${headline(prompt, 60)}]`;
+  const value = schema
+    ? placeholder(schema, schema, { name: "answer", positions: [], depth: 0 })
+    : `[rehearsed answer to: ${headline(prompt, 60)}]`;
   return { kind: "completed", json: JSON.stringify(value), usage: NO_USAGE };
 }
