@@ -23,7 +23,7 @@ test.each([
   ["spins in a regular expression", `/(a+)+$/.test("a".repeat(60) + "!");`, /computed for too long/],
   ["eats memory", `const kept = []; for (;;) kept.push(new ArrayBuffer(1e7));`, /ran out of memory/],
   ["recurses without end", `const f = () => [f()];\nf();`, /script.js:1:\d+: RangeError/],
-  ["asks for agents without end", `for (;;) agent("more");`, /more than 1,000 agents/],
+  ["asks for agents without end", `for (;;) agent("more");`, /computed for too long/],
   ["logs without end", `for (;;) log("more");`, /computed for too long/],
   ["returns a cycle", `const a = {}; a.a = a; return a;`, /cannot be written as JSON/],
 ])("a script that %s fails its run", async (_what, source, message) => {

@@ -10,6 +10,8 @@ import { createQuickJS } from "./quickjs.js";
  * count gives the same verdict on replay, which a clock would not.
  */
 const POLLS_PER_TURN = 10_000;
+/** A call or a log line is the workflow's work, which QuickJS does not count. This allows 40,000 in a turn. */
+const POLLS_PER_MESSAGE = 0.25;
 
 /** Runs a script in turns: each method returns once the script is idle. Only JSON crosses in either direction. */
 export class Interpreter {
@@ -27,7 +29,10 @@ export class Interpreter {
     const host = vm.newObject();
     host.setProp(
       "send",
-      vm.newFunction("send", (message) => vm.newString(receive(JSON.parse(message.toString()) as GuestMessage))),
+      vm.newFunction("send", (message) => {
+        interpreter.polls += POLLS_PER_MESSAGE;
+        return vm.newString(receive(JSON.parse(message.toString()) as GuestMessage));
+      }),
     );
     host.setProp(
       "evaluate",

@@ -37,7 +37,7 @@ export function show(value: unknown): string {
 
 export function describeError(error: unknown): string {
   // QuickJS throws null when it has no memory left to make the error with.
-  if (error === null) return OUT_OF_MEMORY;
+  if (error === null) return `${OUT_OF_MEMORY} (Or else it threw null.)`;
   if (!(error instanceof Error)) return `The script threw ${show(error)}`;
   const hint = MISSING_GLOBALS.get(/^(\w+) is not defined$/.exec(error.message)?.[1] ?? "");
   const plain = error.name === "Error" ? error.message : `${error.name}: ${error.message}`;

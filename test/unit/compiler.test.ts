@@ -1,0 +1,46 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { compileScript } from "../../project/scripts/compile.js";
+import { UsageError } from "../../protocol/errors.js";
+
+test("meta is read as written, whatever text it holds", () => {
+  const text = fc.string({ unit: "binary" });
+  fc.assert(
+    fc.property(text, fc.array(text), (description, titles) => {
+      const meta = { description, phases: titles.map((title) => ({ title })) };
+      expect(compileScript(`export const meta = ${JSON.stringify(meta)};\nreturn 1;`, "a.js").meta).toEqual(meta);
+    }),
+  );
+});
+
+test("any mix of fragments either compiles with no line moved, or is refused with its place", () => {
+  const fragments = fc.constantFrom(
+    ...["export const meta = {\n name: 'a' }", "export function f() {}", "export {}", "return 1", "await g()"],
+    ...["import x from 'y'", "import('y')", "// import 'y'", "'import x'", "let n: number", "{", "}", "`", "(", ""],
+  );
+  fc.assert(
+    fc.property(fc.array(fragments, { maxLength: 5 }), fc.constantFrom("a.js", "a.ts"), (lines, file) => {
+      const source = lines.join("\n");
+      let code;
+      try {
+        ({ code } = compileScript(source, file));
+      } catch (error) {
+        expect(error).toBeInstanceOf(UsageError);
+        expect(error.message).toMatch(/^a\.[jt]s:\d+:\d+: /);
+        return;
+      }
+      expect(code.split("\n")).toHaveLength(source.split("\n").length);
+      expect(() => new (async () => {}).constructor(code)).not.toThrow();
+    }),
+    { numRuns: 500 },
+  );
+});
+
+test.each([
+  ["export const meta = { name: prefix + 'a' };", /a.js:1:29: meta must be a literal/],
+  ["export const meta = { phases: [{ detail: 'a' }] };", /needs a title/],
+  ["\nexport default async function () {}", /a.js:2:1: .*top level/],
+  ["const here = import.meta.url;", /a.js:1:14: .*cannot import/],
+])("%j is refused", (source, message) => {
+  expect(() => compileScript(source, "a.js")).toThrow(message);
+});
