@@ -1,4 +1,4 @@
-export const READ_TOOLS = ["read_file", "find_files", "search_files", "list_directory"] as const;
+const READ_TOOLS = ["read_file", "find_files", "search_files", "list_directory"] as const;
 export const TOOL_NAMES = [...READ_TOOLS, "write_file", "edit_file", "run_command"] as const;
 export type ToolName = (typeof TOOL_NAMES)[number];
 

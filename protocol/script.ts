@@ -30,5 +30,5 @@ export const RUNAWAY_SCRIPT =
 export function siteOf(stack: unknown): string | undefined {
   const [, file, line, column] = /^ +at .*? \((?!<)(.+):(\d+):(\d+)\)$/m.exec(String(stack)) ?? [];
   // A script is evaluated below one line that declares its globals.
-  return file === undefined ? undefined : `${file}:${Number(line) - 1}:${column}`;
+  return file === undefined || line === "1" ? undefined : `${file}:${Number(line) - 1}:${column}`;
 }

@@ -36,7 +36,7 @@ export class Execution {
     if (status === undefined || (status !== "RUNNING" && !this.isOurs)) await this.start(client);
     else if (status === "TERMINATED" || status === "CANCELLED") return { kind: "stopped" };
     else if (status === "FAILED" || status === "TIMED_OUT") {
-      const cause = await client.workflow.getHandle(runId).result().catch(rootCause);
+      const cause: unknown = await client.workflow.getHandle(runId).result().catch(rootCause);
       return { kind: "failed", error: `The run's workflow failed: ${messageOf(cause)}` };
     }
     this.isOurs = true;

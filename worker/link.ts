@@ -4,7 +4,10 @@ import { connectionOptions } from "../engine/connection.js";
 import { ensureEngine } from "../engine/engine.js";
 import type { EngineSettings } from "../engine/settings.js";
 
+import { NO_ACTIVATION_LIMIT } from "./runaway.js";
+
 const TUNING = {
+  ...NO_ACTIVATION_LIMIT,
   // A cancellation reaches an activity only with a heartbeat.
   maxHeartbeatThrottleInterval: "500ms",
   // How long a task waits for a worker that has died before another gets it.

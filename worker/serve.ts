@@ -12,12 +12,10 @@ import { loadBundle } from "./bundle.js";
 import { Execution } from "./execution.js";
 import { Link } from "./link.js";
 import { installLogging } from "./logging.js";
-import { Wakefulness } from "./wakefulness.js";
+import { watchForRunaway } from "./runaway.js";
 
 const TEND_EVERY_MS = 1000;
 const FAREWELL_MS = 3000;
-/** The SDK's limit on one workflow activation. */
-const ACTIVATION_TIMEOUT_MS = 5000;
 
 type Exit =
   /** The workflow wrote the run's result. */
@@ -42,11 +40,8 @@ class Service {
       this.leave = resolve;
     });
     this.run = createActivities(writer, () => this.leave({ kind: "closed" }));
-    const wakefulness = new Wakefulness();
-    this.log = installLogging(() => {
-      const wasFrozen = Date.now() - wakefulness.awakeSince() < ACTIVATION_TIMEOUT_MS;
-      if (!wasFrozen) this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } });
-    });
+    this.log = installLogging();
+    watchForRunaway(() => this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } }));
     process.on("SIGTERM", () => this.leave({ kind: "interrupted", reason: "Its worker was told to exit." }));
   }
 

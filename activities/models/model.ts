@@ -15,7 +15,7 @@ export interface ToolDeclaration {
   parameters: JsonObject;
 }
 
-export interface ModelRequest {
+interface ModelRequest {
   entries: readonly TranscriptEntry[];
   tools: ToolDeclaration[];
   signal: AbortSignal;

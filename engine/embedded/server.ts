@@ -14,9 +14,18 @@ const START_TIMEOUT_MS = 60_000;
 const LAUNCHES = 3;
 
 function serverArguments({ namespace, embedded }: EngineSettings, port: number, uiPort: number): string[] {
+  const flags = {
+    "log-level": "error",
+    namespace,
+    "db-filename": enginePath("temporal.db"),
+    ip: LOOPBACK,
+    port,
+    "ui-port": uiPort,
+  };
   return [
-    ...["server", "start-dev", "--log-level", "error", "--namespace", namespace],
-    ...["--db-filename", enginePath("temporal.db"), "--ip", LOOPBACK, "--port", `${port}`, "--ui-port", `${uiPort}`],
+    "server",
+    "start-dev",
+    ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
     ...Object.entries(embedded.sqlite_pragmas).flatMap(([key, value]) => ["--sqlite-pragma", `${key}=${value}`]),
     ...Object.entries(embedded.dynamic_config).flatMap(([key, value]) => [
       "--dynamic-config-value",

@@ -19,7 +19,7 @@ function stem(path: string): string {
   return basename(path, extname(path));
 }
 
-export function isFile(path: string): boolean {
+function isFile(path: string): boolean {
   return unlessMissing(() => statSync(path))?.isFile() ?? false;
 }
 

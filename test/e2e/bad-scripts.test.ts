@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createProject } from "../support/project.js";
 
@@ -34,15 +33,11 @@ test.each([
   expect(project.model.requests).toEqual([]);
 });
 
-test("a runaway that the interpreter cannot interrupt is ended through Temporal's TMPRL1101", async () => {
+test("a runaway that the interpreter cannot interrupt fails its run, and the work before it is kept", async () => {
   const project = await createProject();
   const run = await project.run(`await agent("first"); for (;;) "x".repeat(1e8);`);
-  expect(run).toMatchObject({
-    code: 1,
-    agents: { completed: 1 },
-    failures: [{ error: expect.stringMatching(/computed for too long/) }],
-  });
-  expect(readFileSync(project.record(run.runId, "worker.log"), "utf8")).toContain("TMPRL1101");
+  expect(run).toMatchObject({ code: 1, failures: [{ error: expect.stringMatching(/computed for too long/) }] });
+  expect(run.usage.outputTokens).toBe(10);
   expect(await project.workerPid()).toBeUndefined();
 });
 

@@ -15,7 +15,7 @@ function holding(isHeld, respond = echo) {
   return {
     held,
     open,
-    async respond(turn) {
+    respond: async (turn) => {
       if (isHeld(turn)) {
         held.push(turn);
         await opened;

@@ -56,7 +56,7 @@ export async function startModel(respond = echo, { rewrite = (body) => body } = 
     async response(request) {
       const turn = toTurn(request);
       model.turns.push(turn);
-      const reply = await model.respond(turn);
+      const reply = await Promise.resolve(model.respond(turn));
       const usage = {
         input_tokens: 100,
         output_tokens: 10,

@@ -15,8 +15,21 @@ test("meta is read as written, whatever text it holds", () => {
 
 test("any mix of fragments either compiles with no line moved, or is refused with its place", () => {
   const fragments = fc.constantFrom(
-    ...["export const meta = {\n name: 'a' }", "export function f() {}", "export {}", "return 1", "await g()"],
-    ...["import x from 'y'", "import('y')", "// import 'y'", "'import x'", "let n: number", "{", "}", "`", "(", ""],
+    "export const meta = {\n name: 'a' }",
+    "export function f() {}",
+    "export {}",
+    "return 1",
+    "await g()",
+    "import x from 'y'",
+    "import('y')",
+    "// import 'y'",
+    "'import x'",
+    "let n: number",
+    "{",
+    "}",
+    "`",
+    "(",
+    "",
   );
   fc.assert(
     fc.property(fc.array(fragments, { maxLength: 5 }), fc.constantFrom("a.js", "a.ts"), (lines, file) => {

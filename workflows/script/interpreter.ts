@@ -1,8 +1,9 @@
 import { JSException, type JSValueHandle, type QuickJS } from "quickjs-wasi";
 import type { OpenedRun } from "../../protocol/activities.js";
+import { messageOf } from "../../protocol/errors.js";
 import { RUNAWAY_SCRIPT, siteOf } from "../../protocol/script.js";
 import { PRELUDE } from "./assets.js";
-import type { Delivery, Guest, GuestMessage } from "./messages.js";
+import { type Delivery, type Guest, type GuestMessage, OUT_OF_MEMORY } from "./messages.js";
 import { createQuickJS } from "./quickjs.js";
 
 /**
@@ -53,7 +54,8 @@ export class Interpreter {
 
   /** Records each rejection that the script never looked at. */
   reportUnhandled(): void {
-    for (const [, reason] of [...this.unhandled.values()]) if (reason) this.turn("reportUnhandled", reason.dup());
+    for (const [, reason] of Array.from(this.unhandled.values()))
+      if (reason) this.turn("reportUnhandled", reason.dup());
   }
 
   private track(promise: JSValueHandle, reason: JSValueHandle, isHandled: boolean): void {
@@ -73,7 +75,9 @@ export class Interpreter {
       const wasStopped = this.polls > POLLS_PER_TURN;
       this.polls = 0;
       const site = error instanceof JSException ? siteOf(error.stack) : undefined;
-      throw wasStopped ? new Error(site ? `${site}: ${RUNAWAY_SCRIPT}` : RUNAWAY_SCRIPT) : error;
+      if (wasStopped) throw new Error(site ? `${site}: ${RUNAWAY_SCRIPT}` : RUNAWAY_SCRIPT);
+      // A script that holds on to all of its memory leaves none to report that with.
+      throw messageOf(error).includes("out of memory") ? new Error(OUT_OF_MEMORY) : error;
     }
     if (this.polls > POLLS_PER_TURN) throw new Error(RUNAWAY_SCRIPT);
     for (const handle of args) handle.dispose();

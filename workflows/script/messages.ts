@@ -38,3 +38,5 @@ export interface Guest {
 }
 
 export const MEMORY_LIMIT_MIB = 512;
+
+export const OUT_OF_MEMORY = `The script ran out of memory: it may use ${MEMORY_LIMIT_MIB} MiB. Keep large data in files.`;

@@ -1,5 +1,5 @@
 import { siteOf } from "../../../protocol/script.js";
-import { MEMORY_LIMIT_MIB } from "../messages.js";
+import { OUT_OF_MEMORY } from "../messages.js";
 import { send } from "./host.js";
 
 const USE_A_TASK = "Run a command with job(), or give the work to agent().";
@@ -9,13 +9,11 @@ const MISSING_GLOBALS = new Map([
   ["fetch", `A script has no network. ${USE_A_TASK}`],
 ]);
 
-const OUT_OF_MEMORY = `The script ran out of memory: it may use ${MEMORY_LIMIT_MIB} MiB. Keep large data in files.`;
-
 /** Errors that are already among the run's failures. */
 const recorded = new WeakSet<object>();
 
 /** The place in the script that is running now. */
-export function currentSite(): string {
+function currentSite(): string {
   return siteOf(new Error().stack) ?? "script";
 }
 
