@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
+import type { OrderBook } from "../project/records/orders.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
+import type { Worktrees } from "../project/workspace/worktrees.js";
 import type { RunSetup } from "../protocol/run.js";
 
 /** What every activity of one run shares. */
@@ -8,9 +10,12 @@ export interface RunContext {
   writer: RunWriter;
   folder: RunFolder;
   setup: RunSetup;
-  /** The working directory, which is also the workspace that the permissions speak of. */
+  orders: OrderBook;
+  worktrees: Worktrees;
   cwd: string;
   rehearsal: boolean;
+  /** The one look at whether the user's checkout has changes that the worktrees lack. */
+  checkoutCheck?: Promise<void>;
 }
 
 export function openRunContext(writer: RunWriter): RunContext {
@@ -20,6 +25,8 @@ export function openRunContext(writer: RunWriter): RunContext {
     writer,
     folder,
     setup,
+    orders: folder.orders(),
+    worktrees: folder.worktrees(),
     cwd: resolve(folder.projectRoot, setup.directory),
     rehearsal: folder.manifest().rehearsal,
   };

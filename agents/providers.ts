@@ -12,6 +12,7 @@ interface KnownProvider {
   keyVariables: string[];
   /** Used when no model is named and this provider's key is set. */
   defaultModel?: string;
+  contextWindow?: number;
 }
 
 /** The variables of the providers' own tools name a server without the API's version. */
@@ -73,6 +74,7 @@ function allProviders(config: Config, env: Environment): Map<string, KnownProvid
         api === "anthropic" ? withVersion(baseUrl, "v1") : api === "google" ? withVersion(baseUrl, "v1beta") : baseUrl,
       keyVariables: table.api_key_env ? [table.api_key_env] : (known?.keyVariables ?? []),
       defaultModel: known?.defaultModel,
+      contextWindow: table.context_window,
     });
   }
   return providers;
@@ -95,9 +97,9 @@ function checkModel(name: string, all: Map<string, KnownProvider>, ready: Provid
 /** Which providers are set up, and the run's model: `requested`, else the environment's, the config's, the first with a key. */
 export function setUpModels(config: Config, env: Environment, requested?: string): ModelSetup {
   const all = allProviders(config, env);
-  const providers = [...all].flatMap(([id, { api, baseUrl, keyVariables }]): Provider[] => {
+  const providers = [...all].flatMap(([id, { api, baseUrl, keyVariables, contextWindow }]): Provider[] => {
     const apiKeyEnv = keyVariables.find((name) => env[name]);
-    return apiKeyEnv || keyVariables.length === 0 ? [{ id, api, baseUrl, apiKeyEnv }] : [];
+    return apiKeyEnv || keyVariables.length === 0 ? [{ id, api, baseUrl, apiKeyEnv, contextWindow }] : [];
   });
   const { default: configured, ...aliases } = config.models;
   const [firstWithKey] = providers.flatMap(({ id }) => {

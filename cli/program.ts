@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
-import { PERMISSION_PRESETS } from "../protocol/permissions.js";
+import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/permissions.js";
 import { DIALECTS } from "../protocol/script.js";
 import type { JsonFlag } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
@@ -8,10 +8,13 @@ import type { ResumeFlags, RunFlags } from "./commands/run.js";
 // Each command is loaded when it is run, so that `--help` and the commands that only read answer quickly.
 const runCommands = (): Promise<typeof import("./commands/run.js")> => import("./commands/run.js");
 const recordCommands = (): Promise<typeof import("./commands/records.js")> => import("./commands/records.js");
+const steerCommands = (): Promise<typeof import("./commands/steer.js")> => import("./commands/steer.js");
 const projectCommands = (): Promise<typeof import("./commands/project.js")> => import("./commands/project.js");
 const engineCommands = (): Promise<typeof import("./commands/engine.js")> => import("./commands/engine.js");
 
 const RUN = "a run's id, a unique prefix of it, or `last`";
+const TASK = "a task's id, a unique prefix of it, or its label";
+const ITEM = "an id from `stepflow inbox`";
 
 function withJson(command: Command): Command {
   return command.option("--json", "print JSON");
@@ -22,6 +25,10 @@ function withRunOptions(command: Command): Command {
     .option("--model <provider/id>", "the model for agents that name none")
     .option("--concurrency <n>", "agents that work at once (default 8)", Number)
     .option("--max-agents <n>", "agents in the whole run (default 1000)", Number)
+    .option("--budget <amount>", "pause once the run has spent this: tokens (500k) or dollars ('$5')")
+    .addOption(
+      new Option("--on-approval <policy>", "wait in the inbox (default), or deny at once").choices(APPROVAL_POLICIES),
+    )
     .addOption(
       new Option("--permissions <preset>", "what agents may do unasked (default approve-for-me)").choices(
         PERMISSION_PRESETS,
@@ -41,12 +48,67 @@ function addRunCommands(program: Command): void {
     .action(async (script: string, flags: RunFlags) => (await runCommands()).run(script, flags));
   withRunOptions(program.command("resume"))
     .description("continue a run, or retry what failed in it")
-    .argument("<run>", RUN)
-    .action(async (run: string, flags: ResumeFlags) => (await runCommands()).resume(run, flags));
-  withJson(program.command("stop"))
-    .description("end a run and its processes, keeping its finished work")
-    .argument("<run>", RUN)
-    .action(async (run: string, flags: JsonFlag) => (await recordCommands()).stop(run, flags));
+    .argument("[run]", RUN)
+    .option("--script <script>", "go on with an edited script, reusing the calls that are the same")
+    .option("--rerun <task>", "discard a task's result (can be repeated)", (task, tasks: string[] = []) => [
+      ...tasks,
+      task,
+    ])
+    .addOption(new Option("--all", "resume every interrupted run of this project").conflicts(["script", "rerun"]))
+    .action(async (run: string | undefined, flags: ResumeFlags) => (await runCommands()).resume(run, flags));
+}
+
+function addSteeringCommands(program: Command): void {
+  const halts = {
+    pause: "start nothing more until the run is resumed",
+    stop: "end a run and its processes, keeping its finished work",
+  };
+  for (const how of ["pause", "stop"] as const) {
+    withJson(program.command(how))
+      .description(halts[how])
+      .argument("<run>", RUN)
+      .action(async (run: string, flags: JsonFlag) => (await steerCommands()).halt(how, run, flags));
+  }
+  const onTask = (name: string, description: string): Command =>
+    program.command(name).description(description).argument("<run>", RUN).argument("<task>", TASK);
+  onTask("send", "give an agent a message before its next step")
+    .argument("<message...>")
+    .action(async (run: string, task: string, words: string[]) =>
+      (await steerCommands()).steer({ kind: "send", run, task, text: words.join(" ") }),
+    );
+  const orders = {
+    skip: "give a task up, and let the script go on without it",
+    retry: "drop what a task is stuck on, or run one that has ended again",
+  };
+  for (const kind of ["skip", "retry"] as const) {
+    onTask(kind, orders[kind]).action(async (run: string, task: string) =>
+      (await steerCommands()).steer({ kind, run, task }),
+    );
+  }
+}
+
+function addInboxCommands(program: Command): void {
+  withJson(program.command("inbox"))
+    .description("list the approvals and questions that wait for you")
+    .argument("[run]", RUN)
+    .action(async (run: string | undefined, flags: JsonFlag) => (await steerCommands()).inbox(run, flags));
+  program
+    .command("approve")
+    .description("allow what a task has asked to do")
+    .argument("<id...>", ITEM)
+    .action(async (ids: string[]) => (await steerCommands()).settle("approve", ids));
+  program
+    .command("deny")
+    .description("refuse what a task has asked to do")
+    .argument("<id>", ITEM)
+    .argument("[reason...]", "what the agent is told")
+    .action(async (id: string, words: string[]) => (await steerCommands()).settle("deny", [id], words.join(" ")));
+  program
+    .command("answer")
+    .description("answer a script's question")
+    .argument("<id>", ITEM)
+    .argument("<text...>", "the answer, or one of the choices")
+    .action(async (id: string, words: string[]) => (await steerCommands()).settle("answer", [id], words.join(" ")));
 }
 
 function addReadingCommands(program: Command): void {
@@ -56,7 +118,7 @@ function addReadingCommands(program: Command): void {
   withJson(program.command("show"))
     .description("show a run, or one task's transcript")
     .argument("<run>", RUN)
-    .argument("[task]", "a task's id, a unique prefix of it, or its label")
+    .argument("[task]", TASK)
     .action(async (run: string, task: string | undefined, flags: JsonFlag) =>
       (await recordCommands()).show(run, task, flags),
     );
@@ -66,6 +128,11 @@ function addReadingCommands(program: Command): void {
 }
 
 function addOperatingCommands(program: Command): void {
+  withJson(program.command("clean"))
+    .description("remove the worktrees and branches of runs that have ended, except unmerged work")
+    .argument("[run]", RUN)
+    .option("--force", "discard the named run's unmerged work too")
+    .action(async (run: string | undefined, flags: JsonFlag) => (await steerCommands()).clean(run, flags));
   program
     .command("trust")
     .description("let this project's config set providers and permissions")
@@ -97,6 +164,8 @@ export function createProgram(): Command {
   program.showHelpAfterError("Add --help for usage.");
   addRunCommands(program);
   addReadingCommands(program);
+  addSteeringCommands(program);
+  addInboxCommands(program);
   addOperatingCommands(program);
   return program;
 }

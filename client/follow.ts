@@ -8,7 +8,7 @@ const POLL_MS = 25;
 const MAX_FRUITLESS_REVIVALS = 3;
 
 /**
- * The events of the run's current pass, from its start until it ends or is interrupted. A worker that dies is started
+ * The events of the run's current pass, from its start until it ends, pauses or is interrupted. A worker that dies is started
  * again, unless it left on purpose, and said so, after the time `since`.
  */
 export async function* follow(folder: RunFolder, since: number): AsyncGenerator<RunEvent> {
@@ -19,7 +19,7 @@ export async function* follow(folder: RunFolder, since: number): AsyncGenerator<
   for (;;) {
     // Read before the events, so that none written before the end is missed.
     const isHeld = folder.lock.holder() !== undefined;
-    const { ended, pass } = folder.manifest();
+    const { ended, paused, pass } = folder.manifest();
     const { entries, end } = folder.events(offset);
     offset = end;
     for (const event of entries) {
@@ -28,7 +28,7 @@ export async function* follow(folder: RunFolder, since: number): AsyncGenerator<
       if (event.type === "task.ended") revivals = 0;
       yield event;
     }
-    if (`${pass}/` !== ofThisPass || (!isHeld && (ended || hasLeft))) return;
+    if (`${pass}/` !== ofThisPass || paused || (!isHeld && (ended || hasLeft))) return;
     if (isHeld) await sleep(POLL_MS);
     else if (revivals++ < MAX_FRUITLESS_REVIVALS) await ensureWorker(folder);
     else {

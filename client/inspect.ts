@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
+import { listJobs } from "../project/jobs.js";
 import { displayPath } from "../project/paths.js";
 import { findRun, readCatalog } from "../project/records/catalog.js";
-import { readProgress } from "../project/records/report.js";
+import { readProgress, readStatus } from "../project/records/report.js";
+import type { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { TaskProgress } from "../protocol/progress.js";
 import type { RunStatus } from "../protocol/status.js";
@@ -24,7 +26,7 @@ export function listRuns(cwd: string): { runs: RunListing[]; problems: string[] 
     runs: runs.map(({ folder, manifest: { runId, name, rehearsal, createdAt, ended } }) => ({
       runId,
       name,
-      status: ended?.status ?? folder.status(),
+      status: readStatus(folder),
       rehearsal,
       createdAt,
       endedAt: ended?.at ?? null,
@@ -38,32 +40,40 @@ export interface RunDetails {
   tasks: TaskProgress[];
   /** Where the result is, or else the run's folder. */
   savedAt: string;
+  /** Commands that go on while the run is paused. */
+  runningCommands: number;
 }
 
 export function readDetails(cwd: string, reference: string): RunDetails {
   const folder = findRun(cwd, reference);
-  const { ended, rehearsal } = folder.manifest();
+  const { ended, paused, rehearsal } = folder.manifest();
   const results = ended ? [folder.file("resultText"), folder.file("result")] : [];
   return {
     model: folder.setup().models.default,
     rehearsal,
     tasks: [...readProgress(folder).tasks.values()],
     savedAt: displayPath(cwd, results.find(existsSync) ?? folder.path),
+    runningCommands: paused ? listJobs(folder.file("jobs")).filter((job) => job.state().kind === "running").length : 0,
   };
 }
 
-/** The task that an id, a unique prefix of one, or a label names. */
+/** The task that an id, a label, or a unique prefix of an id names. */
+export function findTask(folder: RunFolder, reference: string): TaskProgress {
+  const tasks = [...readProgress(folder).tasks.values()];
+  const labelled = tasks.filter(({ label }) => label === reference);
+  const matches = labelled.length > 0 ? labelled : tasks.filter(({ id }) => id.startsWith(reference));
+  const [task] = matches;
+  if (task && matches.length === 1) return task;
+  const problem = task ? `"${reference}" fits ${matches.length} tasks` : `There is no task "${reference}"`;
+  throw new UsageError(`${problem} in run ${folder.runId}. \`stepflow show ${folder.runId}\` lists their ids.`);
+}
+
 export function readTask(
   cwd: string,
   run: string,
   reference: string,
 ): TaskProgress & { transcript: TranscriptEntry[] } {
   const folder = findRun(cwd, run);
-  const matches = [...readProgress(folder).tasks.values()].filter(
-    ({ id, label }) => label === reference || id.startsWith(reference),
-  );
-  const [task] = matches;
-  if (task && matches.length === 1) return { ...task, transcript: folder.transcript(task.id) };
-  const problem = task ? `"${reference}" fits ${matches.length} tasks` : `There is no task "${reference}"`;
-  throw new UsageError(`${problem} in run ${folder.runId}. \`stepflow show ${folder.runId}\` lists their ids.`);
+  const task = findTask(folder, reference);
+  return { ...task, transcript: folder.transcript(task.id) };
 }

@@ -9,12 +9,15 @@ import { follow } from "./follow.js";
 /** A run lives in a process of its own, and goes on when this one exits. */
 export interface Run {
   readonly id: string;
-  /** The events of the current pass, from its start until it ends. Revives the run's worker if that has died. */
+  /** The events of the current pass, from its start until it ends or pauses. Revives the run's worker if that has died. */
   events(): AsyncIterable<RunEvent>;
-  /** Waits for the end. It resolves whether or not the run succeeded, so look at `status`. */
+  /** Waits for the end, or a pause. It resolves whether or not the run succeeded, so look at `status`. */
   result(): Promise<RunReport>;
   /** How the run stands now, from its records alone. */
   report(): RunReport;
+  /** Starts nothing more until it is resumed. Its commands go on. */
+  pause(): Promise<RunReport>;
+  /** Ends it, with every process that it started. */
   stop(): Promise<RunReport>;
 }
 
@@ -26,6 +29,11 @@ export function openFolder(folder: RunFolder): Run {
     report: () => readReport(folder),
     async result() {
       for await (const _event of follow(folder, openedAt));
+      return readReport(folder);
+    },
+    async pause() {
+      const { pauseRun } = await import("./pause.js");
+      await pauseRun(folder);
       return readReport(folder);
     },
     async stop() {

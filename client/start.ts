@@ -1,10 +1,12 @@
 import { relative, resolve } from "node:path";
+import type { Config } from "../project/config/config.js";
 import { readInstructions } from "../project/instructions.js";
 import { projectRoot } from "../project/paths.js";
 import { createRun } from "../project/records/catalog.js";
 import { loadScript } from "../project/scripts/saved.js";
+import { commitOf } from "../project/workspace/git.js";
 import type { Json } from "../protocol/json.js";
-import type { RunSetup } from "../protocol/run.js";
+import type { Limits, RunSetup } from "../protocol/run.js";
 import type { Dialect } from "../protocol/script.js";
 import { prepareEngine } from "./engine.js";
 import { checkOptions, type RunOptions, withOptions } from "./options.js";
@@ -21,6 +23,17 @@ export interface StartOptions extends RunOptions {
   rehearse?: boolean;
 }
 
+function limitsOf({ agents }: Config): Limits {
+  return {
+    concurrency: agents.max_active_subagents,
+    maxAgents: DEFAULT_MAX_AGENTS,
+    maxJobs: agents.max_active_jobs,
+    stallMs: agents.stall_threshold_secs * 1000,
+    lostMs: agents.lost_threshold_secs * 1000,
+    lostAction: agents.lost_action,
+  };
+}
+
 /** Starts a script, given by its file or its saved name. Bad input rejects with a `UsageError`, and starts nothing. */
 export async function startRun(fileOrName: string, options: StartOptions = {}): Promise<Run> {
   const { args, dialect, rehearse = false, onNotice: notify = () => undefined } = options;
@@ -32,8 +45,9 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
     script: { ...script, dialect: dialect ?? script.dialect },
     args,
     directory: relative(projectRoot(cwd), cwd),
-    limits: { concurrency: config.agents.max_active_subagents, maxAgents: DEFAULT_MAX_AGENTS },
-    permissions: config.permissions,
+    baseCommit: await commitOf(cwd, "HEAD"),
+    limits: limitsOf(config),
+    permissions: { ...config.permissions, onApproval: "wait" },
     models,
     roles,
     instructions: readInstructions(cwd),

@@ -10,6 +10,7 @@ const schema = z.strictObject({
   address: text.regex(/^[^/\s]+:\d+$/, { error: "must be host:port, such as temporal.internal:7233" }).nullable(),
   namespace: text,
   task_queue: text,
+  history_limit: wholeNumber(10, 40_000),
   embedded: z.strictObject(
     {
       binary: text.nullable(),

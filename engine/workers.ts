@@ -5,12 +5,18 @@ import { identifySelf, isAlive, type ProcessIdentity } from "../project/system/p
 
 export interface WorkerEntry extends ProcessIdentity {
   runId: string;
+  /** The run's records. */
+  folder: string;
 }
 
 /** Lists this process among the user's workers, which keep the embedded server up. */
-export async function registerWorker(runId: string): Promise<void> {
+export async function registerWorker(runId: string, folder: string): Promise<void> {
   const self = identifySelf();
-  await writeJson(stepflowHome("workers", `${runId}.${self.pid}.json`), { ...self, runId } satisfies WorkerEntry);
+  await writeJson(stepflowHome("workers", `${runId}.${self.pid}.json`), {
+    ...self,
+    runId,
+    folder,
+  } satisfies WorkerEntry);
 }
 
 /** The workers that live, in any project. The entries of those that have gone are tidied away. */

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { listFolder, readJson, unlessMissing } from "./system/files.js";
+import { listFolder, readJson, unlessMissing, writeJson } from "./system/files.js";
 import {
   isAlive,
   listProcesses,
@@ -17,13 +17,22 @@ export const JOB_VARIABLE = "STEPFLOW_JOB";
 const KILL_GRACE_MS = 1500;
 
 export interface JobLaunch extends ProcessIdentity {
+  /** By {@link uptimeMs}. */
   at: number;
+}
+
+export type KillCause = "timed-out" | "stopped";
+
+/** A clock that every process of this boot shares, and that nobody can set. On Linux it stands still during sleep. */
+export function uptimeMs(): number {
+  return Number(process.hrtime.bigint() / 1_000_000n);
 }
 
 export type JobState =
   | { kind: "new" }
   | { kind: "running"; launch: JobLaunch }
   | { kind: "exited"; exitCode: number }
+  | { kind: KillCause }
   /** The process is gone and left no exit code. */
   | { kind: "lost" };
 
@@ -34,6 +43,7 @@ export class JobFolder {
   readonly launchPath: string;
   readonly outputPath: string;
   readonly exitPath: string;
+  readonly killedPath: string;
 
   constructor(path: string) {
     this.path = path;
@@ -41,6 +51,7 @@ export class JobFolder {
     this.launchPath = join(path, "launch.json");
     this.outputPath = join(path, "output.log");
     this.exitPath = join(path, "exit");
+    this.killedPath = join(path, "killed.json");
   }
 
   launch(): JobLaunch | undefined {
@@ -50,6 +61,8 @@ export class JobFolder {
   state(): JobState {
     const launch = this.launch();
     if (!launch) return { kind: "new" };
+    const killed = readJson<KillCause>(this.killedPath);
+    if (killed) return { kind: killed };
     // Liveness is read first, because the process writes its files and then goes.
     const isRunning = isAlive(launch);
     const exit = unlessMissing(() => readFileSync(this.exitPath, "utf8"));
@@ -59,8 +72,11 @@ export class JobFolder {
   }
 }
 
-export function listJobs(folder: string): JobFolder[] {
-  return listFolder(folder).map((name) => new JobFolder(join(folder, name)));
+/** The commands of one task, or of all. */
+export function listJobs(folder: string, task = ""): JobFolder[] {
+  return listFolder(folder)
+    .filter((name) => name.startsWith(task))
+    .map((name) => new JobFolder(join(folder, name)));
 }
 
 /** Processes that are marked as the jobs', were found before, or descend from or share a live group with those. */
@@ -77,8 +93,12 @@ function findProcesses(paths: Set<string>, roots: ProcessIdentity[]): ProcessInf
 }
 
 /** Ends every process of these jobs, politely at first, and returns once none lives. */
-export async function killJobs(jobs: JobFolder[]): Promise<void> {
+export async function killJobs(jobs: JobFolder[], cause: KillCause = "stopped"): Promise<void> {
   if (jobs.length === 0) return;
+  // Noted first, or the exit code of a killed command could pass for its result.
+  await Promise.all(
+    jobs.filter((job) => job.state().kind === "running").map((job) => writeJson(job.killedPath, cause)),
+  );
   const paths = new Set(jobs.map(({ path }) => path));
   let living: ProcessIdentity[] = jobs.flatMap((job) => job.launch() ?? []);
   const sweep = (signal?: NodeJS.Signals): boolean => {

@@ -7,6 +7,8 @@ export interface Provider {
   api: ModelApi;
   baseUrl: string;
   apiKeyEnv?: string;
+  /** In tokens, where the config gives it. */
+  contextWindow?: number;
 }
 
 export interface ModelChoice {

@@ -1,11 +1,17 @@
 import type { RunEvent, TaskEnd } from "./events.js";
+import type { InboxItem } from "./orders.js";
+import type { Health, TaskState } from "./status.js";
+import type { TaskKind } from "./tasks.js";
 import { NO_USAGE, type Usage } from "./usage.js";
 
 export interface TaskProgress extends TaskEnd {
   id: string;
-  role: string;
+  kind: TaskKind;
+  role?: string;
   label: string;
   phase?: string;
+  /** Only a working task has one. */
+  health?: Health;
   startedAt?: number;
   endedAt?: number;
 }
@@ -25,6 +31,8 @@ export class RunProgress {
   readonly spending = new Map<string, Usage>();
   /** Tasks of any pass that began work and have not reported an end since. */
   readonly unfinished = new Set<string>();
+  /** What each task waits for a person to decide. */
+  readonly inbox = new Map<string, InboxItem>();
   failures: Failure[] = [];
 
   static of(events: Iterable<RunEvent>): RunProgress {
@@ -34,54 +42,65 @@ export class RunProgress {
   }
 
   apply(event: RunEvent): void {
+    const task = "task" in event ? this.tasks.get(event.task) : undefined;
     switch (event.type) {
       case "run.started":
         this.tasks.clear();
+        this.inbox.clear();
         this.failures = [];
         break;
+      case "run.paused":
+        for (const other of this.tasks.values()) if (other.state === "working") this.move(other, "submitted");
+        break;
       case "run.ended":
-        for (const task of this.tasks.values()) if (task.endedAt === undefined) task.state = "canceled";
+        for (const other of this.tasks.values()) this.move(other, "canceled");
         break;
       case "failure":
         this.failures.push({ task: null, label: event.label, error: event.error });
         break;
       case "task.submitted": {
-        const { task: id, role, label, phase } = event;
-        this.tasks.set(id, { id, role, label, phase, state: "submitted", usage: NO_USAGE });
+        const { task: id, kind, role, label, phase } = event;
+        this.tasks.set(id, { id, kind, role, label, phase, state: "submitted", usage: NO_USAGE });
         break;
       }
       case "task.state":
-        this.changeState(event);
+        if (task && this.move(task, event.state)) {
+          task.startedAt ??= event.at;
+          this.unfinished.add(task.id);
+        }
+        break;
+      case "task.health":
+        if (task?.state === "working") task.health = event.health;
         break;
       case "task.ended":
-        this.end(event);
+        if (task) this.end(task, event);
         break;
+      case "inbox": {
+        const asker = this.tasks.get(event.item.task);
+        if (asker && this.move(asker, "input-required")) this.inbox.set(asker.id, event.item);
+        break;
+      }
       default:
     }
   }
 
-  private changeState(event: Extract<RunEvent, { type: "task.state" }>): void {
-    const task = this.tasks.get(event.task);
-    if (!task || task.endedAt !== undefined) return;
-    task.state = event.state;
-    task.startedAt ??= event.at;
-    this.unfinished.add(task.id);
+  /** Says whether the task could still move. */
+  private move(task: TaskProgress, state: TaskState): boolean {
+    if (task.endedAt !== undefined) return false;
+    task.state = state;
+    task.health = state === "working" ? "ok" : undefined;
+    this.inbox.delete(task.id);
+    return true;
   }
 
-  private end({
-    task: id,
-    state,
-    usage,
-    error,
-    reused,
-    repaired,
-    at,
-  }: Extract<RunEvent, { type: "task.ended" }>): void {
-    const task = this.tasks.get(id);
-    if (!task) return;
-    Object.assign(task, { state, usage, error, reused, repaired, endedAt: at });
-    this.spending.set(id, usage);
-    this.unfinished.delete(id);
-    if (error !== undefined) this.failures.push({ task: id, label: task.label, error });
+  private end(
+    task: TaskProgress,
+    { state, usage, error, reused, repaired, exitCode, at }: TaskEnd & { at: number },
+  ): void {
+    this.move(task, state);
+    Object.assign(task, { usage, error, reused, repaired, exitCode, endedAt: at });
+    this.spending.set(task.id, usage);
+    this.unfinished.delete(task.id);
+    if (error !== undefined) this.failures.push({ task: task.id, label: task.label, error });
   }
 }

@@ -2,6 +2,12 @@ const READ_TOOLS = ["read_file", "find_files", "search_files", "list_directory"]
 export const TOOL_NAMES = [...READ_TOOLS, "write_file", "edit_file", "run_command"] as const;
 export type ToolName = (typeof TOOL_NAMES)[number];
 
+export const TOOL_PROFILES: Record<string, readonly ToolName[]> = {
+  planner: READ_TOOLS,
+  developer: TOOL_NAMES,
+  qa: [...READ_TOOLS, "run_command"],
+};
+
 export const DEFAULT_ROLE = "general";
 
 export interface Role {

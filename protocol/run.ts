@@ -5,6 +5,7 @@ import type { Failure } from "./progress.js";
 import type { Role } from "./roles.js";
 import type { CompiledScript } from "./script.js";
 import type { EndStatus, RunStatus } from "./status.js";
+import type { Budget } from "./tasks.js";
 import type { Usage } from "./usage.js";
 
 /** The version of the files in a run's folder. docs/records.md describes it. */
@@ -19,7 +20,16 @@ export interface RunManifest {
   rehearsal: boolean;
   /** Starts at 1. Each `resume` of a run that has ended begins another pass over the script. */
   pass: number;
+  /** Rises whenever `resume` changes what the workflow was started with. */
+  revision: number;
+  paused?: Pause;
   ended?: { status: EndStatus; at: string };
+}
+
+export interface Pause {
+  reason: string;
+  /** The flags that `resume` needs to get past it. */
+  flags?: string;
 }
 
 export interface Limits {
@@ -27,6 +37,12 @@ export interface Limits {
   concurrency: number;
   /** Agents in the whole run. */
   maxAgents: number;
+  /** Jobs that run at once. */
+  maxJobs: number;
+  budget?: Budget;
+  stallMs: number;
+  lostMs: number;
+  lostAction: "notify" | "fail";
 }
 
 /** Everything that a run was given, snapshotted at its start so that it cannot drift. */
@@ -35,6 +51,8 @@ export interface RunSetup {
   args?: Json;
   /** The working directory, relative to the project's root so that the project can move. */
   directory: string;
+  /** The commit that was HEAD, from which worktrees are cut. */
+  baseCommit?: string;
   limits: Limits;
   permissions: Permissions;
   models: ModelSetup;
@@ -43,8 +61,18 @@ export interface RunSetup {
   instructions?: string;
 }
 
-/** How a pass over the script came to its end. */
-export type Ending = { kind: "returned"; json: string } | { kind: "failed"; error: string } | { kind: "stopped" };
+/** How an execution came to its end. Only after a pause does the same pass go on. */
+export type Ending =
+  | { kind: "returned"; json: string }
+  | { kind: "failed"; error: string }
+  | { kind: "stopped" }
+  | ({ kind: "paused" } & Pause);
+
+/** A branch that holds some of a run's work. `merged` means into the run's `integration` branch. */
+export interface Branch {
+  name: string;
+  state: "integration" | "merged" | "unmerged";
+}
 
 /** What `--json` prints, and what result.json holds. */
 export interface RunReport {
@@ -57,4 +85,7 @@ export interface RunReport {
   usage: Usage;
   agents: { total: number; completed: number; failed: number; reused: number };
   failures: Failure[];
+  /** Known once the run has ended. */
+  branches: Branch[];
+  paused?: Pause;
 }

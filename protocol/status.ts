@@ -1,18 +1,23 @@
 export type EndStatus = "completed" | "partial" | "failed" | "stopped";
 
-/** An `interrupted` run has not ended, and has no worker. */
-export type RunStatus = EndStatus | "running" | "interrupted";
+/** A `waiting` run has something in the inbox. An `interrupted` one has not ended, and has no worker. */
+export type RunStatus = EndStatus | "paused" | "running" | "waiting" | "interrupted";
 
-/** The task states of the A2A protocol that a task can be in. */
-export type TaskState = "submitted" | "working" | "completed" | "failed" | "canceled" | "rejected";
+/** The task states of the A2A protocol. */
+export type TaskState =
+  "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "canceled" | "rejected";
+
+export type Health = "ok" | "stalled" | "lost";
 
 export const USAGE_EXIT_CODE = 2;
 
 export const EXIT_CODES: Record<RunStatus, number> = {
   completed: 0,
   running: 0,
+  waiting: 0,
   failed: 1,
   interrupted: 1,
   partial: 3,
+  paused: 4,
   stopped: 130,
 };

@@ -25,19 +25,26 @@ export interface Reply {
 }
 
 /** Why stepflow spoke to the agent. */
-export type NoteReason = "repair" | "continue" | "empty" | "step-limit" | "retry";
+export type NoteReason = "repair" | "continue" | "empty" | "step-limit" | "retry" | "message";
 
+/** A `start` or a `launch` begins the task anew: of what came before it, only the cost still counts. */
 export type TranscriptEntry =
-  | { kind: "start"; role: string; system: string; prompt: string }
+  | { kind: "start"; pass: number; role: string; system: string; prompt: string }
+  | { kind: "launch"; pass: number; command: string }
   | Reply
   /** What a tool was about to do, so that after a crash it can tell whether it did. */
   | { kind: "intent"; fingerprint: string }
   | { kind: "tool"; callId: string; name: string; output: string; isError: boolean }
-  | { kind: "note"; reason: NoteReason; text: string }
+  /** `order` is the id of the order that brought a message. */
+  | { kind: "note"; reason: NoteReason; text: string; order?: string }
+  /** The model is given this summary in place of the steps before it. */
+  | { kind: "compaction"; summary: string; usage: Usage }
+  /** The workspace's fingerprint before the task first touched it. `null` if it is too large to take one. */
+  | { kind: "baseline"; fingerprint: string | null }
   | { kind: "end"; pass: number; outcome: Outcome };
 
 export function usageOf(entries: readonly TranscriptEntry[]): Usage {
-  return sumUsage(entries.flatMap((entry) => (entry.kind === "reply" ? [entry.usage] : [])));
+  return sumUsage(entries.flatMap((entry) => ("usage" in entry ? [entry.usage] : [])));
 }
 
 export function textOf(reply: Reply): string {

@@ -18,6 +18,11 @@ export function sumUsage(parts: Iterable<Usage>): Usage {
   return total;
 }
 
+/** `null` if it is dollars that are asked for, and a price is unknown. */
+export function amountOf(usage: Usage, unit: "tokens" | "usd"): number | null {
+  return unit === "tokens" ? tokensOf(usage) : usage.costUsd;
+}
+
 export function tokensOf(usage: Usage): number {
   return usage.inputTokens + usage.outputTokens;
 }

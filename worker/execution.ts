@@ -1,6 +1,7 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
-import { RUN_WORKFLOW } from "../protocol/activities.js";
+import { RUN_WORKFLOW, type RunInput } from "../protocol/activities.js";
 import { messageOf } from "../protocol/errors.js";
+import { ORDERS_SIGNAL, type Order } from "../protocol/orders.js";
 import type { Ending } from "../protocol/run.js";
 
 export interface ExecutionPlan {
@@ -8,7 +9,8 @@ export interface ExecutionPlan {
   name: string;
   taskQueue: string;
   build: string;
-  pass: number;
+  revision: number;
+  historyLimit: number;
 }
 
 function rootCause(error: unknown): unknown {
@@ -18,6 +20,7 @@ function rootCause(error: unknown): unknown {
 /** The run's Temporal execution, as its worker sees it. */
 export class Execution {
   private readonly plan: ExecutionPlan;
+  private readonly relayed = new Set<string>();
   private isOurs = false;
 
   constructor(plan: ExecutionPlan) {
@@ -26,13 +29,14 @@ export class Execution {
 
   /**
    * Makes sure that the run has an execution which this build can replay. One that is missing, or is another build's
-   * or pass's, is replaced: the new one gets the finished work from the journal. Gives an ending if the execution has
+   * or revision's, is replaced: the new one gets the finished work from the journal. Gives an ending if the execution has
    * closed without writing one.
    */
   async tend(client: Client): Promise<Ending | undefined> {
-    const { runId, build, pass } = this.plan;
+    const { runId, build, revision } = this.plan;
     const found = await this.describe(client);
-    const status = found?.memo?.["build"] === build && found.memo["pass"] === pass ? found.status.name : undefined;
+    const status =
+      found?.memo?.["build"] === build && found.memo["revision"] === revision ? found.status.name : undefined;
     if (status === undefined || (status !== "RUNNING" && !this.isOurs)) await this.start(client);
     else if (status === "TERMINATED" || status === "CANCELLED") return { kind: "stopped" };
     else if (status === "FAILED" || status === "TIMED_OUT") {
@@ -41,6 +45,14 @@ export class Execution {
     }
     this.isOurs = true;
     return undefined;
+  }
+
+  /** Signals the orders that this worker has not yet passed on. An execution that starts later reads them by itself. */
+  async relay(client: () => Client, orders: Order[]): Promise<void> {
+    const fresh = orders.filter(({ id }) => !this.relayed.has(id));
+    if (fresh.length === 0) return;
+    await client().workflow.getHandle(this.plan.runId).signal(ORDERS_SIGNAL, fresh);
+    for (const { id } of fresh) this.relayed.add(id);
   }
 
   private async describe(client: Client): Promise<WorkflowExecutionDescription | undefined> {
@@ -53,12 +65,13 @@ export class Execution {
   }
 
   private async start(client: Client): Promise<void> {
-    const { runId, name, taskQueue, build, pass } = this.plan;
+    const { runId, name, taskQueue, build, revision, historyLimit } = this.plan;
     await client.workflow.start(RUN_WORKFLOW, {
       workflowId: runId,
       taskQueue,
       workflowIdConflictPolicy: "TERMINATE_EXISTING",
-      memo: { build, pass },
+      args: [{ historyLimit } satisfies RunInput],
+      memo: { build, revision },
       staticSummary: name,
     });
   }

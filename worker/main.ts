@@ -5,8 +5,8 @@ import { RunFolder } from "../project/records/run-folder.js";
 const folder = new RunFolder(process.argv[2] ?? "");
 
 // The lock comes before the SDK, which is slow to load, so that the run shows as running at once.
-if (folder.lock.tryAcquire("worker") && !folder.manifest().ended) {
-  await registerWorker(folder.runId);
+if (folder.lock.tryAcquire("worker") && !folder.manifest().ended && !folder.manifest().paused) {
+  await registerWorker(folder.runId, folder.path);
   const { serve } = await import("./serve.js");
   await serve(folder);
 }

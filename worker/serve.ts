@@ -15,10 +15,11 @@ import { installLogging } from "./logging.js";
 import { watchForRunaway } from "./runaway.js";
 
 const TEND_EVERY_MS = 1000;
+const RELAY_EVERY_MS = 100;
 const FAREWELL_MS = 3000;
 
 type Exit =
-  /** The workflow wrote the run's result. */
+  /** The workflow has ended or paused the run. */
   | { kind: "closed" }
   /** The workflow cannot write it, so the worker does. */
   | { kind: "ending"; ending: Ending }
@@ -33,6 +34,7 @@ class Service {
   private readonly exit: Promise<Exit>;
   private leave: (exit: Exit) => void = () => undefined;
   private link: Link | undefined;
+  private isLeaving = false;
 
   constructor(writer: RunWriter) {
     this.writer = writer;
@@ -42,7 +44,10 @@ class Service {
     this.run = createActivities(writer, () => this.leave({ kind: "closed" }));
     this.log = installLogging();
     watchForRunaway(() => this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } }));
-    process.on("SIGTERM", () => this.leave({ kind: "interrupted", reason: "Its worker was told to exit." }));
+    process.on("SIGTERM", () => {
+      this.leave({ kind: "interrupted", reason: "Its worker was told to exit." });
+      void this.run.close("interrupt");
+    });
   }
 
   async serve(): Promise<void> {
@@ -51,7 +56,9 @@ class Service {
       this.leave({ kind: "interrupted", reason: messageOf(error) });
     });
     const exit = await this.exit;
-    await this.run.abort();
+    this.isLeaving = true;
+    // The model calls that a paused run has in flight are paid for, so they are seen to their end.
+    await this.run.close(exit.kind === "closed" ? "drain" : "interrupt");
     if (exit.kind === "interrupted") {
       await this.writer.emit(`interrupted/${Date.now()}`, { type: "run.interrupted", reason: exit.reason });
       return;
@@ -63,7 +70,9 @@ class Service {
   }
 
   private async connect(): Promise<void> {
-    const { folder, pass } = this.writer;
+    const { folder } = this.writer;
+    const { name, revision } = folder.manifest();
+    const orders = folder.orders();
     const { settings } = loadEngineSettings();
     const { code, build } = loadBundle();
     const taskQueue = `${settings.task_queue}/${folder.runId}`;
@@ -74,13 +83,21 @@ class Service {
       dataConverter: dataConverter(folder),
     });
     this.link = link;
-    const execution = new Execution({ runId: folder.runId, name: folder.manifest().name, taskQueue, build, pass });
+    const execution = new Execution({
+      runId: folder.runId,
+      name,
+      taskQueue,
+      build,
+      revision,
+      historyLimit: settings.history_limit,
+    });
     // Polling starts only once an execution of another build has been replaced.
     await execution.tend(link.client);
     await Promise.all([
       link.worker.run(),
-      this.repeat(() => link.repair()),
-      this.repeat(async () => {
+      this.repeat(RELAY_EVERY_MS, () => execution.relay(() => link.client, orders.read())),
+      this.repeat(TEND_EVERY_MS, () => link.repair()),
+      this.repeat(TEND_EVERY_MS, async () => {
         const ending = await execution.tend(link.client);
         if (ending) this.leave({ kind: "ending", ending });
       }),
@@ -88,11 +105,12 @@ class Service {
   }
 
   /** An outage is waited out. Only what a person must put right ends the service. */
-  private async repeat(step: () => Promise<void>): Promise<void> {
-    while (await Promise.race([this.exit.then(() => false), sleep(TEND_EVERY_MS, true)])) {
-      await step().catch((error: unknown) => {
+  private async repeat(everyMs: number, step: () => Promise<void>): Promise<void> {
+    for (await sleep(everyMs); !this.isLeaving; await sleep(everyMs)) {
+      await step().catch(async (error: unknown) => {
         if (error instanceof UsageError) throw error;
         this.log.warn({ err: error }, "The engine is not answering");
+        await sleep(TEND_EVERY_MS);
       });
     }
   }

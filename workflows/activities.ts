@@ -1,10 +1,10 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from "@temporalio/workflow";
-import { HEARTBEAT_TIMEOUT_MS, type RecordActivities, type TaskActivities } from "../protocol/activities.js";
+import { HEARTBEAT_TIMEOUT_MS, type LocalActivities, type TaskActivities } from "../protocol/activities.js";
 
 /** Attempts are not capped: an outage uses them up, and each one only joins or continues the work. */
 const retry = { initialInterval: "100ms", maximumInterval: "5s" } as const;
 
-export const records = proxyLocalActivities<RecordActivities>({ startToCloseTimeout: "2m", retry });
+export const local = proxyLocalActivities<LocalActivities>({ startToCloseTimeout: "10m", retry });
 
 /** `summary` is what Temporal's web UI shows for the activity. */
 export function tasks(summary: string): TaskActivities {

@@ -1,44 +1,34 @@
 import { CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { RecordBatch } from "../protocol/activities.js";
-import type { JournalEntry } from "../protocol/calls.js";
 import type { RunEventBody } from "../protocol/events.js";
-import { records } from "./activities.js";
+import type { JournalEntry } from "../protocol/journal.js";
+import { local } from "./activities.js";
 
 /** Collects journal entries and events, and writes them in the background, one batch at a time. */
 export class Recorder {
   private readonly pass: number;
   private batch: RecordBatch = { journal: [], events: [] };
   private writing: Promise<void> | undefined;
-  private scriptEvents = 0;
-  private liveEvents = 0;
+  private unkeyedEvents = 0;
 
   constructor(pass: number) {
     this.pass = pass;
   }
 
-  journal(entry: Omit<JournalEntry, "pass">): void {
-    this.batch.journal.push({ ...entry, pass: this.pass });
+  journal(entry: JournalEntry): void {
+    this.batch.journal.push(entry);
     this.write();
   }
 
-  /** For what follows from the script and its results alone. A later execution numbers it alike, so it is written once. */
-  scriptEvent(body: RunEventBody): void {
-    this.event(`script/${++this.scriptEvents}`, body);
-  }
-
-  /** For what only this execution sees. */
-  liveEvent(body: RunEventBody): void {
-    this.event(`${workflowInfo().runId.slice(-8)}/${++this.liveEvents}`, body);
+  /** An event with a `key` is written once in a pass, however many executions meet it. */
+  event(body: RunEventBody, key = `${workflowInfo().runId.slice(-8)}/${++this.unkeyedEvents}`): void {
+    this.batch.events.push({ ...body, id: `${this.pass}/${key}`, at: Date.now() });
+    this.write();
   }
 
   /** Resolves once everything so far is on disk. */
   async flush(): Promise<void> {
     await this.writing;
-  }
-
-  private event(key: string, body: RunEventBody): void {
-    this.batch.events.push({ ...body, id: `${this.pass}/${key}`, at: Date.now() });
-    this.write();
   }
 
   private write(): void {
@@ -48,7 +38,7 @@ export class Recorder {
       while (this.batch.journal.length + this.batch.events.length > 0) {
         const { batch } = this;
         this.batch = { journal: [], events: [] };
-        await records.record(batch);
+        await local.record(batch);
       }
       this.writing = undefined;
     });

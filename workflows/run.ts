@@ -1,24 +1,36 @@
-import { CancellationScope, isCancellation } from "@temporalio/workflow";
+import {
+  CancellationScope,
+  defineSignal,
+  isCancellation,
+  makeContinueAsNewFunc,
+  setHandler,
+  workflowInfo,
+} from "@temporalio/workflow";
+import type { RunInput } from "../protocol/activities.js";
 import { messageOf } from "../protocol/errors.js";
+import { ORDERS_SIGNAL, type Order } from "../protocol/orders.js";
 import type { Ending } from "../protocol/run.js";
-import type { EndStatus } from "../protocol/status.js";
-import { records } from "./activities.js";
+import type { RunStatus } from "../protocol/status.js";
+import { local } from "./activities.js";
+import { ScriptDriver } from "./driver.js";
 import { Recorder } from "./recorder.js";
-import { ScriptDriver } from "./script/driver.js";
-import { Supervisor } from "./supervisor.js";
+import { Supervisor } from "./supervisor/supervisor.js";
 
-/** One pass over a run's script. It takes no input: the run's folder holds everything, the journal included. */
-export async function run(): Promise<EndStatus> {
-  const opened = await records.openRun();
+/** Runs a script from its top. The run's folder holds all that earlier executions did, so none of it is done again. */
+export async function run({ historyLimit, gate }: RunInput): Promise<RunStatus> {
+  const opened = await local.openRun();
   const recorder = new Recorder(opened.pass);
-  const driver = new ScriptDriver(opened, new Supervisor(opened.limits, recorder), recorder);
-  const ending = await driver
-    .drive()
+  const supervisor = new Supervisor({ ...opened, gate }, recorder);
+  setHandler(defineSignal<[Order[]]>(ORDERS_SIGNAL), (orders) => supervisor.obey(orders));
+  const ending = await new ScriptDriver(opened, supervisor, recorder)
+    .drive(historyLimit)
     .catch(
       (error): Ending => (isCancellation(error) ? { kind: "stopped" } : { kind: "failed", error: messageOf(error) }),
     );
+  supervisor.close();
   return CancellationScope.nonCancellable(async () => {
     await recorder.flush();
-    return records.closeRun(ending);
+    if (ending) return local.closeRun(ending);
+    return makeContinueAsNewFunc<typeof run>({ memo: workflowInfo().memo })({ historyLimit, gate: supervisor.gate });
   });
 }

@@ -1,7 +1,8 @@
-import type { Completed, Failed } from "../../protocol/calls.js";
+import type { Failed } from "../../protocol/calls.js";
 import type { Json } from "../../protocol/json.js";
 import { plural } from "../../protocol/text.js";
 import { type NoteReason, type Reply, type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/transcript.js";
+import type { Conclusion } from "../tasks/task.js";
 import { ANSWER_TOOL, type AnswerSchema, type Verdict } from "./schema.js";
 
 export interface Rules {
@@ -14,7 +15,7 @@ export interface Rules {
 export type Move =
   | { kind: "ask"; withTools: boolean }
   | { kind: "tell"; reason: NoteReason; text: string }
-  | { kind: "finish"; result: Omit<Completed, "usage"> | Omit<Failed, "usage"> };
+  | { kind: "finish"; result: Conclusion };
 
 const NOTES = {
   continue: "Your reply was cut off at the output limit. Go on from exactly where it stopped.",
@@ -100,7 +101,8 @@ function afterTools(stint: TranscriptEntry[], reply: Reply, rules: Rules): Move 
 }
 
 /** What an agent does next, once every tool call has its result. */
-export function nextMove(stint: TranscriptEntry[], rules: Rules): Move {
+export function nextMove(entries: TranscriptEntry[], rules: Rules): Move {
+  const stint = entries.filter(({ kind }) => kind === "reply" || kind === "tool" || kind === "note");
   const replies = stint.filter((entry) => entry.kind === "reply");
   const reply = replies.at(-1);
   const last = stint.at(-1);

@@ -1,7 +1,6 @@
-import type { AgentCall, Outcome } from "../../protocol/calls.js";
+import { type AgentCall, completedWith, type Outcome } from "../../protocol/calls.js";
 import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";
-import { NO_USAGE } from "../../protocol/usage.js";
 
 /** Below this depth only what is required is filled in, which ends a recursive schema. */
 const FULL_DEPTH = 6;
@@ -98,5 +97,5 @@ export function rehearse({ prompt, schema }: AgentCall): Outcome {
   const value = schema
     ? placeholder(schema, schema, { name: "answer", positions: [], depth: 0 })
     : `[rehearsed answer to: ${headline(prompt, 60)}]`;
-  return { kind: "completed", json: JSON.stringify(value), usage: NO_USAGE };
+  return completedWith(value);
 }

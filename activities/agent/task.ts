@@ -1,107 +1,108 @@
 import { resolveModel } from "../../agents/model-names.js";
 import { findRole } from "../../agents/role-names.js";
-import type { AgentTask, Halted } from "../../protocol/activities.js";
-import { type Failed, isFinal, type Outcome } from "../../protocol/calls.js";
+import { resolveTools } from "../../agents/tool-names.js";
+import { type AgentCall, failedWith } from "../../protocol/calls.js";
 import { messageOf } from "../../protocol/errors.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/models.js";
-import { usageOf } from "../../protocol/transcript.js";
+import type { Role } from "../../protocol/roles.js";
 import { ModelFailure } from "../models/failure.js";
 import { openModel } from "../models/model.js";
-import type { RunContext } from "../run-context.js";
+import { Suspension } from "../tasks/oversight.js";
+import { type Conclusion, killCommands, type TaskContext } from "../tasks/task.js";
+import type { Transcript } from "../tasks/transcript.js";
+import { prepareWorkspace } from "../tasks/workspace.js";
 import { Toolbox } from "../tools/toolbox.js";
 import { runLoop } from "./loop.js";
 import { rehearse } from "./rehearsal.js";
 import { AnswerSchema } from "./schema.js";
 import { systemPrompt } from "./system-prompt.js";
-import { Transcript } from "./transcript.js";
 
 const DEFAULT_MAX_STEPS = 200;
 const DEFAULT_ATTEMPTS = 3;
 
-/** An agent that ended badly in an earlier pass keeps the steps that it paid for. */
-async function reopen(transcript: Transcript): Promise<void> {
-  const [before, end] = transcript.entries.slice(-2);
-  if (end?.kind !== "end") return;
-  const reason = end.outcome.kind === "failed" ? end.outcome.error : end.outcome.partial;
-  const awaitsReply = before?.kind !== "reply" && end.outcome.kind === "failed";
-  if (!awaitsReply)
-    await transcript.add({
-      kind: "note",
-      reason: "retry",
-      text: `${reason} You have another attempt: finish the task.`,
-    });
+/** A tool profile only takes away: the agent has the tools that both it and the role give. */
+function narrow(role: Role, profile: string[] | undefined): Role {
+  if (!profile) return role;
+  const grant = resolveTools(profile);
+  // Two lists of command patterns cannot be joined into one, so only what stands in both is kept.
+  const onlyCommands =
+    grant.onlyCommands?.filter((pattern) => role.onlyCommands?.includes(pattern) ?? true) ?? role.onlyCommands;
+  return {
+    ...role,
+    tools: role.tools.filter((tool) => grant.tools.includes(tool)),
+    onlyCommands,
+    warnings: [...role.warnings, ...grant.warnings.map((warning) => `toolProfile: ${warning}`)],
+  };
 }
 
-async function work(
-  run: RunContext,
-  task: AgentTask,
-  transcript: Transcript,
-  signal: AbortSignal,
-): Promise<Outcome | Halted> {
+/** An agent that ended badly in an earlier pass keeps the steps that it paid for. */
+async function reopen(transcript: Transcript): Promise<void> {
+  const end = transcript.last;
+  if (end?.kind !== "end") return;
+  const before = transcript.entries.findLast(({ kind }) => kind !== "end");
+  const hasAnswered = end.outcome.kind === "completed" || before?.kind === "reply";
+  if (!hasAnswered || transcript.nextToolCall()) return;
+  const reason = end.outcome.kind === "failed" ? end.outcome.error : end.outcome.partial;
+  await transcript.add({ kind: "note", reason: "retry", text: `${reason} You have another attempt: finish the task.` });
+}
+
+/** What the provider's failure means for the agent: its own end, or a wait that the whole run shares. */
+function meet({ kind, message: error, retryAfterMs }: ModelFailure): Conclusion {
+  if (kind === "rate-limit" || kind === "quota") throw new Suspension({ reason: kind, error, retryAfterMs });
+  if (kind === "key") throw new Suspension({ reason: "key", error });
+  if (kind === "unusable" || kind === "unreachable") throw new Suspension({ reason: "unusable", error });
+  const advice =
+    kind === "overflow" ? " The prompt is too long for the model: put its data in a file for the agent to read." : "";
+  return failedWith("error", error + advice);
+}
+
+export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclusion> {
+  const { run, task, transcript, workspace } = context;
   const { call } = task;
   const { roles, models } = run.setup;
-  const failed = (cause: Failed["cause"], error: string): Failed => ({
-    kind: "failed",
-    cause,
-    error,
-    usage: usageOf(transcript.entries),
-  });
 
-  const role = findRole(roles, call.role);
-  if (!role)
-    return failed(
+  const found = findRole(roles, call.role);
+  if (!found) {
+    return failedWith(
       "invalid",
       `There is no role "${call.role}". The roles are ${roles.map(({ name }) => name).join(", ")}.`,
     );
+  }
+  const role = narrow(found, call.tools);
   const schema = call.schema && (await AnswerSchema.of(call.schema).catch(messageOf));
-  if (typeof schema === "string") return failed("invalid", `The schema is not a valid JSON Schema: ${schema}`);
+  if (typeof schema === "string") return failedWith("invalid", `The schema is not a valid JSON Schema: ${schema}`);
   const { choice, warning } = resolveModel(models, call.model ?? role.model);
   for (const text of [...role.warnings, ...(warning ? [warning] : [])]) await run.writer.warn(text);
 
-  if (!transcript.entries.some(({ kind }) => kind === "start")) {
+  if (!transcript.hasBegun(task.notBefore)) {
+    if (transcript.hasBegun()) await killCommands(run, task.id);
     await transcript.add({
       kind: "start",
+      pass: run.writer.pass,
       role: role.name,
-      system: systemPrompt(run, role, call),
+      system: systemPrompt(context, role),
       prompt: call.prompt,
     });
   }
   if (run.rehearsal) return rehearse(call);
-  if (!choice)
-    return {
-      kind: "halted",
-      error: `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`,
-    };
-  await reopen(transcript);
-  try {
-    return await runLoop({
-      transcript,
-      signal,
-      model: await openModel(run, choice, call.effort ?? role.effort),
-      toolbox: new Toolbox(run, role, task.id),
-      rules: {
-        schema,
-        maxSteps: role.maxTurns ?? DEFAULT_MAX_STEPS,
-        attempts: Math.max(1, task.retries ?? DEFAULT_ATTEMPTS),
-      },
-    });
-  } catch (error) {
-    if (!(error instanceof ModelFailure)) throw error;
-    return error.haltsRun ? { kind: "halted", error: error.message } : failed("error", error.message);
+  if (!choice) {
+    const error = `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`;
+    throw new Suspension({ reason: "unusable", error });
   }
-}
-
-/** Runs an agent, or continues it. One that has already ended gives the same outcome again, at no cost. */
-export async function runAgent(run: RunContext, task: AgentTask, signal: AbortSignal): Promise<Outcome | Halted> {
-  const { pass } = run.writer;
-  const transcript = await Transcript.open(run.folder.transcriptPath(task.id));
+  await prepareWorkspace(run, workspace);
+  await reopen(transcript);
+  const rules = {
+    schema,
+    maxSteps: role.maxTurns ?? DEFAULT_MAX_STEPS,
+    attempts: Math.max(1, task.options.retries ?? DEFAULT_ATTEMPTS),
+  };
   try {
-    const { last } = transcript;
-    if (last?.kind === "end" && (last.pass === pass || isFinal(last.outcome))) return last.outcome;
-    const outcome = await work(run, task, transcript, signal);
-    if (outcome.kind !== "halted") await transcript.add({ kind: "end", pass, outcome });
-    return outcome;
-  } finally {
-    await transcript.close();
+    const model = await openModel(context, choice, call.effort ?? role.effort);
+    const conclusion = await runLoop({ ...context, model, toolbox: new Toolbox(context, role), rules });
+    if (call.isolated && workspace.worktree) await run.worktrees.release(workspace.worktree);
+    return conclusion;
+  } catch (error) {
+    if (error instanceof ModelFailure) return meet(error);
+    throw error;
   }
 }

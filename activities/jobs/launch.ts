@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { JOB_VARIABLE, type JobFolder, type JobLaunch, killJobs } from "../../project/jobs.js";
+import { JOB_VARIABLE, type JobFolder, type JobLaunch, type JobState, killJobs, uptimeMs } from "../../project/jobs.js";
 import { writeDurably, writeJson } from "../../project/system/files.js";
 import { identify } from "../../project/system/processes.js";
+import type { Oversight } from "../tasks/oversight.js";
 
 const POLL_MS = 200;
 
@@ -23,7 +24,7 @@ export interface Command {
   timeoutMs?: number;
 }
 
-export type JobEnd = { kind: "exited"; exitCode: number } | { kind: "timed-out" } | { kind: "lost" };
+export type JobEnd = Exclude<JobState, { kind: "new" | "running" }>;
 
 /** This process's environment without the keys of the model providers and the engine. */
 export function commandEnvironment(keyVariables: readonly string[]): NodeJS.ProcessEnv {
@@ -45,7 +46,7 @@ async function launch(job: JobFolder, { command, cwd, env }: Command): Promise<C
   let goAhead = "";
   try {
     const identity = identify(child.pid ?? 0) ?? { pid: child.pid ?? 0, started: "" };
-    await writeJson(job.launchPath, { ...identity, at: Date.now() } satisfies JobLaunch);
+    await writeJson(job.launchPath, { ...identity, at: uptimeMs() } satisfies JobLaunch);
     goAhead = "\n";
   } finally {
     child.stdin.end(goAhead);
@@ -53,22 +54,26 @@ async function launch(job: JobFolder, { command, cwd, env }: Command): Promise<C
   return child;
 }
 
-/** Launches the command unless it ever was, and waits for its end. An abort leaves it running, to be attached again. */
-export async function runJob(job: JobFolder, command: Command, signal: AbortSignal): Promise<JobEnd> {
+/** Launches the command unless it ever was, and waits for its end. A suspension leaves it running, to be attached again. */
+export async function runToEnd(job: JobFolder, command: Command, oversight: Oversight): Promise<JobEnd> {
   let wake = (): void => undefined;
   for (;;) {
+    oversight.progress();
     const state = job.state();
+    if (state.kind !== "new" && state.kind !== "running") {
+      // What is left of a command that did not end by itself must not run beside the next one.
+      if (state.kind !== "exited") await killJobs([job]);
+      return state;
+    }
+    oversight.checkpoint();
     if (state.kind === "new") {
       (await launch(job, command)).once("exit", () => wake());
-    } else if (state.kind !== "running") {
-      return state;
-    } else if (Date.now() - state.launch.at > (command.timeoutMs ?? Infinity)) {
-      await killJobs([job]);
-      return { kind: "timed-out" };
+    } else if (uptimeMs() - state.launch.at > (command.timeoutMs ?? Infinity)) {
+      await killJobs([job], "timed-out");
     } else {
       await new Promise<void>((resolve, reject) => {
         wake = resolve;
-        sleep(POLL_MS, undefined, { signal }).then(resolve, reject);
+        sleep(POLL_MS, undefined, { signal: oversight.signal }).then(resolve, reject);
       });
     }
   }

@@ -2,12 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "../../protocol/json.js";
 import type { ModelChoice } from "../../protocol/models.js";
 import type { Reply, TranscriptEntry } from "../../protocol/transcript.js";
-import type { RunContext } from "../run-context.js";
-import { classifyFailure } from "./failure.js";
+import type { TaskContext } from "../tasks/task.js";
+import { classifyFailure, type ModelFailure } from "./failure.js";
 import { toPrompt } from "./prompt.js";
 import { connect } from "./providers.js";
 import { readReply } from "./stream.js";
-import { priceUsage } from "./usage.js";
+import { contextWindowOf, priceUsage } from "./usage.js";
 
 export interface ToolDeclaration {
   name: string;
@@ -15,26 +15,31 @@ export interface ToolDeclaration {
   parameters: JsonObject;
 }
 
-interface ModelRequest {
-  entries: readonly TranscriptEntry[];
-  tools: ToolDeclaration[];
-  signal: AbortSignal;
+export interface Model {
+  contextWindow: number;
+  /** Gives one whole reply, or rejects with a `ModelFailure` once asking again at once would not help. */
+  ask(entries: readonly TranscriptEntry[], tools: ToolDeclaration[]): Promise<Reply>;
 }
 
-/** Gives one whole reply, or rejects with a `ModelFailure` once asking again would not help. */
-export type Model = (request: ModelRequest) => Promise<Reply>;
-
+const MAX_TRIES: Partial<Record<ModelFailure["kind"], number>> = { transient: 5, unreachable: 2 };
 const FIRST_DELAY_MS = 250;
-const LONGEST_DELAY_MS = 60_000;
 
-export async function openModel({ writer }: RunContext, choice: ModelChoice, effort?: string): Promise<Model> {
+export async function openModel(
+  { run: { writer }, oversight }: TaskContext,
+  choice: ModelChoice,
+  effort?: string,
+): Promise<Model> {
   const { provider } = choice;
+  const { signal } = oversight;
   const name = `${provider.id}/${choice.id}`;
   const { model, options, warning } = await connect(choice, { effort, cacheKey: writer.folder.runId });
   if (warning) await writer.warn(warning);
   const answered = `answered/${provider.id}`;
+  const noteAnswer = async (): Promise<void> => {
+    if (!writer.hasEmitted(answered)) await writer.emit(answered, { type: "provider.answered", provider: provider.id });
+  };
 
-  const askOnce: Model = async ({ entries, tools, signal }) => {
+  const askOnce: Model["ask"] = async (entries, tools) => {
     const { stream } = await model.doStream({
       prompt: toPrompt(entries, name),
       tools: tools.map(({ parameters, ...tool }) => ({
@@ -46,23 +51,25 @@ export async function openModel({ writer }: RunContext, choice: ModelChoice, eff
       providerOptions: options,
       abortSignal: signal,
     });
-    if (!writer.hasEmitted(answered)) await writer.emit(answered, { type: "provider.answered", provider: provider.id });
-    const { tokens, ...reply } = await readReply(stream);
+    await noteAnswer();
+    const { tokens, ...reply } = await readReply(stream, () => oversight.progress());
     return { kind: "reply", model: name, ...reply, usage: await priceUsage(choice, tokens) };
   };
 
-  return async (request) => {
+  const ask: Model["ask"] = async (entries, tools) => {
     for (let tries = 1; ; tries++) {
       try {
-        return await askOnce(request);
+        return await askOnce(entries, tools);
       } catch (error) {
-        request.signal.throwIfAborted();
+        signal.throwIfAborted();
         const failure = classifyFailure(error, choice, writer.hasEmitted(answered));
-        if (tries >= failure.maxTries) throw failure;
+        if (failure.kind === "rate-limit" || failure.kind === "quota") await noteAnswer();
+        if (tries >= (MAX_TRIES[failure.kind] ?? 1)) throw failure;
         if (tries === 3) await writer.warn(`${failure.message} Trying again.`);
-        const backOff = Math.min(FIRST_DELAY_MS * 2 ** (tries - 1), LONGEST_DELAY_MS) * (1 + Math.random() / 4);
-        await sleep(failure.retryAfterMs ?? backOff, undefined, { signal: request.signal });
+        await sleep(FIRST_DELAY_MS * 2 ** (tries - 1) * (1 + Math.random() / 4), undefined, { signal });
+        oversight.checkpoint();
       }
     }
   };
+  return { ask, contextWindow: await contextWindowOf(choice) };
 }

@@ -41,6 +41,10 @@ export function toPrompt(entries: readonly TranscriptEntry[], model: string): La
       messages.push({ role: "system", content: entry.system, providerOptions: CACHE_MARK }, user(entry.prompt));
     } else if (entry.kind === "note") {
       messages.push(user(entry.text));
+    } else if (entry.kind === "compaction") {
+      messages.push(
+        user(`Your earlier steps no longer fit your context. These are your notes on them:\n\n${entry.summary}`),
+      );
     } else if (entry.kind === "reply") {
       const content = assistantParts(entry, model);
       if (content.some(({ type }) => type !== "reasoning")) messages.push({ role: "assistant", content });

@@ -1,6 +1,9 @@
 import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import type { ModelApi, ModelChoice } from "../../protocol/models.js";
 import { ModelFailure } from "./failure.js";
+import { createFetch } from "./transport.js";
+
+const sharedFetch = createFetch();
 
 interface Settings {
   effort?: string;
@@ -26,7 +29,7 @@ async function connectTo(
   apiKey: string,
   { effort, cacheKey }: Settings,
 ): Promise<Connection> {
-  const access = { baseURL: provider.baseUrl, apiKey };
+  const access = { baseURL: provider.baseUrl, apiKey, fetch: sharedFetch };
   switch (provider.api) {
     case "anthropic": {
       const { createAnthropic } = await import("@ai-sdk/anthropic");
@@ -54,7 +57,7 @@ async function connectTo(
 export async function connect(choice: ModelChoice, settings: Settings): Promise<Connection & { warning?: string }> {
   const { id, api, apiKeyEnv } = choice.provider;
   const apiKey = apiKeyEnv ? process.env[apiKeyEnv]?.trim() : "";
-  if (apiKeyEnv && !apiKey) throw new ModelFailure("unusable", `The provider ${id} needs a key. Set ${apiKeyEnv}.`);
+  if (apiKeyEnv && !apiKey) throw new ModelFailure("key", `The provider ${id} needs a key. Set ${apiKeyEnv}.`);
   const effort = EFFORTS[api].find((level) => level === settings.effort?.toLowerCase());
   const isIgnored = settings.effort !== undefined && effort === undefined;
   return {

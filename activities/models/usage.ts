@@ -16,3 +16,14 @@ export async function priceUsage(
   const price = isCounted ? calcPrice(counts, id, { providerId: provider.id }) : null;
   return { ...usage, costUsd: price?.total_price ?? null };
 }
+
+const ASSUMED_CONTEXT_WINDOW = 128_000;
+
+export async function contextWindowOf({ provider, id }: ModelChoice): Promise<number> {
+  const { calcPrice } = await import("@pydantic/genai-prices");
+  return (
+    provider.contextWindow ??
+    calcPrice({}, id, { providerId: provider.id })?.model.context_window ??
+    ASSUMED_CONTEXT_WINDOW
+  );
+}

@@ -2,8 +2,10 @@ import { homedir, tmpdir } from "node:os";
 import { join, sep } from "node:path";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RUNS_FOLDER } from "../../project/records/run-folder.js";
+import type { Confinement } from "../../protocol/calls.js";
 import type { Permissions } from "../../protocol/permissions.js";
 import type { Role } from "../../protocol/roles.js";
+import { headline } from "../../protocol/text.js";
 import { dangerOf, pathsWrittenBy } from "./danger.js";
 import { denyingPattern, isAllowedBy } from "./patterns.js";
 import { realPath } from "./real-path.js";
@@ -18,9 +20,15 @@ export class Refusal extends Error {
     super(reason);
     this.needsApproval = needsApproval;
   }
+
+  /** For the person who reads of it later. */
+  get explanation(): string {
+    const remedy = this.needsApproval ? " It needs approval, which --permissions or an allow rule can give." : "";
+    return `${headline(this.message, 300)}.${remedy}`;
+  }
 }
 
-export interface Territory {
+interface Territory extends Pick<Confinement, "readOnly" | "writable"> {
   workspace: string;
   projectRoot: string;
   /** The run's own records, which may be read for the sake of the commands' logs. */
@@ -40,11 +48,14 @@ export class Guard {
   readonly workspace: string;
   private readonly runFolder: string;
   private readonly permissions: Permissions;
+  private readonly territory: Territory;
   private readonly protectedPaths: string[];
 
-  constructor(permissions: Permissions, { workspace, projectRoot, runFolder }: Territory) {
+  constructor(permissions: Permissions, territory: Territory) {
+    const { workspace, projectRoot, runFolder } = territory;
     const real = (path: string): string => realPath(sep, path);
     this.permissions = permissions;
+    this.territory = territory;
     this.workspace = real(workspace);
     this.runFolder = real(runFolder);
     this.protectedPaths = [
@@ -53,6 +64,11 @@ export class Guard {
       join(projectRoot, CONFIG_FILE),
       join(projectRoot, RUNS_FOLDER),
     ].map(real);
+  }
+
+  /** The same guard for an action that a person has approved. What the rules deny outright, it still denies. */
+  approved(): Guard {
+    return new Guard({ ...this.permissions, preset: "full-access" }, this.territory);
   }
 
   /** Gives the real path, which is the one to use. */
@@ -66,6 +82,7 @@ export class Guard {
   checkWrite(path: string): string {
     const real = realPath(this.workspace, path);
     this.refuseProtected(real);
+    this.confine(real);
     if (!isInside(this.workspace, real)) this.ask(`${real} is outside the workspace`);
     // Hooks and settings there are commands that git would run later, unchecked.
     if (real.slice(this.workspace.length).toLowerCase().split(sep).includes(".git"))
@@ -117,6 +134,7 @@ export class Guard {
       for (const path of pathsWrittenBy(invocation)) {
         const real = realPath(folder, path);
         this.refuseProtected(real);
+        if (isInside(this.workspace, real)) this.confine(real);
         if (!open.some((allowed) => isInside(allowed, real))) stray ??= invocation;
       }
     }
@@ -128,6 +146,23 @@ export class Guard {
     if (this.protectedPaths.some((path) => isInside(path.toLowerCase(), real.toLowerCase()))) {
       throw new Refusal(`${real} is part of stepflow's own config or records`, false);
     }
+  }
+
+  /** Where both lists hold the path, the nearer entry decides, and `readOnly` wins a tie. */
+  private confine(real: string): void {
+    const { readOnly, writable } = this.territory;
+    const nearest = (paths: string[] = []): number =>
+      Math.max(
+        0,
+        ...paths.map((path) => realPath(this.workspace, path)).map((path) => (isInside(path, real) ? path.length : 0)),
+      );
+    const [closed, open] = [nearest(readOnly), nearest(writable)];
+    if (closed > 0 && closed >= open) throw new Refusal(`${real} is read-only for this agent`, false);
+    if (writable && open === 0)
+      throw new Refusal(
+        `this agent may write ${writable.length > 0 ? `only in ${writable.join(", ")}` : "nothing"}`,
+        false,
+      );
   }
 
   private ask(reason: string): void {

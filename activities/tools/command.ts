@@ -1,13 +1,14 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { JobFolder } from "../../project/jobs.js";
-import { commandEnvironment, type JobEnd, runJob } from "../jobs/launch.js";
+import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";
 import { outputTail } from "../jobs/output.js";
 import { realPath } from "../permissions/real-path.js";
 import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
 
 function describeEnd(end: JobEnd, timeoutMs: number): string {
   if (end.kind === "exited") return `Exit code: ${end.exitCode}`;
+  if (end.kind === "stopped") return "The command was stopped by a person. Check what it did before you run it again.";
   return end.kind === "timed-out"
     ? `The command was killed after ${timeoutMs} ms. Raise timeout_ms if it needs longer.`
     : "The command was lost: its process is gone and left no exit code. Check what it did before you run it again.";
@@ -21,16 +22,18 @@ export const runCommand = defineTool({
     timeout_ms: limit(120_000, 3_600_000, "When to kill it."),
     max_output_chars: limit(24_000, 120_000, "How much output to show."),
   }),
+  changesFiles: true,
+  describe: ({ command, cwd }) => `run${cwd === undefined ? "" : ` in ${cwd}`}: ${command}`,
   async run({ command, cwd = ".", timeout_ms: timeoutMs, max_output_chars: maxChars }, context) {
     const { run, guard } = context;
-    const job = new JobFolder(join(run.folder.file("jobs"), `${context.task}-${context.position}`));
+    const job = new JobFolder(join(run.folder.file("jobs"), `${context.task.id}-${context.position}`));
     const directory = realPath(guard.workspace, cwd);
     if (job.state().kind === "new") {
       guard.checkCommand(command, directory, context.role);
       requireKind(directory, cwd, "directory");
     }
     const env = commandEnvironment(run.setup.models.keyVariables);
-    const end = await runJob(job, { command, cwd: directory, env, timeoutMs }, context.signal);
+    const end = await runToEnd(job, { command, cwd: directory, env, timeoutMs }, context.oversight);
     const { tail, isCut } = await outputTail(job, maxChars);
     const cut = isCut ? [`[Cut to its last ${maxChars} characters. All of it is in ${job.outputPath}]`] : [];
     return [describeEnd(end, timeoutMs), ...cut, tail].join("\n");

@@ -23,13 +23,13 @@ export const readFile = defineTool({
     end_line: z.number().min(1).describe("The last line to read.").optional(),
     max_chars: limit(24_000, 120_000, "How much to read."),
   }),
-  async run({ path, start_line: start = 1, end_line: end = Infinity, max_chars: maxChars }, { guard, signal }) {
+  async run({ path, start_line: start = 1, end_line: end = Infinity, max_chars: maxChars }, { guard, oversight }) {
     const real = guard.checkRead(path);
     requireKind(real, path, "file");
     if (end < start) throw new Error("end_line comes before start_line.");
     let text = "";
     let number = 0;
-    for await (const lines of linesOf(real, maxChars, signal)) {
+    for await (const lines of linesOf(real, maxChars, oversight.signal)) {
       for (const line of lines) {
         if (++number < start) continue;
         if (number > end) return text;

@@ -51,7 +51,7 @@ export const findFiles = defineTool({
     requireKind(root, path, "directory");
     const fits = globFilter(pattern, root, context);
     const found: string[] = [];
-    for await (const file of ripgrep(["--files"], root, context.signal)) {
+    for await (const file of ripgrep(["--files"], root, context.oversight.signal)) {
       if (!fits(file)) continue;
       if (found.length === maxResults)
         return `${found.join("\n")}\n[Cut: there are more. Raise max_results, or narrow the pattern.]`;
@@ -88,7 +88,7 @@ export const searchFiles = defineTool({
     for await (const line of ripgrep(
       [...layout, `--context=${Math.min(Math.floor(around), 20)}`, `--regexp=${pattern}`],
       root,
-      context.signal,
+      context.oversight.signal,
     )) {
       const [, file, number, mark, content] = /^(.*?)\0(\d+)([:-])(.*)$/s.exec(line) ?? [];
       if (file === undefined || !fits(file)) continue;

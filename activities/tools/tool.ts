@@ -3,29 +3,22 @@ import { z } from "zod";
 import { unlessMissing } from "../../project/system/files.js";
 import type { Role } from "../../protocol/roles.js";
 import type { Guard } from "../permissions/guard.js";
-import type { RunContext } from "../run-context.js";
+import type { TaskContext } from "../tasks/task.js";
 
-/** One tool call's place in its agent's transcript. */
-export interface Step {
-  /** The same for this call after a crash, and for no other call of the agent. */
-  position: string;
-  signal: AbortSignal;
-  /** What {@link intend} was given before a crash cut this call off. */
-  intended?: string;
-  intend(fingerprint: string): Promise<void>;
-}
-
-export interface ToolContext extends Step {
-  run: RunContext;
-  task: string;
+export interface ToolContext extends TaskContext {
   role: Role;
   guard: Guard;
+  /** The same for this call after a crash, and for no other call of the agent. */
+  position: string;
 }
 
 /** Whatever `run` throws is shown to the model as the tool's error. */
 export interface Tool<Input = unknown> {
   description: string;
   parameters: z.ZodType<Input>;
+  changesFiles?: true;
+  /** What a person is asked to approve. By default, the tool's name and arguments. */
+  describe?(input: Input): string;
   run(input: Input, context: ToolContext): Promise<string>;
 }
 

@@ -5,12 +5,14 @@ import type { Role, ToolName } from "../../protocol/roles.js";
 import { headline } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/transcript.js";
 import type { ToolDeclaration } from "../models/model.js";
-import { Guard, Refusal } from "../permissions/guard.js";
-import type { RunContext } from "../run-context.js";
+import { guardFor, withApproval } from "../permissions/approval.js";
+import { Refusal } from "../permissions/guard.js";
+import { Suspension } from "../tasks/oversight.js";
+import { noteBaseline, type TaskContext } from "../tasks/task.js";
 import { runCommand } from "./command.js";
 import { listDirectory, readFile } from "./read.js";
 import { findFiles, searchFiles } from "./search.js";
-import type { Step, Tool, ToolContext } from "./tool.js";
+import type { Tool, ToolContext } from "./tool.js";
 import { editFile, writeFile } from "./write.js";
 
 export interface ToolResult {
@@ -49,31 +51,36 @@ function parseInput(tool: Tool, { name, input }: ToolCall): unknown {
 /** The tools of one agent. It runs none that the agent's role was not given. */
 export class Toolbox {
   readonly declarations: ToolDeclaration[];
-  private readonly context: Omit<ToolContext, keyof Step>;
+  private readonly context: Omit<ToolContext, "position">;
 
-  constructor(run: RunContext, role: Role, task: string) {
-    const territory = { workspace: run.cwd, projectRoot: run.folder.projectRoot, runFolder: run.folder.path };
-    this.context = { run, role, task, guard: new Guard(run.setup.permissions, territory) };
+  constructor(context: TaskContext, role: Role) {
+    this.context = { ...context, role, guard: guardFor(context) };
     this.declarations = role.tools.flatMap((name) => DECLARATIONS.get(name) ?? []);
   }
 
-  /** A tool's failure is a result that the model reads. It rejects only when aborted. */
-  async execute(call: ToolCall, step: Step): Promise<ToolResult> {
-    const { role, run } = this.context;
+  /** A tool's failure is a result that the model reads. It rejects only with a suspension. */
+  async execute(call: ToolCall, position: string): Promise<ToolResult> {
+    const { context } = this;
+    const { role, run, oversight } = context;
     try {
       const name = role.tools.find((granted) => granted === call.name);
       if (!name) throw new Error(`You have no tool "${call.name}". Your tools: ${role.tools.join(", ") || "none"}.`);
-      const output = await TOOLS[name].run(parseInput(TOOLS[name], call), { ...this.context, ...step });
+      const tool = TOOLS[name];
+      const input = parseInput(tool, call);
+      if (tool.changesFiles) await noteBaseline(context);
+      const action = tool.describe?.(input) ?? `${name} ${call.input}`;
+      const output = await withApproval(context, context.guard, { position, action }, (guard) =>
+        tool.run(input, { ...context, guard, position }),
+      );
       return { output, isError: false };
     } catch (error) {
-      step.signal.throwIfAborted();
+      oversight.signal.throwIfAborted();
+      if (error instanceof Suspension) throw error;
       if (!(error instanceof Refusal)) return { output: `Error: ${messageOf(error)}`, isError: true };
-      const reason = headline(error.message, 300);
-      const remedy = error.needsApproval ? " It needs approval, which --permissions or an allow rule can give." : "";
-      await run.writer.warn(`Refused an agent's ${call.name}: ${reason}.${remedy}`);
+      await run.writer.warn(`Refused an agent's ${call.name}: ${error.explanation}`);
       const verdict = error.needsApproval ? "Refused, because it needs a person's approval" : "Denied";
       return {
-        output: `${verdict}: ${reason}. Do not work around this. Do without it, and say so in your answer.`,
+        output: `${verdict}: ${error.message}. Do not work around this. Do without it, and say so in your answer.`,
         isError: true,
       };
     }

@@ -12,9 +12,18 @@ import { defineTool, pathParameter, requireKind } from "./tool.js";
 /** Agents share files, and an edit that read a file before another's write would undo that write. */
 const changes = new Serial();
 
+const EXCERPT_CHARS = 2000;
+
+function excerpt(text: string): string {
+  const more = text.length - EXCERPT_CHARS;
+  return more > 0 ? `${text.slice(0, EXCERPT_CHARS)}\n[and ${plural(more, "more character")}]` : text;
+}
+
 export const writeFile = defineTool({
   description: "Creates a file and its folders, or replaces all of a file. To change part of one, use edit_file.",
   parameters: z.object({ path: pathParameter, content: z.string() }),
+  changesFiles: true,
+  describe: ({ path, content }) => `write ${path}:\n${excerpt(content)}`,
   run({ path, content }, { guard }) {
     const real = guard.checkWrite(path);
     return changes.run(async () => {
@@ -34,12 +43,15 @@ export const editFile = defineTool({
     replace: z.string(),
     replace_all: z.boolean().optional(),
   }),
-  run({ path, search, replace, replace_all: replaceAll }, context) {
-    const real = context.guard.checkWrite(path);
+  changesFiles: true,
+  describe: ({ path, search, replace }) => `edit ${path}, replacing:\n${excerpt(search)}\nwith:\n${excerpt(replace)}`,
+  run({ path, search, replace, replace_all: replaceAll }, { guard, transcript }) {
+    const real = guard.checkWrite(path);
     return changes.run(async () => {
       requireKind(real, path, "file");
       const bytes = await readFile(real);
-      if (context.intended === hash("sha256", bytes)) return `Edited ${path}.`;
+      const last = transcript.entries.findLast(({ kind }) => kind === "intent" || kind === "tool");
+      if (last?.kind === "intent" && last.fingerprint === hash("sha256", bytes)) return `Edited ${path}.`;
       if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8 text, and editing it would damage it.`);
 
       const before = bytes.toString();
@@ -54,7 +66,7 @@ export const editFile = defineTool({
         const lineEnd = before[(nextBreak === -1 ? before.lastIndexOf("\n") : nextBreak) - 1] === "\r" ? "\r\n" : "\n";
         return replace.split(/\r?\n/).join(lineEnd);
       });
-      await context.intend(hash("sha256", after));
+      await transcript.add({ kind: "intent", fingerprint: hash("sha256", after) });
       await writeFileAtomic(real, after);
       return count === 1 ? `Edited ${path}.` : `Edited ${path} in ${count} places.`;
     });

@@ -34,7 +34,7 @@ function showTask(run: string, reference: string, { json }: JsonFlag): void {
   if (json) printJson(task);
   else
     print(
-      `Task ${task.id} (${task.role}): ${task.state}. ${formatUsage(task.usage)}.`,
+      `Task ${task.id} (${task.role ?? task.kind}): ${task.state}. ${formatUsage(task.usage)}.`,
       ...transcriptLines(task.transcript),
     );
 }
@@ -51,15 +51,4 @@ export function show(reference: string, task: string | undefined, flags: JsonFla
   print("");
   if (typeof report.value === "string") print(report.value.trimEnd());
   else printResult(report.value);
-}
-
-export async function stop(reference: string, { json }: JsonFlag): Promise<void> {
-  const run = openRun(reference);
-  const report = await run.stop();
-  if (json) printJson(report);
-  say(
-    report.status === "stopped"
-      ? `Stopped ${run.id}. To continue it: stepflow resume ${run.id}`
-      : `Run ${run.id} had already ended: ${report.status}.`,
-  );
 }

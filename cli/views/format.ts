@@ -7,15 +7,6 @@ export function formatUsage(usage: Usage): string {
   return `${plural(tokensOf(usage), "token")}, ${cost}`;
 }
 
-export function formatDuration(ms: number): string {
-  const seconds = Math.max(0, ms) / 1000;
-  if (seconds < 60) return `${seconds.toFixed(1)} s`;
-  const minutes = Math.floor(seconds / 60);
-  return minutes < 60
-    ? `${minutes} min ${Math.floor(seconds % 60)} s`
-    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
-}
-
 /** Rows in aligned columns. */
 export function table(rows: string[][]): string[] {
   const widths: number[] = [];

@@ -1,16 +1,17 @@
 import type { RunEvent } from "../../protocol/events.js";
 import { RunProgress } from "../../protocol/progress.js";
-import { headline } from "../../protocol/text.js";
+import { formatDuration, headline } from "../../protocol/text.js";
 import { tokensOf } from "../../protocol/usage.js";
-import { formatDuration, formatUsage, indent } from "./format.js";
+import { formatUsage, indent } from "./format.js";
 
 /** Turns a run's events into plain lines. */
 export class ProgressLines {
-  private readonly progress = new RunProgress();
+  readonly progress = new RunProgress();
   private ended = 0;
 
   lineFor(event: RunEvent): string | undefined {
-    const wasWaiting = event.type === "task.state" && this.progress.tasks.get(event.task)?.state === "submitted";
+    const task = "task" in event ? this.progress.tasks.get(event.task) : undefined;
+    const isFirstStart = task?.startedAt === undefined;
     this.progress.apply(event);
     switch (event.type) {
       case "phase":
@@ -21,8 +22,12 @@ export class ProgressLines {
         return `Warning: ${indent(event.text).trimStart()}`;
       case "run.interrupted":
         return `Interrupted: ${event.reason}`;
+      case "run.held":
+        return `Holding back for ${formatDuration(event.until - event.at)}: ${headline(event.reason, 200)}`;
       case "task.state":
-        return wasWaiting ? `  started    ${this.progress.tasks.get(event.task)?.label}` : undefined;
+        return isFirstStart && event.state === "working" ? `  started    ${task?.label}` : undefined;
+      case "task.health":
+        return `  ${(event.health === "ok" ? "moving" : event.health).padEnd(9)}  ${task?.label} [${event.task.slice(0, 8)}]`;
       case "task.ended":
         return this.endLine(event);
       default:
@@ -35,6 +40,7 @@ export class ProgressLines {
     this.ended++;
     if (!task || event.reused) return undefined;
     const facts = [`${this.ended}/${this.progress.tasks.size}`];
+    if (event.exitCode !== undefined) facts.push(`exit code ${event.exitCode}`);
     if (task.startedAt !== undefined) facts.push(formatDuration(event.at - task.startedAt));
     if (tokensOf(event.usage) > 0) facts.push(formatUsage(event.usage));
     const cause = event.error === undefined ? "" : `: ${headline(event.error, 200)}`;

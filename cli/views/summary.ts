@@ -1,11 +1,11 @@
 import type { RunDetails } from "../../client/inspect.js";
 import type { TaskProgress } from "../../protocol/progress.js";
 import type { RunReport } from "../../protocol/run.js";
-import { plural } from "../../protocol/text.js";
+import { headline, plural } from "../../protocol/text.js";
 import { formatUsage, indent, table } from "./format.js";
 
 export const REHEARSAL_NOTE =
-  "This is a rehearsal: every answer is a placeholder. No model is called and no file is changed.";
+  "This is a rehearsal: every answer is a placeholder. No model is called, no command is run and no file is changed.";
 
 function agentCounts({ agents }: RunReport, { tasks }: RunDetails): string {
   const repaired = tasks.filter((task) => task.repaired).length;
@@ -19,39 +19,65 @@ function agentCounts({ agents }: RunReport, { tasks }: RunDetails): string {
   return plural(agents.total, "agent") + (shown.length > 0 ? ` (${shown.join(", ")})` : "");
 }
 
-function nextStep({ runId, status }: RunReport): string[] {
-  if (status === "completed") return [];
-  const purpose =
-    status === "running"
-      ? "To follow it"
-      : status === "failed" || status === "partial"
-        ? "To retry what failed"
-        : "To continue it";
-  return [`${purpose}: stepflow resume ${runId}`];
+function jobCounts({ tasks }: RunDetails): string[] {
+  const jobs = tasks.filter(({ kind }) => kind === "job");
+  const nonZero = jobs.filter(({ exitCode }) => exitCode).length;
+  return jobs.length === 0 ? [] : [plural(jobs.length, "job") + (nonZero > 0 ? ` (${nonZero} exited non-zero)` : "")];
 }
 
+function nextStep({ runId, status, paused }: RunReport, { runningCommands }: RunDetails): string[] {
+  const resume = `stepflow resume ${runId}`;
+  switch (status) {
+    case "completed":
+      return [];
+    case "running":
+      return [`To follow it: ${resume}`];
+    case "waiting":
+      return ["To see what it waits for: stepflow inbox"];
+    case "failed":
+    case "partial":
+      return [`To retry what failed: ${resume}`];
+    default:
+      return [
+        ...(runningCommands > 0
+          ? [`Still running: ${plural(runningCommands, "command")}. To end the run with them: stepflow stop ${runId}`]
+          : []),
+        `To continue it: ${resume}${paused?.flags ? ` ${paused.flags}` : ""}`,
+      ];
+  }
+}
+
+const BRANCH_NOTES = {
+  integration: "the merged work: review it, then `git merge` it",
+  merged: "merged",
+  unmerged: "not merged",
+};
+
 export function summaryLines(report: RunReport, details: RunDetails): string[] {
-  const { runId, status, rehearsal, usage, failures } = report;
+  const { runId, status, rehearsal, usage, failures, branches, paused } = report;
   const hasResult = status === "completed" || status === "partial";
   return [
-    `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${agentCounts(report, details)}, ${formatUsage(usage)}.`,
+    `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), formatUsage(usage)].join(", ")}.`,
+    ...(paused ? [paused.reason] : []),
     ...(failures.length > 0 ? [`${plural(failures.length, "failure")}:`] : []),
     ...failures.map(
       ({ task, label, error }) =>
         `  - ${label}${task ? ` [${task.slice(0, 8)}]` : ""}: ${indent(error, "    ").trimStart()}`,
     ),
+    ...(branches.length > 0 ? ["Branches:"] : []),
+    ...branches.map(({ name, state }) => `  - ${name} (${BRANCH_NOTES[state]})`),
     `${hasResult ? "Result" : "Records"}: ${details.savedAt}`,
-    ...nextStep(report),
+    ...nextStep(report, details),
   ];
 }
 
 export function taskTable(tasks: TaskProgress[]): string[] {
-  const rows = tasks.map(({ id, state, role, phase = "", label, usage }) => [
+  const rows = tasks.map(({ id, kind, state, health = "ok", role, phase = "", label, usage, exitCode }) => [
     id.slice(0, 8),
-    state,
-    role,
-    phase,
-    formatUsage(usage),
+    health !== "ok" ? `${state} (${health})` : exitCode ? `${state} (exit code ${exitCode})` : state,
+    role ?? kind,
+    headline(phase, 40),
+    kind === "agent" ? formatUsage(usage) : "",
     label,
   ]);
   return rows.length === 0 ? [] : table([["TASK", "STATE", "ROLE", "PHASE", "USAGE", "LABEL"], ...rows]);

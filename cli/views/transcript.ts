@@ -11,15 +11,19 @@ export function transcriptLines(entries: TranscriptEntry[]): string[] {
     switch (entry.kind) {
       case "start":
         return ["", "Prompt", indent(entry.prompt)];
+      case "launch":
+        return ["", "Command", indent(entry.command)];
+      case "compaction":
+        return ["", `Compacted (${formatUsage(entry.usage)})`, indent(entry.summary)];
       case "reply":
         return ["", `${entry.model} (${formatUsage(entry.usage)})`, ...entry.parts.map(partLine)];
       case "tool":
         return ["", `${entry.name}${entry.isError ? " (error)" : ""}`, indent(entry.output.trimEnd())];
       case "note":
-        return ["", "stepflow", indent(entry.text)];
+        return ["", entry.reason === "message" ? "Message" : "stepflow", indent(entry.text)];
       case "end":
         return entry.outcome.kind === "failed"
-          ? ["", "Failed", indent(entry.outcome.error)]
+          ? ["", "Failed", indent([entry.outcome.error, entry.outcome.json].filter(Boolean).join("\n"))]
           : ["", "Result", indent(entry.outcome.json)];
       default:
         return [];

@@ -1,4 +1,4 @@
-import { homedir } from "node:os";
+import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import { z } from "zod";
@@ -29,12 +29,29 @@ const providerSchema = z.strictObject(
     api: z.preprocess((api) => API_SPELLINGS[String(api)] ?? api, oneOf(MODEL_APIS)).optional(),
     base_url: z.url({ protocol: /^https?$/, error: "must be an http:// or https:// address" }).optional(),
     api_key_env: text.regex(/^[A-Za-z_]\w*$/, { error: "must be the name of a variable, not the key" }).optional(),
+    context_window: wholeNumber(1000, 100_000_000).optional(),
   },
   table,
 );
 
+const agentsSchema = z
+  .strictObject(
+    {
+      max_active_subagents: concurrencySchema.default(8),
+      max_active_jobs: wholeNumber(1, 64).default(Math.min(64, Math.max(4, availableParallelism()))),
+      stall_threshold_secs: wholeNumber(10, 3600).default(120),
+      lost_threshold_secs: wholeNumber(30, 21_600).default(300),
+      lost_action: oneOf(["notify", "fail"]).default("notify"),
+    },
+    table,
+  )
+  .refine((agents) => agents.lost_threshold_secs >= agents.stall_threshold_secs + 30, {
+    path: ["lost_threshold_secs"],
+    error: "must be at least 30 above agents.stall_threshold_secs (the defaults are 300 and 120)",
+  });
+
 const configSchema = z.object({
-  agents: z.strictObject({ max_active_subagents: concurrencySchema.default(8) }, table).prefault({}),
+  agents: agentsSchema.prefault({}),
   models: z.record(z.string(), text, table).default({}),
   providers: z.record(z.string(), providerSchema, table).default({}),
   permissions: z

@@ -59,11 +59,13 @@ export function resolveSettings<T>(schema: z.ZodType<T>, files: SettingsFile[]):
   const where = (path: PropertyKey[]): string => `${sourceOf(files, path)}: ${path.map(String).join(".")}`;
   const warnings: string[] = [];
   for (const issue of schema.safeParse(merged).error?.issues ?? []) {
-    if (issue.code !== "unrecognized_keys") throw new UsageError(`${where(issue.path)} ${issue.message}.`);
+    if (issue.code !== "unrecognized_keys") continue;
     for (const key of issue.keys) {
       warnings.push(`${where([...issue.path, key])} is not a setting, and has no effect. Is it misspelt?`);
       Reflect.deleteProperty(valueAt(merged, issue.path) as object, key);
     }
   }
-  return { settings: schema.parse(merged), warnings };
+  const { data, error } = schema.safeParse(merged);
+  if (error) throw new UsageError(error.issues.map(({ path, message }) => `${where(path)} ${message}.`).join("\n"));
+  return { settings: data, warnings };
 }

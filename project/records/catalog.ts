@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
-import { extname, join } from "node:path";
+import { join } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/run.js";
 import { projectRoot } from "../paths.js";
@@ -31,7 +31,7 @@ export async function createRun(cwd: string, { setup, source, rehearsal }: NewRu
   // Each run ignores itself, which leaves alone whatever else is kept beside it.
   await writeFile(join(folder.path, ".gitignore"), "*\n");
   await Promise.all([
-    writeDurably(join(folder.path, `script${extname(setup.script.path)}`), source),
+    writeDurably(folder.scriptCopy(setup.script.path), source),
     writeJson(folder.file("setup"), setup),
     syncFolder(runs),
   ]);
@@ -42,6 +42,7 @@ export async function createRun(cwd: string, { setup, source, rehearsal }: NewRu
     createdAt: new Date().toISOString(),
     rehearsal,
     pass: 1,
+    revision: 1,
   };
   await writeJson(folder.file("manifest"), manifest);
   return folder;

@@ -1,4 +1,4 @@
-import type { Json } from "../../protocol/json.js";
+import type { InboxItem } from "../../protocol/orders.js";
 import { RunProgress } from "../../protocol/progress.js";
 import type { RunReport } from "../../protocol/run.js";
 import type { RunStatus } from "../../protocol/status.js";
@@ -18,28 +18,45 @@ export function readProgress(folder: RunFolder): RunProgress {
   return progress;
 }
 
-export function buildReport(folder: RunFolder, progress: RunProgress, status: RunStatus, value: Json): RunReport {
-  const { runId, name, rehearsal } = folder.manifest();
-  const tasks = [...progress.tasks.values()];
+/** What waits for a person, and has not been decided. */
+export function readInbox(folder: RunFolder): InboxItem[] {
+  const orders = folder.orders();
+  return [...RunProgress.of(folder.events().entries).inbox.values()].filter(({ id }) => !orders.decisionOn(id));
+}
+
+export function readStatus(folder: RunFolder): RunStatus {
+  // The lock is read first: a worker ends its run before it lets go.
+  const isHeld = folder.lock.holder() !== undefined;
+  const { ended, paused } = folder.manifest();
+  if (ended) return ended.status;
+  if (paused) return "paused";
+  return !isHeld ? "interrupted" : readInbox(folder).length > 0 ? "waiting" : "running";
+}
+
+export function buildReport(folder: RunFolder, progress: RunProgress, status: RunStatus): RunReport {
+  const { runId, name, rehearsal, paused } = folder.manifest();
+  const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
   return {
     runId,
     name,
     status,
     rehearsal,
-    value,
+    value: null,
     usage: sumUsage(progress.spending.values()),
     agents: {
-      total: tasks.length,
-      completed: tasks.filter(({ state }) => state === "completed").length,
-      failed: tasks.filter(({ state }) => state === "failed" || state === "rejected").length,
-      reused: tasks.filter(({ reused }) => reused).length,
+      total: agents.length,
+      completed: agents.filter(({ state }) => state === "completed").length,
+      failed: agents.filter(({ state }) => state === "failed" || state === "rejected").length,
+      reused: agents.filter(({ reused }) => reused).length,
     },
     failures: progress.failures,
+    branches: [],
+    paused: status === "paused" ? paused : undefined,
   };
 }
 
 /** The result of a run that has ended, or else how far it has come. */
 export function readReport(folder: RunFolder): RunReport {
-  const status = folder.status();
-  return folder.manifest().ended ? folder.required("result") : buildReport(folder, readProgress(folder), status, null);
+  const status = readStatus(folder);
+  return folder.manifest().ended ? folder.required("result") : buildReport(folder, readProgress(folder), status);
 }

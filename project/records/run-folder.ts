@@ -1,13 +1,14 @@
-import { basename, join, resolve } from "node:path";
-import type { JournalEntry } from "../../protocol/calls.js";
+import { basename, extname, join, resolve } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunEvent } from "../../protocol/events.js";
+import type { JournalEntry } from "../../protocol/journal.js";
 import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/run.js";
-import type { RunStatus } from "../../protocol/status.js";
 import type { TranscriptEntry } from "../../protocol/transcript.js";
 import { readJson } from "../system/files.js";
 import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock, type LockHolder } from "../system/lock.js";
+import { Worktrees } from "../workspace/worktrees.js";
+import { OrderBook } from "./orders.js";
 
 export const RUNS_FOLDER = join(".stepcode", "workflows", "runs");
 
@@ -18,13 +19,16 @@ const FILES = {
   journal: "journal.jsonl",
   result: "result.json",
   resultText: "result.md",
+  evidence: "evidence.jsonl",
+  snapshot: "files.json",
+  orders: "orders",
   workerLog: "worker.log",
   transcripts: "transcripts",
   jobs: "jobs",
   payloads: "payloads",
 } as const;
 
-/** One run's records. Anyone may read them; only the holder of {@link lock} writes. */
+/** One run's records. Anyone may read them; only the holder of {@link lock} writes, except for orders. */
 export class RunFolder {
   readonly path: string;
   readonly runId: string;
@@ -75,10 +79,17 @@ export class RunFolder {
     return holder?.purpose === "worker" ? holder : undefined;
   }
 
-  status(): RunStatus {
-    // The lock is read first: a worker ends its run before it lets go.
-    const isHeld = this.lock.holder() !== undefined;
-    return this.manifest().ended?.status ?? (isHeld ? "running" : "interrupted");
+  orders(): OrderBook {
+    return new OrderBook(this.file("orders"), this.manifest().pass);
+  }
+
+  worktrees(): Worktrees {
+    return new Worktrees(this.projectRoot, this.runId, this.setup().baseCommit);
+  }
+
+  /** The run's own copy of the script that is at `original`. */
+  scriptCopy(original: string): string {
+    return join(this.path, `script${extname(original)}`);
   }
 
   required<T>(name: keyof typeof FILES): T {

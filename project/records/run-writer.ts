@@ -1,15 +1,17 @@
 import { rm } from "node:fs/promises";
 import type { RecordBatch } from "../../protocol/activities.js";
-import type { JournalEntry } from "../../protocol/calls.js";
+import { messageOf } from "../../protocol/errors.js";
 import type { RunEvent, RunEventBody } from "../../protocol/events.js";
+import type { JournalEntry } from "../../protocol/journal.js";
 import type { Json } from "../../protocol/json.js";
 import type { RunProgress } from "../../protocol/progress.js";
 import type { Ending } from "../../protocol/run.js";
-import type { EndStatus } from "../../protocol/status.js";
+import type { EndStatus, RunStatus } from "../../protocol/status.js";
 import { killJobs, listJobs } from "../jobs.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
 import { Serial } from "../system/serial.js";
+import { takeSnapshot } from "../workspace/snapshot.js";
 import { buildReport, readProgress } from "./report.js";
 import type { RunFolder } from "./run-folder.js";
 
@@ -38,10 +40,10 @@ class Ledger<T> {
   }
 }
 
-function statusOf(ending: Ending, progress: RunProgress): EndStatus {
+function statusOf(ending: Exclude<Ending, { kind: "paused" }>, progress: RunProgress): EndStatus {
   if (ending.kind !== "returned") return ending.kind;
-  const tasks = [...progress.tasks.values()];
-  if (tasks.length > 0 && !tasks.some(({ state }) => state === "completed")) return "failed";
+  const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
+  if (agents.length > 0 && !agents.some(({ state }) => state === "completed")) return "failed";
   return progress.failures.length > 0 ? "partial" : "completed";
 }
 
@@ -67,7 +69,7 @@ export class RunWriter {
     ]);
     const writer = new RunWriter(
       folder,
-      new Ledger(journal, ({ id, pass }) => `${pass}/${id}`),
+      new Ledger(journal, ({ kind, id, pass }) => `${pass}/${kind}/${id}`),
       new Ledger(events, ({ id }) => id),
     );
     await writer.emit("started", { type: "run.started", pass: writer.pass });
@@ -94,22 +96,33 @@ export class RunWriter {
     return this.emit(`warning/${text}`, { type: "warning", text });
   }
 
-  /** Ends the pass: kills its commands, and writes its result. The first ending stands. */
-  async end(ending: Ending): Promise<EndStatus> {
+  /** Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. The first ending stands. */
+  async end(ending: Ending): Promise<RunStatus> {
     const { folder } = this;
-    const manifest = folder.manifest();
+    const { paused, ...manifest } = folder.manifest();
     if (manifest.ended) return manifest.ended.status;
+    if (ending.kind === "paused") {
+      const { reason, flags } = paused ?? ending;
+      await this.emit(`paused/${manifest.revision}`, { type: "run.paused", reason });
+      await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
+      return "paused";
+    }
     await killJobs(listJobs(folder.file("jobs")));
+    const [branches, snapshot] = await Promise.all([
+      folder.worktrees().settle((error) => this.warn(`A worktree's changes are not committed: ${messageOf(error)}`)),
+      takeSnapshot(folder.projectRoot),
+    ]);
     if (ending.kind === "failed") await this.emit("failed", { type: "failure", label: "run", error: ending.error });
 
     const progress = readProgress(folder);
     const status = statusOf(ending, progress);
     const value = ending.kind === "returned" ? (JSON.parse(ending.json) as Json) : null;
     await Promise.all([
-      writeJson(folder.file("result"), buildReport(folder, progress, status, value)),
+      writeJson(folder.file("result"), { ...buildReport(folder, progress, status), value, branches }),
       typeof value === "string"
         ? writeDurably(folder.file("resultText"), value)
         : rm(folder.file("resultText"), { force: true }),
+      writeJson(folder.file("snapshot"), snapshot ?? null),
       this.emit(`ended/${status}`, { type: "run.ended", status }),
     ]);
     await writeJson(folder.file("manifest"), { ...manifest, ended: { status, at: new Date().toISOString() } });

@@ -1,24 +1,19 @@
-import { sha256 } from "@noble/hashes/sha2.js";
-import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
-import type { Call } from "../../protocol/calls.js";
+import { digest } from "../../protocol/digest.js";
 import { isRecord } from "../../protocol/json.js";
 
 function sortKeys(_key: string, value: unknown): unknown {
   return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
 
-function digest(text: string): string {
-  return bytesToHex(sha256(utf8ToBytes(text))).slice(0, 16);
-}
-
 /**
  * Gives each call the id under which it is journaled: a hash of what decides its result, and of how many such calls
  * came before it in its scope. The recipe is part of the record format, since a change would orphan stored results.
+ * The script's events are named in the same way.
  */
 export class CallIds {
   private readonly occurrences = new Map<string, number>();
 
-  next(call: Call, scope: string): string {
+  next(call: object, scope: string): string {
     const key = digest(JSON.stringify([scope, call], sortKeys));
     const earlier = this.occurrences.get(key) ?? 0;
     this.occurrences.set(key, earlier + 1);

@@ -1,4 +1,5 @@
-import type { JournalEntry, Outcome } from "../../protocol/calls.js";
+import type { Outcome } from "../../protocol/calls.js";
+import type { JournaledResult } from "../../protocol/journal.js";
 
 export interface Ready {
   id: string;
@@ -12,25 +13,26 @@ export interface Ready {
  * live one only when no journaled one waits. So a script that is run again meets every race as it did before.
  */
 export class Deliveries {
-  private readonly journal: readonly JournalEntry[];
+  private readonly journal: readonly JournaledResult[];
   private readonly positions: Map<string, number>;
   /** Positions in the journal, latest first. */
   private readonly claimed: number[] = [];
   private isSorted = true;
   private readonly live: Ready[] = [];
 
-  constructor(journal: readonly JournalEntry[]) {
+  constructor(journal: readonly JournaledResult[]) {
     this.journal = journal;
     this.positions = new Map(journal.map(({ id }, position) => [id, position]));
   }
 
-  /** Queues the call's journaled result, and says whether there is one. */
-  claim(id: string): boolean {
+  /** Queues the call's journaled result, unless it has none or that is from before the pass `notBefore`. */
+  claim(id: string, notBefore = 0): "claimed" | "stale" | "unknown" {
     const position = this.positions.get(id);
-    if (position === undefined) return false;
+    if (position === undefined) return "unknown";
+    if ((this.journal[position]?.pass ?? 0) < notBefore) return "stale";
     this.isSorted &&= position < (this.claimed.at(-1) ?? Infinity);
     this.claimed.push(position);
-    return true;
+    return "claimed";
   }
 
   arrive(id: string, outcome: Outcome): void {

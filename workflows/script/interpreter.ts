@@ -1,9 +1,8 @@
 import { JSException, type JSValueHandle, type QuickJS } from "quickjs-wasi";
-import type { OpenedRun } from "../../protocol/activities.js";
 import { messageOf } from "../../protocol/errors.js";
 import { RUNAWAY_SCRIPT, siteOf } from "../../protocol/script.js";
 import { PRELUDE } from "./assets.js";
-import { type Delivery, type Guest, type GuestMessage, OUT_OF_MEMORY } from "./messages.js";
+import { type Delivery, type Guest, type GuestMessage, OUT_OF_MEMORY, type Start } from "./messages.js";
 import { createQuickJS } from "./quickjs.js";
 
 /**
@@ -44,8 +43,8 @@ export class Interpreter {
     return interpreter;
   }
 
-  start({ script, args }: OpenedRun): void {
-    this.turn("start", this.vm.newString(JSON.stringify({ script, args })));
+  start(start: Start): void {
+    this.turn("start", this.vm.newString(JSON.stringify(start)));
   }
 
   deliver(delivery: Delivery, json: string): void {

@@ -1,6 +1,6 @@
 import type { Call, CallOptions, Failed } from "../../protocol/calls.js";
 import type { RunEventBody } from "../../protocol/events.js";
-import type { Ending } from "../../protocol/run.js";
+import type { Ending, RunSetup } from "../../protocol/run.js";
 
 export interface CallRequest {
   call: Call;
@@ -14,8 +14,14 @@ export interface CallRequest {
 /** What the script's side says to the workflow. Only a `call` is answered, with its id. */
 export type GuestMessage =
   | ({ type: "call" } & CallRequest)
+  /** The script no longer wants the result. */
+  | { type: "withdraw"; id: string }
   | { type: "event"; event: Extract<RunEventBody, { type: "phase" | "log" | "warning" | "failure" }> }
   | { type: "ended"; ending: Ending };
+
+export interface Start extends Pick<RunSetup, "script" | "args"> {
+  tokenBudget: number | null;
+}
 
 export interface Delivery {
   id: string;
@@ -32,7 +38,7 @@ export interface Host {
 
 /** The ways into the interpreter. Every string is JSON. */
 export interface Guest {
-  start(scriptAndArgs: string): void;
+  start(start: string): void;
   deliver(delivery: string, result: string): void;
   reportUnhandled(reason: unknown): void;
 }

@@ -1,12 +1,21 @@
 import type { Call, CallOptions } from "../../../protocol/calls.js";
-import { siteOf } from "../../../protocol/script.js";
+import { type CompiledScript, siteOf } from "../../../protocol/script.js";
 import type { Delivery } from "../messages.js";
+import { markRecorded, recordFailure } from "./errors.js";
 import { send } from "./host.js";
 import { Lane } from "./lanes.js";
 
-/** A failure's `error` carries the stack of the call, so that it points at the script's own line. */
-export type Answer =
-  { value: unknown; failure?: undefined } | { failure: NonNullable<Delivery["failure"]>; error: Error };
+/** What the primitives of one script share. */
+export interface ScriptContext {
+  script: CompiledScript;
+  phase?: string;
+}
+
+export interface Answer {
+  value: unknown;
+  /** Its `error` carries the stack of the call, so that it points at the script's own line. */
+  failure?: { cause: NonNullable<Delivery["failure"]>["cause"]; error: Error };
+}
 
 const waiting = new Map<string, { lane: Lane; origin: Error; resolve: (answer: Answer) => void }>();
 let tokensSpent = 0;
@@ -15,12 +24,16 @@ export function spent(): number {
   return tokensSpent;
 }
 
-export function request(call: Call, options: CallOptions = {}): Promise<Answer> {
+export function request(call: Call, options: CallOptions = {}): Promise<Answer> & { id: string } {
   const lane = Lane.current;
   const origin = new Error();
   const id = send({ type: "call", call, options, scope: lane.scope, site: siteOf(origin.stack) ?? "script" });
   lane.noteCall(id);
-  return new Promise((resolve) => waiting.set(id, { lane, origin, resolve }));
+  return Object.assign(new Promise<Answer>((resolve) => waiting.set(id, { lane, origin, resolve })), { id });
+}
+
+export function withdraw(id: string): void {
+  if (waiting.delete(id)) send({ type: "withdraw", id });
 }
 
 export function deliver({ id, tokens, failure }: Delivery, value: unknown): void {
@@ -29,5 +42,29 @@ export function deliver({ id, tokens, failure }: Delivery, value: unknown): void
   waiting.delete(id);
   tokensSpent += tokens;
   Lane.current = call.lane;
-  call.resolve(failure ? { failure, error: Object.assign(call.origin, { message: failure.error }) } : { value });
+  call.resolve({
+    value,
+    failure: failure && { cause: failure.cause, error: Object.assign(call.origin, { message: failure.error }) },
+  });
+}
+
+/** The value of a task. Its failure, which the run has on record already, is thrown. */
+export function valueOrThrow({ value, failure }: Answer): unknown {
+  if (!failure) return value;
+  markRecorded(failure.error);
+  throw failure.error;
+}
+
+/** The value of a task that may fail without the script being at fault. The dialect decides what a failure gives. */
+export function valueByDialect({ script }: ScriptContext, answer: Answer): unknown {
+  const isMishap = answer.failure?.cause === "error" || answer.failure?.cause === "skipped";
+  return isMishap && script.dialect === "claude" ? null : valueOrThrow(answer);
+}
+
+/** Makes a call that is no task, so its failure is recorded here, and then thrown. */
+export async function demand(label: string, call: Call): Promise<unknown> {
+  const { value, failure } = await request(call);
+  if (!failure) return value;
+  recordFailure(label, failure.error);
+  throw failure.error;
 }

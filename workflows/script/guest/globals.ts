@@ -1,11 +1,17 @@
 import type { ScriptCall } from "../../../protocol/calls.js";
 import { isRecord, type Json } from "../../../protocol/json.js";
 import type { CompiledScript } from "../../../protocol/script.js";
-import { agent, type ScriptContext } from "./agent.js";
-import { request, spent } from "./calls.js";
+import type { Start } from "../messages.js";
+import { demand, type ScriptContext, spent, valueByDialect } from "./calls.js";
 import { recordFailure, show } from "./errors.js";
-import { parallel, pipeline } from "./fan-out.js";
 import { evaluate, send } from "./host.js";
+import { requestAgent } from "./primitives/agent.js";
+import { ask } from "./primitives/ask.js";
+import { parallel, pipeline } from "./primitives/fan-out.js";
+import { iterate } from "./primitives/iterate.js";
+import { job } from "./primitives/job.js";
+import { clearTimeout, setTimeout, sleep } from "./primitives/timers.js";
+import { worktree } from "./primitives/worktree.js";
 
 const CONSOLE_METHODS = ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group", "groupEnd"];
 
@@ -29,15 +35,20 @@ function targetOf(given: unknown): ScriptCall["target"] {
   throw new TypeError(`workflow() takes a saved script's name or { scriptPath }, but was given ${show(given)}.`);
 }
 
-async function workflow(parent: ScriptContext, given: unknown, args: unknown): Promise<unknown> {
+async function workflow(parent: ScriptContext, start: Start, given: unknown, args: unknown): Promise<unknown> {
   const { path, dialect } = parent.script;
+  const label = `workflow ${show(given)}`;
   const copy = args === undefined ? undefined : (JSON.parse(JSON.stringify(args)) as Json);
-  const answer = await request({ kind: "script", target: targetOf(given), from: { path, dialect }, args: copy });
+  const script = (await demand(label, {
+    kind: "script",
+    target: targetOf(given),
+    from: { path, dialect },
+    args: copy,
+  })) as CompiledScript;
   try {
-    if (answer.failure) throw answer.error;
-    return await runScript({ script: answer.value as CompiledScript, phase: parent.phase }, copy, true);
+    return await runScript({ ...start, script, args: copy }, parent);
   } catch (error) {
-    recordFailure(`workflow ${show(given)}`, error);
+    recordFailure(label, error);
     throw error;
   }
 }
@@ -47,20 +58,31 @@ function refuseNesting(): never {
 }
 
 /** Each script gets primitives of its own, which know its phase and dialect. */
-export function runScript(context: ScriptContext, args: Json | undefined, isChild: boolean): Promise<unknown> {
-  const { script } = context;
+export function runScript(start: Start, parent?: ScriptContext): Promise<unknown> {
+  const { script, args, tokenBudget: total } = start;
+  const context = { script, phase: parent?.phase };
   const globals = {
     args,
     log,
     console: Object.fromEntries(CONSOLE_METHODS.map((method) => [method, log])),
-    budget: { total: null, spent, remaining: () => Infinity },
+    budget: { total, spent, remaining: () => Math.max(0, (total ?? Infinity) - spent()) },
     phase: (title: unknown, callback: unknown) => phase(context, title, callback),
-    agent: (prompt: unknown, options: unknown) => agent(context, prompt, options),
+    agent: (prompt: unknown, options: unknown) =>
+      requestAgent(context, prompt, options).then((answer) => valueByDialect(context, answer)),
+    job: (command: unknown, options: unknown) => job(context, command, options),
+    ask: (question: unknown, options: unknown) => ask(context, question, options),
     parallel,
     pipeline: (items: unknown, ...stages: unknown[]) => pipeline(script.dialect, items, stages),
-    workflow: isChild ? refuseNesting : (target: unknown, childArgs: unknown) => workflow(context, target, childArgs),
+    iterate: (options: unknown) => iterate(context, options),
+    worktree: (name: unknown, options: unknown) => worktree(context, name, options),
+    workflow: parent
+      ? refuseNesting
+      : (target: unknown, childArgs: unknown) => workflow(context, start, target, childArgs),
+    sleep,
+    setTimeout,
+    clearTimeout,
   };
-  if (!isChild) Object.assign(globalThis, globals);
+  if (!parent) Object.assign(globalThis, globals);
   // The script's own function is the inner one, so that it may declare any of these names itself.
   const code = `({ ${Object.keys(globals).join(", ")} }) => async () => {\n${script.code}\n}`;
   return (evaluate(code, script.file) as (given: typeof globals) => () => Promise<unknown>)(globals)();

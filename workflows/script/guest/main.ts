@@ -1,5 +1,4 @@
-import type { OpenedRun } from "../../../protocol/activities.js";
-import type { Delivery, Guest } from "../messages.js";
+import type { Delivery, Guest, Start } from "../messages.js";
 import { deliver } from "./calls.js";
 import { enforceDeterminism } from "./determinism.js";
 import { describeError, recordFailure } from "./errors.js";
@@ -16,18 +15,18 @@ function toJson(value: unknown): string {
   }
 }
 
-async function runToEnd({ script, args }: OpenedRun): Promise<void> {
+async function runToEnd(start: Start): Promise<void> {
   try {
-    send({ type: "ended", ending: { kind: "returned", json: toJson(await runScript({ script }, args, false)) } });
+    send({ type: "ended", ending: { kind: "returned", json: toJson(await runScript(start)) } });
   } catch (error) {
     send({ type: "ended", ending: { kind: "failed", error: describeError(error) } });
   }
 }
 
 export const guest: Guest = {
-  start(scriptAndArgs) {
+  start(start) {
     enforceDeterminism();
-    void runToEnd(parse(scriptAndArgs) as OpenedRun);
+    void runToEnd(parse(start) as Start);
   },
   deliver: (delivery, result) => deliver(parse(delivery) as Delivery, parse(result)),
   reportUnhandled: (reason) => recordFailure("a promise that nothing awaited", reason),

@@ -1,7 +1,13 @@
 import { LineWriter } from "../../project/system/json-lines.js";
 import { type Reply, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/transcript.js";
 
-/** One agent's conversation. It is the agent's whole state: whatever the loop does next follows from it. */
+type Opening = Extract<TranscriptEntry, { kind: "start" | "launch" }>;
+
+function isOpening(entry: TranscriptEntry): entry is Opening {
+  return entry.kind === "start" || entry.kind === "launch";
+}
+
+/** One task's steps. It is the task's whole state: whatever it does next follows from it. */
 export class Transcript {
   readonly entries: TranscriptEntry[];
   private readonly writer: LineWriter<TranscriptEntry>;
@@ -26,15 +32,30 @@ export class Transcript {
     return this.entries.at(-1);
   }
 
-  /** The entries since the agent last came to an end. Steps and attempts at an answer are counted within it. */
+  /** Where the task last began anew, or -1. */
+  get openedAt(): number {
+    return this.entries.findLastIndex(isOpening);
+  }
+
+  /** Whether the task has begun, in the pass `notBefore` or a later one. */
+  hasBegun(notBefore = 0): boolean {
+    return (this.entries.findLast(isOpening)?.pass ?? -1) >= notBefore;
+  }
+
+  /** The entries since the task last began anew. */
+  get conversation(): TranscriptEntry[] {
+    return this.entries.slice(Math.max(0, this.openedAt));
+  }
+
+  /** The entries since the task last came to an end. Steps and attempts at an answer are counted within it. */
   get stint(): TranscriptEntry[] {
-    return this.entries.slice(this.entries.findLastIndex(({ kind }) => kind === "end") + 1);
+    return this.entries.slice(this.entries.findLastIndex(({ kind }) => kind === "end" || kind === "start") + 1);
   }
 
   /** The latest reply's next tool call that has no result. Results are matched by order, as some servers reuse ids. */
   nextToolCall(): { call: ToolCall; position: string } | undefined {
     const at = this.entries.findLastIndex(({ kind }) => kind === "reply");
-    if (at === -1) return undefined;
+    if (at <= this.openedAt) return undefined;
     const answered = this.entries.slice(at).filter(({ kind }) => kind === "tool").length;
     const call = toolCallsOf(this.entries[at] as Reply)[answered];
     return call && { call, position: `${at}-${answered}` };

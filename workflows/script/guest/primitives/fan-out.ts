@@ -1,6 +1,6 @@
-import type { Dialect } from "../../../protocol/script.js";
-import { recordFailure } from "./errors.js";
-import { Lane } from "./lanes.js";
+import type { Dialect } from "../../../../protocol/script.js";
+import { recordFailure } from "../errors.js";
+import { Lane } from "../lanes.js";
 
 type Stage = (previous: unknown, item: unknown, index: number) => unknown;
 

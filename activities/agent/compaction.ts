@@ -1,0 +1,80 @@
+import { type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/transcript.js";
+import { tokensOf } from "../../protocol/usage.js";
+import { ModelFailure } from "../models/failure.js";
+import type { Model } from "../models/model.js";
+
+const FULL_SHARE = 0.8;
+/** On the low side, so that text is taken for more tokens than it is. */
+const CHARS_PER_TOKEN = 3;
+const SHORTEST_RECORD_CHARS = 1000;
+
+const BRIEF =
+  "You are given the record of an agent's work on a task. The agent will go on from your notes alone. Write down what it has done and changed, what it has found, with exact paths, names and errors, and what is left to do. Be complete and brief.";
+
+/** What the model is shown: the task, the latest summary, what it was told and has not answered, and the steps since. */
+export function visibleEntries(conversation: TranscriptEntry[]): TranscriptEntry[] {
+  const at = conversation.findLastIndex(({ kind }) => kind === "compaction");
+  if (at === -1) return conversation;
+  const lastReply = conversation.findLastIndex(({ kind }, index) => kind === "reply" && index < at);
+  const notes = conversation
+    .slice(0, at)
+    .filter((entry, index) => entry.kind === "note" && (entry.reason === "message" || index > lastReply));
+  return [...conversation.slice(0, 1), ...conversation.slice(at, at + 1), ...notes, ...conversation.slice(at + 1)];
+}
+
+function describe(entry: TranscriptEntry): string {
+  switch (entry.kind) {
+    case "start":
+      return `Task: ${entry.prompt}`;
+    case "compaction":
+      return `Earlier notes: ${entry.summary}`;
+    case "reply":
+      return [`Agent: ${textOf(entry)}`, ...toolCallsOf(entry).map(({ name, input }) => `Calls ${name} ${input}`)].join(
+        "\n",
+      );
+    case "tool":
+      return `Result of ${entry.name}: ${entry.output}`;
+    case "note":
+      return `Told: ${entry.text}`;
+    default:
+      return "";
+  }
+}
+
+export function isNearlyFull(visible: TranscriptEntry[], { contextWindow }: Model): boolean {
+  const at = visible.findLastIndex(({ kind }) => kind === "reply");
+  const reply = visible[at];
+  if (reply?.kind !== "reply") return false;
+  const since = visible.slice(at + 1).reduce((chars, entry) => chars + describe(entry).length, 0);
+  return tokensOf(reply.usage) + since / CHARS_PER_TOKEN > contextWindow * FULL_SHARE;
+}
+
+/** The texts in about `maxChars` together. The short ones stay whole, and the long ones lose their middles. */
+function fit(texts: string[], maxChars: number): string {
+  let each = maxChars;
+  while (each > 1 && texts.reduce((chars, text) => chars + Math.min(text.length, each), 0) > maxChars) each *= 0.9;
+  const half = Math.ceil(each / 2);
+  return texts
+    .map((text) => (text.length <= each ? text : `${text.slice(0, half)} [cut] ${text.slice(-half)}`))
+    .join("\n\n");
+}
+
+/** Has the model sum the steps up. They go to it as plain text, cut until they fit, since as they are they may not. */
+export async function compact(visible: TranscriptEntry[], model: Model): Promise<TranscriptEntry> {
+  const texts = visible.map(describe).filter(Boolean);
+  for (let maxChars = model.contextWindow * FULL_SHARE * CHARS_PER_TOKEN; ; ) {
+    const prompt = fit(texts, maxChars);
+    try {
+      const reply = await model.ask([{ kind: "start", pass: 0, role: "", system: BRIEF, prompt }], []);
+      return {
+        kind: "compaction",
+        summary: textOf(reply).trim() || fit(texts, SHORTEST_RECORD_CHARS),
+        usage: reply.usage,
+      };
+    } catch (error) {
+      maxChars = Math.min(maxChars, prompt.length) / 2;
+      if (!(error instanceof ModelFailure) || error.kind !== "overflow" || maxChars < SHORTEST_RECORD_CHARS)
+        throw error;
+    }
+  }
+}

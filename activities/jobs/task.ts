@@ -1,0 +1,87 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { JobFolder } from "../../project/jobs.js";
+import { unlessMissing } from "../../project/system/files.js";
+import type { JobCall, JobResult } from "../../protocol/calls.js";
+import { formatDuration, headline } from "../../protocol/text.js";
+import { guardFor, withApproval } from "../permissions/approval.js";
+import { Refusal } from "../permissions/guard.js";
+import { realPath } from "../permissions/real-path.js";
+import { type Conclusion, killCommands, noteBaseline, type TaskContext } from "../tasks/task.js";
+import { prepareWorkspace } from "../tasks/workspace.js";
+import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
+import { outputTail } from "./output.js";
+
+const TAIL_CHARS = 20_000;
+/** A command that takes its own shell down every time is not launched for ever. */
+const MAX_LAUNCHES = 3;
+
+type Context = TaskContext<JobCall>;
+
+/** Takes the latest launch to its end. */
+async function follow(context: Context, job: JobFolder): Promise<JobEnd> {
+  const { run, task, transcript, oversight } = context;
+  const { command, cwd = ".", env } = task.call;
+  const guard = guardFor(context);
+  const directory = realPath(guard.workspace, cwd);
+  if (job.state().kind === "new") {
+    const request = { position: `${transcript.openedAt}`, action: `run: ${command}` };
+    await withApproval(context, guard, request, (judge) => judge.checkCommand(command, directory));
+    if (!unlessMissing(() => statSync(directory))?.isDirectory())
+      throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
+    await noteBaseline(context);
+  }
+  const variables = { ...commandEnvironment(run.setup.models.keyVariables), ...env };
+  return runToEnd(job, { command, cwd: directory, env: variables, timeoutMs: task.options.timeoutMs }, oversight);
+}
+
+async function conclude({ task }: Context, job: JobFolder, end: JobEnd): Promise<Conclusion> {
+  const exitCode = end.kind === "exited" ? end.exitCode : null;
+  const { tail } = await outputTail(job, TAIL_CHARS);
+  const json = JSON.stringify({
+    ok: exitCode === 0,
+    exitCode,
+    output: tail,
+    logPath: job.outputPath,
+  } satisfies JobResult);
+  if (exitCode === 0 || (exitCode !== null && !task.call.mustPass)) return { kind: "completed", json };
+  const error =
+    end.kind === "exited"
+      ? `The command exited with ${exitCode}: ${headline(tail.slice(-300), 300)}`
+      : end.kind === "timed-out"
+        ? `The job timed out after ${formatDuration(task.options.timeoutMs ?? 0)}, and was killed.`
+        : "The job was lost: its process is gone and left no exit code.";
+  return { kind: "failed", cause: "error", error, json };
+}
+
+export async function runJob(context: Context): Promise<Conclusion> {
+  const { run, task, transcript, workspace } = context;
+  const { command } = task.call;
+  const launch = (): Promise<void> => transcript.add({ kind: "launch", pass: run.writer.pass, command });
+  if (!transcript.hasBegun(task.notBefore) || transcript.last?.kind === "end") {
+    if (transcript.hasBegun()) await killCommands(run, task.id);
+    await launch();
+  }
+  if (run.rehearsal) {
+    const output = `[rehearsed output of: ${headline(command, 60)}]`;
+    return {
+      kind: "completed",
+      json: JSON.stringify({ ok: true, exitCode: 0, output, logPath: null } satisfies JobResult),
+    };
+  }
+  await prepareWorkspace(run, workspace);
+  try {
+    for (let launches = 1; ; launches++) {
+      const job = new JobFolder(join(run.folder.file("jobs"), `${task.id}-${transcript.openedAt}`));
+      const end = await follow(context, job);
+      // A job that a person stopped is one that they have asked for again, by `retry` or `resume`.
+      const isDueAgain =
+        end.kind === "stopped" || (end.kind === "lost" && task.options.rerun && launches < MAX_LAUNCHES);
+      if (!isDueAgain) return await conclude(context, job, end);
+      await launch();
+    }
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return { kind: "failed", cause: "error", error: `The job was not run: ${error.explanation}` };
+  }
+}

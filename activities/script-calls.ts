@@ -1,0 +1,81 @@
+import { existsSync, readFileSync } from "node:fs";
+import { mkdir, open } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { unlessMissing } from "../project/system/files.js";
+import { GitError } from "../project/workspace/git.js";
+import {
+  completedWith,
+  type EvidenceCall,
+  failedWith,
+  type Outcome,
+  type ScriptCall,
+  type WorktreeCall,
+} from "../protocol/calls.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
+import type { Task } from "../protocol/tasks.js";
+import { Guard } from "./permissions/guard.js";
+import type { RunContext } from "./run-context.js";
+import { prepareWorkspace, workspaceOf } from "./tasks/workspace.js";
+
+/** A relative path is tried from the working directory, then from the calling script's folder. */
+export async function loadChildScript({ cwd }: RunContext, { target, from }: ScriptCall): Promise<Outcome> {
+  const { loadSavedScript, loadScriptFile } = await import("../project/scripts/saved.js");
+  const locate = (path: string): string => {
+    const beside = resolve(dirname(from.path), path);
+    return !existsSync(resolve(cwd, path)) && existsSync(beside) ? beside : resolve(cwd, path);
+  };
+  try {
+    const { script } =
+      "name" in target ? loadSavedScript(cwd, target.name) : loadScriptFile(cwd, locate(target.scriptPath));
+    return completedWith(script);
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return failedWith("invalid", error.message);
+  }
+}
+
+/** The script itself names the file, so a place inside the workspace needs no approval. */
+function evidenceFile({ folder, setup, cwd, rehearsal }: RunContext, path: string | undefined): string {
+  if (path === undefined || rehearsal) return folder.file("evidence");
+  const { permissions } = setup;
+  const preset = permissions.preset === "ask" ? "approve-for-me" : permissions.preset;
+  return new Guard(
+    { ...permissions, preset },
+    { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path },
+  ).checkWrite(path);
+}
+
+/** Adds the round's line unless the file has it. */
+export async function writeEvidence(run: RunContext, { path, round }: EvidenceCall): Promise<Outcome> {
+  try {
+    const target = evidenceFile(run, path);
+    const line = round ? `${JSON.stringify(round)}\n` : "";
+    const before = unlessMissing(() => readFileSync(target, "utf8")) ?? "";
+    await mkdir(dirname(target), { recursive: true });
+    const file = await open(target, "a");
+    try {
+      if (!before.includes(line)) await file.appendFile(/[^\n]$/.test(before) ? `\n${line}` : line);
+      await file.datasync();
+    } finally {
+      await file.close();
+    }
+    return completedWith(null);
+  } catch (error) {
+    return failedWith("invalid", `Cannot write the evidence file: ${messageOf(error)}. Give another evidencePath.`);
+  }
+}
+
+export async function runWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
+  const { worktrees, rehearsal } = run;
+  const { action, worktree } = task.call;
+  try {
+    await prepareWorkspace(run, workspaceOf(run, task));
+    if (action === "create") return completedWith(worktrees.placeOf(worktree));
+    if (action === "diff") return completedWith(rehearsal ? "[rehearsed diff]" : await worktrees.diff(worktree));
+    const merged = rehearsal ? { ok: true, branch: "[rehearsed branch]" } : await worktrees.merge(worktree);
+    return { ...completedWith(merged), provisional: !merged.ok || undefined };
+  } catch (error) {
+    if (!(error instanceof GitError)) throw error;
+    return failedWith("invalid", error.message);
+  }
+}

@@ -1,0 +1,120 @@
+import { Context } from "@temporalio/activity";
+import type { Allowance, TaskResult, Vitals } from "../../protocol/tasks.js";
+import { AwakeClock } from "./awake-clock.js";
+import { type Oversight, Suspension } from "./oversight.js";
+
+const HEARTBEAT_EVERY_MS = 500;
+
+type Start = (oversight: Oversight) => Promise<TaskResult>;
+
+class Work implements Oversight {
+  readonly result: Promise<TaskResult>;
+  readonly startedAt: number;
+  /** The attempts that wait for it. */
+  readonly waiters = new Set<object>();
+  allowance: Allowance = {};
+  movedAt: number;
+  private readonly controller = new AbortController();
+  private readonly clock: AwakeClock;
+
+  constructor(clock: AwakeClock, start: Start) {
+    this.clock = clock;
+    this.startedAt = clock.now();
+    this.movedAt = this.startedAt;
+    this.result = Promise.resolve(this).then(start);
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  progress(): void {
+    this.movedAt = this.clock.now();
+  }
+
+  checkpoint(): void {
+    if (this.waiters.size === 0) throw new Suspension({ reason: "handover" });
+    this.signal.throwIfAborted();
+  }
+
+  async interrupt(): Promise<void> {
+    this.controller.abort(new Suspension({ reason: "handover" }));
+    await this.result.catch(() => undefined);
+  }
+}
+
+/**
+ * Keeps each task's work apart from Temporal's attempts at it. An attempt can end while its work lives: it times out
+ * during an outage, or its execution hands over to another. The next attempt joins the same work, so no model call is
+ * lost or made twice. Work that nothing waits for stops at its next step.
+ */
+export class Attempts {
+  private readonly clock = new AwakeClock();
+  private readonly running = new Map<string, Work>();
+  /** How long each suspended task has worked before. */
+  private readonly worked = new Map<string, number>();
+  private isClosed = false;
+
+  /** Heartbeats until the task's work is done or suspended, starting it if need be. */
+  async join(task: string, start: Start, allowance: Allowance = {}): Promise<TaskResult> {
+    const context = Context.current();
+    const work = this.running.get(task) ?? this.begin(task, start);
+    work.allowance = allowance;
+    work.waiters.add(context);
+    const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_EVERY_MS);
+    try {
+      return await Promise.race([work.result, context.cancelled]);
+    } finally {
+      clearInterval(heartbeats);
+      work.waiters.delete(context);
+    }
+  }
+
+  /** Interrupts the task's work, and does this in its place. */
+  async replace(task: string, start: Start): Promise<TaskResult> {
+    while (this.running.has(task)) await this.running.get(task)?.interrupt();
+    const work = this.begin(task, start);
+    work.waiters.add(this);
+    return work.result;
+  }
+
+  vitals(): Record<string, Vitals> {
+    const now = this.clock.now();
+    const vitals = new Map([...this.worked].map(([task, workedMs]) => [task, { silentMs: 0, workedMs }]));
+    for (const [task, { movedAt, startedAt }] of this.running) {
+      vitals.set(task, { silentMs: now - movedAt, workedMs: (this.worked.get(task) ?? 0) + now - startedAt });
+    }
+    return Object.fromEntries(vitals);
+  }
+
+  /** The attempts so far are of an execution that has closed. */
+  letGo(): void {
+    for (const { waiters } of this.running.values()) waiters.clear();
+  }
+
+  /** Takes no more work. Resolves once the work in hand has reached its next step, or at once has been interrupted. */
+  async close(how: "drain" | "interrupt"): Promise<void> {
+    this.isClosed = true;
+    this.letGo();
+    await Promise.allSettled(
+      [...this.running.values()].map((work) => (how === "drain" ? work.result : work.interrupt())),
+    );
+  }
+
+  private begin(task: string, start: Start): Work {
+    if (this.isClosed) throw new Error("The run takes no more work.");
+    const work = new Work(this.clock, async (oversight) => {
+      let result: TaskResult | undefined;
+      try {
+        result = await start(oversight);
+        return result;
+      } finally {
+        this.running.delete(task);
+        if (result?.kind !== "suspended") this.worked.delete(task);
+        else this.worked.set(task, (this.worked.get(task) ?? 0) + this.clock.now() - work.startedAt);
+      }
+    });
+    this.running.set(task, work);
+    return work;
+  }
+}

@@ -1,0 +1,34 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { uncommittedFiles } from "../../project/workspace/git.js";
+import type { Task } from "../../protocol/tasks.js";
+import type { RunContext } from "../run-context.js";
+
+/** Where a task works. */
+export interface Workspace {
+  /** The top of the checkout. */
+  root: string;
+  /** The run's working directory within it, which is what the permissions call the workspace. */
+  cwd: string;
+  worktree?: string;
+}
+
+export function workspaceOf({ folder, setup, worktrees }: RunContext, { id, call }: Task): Workspace {
+  const worktree =
+    call.kind === "question" ? undefined : call.kind === "agent" && call.isolated ? `agent-${id}` : call.worktree;
+  const root = worktree === undefined ? folder.projectRoot : worktrees.placeOf(worktree).path;
+  return { root, cwd: join(root, setup.directory), worktree };
+}
+
+/** Makes the worktree if the workspace is one, and it is not there. */
+export async function prepareWorkspace(run: RunContext, { cwd, worktree }: Workspace): Promise<void> {
+  if (worktree === undefined || run.rehearsal) return;
+  await run.worktrees.ensure(worktree);
+  mkdirSync(cwd, { recursive: true });
+  run.checkoutCheck ??= uncommittedFiles(run.folder.projectRoot).then(async ([file]) => {
+    if (file === undefined) return;
+    const text = `The checkout has uncommitted changes, such as ${file}. Worktrees are cut from the last commit, without them.`;
+    await run.writer.emit("uncommitted", { type: "warning", text });
+  });
+  await run.checkoutCheck;
+}

@@ -1,0 +1,68 @@
+import { cleanRuns } from "../../client/clean.js";
+import { openRun } from "../../client/run.js";
+import { decide, listInbox, steerTask, type TaskOrder } from "../../client/steer.js";
+import { headline } from "../../protocol/text.js";
+import { print, printJson, say, showNotice } from "../terminal.js";
+import { inboxLines } from "../views/inbox.js";
+import type { JsonFlag } from "./records.js";
+
+const DONE = {
+  approve: "Approved",
+  deny: "Denied",
+  answer: "Answered",
+  send: "The agent gets the message before its next step",
+  skip: "Skipped",
+  retry: "Trying again",
+};
+
+export function inbox(run: string | undefined, { json }: JsonFlag): void {
+  const entries = listInbox(process.cwd(), run);
+  if (json) printJson(entries);
+  else if (entries.length === 0) say("Nothing waits for you.");
+  else print(entries.map((entry) => inboxLines(entry, `${entry.label} in ${entry.runId}`).join("\n")).join("\n\n"));
+}
+
+export async function settle(kind: "approve" | "deny" | "answer", items: string[], text = ""): Promise<void> {
+  for (const item of items) {
+    const entry = await decide(process.cwd(), { kind, item, text }, showNotice);
+    say(`${DONE[kind]} ${entry.id}: ${headline(entry.text, 100)}`);
+  }
+}
+
+export async function steer(order: TaskOrder): Promise<void> {
+  const { label, runId } = await steerTask(process.cwd(), order, showNotice);
+  say(
+    `${DONE[order.kind]}: ${label}`,
+    ...(order.kind === "retry" ? [`To follow the run: stepflow resume ${runId}`] : []),
+  );
+}
+
+export async function halt(how: "pause" | "stop", reference: string, { json }: JsonFlag): Promise<void> {
+  const run = openRun(reference);
+  const report = await run[how]();
+  if (json) printJson(report);
+  const [status, done] = how === "pause" ? ["paused", "Paused"] : ["stopped", "Stopped"];
+  say(
+    report.status === status
+      ? `${done} ${run.id}. To continue it: stepflow resume ${run.id}`
+      : `Nothing to ${how}: run ${run.id} is ${report.status}.`,
+  );
+}
+
+export async function clean(
+  run: string | undefined,
+  { json, force = false }: JsonFlag & { force?: boolean },
+): Promise<void> {
+  const cleaning = await cleanRuns(process.cwd(), run, force);
+  const { removed, kept, problems } = cleaning;
+  if (json) printJson(cleaning);
+  say(
+    ...removed.map((branch) => `Removed ${branch}`),
+    ...kept.map((branch) => `Kept ${branch}: it has unmerged work.`),
+    ...problems.map((problem) => `Error: ${problem}`),
+  );
+  if (kept.length > 0)
+    say("Merge those branches and clean again, or discard their work with: stepflow clean <run> --force");
+  if (kept.length + problems.length > 0) process.exitCode = 1;
+  else if (removed.length === 0) say("No run that has ended has a worktree.");
+}

@@ -1,0 +1,59 @@
+import { createInterface, type Interface } from "node:readline";
+import { decide } from "../client/steer.js";
+import { UsageError } from "../protocol/errors.js";
+import type { InboxItem } from "../protocol/orders.js";
+import { headline } from "../protocol/text.js";
+import { say, showNotice } from "./terminal.js";
+
+/** A line that arrives this soon after a prompt was typed before it, and is no answer to it. */
+const TYPE_AHEAD_MS = 300;
+
+/** Lets the person at the terminal settle what waits in the run's inbox, the oldest item first. */
+export class InlineInbox {
+  private readonly settled = new Set<string>();
+  private reader: Interface | undefined;
+  private prompted: { item: InboxItem; at: number } | undefined;
+
+  /** To be told of the inbox whenever it may have changed. */
+  update(items: Iterable<InboxItem>): void {
+    if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+    const item = [...items].find(({ id }) => !this.settled.has(id));
+    if (item?.id === this.prompted?.item.id) return;
+    this.prompted = item && { item, at: performance.now() };
+    if (!item) return;
+    this.reader ??= createInterface({ input: process.stdin, terminal: false }).on(
+      "line",
+      (line) => void this.take(line),
+    );
+    say(
+      item.kind === "question"
+        ? `Type your answer to ${item.id}: ${headline(item.text, 60)}`
+        : `Approve ${item.id}? Type y or n: ${headline(item.text, 60)}`,
+    );
+  }
+
+  close(): void {
+    this.reader?.close();
+  }
+
+  private async take(line: string): Promise<void> {
+    const { item, at = 0 } = this.prompted ?? {};
+    if (!item || line.trim() === "" || performance.now() - at < TYPE_AHEAD_MS) return;
+    const kind =
+      item.kind === "question"
+        ? "answer"
+        : /^\s*y(es)?\s*$/i.test(line)
+          ? "approve"
+          : /^\s*no?\s*$/i.test(line)
+            ? "deny"
+            : undefined;
+    if (!kind) return say("Type y or n.");
+    try {
+      await decide(process.cwd(), { kind, item: item.id, text: kind === "answer" ? line.trim() : "" }, showNotice);
+      this.settled.add(item.id);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      say(error.message);
+    }
+  }
+}

@@ -1,0 +1,14 @@
+import type { InboxItem } from "../../protocol/orders.js";
+import { indent } from "./format.js";
+
+/** `asker` says whose item it is. */
+export function inboxLines({ id, kind, text, choices }: InboxItem, asker: string): string[] {
+  return [
+    kind === "question" ? `Question ${id} (${asker})` : `Approval ${id} (${asker}) to`,
+    indent(text, "  | "),
+    ...(choices ?? []).map((choice, index) => indent(`${index + 1}. ${choice}`, "  | ")),
+    kind === "question"
+      ? `  stepflow answer ${id} <${choices ? "choice" : "text"}>`
+      : `  stepflow approve ${id}, or stepflow deny ${id}`,
+  ];
+}

@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { findRun, readCatalog } from "../project/records/catalog.js";
+import { GitError } from "../project/workspace/git.js";
+import { UsageError } from "../protocol/errors.js";
+
+export interface Cleaning {
+  removed: string[];
+  /** Branches with work that no other branch holds. */
+  kept: string[];
+  problems: string[];
+}
+
+/** Removes the worktrees and branches of one run, or of every run that has ended. The runs' records stay. */
+export async function cleanRuns(cwd: string, run: string | undefined, discardsWork: boolean): Promise<Cleaning> {
+  const named = run === undefined ? undefined : findRun(cwd, run);
+  if (named && !named.manifest().ended)
+    throw new UsageError(`Run ${named.runId} has not ended. Stop it first: stepflow stop ${named.runId}`);
+  if (!named && discardsWork) throw new UsageError("--force discards unmerged work, so it needs the run to be named.");
+  const cleaning: Cleaning = { removed: [], kept: [], problems: [] };
+  for (const folder of named ? [named] : readCatalog(cwd).runs.map((entry) => entry.folder)) {
+    const worktrees = folder.worktrees();
+    // The lock keeps a `resume` out meanwhile.
+    if (!existsSync(worktrees.folder) || !folder.manifest().ended || !folder.lock.tryAcquire("command")) continue;
+    try {
+      const { removed, kept } = await worktrees.clean(discardsWork);
+      cleaning.removed.push(...removed);
+      cleaning.kept.push(...kept);
+    } catch (error) {
+      if (!(error instanceof GitError)) throw error;
+      cleaning.problems.push(error.message);
+    } finally {
+      folder.lock.release();
+    }
+  }
+  return cleaning;
+}

@@ -1,0 +1,119 @@
+import { existsSync } from "node:fs";
+import { listWorkers } from "../engine/workers.js";
+import { findRun, readCatalog } from "../project/records/catalog.js";
+import { readInbox, readProgress } from "../project/records/report.js";
+import { RunFolder } from "../project/records/run-folder.js";
+import { UsageError } from "../protocol/errors.js";
+import type { Notify } from "../protocol/notices.js";
+import type { Decision, InboxItem, OrderBody } from "../protocol/orders.js";
+import type { TaskProgress } from "../protocol/progress.js";
+import { findTask } from "./inspect.js";
+import { ensureWorker } from "./worker.js";
+
+export interface InboxEntry extends InboxItem {
+  runId: string;
+  /** The label of the task that asks. */
+  label: string;
+}
+
+/** Files the order, and revives the run's worker to carry it out. Says whether it was taken. */
+async function give(folder: RunFolder, order: OrderBody, notify: Notify): Promise<boolean> {
+  if (!(await folder.orders().give(order))) return false;
+  if (folder.manifest().paused)
+    notify({ kind: "info", text: `The run is paused, so this takes effect with: stepflow resume ${folder.runId}` });
+  else await ensureWorker(folder);
+  return true;
+}
+
+/** The project's unfinished runs, and those of other projects that have a worker. */
+function openRuns(cwd: string): RunFolder[] {
+  const here = readCatalog(cwd).runs.flatMap(({ folder, manifest }) => (manifest.ended ? [] : [folder]));
+  const elsewhere = listWorkers().filter(({ runId }) => !here.some((folder) => folder.runId === runId));
+  return [
+    ...here.toReversed(),
+    ...elsewhere.map(({ folder }) => new RunFolder(folder)).filter((folder) => existsSync(folder.file("manifest"))),
+  ];
+}
+
+function entriesOf(folder: RunFolder): InboxEntry[] {
+  const items = readInbox(folder);
+  const tasks = items.length > 0 ? readProgress(folder).tasks : undefined;
+  return items.map((item) => ({ ...item, runId: folder.runId, label: tasks?.get(item.task)?.label ?? "" }));
+}
+
+export function listInbox(cwd: string, run?: string): InboxEntry[] {
+  return (run === undefined ? openRuns(cwd) : [findRun(cwd, run)]).flatMap(entriesOf);
+}
+
+/** The choice that a person's answer names: by its text, in any letter case, or by its number. */
+function choose({ choices }: InboxItem, answer: string): string {
+  if (!choices) return answer;
+  const text = answer.trim();
+  const choice =
+    choices.find((one) => one === text) ??
+    choices.find((one) => one.toLowerCase() === text.toLowerCase()) ??
+    choices[Number(text) - 1];
+  if (choice === undefined) throw new UsageError(`The answer must be one of: ${choices.join(", ")}.`);
+  return choice;
+}
+
+/** Settles the item of the inbox that an id or a unique prefix names. */
+export async function decide(
+  cwd: string,
+  { kind, item, text }: Omit<Decision, "id" | "pass">,
+  notify: Notify,
+): Promise<InboxEntry> {
+  const matches = openRuns(cwd).flatMap((folder) =>
+    entriesOf(folder).flatMap((entry) => (item !== "" && entry.id.startsWith(item) ? [{ folder, entry }] : [])),
+  );
+  const [only] = matches;
+  if (!only) throw new UsageError(`Nothing waits under the id "${item}". \`stepflow inbox\` lists what does.`);
+  if (matches.length > 1)
+    throw new UsageError(`"${item}" fits ${matches.length} items of the inbox. Give more of the id.`);
+  const { folder, entry } = only;
+  if ((entry.kind === "question") !== (kind === "answer")) {
+    throw new UsageError(
+      entry.kind === "question"
+        ? `${entry.id} is a question. Answer it with: stepflow answer ${entry.id} <text>`
+        : `${entry.id} is a request for approval. Decide it with \`stepflow approve ${entry.id}\` or \`stepflow deny ${entry.id}\`.`,
+    );
+  }
+  if (await give(folder, { kind, item: entry.id, text: choose(entry, text) }, notify)) return entry;
+  throw new UsageError(`${entry.id} has just been decided from another terminal.`);
+}
+
+export interface TaskOrder {
+  kind: "send" | "skip" | "retry";
+  run: string;
+  task: string;
+  text?: string;
+}
+
+/** A task that has ended can only be retried, which takes another pass over the script. */
+export async function steerTask(
+  cwd: string,
+  { kind, run, task: reference, text = "" }: TaskOrder,
+  notify: Notify,
+): Promise<TaskProgress & { runId: string }> {
+  const folder = findRun(cwd, run);
+  const task = findTask(folder, reference);
+  const hasEnded = task.endedAt !== undefined || folder.manifest().ended !== undefined;
+  if (hasEnded && kind === "retry") {
+    const { resumeFolder } = await import("./resume.js");
+    const rerun = task.state === "completed" && task.error === undefined ? [task.id] : [];
+    await resumeFolder(folder, { cwd, rerun, onNotice: notify }, true);
+  } else if (hasEnded) {
+    throw new UsageError(
+      `"${task.label}" has already ended: ${task.state}. To run it again: stepflow retry ${folder.runId} ${task.id.slice(0, 8)}`,
+    );
+  } else if (kind === "send" && (task.kind !== "agent" || text.trim() === "")) {
+    throw new UsageError(
+      task.kind === "agent"
+        ? "The message is empty."
+        : `"${task.label}" is a ${task.kind}, and only an agent takes messages.`,
+    );
+  } else {
+    await give(folder, kind === "send" ? { kind, task: task.id, text } : { kind, task: task.id }, notify);
+  }
+  return { ...task, runId: folder.runId };
+}

@@ -1,0 +1,45 @@
+export const meta = {
+  name: "fix",
+  description: "Changes the code until a command passes",
+  whenToUse: 'args: the command, or { "command": "npm test", "maxRounds": 10, "timeoutMs": 1800000, "advice": "..." }',
+  phases: [
+    { title: "Run", detail: "Run the command" },
+    { title: "Fix", detail: "One agent mends what it reports" },
+  ],
+};
+
+const { command, maxRounds = 10, timeoutMs = 1_800_000, advice } = typeof args === "string" ? { command: args } : (args ?? {});
+if (typeof command !== "string") throw new Error('Name the command that must pass: stepflow run fix --args "npm test"');
+if (!Number.isInteger(maxRounds) || maxRounds < 1) throw new Error("maxRounds must be a whole number above 0.");
+
+const attempts = [];
+for (;;) {
+  const round = attempts.length + 1;
+  phase("Run");
+  const result = await job(command, { label: `run ${round}: ${command}`, timeoutMs, rerun: true });
+  if (result.ok) break;
+  // No change to the code can help a command that was never started.
+  if (result.error && result.logPath === null) throw new Error(result.error);
+  if (attempts.length === maxRounds) {
+    throw new Error(`\`${command}\` still fails, and maxRounds (${maxRounds}) is used up. Its output is in ${result.logPath}`);
+  }
+
+  phase("Fix");
+  const report = await agent(
+    [
+      `This command must pass: ${command}`,
+      `${result.error ?? `It exits with ${result.exitCode}.`} All of its output is in ${result.logPath}, and ends with:`,
+      result.output,
+      attempts.length > 0 && `What was tried before, and was not enough:\n\n${attempts.slice(-5).join("\n\n")}`,
+      advice,
+      "Find the cause and mend it. Do not delete, skip or weaken a test or a check. End with a short account of what you changed and why.",
+    ]
+      .filter(Boolean)
+      .join("\n\n"),
+    { label: `fix ${round}` },
+  );
+  if (report === null) throw new Error(`The agent of round ${round} failed, and \`${command}\` still fails.`);
+  attempts.push(`Round ${round}: ${report}`);
+}
+
+return attempts.length === 0 ? `\`${command}\` passes already.` : [`\`${command}\` passes.`, ...attempts].join("\n\n");

@@ -1,0 +1,84 @@
+export const meta = {
+  name: "migrate",
+  description: "Makes one change to many items, each in its own worktree, and merges those that pass a test",
+  whenToUse:
+    'args: { "task": "Convert to TypeScript", "items": ["a.js"], "test": "npm test", "setup": "npm ci", "approveAfter": 3 }. Only task is required.',
+  phases: [
+    { title: "Find", detail: "List the items, unless they are given" },
+    { title: "Trial", detail: "Migrate the first few, for a person to look at" },
+    { title: "Migrate", detail: "Migrate the rest" },
+  ],
+};
+
+const { task, items: given, test, setup, approveAfter = 3, repairs = 1 } = typeof args === "string" ? { task: args } : (args ?? {});
+if (typeof task !== "string") throw new Error(`Say what to change. ${meta.whenToUse}`);
+if (given !== undefined && !Array.isArray(given)) throw new Error('items must be a list, such as ["src/a.js"].');
+for (const [name, value] of Object.entries({ approveAfter, repairs })) {
+  if (!Number.isInteger(value) || value < 0) throw new Error(`${name} must be a whole number, 0 or more.`);
+}
+
+async function findItems() {
+  phase("Find");
+  const found = await agent(`List the files, or groups of files, that need this change and can each be changed alone:\n\n${task}`, {
+    label: "find the items",
+    agentType: "explore",
+    schema: { type: "object", properties: { items: { type: "array", items: { type: "string" } } }, required: ["items"] },
+  });
+  if (!found) throw new Error("The items could not be listed, so nothing was migrated.");
+  return found.items;
+}
+
+const items = [...new Set((given ?? (await findItems())).map(String))];
+const outcomes = new Map(items.map((item) => [item, "not started"]));
+let integration;
+
+/** Notes why the item is not merged. Throwing puts that among the run's failures too. */
+function giveUp(item, reason) {
+  outcomes.set(item, reason);
+  throw new Error(`${item}: ${reason}`);
+}
+
+async function migrate(item) {
+  outcomes.set(item, "failed before it could be tested");
+  const tree = await worktree(item, { setup });
+  const brief = `${task}\n\nDo this for ${item} alone. Other agents have the other items, so change as little else as you can.`;
+  let prompt = brief;
+  for (let round = 0; ; round++) {
+    if ((await agent(prompt, { label: `${round === 0 ? "migrate" : "repair"} ${item}`, worktree: tree })) === null) return;
+    if (!test) break;
+    const result = await job(test, { label: `test ${item}`, worktree: tree, env: { ITEM: item }, rerun: true });
+    if (result.ok) break;
+    if (result.error || round === repairs) giveUp(item, `its test did not pass, and its work is on ${tree.branch}`);
+    prompt = `${brief}\n\nThe change is made, but \`${test}\` fails. Mend that without weakening a test. Its output ends with:\n\n${result.output}`;
+  }
+  if ((await tree.diff()) === "") return outcomes.set(item, "unchanged");
+  const merged = await tree.merge();
+  if (!merged.ok) giveUp(item, `it conflicts in ${merged.conflicts.join(", ")}, and its work is on ${tree.branch}`);
+  integration = merged.branch;
+  outcomes.set(item, "merged");
+}
+
+const listing = (some) => some.map((item) => `- ${item}: ${outcomes.get(item)}`).join("\n");
+const trial = approveAfter > 0 && items.length > approveAfter ? items.slice(0, approveAfter) : [];
+const rest = items.slice(trial.length);
+
+if (trial.length > 0) {
+  phase("Trial");
+  await pipeline(trial, migrate);
+  const look = integration ? `To see the change: git diff HEAD...${integration}` : "Nothing was merged.";
+  const answer = await ask(`${listing(trial)}\n${look}\nMigrate the other ${rest.length}?`, { choices: ["yes", "no"], label: "go on" });
+  if (answer !== "yes") throw new Error('The migration was not approved. To be asked again, resume with --rerun "go on".');
+}
+
+phase("Migrate");
+await pipeline(rest, migrate);
+
+const mergedItems = items.filter((item) => outcomes.get(item) === "merged");
+return [
+  `# Migration: ${mergedItems.length} of ${items.length} items merged`,
+  integration && `The merged work is on ${integration}. Your checkout is untouched.`,
+  test ? "Each merged item passed the test by itself. Run it once more after you merge." : "No test was given, so none was run.",
+  listing(items),
+]
+  .filter(Boolean)
+  .join("\n\n");

@@ -1,0 +1,63 @@
+import { randomBytes } from "node:crypto";
+import { link, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { systemCodeOf } from "../../protocol/errors.js";
+import type { Decision, Order, OrderBody } from "../../protocol/orders.js";
+import { listFolder, readJson, syncFolder, writeJson } from "../system/files.js";
+
+const PAUSE = "pause";
+
+/** What people have told a run: one file for each order, which any process may add. */
+export class OrderBook {
+  private readonly folder: string;
+  private readonly pass: number;
+  private readonly known = new Map<string, Order>();
+
+  constructor(folder: string, pass: number) {
+    this.folder = folder;
+    this.pass = pass;
+  }
+
+  /** The orders of this pass, oldest first, and the messages of any pass. */
+  read(): Order[] {
+    for (const name of listFolder(this.folder)) {
+      const order = name.endsWith(".json") && !this.known.has(name) && readJson<Order>(join(this.folder, name));
+      if (order) this.known.set(name, order);
+    }
+    return [...this.known.values()].filter(({ kind, pass }) => pass === this.pass || kind === "send");
+  }
+
+  decisionOn(item: string): Decision | undefined {
+    return readJson<Decision>(this.pathOf(`${this.pass}-${item}`));
+  }
+
+  /** Says whether it was taken: of two decisions on one item, only the first is. */
+  async give(body: OrderBody): Promise<boolean> {
+    const unique = `${Date.now()}-${randomBytes(4).toString("hex")}`;
+    const id = body.kind === "pause" ? PAUSE : "item" in body ? `${this.pass}-${body.item}` : unique;
+    const draft = join(this.folder, `${unique}.draft`);
+    await writeJson(draft, { ...body, id, pass: this.pass } satisfies Order);
+    try {
+      await link(draft, this.pathOf(id));
+      await syncFolder(this.folder);
+      return true;
+    } catch (error) {
+      if (systemCodeOf(error) === "EEXIST") return false;
+      throw error;
+    } finally {
+      await rm(draft);
+    }
+  }
+
+  get isPauseOrdered(): boolean {
+    return readJson(this.pathOf(PAUSE)) !== undefined;
+  }
+
+  liftPause(): Promise<void> {
+    return rm(this.pathOf(PAUSE), { force: true });
+  }
+
+  private pathOf(id: string): string {
+    return join(this.folder, `${id}.json`);
+  }
+}

@@ -1,0 +1,144 @@
+import { condition, workflowInfo } from "@temporalio/workflow";
+import type { OpenedRun } from "../protocol/activities.js";
+import { completedWith, failedWith, type Outcome, type QuestionCall } from "../protocol/calls.js";
+import { digest } from "../protocol/digest.js";
+import type { Ending } from "../protocol/run.js";
+import type { Task } from "../protocol/tasks.js";
+import { formatDuration, plural } from "../protocol/text.js";
+import { local } from "./activities.js";
+import type { Recorder } from "./recorder.js";
+import { type LiveCall, ScriptHost } from "./script/host.js";
+import type { Supervisor } from "./supervisor/supervisor.js";
+
+/** A workflow that computes for seconds on end is taken to be stuck, so a long journal is fed in pieces. */
+const DELIVERIES_PER_ACTIVATION = 500;
+/** How far past its limit a history may grow while no call finishes. Without this, an execution could hand over for ever. */
+const FRUITLESS_EVENTS = 2000;
+
+/** Gives each call that the journal cannot answer to whatever carries it out, and hands the results to the script. */
+export class ScriptDriver {
+  private readonly opened: OpenedRun;
+  private readonly supervisor: Supervisor;
+  private readonly recorder: Recorder;
+  private readonly host: ScriptHost;
+  /** Tasks that were started and have no outcome yet. */
+  private unfinished = 0;
+  private finished = 0;
+  private isOverAgentLimit = false;
+  private readonly rehearsedTimers: { id: string; ms: number }[] = [];
+  private abortedBy: { error: unknown } | undefined;
+
+  constructor(opened: OpenedRun, supervisor: Supervisor, recorder: Recorder) {
+    this.opened = opened;
+    this.supervisor = supervisor;
+    this.recorder = recorder;
+    this.host = new ScriptHost(opened, recorder);
+  }
+
+  /** Gives no ending if the history is full, and another execution should take over. */
+  async drive(historyLimit: number): Promise<Ending | undefined> {
+    const { host } = this;
+    const isFull = (): boolean =>
+      workflowInfo().historyLength >= historyLimit + (this.finished > 0 ? 0 : FRUITLESS_EVENTS);
+    await host.start();
+    for (let streak = 1; !host.isDone; streak++) {
+      if (host.deliverNext()) {
+        if (streak % DELIVERIES_PER_ACTIVATION === 0) await this.recorder.flush();
+        continue;
+      }
+      if (this.abortedBy) throw this.abortedBy.error;
+      if (this.halt || isFull()) return this.halt;
+      // Calls start only now, so a script that fails in the turn that made a call pays nothing for it.
+      for (const call of host.takeLiveCalls()) this.start(call);
+      if (this.unfinished === 0) this.ringRehearsedTimer();
+      await condition(() => host.hasResults || this.abortedBy !== undefined || this.halt !== undefined || isFull());
+      streak = 0;
+    }
+    return host.finish();
+  }
+
+  private get halt(): Ending | undefined {
+    const { maxAgents } = this.opened.limits;
+    if (this.supervisor.halt || !this.isOverAgentLimit || this.unfinished > 0) return this.supervisor.halt;
+    return {
+      kind: "paused",
+      reason: `The script asks for more than its limit of ${plural(maxAgents, "agent")}.`,
+      flags: `--max-agents ${Math.max(2 * maxAgents, this.host.agents)}`,
+    };
+  }
+
+  private start(live: LiveCall): void {
+    const { agentNumber = 0, ...task } = live;
+    const { id, call } = task;
+    if (agentNumber > this.opened.limits.maxAgents) this.isOverAgentLimit = true;
+    else if (call.kind === "timer") this.startTimer(id, call.ms);
+    else if (call.kind === "script") this.await(id, local.loadScript(call));
+    else if (call.kind === "evidence") this.await(id, local.writeEvidence(call));
+    else if (call.kind === "question") this.await(id, this.ask({ ...task, call }));
+    else this.await(id, this.supervisor.run({ ...task, call }));
+  }
+
+  private await(id: string, outcome: Promise<Outcome>): void {
+    this.unfinished++;
+    outcome.then(
+      (result) => {
+        this.unfinished--;
+        this.arrive(id, result);
+      },
+      (error: unknown) => {
+        this.abortedBy ??= { error };
+      },
+    );
+  }
+
+  private arrive(id: string, outcome: Outcome): void {
+    this.finished++;
+    this.host.arrive(id, outcome);
+  }
+
+  /** The deadline is journaled when it is first set, so no later execution starts the wait over. */
+  private setDeadline(id: string, ms: number, purpose: string, ring: () => void): () => void {
+    const { memory, pass } = this.opened;
+    const at = memory.deadlines[id] ?? Date.now() + ms;
+    this.recorder.journal({ kind: "deadline", id, pass, at });
+    return this.supervisor.alarms.set(at, purpose, ring);
+  }
+
+  private startTimer(id: string, ms: number): void {
+    if (this.opened.rehearsal) this.rehearsedTimers.push({ id, ms });
+    else
+      this.setDeadline(id, ms, `the script's timer of ${formatDuration(ms)}`, () =>
+        this.arrive(id, completedWith(null)),
+      );
+  }
+
+  /** A rehearsal does not wait. Its timers ring, the shortest first, whenever nothing else is left to happen. */
+  private ringRehearsedTimer(): void {
+    const timer = this.rehearsedTimers.sort((a, b) => b.ms - a.ms).pop();
+    if (timer) this.arrive(timer.id, completedWith(null));
+  }
+
+  private ask(task: Task<QuestionCall>): Promise<Outcome> {
+    const { id, call, options } = task;
+    const { text, choices, fallback } = call;
+    if (this.opened.rehearsal) return Promise.resolve(completedWith(fallback ?? choices?.[0] ?? "[rehearsed answer]"));
+    const item = {
+      id: digest(`${workflowInfo().workflowId}/${id}`, 8),
+      kind: "question",
+      task: id,
+      text,
+      choices,
+    } as const;
+    return this.supervisor.supervise(task, () => {
+      const answered = this.supervisor.inbox.ask(item).then((decision) => completedWith(decision.text));
+      const { timeoutMs } = options;
+      if (timeoutMs === undefined) return answered;
+      const error = `Nobody answered within ${formatDuration(timeoutMs)}.`;
+      const unanswered: Outcome = fallback === undefined ? failedWith("error", error) : completedWith(fallback);
+      return new Promise((resolve, reject) => {
+        const clear = this.setDeadline(id, timeoutMs, "an answer from a person", () => resolve(unanswered));
+        void answered.then(resolve, reject).finally(clear);
+      });
+    });
+  }
+}

@@ -1,0 +1,57 @@
+import type { AgentCall } from "../../../../protocol/calls.js";
+import { isRecord, type JsonObject } from "../../../../protocol/json.js";
+import { DEFAULT_ROLE, TOOL_PROFILES } from "../../../../protocol/roles.js";
+import { type Answer, request, type ScriptContext } from "../calls.js";
+import { isTextList, Options, subjectOf } from "./options.js";
+
+const OPTIONS = [
+  "label",
+  "phase",
+  "agentType",
+  "schema",
+  "model",
+  "effort",
+  "retries",
+  "timeoutMs",
+  "isolation",
+  "worktree",
+  "toolProfile",
+  "readOnly",
+  "writable",
+];
+
+function toolsOf(options: Options): string[] | undefined {
+  const profile = options.read(
+    "toolProfile",
+    `a list of tools, or one of ${Object.keys(TOOL_PROFILES).join(", ")}`,
+    (value): value is string | string[] =>
+      isTextList(value) || (typeof value === "string" && Object.hasOwn(TOOL_PROFILES, value)),
+  );
+  return typeof profile === "string" ? [...(TOOL_PROFILES[profile] ?? [])] : profile;
+}
+
+export function requestAgent(context: ScriptContext, prompt: unknown, given: unknown): Promise<Answer> {
+  const text = subjectOf("agent", "prompt", prompt);
+  const options = new Options("agent", given, OPTIONS);
+  const phase = options.caption("phase") ?? context.phase;
+  const call: AgentCall = {
+    kind: "agent",
+    prompt: text,
+    role: options.text("agentType") ?? DEFAULT_ROLE,
+    schema: options.read("schema", "a JSON Schema", (value): value is JsonObject => isRecord(value)),
+    model: options.text("model") ?? context.script.meta.phases?.find(({ title }) => title === phase)?.model,
+    effort: options.text("effort"),
+    worktree: options.worktree(),
+    isolated: options.read("isolation", '"worktree"', (value) => value === "worktree") && true,
+    tools: toolsOf(options),
+    readOnly: options.list("readOnly"),
+    writable: options.list("writable"),
+  };
+  if (call.isolated && call.worktree !== undefined) {
+    throw new TypeError(
+      "agent() takes isolation for a worktree of its own, or worktree for a shared one, but not both.",
+    );
+  }
+  const retries = options.wholeNumber("retries", 0, 100);
+  return request(call, { label: options.caption("label"), phase, retries, timeoutMs: options.timeout() });
+}

@@ -1,0 +1,18 @@
+import type { QuestionCall } from "../../../../protocol/calls.js";
+import type { Json } from "../../../../protocol/json.js";
+import { request, type ScriptContext, valueByDialect } from "../calls.js";
+import { Options, subjectOf } from "./options.js";
+
+const OPTIONS = ["choices", "default", "timeoutMs", "label", "phase"];
+
+export function ask(context: ScriptContext, question: unknown, given: unknown): Promise<unknown> {
+  const text = subjectOf("ask", "question", question);
+  const options = new Options("ask", given, OPTIONS);
+  const choices = options.list("choices");
+  const fallback = options.read("default", "text, a number, true or false", (value): value is Json =>
+    ["string", "number", "boolean"].includes(typeof value),
+  );
+  const call: QuestionCall = { kind: "question", text, choices: choices?.length ? choices : undefined, fallback };
+  const shown = { label: options.caption("label"), phase: options.caption("phase") ?? context.phase };
+  return request(call, { ...shown, timeoutMs: options.timeout() }).then((answer) => valueByDialect(context, answer));
+}

@@ -1,0 +1,78 @@
+import type { JobResult } from "../../../../protocol/calls.js";
+import type { JsonObject } from "../../../../protocol/json.js";
+
+const ROUNDS_SHOWN = 5;
+
+export interface Round {
+  iteration: number;
+  plan: JsonObject;
+  developer: JsonObject;
+  /** What QA found. */
+  evidence: JsonObject;
+  specCoverage: number;
+  coverageDelta: number;
+  check?: Omit<JobResult, "logPath">;
+}
+
+export interface Situation {
+  spec: string;
+  artifactPath?: string;
+  check?: string;
+  rounds: Round[];
+}
+
+const text = (description: string): JsonObject => ({ type: "string", description });
+const texts = (description: string): JsonObject => ({ type: "array", items: { type: "string" }, description });
+const object = (properties: JsonObject): JsonObject => ({
+  type: "object",
+  properties,
+  required: Object.keys(properties),
+});
+
+export const SCHEMAS = {
+  planner: object({
+    objective: text("What this round achieves, in one sentence. Empty if no work is left that could be done."),
+    taskSpecification: text("What to change and where, in enough detail to act on"),
+    preservationConstraints: texts("What works now and must keep working"),
+    validationRequirements: texts("How to tell that the objective is met"),
+  }),
+  developer: object({
+    filesChanged: texts("Their paths"),
+    selfTestsPassed: texts("The checks that you ran and that passed"),
+    selfTestsFailed: texts("The checks that you ran and that failed"),
+    designDecisions: texts("Choices that a reviewer should know of"),
+    handoff: text("What QA should look at, and what is unfinished"),
+  }),
+  qa: object({
+    verifiedBehaviors: texts("What you saw working for yourself"),
+    unresolvedGaps: texts("What the spec asks for that is missing or wrong"),
+    prioritizedTaskScope: texts("What to do next, the most important first"),
+    specCoverage: { type: "number", minimum: 0, maximum: 1, description: "The share of the spec that you verified" },
+  }),
+};
+
+const TASKS = {
+  planner:
+    "You are the planner. Study the work as it stands, and plan the one next step that brings it closest to the spec. Change nothing.",
+  developer: "You are the developer. Carry out the plan of this round, and test what you change.",
+  qa: "You are QA. Find out for yourself how much of the whole spec is met: the developer's report is only a claim. Change nothing.",
+};
+
+export type Part = keyof typeof TASKS;
+
+/** `soFar` is what the parts before this one have given in the present round. */
+export function briefFor(part: Part, { spec, artifactPath, check, rounds }: Situation, soFar: Partial<Round>): string {
+  const sections = [
+    `${TASKS[part]} This is round ${rounds.length + 1}.`,
+    artifactPath && `The work is in ${artifactPath}.`,
+    check && `The work is not done until this command passes: ${check}`,
+    `# Spec\n\n${spec}`,
+    rounds.length > 0 &&
+      `# The latest rounds\n\n${rounds
+        .slice(-ROUNDS_SHOWN)
+        .map((round) => JSON.stringify(round))
+        .join("\n")}`,
+    part !== "planner" && `# This round so far\n\n${JSON.stringify(soFar)}`,
+  ];
+  return sections.filter(Boolean).join("\n\n");
+}

@@ -1,0 +1,120 @@
+import type { JsonObject } from "../../../../protocol/json.js";
+import { DEFAULT_ROLE } from "../../../../protocol/roles.js";
+import { plural } from "../../../../protocol/text.js";
+import { demand, type ScriptContext, valueOrThrow } from "../calls.js";
+import { send } from "../host.js";
+import { requestAgent } from "./agent.js";
+import { briefFor, type Part, type Round, SCHEMAS, type Situation } from "./iterate-briefs.js";
+import { job } from "./job.js";
+import { Options } from "./options.js";
+
+const OPTIONS = [
+  "spec",
+  "maxIterations",
+  "stopWhenSpecCoverage",
+  "stagnationLimit",
+  "planner",
+  "developer",
+  "qa",
+  "artifactPath",
+  "evidencePath",
+  "check",
+];
+/** Five rounds go into every prompt, each with this much of its check's output. */
+const CHECK_OUTPUT_CHARS = 4000;
+
+type StopReason = "empty_objective" | "coverage_target" | "stagnation" | "max_iterations";
+
+interface Loop extends Situation {
+  context: ScriptContext;
+  roles: Record<Part, string>;
+  maxIterations: number;
+  target: number;
+  stagnationLimit: number;
+  evidencePath?: string;
+}
+
+function readLoop(context: ScriptContext, given: unknown): Loop {
+  const options = new Options("iterate", given, OPTIONS);
+  const spec = options.text("spec");
+  if (!spec?.trim()) throw new TypeError('iterate() needs a spec: iterate({ spec: "what to build" }).');
+  const isShare = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1;
+  return {
+    context,
+    spec,
+    rounds: [],
+    roles: {
+      planner: options.text("planner") ?? "planner",
+      developer: options.text("developer") ?? DEFAULT_ROLE,
+      qa: options.text("qa") ?? "review",
+    },
+    maxIterations: options.wholeNumber("maxIterations", 1, 100) ?? 20,
+    target: options.read("stopWhenSpecCoverage", "a number from 0 to 1", isShare) ?? 0.95,
+    stagnationLimit: options.wholeNumber("stagnationLimit", 1, 100) ?? 3,
+    artifactPath: options.text("artifactPath"),
+    evidencePath: options.text("evidencePath"),
+    check: options.text("check"),
+  };
+}
+
+async function play(loop: Loop, part: Part, soFar: Partial<Round>): Promise<JsonObject> {
+  const { context, roles, rounds, artifactPath } = loop;
+  const writable = part !== "developer" ? [] : artifactPath === undefined ? undefined : [artifactPath];
+  const options = { label: `${part} ${rounds.length + 1}`, agentType: roles[part], schema: SCHEMAS[part], writable };
+  return valueOrThrow(await requestAgent(context, briefFor(part, loop, soFar), options)) as JsonObject;
+}
+
+async function runCheck({ context, check, rounds }: Loop): Promise<Round["check"]> {
+  if (check === undefined) return undefined;
+  const { ok, exitCode, output, error } = await job(context, check, {
+    label: `check ${rounds.length + 1}`,
+    rerun: true,
+  });
+  return { ok, exitCode, output: output.slice(-CHECK_OUTPUT_CHARS), error };
+}
+
+/** Gives no round if the planner finds nothing to do. */
+async function playRound(loop: Loop): Promise<Round | undefined> {
+  const plan = await play(loop, "planner", {});
+  if ((plan["objective"] as string).trim() === "") return undefined;
+  const developer = await play(loop, "developer", { plan });
+  const check = await runCheck(loop);
+  const evidence = await play(loop, "qa", { plan, developer, check });
+  const specCoverage = evidence["specCoverage"] as number;
+  const coverageDelta = Number((specCoverage - (loop.rounds.at(-1)?.specCoverage ?? 0)).toFixed(6));
+  return { iteration: loop.rounds.length + 1, plan, developer, evidence, specCoverage, coverageDelta, check };
+}
+
+async function playRounds(loop: Loop): Promise<StopReason> {
+  const { rounds, evidencePath: path } = loop;
+  // A file that cannot be written is found out before any agent is paid for.
+  await demand("iterate", { kind: "evidence", path });
+  let best = 0;
+  let withoutGain = 0;
+  for (;;) {
+    const round = await playRound(loop);
+    if (!round) return "empty_objective";
+    rounds.push(round);
+    await demand("iterate", { kind: "evidence", path, round: round as unknown as JsonObject });
+    withoutGain = round.specCoverage > best ? 0 : withoutGain + 1;
+    best = Math.max(best, round.specCoverage);
+    if (round.specCoverage >= loop.target && round.check?.ok !== false) return "coverage_target";
+    if (withoutGain >= loop.stagnationLimit) return "stagnation";
+    if (rounds.length >= loop.maxIterations) return "max_iterations";
+  }
+}
+
+export function iterate(context: ScriptContext, given: unknown): Promise<unknown> {
+  const loop = readLoop(context, given);
+  return playRounds(loop).then((stopReason) => {
+    const { rounds } = loop;
+    const specCoverage = rounds.at(-1)?.specCoverage ?? 0;
+    const status = stopReason === "coverage_target" ? "completed" : "stopped";
+    if (status === "stopped") {
+      const failing = rounds.at(-1)?.check?.ok === false ? ", and its check fails" : "";
+      const error = `It stopped short of its target (${stopReason}) after ${plural(rounds.length, "round")}. Coverage is ${specCoverage}${failing}.`;
+      send({ type: "event", event: { type: "failure", label: "iterate", error } });
+    }
+    return { iterations: rounds.length, status, stopReason, specCoverage, evidence: rounds };
+  });
+}

@@ -1,0 +1,40 @@
+import type { JobCall, JobResult } from "../../../../protocol/calls.js";
+import { isRecord } from "../../../../protocol/json.js";
+import { request, type ScriptContext } from "../calls.js";
+import { Options, subjectOf } from "./options.js";
+
+const OPTIONS = ["label", "phase", "cwd", "env", "timeoutMs", "worktree", "rerun"];
+
+function environmentOf(options: Options): JobCall["env"] {
+  const isVariable = ([name, value]: [string, unknown]): boolean =>
+    /^[A-Za-z_]\w*$/.test(name) && ["string", "number", "boolean"].includes(typeof value);
+  const env = options.read(
+    "env",
+    "an object of variables' names and their values",
+    (value): value is Record<string, string | number | boolean> =>
+      isRecord(value) && Object.entries(value).every(isVariable),
+  );
+  return env && Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
+}
+
+/** A job that is refused, lost, skipped or out of time is a failure of the run, and still a result for the script. */
+export function job(context: ScriptContext, command: unknown, given: unknown): Promise<JobResult> {
+  const text = subjectOf("job", "command", command);
+  const options = new Options("job", given, OPTIONS);
+  const call: JobCall = {
+    kind: "job",
+    command: text,
+    cwd: options.text("cwd"),
+    env: environmentOf(options),
+    worktree: options.worktree(),
+  };
+  return request(call, {
+    label: options.caption("label"),
+    phase: options.caption("phase") ?? context.phase,
+    timeoutMs: options.timeout(),
+    rerun: options.flag("rerun"),
+  }).then(({ value, failure }) => {
+    const result = (value ?? { ok: false, exitCode: null, output: "", logPath: null }) as JobResult;
+    return failure ? { ...result, error: failure.error.message } : result;
+  });
+}

@@ -1,0 +1,160 @@
+import type { OpenedRun } from "../../protocol/activities.js";
+import type { Call, Outcome } from "../../protocol/calls.js";
+import type { RunEventBody } from "../../protocol/events.js";
+import type { JournalEntry } from "../../protocol/journal.js";
+import type { Ending } from "../../protocol/run.js";
+import type { Task } from "../../protocol/tasks.js";
+import { tokensOf } from "../../protocol/usage.js";
+import { CallIds } from "./call-ids.js";
+import { Deliveries } from "./deliveries.js";
+import { Interpreter } from "./interpreter.js";
+import type { CallRequest, GuestMessage } from "./messages.js";
+import { SlipDetector } from "./slips.js";
+import { submission, taskEnd } from "./task-events.js";
+
+const NEVER_SETTLES =
+  "The script waits on something that can never happen: a promise is pending, and no call is left to settle it.";
+
+/** `agentNumber` counts the script's agents from 1, journaled ones included. */
+export type LiveCall = Task<Call> & { agentNumber?: number };
+
+type Setting = Pick<OpenedRun, "script" | "args" | "limits" | "pass" | "memory">;
+
+interface Records {
+  journal(entry: JournalEntry): void;
+  event(body: RunEventBody, key: string): void;
+}
+
+/** The files that a call reads and writes, if other calls share them. The working directory has no name. */
+function workspaceOf(call: Call): string | undefined {
+  if (call.kind === "worktree") return call.action === "create" ? undefined : call.worktree;
+  return call.kind === "job" || (call.kind === "agent" && !call.isolated) ? (call.worktree ?? "") : undefined;
+}
+
+/** Runs the script, answers its calls from the journal where it can, and journals the results of the rest. */
+export class ScriptHost {
+  agents = 0;
+  private readonly setting: Setting;
+  private readonly records: Records;
+  private readonly deliveries: Deliveries;
+  private readonly ids = new CallIds();
+  private readonly slips = new SlipDetector();
+  private readonly pending = new Map<string, CallRequest & { isTask: boolean }>();
+  private readonly live: LiveCall[] = [];
+  /** The latest pass in which each workspace was changed. What an earlier pass found there may no longer hold. */
+  private readonly changedIn = new Map<string | undefined, number>();
+  private interpreter!: Interpreter;
+  private ending: Ending | undefined;
+
+  constructor(setting: Setting, records: Records) {
+    this.setting = setting;
+    this.records = records;
+    this.deliveries = new Deliveries(setting.memory.results);
+  }
+
+  async start(): Promise<void> {
+    const { script, args, limits } = this.setting;
+    this.interpreter = await Interpreter.create((message) => this.receive(message));
+    this.slips.learn(script.code);
+    this.slips.learn(JSON.stringify(args ?? null));
+    this.interpreter.start({
+      script,
+      args,
+      tokenBudget: limits.budget?.unit === "tokens" ? limits.budget.amount : null,
+    });
+  }
+
+  /** A script that has returned is not kept waiting by a timer or a question, which only it could have used. */
+  get isDone(): boolean {
+    if (!this.ending) return this.pending.size === 0;
+    return this.ending.kind === "failed" || this.forgottenCalls().next().done === true;
+  }
+
+  get hasResults(): boolean {
+    return !this.deliveries.isEmpty;
+  }
+
+  /** The calls that the journal could not answer, since this was last asked. */
+  takeLiveCalls(): LiveCall[] {
+    return this.live.splice(0).filter(({ id }) => this.pending.has(id));
+  }
+
+  arrive(id: string, outcome: Outcome): void {
+    this.deliveries.arrive(id, outcome);
+  }
+
+  /** Gives the script its next result, and says whether there was one. */
+  deliverNext(): boolean {
+    const ready = this.deliveries.next();
+    const request = ready && this.pending.get(ready.id);
+    if (!ready || !request) return ready !== undefined;
+    const { id, outcome, pass = this.setting.pass } = ready;
+    const { call } = request;
+    this.pending.delete(id);
+    if (ready.pass === undefined) this.records.journal({ kind: call.kind, id, pass, outcome });
+    const workspace = outcome.changedFiles && workspaceOf(call);
+    if (workspace !== undefined) this.changedIn.set(workspace, Math.max(pass, this.changedIn.get(workspace) ?? 0));
+    if (request.isTask) {
+      const reused = pass < this.setting.pass || undefined;
+      this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);
+    }
+    const failure = outcome.kind === "failed" ? { cause: outcome.cause, error: outcome.error } : undefined;
+    const { json = "null" } = outcome;
+    this.slips.learn(json);
+    this.interpreter.deliver({ id, tokens: tokensOf(outcome.usage), failure }, json);
+    return true;
+  }
+
+  finish(): Ending {
+    this.interpreter.reportUnhandled();
+    return this.ending ?? { kind: "failed", error: NEVER_SETTLES };
+  }
+
+  private receive(message: GuestMessage): string {
+    if (message.type === "call") return this.accept(message);
+    if (message.type === "withdraw") this.pending.delete(message.id);
+    else if (message.type === "ended") this.end(message.ending);
+    else if (message.event.type === "warning") this.warn(message.event.text);
+    else this.records.event(message.event, this.ids.next(message.event, "event"));
+    return "";
+  }
+
+  private accept(request: CallRequest): string {
+    const { call, options, scope, site } = request;
+    const id = this.ids.next(call, scope);
+    const submitted = submission(id, call, options);
+    this.pending.set(id, { ...request, isTask: submitted !== undefined });
+    if (submitted) this.records.event(submitted, `${id}/submitted`);
+    const slip = call.kind === "agent" && this.slips.find(call.prompt);
+    if (slip) this.warn(`${site}: the prompt contains "${slip}". Check the values that are put into it.`);
+
+    const agentNumber = call.kind === "agent" ? ++this.agents : undefined;
+    const changedIn = this.changedIn.get(workspaceOf(call));
+    const claim = this.deliveries.claim(id, changedIn);
+    if (claim !== "claimed") {
+      const notBefore = claim === "stale" ? changedIn : this.setting.memory.discards[id];
+      this.live.push({ id, call, options: { ...options, label: submitted?.label }, notBefore, agentNumber });
+    }
+    return id;
+  }
+
+  private end(ending: Ending): void {
+    this.ending = ending;
+    if (ending.kind !== "returned") return;
+    for (const { site } of this.forgottenCalls()) {
+      this.warn(
+        `${site}: the script returned before this call had finished, so the run waits for it. Is an await missing?`,
+      );
+    }
+  }
+
+  private *forgottenCalls(): Generator<CallRequest> {
+    for (const request of this.pending.values()) {
+      if (request.call.kind !== "timer" && request.call.kind !== "question") yield request;
+    }
+  }
+
+  private warn(text: string): void {
+    this.records.event({ type: "warning", text }, `warning/${text}`);
+  }
+}

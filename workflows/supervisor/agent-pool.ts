@@ -1,0 +1,72 @@
+import type { OpenedRun, RunInput } from "../../protocol/activities.js";
+import type { Pause } from "../../protocol/run.js";
+import type { Allowance, TaskResult } from "../../protocol/tasks.js";
+import type { Recorder } from "../recorder.js";
+import type { Alarms } from "./alarms.js";
+import { Gate } from "./gate.js";
+import { Purse } from "./purse.js";
+import { Slots } from "./slots.js";
+
+/** Decides when each agent works, by the concurrency, the rate-limit gate and the budget. */
+export class AgentPool {
+  readonly gate: Gate;
+  readonly purse: Purse;
+  private readonly slots: Slots;
+  private readonly alarms: Alarms;
+  private readonly recorder: Recorder;
+  private clearOpening = (): void => undefined;
+  private isClosed = false;
+
+  constructor({ limits, spending, gate }: OpenedRun & Pick<RunInput, "gate">, alarms: Alarms, recorder: Recorder) {
+    this.gate = new Gate(limits.concurrency, gate);
+    this.purse = new Purse(limits, spending);
+    this.slots = new Slots(() => (!this.isClosed && this.purse.free > 0 ? this.gate.capacity : 0));
+    this.alarms = alarms;
+    this.recorder = recorder;
+    if (gate) this.planOpening();
+  }
+
+  /** Set once agents wait for a budget that is gone. */
+  get pause(): Pause | undefined {
+    return this.slots.held === 0 && this.slots.queued > 0 ? this.purse.pause : undefined;
+  }
+
+  /** Lets no further agent start. */
+  close(): void {
+    this.isClosed = true;
+  }
+
+  turn(task: string, isReturning: boolean, work: (allowance: Allowance) => Promise<TaskResult>): Promise<TaskResult> {
+    return this.slots.hold(isReturning, async () => {
+      const { closings, isRamping } = this.gate;
+      let result: TaskResult | undefined;
+      try {
+        result = await work({ upTo: this.purse.grant(task), isProbe: isRamping || undefined });
+        this.learnFrom(result, closings);
+        return result;
+      } finally {
+        this.purse.settle(task, result?.usage);
+      }
+    });
+  }
+
+  private learnFrom(result: TaskResult, admittedAfter: number): void {
+    const wait = result.kind === "suspended" ? result.wait : undefined;
+    if (wait?.reason === "rate-limit" || wait?.reason === "quota") {
+      const wasOpen = this.gate.capacity > 0;
+      if (!this.gate.close(wait, admittedAfter, Date.now())) return;
+      this.planOpening();
+      if (wasOpen) this.recorder.event({ type: "run.held", reason: wait.error, until: this.gate.opensAt });
+    } else if (result.kind === "completed" || wait?.reason === "allowance") {
+      this.gate.widen(admittedAfter);
+    }
+  }
+
+  private planOpening(): void {
+    this.clearOpening();
+    this.clearOpening = this.alarms.set(this.gate.opensAt, "the provider's rate limit to lift", () => {
+      this.gate.open();
+      this.slots.admit();
+    });
+  }
+}

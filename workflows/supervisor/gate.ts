@@ -1,0 +1,64 @@
+import type { RunInput } from "../../protocol/activities.js";
+import type { Wait } from "../../protocol/tasks.js";
+
+type Limit = Extract<Wait, { reason: "rate-limit" | "quota" }>;
+
+const FIRST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = { "rate-limit": 60_000, quota: 600_000 };
+
+/**
+ * Holds every agent back while the provider turns requests away. When it opens, one agent goes first, and each that
+ * gets an answer lets one more through.
+ */
+export class Gate {
+  opensAt = 0;
+  /** Agents that were let in before the gate last closed say nothing new about the provider. */
+  closings = 0;
+  private strikes = 0;
+  private width: number;
+  private readonly fullWidth: number;
+
+  constructor(fullWidth: number, carried: RunInput["gate"]) {
+    this.fullWidth = fullWidth;
+    this.width = carried ? 0 : fullWidth;
+    Object.assign(this, carried);
+  }
+
+  /** How many agents may work. */
+  get capacity(): number {
+    return this.width;
+  }
+
+  get isRamping(): boolean {
+    return this.strikes > 0 || this.width < this.fullWidth;
+  }
+
+  get carried(): RunInput["gate"] {
+    return this.isRamping ? { opensAt: this.opensAt, strikes: this.strikes } : undefined;
+  }
+
+  /** `admittedAfter` is what {@link closings} was when the agent was let in. Says whether the wait has grown. */
+  close({ reason, retryAfterMs }: Limit, admittedAfter: number, now: number): boolean {
+    const isNews = admittedAfter === this.closings;
+    if (isNews) {
+      this.closings++;
+      this.strikes++;
+    }
+    const backOff = isNews ? Math.min(FIRST_DELAY_MS * 2 ** (this.strikes - 1), LONGEST_DELAY_MS[reason]) : 0;
+    const opensAt = now + Math.max(retryAfterMs ?? 0, backOff);
+    if (opensAt <= Math.max(this.opensAt, now)) return false;
+    this.opensAt = opensAt;
+    this.width = 0;
+    return true;
+  }
+
+  open(): void {
+    this.width = 1;
+  }
+
+  widen(admittedAfter: number): void {
+    if (admittedAfter !== this.closings || this.width === 0) return;
+    this.strikes = 0;
+    this.width = Math.min(this.width + 1, this.fullWidth);
+  }
+}

@@ -1,0 +1,32 @@
+import { Trigger } from "@temporalio/workflow";
+import type { Decision, InboxItem } from "../../protocol/orders.js";
+import type { Recorder } from "../recorder.js";
+
+/** Where tasks wait for a person. An item's id does not change within a pass, so neither does its decision. */
+export class Inbox {
+  private readonly recorder: Recorder;
+  private readonly decisions = new Map<string, Decision>();
+  private readonly waiting = new Map<string, Trigger<Decision>>();
+
+  constructor(recorder: Recorder) {
+    this.recorder = recorder;
+  }
+
+  async ask(item: InboxItem): Promise<Decision> {
+    const made = this.decisions.get(item.id);
+    if (made) return made;
+    const decision = new Trigger<Decision>();
+    this.waiting.set(item.id, decision);
+    this.recorder.event({ type: "inbox", item });
+    try {
+      return await decision;
+    } finally {
+      this.waiting.delete(item.id);
+    }
+  }
+
+  decide(decision: Decision): void {
+    this.decisions.set(decision.item, decision);
+    this.waiting.get(decision.item)?.resolve(decision);
+  }
+}

@@ -1,0 +1,161 @@
+import { CancellationScope, isCancellation, Trigger } from "@temporalio/workflow";
+import type { OpenedRun, RunInput } from "../../protocol/activities.js";
+import type { AgentCall, Failed, Outcome } from "../../protocol/calls.js";
+import { type Order, TOLD_TO_PAUSE } from "../../protocol/orders.js";
+import type { Ending } from "../../protocol/run.js";
+import type { TaskState } from "../../protocol/status.js";
+import type { Task, TaskResult, Wait } from "../../protocol/tasks.js";
+import { local, tasks } from "../activities.js";
+import type { Recorder } from "../recorder.js";
+import { AgentPool } from "./agent-pool.js";
+import { Alarms } from "./alarms.js";
+import { Inbox } from "./inbox.js";
+import { Slots } from "./slots.js";
+import { Watchdog } from "./watchdog.js";
+
+type Verdict = Pick<Failed, "cause" | "error">;
+
+const SKIPPED: Verdict = { cause: "skipped", error: "It was skipped." };
+
+/** Takes tasks from their submission to their outcomes, through every wait on the way. */
+export class Supervisor {
+  readonly alarms = new Alarms();
+  readonly inbox: Inbox;
+  private readonly recorder: Recorder;
+  private readonly agents: AgentPool;
+  private readonly jobs: Slots;
+  private readonly watchdog: Watchdog;
+  /** The scope of each unfinished task's present try. */
+  private readonly tries = new Map<string, CancellationScope>();
+  private readonly verdicts = new Map<string, Verdict>();
+  private readonly obeyed = new Set<string>();
+  private readonly root = CancellationScope.current();
+  private haltedBy: Ending | undefined;
+  private isClosed = false;
+
+  constructor(opened: OpenedRun & Pick<RunInput, "gate">, recorder: Recorder) {
+    this.recorder = recorder;
+    this.inbox = new Inbox(recorder);
+    this.agents = new AgentPool(opened, this.alarms, recorder);
+    this.jobs = new Slots(() => (this.isClosed ? 0 : opened.limits.maxJobs));
+    this.watchdog = new Watchdog(opened.limits, this.alarms, opened.vitals);
+    this.obey(opened.orders);
+  }
+
+  /** Set once the run must pause or fail, whatever the script would do next. */
+  get halt(): Ending | undefined {
+    const { pause } = this.agents;
+    return this.haltedBy ?? (pause && { kind: "paused", ...pause });
+  }
+
+  get gate(): RunInput["gate"] {
+    return this.agents.gate.carried;
+  }
+
+  /** Lets no further task start. */
+  close(): void {
+    this.isClosed = true;
+    this.agents.close();
+  }
+
+  /** Each order takes effect once, however often it is given. */
+  obey(orders: readonly Order[]): void {
+    for (const order of orders) {
+      if (this.obeyed.has(order.id)) continue;
+      this.obeyed.add(order.id);
+      if (order.kind === "pause") this.stopWith(TOLD_TO_PAUSE);
+      else if (order.kind === "skip") this.fail(order.task, SKIPPED);
+      else if (order.kind === "retry") this.tries.get(order.task)?.cancel();
+      else if ("item" in order) this.inbox.decide(order);
+    }
+  }
+
+  /** A task's own failure is an outcome. It rejects only if the workflow is cancelled. */
+  run(task: Task<Exclude<Task["call"], { kind: "question" }>>): Promise<Outcome> {
+    const { id, call, options } = task;
+    let turns = 0;
+    return this.supervise(task, async () => {
+      const isReturning = turns++ > 0;
+      if (call.kind === "agent") return this.runAgent({ ...task, call }, isReturning);
+      return this.jobs.hold(isReturning, () => {
+        if (call.kind === "worktree")
+          return tasks(`${call.action} worktree ${call.worktree}`).runWorktreeStep({ ...task, call });
+        this.report(id, "working");
+        return tasks(`job: ${options.label}`).runJob({ ...task, call });
+      });
+    });
+  }
+
+  /** Calls `attempt` until it gives an outcome, waiting as each suspension asks. The task can be skipped or retried. */
+  async supervise(task: Task, attempt: () => Promise<TaskResult>): Promise<Outcome> {
+    const { id } = task;
+    try {
+      for (let verdict = this.verdicts.get(id); ; verdict = this.verdicts.get(id)) {
+        if (verdict) return await this.pronounce(task, verdict);
+        const scope = new CancellationScope({ cancellable: true, parent: this.root });
+        this.tries.set(id, scope);
+        try {
+          const result = await scope.run(attempt);
+          if (result.kind !== "suspended") return result;
+          await scope.run(() => this.waitOut(id, result.wait));
+        } catch (error) {
+          if (!isCancellation(error) || this.root.consideredCancelled) throw error;
+          if (!this.verdicts.has(id)) await this.root.run(() => local.interruptTask(id));
+        }
+      }
+    } finally {
+      this.tries.delete(id);
+    }
+  }
+
+  private runAgent(task: Task<AgentCall>, isReturning: boolean): Promise<TaskResult> {
+    const { id, call, options } = task;
+    return this.agents.turn(id, isReturning, async (allowance) => {
+      this.report(id, "working");
+      const unwatch = this.watchdog.watch(id, {
+        timeoutMs: options.timeoutMs,
+        onHealth: (health) => this.recorder.event({ type: "task.health", task: id, health }),
+        onOverdue: (error) => this.fail(id, { cause: "error", error }),
+      });
+      const result = await tasks(`${call.role}: ${options.label}`).runAgent(task, allowance).finally(unwatch);
+      // The slot is still held, so no other agent starts only to meet the same wall.
+      if (result.kind === "suspended") this.haltOn(result.wait);
+      return result;
+    });
+  }
+
+  private haltOn(wait: Wait): void {
+    if (wait.reason === "key") this.stopWith({ kind: "paused", reason: wait.error });
+    if (wait.reason === "unusable") this.stopWith({ kind: "failed", error: wait.error });
+  }
+
+  private async waitOut(task: string, wait: Wait): Promise<void> {
+    if (wait.reason === "approval") {
+      await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text });
+    } else if (wait.reason === "key") {
+      this.report(task, "auth-required");
+      await new Trigger();
+    }
+    this.report(task, "submitted");
+  }
+
+  private async pronounce(task: Task, verdict: Verdict): Promise<Outcome> {
+    const outcome = await this.root.run(() => local.failTask(task, verdict));
+    this.agents.purse.settle(task.id, outcome.usage);
+    return outcome;
+  }
+
+  private fail(task: string, verdict: Verdict): void {
+    this.verdicts.set(task, verdict);
+    this.tries.get(task)?.cancel();
+  }
+
+  private stopWith(ending: Ending): void {
+    this.haltedBy ??= ending;
+    this.close();
+  }
+
+  private report(task: string, state: TaskState): void {
+    this.recorder.event({ type: "task.state", task, state });
+  }
+}
