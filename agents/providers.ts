@@ -89,6 +89,11 @@ function checkModel(name: string, all: Map<string, KnownProvider>, ready: Provid
         `${[...all.keys()].join(", ")}, or add a [providers.<id>] table to ~/.stepcode/config.toml.`,
     );
   }
+  if (!/^https?:\/\//i.test(known.baseUrl)) {
+    throw new UsageError(
+      `The address of ${provider}, ${known.baseUrl}, must start with http:// or https://. Correct its BASE_URL variable.`,
+    );
+  }
   if (!ready.some(({ id }) => id === provider)) {
     throw new UsageError(`The model ${name} needs a key. Set ${known.keyVariables[0]}.`);
   }

@@ -161,6 +161,7 @@ function addOperatingCommands(program: Command): void {
 export function createProgram(): Command {
   const { version, description } = createRequire(import.meta.url)("stepflow/package.json") as Record<string, string>;
   const program = new Command("stepflow").description(`${description}.`).version(`${version}`).exitOverride();
+  program.configureOutput({ outputError: (text, write) => write(text.replace(/^error/, "Error")) });
   program.showHelpAfterError("Add --help for usage.");
   addRunCommands(program);
   addReadingCommands(program);

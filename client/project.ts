@@ -2,7 +2,9 @@ import { resolve } from "node:path";
 import { setTrusted } from "../project/config/trust.js";
 import { projectRoot } from "../project/paths.js";
 import { readUserText } from "../project/system/files.js";
-import { type Json, tryParseJson } from "../protocol/json.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
+import type { Json } from "../protocol/json.js";
+import type { Notify } from "../protocol/notices.js";
 
 export { loadRoles } from "../agents/roles.js";
 
@@ -13,12 +15,30 @@ export async function trustProject(cwd: string, trusted: boolean): Promise<strin
   return root;
 }
 
-/** JSON if it parses, and else the text itself. */
-export function parseArgs(text: string): Json {
-  const value = tryParseJson(text);
-  return value === undefined ? text : value;
+function parseOr(text: string, otherwise: (problem: string) => Json): Json {
+  try {
+    return JSON.parse(text) as Json;
+  } catch (error) {
+    return otherwise(messageOf(error));
+  }
 }
 
-export function readArgsFile(cwd: string, path: string): Json {
-  return parseArgs(readUserText(resolve(cwd, path)).replace(/\n+$/, ""));
+/** JSON if it parses, and else the text itself. */
+export function parseArgs(text: string, notify: Notify): Json {
+  return parseOr(text, (problem) => {
+    if (/^\s*[[{]/.test(text))
+      notify({ kind: "warning", text: `The args are not valid JSON (${problem}), so the script gets them as text.` });
+    return text;
+  });
+}
+
+/** A file that is named as JSON must be JSON. */
+export function readArgsFile(cwd: string, path: string, notify: Notify): Json {
+  const text = readUserText(resolve(cwd, path)).replace(/\n+$/, "");
+  if (!/\.json$/i.test(path)) return parseArgs(text, notify);
+  return parseOr(text, (problem) => {
+    throw new UsageError(
+      `${path} is not valid JSON: ${problem}. Correct it, or give it another ending to pass it as text.`,
+    );
+  });
 }

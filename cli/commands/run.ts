@@ -75,7 +75,11 @@ async function attendOne(run: Run, since: number, flags: OutputFlags): Promise<v
 
 export async function run(script: string, { args: text, argsFile, ...flags }: RunFlags): Promise<void> {
   const args =
-    argsFile !== undefined ? readArgsFile(process.cwd(), argsFile) : text === undefined ? undefined : parseArgs(text);
+    argsFile !== undefined
+      ? readArgsFile(process.cwd(), argsFile, showNotice)
+      : text === undefined
+        ? undefined
+        : parseArgs(text, showNotice);
   await attendOne(await startRun(script, { ...flags, args, onNotice: showNotice }), 0, flags);
 }
 

@@ -25,7 +25,7 @@ function jobCounts({ tasks }: RunDetails): string[] {
   return jobs.length === 0 ? [] : [plural(jobs.length, "job") + (nonZero > 0 ? ` (${nonZero} exited non-zero)` : "")];
 }
 
-function nextStep({ runId, status, paused }: RunReport, { runningCommands }: RunDetails): string[] {
+function nextStep({ runId, status, paused, failures }: RunReport, { runningCommands }: RunDetails): string[] {
   const resume = `stepflow resume ${runId}`;
   switch (status) {
     case "completed":
@@ -36,7 +36,9 @@ function nextStep({ runId, status, paused }: RunReport, { runningCommands }: Run
       return ["To see what it waits for: stepflow inbox"];
     case "failed":
     case "partial":
-      return [`To retry what failed: ${resume}`];
+      return [
+        `To retry what failed: ${resume}${failures.some(({ task }) => task === null) ? " (with --script <file> if you edit the script)" : ""}`,
+      ];
     default:
       return [
         ...(runningCommands > 0

@@ -78,6 +78,13 @@ export function loadConfig(cwd: string): { config: Config; warnings: string[] } 
   for (const name of withheld) Reflect.deleteProperty(project.values, name);
 
   const { settings, warnings } = resolveSettings(configSchema, [user, project]);
+  for (const [name, model] of Object.entries(settings.models)) {
+    const isMisspeltDefault = name !== "default" && (/^d.*f.*t$/i.test(name) || name === "model");
+    if (isMisspeltDefault)
+      warnings.push(`config.toml: models.${name} is taken for an alias. The run's model is models.default.`);
+    else if (name !== "default" && !/\/|^(claude|gemini|gpt)-/.test(model))
+      warnings.push(`config.toml: models.${name} has no effect. Write its model as provider/id.`);
+  }
   for (const name of withheld) {
     warnings.push(`${project.path}: [${name}] has no effect until you run \`stepflow trust\` in this project.`);
   }

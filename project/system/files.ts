@@ -30,7 +30,7 @@ export function readUserText(path: string): string {
     throw new UsageError(
       error instanceof TypeError
         ? `${path} is not UTF-8 text. Save it as UTF-8.`
-        : `Cannot read ${path}: ${messageOf(error)}`,
+        : `Cannot read ${path}: ${messageOf(error).replace(/^\w+: |, \w+( '.*')?$/gs, "")}.`,
     );
   }
 }

@@ -8,9 +8,14 @@ const role = (name, fields = "", body = "") =>
   `---\nname: ${name}\ndescription: The ${name} role\n${fields}\n---\n${body}`;
 
 /** Has one agent make these tool calls, and gives what the model is told of each. */
-async function resultsOf(project, toolCalls, { agentType = "general", flags = [] } = {}) {
+async function resultsOf(project, toolCalls, { agentType = "general", options = {}, flags = [] } = {}) {
   project.model.respond = ({ step }) => (step === 0 ? calls(...toolCalls) : "done");
-  await project.run(`return agent("work", { agentType: "${agentType}" });`, ...flags);
+  await project.run(
+    `return agent("work", ${JSON.stringify({ agentType, ...options })});`,
+    "--on-approval",
+    "deny",
+    ...flags,
+  );
   return project.model.turns.at(-1).results;
 }
 
@@ -118,6 +123,38 @@ describe("permissions", () => {
     const results = await resultsOf(project, ACTIONS, { flags: ["--permissions", preset] });
     expect(results.map((result) => /^(Denied|Refused|Error)/.exec(result)?.[0] ?? "done")).toEqual(expected);
     expect([project.has("made.txt"), project.has("folder")]).toEqual([expected[2] === "done", expected[4] !== "done"]);
+  });
+
+  test("readOnly and writable confine the file tools and visible writes, the nearer entry deciding", async () => {
+    const project = await createProject({ files: { "src/a": "", "src/gen/a": "" } });
+    const writes = ["src/a", "src/gen/a", "src/gen/../b", "other"].map((path) => [
+      "write_file",
+      { path, content: "x" },
+    ]);
+    const actions = [...writes, ["run_command", { command: "echo x > src/a" }], ["read_file", { path: "src/gen/a" }]];
+    const options = { readOnly: ["src"], writable: ["src/gen"] };
+    expect(await resultsOf(project, actions, { options, flags: ["--permissions", "full-access"] })).toEqual(
+      matching(
+        /^Denied: .*read-only/,
+        /^Wrote/,
+        /^Denied: .*read-only/,
+        /^Denied: .*only in src\/gen/,
+        /^Denied/,
+        "1\tx\n",
+      ),
+    );
+    expect(project.read("src/a")).toBe("");
+  });
+
+  test("a tool profile narrows a role, and never widens it", async () => {
+    const project = await createProject();
+    await project.run(`
+      await agent("a", { toolProfile: "qa" });
+      await agent("b", { toolProfile: ["Read", "write_file"], agentType: "explore" });`);
+    expect(project.model.turns.map(({ tools }) => tools)).toEqual([
+      ["read_file", "find_files", "search_files", "list_directory", "run_command"],
+      ["read_file"],
+    ]);
   });
 
   test("a project's own config cannot widen them until it is trusted", async () => {

@@ -59,7 +59,10 @@ test.each([
   [["run", "audit", "--model", "gpt"], /Write it as provider\/id/],
   [["run", "audit", "--model", "openai/gpt"], /Set OPENAI_API_KEY/],
   [["run", "audit", "--args-file", "nowhere"], /Cannot read .*nowhere/],
+  [["run", "audit", "--budget", ""], /--budget must be tokens.*single quotes/],
   [["resume", "last"], /There is no run/],
+  [["resume"], /Name one run/],
+  [["approve", "nothing"], /Nothing waits under the id/],
 ])("%j is bad usage", async (args, message) => {
   const project = await createProject();
   expect(await project.cli(...args)).toMatchObject({ code: 2, stdout: "", stderr: expect.stringMatching(message) });
@@ -79,6 +82,10 @@ test("config: a misspelt key warns, another tool's table is ignored, and a bad v
     code: 2,
     stderr: `Error: ${project.dir}/.stepcode/config.toml: agents.max_active_subagents must be a whole number from 1 to 64.\n`,
   });
+  project.write({ ".stepcode/config.toml": "[agents]\nstall_threshold_secs = 280\n" });
+  expect((await project.run("return 1;")).stderr).toMatch(/lost_threshold_secs must be at least 30 above/);
+  project.write({ ".stepcode/config.toml": '[models]\ndefualt = "step/a"\n' });
+  expect((await project.run("return 1;")).stderr).toMatch(/models.defualt is taken for an alias/);
 });
 
 test("escape codes in labels, logs and replies do not reach the terminal", async () => {

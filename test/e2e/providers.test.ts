@@ -175,11 +175,26 @@ describe("a run that no agent can work in", () => {
     });
   });
 
-  test("turns no queued work into nulls when its key is rejected", async () => {
+  test("pauses when its key is rejected, turns no queued work into nulls, and goes on with another key", async () => {
     const project = await createProject({ respond: () => httpError(401, "invalid key") });
     const run = await project.run(SCRIPT, "--concurrency", "1");
-    expect(run).toMatchObject({ value: null, agents: { failed: 0 } });
-    expect(run.stderr).toContain("Check STEP_API_KEY");
+    expect(run).toMatchObject({ code: 4, status: "paused", value: null, failures: [] });
+    expect(run.stderr).toMatch(/Check STEP_API_KEY.*stepflow resume/s);
+    expect((await project.cli("show", "last")).stdout).toMatch(/auth-required +general/);
     expect(project.model.requests).toHaveLength(1);
+
+    project.model.respond = echo;
+    project.env.STEP_API_KEY = "another-key";
+    expect(await project.resume()).toMatchObject({ code: 0, value: ["<task 1>", "<task 2>", "<task 3>"] });
+    expect(project.model.requests.at(-1).headers.authorization).toBe("Bearer another-key");
+  });
+
+  test("is refused before it starts if the provider's address has no scheme", async () => {
+    const project = await createProject();
+    project.env.STEP_BASE_URL = "127.0.0.1:1/v1";
+    expect(await project.run(SCRIPT)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("must start with http://"),
+    });
   });
 });

@@ -1,29 +1,8 @@
 import { appendFileSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { call, echo, gate, httpError } from "../support/model.js";
-import { createProject, isAlive } from "../support/project.js";
-
-const kill = (...pids) => {
-  for (const pid of pids) process.kill(pid, "SIGKILL");
-};
-
-/** Holds every reply for which `isHeld` is true, until `open` is called. */
-function holding(isHeld, respond = echo) {
-  const { opened, open } = gate();
-  const held = [];
-  return {
-    held,
-    open,
-    respond: async (turn) => {
-      if (isHeld(turn)) {
-        held.push(turn);
-        await opened;
-      }
-      return respond(turn);
-    },
-  };
-}
+import { call, echo, holding, httpError } from "../support/model.js";
+import { createProject, isAlive, kill } from "../support/project.js";
 
 test("after SIGKILL of the CLI, the worker and the server, resume repeats at most one call per running agent", async () => {
   const [agents, steps, concurrency] = [12, 10, 4];
@@ -155,7 +134,7 @@ test("stop ends a run and its commands with the worker gone, and resume continue
   expect((await project.temporal("describe")).workflowExecutionInfo.status).toMatch(/TERMINATED/);
   const run = await project.resume();
   expect(run).toMatchObject({
-    value: ["first", expect.stringContaining("The command was lost")],
+    value: ["first", expect.stringContaining("The command was stopped")],
     agents: { reused: 1 },
   });
 });

@@ -1,8 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { echo, gate, httpError } from "../support/model.js";
+import { echo, failingOn, gate } from "../support/model.js";
 import { createProject } from "../support/project.js";
-
-const failingOn = (word) => (turn) => (turn.prompt.includes(word) ? httpError(400, "no can do") : echo(turn));
 
 describe("primitives", () => {
   test("agent() is a real promise, and a thrown entry is null and makes the run partial", async () => {
@@ -105,6 +103,19 @@ describe("primitives", () => {
   ])("args from %j", async (flags, expected) => {
     const project = await createProject({ files: { "args.json": '\uFEFF[\r\n"é"]\r\n' } });
     expect((await project.run("return [typeof args, args];", ...flags)).value).toEqual(expected);
+  });
+
+  test("broken JSON is refused in a .json file and warned of elsewhere, and sets and maps are returned whole", async () => {
+    const project = await createProject({ files: { "args.json": '{"n": 1,}' } });
+    const script = "return [args, new Set([1]), new Map([['a', 2]])];";
+    expect(await project.run(script, "--args-file", "args.json")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("args.json is not valid JSON"),
+    });
+    expect(await project.run(script, "--args", "{n: 1}")).toMatchObject({
+      value: ["{n: 1}", [1], { a: 2 }],
+      stderr: expect.stringContaining("not valid JSON"),
+    });
   });
 
   test("phases and logs are progress on stderr, and the result alone is on stdout", async () => {

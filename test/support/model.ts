@@ -28,6 +28,25 @@ export function gate() {
   return { opened, open };
 }
 
+/** Holds every reply for which `isHeld` is true, until `open` is called. */
+export function holding(isHeld, respond = echo) {
+  const { opened, open } = gate();
+  const held = [];
+  return {
+    held,
+    open,
+    respond: async (turn) => {
+      if (isHeld(turn)) {
+        held.push(turn);
+        await opened;
+      }
+      return respond(turn);
+    },
+  };
+}
+
+export const failingOn = (word) => (turn) => (turn.prompt.includes(word) ? httpError(400, "no can do") : echo(turn));
+
 const textOf = ({ content }) =>
   Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "");
 

@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { inject, onTestFinished } from "vitest";
+import { expect, inject, onTestFinished } from "vitest";
+import { readLines } from "../../project/system/json-lines.js";
 import { CLI, cleanEnvironment, writeEngineSettings, writeFiles } from "./machine.js";
 import { startModel } from "./model.js";
 
@@ -11,6 +12,10 @@ export function scratchFolder(files = {}) {
   const folder = mkdtempSync(join(inject("suite").scratch, "case-"));
   writeFiles(folder, files);
   return folder;
+}
+
+export function kill(...pids) {
+  for (const pid of pids) process.kill(pid, "SIGKILL");
 }
 
 export function isAlive(pid) {
@@ -23,18 +28,19 @@ export function isAlive(pid) {
 
 /**
  * A git repository with a home folder and a loopback model of its own, and the built CLI to drive it with. It uses the
- * suite's engine, unless `engine` gives settings for one that the test may kill.
+ * suite's engine, unless `engine` gives settings for one that the test may kill. `config` is the user's config.toml.
  */
-export async function createProject({ files = {}, home: homeFiles = {}, respond, rewrite, engine } = {}) {
+export async function createProject({ files = {}, home: homeFiles = {}, respond, rewrite, engine, config } = {}) {
   const { program, sharedHome } = inject("suite");
   const dir = join(scratchFolder(), "my project");
-  const home = scratchFolder(homeFiles);
+  const home = scratchFolder({ ...homeFiles, ...(config && { ".stepcode/config.toml": config }) });
   writeFiles(dir, files);
   const model = await startModel(respond, { rewrite });
   const engineHome = engine ? join(home, ".stepcode/stepflow") : sharedHome;
   if (engine) await writeEngineSettings(engineHome, { binary: program, ...engine });
   const env = cleanEnvironment({ HOME: home, STEPFLOW_HOME: engineHome, ...model.env });
-  execFileSync("git", ["init", "--quiet"], { cwd: dir, env });
+  const git = (...args) => execFileSync("git", args, { cwd: dir, env, encoding: "utf8" }).trimEnd();
+  git("init", "--quiet");
   const runs = join(dir, ".stepcode/workflows/runs");
   const children = [];
 
@@ -44,6 +50,11 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
     engineHome,
     env,
     model,
+    git,
+    commit() {
+      git("add", "--all");
+      git("-c", "user.name=test", "-c", "user.email=test@example.test", "commit", "--quiet", "-m", "Files");
+    },
     write: (more) => writeFiles(dir, more),
     writeHome: (more) => writeFiles(home, more),
     read: (name) => readFileSync(join(dir, name), "utf8"),
@@ -78,15 +89,30 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
     resume: (...flags) =>
       project.cli("resume", "last", "--json", ...flags).then((ended) => ({ ...ended, ...ended.json })),
 
+    /** Waits until this many items of the project's own are in the inbox. */
+    async inbox(count = 1) {
+      let items;
+      const read = async () => {
+        items = (await project.cli("inbox", "--json")).json.filter(({ runId }) => project.runIds().includes(runId));
+        return items.length;
+      };
+      await expect.poll(read).toBe(count);
+      return items;
+    },
+    events: () => project.runIds().flatMap((runId) => readLines(project.record(runId, "events.jsonl")).entries),
+    async setHistoryLimit(limit) {
+      const { address } = (await project.engineStatus()).server;
+      env.STEPFLOW_HOME = scratchFolder({ "temporal.yaml": JSON.stringify({ address, history_limit: limit }) });
+      return address;
+    },
     engineStatus: async () => (await project.cli("engine", "status", "--json")).json,
     /** What Temporal's own CLI says of the project's run. */
-    async temporal(command) {
-      const { server } = await project.engineStatus();
+    async temporal(command, address) {
       const args = [
         "workflow",
         command,
         "--address",
-        server.address,
+        address ?? (await project.engineStatus()).server.address,
         "--workflow-id",
         project.runIds()[0],
         "--output",

@@ -21,13 +21,17 @@ export function warn(text: string): void {
   send({ type: "event", event: { type: "warning", text: `${currentSite()}: ${text}` } });
 }
 
+/** For `JSON.stringify`, which would write a set, a map or an error as an empty object. */
+export function plainData(_key: string, value: unknown): unknown {
+  if (value instanceof Error) return String(value);
+  return value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
+}
+
 /** Any value as text for a person. */
 export function show(value: unknown): string {
   if (typeof value !== "object" || value === null || value instanceof Error) return String(value);
   try {
-    return JSON.stringify(value, (_key, part: unknown) =>
-      part instanceof Set || part instanceof Map ? [...part] : part,
-    );
+    return JSON.stringify(value, plainData);
   } catch {
     return Object.prototype.toString.call(value);
   }

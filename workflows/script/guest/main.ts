@@ -1,7 +1,7 @@
 import type { Delivery, Guest, Start } from "../messages.js";
 import { deliver } from "./calls.js";
 import { enforceDeterminism } from "./determinism.js";
-import { describeError, recordFailure } from "./errors.js";
+import { describeError, plainData, recordFailure } from "./errors.js";
 import { runScript } from "./globals.js";
 import { send } from "./host.js";
 
@@ -9,7 +9,7 @@ const { parse, stringify } = JSON;
 
 function toJson(value: unknown): string {
   try {
-    return stringify(value) ?? "null";
+    return stringify(value, plainData) ?? "null";
   } catch (error) {
     throw new Error(`The script's result cannot be written as JSON (${describeError(error)}). Return plain data.`);
   }

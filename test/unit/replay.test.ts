@@ -1,0 +1,113 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { completedWith, failedWith } from "../../dist/protocol/calls.js";
+import { recall } from "../../dist/protocol/journal.js";
+import { loadBundle } from "../../dist/worker/bundle.js";
+import { ScriptHost } from "../../dist/workflows/script/host.js";
+
+// It also turns on what the interpreter needs of WebAssembly.
+loadBundle();
+
+/** Expressions over few prompts, so that calls repeat. Each sees the value before it as `x`. */
+const { expression } = fc.letrec((tie) => {
+  const some = fc.array(tie("expression"), { minLength: 1, maxLength: 3 });
+  return {
+    expression: fc.oneof(
+      { maxDepth: 4, depthSize: "medium" },
+      fc.constantFrom(
+        'agent("a")',
+        'agent("b")',
+        'agent("bad")',
+        'agent("on " + x)',
+        'job("c")',
+        'ask("q")',
+        "sleep(5)",
+        "log(x)",
+        "budget.spent()",
+      ),
+      some.map(
+        (parts) =>
+          `(async (x) => { ${parts.map((part) => `x = JSON.stringify(await ${part});`).join(" ")} return x; })(x)`,
+      ),
+      some.map((parts) => `parallel([${parts.map((part) => `() => ${part}`).join()}])`),
+      some.map((parts) => `pipeline([1, 2], ${parts.map((part) => `(x) => ${part}`).join()})`),
+      some.map((parts) => `Promise.race([${parts.join()}])`),
+    ),
+  };
+});
+const choices = fc.array(fc.nat(20), { minLength: 1, maxLength: 12 });
+
+/** A world in which every live call is paid for, gives a result of its own, and ends in an order that `picks` decides. */
+function createWorld(code, picks) {
+  const world = { journal: [], events: new Map(), paid: [], isMended: false };
+  const outcomeOf = ({ call }) => {
+    if (call.prompt === "bad" && !world.isMended) return failedWith("error", "no");
+    return {
+      ...completedWith(call.kind === "job" ? { exitCode: 0, output: world.paid.length } : `r${world.paid.length}`),
+      usage: { inputTokens: 1, outputTokens: 0, costUsd: 0 },
+    };
+  };
+  /** One execution from the top. It gives no ending if it is cut off after `steps` live results. */
+  world.execute = async (pass, steps = Infinity) => {
+    const script = {
+      name: "s",
+      path: "s",
+      file: "s",
+      dialect: "claude",
+      meta: {},
+      code: `const x = 0; return await ${code};`,
+    };
+    const host = new ScriptHost(
+      { script, limits: {}, pass, memory: recall(world.journal, pass) },
+      { journal: (entry) => world.journal.push(entry), event: (body, key) => world.events.set(`${pass}/${key}`, body) },
+    );
+    await host.start();
+    const live = [];
+    for (let left = steps; !host.isDone; ) {
+      if (host.deliverNext()) continue;
+      if (left-- === 0) return undefined;
+      live.push(...host.takeLiveCalls());
+      const [next] = live.splice(picks[world.paid.length % picks.length] % live.length, 1);
+      world.paid.push(next.id);
+      host.arrive(next.id, outcomeOf(next));
+    }
+    return host.finish();
+  };
+  return world;
+}
+
+test("wherever a script is cut off and started over, it ends the same, with the same events, and pays for no call twice", async () => {
+  await fc.assert(
+    fc.asyncProperty(
+      expression,
+      choices,
+      fc.array(fc.nat(4), { minLength: 1, maxLength: 3 }),
+      async (code, picks, cuts) => {
+        const [whole, pieced] = [createWorld(code, picks), createWorld(code, picks)];
+        const expected = await whole.execute(1);
+        expect(expected.kind).toBe("returned");
+        for (const steps of cuts) await pieced.execute(1, steps);
+        expect(await pieced.execute(1)).toEqual(expected);
+        expect([pieced.paid, [...pieced.events]]).toEqual([whole.paid, [...whole.events]]);
+      },
+    ),
+    { numRuns: 60 },
+  );
+});
+
+test("a later pass pays again for nothing that succeeded, and once nothing fails, for nothing at all", async () => {
+  await fc.assert(
+    fc.asyncProperty(expression, choices, async (code, picks) => {
+      const world = createWorld(code, picks);
+      await world.execute(1);
+      const succeeded = world.journal.filter(({ outcome }) => outcome.kind === "completed").map(({ id }) => id);
+      const paidBefore = world.paid.length;
+      world.isMended = true;
+      const mended = await world.execute(2);
+      expect(world.paid.slice(paidBefore).filter((id) => succeeded.includes(id))).toEqual([]);
+      const paid = [...world.paid];
+      expect([await world.execute(3), world.paid]).toEqual([mended, paid]);
+    }),
+    { numRuns: 60 },
+  );
+});
