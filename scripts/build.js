@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { buildSync } from "esbuild";
+import { packWorker } from "./pack-worker.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -53,4 +54,5 @@ async function bundleWorkflows() {
 rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
+await packWorker(dist);
 await bundleWorkflows();

@@ -1,13 +1,14 @@
 // The process that serves one run. Its argument is the run's folder.
 import { registerWorker } from "../engine/workers.js";
 import { RunFolder } from "../project/records/run-folder.js";
+import { loadPacked } from "./packed.js";
 
 const folder = new RunFolder(process.argv[2] ?? "");
 
 // The lock comes before the SDK, which is slow to load, so that the run shows as running at once.
 if (folder.lock.tryAcquire("worker") && !folder.manifest().ended && !folder.manifest().paused) {
   await registerWorker(folder.runId, folder.path);
-  const { serve } = await import("./serve.js");
+  const { serve } = loadPacked("serve").exports as typeof import("./serve.js");
   await serve(folder);
 }
 process.exit(0);

@@ -1,5 +1,5 @@
 import { readFileSync, rmSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+import { packagePath } from "../../project/paths.js";
 import { hasExited, identify, spawnDetached } from "../../project/system/processes.js";
 import { waitUntil } from "../../project/system/wait.js";
 import { UsageError } from "../../protocol/errors.js";
@@ -57,7 +57,7 @@ async function launch(program: string, settings: EngineSettings): Promise<Server
   await waitUntil(() => hasExited(child) || isUp(), START_TIMEOUT_MS);
   if (hasExited(child) || !isUp()) return undefined;
   await recordServer({ ...server, isReady: true });
-  const keeper = fileURLToPath(new URL("keeper.js", import.meta.url));
+  const keeper = packagePath("dist", "engine", "embedded", "keeper.js");
   await spawnDetached(process.execPath, [keeper, program], { ...place, log: enginePath("keeper.log") });
   return { ...server, isReady: true };
 }

@@ -2,10 +2,11 @@ import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { expect, test } from "vitest";
 import { dataConverter } from "../../dist/engine/data-converter.js";
 import { RunFolder } from "../../dist/project/records/run-folder.js";
-import { loadBundle } from "../../dist/worker/bundle.js";
+import { enableInterpreter, loadBundle } from "../../dist/worker/bundle.js";
 import { call, KEY } from "../support/model.js";
 import { createProject } from "../support/project.js";
 
+enableInterpreter();
 Runtime.install({ logger: new DefaultLogger("ERROR"), telemetryOptions: { logging: { filter: "ERROR" } } });
 
 test("a run's history has one activity per agent, holds no key or large payload, and replays", async () => {

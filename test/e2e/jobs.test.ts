@@ -71,9 +71,10 @@ test("a job that runs across a SIGKILL of worker and server is launched once, an
   await written(project, "gone");
   await project.resume("--detach");
   project.write({ back: "" });
-  await expect
-    .poll(async () => (await project.cli("show", "last", "--json")).json)
-    .toMatchObject({ status: "completed", value: { ok: true, output: "before\nduring\nafter\n" } });
+  expect(await project.ended()).toMatchObject({
+    status: "completed",
+    value: { ok: true, output: "before\nduring\nafter\n" },
+  });
   expect(project.read("launches")).toBe("launched\n");
 });
 

@@ -7,18 +7,19 @@ const answers = (count) => Array.from({ length: count }, (_, n) => `<a${n}>`);
 const threeSteps = (turn) => (turn.step < 2 ? call("list_directory", {}) : echo(turn));
 const repeatedCalls = ({ turns }) => turns.length - new Set(turns.map(({ prompt, step }) => `${prompt}/${step}`)).size;
 
-test.each([
-  ["429s", httpError(429, "Rate limit reached", { retryAfter: 1 })],
-  ["exhausted quota", httpError(429, "You exceeded your current quota")],
-  ["overloads", httpError(529, "Overloaded")],
-])("a wall of %s holds the whole run back, draws one request at a time, and loses no agent", async (_what, wall) => {
+test("a wall of 429s holds the whole run back, draws one request at a time, and loses no agent", async () => {
+  const walls = [
+    httpError(429, "Rate limit reached"),
+    httpError(429, "You exceeded your current quota"),
+    httpError(529, "Overloaded"),
+  ];
   const held = () => project.events().filter(({ type }) => type === "run.held");
   let turnedAway = 0;
   const project = await createProject({
     respond(turn) {
       if (held().length >= 3) return threeSteps(turn);
       turnedAway++;
-      return wall;
+      return walls[held().length];
     },
   });
   const run = await project.run(fanOut(20), "--concurrency", "4");

@@ -35,9 +35,10 @@ describe("questions", () => {
     });
     expect((await project.cli("answer", item.id, "south")).code).toBe(0);
     expect((await project.cli("answer", item.id, "north")).code).toBe(2);
-    await expect
-      .poll(() => report(project))
-      .toMatchObject({ status: "completed", value: ["<go South>", ["<other 1>", "<other 2>", "<other 3>"]] });
+    expect(await project.ended()).toMatchObject({
+      status: "completed",
+      value: ["<go South>", ["<other 1>", "<other 2>", "<other 3>"]],
+    });
     expect(project.model.turns).toHaveLength(4);
   });
 
@@ -159,7 +160,7 @@ describe("steering", () => {
     await project.resume("--detach");
     await project.resume("--detach", "--budget", "2k");
     await project.cli("answer", id, "yes");
-    await expect.poll(() => report(project)).toMatchObject({ status: "completed", value: 2000 });
+    expect(await project.ended()).toMatchObject({ status: "completed", value: 2000 });
   });
 
   test("a message reaches an agent before it ends, once", async () => {
@@ -216,9 +217,7 @@ describe("steering", () => {
     project.model.respond = echo;
     await project.cli("retry", "last", "flaky");
     await project.cli("answer", (await project.inbox())[0].id, "yes");
-    await expect
-      .poll(() => report(project))
-      .toMatchObject({ status: "completed", value: ["<hangs>", "<flaky>", "yes"] });
+    expect(await project.ended()).toMatchObject({ status: "completed", value: ["<hangs>", "<flaky>", "yes"] });
     expect(project.model.turns.map(({ prompt, step }) => `${prompt} ${step}`)).toEqual([
       "hangs 0",
       "hangs 1",

@@ -7,11 +7,10 @@ import { fileURLToPath } from "node:url";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = join(ROOT, "dist/cli/main.js");
 
-const INHERITED = ["PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "HTTPS_PROXY"];
-
 /** Only named variables are inherited, so no test can reach a real model or a real cluster. */
-export function cleanEnvironment(extra) {
-  return { ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])), ...extra };
+export function cleanEnvironment(extra, alsoInherited = []) {
+  const inherited = ["PATH", "TMPDIR", ...alsoInherited].map((name) => [name, process.env[name]]);
+  return { ...Object.fromEntries(inherited), ...extra };
 }
 
 export function writeFiles(folder, files) {

@@ -96,10 +96,18 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
         items = (await project.cli("inbox", "--json")).json.filter(({ runId }) => project.runIds().includes(runId));
         return items.length;
       };
-      await expect.poll(read).toBe(count);
+      // The records are watched first, since each look through the CLI costs a process.
+      await expect.poll(() => project.events().some(({ type }) => type === "inbox")).toBe(true);
+      await expect.poll(read, { interval: 500 }).toBe(count);
       return items;
     },
     events: () => project.runIds().flatMap((runId) => readLines(project.record(runId, "events.jsonl")).entries),
+    /** Waits for the end of a run that no CLI follows, and gives its report. */
+    async ended() {
+      await expect.poll(() => project.events().at(-1)?.type).toBe("run.ended");
+      await expect.poll(() => project.workerPid()).toBeUndefined();
+      return (await project.cli("show", "last", "--json")).json;
+    },
     async setHistoryLimit(limit) {
       const { address } = (await project.engineStatus()).server;
       env.STEPFLOW_HOME = scratchFolder({ "temporal.yaml": JSON.stringify({ address, history_limit: limit }) });

@@ -2,11 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { completedWith, failedWith } from "../../dist/protocol/calls.js";
 import { recall } from "../../dist/protocol/journal.js";
-import { loadBundle } from "../../dist/worker/bundle.js";
+import { enableInterpreter } from "../../dist/worker/bundle.js";
 import { ScriptHost } from "../../dist/workflows/script/host.js";
 
-// It also turns on what the interpreter needs of WebAssembly.
-loadBundle();
+enableInterpreter();
 
 /** Expressions over few prompts, so that calls repeat. Each sees the value before it as `x`. */
 const { expression } = fc.letrec((tie) => {

@@ -10,13 +10,19 @@ interface Wasm {
 
 const STACK_BYTES = 256 * 1024;
 
+const compiled = new Map<string, object>();
+
 /** A QuickJS that has no clock, no time zone and no way out, made without leaving the workflow's activation. */
 export async function createQuickJS(
   hooks: Pick<QuickJSOptions, "interruptHandler" | "onUnhandledRejection">,
 ): Promise<QuickJS> {
   const scope = globalThis as unknown as { WebAssembly: Wasm };
   const real = scope.WebAssembly;
-  const compile = (hex: string): object => new real.Module(hexToBytes(hex));
+  const compile = (hex: string): object => {
+    const module = compiled.get(hex) ?? new real.Module(hexToBytes(hex));
+    compiled.set(hex, module);
+    return module;
+  };
   // The real `instantiate` settles outside the activation, and the sandbox's own object is frozen.
   const instantiate = (module: object, imports: object): object => new real.Instance(module, imports);
   scope.WebAssembly = Object.create(real, { instantiate: { value: instantiate } }) as Wasm;
