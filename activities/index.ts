@@ -1,11 +1,11 @@
 import { readProgress } from "../project/records/report.js";
 import type { RunWriter } from "../project/records/run-writer.js";
-import type { LocalActivities, OpenedRun, TaskActivities } from "../protocol/activities.js";
-import type { Outcome } from "../protocol/calls.js";
 import { messageOf } from "../protocol/errors.js";
-import { recall } from "../protocol/journal.js";
-import type { Allowance, Task, TaskResult } from "../protocol/tasks.js";
-import { NO_USAGE } from "../protocol/usage.js";
+import type { LocalActivities, OpenedRun, TaskActivities } from "../protocol/runs/activities.js";
+import { recall } from "../protocol/runs/journal.js";
+import type { Outcome } from "../protocol/work/calls.js";
+import type { Allowance, Task, TaskResult } from "../protocol/work/tasks.js";
+import { NO_USAGE } from "../protocol/work/usage.js";
 import { runAgent } from "./agent/task.js";
 import { runJob } from "./jobs/task.js";
 import { openRunContext, type RunContext } from "./run-context.js";

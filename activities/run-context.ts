@@ -3,7 +3,7 @@ import type { OrderBook } from "../project/records/orders.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
 import type { Worktrees } from "../project/workspace/worktrees.js";
-import type { RunSetup } from "../protocol/run.js";
+import type { RunSetup } from "../protocol/runs/run.js";
 
 /** What every activity of one run shares. */
 export interface RunContext {

@@ -3,6 +3,7 @@ import { mkdir, open } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { unlessMissing } from "../project/system/files.js";
 import { GitError } from "../project/workspace/git.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
 import {
   completedWith,
   type EvidenceCall,
@@ -10,9 +11,8 @@ import {
   type Outcome,
   type ScriptCall,
   type WorktreeCall,
-} from "../protocol/calls.js";
-import { messageOf, UsageError } from "../protocol/errors.js";
-import type { Task } from "../protocol/tasks.js";
+} from "../protocol/work/calls.js";
+import type { Task } from "../protocol/work/tasks.js";
 import { Guard } from "./permissions/guard.js";
 import type { RunContext } from "./run-context.js";
 import { prepareWorkspace, workspaceOf } from "./tasks/workspace.js";

@@ -1,4 +1,4 @@
-import type { ModelChoice, ModelSetup } from "../protocol/models.js";
+import type { ModelChoice, ModelSetup } from "../protocol/setup/models.js";
 
 /** An id may hold slashes of its own, as in `router/vendor/model`. */
 export function splitModelName(name: string): { provider: string; id: string } | undefined {

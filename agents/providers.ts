@@ -1,6 +1,6 @@
 import type { Config } from "../project/config/config.js";
 import { UsageError } from "../protocol/errors.js";
-import type { ModelApi, ModelSetup, Provider } from "../protocol/models.js";
+import type { ModelApi, ModelSetup, Provider } from "../protocol/setup/models.js";
 import { splitModelName } from "./model-names.js";
 
 type Environment = Readonly<Record<string, string | undefined>>;

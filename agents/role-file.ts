@@ -1,5 +1,5 @@
 import { UsageError } from "../protocol/errors.js";
-import type { Role } from "../protocol/roles.js";
+import type { Role } from "../protocol/setup/roles.js";
 import { readFrontMatter } from "./front-matter.js";
 import { resolveTools } from "./tool-names.js";
 

@@ -1,4 +1,4 @@
-import type { Role } from "../protocol/roles.js";
+import type { Role } from "../protocol/setup/roles.js";
 
 const OTHER_TOOLS_NAMES = new Map([
   ["general-purpose", "general"],

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { packagePath, projectFolders } from "../project/paths.js";
 import { listFolder, readUserText, unlessMissing } from "../project/system/files.js";
 import { messageOf } from "../protocol/errors.js";
-import type { Role } from "../protocol/roles.js";
+import type { Role } from "../protocol/setup/roles.js";
 import { parseRole } from "./role-file.js";
 
 const PROJECT_FOLDERS = [".stepcode/agents", ".claude/agents", ".agents/agents"];

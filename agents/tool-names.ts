@@ -1,4 +1,4 @@
-import { type Role, TOOL_NAMES, type ToolName } from "../protocol/roles.js";
+import { type Role, TOOL_NAMES, type ToolName } from "../protocol/setup/roles.js";
 
 const TOOLS_BY_NAME = new Map<string, ToolName>([
   ...TOOL_NAMES.map((name) => [name, name] as const),

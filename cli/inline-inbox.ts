@@ -1,7 +1,7 @@
 import { createInterface, type Interface } from "node:readline";
 import { decide } from "../client/steer.js";
 import { UsageError } from "../protocol/errors.js";
-import type { InboxItem } from "../protocol/orders.js";
+import type { InboxItem } from "../protocol/runs/orders.js";
 import { headline } from "../protocol/text.js";
 import { say, showNotice } from "./terminal.js";
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { messageOf, systemCodeOf, UsageError } from "../protocol/errors.js";
-import { USAGE_EXIT_CODE } from "../protocol/status.js";
+import { USAGE_EXIT_CODE } from "../protocol/runs/status.js";
 import { createProgram } from "./program.js";
 import { say } from "./terminal.js";
 

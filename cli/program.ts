@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
-import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/permissions.js";
-import { DIALECTS } from "../protocol/script.js";
+import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permissions.js";
+import { DIALECTS } from "../protocol/setup/script.js";
 import type { JsonFlag } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
 
@@ -50,8 +50,8 @@ function addRunCommands(program: Command): void {
     .description("continue a run, or retry what failed in it")
     .argument("[run]", RUN)
     .option("--script <script>", "go on with an edited script, reusing the calls that are the same")
-    .option("--rerun <task>", "discard a task's result (can be repeated)", (task, tasks: string[] = []) => [
-      ...tasks,
+    .option("--rerun <task>", "discard a task's result (can be repeated)", (task, tasks?: string[]) => [
+      ...(tasks ?? []),
       task,
     ])
     .addOption(new Option("--all", "resume every interrupted run of this project").conflicts(["script", "rerun"]))

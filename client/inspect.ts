@@ -5,9 +5,9 @@ import { findRun, readCatalog } from "../project/records/catalog.js";
 import { readProgress, readStatus } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
-import type { TaskProgress } from "../protocol/progress.js";
-import type { RunStatus } from "../protocol/status.js";
-import type { TranscriptEntry } from "../protocol/transcript.js";
+import type { TaskProgress } from "../protocol/runs/progress.js";
+import type { RunStatus } from "../protocol/runs/status.js";
+import type { TranscriptEntry } from "../protocol/work/transcript.js";
 
 export interface RunListing {
   runId: string;

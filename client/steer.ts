@@ -5,10 +5,10 @@ import { readInbox, readProgress } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
-import type { Decision, InboxItem, OrderBody } from "../protocol/orders.js";
-import type { TaskProgress } from "../protocol/progress.js";
+import type { Decision, InboxItem, OrderBody } from "../protocol/runs/orders.js";
+import type { TaskProgress } from "../protocol/runs/progress.js";
 import { findTask } from "./inspect.js";
-import { ensureWorker } from "./worker.js";
+import { ensureWorker } from "./runs/worker.js";
 
 export interface InboxEntry extends InboxItem {
   runId: string;
@@ -99,7 +99,7 @@ export async function steerTask(
   const task = findTask(folder, reference);
   const hasEnded = task.endedAt !== undefined || folder.manifest().ended !== undefined;
   if (hasEnded && kind === "retry") {
-    const { resumeFolder } = await import("./resume.js");
+    const { resumeFolder } = await import("./runs/resume.js");
     const rerun = task.state === "completed" && task.error === undefined ? [task.id] : [];
     await resumeFolder(folder, { cwd, rerun, onNotice: notify }, true);
   } else if (hasEnded) {

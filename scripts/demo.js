@@ -1,7 +1,7 @@
 // `npm start`: a small audit of this repository. With arguments, it is the `stepflow` command instead.
 import { spawnSync } from "node:child_process";
-import { readSurroundings } from "../dist/client/surroundings.js";
-import { HOW_TO_SET_A_MODEL } from "../dist/protocol/models.js";
+import { readSurroundings } from "../dist/client/runs/surroundings.js";
+import { HOW_TO_SET_A_MODEL } from "../dist/protocol/setup/models.js";
 
 function stepflow(...args) {
   process.exitCode = spawnSync(process.execPath, ["dist/cli/main.js", ...args], { stdio: "inherit" }).status ?? 1;

@@ -19,7 +19,10 @@ const adaptSdk = {
   name: "adapt the SDK",
   setup(packer) {
     packer.onLoad({ filter: /workflow.threaded-vm\.js$/ }, redirectThread);
-    packer.onResolve({ filter: /\.node$/ }, ({ path }) => ({ path: join("@temporalio/core-bridge", path), external: true }));
+    packer.onResolve({ filter: /\.node$/ }, ({ path }) => ({
+      path: join("@temporalio/core-bridge", path),
+      external: true,
+    }));
     // Workflows are bundled at build time, so a worker has no use for webpack.
     packer.onLoad({ filter: /workflow.bundler\.js$/ }, () => ({ contents: "" }));
   },
@@ -39,7 +42,10 @@ async function keepCompiledCode(folder, name) {
 
 export async function packWorker(dist) {
   const folder = join(dist, "worker", "packed");
-  const entryPoints = { serve: join(dist, "worker", "serve.js"), thread: join(sdk, "workflow", "workflow-worker-thread.js") };
+  const entryPoints = {
+    serve: join(dist, "worker", "serve.js"),
+    thread: join(sdk, "workflow", "workflow-worker-thread.js"),
+  };
   await build({
     entryPoints,
     outdir: folder,

@@ -15,7 +15,11 @@ const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMa
   readdirSync(folder, { recursive: true }).map((name) => join(folder, name)),
 );
 const builtAt = changedAt(join("dist", "worker", "workflows.bundle.js"));
-if ([...sources, INSTALLED, ...readdirSync("scripts").map((name) => join("scripts", name))].some((path) => changedAt(path) > builtAt)) {
+if (
+  [...sources, INSTALLED, ...readdirSync("scripts").map((name) => join("scripts", name))].some(
+    (path) => changedAt(path) > builtAt,
+  )
+) {
   console.error("Building stepflow...");
   run(process.execPath, join("scripts", "build.js"));
 }

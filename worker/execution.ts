@@ -1,8 +1,8 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
-import { RUN_WORKFLOW, type RunInput } from "../protocol/activities.js";
 import { messageOf } from "../protocol/errors.js";
-import { ORDERS_SIGNAL, type Order } from "../protocol/orders.js";
-import type { Ending } from "../protocol/run.js";
+import { RUN_WORKFLOW, type RunInput } from "../protocol/runs/activities.js";
+import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
+import type { Ending } from "../protocol/runs/run.js";
 
 export interface ExecutionPlan {
   runId: string;

@@ -9,6 +9,6 @@ const folder = new RunFolder(process.argv[2] ?? "");
 if (folder.lock.tryAcquire("worker") && !folder.manifest().ended && !folder.manifest().paused) {
   await registerWorker(folder.runId, folder.path);
   const { serve } = loadPacked("serve").exports as typeof import("./serve.js");
-  await serve(folder);
+  await serve(folder.path);
 }
 process.exit(0);

@@ -13,7 +13,10 @@ export function loadPacked(name: string): { exports: unknown; script: Script } {
   // Compiled code is of use only under the flags that it was compiled with.
   enableInterpreter();
   const filename = packagePath("dist", "worker", "packed", `${name}.cjs`);
-  const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData: unlessMissing(() => readFileSync(`${filename}.code`)) });
+  const script = new Script(readFileSync(filename, "utf8"), {
+    filename,
+    cachedData: unlessMissing(() => readFileSync(`${filename}.code`)),
+  });
   // What could not be packed is the SDK's own, so it is looked for from there.
   const require = createRequire(createRequire(filename).resolve("@temporalio/worker"));
   const module = { exports: {} };

@@ -3,11 +3,11 @@ import type { Logger } from "pino";
 import { createActivities, type RunActivities } from "../activities/index.js";
 import { dataConverter } from "../engine/data-converter.js";
 import { loadEngineSettings } from "../engine/settings.js";
-import type { RunFolder } from "../project/records/run-folder.js";
+import { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
-import type { Ending } from "../protocol/run.js";
-import { RUNAWAY_SCRIPT } from "../protocol/script.js";
+import type { Ending } from "../protocol/runs/run.js";
+import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
 import { loadBundle } from "./bundle.js";
 import { Execution } from "./execution.js";
 import { Link } from "./link.js";
@@ -116,6 +116,7 @@ class Service {
   }
 }
 
-export async function serve(folder: RunFolder): Promise<void> {
-  await new Service(await RunWriter.open(folder)).serve();
+/** It takes a path and no object: this module is packed with its own copy of every class, and `instanceof` would fail. */
+export async function serve(path: string): Promise<void> {
+  await new Service(await RunWriter.open(new RunFolder(path))).serve();
 }

@@ -1,5 +1,5 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from "@temporalio/workflow";
-import { HEARTBEAT_TIMEOUT_MS, type LocalActivities, type TaskActivities } from "../protocol/activities.js";
+import { HEARTBEAT_TIMEOUT_MS, type LocalActivities, type TaskActivities } from "../protocol/runs/activities.js";
 
 /** Attempts are not capped: an outage uses them up, and each one only joins or continues the work. */
 const retry = { initialInterval: "100ms", maximumInterval: "5s" } as const;

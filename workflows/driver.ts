@@ -1,10 +1,10 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
-import type { OpenedRun } from "../protocol/activities.js";
-import { completedWith, failedWith, type Outcome, type QuestionCall } from "../protocol/calls.js";
 import { digest } from "../protocol/digest.js";
-import type { Ending } from "../protocol/run.js";
-import type { Task } from "../protocol/tasks.js";
+import type { OpenedRun } from "../protocol/runs/activities.js";
+import type { Ending } from "../protocol/runs/run.js";
 import { formatDuration, plural } from "../protocol/text.js";
+import { completedWith, failedWith, type Outcome, type QuestionCall } from "../protocol/work/calls.js";
+import type { Task } from "../protocol/work/tasks.js";
 import { local } from "./activities.js";
 import type { Recorder } from "./recorder.js";
 import { type LiveCall, ScriptHost } from "./script/host.js";

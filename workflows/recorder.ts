@@ -1,7 +1,7 @@
 import { CancellationScope, workflowInfo } from "@temporalio/workflow";
-import type { RecordBatch } from "../protocol/activities.js";
-import type { RunEventBody } from "../protocol/events.js";
-import type { JournalEntry } from "../protocol/journal.js";
+import type { RecordBatch } from "../protocol/runs/activities.js";
+import type { RunEventBody } from "../protocol/runs/events.js";
+import type { JournalEntry } from "../protocol/runs/journal.js";
 import { local } from "./activities.js";
 
 /** Collects journal entries and events, and writes them in the background, one batch at a time. */

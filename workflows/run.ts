@@ -6,11 +6,11 @@ import {
   setHandler,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { RunInput } from "../protocol/activities.js";
 import { messageOf } from "../protocol/errors.js";
-import { ORDERS_SIGNAL, type Order } from "../protocol/orders.js";
-import type { Ending } from "../protocol/run.js";
-import type { RunStatus } from "../protocol/status.js";
+import type { RunInput } from "../protocol/runs/activities.js";
+import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
+import type { Ending } from "../protocol/runs/run.js";
+import type { RunStatus } from "../protocol/runs/status.js";
 import { local } from "./activities.js";
 import { ScriptDriver } from "./driver.js";
 import { Recorder } from "./recorder.js";

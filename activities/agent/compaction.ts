@@ -1,5 +1,5 @@
-import { type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/transcript.js";
-import { tokensOf } from "../../protocol/usage.js";
+import { type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
+import { tokensOf } from "../../protocol/work/usage.js";
 import { ModelFailure } from "../models/failure.js";
 import type { Model } from "../models/model.js";
 

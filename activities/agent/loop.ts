@@ -1,5 +1,5 @@
-import { type ToolCall, type TranscriptEntry, usageOf } from "../../protocol/transcript.js";
-import { amountOf } from "../../protocol/usage.js";
+import { type ToolCall, type TranscriptEntry, usageOf } from "../../protocol/work/transcript.js";
+import { amountOf } from "../../protocol/work/usage.js";
 import { ModelFailure } from "../models/failure.js";
 import type { Model, ToolDeclaration } from "../models/model.js";
 import { Suspension } from "../tasks/oversight.js";

@@ -1,7 +1,13 @@
-import type { Failed } from "../../protocol/calls.js";
 import type { Json } from "../../protocol/json.js";
 import { plural } from "../../protocol/text.js";
-import { type NoteReason, type Reply, type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/transcript.js";
+import type { Failed } from "../../protocol/work/calls.js";
+import {
+  type NoteReason,
+  type Reply,
+  type TranscriptEntry,
+  textOf,
+  toolCallsOf,
+} from "../../protocol/work/transcript.js";
 import type { Conclusion } from "../tasks/task.js";
 import { ANSWER_TOOL, type AnswerSchema, type Verdict } from "./schema.js";
 

@@ -1,6 +1,6 @@
-import { type AgentCall, completedWith, type Outcome } from "../../protocol/calls.js";
 import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";
+import { type AgentCall, completedWith, type Outcome } from "../../protocol/work/calls.js";
 
 /** Below this depth only what is required is filled in, which ends a recursive schema. */
 const FULL_DEPTH = 6;

@@ -1,5 +1,5 @@
-import type { AgentCall } from "../../protocol/calls.js";
-import type { Role } from "../../protocol/roles.js";
+import type { Role } from "../../protocol/setup/roles.js";
+import type { AgentCall } from "../../protocol/work/calls.js";
 import type { TaskContext } from "../tasks/task.js";
 import { ANSWER_TOOL } from "./schema.js";
 

@@ -1,10 +1,10 @@
 import { resolveModel } from "../../agents/model-names.js";
 import { findRole } from "../../agents/role-names.js";
 import { resolveTools } from "../../agents/tool-names.js";
-import { type AgentCall, failedWith } from "../../protocol/calls.js";
 import { messageOf } from "../../protocol/errors.js";
-import { HOW_TO_SET_A_MODEL } from "../../protocol/models.js";
-import type { Role } from "../../protocol/roles.js";
+import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import type { Role } from "../../protocol/setup/roles.js";
+import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
 import { ModelFailure } from "../models/failure.js";
 import { openModel } from "../models/model.js";
 import { Suspension } from "../tasks/oversight.js";

@@ -1,7 +1,7 @@
 import { APICallError } from "@ai-sdk/provider";
 import { messageOf } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/json.js";
-import type { ModelChoice } from "../../protocol/models.js";
+import type { ModelChoice } from "../../protocol/setup/models.js";
 import { headline } from "../../protocol/text.js";
 
 type Kind =

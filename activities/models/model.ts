@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "../../protocol/json.js";
-import type { ModelChoice } from "../../protocol/models.js";
-import type { Reply, TranscriptEntry } from "../../protocol/transcript.js";
+import type { ModelChoice } from "../../protocol/setup/models.js";
+import type { Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
 import type { TaskContext } from "../tasks/task.js";
 import { classifyFailure, type ModelFailure } from "./failure.js";
 import { toPrompt } from "./prompt.js";

@@ -1,6 +1,6 @@
 import type { LanguageModelV3Message } from "@ai-sdk/provider";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
-import type { Reply, TranscriptEntry } from "../../protocol/transcript.js";
+import type { Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
 

@@ -1,5 +1,5 @@
 import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider";
-import type { ModelApi, ModelChoice } from "../../protocol/models.js";
+import type { ModelApi, ModelChoice } from "../../protocol/setup/models.js";
 import { ModelFailure } from "./failure.js";
 import { createFetch } from "./transport.js";
 

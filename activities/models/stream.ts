@@ -1,5 +1,5 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3Usage } from "@ai-sdk/provider";
-import type { Reply, ReplyPart } from "../../protocol/transcript.js";
+import type { Reply, ReplyPart } from "../../protocol/work/transcript.js";
 
 type Finish = Extract<LanguageModelV3StreamPart, { type: "finish" }>;
 type Prose = Extract<ReplyPart, { text: string }>;

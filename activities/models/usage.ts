@@ -1,6 +1,6 @@
 import type { LanguageModelV3Usage } from "@ai-sdk/provider";
-import type { ModelChoice } from "../../protocol/models.js";
-import type { Usage } from "../../protocol/usage.js";
+import type { ModelChoice } from "../../protocol/setup/models.js";
+import type { Usage } from "../../protocol/work/usage.js";
 
 export async function priceUsage(
   { provider, id }: ModelChoice,

@@ -1,5 +1,5 @@
 import { Context } from "@temporalio/activity";
-import type { Allowance, TaskResult, Vitals } from "../../protocol/tasks.js";
+import type { Allowance, TaskResult, Vitals } from "../../protocol/work/tasks.js";
 import { AwakeClock } from "./awake-clock.js";
 import { type Oversight, Suspension } from "./oversight.js";
 

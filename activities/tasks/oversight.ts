@@ -1,4 +1,4 @@
-import type { Allowance, Wait } from "../../protocol/tasks.js";
+import type { Allowance, Wait } from "../../protocol/work/tasks.js";
 
 /** Thrown by work that cannot go on just now. All that it has done is in its transcript. */
 export class Suspension extends Error {

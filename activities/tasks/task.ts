@@ -1,9 +1,9 @@
 import { killJobs, listJobs } from "../../project/jobs.js";
 import { GitError } from "../../project/workspace/git.js";
 import { fingerprint } from "../../project/workspace/snapshot.js";
-import { type Completed, type Failed, isFinal, type Outcome } from "../../protocol/calls.js";
-import type { Task, TaskResult } from "../../protocol/tasks.js";
-import { usageOf } from "../../protocol/transcript.js";
+import { type Completed, type Failed, isFinal, type Outcome } from "../../protocol/work/calls.js";
+import type { Task, TaskResult } from "../../protocol/work/tasks.js";
+import { usageOf } from "../../protocol/work/transcript.js";
 import type { RunContext } from "../run-context.js";
 import { type Oversight, Suspension } from "./oversight.js";
 import { Transcript } from "./transcript.js";

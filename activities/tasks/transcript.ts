@@ -1,5 +1,5 @@
 import { LineWriter } from "../../project/system/json-lines.js";
-import { type Reply, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/transcript.js";
+import { type Reply, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
 
 type Opening = Extract<TranscriptEntry, { kind: "start" | "launch" }>;
 

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { uncommittedFiles } from "../../project/workspace/git.js";
-import type { Task } from "../../protocol/tasks.js";
+import type { Task } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
 
 /** Where a task works. */

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { z } from "zod";
 import { unlessMissing } from "../../project/system/files.js";
-import type { Role } from "../../protocol/roles.js";
+import type { Role } from "../../protocol/setup/roles.js";
 import type { Guard } from "../permissions/guard.js";
 import type { TaskContext } from "../tasks/task.js";
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.js";
 import { isRecord, type JsonObject, tryParseJson } from "../../protocol/json.js";
-import type { Role, ToolName } from "../../protocol/roles.js";
+import type { Role, ToolName } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
-import type { ToolCall } from "../../protocol/transcript.js";
+import type { ToolCall } from "../../protocol/work/transcript.js";
 import type { ToolDeclaration } from "../models/model.js";
 import { guardFor, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";

@@ -1,5 +1,5 @@
 import { engineStatus, prepareEngine, stopEngine } from "../../client/engine.js";
-import { openRun } from "../../client/run.js";
+import { openRun } from "../../client/runs/run.js";
 import { UsageError } from "../../protocol/errors.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import type { JsonFlag } from "./records.js";

@@ -1,5 +1,5 @@
 import { listRuns, readDetails, readTask } from "../../client/inspect.js";
-import { openRun } from "../../client/run.js";
+import { openRun } from "../../client/runs/run.js";
 import { headline } from "../../protocol/text.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
 import { formatUsage, table } from "../views/format.js";

@@ -1,12 +1,12 @@
 import { listRuns, readDetails } from "../../client/inspect.js";
 import { parseArgs, readArgsFile } from "../../client/project.js";
-import { type ResumeOptions, resumeRun } from "../../client/resume.js";
-import type { Run } from "../../client/run.js";
-import { type StartOptions, startRun } from "../../client/start.js";
+import { type ResumeOptions, resumeRun } from "../../client/runs/resume.js";
+import type { Run } from "../../client/runs/run.js";
+import { type StartOptions, startRun } from "../../client/runs/start.js";
 import { listInbox } from "../../client/steer.js";
 import { UsageError } from "../../protocol/errors.js";
-import type { RunReport } from "../../protocol/run.js";
-import { EXIT_CODES } from "../../protocol/status.js";
+import type { RunReport } from "../../protocol/runs/run.js";
+import { EXIT_CODES } from "../../protocol/runs/status.js";
 import { InlineInbox } from "../inline-inbox.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
 import { inboxLines } from "../views/inbox.js";

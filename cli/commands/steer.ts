@@ -1,5 +1,5 @@
 import { cleanRuns } from "../../client/clean.js";
-import { openRun } from "../../client/run.js";
+import { openRun } from "../../client/runs/run.js";
 import { decide, listInbox, steerTask, type TaskOrder } from "../../client/steer.js";
 import { headline } from "../../protocol/text.js";
 import { print, printJson, say, showNotice } from "../terminal.js";

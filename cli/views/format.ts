@@ -1,5 +1,5 @@
 import { plural } from "../../protocol/text.js";
-import { tokensOf, type Usage } from "../../protocol/usage.js";
+import { tokensOf, type Usage } from "../../protocol/work/usage.js";
 
 export function formatUsage(usage: Usage): string {
   const { costUsd } = usage;

@@ -1,7 +1,7 @@
-import type { RunEvent } from "../../protocol/events.js";
-import { RunProgress } from "../../protocol/progress.js";
+import type { RunEvent } from "../../protocol/runs/events.js";
+import { RunProgress } from "../../protocol/runs/progress.js";
 import { formatDuration, headline } from "../../protocol/text.js";
-import { tokensOf } from "../../protocol/usage.js";
+import { tokensOf } from "../../protocol/work/usage.js";
 import { formatUsage, indent } from "./format.js";
 
 /** Turns a run's events into plain lines. */

@@ -1,6 +1,6 @@
 import type { RunDetails } from "../../client/inspect.js";
-import type { TaskProgress } from "../../protocol/progress.js";
-import type { RunReport } from "../../protocol/run.js";
+import type { TaskProgress } from "../../protocol/runs/progress.js";
+import type { RunReport } from "../../protocol/runs/run.js";
 import { headline, plural } from "../../protocol/text.js";
 import { formatUsage, indent, table } from "./format.js";
 

@@ -1,4 +1,4 @@
-import type { ReplyPart, TranscriptEntry } from "../../protocol/transcript.js";
+import type { ReplyPart, TranscriptEntry } from "../../protocol/work/transcript.js";
 import { formatUsage, indent } from "./format.js";
 
 function partLine(part: ReplyPart): string {

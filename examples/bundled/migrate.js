@@ -30,7 +30,7 @@ async function findItems() {
 
 const items = [...new Set((given ?? (await findItems())).map(String))];
 const outcomes = new Map(items.map((item) => [item, "not started"]));
-let integration;
+let integration = "";
 
 /** Notes why the item is not merged. Throwing puts that among the run's failures too. */
 function giveUp(item, reason) {

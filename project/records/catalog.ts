@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
-import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/run.js";
+import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/runs/run.js";
 import { projectRoot } from "../paths.js";
 import { listFolder, makePrivateFolder, syncFolder, writeDurably, writeJson } from "../system/files.js";
 import { RUNS_FOLDER, RunFolder } from "./run-folder.js";

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { link, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { systemCodeOf } from "../../protocol/errors.js";
-import type { Decision, Order, OrderBody } from "../../protocol/orders.js";
+import type { Decision, Order, OrderBody } from "../../protocol/runs/orders.js";
 import { listFolder, readJson, syncFolder, writeJson } from "../system/files.js";
 
 const PAUSE = "pause";

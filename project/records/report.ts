@@ -1,9 +1,9 @@
-import type { InboxItem } from "../../protocol/orders.js";
-import { RunProgress } from "../../protocol/progress.js";
-import type { RunReport } from "../../protocol/run.js";
-import type { RunStatus } from "../../protocol/status.js";
-import { usageOf } from "../../protocol/transcript.js";
-import { sumUsage } from "../../protocol/usage.js";
+import type { InboxItem } from "../../protocol/runs/orders.js";
+import { RunProgress } from "../../protocol/runs/progress.js";
+import type { RunReport } from "../../protocol/runs/run.js";
+import type { RunStatus } from "../../protocol/runs/status.js";
+import { usageOf } from "../../protocol/work/transcript.js";
+import { sumUsage } from "../../protocol/work/usage.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** A run's events added up, with what its unfinished tasks have cost so far. */

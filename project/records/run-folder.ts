@@ -1,9 +1,9 @@
 import { basename, extname, join, resolve } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
-import type { RunEvent } from "../../protocol/events.js";
-import type { JournalEntry } from "../../protocol/journal.js";
-import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/run.js";
-import type { TranscriptEntry } from "../../protocol/transcript.js";
+import type { RunEvent } from "../../protocol/runs/events.js";
+import type { JournalEntry } from "../../protocol/runs/journal.js";
+import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/runs/run.js";
+import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { readJson } from "../system/files.js";
 import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock, type LockHolder } from "../system/lock.js";

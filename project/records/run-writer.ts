@@ -1,12 +1,12 @@
 import { rm } from "node:fs/promises";
-import type { RecordBatch } from "../../protocol/activities.js";
 import { messageOf } from "../../protocol/errors.js";
-import type { RunEvent, RunEventBody } from "../../protocol/events.js";
-import type { JournalEntry } from "../../protocol/journal.js";
 import type { Json } from "../../protocol/json.js";
-import type { RunProgress } from "../../protocol/progress.js";
-import type { Ending } from "../../protocol/run.js";
-import type { EndStatus, RunStatus } from "../../protocol/status.js";
+import type { RecordBatch } from "../../protocol/runs/activities.js";
+import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
+import type { JournalEntry } from "../../protocol/runs/journal.js";
+import type { RunProgress } from "../../protocol/runs/progress.js";
+import type { Ending } from "../../protocol/runs/run.js";
+import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
 import { killJobs, listJobs } from "../jobs.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";

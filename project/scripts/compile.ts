@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { type ExportNamedDeclaration, getLineInfo, type Node, type Program, parse } from "acorn";
 import { simple as walk } from "acorn-walk";
 import { messageOf, UsageError } from "../../protocol/errors.js";
-import type { ScriptMeta } from "../../protocol/script.js";
+import type { ScriptMeta } from "../../protocol/setup/script.js";
 import { type Refuse, readMeta } from "./meta.js";
 
 const NO_IMPORTS =

@@ -1,6 +1,6 @@
 import type { Expression, Node, SpreadElement } from "acorn";
 import { isRecord, type Json } from "../../protocol/json.js";
-import type { ScriptMeta } from "../../protocol/script.js";
+import type { ScriptMeta } from "../../protocol/setup/script.js";
 
 /** Throws the compile error for a place in the script. */
 export type Refuse = (node: Node, reason: string) => never;

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, extname, join, resolve, sep } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
-import { type CompiledScript, type Dialect, MAX_SCRIPT_BYTES } from "../../protocol/script.js";
+import { type CompiledScript, type Dialect, MAX_SCRIPT_BYTES } from "../../protocol/setup/script.js";
 import { displayPath, packagePath, projectFolders } from "../paths.js";
 import { listFolder, readUserText, unlessMissing } from "../system/files.js";
 import { compileScript } from "./compile.js";

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Branch } from "../../protocol/run.js";
+import type { Branch } from "../../protocol/runs/run.js";
 import { listFolder } from "../system/files.js";
 import { Serial } from "../system/serial.js";
 import { commitOf, GitError, git, gitAsAuthor, tryGit } from "./git.js";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { completedWith, failedWith } from "../../dist/protocol/calls.js";
-import { recall } from "../../dist/protocol/journal.js";
+import { recall } from "../../dist/protocol/runs/journal.js";
+import { completedWith, failedWith } from "../../dist/protocol/work/calls.js";
 import { enableInterpreter } from "../../dist/worker/bundle.js";
 import { ScriptHost } from "../../dist/workflows/script/host.js";
 

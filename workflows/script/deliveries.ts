@@ -1,5 +1,5 @@
-import type { Outcome } from "../../protocol/calls.js";
-import type { JournaledResult } from "../../protocol/journal.js";
+import type { JournaledResult } from "../../protocol/runs/journal.js";
+import type { Outcome } from "../../protocol/work/calls.js";
 
 export interface Ready {
   id: string;

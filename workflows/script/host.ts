@@ -1,10 +1,10 @@
-import type { OpenedRun } from "../../protocol/activities.js";
-import type { Call, Outcome } from "../../protocol/calls.js";
-import type { RunEventBody } from "../../protocol/events.js";
-import type { JournalEntry } from "../../protocol/journal.js";
-import type { Ending } from "../../protocol/run.js";
-import type { Task } from "../../protocol/tasks.js";
-import { tokensOf } from "../../protocol/usage.js";
+import type { OpenedRun } from "../../protocol/runs/activities.js";
+import type { RunEventBody } from "../../protocol/runs/events.js";
+import type { JournalEntry } from "../../protocol/runs/journal.js";
+import type { Ending } from "../../protocol/runs/run.js";
+import type { Call, Outcome } from "../../protocol/work/calls.js";
+import type { Task } from "../../protocol/work/tasks.js";
+import { tokensOf } from "../../protocol/work/usage.js";
 import { CallIds } from "./call-ids.js";
 import { Deliveries } from "./deliveries.js";
 import { Interpreter } from "./interpreter.js";

@@ -1,6 +1,6 @@
 import { JSException, type JSValueHandle, type QuickJS } from "quickjs-wasi";
 import { messageOf } from "../../protocol/errors.js";
-import { RUNAWAY_SCRIPT, siteOf } from "../../protocol/script.js";
+import { RUNAWAY_SCRIPT, siteOf } from "../../protocol/setup/script.js";
 import { PRELUDE } from "./assets.js";
 import { type Delivery, type Guest, type GuestMessage, OUT_OF_MEMORY, type Start } from "./messages.js";
 import { createQuickJS } from "./quickjs.js";

@@ -1,6 +1,6 @@
-import type { Call, CallOptions, Failed } from "../../protocol/calls.js";
-import type { RunEventBody } from "../../protocol/events.js";
-import type { Ending, RunSetup } from "../../protocol/run.js";
+import type { RunEventBody } from "../../protocol/runs/events.js";
+import type { Ending, RunSetup } from "../../protocol/runs/run.js";
+import type { Call, CallOptions, Failed } from "../../protocol/work/calls.js";
 
 export interface CallRequest {
   call: Call;

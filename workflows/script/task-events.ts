@@ -1,6 +1,6 @@
-import type { Call, CallOptions, Outcome } from "../../protocol/calls.js";
-import type { RunEventBody, TaskEnd } from "../../protocol/events.js";
+import type { RunEventBody, TaskEnd } from "../../protocol/runs/events.js";
 import { headline } from "../../protocol/text.js";
+import type { Call, CallOptions, Outcome } from "../../protocol/work/calls.js";
 
 type Submitted = Extract<RunEventBody, { type: "task.submitted" }>;
 

@@ -1,6 +1,6 @@
-import type { OpenedRun, RunInput } from "../../protocol/activities.js";
-import type { Pause } from "../../protocol/run.js";
-import type { Allowance, TaskResult } from "../../protocol/tasks.js";
+import type { OpenedRun, RunInput } from "../../protocol/runs/activities.js";
+import type { Pause } from "../../protocol/runs/run.js";
+import type { Allowance, TaskResult } from "../../protocol/work/tasks.js";
 import type { Recorder } from "../recorder.js";
 import type { Alarms } from "./alarms.js";
 import { Gate } from "./gate.js";

@@ -1,5 +1,5 @@
-import type { RunInput } from "../../protocol/activities.js";
-import type { Wait } from "../../protocol/tasks.js";
+import type { RunInput } from "../../protocol/runs/activities.js";
+import type { Wait } from "../../protocol/work/tasks.js";
 
 type Limit = Extract<Wait, { reason: "rate-limit" | "quota" }>;
 

@@ -1,7 +1,7 @@
-import type { Limits, Pause } from "../../protocol/run.js";
-import type { Budget } from "../../protocol/tasks.js";
+import type { Limits, Pause } from "../../protocol/runs/run.js";
 import { plural } from "../../protocol/text.js";
-import { amountOf, NO_USAGE, type Usage } from "../../protocol/usage.js";
+import type { Budget } from "../../protocol/work/tasks.js";
+import { amountOf, NO_USAGE, type Usage } from "../../protocol/work/usage.js";
 
 const UNKNOWN_PRICE: Pause = {
   reason: "The budget is in dollars, but a model of this run has no known price. Give the budget in tokens.",

@@ -1,10 +1,10 @@
 import { CancellationScope, isCancellation, Trigger } from "@temporalio/workflow";
-import type { OpenedRun, RunInput } from "../../protocol/activities.js";
-import type { AgentCall, Failed, Outcome } from "../../protocol/calls.js";
-import { type Order, TOLD_TO_PAUSE } from "../../protocol/orders.js";
-import type { Ending } from "../../protocol/run.js";
-import type { TaskState } from "../../protocol/status.js";
-import type { Task, TaskResult, Wait } from "../../protocol/tasks.js";
+import type { OpenedRun, RunInput } from "../../protocol/runs/activities.js";
+import { type Order, TOLD_TO_PAUSE } from "../../protocol/runs/orders.js";
+import type { Ending } from "../../protocol/runs/run.js";
+import type { TaskState } from "../../protocol/runs/status.js";
+import type { AgentCall, Failed, Outcome } from "../../protocol/work/calls.js";
+import type { Task, TaskResult, Wait } from "../../protocol/work/tasks.js";
 import { local, tasks } from "../activities.js";
 import type { Recorder } from "../recorder.js";
 import { AgentPool } from "./agent-pool.js";

@@ -1,8 +1,8 @@
 import { CancellationScope } from "@temporalio/workflow";
-import type { Limits } from "../../protocol/run.js";
-import type { Health } from "../../protocol/status.js";
-import type { Vitals } from "../../protocol/tasks.js";
+import type { Limits } from "../../protocol/runs/run.js";
+import type { Health } from "../../protocol/runs/status.js";
 import { formatDuration } from "../../protocol/text.js";
+import type { Vitals } from "../../protocol/work/tasks.js";
 import { local } from "../activities.js";
 import type { Alarms } from "./alarms.js";
 

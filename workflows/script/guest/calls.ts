@@ -1,5 +1,5 @@
-import type { Call, CallOptions } from "../../../protocol/calls.js";
-import { type CompiledScript, siteOf } from "../../../protocol/script.js";
+import { type CompiledScript, siteOf } from "../../../protocol/setup/script.js";
+import type { Call, CallOptions } from "../../../protocol/work/calls.js";
 import type { Delivery } from "../messages.js";
 import { markRecorded, recordFailure } from "./errors.js";
 import { send } from "./host.js";

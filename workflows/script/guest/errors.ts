@@ -1,4 +1,4 @@
-import { siteOf } from "../../../protocol/script.js";
+import { siteOf } from "../../../protocol/setup/script.js";
 import { OUT_OF_MEMORY } from "../messages.js";
 import { send } from "./host.js";
 

@@ -1,6 +1,6 @@
-import type { ScriptCall } from "../../../protocol/calls.js";
 import { isRecord, type Json } from "../../../protocol/json.js";
-import type { CompiledScript } from "../../../protocol/script.js";
+import type { CompiledScript } from "../../../protocol/setup/script.js";
+import type { ScriptCall } from "../../../protocol/work/calls.js";
 import type { Start } from "../messages.js";
 import { demand, type ScriptContext, spent, valueByDialect } from "./calls.js";
 import { recordFailure, show } from "./errors.js";

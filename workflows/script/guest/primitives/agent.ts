@@ -1,6 +1,6 @@
-import type { AgentCall } from "../../../../protocol/calls.js";
 import { isRecord, type JsonObject } from "../../../../protocol/json.js";
-import { DEFAULT_ROLE, TOOL_PROFILES } from "../../../../protocol/roles.js";
+import { DEFAULT_ROLE, TOOL_PROFILES } from "../../../../protocol/setup/roles.js";
+import type { AgentCall } from "../../../../protocol/work/calls.js";
 import { type Answer, request, type ScriptContext } from "../calls.js";
 import { isTextList, Options, subjectOf } from "./options.js";
 

@@ -1,5 +1,5 @@
-import type { QuestionCall } from "../../../../protocol/calls.js";
 import type { Json } from "../../../../protocol/json.js";
+import type { QuestionCall } from "../../../../protocol/work/calls.js";
 import { request, type ScriptContext, valueByDialect } from "../calls.js";
 import { Options, subjectOf } from "./options.js";
 

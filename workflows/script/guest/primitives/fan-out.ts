@@ -1,4 +1,4 @@
-import type { Dialect } from "../../../../protocol/script.js";
+import type { Dialect } from "../../../../protocol/setup/script.js";
 import { recordFailure } from "../errors.js";
 import { Lane } from "../lanes.js";
 

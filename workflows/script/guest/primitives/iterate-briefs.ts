@@ -1,5 +1,5 @@
-import type { JobResult } from "../../../../protocol/calls.js";
 import type { JsonObject } from "../../../../protocol/json.js";
+import type { JobResult } from "../../../../protocol/work/calls.js";
 
 const ROUNDS_SHOWN = 5;
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../../protocol/json.js";
-import { DEFAULT_ROLE } from "../../../../protocol/roles.js";
+import { DEFAULT_ROLE } from "../../../../protocol/setup/roles.js";
 import { plural } from "../../../../protocol/text.js";
 import { demand, type ScriptContext, valueOrThrow } from "../calls.js";
 import { send } from "../host.js";

@@ -1,5 +1,5 @@
-import type { JobCall, JobResult } from "../../../../protocol/calls.js";
 import { isRecord } from "../../../../protocol/json.js";
+import type { JobCall, JobResult } from "../../../../protocol/work/calls.js";
 import { request, type ScriptContext } from "../calls.js";
 import { Options, subjectOf } from "./options.js";
 

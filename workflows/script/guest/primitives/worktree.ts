@@ -1,4 +1,4 @@
-import type { WorktreeCall } from "../../../../protocol/calls.js";
+import type { WorktreeCall } from "../../../../protocol/work/calls.js";
 import { demand, request, type ScriptContext, valueOrThrow } from "../calls.js";
 import { Options, subjectOf } from "./options.js";
 

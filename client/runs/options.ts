@@ -1,0 +1,85 @@
+import { z } from "zod";
+import { concurrencySchema } from "../../project/config/config.js";
+import { oneOf, wholeNumber } from "../../project/config/settings-file.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { Notify } from "../../protocol/notices.js";
+import type { RunSetup } from "../../protocol/runs/run.js";
+import {
+  APPROVAL_POLICIES,
+  type ApprovalPolicy,
+  PERMISSION_PRESETS,
+  type PermissionPreset,
+} from "../../protocol/setup/permissions.js";
+import { DIALECTS } from "../../protocol/setup/script.js";
+import type { Budget } from "../../protocol/work/tasks.js";
+
+/** What can be set when a run starts, and changed when it is resumed. */
+export interface RunOptions {
+  /** Default: the process's working directory. */
+  cwd?: string;
+  /** `provider/id`, or an alias under `[models]`. */
+  model?: string;
+  concurrency?: number;
+  maxAgents?: number;
+  /** For the whole run: a number of tokens, or text such as `500k`, `2m` or `$5`. */
+  budget?: number | string;
+  permissions?: PermissionPreset;
+  /** `deny` refuses at once what would otherwise wait in the inbox. */
+  onApproval?: ApprovalPolicy;
+  /** Told of warnings and progress before the run has started. */
+  onNotice?: Notify;
+}
+
+const MULTIPLES: Record<string, number> = { k: 1e3, m: 1e6 };
+
+const optionsSchema = z.object({
+  model: z.string().optional(),
+  concurrency: concurrencySchema.optional(),
+  maxAgents: wholeNumber(1, 1_000_000).optional(),
+  budget: z.unknown().optional(),
+  permissions: oneOf(PERMISSION_PRESETS).optional(),
+  onApproval: oneOf(APPROVAL_POLICIES).optional(),
+  dialect: oneOf(DIALECTS).optional(),
+});
+
+export function parseBudget(given: number | string): Budget {
+  const text = String(given)
+    .trim()
+    .replace(/(?<=\d)[,_](?=\d{3}(?!\d))/g, "");
+  const [, dollar, digits, multiple = ""] = /^\+?(\$)?(\d+(?:\.\d+)?|\.\d+)([km])?$/i.exec(text) ?? [];
+  const amount = Number(digits) * (MULTIPLES[multiple.toLowerCase()] ?? 1);
+  if (dollar && amount > 0) return { unit: "usd", amount };
+  if (amount >= 1) return { unit: "tokens", amount: Math.round(amount) };
+  throw new UsageError(
+    `--budget must be tokens, such as 500k, or dollars in single quotes, such as '$5'. It was "${given}".`,
+  );
+}
+
+/** Says whether any of them would change a run. */
+export function checkOptions(options: RunOptions): boolean {
+  const { data, error } = optionsSchema.safeParse(options);
+  if (options.budget !== undefined) parseBudget(options.budget);
+  if (data) return Object.values(data).some((value) => value !== undefined);
+  const [issue] = error.issues;
+  const flag = String(issue?.path[0]).replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+  throw new UsageError(`--${flag} ${issue?.message}.`);
+}
+
+export function withOptions(setup: RunSetup, options: RunOptions): RunSetup {
+  const { limits, permissions } = setup;
+  const {
+    concurrency = limits.concurrency,
+    maxAgents = limits.maxAgents,
+    onApproval = permissions.onApproval,
+  } = options;
+  return {
+    ...setup,
+    limits: {
+      ...limits,
+      concurrency,
+      maxAgents,
+      budget: options.budget === undefined ? limits.budget : parseBudget(options.budget),
+    },
+    permissions: { ...permissions, preset: options.permissions ?? permissions.preset, onApproval },
+  };
+}

@@ -1,0 +1,106 @@
+import type { TaskKind } from "../work/tasks.js";
+import { NO_USAGE, type Usage } from "../work/usage.js";
+import type { RunEvent, TaskEnd } from "./events.js";
+import type { InboxItem } from "./orders.js";
+import type { Health, TaskState } from "./status.js";
+
+export interface TaskProgress extends TaskEnd {
+  id: string;
+  kind: TaskKind;
+  role?: string;
+  label: string;
+  phase?: string;
+  /** Only a working task has one. */
+  health?: Health;
+  startedAt?: number;
+  endedAt?: number;
+}
+
+export interface Failure {
+  /** `null` when it was the script that failed. */
+  task: string | null;
+  label: string;
+  error: string;
+}
+
+/** What a run's events add up to. */
+export class RunProgress {
+  /** The tasks of the latest pass, in the order in which the script asked for them. */
+  readonly tasks = new Map<string, TaskProgress>();
+  /** What each task of any pass has cost, where its end has said so. */
+  readonly spending = new Map<string, Usage>();
+  /** Tasks of any pass that began work and have not reported an end since. */
+  readonly unfinished = new Set<string>();
+  /** What each task waits for a person to decide. */
+  readonly inbox = new Map<string, InboxItem>();
+  failures: Failure[] = [];
+
+  static of(events: Iterable<RunEvent>): RunProgress {
+    const progress = new RunProgress();
+    for (const event of events) progress.apply(event);
+    return progress;
+  }
+
+  apply(event: RunEvent): void {
+    const task = "task" in event ? this.tasks.get(event.task) : undefined;
+    switch (event.type) {
+      case "run.started":
+        this.tasks.clear();
+        this.inbox.clear();
+        this.failures = [];
+        break;
+      case "run.paused":
+        for (const other of this.tasks.values()) if (other.state === "working") this.move(other, "submitted");
+        break;
+      case "run.ended":
+        for (const other of this.tasks.values()) this.move(other, "canceled");
+        break;
+      case "failure":
+        this.failures.push({ task: null, label: event.label, error: event.error });
+        break;
+      case "task.submitted": {
+        const { task: id, kind, role, label, phase } = event;
+        this.tasks.set(id, { id, kind, role, label, phase, state: "submitted", usage: NO_USAGE });
+        break;
+      }
+      case "task.state":
+        if (task && this.move(task, event.state)) {
+          task.startedAt ??= event.at;
+          this.unfinished.add(task.id);
+        }
+        break;
+      case "task.health":
+        if (task?.state === "working") task.health = event.health;
+        break;
+      case "task.ended":
+        if (task) this.end(task, event);
+        break;
+      case "inbox": {
+        const asker = this.tasks.get(event.item.task);
+        if (asker && this.move(asker, "input-required")) this.inbox.set(asker.id, event.item);
+        break;
+      }
+      default:
+    }
+  }
+
+  /** Says whether the task could still move. */
+  private move(task: TaskProgress, state: TaskState): boolean {
+    if (task.endedAt !== undefined) return false;
+    task.state = state;
+    task.health = state === "working" ? "ok" : undefined;
+    this.inbox.delete(task.id);
+    return true;
+  }
+
+  private end(
+    task: TaskProgress,
+    { state, usage, error, reused, repaired, exitCode, at }: TaskEnd & { at: number },
+  ): void {
+    this.move(task, state);
+    Object.assign(task, { usage, error, reused, repaired, exitCode, endedAt: at });
+    this.spending.set(task.id, usage);
+    this.unfinished.delete(task.id);
+    if (error !== undefined) this.failures.push({ task: task.id, label: task.label, error });
+  }
+}

@@ -1,0 +1,91 @@
+import type { Json } from "../json.js";
+import type { ModelSetup } from "../setup/models.js";
+import type { Permissions } from "../setup/permissions.js";
+import type { Role } from "../setup/roles.js";
+import type { CompiledScript } from "../setup/script.js";
+import type { Budget } from "../work/tasks.js";
+import type { Usage } from "../work/usage.js";
+import type { Failure } from "./progress.js";
+import type { EndStatus, RunStatus } from "./status.js";
+
+/** The version of the files in a run's folder. docs/records.md describes it. */
+export const RECORD_FORMAT = 1;
+
+/** The small file that makes a folder a run, and says whether it has ended. */
+export interface RunManifest {
+  format: typeof RECORD_FORMAT;
+  runId: string;
+  name: string;
+  createdAt: string;
+  rehearsal: boolean;
+  /** Starts at 1. Each `resume` of a run that has ended begins another pass over the script. */
+  pass: number;
+  /** Rises whenever `resume` changes what the workflow was started with. */
+  revision: number;
+  paused?: Pause;
+  ended?: { status: EndStatus; at: string };
+}
+
+export interface Pause {
+  reason: string;
+  /** The flags that `resume` needs to get past it. */
+  flags?: string;
+}
+
+export interface Limits {
+  /** Agents that work at once. */
+  concurrency: number;
+  /** Agents in the whole run. */
+  maxAgents: number;
+  /** Jobs that run at once. */
+  maxJobs: number;
+  budget?: Budget;
+  stallMs: number;
+  lostMs: number;
+  lostAction: "notify" | "fail";
+}
+
+/** Everything that a run was given, snapshotted at its start so that it cannot drift. */
+export interface RunSetup {
+  script: CompiledScript;
+  args?: Json;
+  /** The working directory, relative to the project's root so that the project can move. */
+  directory: string;
+  /** The commit that was HEAD, from which worktrees are cut. */
+  baseCommit?: string;
+  limits: Limits;
+  permissions: Permissions;
+  models: ModelSetup;
+  roles: Role[];
+  /** The project's AGENTS.md or CLAUDE.md. */
+  instructions?: string;
+}
+
+/** How an execution came to its end. Only after a pause does the same pass go on. */
+export type Ending =
+  | { kind: "returned"; json: string }
+  | { kind: "failed"; error: string }
+  | { kind: "stopped" }
+  | ({ kind: "paused" } & Pause);
+
+/** A branch that holds some of a run's work. `merged` means into the run's `integration` branch. */
+export interface Branch {
+  name: string;
+  state: "integration" | "merged" | "unmerged";
+}
+
+/** What `--json` prints, and what result.json holds. */
+export interface RunReport {
+  runId: string;
+  name: string;
+  status: RunStatus;
+  rehearsal: boolean;
+  /** What the script returned, or `null`. */
+  value: Json;
+  usage: Usage;
+  agents: { total: number; completed: number; failed: number; reused: number };
+  failures: Failure[];
+  /** Known once the run has ended. */
+  branches: Branch[];
+  paused?: Pause;
+}

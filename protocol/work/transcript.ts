@@ -1,0 +1,56 @@
+import type { JsonObject } from "../json.js";
+import type { Outcome } from "./calls.js";
+import { sumUsage, type Usage } from "./usage.js";
+
+export interface ToolCall {
+  type: "tool-call";
+  id: string;
+  name: string;
+  /** As the model wrote it, which may not be JSON. */
+  input: string;
+}
+
+/** `metadata` is the provider's own, such as a reasoning signature, and goes back to it unchanged. */
+export type ReplyPart = ({ type: "text" | "reasoning"; text: string } | ToolCall) & {
+  metadata?: Record<string, JsonObject>;
+};
+
+export interface Reply {
+  kind: "reply";
+  model: string;
+  parts: ReplyPart[];
+  /** `length`: cut off at the output limit. `refused`: withheld by the provider. */
+  finish: "stop" | "length" | "refused";
+  usage: Usage;
+}
+
+/** Why stepflow spoke to the agent. */
+export type NoteReason = "repair" | "continue" | "empty" | "step-limit" | "retry" | "message";
+
+/** A `start` or a `launch` begins the task anew: of what came before it, only the cost still counts. */
+export type TranscriptEntry =
+  | { kind: "start"; pass: number; role: string; system: string; prompt: string }
+  | { kind: "launch"; pass: number; command: string }
+  | Reply
+  /** What a tool was about to do, so that after a crash it can tell whether it did. */
+  | { kind: "intent"; fingerprint: string }
+  | { kind: "tool"; callId: string; name: string; output: string; isError: boolean }
+  /** `order` is the id of the order that brought a message. */
+  | { kind: "note"; reason: NoteReason; text: string; order?: string }
+  /** The model is given this summary in place of the steps before it. */
+  | { kind: "compaction"; summary: string; usage: Usage }
+  /** The workspace's fingerprint before the task first touched it. `null` if it is too large to take one. */
+  | { kind: "baseline"; fingerprint: string | null }
+  | { kind: "end"; pass: number; outcome: Outcome };
+
+export function usageOf(entries: readonly TranscriptEntry[]): Usage {
+  return sumUsage(entries.flatMap((entry) => ("usage" in entry ? [entry.usage] : [])));
+}
+
+export function textOf(reply: Reply): string {
+  return reply.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+}
+
+export function toolCallsOf(reply: Reply): ToolCall[] {
+  return reply.parts.filter((part) => part.type === "tool-call");
+}

@@ -1,0 +1,200 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { unusedPort } from "../../support/machine.js";
+import { answer, call, calls, echo, httpError, KEY } from "../../support/model.js";
+import { createProject } from "../../support/project.js";
+
+/** `cached` reports 80 of the 100 input tokens as read from the cache. `end` is where the stream's closing events begin. */
+const FORMATS = [
+  {
+    model: "anthropic/claude-sonnet-4-5",
+    env: (url) => ({ ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: KEY }),
+    path: /^\/v1\/messages$/,
+    cached: (body) => body.replace('"input_tokens":100', '"input_tokens":20,"cache_read_input_tokens":80'),
+    end: "event: message_delta",
+    // Per million tokens: $3 in, $0.30 cached, $15 out.
+    costUsd: (20 * 3 + 80 * 0.3 + 10 * 15) / 1e6,
+  },
+  {
+    model: "openai/gpt-4.1",
+    env: (url) => ({ OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: KEY }),
+    path: /^\/v1\/responses$/,
+    cached: (body) =>
+      body.replace(
+        /"usage":\{"input_tokens":100.*?"total_tokens":\d+/,
+        '"usage":{"input_tokens":100,"output_tokens":10,"input_tokens_details":{"cached_tokens":80}',
+      ),
+    end: "event: response.completed",
+    costUsd: (20 * 2 + 80 * 0.5 + 10 * 8) / 1e6,
+  },
+  {
+    model: "google/gemini-2.5-flash",
+    env: (url) => ({ GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: KEY }),
+    path: /^\/v1beta\/models\/gemini-2.5-flash:streamGenerateContent/,
+    cached: (body) => body.replace('"promptTokenCount":100', '"promptTokenCount":100,"cachedContentTokenCount":80'),
+    end: /data: [^\n]*finishReason/,
+    costUsd: (20 * 0.3 + 80 * 0.03 + 10 * 2.5) / 1e6,
+  },
+  {
+    model: "local/some/model",
+    env: () => ({ LOCAL_KEY: KEY }),
+    path: /^\/v1\/chat\/completions$/,
+    cached: (body) =>
+      body.replace('"prompt_tokens":100', '"prompt_tokens":100,"prompt_tokens_details":{"cached_tokens":80}'),
+    end: /data: [^\n]*"finish_reason":"stop"/,
+    costUsd: null,
+  },
+];
+
+async function projectOn(format, options) {
+  const project = await createProject(options);
+  const config = `[providers.local]\napi = "openai-compatible"\nbase_url = "${project.model.url}/v1"\napi_key_env = "LOCAL_KEY"\n`;
+  project.writeHome({ ".stepcode/config.toml": config });
+  Object.assign(project.env, format.env(project.model.url), { STEPFLOW_MODEL: format.model });
+  return project;
+}
+
+describe.each(FORMATS)("the agent loop on $model", (format) => {
+  test("streams a reply, and prices it with its cached tokens", async () => {
+    const project = await projectOn(format, { rewrite: format.cached });
+    const run = await project.run(`return agent("héllo 🌍");`);
+    expect(run.value).toBe("<héllo 🌍>");
+    expect(run.usage).toEqual({
+      inputTokens: 100,
+      outputTokens: 10,
+      costUsd: format.costUsd && expect.closeTo(format.costUsd, 9),
+    });
+    const [{ url, headers }] = project.model.requests;
+    expect(url).toMatch(format.path);
+    expect(JSON.stringify(headers)).toContain(KEY);
+  });
+
+  test("runs tools, returns bad calls as errors, and repairs an answer that misses the schema", async () => {
+    const replies = [
+      calls(["read_file", { path: "a.txt" }], ["read_file", { path: "b.txt" }]),
+      calls(["teleport", {}], ["read_file", { file: "a.txt" }]),
+      answer({ count: "two" }),
+      answer({ count: 2 }),
+    ];
+    const project = await projectOn(format, {
+      files: { "a.txt": "alpha", "b.txt": "beta" },
+      respond: () => replies.shift(),
+    });
+    const run = await project.run(
+      `return agent("count", { schema: { type: "object", properties: { count: { type: "integer" }, note: { type: "string" } }, required: ["count"] } });`,
+    );
+    expect(run).toMatchObject({ code: 0, value: { count: 2 } });
+    expect(run.stderr).toContain("1 repaired");
+    expect(project.model.turns.at(-1).results).toEqual(
+      [/alpha/, /beta/, /no tool \W+teleport/, /Wrong arguments/, /count must be integer/].map((pattern) =>
+        expect.stringMatching(pattern),
+      ),
+    );
+    expect(JSON.stringify(project.model.requests[0].body)).not.toContain('"strict":true');
+  });
+
+  test("asks again after a cut stream or a server error, and keeps neither", async () => {
+    const replies = [
+      `BROKEN ${"text ".repeat(1000)}`,
+      httpError(500, "oops"),
+      httpError(429, "slow down", { retryAfter: 1 }),
+      "whole",
+    ];
+    const rewrite = (body, number) => (number === 1 ? body.slice(0, body.search(format.end)) : body);
+    const project = await projectOn(format, { respond: () => replies.shift(), rewrite });
+    const run = await project.run(`return agent("go", { label: "task" });`);
+    expect(run).toMatchObject({ code: 0, value: "whole" });
+    const { json } = await project.cli("show", "last", "task", "--json");
+    expect(json.transcript.map(({ kind }) => kind)).toEqual(["start", "reply", "end"]);
+    expect(JSON.stringify(json)).not.toContain("BROKEN");
+  });
+
+  test("fails only the agent whose request is refused, and records no key", async () => {
+    const project = await projectOn(format, {
+      respond: (turn) => (turn.prompt === "bad" ? httpError(400, `bad request with ${KEY}`) : echo(turn)),
+    });
+    const run = await project.run(`return [await agent("good"), await agent("bad")];`);
+    expect(run).toMatchObject({
+      code: 3,
+      value: ["<good>", null],
+      failures: [{ error: expect.stringContaining("HTTP 400") }],
+    });
+    for (const file of ["events.jsonl", "setup.json", "worker.log"])
+      expect(readFileSync(project.record(run.runId, file), "utf8")).not.toContain(KEY);
+  });
+});
+
+test("Anthropic gets cache marks on the system prompt and the latest message, and its signed reasoning back", async () => {
+  const replies = [{ ...call("list_directory", {}), reasoning: "let me look", reasoningSignature: "signed" }, "done"];
+  const project = await projectOn(FORMATS[0], { respond: () => replies.shift() });
+  await project.run(`return agent("look", { effort: "high" });`);
+  const { system, messages, output_config } = project.model.requests[1].body;
+  expect([system[0], ...messages.map(({ content }) => content.at(-1))].map((part) => part.cache_control?.type)).toEqual(
+    ["ephemeral", undefined, undefined, "ephemeral"],
+  );
+  expect(messages[1].content[0]).toEqual({ type: "thinking", thinking: "let me look", signature: "signed" });
+  expect(output_config.effort).toBe("high");
+});
+
+test("Ollama needs no key, and aliases map through [models] or else to the run's model with one warning", async () => {
+  const project = await createProject({ home: { ".stepcode/config.toml": `[models]\nhaiku = "ollama/small"\n` } });
+  project.env.OLLAMA_HOST = project.model.url.replace("http://", "");
+  const run = await project.run(
+    `for (const model of ["haiku", "opus", "opus", "inherit"]) await agent("a", { model });`,
+    "--model",
+    "ollama/big",
+  );
+  expect(project.model.turns.map(({ model }) => model)).toEqual(["small", "big", "big", "big"]);
+  expect(run.stderr.match(/Warning: The model "opus"/g)).toHaveLength(1);
+});
+
+describe("a run that no agent can work in", () => {
+  const SCRIPT = `return parallel([1, 2, 3].map((n) => () => agent("task " + n)));`;
+
+  test("fails without a model and shows how to set one; resume then takes it up", async () => {
+    const project = await createProject();
+    project.env.STEP_API_KEY = "";
+    const run = await project.run(SCRIPT);
+    expect(run).toMatchObject({
+      code: 1,
+      value: null,
+      failures: [{ error: expect.stringMatching(/No model is set up.*ANTHROPIC_API_KEY/) }],
+    });
+    project.env.STEP_API_KEY = KEY;
+    expect(await project.resume()).toMatchObject({ code: 0, value: ["<task 1>", "<task 2>", "<task 3>"] });
+  });
+
+  test("fails quickly on a provider that has never answered, naming its address", async () => {
+    const project = await createProject();
+    project.env.STEP_BASE_URL = `http://127.0.0.1:${await unusedPort()}/v1`;
+    const run = await project.run(SCRIPT);
+    expect(run).toMatchObject({
+      code: 1,
+      value: null,
+      failures: [{ error: expect.stringContaining(project.env.STEP_BASE_URL) }],
+    });
+  });
+
+  test("pauses when its key is rejected, turns no queued work into nulls, and goes on with another key", async () => {
+    const project = await createProject({ respond: () => httpError(401, "invalid key") });
+    const run = await project.run(SCRIPT, "--concurrency", "1");
+    expect(run).toMatchObject({ code: 4, status: "paused", value: null, failures: [] });
+    expect(run.stderr).toMatch(/Check STEP_API_KEY.*stepflow resume/s);
+    expect((await project.cli("show", "last")).stdout).toMatch(/auth-required +general/);
+    expect(project.model.requests).toHaveLength(1);
+
+    project.model.respond = echo;
+    project.env.STEP_API_KEY = "another-key";
+    expect(await project.resume()).toMatchObject({ code: 0, value: ["<task 1>", "<task 2>", "<task 3>"] });
+    expect(project.model.requests.at(-1).headers.authorization).toBe("Bearer another-key");
+  });
+
+  test("is refused before it starts if the provider's address has no scheme", async () => {
+    const project = await createProject();
+    project.env.STEP_BASE_URL = "127.0.0.1:1/v1";
+    expect(await project.run(SCRIPT)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("must start with http://"),
+    });
+  });
+});

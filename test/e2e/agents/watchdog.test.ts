@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { call, echo, gate, holding } from "../../support/model.js";
+import { createProject, isAlive } from "../../support/project.js";
+
+const config = (action) => `[agents]\nstall_threshold_secs = 10\nlost_threshold_secs = 40\nlost_action = "${action}"\n`;
+const healths = (project, label) => {
+  const events = project.events();
+  const { task } = events.find((event) => event.label === label) ?? {};
+  return events.filter((event) => event.type === "task.health" && event.task === task).map(({ health }) => health);
+};
+
+// The thresholds cannot be set below 10 s and 40 s, so one test waits them out for every case at once.
+test("a silent model goes stalled and lost, and fails only under lost_action; a silent command and a frozen worker do neither", async () => {
+  const failing = await createProject({
+    config: config("fail"),
+    respond: ({ prompt, step, last }) =>
+      prompt === "silent"
+        ? gate().opened
+        : step === 0
+          ? call("run_command", { command: "until [ -e go ]; do sleep 0.2; done", timeout_ms: 600_000 })
+          : last,
+  });
+  const late = [gate(), gate()];
+  const notifying = await createProject({
+    config: config("notify"),
+    respond: ({ step }) => late[step].opened.then(() => (step === 0 ? call("list_directory", {}) : "at last")),
+  });
+  const hold = holding(() => true);
+  const frozen = await createProject({ config: config("fail"), respond: hold.respond });
+
+  const runs = [frozen.start(`return agent("thinker");`)];
+  await expect.poll(() => hold.held.length).toBe(1);
+  const worker = await frozen.workerPid();
+  process.kill(worker, "SIGSTOP");
+  runs.push(
+    failing.start(`return Promise.all([agent("builder"), agent("silent")]);`),
+    notifying.start(`return agent("late");`),
+  );
+
+  const patience = { timeout: 90_000, interval: 250 };
+  await expect.poll(() => healths(failing, "silent"), patience).toEqual(["stalled", "lost"]);
+  await expect.poll(() => healths(notifying, "late"), patience).toEqual(["stalled", "lost"]);
+  expect((await notifying.cli("show", "last")).stdout).toContain("working (lost)");
+  process.kill(worker, "SIGCONT");
+  failing.write({ go: "" });
+  late[0].open();
+  await expect.poll(() => healths(notifying, "late")).toContain("ok");
+  late[1].open();
+  // The timer that came due during the freeze has rung once the history holds the next one.
+  const timers = async () =>
+    (await frozen.temporal("show")).events.filter((event) => event.timerStartedEventAttributes).length;
+  await expect.poll(timers).toBeGreaterThan(1);
+  hold.open();
+
+  const [thawed, failed, notified] = (await Promise.all(runs.map(({ done }) => done))).map(({ json }) => json);
+  expect(thawed).toMatchObject({ status: "completed", value: "<thinker>" });
+  expect(healths(frozen, "thinker")).not.toContain("lost");
+  expect(frozen.model.turns).toHaveLength(1);
+  expect(failed).toMatchObject({
+    status: "partial",
+    value: ["Exit code: 0\n", null],
+    failures: [{ label: "silent", error: expect.stringContaining("lost") }],
+  });
+  expect(healths(failing, "builder")).toEqual([]);
+  expect(notified).toMatchObject({ status: "completed", value: "at last" });
+}, 180_000);
+
+test("timeoutMs ends an agent with its command, and does not count the time that it was queued", async () => {
+  const project = await createProject({
+    async respond(turn) {
+      if (turn.prompt === "endless") return call("run_command", { command: "sleep 600 & echo $! > child.pid; wait" });
+      if (turn.prompt === "first") await sleep(5000);
+      return echo(turn);
+    },
+  });
+  const run = await project.run(
+    `return Promise.all([agent("first"), agent("queued", { timeoutMs: 4000 }), agent("endless", { timeoutMs: 4000 })]);`,
+    "--concurrency",
+    "1",
+  );
+  expect(run).toMatchObject({
+    value: ["<first>", "<queued>", null],
+    failures: [{ error: "The agent timed out after 4 s of work." }],
+  });
+  expect(isAlive(Number(project.read("child.pid")))).toBe(false);
+});

@@ -1,0 +1,99 @@
+import { execFile } from "node:child_process";
+import { cpSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { ROOT } from "../../support/machine.js";
+import { answer, call, httpError } from "../../support/model.js";
+import { createProject } from "../../support/project.js";
+
+const files = {
+  "src/cart.js": "// GAP low: an empty cart totals 0\n// GAP high: a negative price is refused\n",
+  "src/pay.js":
+    "// GAP high: a negative price is refused\n// GAP medium: a paid order is not charged again\n// GAP high: a card is validated\n",
+  "src/tidy.js": "export const tidy = true;\n",
+  "test/pay.test.js": "// COVERS a card is validated\n",
+};
+
+const claims = (prompt) =>
+  [...prompt.matchAll(/^(\d+)\. (.*?) \(/gm)].map(([, number, scenario]) => ({ number: Number(number), scenario }));
+
+/** Knows nothing of the files: every answer is worked out from what the tools return. */
+function auditor({ prompt, step, last }) {
+  if (prompt.startsWith("List the source modules")) {
+    return step === 0
+      ? call("find_files", { pattern: "src/*.js" })
+      : answer({ modules: last.split("\n").map((path) => ({ path })) });
+  }
+  const path = /^Audit the tests of the module (\S+)\./.exec(prompt)?.[1];
+  if (path) {
+    if (step === 0) return call("read_file", { path });
+    const gaps = [...last.matchAll(/^(\d+)\t\/\/ GAP (\w+): (.*)$/gm)];
+    return answer({
+      findings: gaps.map(([, line, severity, scenario]) => ({
+        scenario,
+        severity,
+        location: `${path}:${line}`,
+        risk: "Money is lost.",
+      })),
+    });
+  }
+  if (prompt.startsWith("You are sceptic")) {
+    if (step === 0) return call("search_files", { pattern: "COVERS", path: "test" });
+    return answer({
+      verdicts: claims(prompt).map(({ number, scenario }) => ({
+        number,
+        stands: !last.includes(scenario),
+        reason: "Searched.",
+      })),
+    });
+  }
+  const same = (scenario) =>
+    claims(prompt)
+      .filter((claim) => claim.scenario === scenario)
+      .map(({ number }) => number);
+  return answer({
+    groups: claims(prompt)
+      .slice(0, -1)
+      .map(({ scenario }) => ({ numbers: [...same(scenario), 99] })),
+  });
+}
+
+test("audit reads a real directory through the tools, and prints and saves a ranked plan", async () => {
+  const project = await createProject({ files, respond: auditor });
+  const { code, stdout, stderr } = await project.cli("run", "audit");
+  expect(code).toBe(0);
+  expect(stdout).toContain(
+    "Modules audited: 3 of 3. Findings: 5 reported, 1 refuted by sceptics, 1 merged as duplicates.",
+  );
+  expect(stdout.match(/^\d\. .*/gm)).toEqual([
+    "1. **a negative price is refused** (high)",
+    "2. **a paid order is not charged again** (medium)",
+    "3. **an empty cart totals 0** (low)",
+  ]);
+  expect(stdout).toMatch(/Where: src\/cart.js:2.*, src\/pay.js:1/);
+  expect(`${project.read(/^Result: (.*)$/m.exec(stderr)[1])}\n`).toBe(stdout);
+  expect(project.model.turns.flatMap(({ tools }) => tools)).not.toContain("write_file");
+});
+
+test("audit names the modules that it could not cover", async () => {
+  const respond = (turn) =>
+    turn.prompt.startsWith("Audit the tests of the module src/pay") ? httpError(400, "no") : auditor(turn);
+  const project = await createProject({ files, respond });
+  const { code, stdout } = await project.cli("run", "audit", "--args", '{"maxModules": 2}');
+  expect(code).toBe(3);
+  expect(stdout).toContain(
+    "## Not audited\n\n- src/pay.js: its audit failed\n- src/tidy.js: past the limit of maxModules",
+  );
+});
+
+test("the demo rehearses when no model is set up, and shows how to set one", async () => {
+  const project = await createProject();
+  symlinkSync(join(ROOT, "dist"), join(project.dir, "dist"));
+  cpSync(join(ROOT, "scripts/demo.js"), join(project.dir, "scripts/demo.mjs"));
+  const options = { cwd: project.dir, env: { ...project.env, STEP_API_KEY: "" } };
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, ["scripts/demo.mjs"], options);
+  expect(stdout).toContain("# Testing plan");
+  expect(stderr).toMatch(/that was a rehearsal.*ANTHROPIC_API_KEY/);
+  expect(JSON.parse(readFileSync(project.record(project.runIds()[0], "result.json"), "utf8")).rehearsal).toBe(true);
+});

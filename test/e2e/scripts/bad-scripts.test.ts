@@ -1,0 +1,82 @@
+import { expect, test } from "vitest";
+import { createProject } from "../../support/project.js";
+
+test.each([
+  ["a syntax error", `const a = 1;\nconst b = (;`, /script.js:2:12: Syntax error/],
+  ["an import", `// comment\nimport fs from "node:fs";`, /script.js:2:1: .*job\(\)/],
+  ["a script past 1 MiB", `//${"x".repeat(1024 * 1024)}`, /larger than 1 MiB/],
+])("%s is refused before anything starts", async (_what, source, message) => {
+  const project = await createProject({ engine: {} });
+  const run = await project.run(source);
+  expect(run.code).toBe(2);
+  expect(run.stderr).toMatch(message);
+  expect(project.runIds()).toEqual([]);
+  expect((await project.engineStatus()).server).toBeNull();
+});
+
+test.each([
+  ["waits for nothing", `await new Promise(() => {});`, /can never happen/],
+  ["spins", `let n = 0;\nwhile (true) n++;`, /computed for too long/],
+  ["spins and catches", `for (;;) try { for (;;); } catch {}`, /computed for too long/],
+  ["spins through promises", `for (;;) await null;`, /computed for too long/],
+  ["spins in a regular expression", `/(a+)+$/.test("a".repeat(60) + "!");`, /computed for too long/],
+  ["eats memory", `const kept = []; for (;;) kept.push(new ArrayBuffer(1e7));`, /ran out of memory/],
+  ["recurses without end", `const f = () => [f()];\nf();`, /script.js:1:\d+: RangeError/],
+  ["asks for agents without end", `for (;;) agent("more");`, /computed for too long/],
+  ["logs without end", `for (;;) log("more");`, /computed for too long/],
+  ["returns a cycle", `const a = {}; a.a = a; return a;`, /cannot be written as JSON/],
+])("a script that %s fails its run", async (_what, source, message) => {
+  const project = await createProject();
+  const run = await project.run(source);
+  expect(run).toMatchObject({ code: 1, status: "failed" });
+  expect(run.failures.at(-1).error).toMatch(message);
+  expect(project.model.requests).toEqual([]);
+});
+
+test("a runaway that the interpreter cannot interrupt fails its run, and the work before it is kept", async () => {
+  const project = await createProject();
+  const run = await project.run(`await agent("first"); for (;;) "x".repeat(1e8);`);
+  expect(run).toMatchObject({ code: 1, failures: [{ error: expect.stringMatching(/computed for too long/) }] });
+  expect(run.usage.outputTokens).toBe(10);
+  expect(await project.workerPid()).toBeUndefined();
+});
+
+test("common slips throw errors that say what to do", async () => {
+  const project = await createProject();
+  const run = await project.run(`
+    const slips = [() => Date.now(), () => new Date(), () => Math.random(), () => new (new Date(0).constructor)(),
+      () => phase("a", () => {}), () => agent({ prompt: "a" }), () => agent("a", { retries: -1 }), () => parallel(Promise.resolve([])),
+      () => require("fs"), () => process.env, () => fetch("http://example.test")];
+    await parallel(slips);`);
+  expect(run.failures.map(({ error }) => error)).toEqual(
+    [
+      /Date.now\(\) is not available.*--args/,
+      /new Date\(\) is not available/,
+      /Math.random\(\) is not available/,
+      /new Date\(\) is not available/,
+      /phase\(\) takes no callback/,
+      /takes its prompt first/,
+      /retries of agent\(\) must be a whole number/,
+      /await missing/,
+      /script.js:4:\d+: .*require is not defined.*job\(\)/,
+      /process is not defined.*--args/,
+      /fetch is not defined.*job\(\)/,
+    ].map((pattern) => expect.stringMatching(pattern)),
+  );
+});
+
+test("no constructor leads out of the interpreter", async () => {
+  const project = await createProject();
+  const run = await project.run(
+    `
+    const pending = agent("a");
+    const error = await agent("b", { agentType: "none" }).catch((thrown) => thrown);
+    const handles = [agent, parallel, log, console.log, budget.spent, URL, new URL("http://a.test"), structuredClone, args, pending, await pending, error, globalThis];
+    const probe = "return [typeof process, typeof require, typeof WebAssembly, typeof host, typeof __TEMPORAL__].join()";
+    const seen = await Promise.all(handles.map((handle) => handle.constructor.constructor(probe)()));
+    return [...new Set(seen)];`,
+    "--args",
+    "{}",
+  );
+  expect(run.value).toEqual(["undefined,undefined,undefined,undefined,undefined"]);
+});

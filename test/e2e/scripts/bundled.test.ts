@@ -1,0 +1,103 @@
+import { describe, expect, test } from "vitest";
+import { answer, call, calls } from "../../support/model.js";
+import { createProject } from "../../support/project.js";
+
+describe("migrate", () => {
+  const items = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
+  /** The agents of a.txt and d.txt both rewrite shared.txt. That of c.txt gets it wrong until it is shown the test. */
+  function migrator({ prompt, step }) {
+    const path = /Do this for (\S+) alone/.exec(prompt)[1];
+    const content = path === "c.txt" && !prompt.includes("fails") ? "wrong\n" : "new\n";
+    const shared = /^[ad]/.test(path) ? [["write_file", { path: "shared.txt", content: path }]] : [];
+    return step === 0 ? calls(["write_file", { path, content }], ...shared) : "done";
+  }
+  async function start() {
+    const files = Object.fromEntries([...items, "shared.txt"].map((name) => [name, "old\n"]));
+    const project = await createProject({ files, respond: migrator });
+    project.commit();
+    project.write({ "b.txt": "my own edit\n" });
+    const args = JSON.stringify({ task: "Renew it", items, test: 'grep -q new "$ITEM"', approveAfter: 2 });
+    return { project, ...project.spawn(["run", "migrate", "--json", "--args", args]) };
+  }
+
+  test("merges the others, reports the conflict, and leaves the user's checkout untouched", async () => {
+    const { project, done } = await start();
+    const checkout = () => [
+      project.git("rev-parse", "HEAD"),
+      project.git("branch", "--show-current"),
+      project.git("status", "--short"),
+      project.git("diff"),
+    ];
+    const before = checkout();
+    const [question] = await project.inbox();
+    expect(question.text).toMatch(/- a.txt: merged\n- b.txt: merged\n.*the other 3\?/s);
+    expect(project.model.turns).toHaveLength(4);
+    await project.cli("answer", question.id, "yes");
+
+    const { json } = await done;
+    expect(json).toMatchObject({
+      status: "partial",
+      failures: [{ error: expect.stringContaining("d.txt: it conflicts in shared.txt") }],
+    });
+    expect(json.value).toMatch(/4 of 5 items merged.*- c.txt: merged\n- d.txt: it conflicts in shared.txt/s);
+    const merged = (name) => project.git("show", `stepflow/${json.runId}/integration:${name}`);
+    expect([...items, "shared.txt"].map(merged)).toEqual(["new", "new", "new", "old", "new", "a.txt"]);
+    const [unmerged] = json.branches.filter(({ state }) => state === "unmerged");
+    expect(project.git("show", `${unmerged.name}:d.txt`)).toBe("new");
+    expect(checkout()).toEqual(before);
+  });
+
+  test("goes no further when it is not approved, and can ask again", async () => {
+    const { project, done } = await start();
+    await project.cli("answer", (await project.inbox())[0].id, "no");
+    expect((await done).json).toMatchObject({ status: "failed", agents: { total: 2 } });
+    await project.resume("--rerun", "go on", "--detach");
+    await project.inbox();
+    expect(project.model.turns).toHaveLength(4);
+  });
+});
+
+describe("fix", () => {
+  const command = "cat count; test $(cat count) -ge 2";
+  const counter = ({ prompt, step }) =>
+    step === 0
+      ? call("write_file", { path: "count", content: `${Number(/ends with:\n\n(\d)/.exec(prompt)[1]) + 1}` })
+      : "counted up";
+
+  test("goes on until the command passes", async () => {
+    const project = await createProject({ files: { count: "0" }, respond: counter });
+    const { code, stdout } = await project.cli("run", "fix", "--args", command);
+    expect([code, project.read("count")]).toEqual([0, "2"]);
+    expect(stdout).toMatch(/passes\.\n\nRound 1: counted up\n\nRound 2: counted up/);
+  });
+
+  test("fails if it still does not after its last round", async () => {
+    const project = await createProject({ files: { count: "0" }, respond: counter });
+    const { json } = await project.cli("run", "fix", "--json", "--args", JSON.stringify({ command, maxRounds: 1 }));
+    expect(json).toMatchObject({ status: "failed", failures: [{ error: expect.stringContaining("still fails") }] });
+  });
+});
+
+test("review reads the real diff, and keeps only the findings that stand", async () => {
+  function reviewer({ prompt, step, last }) {
+    if (prompt.startsWith("A reviewer claims"))
+      return answer({ stands: !prompt.includes("imagined"), reason: "Traced." });
+    if (step === 0) return call("read_file", { path: /the diff in (.*?\.log)/.exec(prompt)[1] });
+    const found = prompt.includes("correctness") ? [...last.matchAll(/\t(?:\+BUG |New file.*: )(.*)/g)] : [];
+    return answer({
+      findings: found.map(([, problem]) => ({ location: "a.js:1", problem, scenario: "Always", severity: "high" })),
+    });
+  }
+  const project = await createProject({ files: { "a.js": "BUG old\n" }, respond: reviewer });
+  project.commit();
+  expect((await project.cli("run", "review")).stdout).toContain("nothing to review");
+  project.write({ "a.js": "BUG old\nBUG real\nBUG imagined\n", "fresh.js": "" });
+  const { code, stdout } = await project.cli("run", "review");
+  expect([code, stdout.match(/(?<=\*\*)[\w.]+(?=\*\*)/g)]).toEqual([0, ["real", "fresh.js"]]);
+  expect(stdout).toContain("Angles reviewed: 4 of 4. Findings: 3 reported, 1 refuted.");
+  expect(await project.cli("run", "review", "--args", "$(touch made)")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("There is no diff against"),
+  });
+  expect(project.has("made")).toBe(false);
+});

@@ -1,0 +1,245 @@
+import { describe, expect, test } from "vitest";
+import { echo, failingOn, gate } from "../../support/model.js";
+import { createProject } from "../../support/project.js";
+
+describe("primitives", () => {
+  test("agent() is a real promise, and a thrown entry is null and makes the run partial", async () => {
+    const project = await createProject();
+    const run = await project.run(`
+      const loud = await agent("one").then((text) => text.toUpperCase());
+      const pair = await Promise.all(["two", "three"].map((word) => agent(word)));
+      const mixed = await parallel([() => { throw new Error("at once"); }, agent("four"), () => agent("five")]);
+      return { loud, pair, mixed };`);
+    expect(run.value).toEqual({ loud: "<ONE>", pair: ["<two>", "<three>"], mixed: [null, "<four>", "<five>"] });
+    expect(run).toMatchObject({ code: 3, status: "partial", agents: { total: 5, completed: 5, failed: 0, reused: 0 } });
+    expect(run.failures).toEqual([
+      { task: null, label: "parallel entry 1", error: expect.stringMatching(/^script.js:4:\d+: at once$/) },
+    ]);
+  });
+
+  test("nested fan-outs finish with one slot, one agent at a time", async () => {
+    let [working, most] = [0, 0];
+    const project = await createProject({
+      async respond(turn) {
+        most = Math.max(most, ++working);
+        await new Promise((resolve) => setTimeout(resolve, 50));
+        working--;
+        return echo(turn);
+      },
+    });
+    const run = await project.run(
+      `return pipeline(["x", "y"], (row) => parallel([1, 2].map((n) => () => agent(row + n))));`,
+      "--concurrency",
+      "1",
+    );
+    expect(run.value).toEqual([
+      ["<x1>", "<x2>"],
+      ["<y1>", "<y2>"],
+    ]);
+    expect(most).toBe(1);
+  });
+
+  test("a pipeline has no barrier between its stages", async () => {
+    const secondStage = gate();
+    const project = await createProject({
+      async respond(turn) {
+        if (turn.prompt === "slow") await secondStage.opened;
+        if (turn.prompt.startsWith("1 fast")) secondStage.open();
+        return echo(turn);
+      },
+    });
+    const run = await project.run(
+      `return pipeline(["slow", "fast"], (item) => agent(item), (previous, item, index) => agent([index, item, previous].join(" ")));`,
+    );
+    expect(run.value).toEqual(["<0 slow <slow>>", "<1 fast <fast>>"]);
+  });
+
+  test("a script may shadow the primitives, mention banned calls, and use dates, URL and structuredClone", async () => {
+    const project = await createProject();
+    const run = await project.run(`
+      export const meta = { name: "own names" };
+      const log = await agent("Is Math.random() or Date.now() used in 源/?", { colour: "red" });
+      let budget = 5, args = "mine";
+      function phase() { return meta.name; }
+      return [log, budget, args, phase(), new Date("2020-02-29T23:00:00").toISOString(),
+        new URL("../b?q=1", "https://example.test/a/c").href, structuredClone(new Map([[1, 2]])).get(1)];`);
+    expect(run.value).toEqual([
+      "<Is Math.random() or Date.now() used in 源/?>",
+      5,
+      "mine",
+      "own names",
+      "2020-02-29T23:00:00.000Z",
+      "https://example.test/b?q=1",
+      2,
+    ]);
+    expect(run.stderr).toMatch(/Warning: script.js:3:\d+: agent\(\) has no option "colour"/);
+    expect(run.code).toBe(0);
+  });
+
+  test("identical prompts are separate calls, and the budget counts their tokens", async () => {
+    const project = await createProject();
+    const run = await project.run(
+      `for (let i = 0; i < 3; i++) await agent("again"); return [budget.total, budget.spent()];`,
+    );
+    expect(project.model.prompts()).toEqual(["again", "again", "again"]);
+    expect(run.value).toEqual([null, 330]);
+    expect(run.usage).toEqual({ inputTokens: 300, outputTokens: 30, costUsd: null });
+  });
+
+  test.each([
+    [
+      ["--args", '{"n": 1}'],
+      ["object", { n: 1 }],
+    ],
+    [
+      ["--args", "src/api"],
+      ["string", "src/api"],
+    ],
+    [
+      ["--args-file", "args.json"],
+      ["object", ["é"]],
+    ],
+    [[], ["undefined", null]],
+  ])("args from %j", async (flags, expected) => {
+    const project = await createProject({ files: { "args.json": '\uFEFF[\r\n"é"]\r\n' } });
+    expect((await project.run("return [typeof args, args];", ...flags)).value).toEqual(expected);
+  });
+
+  test("broken JSON is refused in a .json file and warned of elsewhere, and sets and maps are returned whole", async () => {
+    const project = await createProject({ files: { "args.json": '{"n": 1,}' } });
+    const script = "return [args, new Set([1]), new Map([['a', 2]])];";
+    expect(await project.run(script, "--args-file", "args.json")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("args.json is not valid JSON"),
+    });
+    expect(await project.run(script, "--args", "{n: 1}")).toMatchObject({
+      value: ["{n: 1}", [1], { a: 2 }],
+      stderr: expect.stringContaining("not valid JSON"),
+    });
+  });
+
+  test("phases and logs are progress on stderr, and the result alone is on stdout", async () => {
+    const project = await createProject({
+      files: {
+        "typed.ts": `interface Note { n: number }\nphase("Look");\nconsole.log("seen", { n: 1 } as Note);\nreturn await agent("hi", { label: "greet" });`,
+      },
+    });
+    const { stdout, stderr } = await project.cli("run", "typed.ts");
+    expect(stdout).toBe("<hi>\n");
+    expect(stderr).toMatch(
+      /on step\/stand-in\n== Look\n {2}\| seen \{"n":1\}\n {2}started +greet\n {2}completed +greet \(1\/1/,
+    );
+  });
+
+  test("a run waits for a call that the script forgot to await, and names its line", async () => {
+    const project = await createProject();
+    const run = await project.run(`const kept = 1;\nagent("left behind");\nreturn kept;`);
+    expect(run).toMatchObject({ code: 0, value: 1, agents: { completed: 1 } });
+    expect(run.stderr).toMatch(/Warning: script.js:2:1: .*await/);
+  });
+
+  test("an interpolated undefined warns, and one that the script spells out does not", async () => {
+    const project = await createProject();
+    const run = await project.run(
+      `const item = {};\nawait agent("Find undefined behaviour");\nawait agent(\`Review \${item.path}\`);\nawait agent(\`Fix \${item}\`);`,
+    );
+    expect(run.stderr.match(/script.js:\d+(?=:\d+: the prompt contains)/g)).toEqual(["script.js:3", "script.js:4"]);
+  });
+});
+
+describe("dialects", () => {
+  const SCRIPT = `return [
+    await agent("bad").catch((error) => "threw " + error.message),
+    await pipeline([null, 1], (item) => item, (previous) => "got " + previous),
+    await agent("fine")];`;
+
+  test("claude: a failed agent is null, and a null ends its item", async () => {
+    const project = await createProject({ respond: failingOn("bad") });
+    const run = await project.run(SCRIPT);
+    expect(run.value).toEqual([null, [null, "got 1"], "<fine>"]);
+    expect(run.failures).toEqual([
+      { task: expect.any(String), label: "bad", error: expect.stringContaining("no can do") },
+    ]);
+  });
+
+  test.each([[["script.js", "--dialect", "stepcode"]], [["saved"]]])(
+    "stepcode, through %j: it throws, and null is passed on",
+    async (how) => {
+      const project = await createProject({
+        respond: failingOn("bad"),
+        files: { "script.js": SCRIPT, ".stepcode/workflows/saved/saved.js": SCRIPT },
+      });
+      const { json, code } = await project.cli("run", ...how, "--json");
+      expect(json.value).toEqual([expect.stringMatching(/^threw .*no can do/), ["got null", "got 1"], "<fine>"]);
+      expect([code, json.failures.length]).toEqual([3, 1]);
+    },
+  );
+});
+
+describe("statuses", () => {
+  test("a run whose agents all failed has failed, whatever the script returns", async () => {
+    const project = await createProject({ respond: failingOn("") });
+    const run = await project.run(`await parallel([() => agent("a"), () => agent("b")]); return "all is well";`);
+    expect(run).toMatchObject({ code: 1, status: "failed", agents: { failed: 2 } });
+  });
+
+  test("an unknown role throws, lists the roles, and is recorded even if it is swallowed", async () => {
+    const project = await createProject();
+    const run = await project.run(
+      `await agent("ok"); try { await agent("x", { agentType: "wizard" }); } catch (error) { return error.message; }`,
+    );
+    expect(run.value).toBe('There is no role "wizard". The roles are explore, general, planner, review.');
+    expect(run.status).toBe("partial");
+  });
+
+  test("a rejection that nothing awaited is a failure", async () => {
+    const project = await createProject();
+    const run = await project.run(
+      `[1].forEach(async () => { await agent("a"); throw new Error("unseen"); }); return 1;`,
+    );
+    expect(run).toMatchObject({ status: "partial", failures: [{ error: expect.stringContaining("unseen") }] });
+  });
+
+  test("a script that throws ends the agents that it started", async () => {
+    const project = await createProject({
+      respond: (turn) => (turn.prompt === "endless" ? gate().opened : echo(turn)),
+    });
+    const run = await project.run(`agent("endless");\nawait agent("quick");\nnull.length;`);
+    expect(run).toMatchObject({ code: 1, agents: { total: 2, completed: 1 } });
+    expect(run.failures[0].error).toMatch(/^script.js:3:\d+: TypeError/);
+  });
+});
+
+describe("workflow()", () => {
+  test("runs saved scripts by meta.name or path, one level deep, in the same run", async () => {
+    const project = await createProject({
+      files: {
+        ".claude/workflows/file-name.js": `export const meta = { name: "greeter" }; return agent("hello " + args.who);`,
+        "lib/deep.js": `return workflow("greeter", { who: "nobody" });`,
+      },
+      home: { ".claude/workflows/greeter.js": `return "the user's own, which loses";` },
+    });
+    const run = await project.run(`return [
+      await workflow("greeter", { who: "you" }),
+      await workflow({ scriptPath: "lib/deep.js" }).catch((error) => error.message),
+      await workflow("missing").catch((error) => error.message)];`);
+    expect(run.value).toEqual([
+      "<hello you>",
+      expect.stringContaining("one level deep"),
+      expect.stringMatching(/no .*"missing". Saved: greeter, audit/),
+    ]);
+    expect(run).toMatchObject({ status: "partial", agents: { total: 1 } });
+  });
+});
+
+test("a rehearsal gives schema-shaped placeholders, and calls no model", async () => {
+  const project = await createProject();
+  const run = await project.run(
+    `return agent("list", { schema: { type: "object", properties: { files: { type: "array", items: { type: "string" } }, level: { enum: ["low"] } } } });`,
+    "--rehearse",
+  );
+  expect(run).toMatchObject({ code: 0, rehearsal: true, value: { files: ["[files 1]", "[files 2]"], level: "low" } });
+  expect(run.stderr).toContain("This is a rehearsal");
+  expect((await project.resume()).rehearsal).toBe(true);
+  expect(project.model.requests).toEqual([]);
+});

@@ -1,0 +1,126 @@
+import { existsSync } from "node:fs";
+import { expect, test } from "vitest";
+import { call, calls, holding } from "../../support/model.js";
+import { createProject } from "../../support/project.js";
+
+/** The prompt is a file's path and the text to write into it. */
+const writer = ({ prompt, step }) => {
+  const [path, content] = prompt.split(" ");
+  return step === 0 && content ? call("write_file", { path, content }) : "done";
+};
+const branchesOf = (project) =>
+  project.git("branch", "--list", "stepflow/*", "--format=%(refname:lstrip=4)").split("\n").filter(Boolean);
+
+async function repository(options) {
+  const project = await createProject({
+    files: { "a.txt": "old\n", ".gitignore": "script.js\nbuilt\n" },
+    respond: writer,
+    ...options,
+  });
+  project.commit();
+  return project;
+}
+
+test("an isolated agent's changes go to its own branch, and one that changes nothing leaves none", async () => {
+  const project = await repository({
+    respond: (turn) =>
+      turn.prompt !== "look"
+        ? writer(turn)
+        : turn.step === 0
+          ? calls(["find_files", { pattern: "*.txt" }], ["read_file", { path: "a.txt" }])
+          : turn.results.join(),
+  });
+  project.write({ "a.txt": "uncommitted\n" });
+  const run = await project.run(
+    `return Promise.all(["a.txt new", "look"].map((prompt) => agent(prompt, { isolation: "worktree" })));`,
+  );
+  expect(run).toMatchObject({ code: 0, value: ["done", "a.txt,1\told\n"], branches: [{ state: "unmerged" }] });
+  const [{ name }] = run.branches;
+  expect([project.git("show", `${name}:a.txt`), project.read("a.txt"), branchesOf(project).length]).toEqual([
+    "new",
+    "uncommitted\n",
+    1,
+  ]);
+  expect(run.stderr.match(/uncommitted changes/g)).toHaveLength(1);
+  expect(run.stderr).toContain(`${name} (not merged)`);
+  expect(project.git("status", "--short")).toBe(" M a.txt");
+});
+
+test("calls share a worktree, merges go to the integration branch, and a conflict is a result that resume tries again", async () => {
+  const project = await repository();
+  const run = await project.run(`
+    const [one, two] = await Promise.all(["one", "Two / 2"].map((name) => worktree(name, { setup: "echo ready > built" })));
+    await agent("a.txt first", { worktree: one });
+    await job("cat built > a.txt", { worktree: two });
+    return { path: two.path, diff: await one.diff(), merges: await Promise.all([one.merge(), two.merge()]) };`);
+  const integration = `stepflow/${run.runId}/integration`;
+  expect(run.value.diff).toMatch(/^diff --git a\/a.txt b\/a.txt\n.*-old\n\+first/s);
+  expect(run.value.merges).toEqual([
+    { ok: true, branch: integration },
+    { ok: false, conflicts: ["a.txt"] },
+  ]);
+  expect(run.branches.map(({ state }) => state)).toEqual(["integration", "merged", "unmerged"]);
+  expect([project.git("show", `${integration}:a.txt`), project.read("a.txt")]).toEqual(["first", "old\n"]);
+
+  project.git(
+    "-C",
+    run.value.path,
+    "-c",
+    "user.name=test",
+    "-c",
+    "user.email=test@example.test",
+    "merge",
+    "--quiet",
+    "--strategy=ours",
+    integration,
+  );
+  expect((await project.resume()).value.merges[1].ok).toBe(true);
+  expect(project.git("show", `${integration}:a.txt`)).toBe("ready");
+});
+
+test("stop commits unfinished work, and clean removes only what another branch holds", async () => {
+  const hold = holding(({ prompt, step }) => prompt.startsWith("c.txt") && step === 1, writer);
+  const project = await repository({ respond: hold.respond });
+  const { runId } = await project.run(
+    `const tree = await worktree("merged"); await agent("b.txt b", { worktree: tree }); await tree.merge(); await worktree("empty"); await agent("c.txt c", { worktree: "open" });`,
+    "--detach",
+  );
+  await expect.poll(() => hold.held.length).toBe(1);
+  expect(await project.cli("clean", "last")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("has not ended"),
+  });
+  await project.cli("stop", "last");
+  expect(project.git("show", `stepflow/${runId}/open:c.txt`)).toBe("c");
+
+  expect(await project.cli("clean")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`Kept stepflow/${runId}/open`),
+  });
+  expect(branchesOf(project)).toEqual(["integration", "open"]);
+  project.git("merge", "--quiet", "--ff-only", `stepflow/${runId}/integration`);
+  await project.cli("clean");
+  expect(branchesOf(project)).toEqual(["open"]);
+  expect((await project.cli("clean", "last", "--force")).code).toBe(0);
+  expect([
+    branchesOf(project),
+    project.git("worktree", "list").split("\n").length,
+    existsSync(project.record(runId)),
+  ]).toEqual([[], 1, true]);
+});
+
+test("a setup that fails, and a folder with no commit, give errors that say so", async () => {
+  const project = await createProject();
+  const script = `return parallel([() => worktree("a", { setup: "test -e $HOME/go" }).then(() => "ready"), () => agent("b", { isolation: "worktree" })]);`;
+  const bare = await project.run(script);
+  expect(bare.failures.map(({ error }) => error)).toEqual(
+    Array(2).fill(expect.stringContaining("needs a git repository with a commit")),
+  );
+  project.commit();
+  expect(await project.run(script)).toMatchObject({
+    value: [null, "<b>"],
+    failures: [{ label: "set up a", error: expect.stringContaining("exited with 1") }],
+  });
+  project.writeHome({ go: "" });
+  expect(await project.resume()).toMatchObject({ code: 0, value: ["ready", "<b>"] });
+});
