@@ -25,7 +25,8 @@ async function follow(context: Context, job: JobFolder): Promise<JobEnd> {
   const guard = guardFor(context);
   const directory = realPath(guard.workspace, cwd);
   if (job.state().kind === "new") {
-    const request = { position: `${transcript.openedAt}`, action: `run: ${command}` };
+    const where = `${cwd === "." ? "" : ` in ${cwd}`}${env ? ` with ${JSON.stringify(env)}` : ""}`;
+    const request = { position: `${transcript.openedAt}`, action: `run${where}: ${command}` };
     await withApproval(context, guard, request, (judge) => judge.checkCommand(command, directory));
     if (!unlessMissing(() => statSync(directory))?.isDirectory())
       throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);

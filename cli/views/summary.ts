@@ -15,7 +15,9 @@ function agentCounts({ agents }: RunReport, { tasks }: RunDetails): string {
     reused: agents.reused,
     "repaired to fit the schema": repaired,
   });
-  const shown = counts.filter(([, count]) => count > 0).map(([name, count]) => `${count} ${name}`);
+  const shown = counts
+    .filter(([, count]) => count > 0)
+    .map(([name, count]) => `${count.toLocaleString("en-US")} ${name}`);
   return plural(agents.total, "agent") + (shown.length > 0 ? ` (${shown.join(", ")})` : "");
 }
 

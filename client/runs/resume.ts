@@ -112,8 +112,10 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
 async function apply(folder: RunFolder, { setup, edited, discarded, isRetry }: Changes): Promise<void> {
   const { ended, paused, ...manifest } = folder.manifest();
   const isNewPass = isRetry || ended !== undefined;
-  const isChanged = isNewPass || paused || JSON.stringify(setup) !== JSON.stringify(folder.setup());
-  await folder.orders().liftPause();
+  const orders = folder.orders();
+  const isChanged =
+    isNewPass || paused || orders.isPauseOrdered || JSON.stringify(setup) !== JSON.stringify(folder.setup());
+  await orders.liftPause();
   if (!isChanged) return;
   const pass = manifest.pass + Number(isNewPass);
   await writeJson(folder.file("manifest"), { ...manifest, pass, revision: manifest.revision + 1 });

@@ -21,6 +21,7 @@ const FILES = {
   resultText: "result.md",
   evidence: "evidence.jsonl",
   snapshot: "files.json",
+  cleaned: "cleaned.json",
   orders: "orders",
   workerLog: "worker.log",
   transcripts: "transcripts",
@@ -84,7 +85,12 @@ export class RunFolder {
   }
 
   worktrees(): Worktrees {
-    return new Worktrees(this.projectRoot, this.runId, this.setup().baseCommit);
+    return new Worktrees({
+      root: this.projectRoot,
+      runId: this.runId,
+      baseCommit: this.setup().baseCommit,
+      tipsFile: this.file("cleaned"),
+    });
   }
 
   /** The run's own copy of the script that is at `original`. */

@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Branch } from "../../protocol/runs/run.js";
-import { listFolder } from "../system/files.js";
+import { listFolder, readJson, writeJson } from "../system/files.js";
 import { Serial } from "../system/serial.js";
 import { commitOf, GitError, git, gitAsAuthor, tryGit } from "./git.js";
 
@@ -22,16 +22,26 @@ function slugOf(name: string): string {
   return slug === name && slug !== INTEGRATION ? slug : `${slug || "tree"}-${hash("sha256", name).slice(0, 8)}`;
 }
 
+interface Origin {
+  root: string;
+  runId: string;
+  baseCommit?: string;
+  /** Keeps the last commit of each branch that was cleaned away, from which a later pass makes it again. */
+  tipsFile: string;
+}
+
 /** One run's git worktrees and branches. Every step is safe to repeat, and none touches the user's checkout. */
 export class Worktrees {
   readonly folder: string;
   private readonly root: string;
   private readonly prefix: string;
   private readonly baseCommit: string | undefined;
+  private readonly tipsFile: string;
   /** Merges must not overlap, and git's own bookkeeping of worktrees does not bear it either. */
   private readonly steps = new Serial();
 
-  constructor(root: string, runId: string, baseCommit: string | undefined) {
+  constructor({ root, runId, baseCommit, tipsFile }: Origin) {
+    this.tipsFile = tipsFile;
     this.root = root;
     this.folder = join(root, WORKTREES_FOLDER, runId);
     this.prefix = `stepflow/${runId}/`;
@@ -107,26 +117,31 @@ export class Worktrees {
     for (const slug of (await this.slugs()).sort((a, b) => Number(a === INTEGRATION) - Number(b === INTEGRATION))) {
       const { branch } = this.at(slug);
       if (slug !== INTEGRATION && !discardsWork) await this.commit(slug);
-      const holders = await git(
-        this.root,
-        "for-each-ref",
-        "--format=%(refname)",
-        `--contains=${branch}`,
-        "refs/heads",
-        "refs/remotes",
-      );
-      const isHeld = holders
-        .split("\n")
-        .some(
-          (ref) =>
-            ref !== "" && (!ref.includes(this.prefix) || (slug !== INTEGRATION && ref.endsWith(`/${INTEGRATION}`))),
-        );
-      const isSpare = discardsWork || isHeld || (await commitOf(this.root, branch)) === this.baseCommit;
-      if (isSpare) await this.remove(slug);
+      const isSpare = discardsWork || (await this.isHeldElsewhere(slug));
+      if (isSpare) {
+        await writeJson(this.tipsFile, [...this.tips().set(slug, await commitOf(this.root, branch))]);
+        await this.remove(slug);
+      }
       result[isSpare ? "removed" : "kept"].push(branch);
     }
     if (result.kept.length === 0) await rm(this.folder, { recursive: true, force: true });
     return result;
+  }
+
+  private async isHeldElsewhere(slug: string): Promise<boolean> {
+    const { branch } = this.at(slug);
+    const list = ["for-each-ref", "--format=%(refname)", `--contains=${branch}`, "refs/heads", "refs/remotes"];
+    const holders = (await git(this.root, ...list)).split("\n").filter(Boolean);
+    const isMerged = slug !== INTEGRATION && holders.includes(`refs/heads/${this.at(INTEGRATION).branch}`);
+    return (
+      isMerged ||
+      holders.some((ref) => !ref.includes(this.prefix)) ||
+      (await commitOf(this.root, branch)) === this.baseCommit
+    );
+  }
+
+  private tips(): Map<string, string | undefined> {
+    return new Map(readJson<[string, string][]>(this.tipsFile));
   }
 
   private get base(): string {
@@ -165,7 +180,7 @@ export class Worktrees {
     // Anchored, or ripgrep would apply it to the files inside the worktrees too.
     await writeFile(join(dirname(this.folder), ".gitignore"), "/*\n");
     await rm(path, { recursive: true, force: true });
-    if (!(await commitOf(this.root, branch))) await git(this.root, "branch", branch, base);
+    if (!(await commitOf(this.root, branch))) await git(this.root, "branch", branch, this.tips().get(slug) ?? base);
     await git(
       this.root,
       "worktree",
@@ -197,7 +212,11 @@ export class Worktrees {
 
   private async remove(slug: string): Promise<void> {
     const { path, branch } = this.at(slug);
-    await rm(path, { recursive: true, force: true });
+    // Moved away first, or a crash would leave a worktree whose files seem to have been deleted on purpose.
+    const doomed = `${this.folder}.${slug}.removed`;
+    await rm(doomed, { recursive: true, force: true });
+    if (existsSync(path)) await rename(path, doomed);
+    await rm(doomed, { recursive: true, force: true });
     await tryGit(this.root, "worktree", "remove", "--force", "--force", path);
     await git(this.root, "branch", "--quiet", "--delete", "--force", branch);
   }

@@ -51,7 +51,7 @@ export interface QuestionCall {
   fallback?: Json;
 }
 
-export interface TimerCall {
+interface TimerCall {
   kind: "timer";
   ms: number;
 }

@@ -38,7 +38,7 @@ export type Wait =
   | { reason: "unusable"; error: string };
 
 /** The task's state is in its transcript, from which it continues when it is run again. */
-export interface Suspended {
+interface Suspended {
   kind: "suspended";
   wait: Wait;
   usage: Usage;

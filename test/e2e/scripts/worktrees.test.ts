@@ -107,6 +107,9 @@ test("stop commits unfinished work, and clean removes only what another branch h
     project.git("worktree", "list").split("\n").length,
     existsSync(project.record(runId)),
   ]).toEqual([[], 1, true]);
+
+  project.write({ "script.js": `return (await job("cat b.txt", { worktree: "merged" })).output;` });
+  expect((await project.resume("--script", "script.js")).value).toBe("b");
 });
 
 test("a setup that fails, and a folder with no commit, give errors that say so", async () => {
