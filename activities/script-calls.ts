@@ -73,7 +73,10 @@ export async function runWorktreeStep(run: RunContext, task: Task<WorktreeCall>)
     if (action === "create") return completedWith(worktrees.placeOf(worktree));
     if (action === "diff") return completedWith(rehearsal ? "[rehearsed diff]" : await worktrees.diff(worktree));
     const merged = rehearsal ? { ok: true, branch: "[rehearsed branch]" } : await worktrees.merge(worktree);
-    return { ...completedWith(merged), provisional: !merged.ok || undefined };
+    return {
+      ...completedWith(merged),
+      ...(merged.ok ? { changedFiles: run.writer.pass > 1 || undefined } : { provisional: true }),
+    };
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
     return failedWith("invalid", error.message);

@@ -12,6 +12,7 @@ const TYPE_AHEAD_MS = 300;
 export class InlineInbox {
   private readonly settled = new Set<string>();
   private reader: Interface | undefined;
+  private lastShown: string | undefined;
   private prompted: { item: InboxItem; at: number } | undefined;
 
   /** To be told of the inbox whenever it may have changed. */
@@ -20,7 +21,9 @@ export class InlineInbox {
     const item = [...items].find(({ id }) => !this.settled.has(id));
     if (item?.id === this.prompted?.item.id) return;
     this.prompted = item && { item, at: performance.now() };
-    if (!item) return;
+    // A resumed run opens again what it had open, which needs no second prompt.
+    if (!item || item.id === this.lastShown) return;
+    this.lastShown = item.id;
     this.reader ??= createInterface({ input: process.stdin, terminal: false }).on(
       "line",
       (line) => void this.take(line),

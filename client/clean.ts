@@ -5,7 +5,7 @@ import { UsageError } from "../protocol/errors.js";
 
 export interface Cleaning {
   removed: string[];
-  /** Branches with work that no other branch holds. */
+  /** Branches with work that no other branch holds, or that `resume` has still to do. */
   kept: string[];
   problems: string[];
 }
@@ -22,7 +22,10 @@ export async function cleanRuns(cwd: string, run: string | undefined, discardsWo
     // The lock keeps a `resume` out meanwhile.
     if (!existsSync(worktrees.folder) || !folder.manifest().ended || !folder.lock.tryAcquire("command")) continue;
     try {
-      const { removed, kept } = await worktrees.clean(discardsWork);
+      const { removed, kept } = await worktrees.clean({
+        force: discardsWork,
+        isComplete: folder.manifest().ended?.status === "completed",
+      });
       cleaning.removed.push(...removed);
       cleaning.kept.push(...kept);
     } catch (error) {

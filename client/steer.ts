@@ -101,7 +101,7 @@ export async function steerTask(
   if (hasEnded && kind === "retry") {
     const { resumeFolder } = await import("./runs/resume.js");
     const rerun = task.state === "completed" && task.error === undefined ? [task.id] : [];
-    await resumeFolder(folder, { cwd, rerun, onNotice: notify }, true);
+    await resumeFolder(folder, { cwd, rerun, onNotice: notify }, task.id);
   } else if (hasEnded) {
     throw new UsageError(
       `"${task.label}" has already ended: ${task.state}. To run it again: stepflow retry ${folder.runId} ${task.id.slice(0, 8)}`,

@@ -70,12 +70,18 @@ export class ScriptDriver {
   private start(live: LiveCall): void {
     const { agentNumber = 0, ...task } = live;
     const { id, call } = task;
-    if (agentNumber > this.opened.limits.maxAgents) this.isOverAgentLimit = true;
+    if (agentNumber > this.opened.limits.maxAgents) this.holdBackAgent();
     else if (call.kind === "timer") this.startTimer(id, call.ms);
     else if (call.kind === "script") this.await(id, local.loadScript(call));
     else if (call.kind === "evidence") this.await(id, local.writeEvidence(call));
     else if (call.kind === "question") this.await(id, this.ask({ ...task, call }));
     else this.await(id, this.supervisor.run({ ...task, call }));
+  }
+
+  private holdBackAgent(): void {
+    const text = `The limit of ${plural(this.opened.limits.maxAgents, "agent")} is reached. The run pauses once its other work is done.`;
+    if (!this.isOverAgentLimit) this.recorder.event({ type: "warning", text });
+    this.isOverAgentLimit = true;
   }
 
   private await(id: string, outcome: Promise<Outcome>): void {

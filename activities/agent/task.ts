@@ -99,7 +99,15 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   try {
     const model = await openModel(context, choice, call.effort ?? role.effort);
     const conclusion = await runLoop({ ...context, model, toolbox: new Toolbox(context, role), rules });
-    if (call.isolated && workspace.worktree) await run.worktrees.release(workspace.worktree);
+    if (
+      call.isolated &&
+      workspace.worktree &&
+      (await run.worktrees.release(workspace.worktree)) === "has-ignored-files"
+    ) {
+      await run.writer.warn(
+        `"${task.options.label}" wrote only files that git ignores, so they are on no branch. They are in ${workspace.root}`,
+      );
+    }
     return conclusion;
   } catch (error) {
     if (error instanceof ModelFailure) return meet(error);

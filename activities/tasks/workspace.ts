@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { uncommittedFiles } from "../../project/workspace/git.js";
+import { Git } from "../../project/workspace/git.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
 
@@ -25,7 +25,7 @@ export async function prepareWorkspace(run: RunContext, { cwd, worktree }: Works
   if (worktree === undefined || run.rehearsal) return;
   await run.worktrees.ensure(worktree);
   mkdirSync(cwd, { recursive: true });
-  run.checkoutCheck ??= uncommittedFiles(run.folder.projectRoot).then(async ([file]) => {
+  run.checkoutCheck ??= new Git(run.folder.projectRoot).uncommittedFiles().then(async ([file]) => {
     if (file === undefined) return;
     const text = `The checkout has uncommitted changes, such as ${file}. Worktrees are cut from the last commit, without them.`;
     await run.writer.emit("uncommitted", { type: "warning", text });

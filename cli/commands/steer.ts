@@ -58,7 +58,7 @@ export async function clean(
   if (json) printJson(cleaning);
   say(
     ...removed.map((branch) => `Removed ${branch}`),
-    ...kept.map((branch) => `Kept ${branch}: it has unmerged work.`),
+    ...kept.map((branch) => `Kept ${branch}: its work is unmerged or unfinished.`),
     ...problems.map((problem) => `Error: ${problem}`),
   );
   if (kept.length > 0)

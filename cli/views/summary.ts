@@ -38,9 +38,12 @@ function nextStep({ runId, status, paused, failures }: RunReport, { runningComma
       return ["To see what it waits for: stepflow inbox"];
     case "failed":
     case "partial":
-      return [
-        `To retry what failed: ${resume}${failures.some(({ task }) => task === null) ? " (with --script <file> if you edit the script)" : ""}`,
-      ];
+      // With the same results, a script that failed by itself fails again.
+      return failures.some(({ task }) => task !== null)
+        ? [`To retry what failed: ${resume}`]
+        : [
+            `To go on once the cause is mended: ${resume} (add --script <file> for an edited script, or --rerun <task> to discard a result)`,
+          ];
     default:
       return [
         ...(runningCommands > 0

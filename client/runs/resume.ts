@@ -1,18 +1,20 @@
 import { resolve } from "node:path";
-import { displayPath } from "../../project/paths.js";
 import { findRun } from "../../project/records/catalog.js";
+import { OrderBook } from "../../project/records/orders.js";
+import { readProgress } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { RunWriter } from "../../project/records/run-writer.js";
 import { type LoadedScript, loadScript } from "../../project/scripts/saved.js";
-import { readJson, readUserText, writeDurably, writeJson } from "../../project/system/files.js";
+import { writeDurably, writeJson } from "../../project/system/files.js";
 import { endProcess } from "../../project/system/processes.js";
 import { waitUntil } from "../../project/system/wait.js";
-import { changesBetween, type Snapshot, takeSnapshot } from "../../project/workspace/snapshot.js";
+import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { Order } from "../../protocol/runs/orders.js";
 import type { RunSetup } from "../../protocol/runs/run.js";
-import { plural } from "../../protocol/text.js";
 import { prepareEngine } from "../engine.js";
 import { findTask } from "../inspect.js";
+import { warnOfDrift } from "./drift.js";
 import { checkOptions, type RunOptions, withOptions } from "./options.js";
 import { pauseRun } from "./pause.js";
 import { openFolder, type Run } from "./run.js";
@@ -35,6 +37,8 @@ interface Changes {
   discarded: string[];
   /** Failures are tried again, even though the run has not ended. */
   isRetry: boolean;
+  /** The one task that `retry` was given. */
+  retried?: string;
 }
 
 /** The run keeps its own roles and model. It gains those that it lacked, and the providers' present addresses. */
@@ -59,34 +63,6 @@ function renewSetup(
   );
 }
 
-function hasScriptChanged(folder: RunFolder, path: string): boolean {
-  try {
-    return readUserText(path) !== readUserText(folder.scriptCopy(path));
-  } catch {
-    return false;
-  }
-}
-
-async function warnOfDrift(folder: RunFolder, cwd: string, { setup, edited }: Changes, notify: Notify): Promise<void> {
-  const { path } = setup.script;
-  if (!edited && hasScriptChanged(folder, path)) {
-    const file = displayPath(cwd, path);
-    notify({
-      kind: "warning",
-      text: `${file} has changed, and the run keeps the script that it started with. To take the new one, add --script ${file}`,
-    });
-  }
-  const before = folder.manifest().ended && readJson<Snapshot | null>(folder.file("snapshot"));
-  const now = before && (await takeSnapshot(folder.projectRoot));
-  const changed = now ? changesBetween(before, now).filter((file) => resolve(folder.projectRoot, file) !== path) : [];
-  if (changed.length === 0) return;
-  const named = `${changed.slice(0, 3).join(", ")}${changed.length > 3 ? ` and ${plural(changed.length - 3, "more file")}` : ""}`;
-  notify({
-    kind: "warning",
-    text: `Files have changed since the run ended: ${named}. Finished results are reused all the same. To discard one, add --rerun <task>.`,
-  });
-}
-
 /** Takes the run's lock, and says so, unless a worker is going on with the run. */
 async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
   const startedAt = performance.now();
@@ -108,8 +84,22 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
   return isLocked;
 }
 
+/** What people have decided and the run has yet to act on, and their skips. Only a plain `resume` of an ended run undoes those. */
+function standingOrders(folder: RunFolder, { discarded, retried }: Changes): Order[] {
+  if (folder.manifest().ended && retried === undefined) return [];
+  const isLeftAlone = (task: string): boolean => task !== retried && !discarded.includes(task);
+  const open = new Set(
+    [...readProgress(folder).inbox.values()].flatMap(({ id, task }) => (isLeftAlone(task) ? [id] : [])),
+  );
+  return folder
+    .orders()
+    .read()
+    .filter((order) => ("item" in order ? open.has(order.item) : order.kind === "skip" && isLeftAlone(order.task)));
+}
+
 /** The caller holds the lock. A crash part of the way leaves a run that the same command resumes. */
-async function apply(folder: RunFolder, { setup, edited, discarded, isRetry }: Changes): Promise<void> {
+async function apply(folder: RunFolder, changes: Changes): Promise<void> {
+  const { setup, edited, discarded, isRetry } = changes;
   const { ended, paused, ...manifest } = folder.manifest();
   const isNewPass = isRetry || ended !== undefined;
   const orders = folder.orders();
@@ -118,6 +108,8 @@ async function apply(folder: RunFolder, { setup, edited, discarded, isRetry }: C
   await orders.liftPause();
   if (!isChanged) return;
   const pass = manifest.pass + Number(isNewPass);
+  const nextOrders = new OrderBook(folder.file("orders"), pass);
+  if (isNewPass) for (const order of standingOrders(folder, changes)) await nextOrders.give(order);
   await writeJson(folder.file("manifest"), { ...manifest, pass, revision: manifest.revision + 1 });
   await writeJson(folder.file("setup"), setup);
   if (edited) await writeDurably(folder.scriptCopy(edited.script.path), edited.source);
@@ -127,19 +119,30 @@ async function apply(folder: RunFolder, { setup, edited, discarded, isRetry }: C
     .finally(() => writer.close());
 }
 
-/** `isRetry` begins a new pass even if the run has not ended and nothing else asks for one. */
-export async function resumeFolder(folder: RunFolder, options: ResumeOptions, isRetry = false): Promise<Run> {
+/** `retried` is a task for whose sake a new pass begins, even if the run has not ended. */
+export async function resumeFolder(folder: RunFolder, options: ResumeOptions, retried?: string): Promise<Run> {
+  if (folder.worktrees().hasDiscardedWork) {
+    throw new UsageError(
+      `Run ${folder.runId} cannot go on: \`clean --force\` has discarded its worktrees. Start a new run.`,
+    );
+  }
   const { onNotice: notify = () => undefined, script, rerun = [] } = options;
   const cwd = resolve(options.cwd ?? ".");
   const edited = script === undefined ? undefined : loadScript(cwd, script);
   const discarded = rerun.map((reference) => findTask(folder, reference).id);
-  const isNewPass = isRetry || edited !== undefined || discarded.length > 0;
+  const isNewPass = retried !== undefined || edited !== undefined || discarded.length > 0;
   const isTold = checkOptions(options) || isNewPass;
   const { ended, paused } = folder.manifest();
   const isServed = folder.worker() !== undefined && !ended && !paused && !folder.orders().isPauseOrdered;
   if (isTold || !isServed) {
-    const changes = { setup: renewSetup(folder, options, edited, notify), edited, discarded, isRetry: isNewPass };
-    await warnOfDrift(folder, cwd, changes, notify);
+    const changes = {
+      setup: renewSetup(folder, options, edited, notify),
+      edited,
+      discarded,
+      isRetry: isNewPass,
+      retried,
+    };
+    await warnOfDrift(folder, cwd, edited, notify);
     await prepareEngine(notify);
     // A worker keeps what it was started with, so it makes way for a new one.
     if (isTold && folder.worker()) await pauseRun(folder);

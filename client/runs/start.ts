@@ -4,7 +4,7 @@ import { readInstructions } from "../../project/instructions.js";
 import { projectRoot } from "../../project/paths.js";
 import { createRun } from "../../project/records/catalog.js";
 import { loadScript } from "../../project/scripts/saved.js";
-import { commitOf } from "../../project/workspace/git.js";
+import { Git } from "../../project/workspace/git.js";
 import type { Json } from "../../protocol/json.js";
 import type { Limits, RunSetup } from "../../protocol/runs/run.js";
 import type { Dialect } from "../../protocol/setup/script.js";
@@ -45,7 +45,7 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
     script: { ...script, dialect: dialect ?? script.dialect },
     args,
     directory: relative(projectRoot(cwd), cwd),
-    baseCommit: await commitOf(cwd, "HEAD"),
+    baseCommit: await new Git(cwd).commitOf("HEAD"),
     limits: limitsOf(config),
     permissions: { ...config.permissions, onApproval: "wait" },
     models,

@@ -8,7 +8,8 @@ export const meta = {
   ],
 };
 
-const { command, maxRounds = 10, timeoutMs = 1_800_000, advice } = typeof args === "string" ? { command: args } : (args ?? {});
+const { command, maxRounds = 10, timeoutMs = 1_800_000, advice, ...unknown } = typeof args === "string" ? { command: args } : (args ?? {});
+if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
 if (typeof command !== "string") throw new Error('Name the command that must pass: stepflow run fix --args "npm test"');
 if (!Number.isInteger(maxRounds) || maxRounds < 1) throw new Error("maxRounds must be a whole number above 0.");
 

@@ -10,9 +10,12 @@ export const meta = {
   ],
 };
 
-const { task, items: given, test, setup, approveAfter = 3, repairs = 1 } = typeof args === "string" ? { task: args } : (args ?? {});
+const { task, items: given, test, setup, approveAfter = 3, repairs = 1, ...unknown } = typeof args === "string" ? { task: args } : (args ?? {});
+if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
 if (typeof task !== "string") throw new Error(`Say what to change. ${meta.whenToUse}`);
-if (given !== undefined && !Array.isArray(given)) throw new Error('items must be a list, such as ["src/a.js"].');
+if (given !== undefined && !(Array.isArray(given) && given.every((item) => typeof item === "string"))) {
+  throw new Error('items must be a list of texts, such as ["src/a.js"].');
+}
 for (const [name, value] of Object.entries({ approveAfter, repairs })) {
   if (!Number.isInteger(value) || value < 0) throw new Error(`${name} must be a whole number, 0 or more.`);
 }
@@ -28,7 +31,7 @@ async function findItems() {
   return found.items;
 }
 
-const items = [...new Set((given ?? (await findItems())).map(String))];
+const items = [...new Set(given ?? (await findItems()))];
 const outcomes = new Map(items.map((item) => [item, "not started"]));
 let integration = "";
 
@@ -77,7 +80,7 @@ const mergedItems = items.filter((item) => outcomes.get(item) === "merged");
 return [
   `# Migration: ${mergedItems.length} of ${items.length} items merged`,
   integration && `The merged work is on ${integration}. Your checkout is untouched.`,
-  test ? "Each merged item passed the test by itself. Run it once more after you merge." : "No test was given, so none was run.",
+  integration && (test ? "Each merged item passed the test by itself. Run it once more after you merge." : "No test was given, so none was run."),
   listing(items),
 ]
   .filter(Boolean)

@@ -17,7 +17,8 @@ const ANGLES = [
 ];
 const SEVERITIES = ["high", "medium", "low"];
 
-const { base = "HEAD", angles = ANGLES } = typeof args === "object" && args !== null ? args : { base: args ?? undefined };
+const { base = "HEAD", angles = ANGLES, ...unknown } = typeof args === "object" && args !== null ? args : { base: args ?? undefined };
+if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
 if (!Array.isArray(angles) || angles.length === 0) throw new Error('angles must be a list, such as ["security"].');
 
 const text = (description) => ({ type: "string", description });

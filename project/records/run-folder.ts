@@ -89,7 +89,7 @@ export class RunFolder {
       root: this.projectRoot,
       runId: this.runId,
       baseCommit: this.setup().baseCommit,
-      tipsFile: this.file("cleaned"),
+      cleanedFile: this.file("cleaned"),
     });
   }
 

@@ -4,15 +4,7 @@ import { messageOf } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/json.js";
 
 /** stepflow's own git commands run no hook and ask for no passphrase, since nobody may be there. */
-const UNATTENDED = [
-  "--no-optional-locks",
-  "-c",
-  "core.hooksPath=/dev/null",
-  "-c",
-  "commit.gpgSign=false",
-  "-c",
-  "gc.auto=0",
-];
+const UNATTENDED = "--no-optional-locks -c core.hooksPath=/dev/null -c commit.gpgSign=false -c gc.auto=0".split(" ");
 
 /** Set when stepflow is started from a git hook, where they would point every command at the user's checkout. */
 const LOCATION_VARIABLES = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
@@ -21,36 +13,55 @@ export class GitError extends Error {
   override readonly name = "GitError";
 }
 
-export async function git(cwd: string, ...args: string[]): Promise<string> {
-  try {
-    const options = { cwd, env: { ...process.env, ...LOCATION_VARIABLES }, maxBuffer: 64 * 1024 * 1024 };
-    return (await promisify(execFile)("git", [...UNATTENDED, ...args], options)).stdout;
-  } catch (error) {
-    const said = isRecord(error) && typeof error["stderr"] === "string" ? error["stderr"].trim() : "";
-    throw new GitError(`git failed in ${cwd}: ${said || messageOf(error)}`);
+/** Runs git in one folder. */
+export class Git {
+  private readonly cwd: string;
+  private readonly env: NodeJS.ProcessEnv;
+
+  constructor(cwd: string, env: NodeJS.ProcessEnv = {}) {
+    this.cwd = cwd;
+    this.env = env;
   }
-}
 
-/** For a command whose failure is an answer. */
-export function tryGit(cwd: string, ...args: string[]): Promise<string | undefined> {
-  return git(cwd, ...args).then(
-    (output) => output.trimEnd(),
-    () => undefined,
-  );
-}
+  in(cwd: string): Git {
+    return new Git(cwd, this.env);
+  }
 
-export function commitOf(cwd: string, revision: string): Promise<string | undefined> {
-  return tryGit(cwd, "rev-parse", "--verify", "--quiet", `${revision}^{commit}`);
-}
+  async run(...args: string[]): Promise<string> {
+    const options = {
+      cwd: this.cwd,
+      env: { ...process.env, ...LOCATION_VARIABLES, ...this.env },
+      maxBuffer: 64 * 1024 * 1024,
+    };
+    try {
+      return (await promisify(execFile)("git", [...UNATTENDED, ...args], options)).stdout;
+    } catch (error) {
+      const said = isRecord(error) && typeof error["stderr"] === "string" ? error["stderr"].trim() : "";
+      throw new GitError(`git failed in ${this.cwd}: ${said || messageOf(error)}`);
+    }
+  }
 
-/** The files that differ from HEAD, untracked ones included and ignored ones not. */
-export async function uncommittedFiles(cwd: string): Promise<string[]> {
-  const status = await git(cwd, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames");
-  return status.split("\0").flatMap((line) => line.slice(3) || []);
-}
+  /** For a command whose failure is an answer. */
+  try(...args: string[]): Promise<string | undefined> {
+    return this.run(...args).then(
+      (output) => output.trimEnd(),
+      () => undefined,
+    );
+  }
 
-/** Runs a command that commits, as the user or, where git knows of none, as stepflow. */
-export async function gitAsAuthor(cwd: string, ...args: string[]): Promise<string> {
-  const hasAuthor = (await tryGit(cwd, "var", "GIT_COMMITTER_IDENT")) !== undefined;
-  return git(cwd, ...(hasAuthor ? [] : ["-c", "user.name=stepflow", "-c", "user.email=stepflow@localhost"]), ...args);
+  /** Runs a command that commits, as the user or, where git knows of none, as stepflow. */
+  async runAsAuthor(...args: string[]): Promise<string> {
+    const hasAuthor = (await this.try("var", "GIT_COMMITTER_IDENT")) !== undefined;
+    return this.run(...(hasAuthor ? [] : ["-c", "user.name=stepflow", "-c", "user.email=stepflow@localhost"]), ...args);
+  }
+
+  commitOf(revision: string): Promise<string | undefined> {
+    return this.try("rev-parse", "--verify", "--quiet", `${revision}^{commit}`);
+  }
+
+  /** The files that differ from HEAD, untracked ones included and ignored ones not. */
+  async uncommittedFiles(): Promise<string[]> {
+    const status = await this.run("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames");
+    return status.split("\0").flatMap((line) => line.slice(3) || []);
+  }
 }

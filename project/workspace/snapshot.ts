@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { lstat, readdir, readFile, readlink } from "node:fs/promises";
 import { join } from "node:path";
-import { commitOf, uncommittedFiles } from "./git.js";
+import { Git } from "./git.js";
 
 const MAX_FILES = 20_000;
 /** A larger file is known by its size and its time. */
@@ -40,10 +40,10 @@ async function digestOf(path: string): Promise<string> {
 
 /** Gives none if there are too many files to tell quickly, or git cannot read the repository. */
 export async function takeSnapshot(root: string): Promise<Snapshot | undefined> {
-  const isGit = existsSync(join(root, ".git"));
-  const files = await (isGit ? uncommittedFiles(root) : listFiles(root)).catch(() => undefined);
+  const git = existsSync(join(root, ".git")) && new Git(root);
+  const files = await (git ? git.uncommittedFiles() : listFiles(root)).catch(() => undefined);
   if (!files || files.length >= MAX_FILES) return undefined;
-  const digests = isGit ? [[HEAD, (await commitOf(root, "HEAD")) ?? "none"]] : [];
+  const digests = git ? [[HEAD, (await git.commitOf("HEAD")) ?? "none"]] : [];
   for (const file of files.sort()) digests.push([file, await digestOf(join(root, file)).catch(() => "missing")]);
   return Object.fromEntries(digests) as Snapshot;
 }

@@ -6,12 +6,16 @@ export interface JournaledResult {
   id: string;
   pass: number;
   outcome: Outcome;
+  /** The key of the workspace whose files the call has changed. */
+  changed?: string;
 }
 
 export type JournalEntry =
   | JournaledResult
   /** When a timer rings or a question runs out, in milliseconds since 1970. */
   | { kind: "deadline"; id: string; pass: number; at: number }
+  /** This pass took the call's result as it was, before anything changed its workspace. */
+  | { kind: "reuse"; id: string; pass: number }
   /** Whatever the call did before this pass no longer counts. */
   | { kind: "discard"; id: string; pass: number };
 
@@ -22,6 +26,10 @@ export interface Memory {
   deadlines: Record<string, number>;
   /** The pass in which each call was last discarded. */
   discards: Record<string, number>;
+  /** The pass in which each result was last reused. */
+  reuses: Record<string, number>;
+  /** Each workspace that was changed, with the pass of the change. Its older results are stale, unless that pass reused them. */
+  changes: [workspace: string, pass: number][];
 }
 
 /**
@@ -30,15 +38,20 @@ export interface Memory {
  */
 export function recall(journal: readonly JournalEntry[], pass: number): Memory {
   const latest = new Map<string, JournaledResult>();
-  const memory: Memory = { results: [], deadlines: {}, discards: {} };
+  const memory: Memory = { results: [], deadlines: {}, discards: {}, reuses: {}, changes: [] };
   for (const entry of journal) {
     if (entry.kind === "deadline") {
       if (entry.pass === pass) memory.deadlines[entry.id] = entry.at;
-      continue;
+    } else if (entry.kind === "reuse") {
+      memory.reuses[entry.id] = entry.pass;
+    } else if (entry.kind === "discard") {
+      latest.delete(entry.id);
+      memory.discards[entry.id] = entry.pass;
+    } else {
+      latest.delete(entry.id);
+      latest.set(entry.id, entry);
+      if (entry.changed !== undefined) memory.changes.push([entry.changed, entry.pass]);
     }
-    latest.delete(entry.id);
-    if (entry.kind === "discard") memory.discards[entry.id] = entry.pass;
-    else latest.set(entry.id, entry);
   }
   memory.results = [...latest.values()].filter(
     ({ kind, outcome, pass: recordedIn }) => recordedIn === pass || (kind !== "script" && isFinal(outcome)),

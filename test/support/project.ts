@@ -39,7 +39,7 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
   const engineHome = engine ? join(home, ".stepcode/stepflow") : sharedHome;
   if (engine) await writeEngineSettings(engineHome, { binary: program, ...engine });
   const env = cleanEnvironment({ HOME: home, STEPFLOW_HOME: engineHome, ...model.env });
-  const git = (...args) => execFileSync("git", args, { cwd: dir, env, encoding: "utf8" }).trimEnd();
+  const git = (...args) => execFileSync("git", args, { cwd: dir, env, encoding: "utf8", stdio: "pipe" }).trimEnd();
   git("init", "--quiet");
   const runs = join(dir, ".stepcode/workflows/runs");
   const children = [];

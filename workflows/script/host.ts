@@ -5,6 +5,7 @@ import type { Ending } from "../../protocol/runs/run.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import { tokensOf } from "../../protocol/work/usage.js";
+import { workspaceChangedBy, workspacesReadBy } from "../../protocol/work/workspaces.js";
 import { CallIds } from "./call-ids.js";
 import { Deliveries } from "./deliveries.js";
 import { Interpreter } from "./interpreter.js";
@@ -15,6 +16,8 @@ import { submission, taskEnd } from "./task-events.js";
 const NEVER_SETTLES =
   "The script waits on something that can never happen: a promise is pending, and no call is left to settle it.";
 
+const STALE = "A call has changed files that finished calls after it depend on, so those run again.";
+
 /** `agentNumber` counts the script's agents from 1, journaled ones included. */
 export type LiveCall = Task<Call> & { agentNumber?: number };
 
@@ -23,12 +26,6 @@ type Setting = Pick<OpenedRun, "script" | "args" | "limits" | "pass" | "memory">
 interface Records {
   journal(entry: JournalEntry): void;
   event(body: RunEventBody, key: string): void;
-}
-
-/** The files that a call reads and writes, if other calls share them. The working directory has no name. */
-function workspaceOf(call: Call): string | undefined {
-  if (call.kind === "worktree") return call.action === "create" ? undefined : call.worktree;
-  return call.kind === "job" || (call.kind === "agent" && !call.isolated) ? (call.worktree ?? "") : undefined;
 }
 
 /** Runs the script, answers its calls from the journal where it can, and journals the results of the rest. */
@@ -42,13 +39,14 @@ export class ScriptHost {
   private readonly pending = new Map<string, CallRequest & { isTask: boolean }>();
   private readonly live: LiveCall[] = [];
   /** The latest pass in which each workspace was changed. What an earlier pass found there may no longer hold. */
-  private readonly changedIn = new Map<string | undefined, number>();
+  private readonly changedIn: Map<string, number>;
   private interpreter!: Interpreter;
   private ending: Ending | undefined;
 
   constructor(setting: Setting, records: Records) {
     this.setting = setting;
     this.records = records;
+    this.changedIn = new Map(setting.memory.changes);
     this.deliveries = new Deliveries(setting.memory.results);
   }
 
@@ -91,9 +89,13 @@ export class ScriptHost {
     const { id, outcome, pass = this.setting.pass } = ready;
     const { call } = request;
     this.pending.delete(id);
-    if (ready.pass === undefined) this.records.journal({ kind: call.kind, id, pass, outcome });
-    const workspace = outcome.changedFiles && workspaceOf(call);
-    if (workspace !== undefined) this.changedIn.set(workspace, Math.max(pass, this.changedIn.get(workspace) ?? 0));
+    if (ready.pass === undefined) {
+      const changed = outcome.changedFiles && workspaceChangedBy(call);
+      this.records.journal({ kind: call.kind, id, pass, outcome, changed });
+      if (changed !== undefined) this.changedIn.set(changed, pass);
+    } else if (pass < this.setting.pass) {
+      this.records.journal({ kind: "reuse", id, pass: this.setting.pass });
+    }
     if (request.isTask) {
       const reused = pass < this.setting.pass || undefined;
       this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);
@@ -129,10 +131,12 @@ export class ScriptHost {
     if (slip) this.warn(`${site}: the prompt contains "${slip}". Check the values that are put into it.`);
 
     const agentNumber = call.kind === "agent" ? ++this.agents : undefined;
-    const changedIn = this.changedIn.get(workspaceOf(call));
-    const claim = this.deliveries.claim(id, changedIn);
+    const { reuses, discards } = this.setting.memory;
+    const changedIn = Math.max(0, ...workspacesReadBy(call).map((workspace) => this.changedIn.get(workspace) ?? 0));
+    const claim = this.deliveries.claim(id, (reuses[id] ?? 0) < changedIn ? changedIn : 0);
+    if (claim === "stale") this.warn(STALE);
     if (claim !== "claimed") {
-      const notBefore = claim === "stale" ? changedIn : this.setting.memory.discards[id];
+      const notBefore = claim === "stale" ? changedIn : discards[id];
       this.live.push({ id, call, options: { ...options, label: submitted?.label }, notBefore, agentNumber });
     }
     return id;

@@ -163,6 +163,26 @@ describe("steering", () => {
     expect(await project.ended()).toMatchObject({ status: "completed", value: 2000 });
   });
 
+  test("what is decided during a pause holds in the pass that an edited script begins", async () => {
+    const project = await createProject({ files: { "a/file": "" } });
+    const script = `return Promise.all([ask("Name?"), job("rm -r a"), job("echo >> launches; sleep 600", { label: "long" })]);`;
+    await project.run(script, "--detach");
+    const items = await project.inbox(2);
+    await expect.poll(() => project.has("launches")).toBe(true);
+    await project.cli("pause", "last");
+    for (const { id, kind } of items) await project.cli(kind === "question" ? "answer" : "deny", id, "mine");
+    await project.cli("skip", "last", "long");
+    project.write({ "script.js": `${script} // edited` });
+    expect((await project.resume("--script", "script.js")).value).toMatchObject([
+      "mine",
+      { error: expect.stringContaining("denied") },
+      { error: "It was skipped." },
+    ]);
+    await project.cli("retry", "last", "Name?");
+    await project.inbox(2);
+    expect(project.read("launches")).toBe("\n");
+  });
+
   test("a message reaches an agent before it ends, once", async () => {
     const hold = holding(
       ({ step }) => step === 0,

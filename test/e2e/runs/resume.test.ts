@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call, echo, failingOn, holding, httpError } from "../../support/model.js";
 import { createProject, kill } from "../../support/project.js";
@@ -41,7 +43,6 @@ test("a job that really changes a file makes the later calls run again, and one 
     await job(${JSON.stringify(write)});
     const { output } = await job("cat data.txt; echo read >> $HOME/reads");
     return [output, await agent("after")];`;
-  const reads = async () => (await project.run(`return (await job("wc -l < $HOME/reads")).output.trim();`)).value;
   await project.run(script("echo one > data.txt"));
   expect(await resumeWith(project, script("printf 'one\\n' > data.txt"))).toMatchObject({
     value: ["one\n", "<after>"],
@@ -55,7 +56,8 @@ test("a job that really changes a file makes the later calls run again, and one 
     value: ["two\n", "<after>"],
     prompts: [],
   });
-  expect(await reads()).toBe("2");
+  expect((await resumeWith(project, script("echo one > data.txt"))).value).toEqual(["one\n", "<after>"]);
+  expect(readFileSync(join(project.home, "reads"), "utf8")).toBe("read\n".repeat(3));
 });
 
 test("an agent's edit on a retry makes a later job run again, even across a stop", async () => {

@@ -101,3 +101,15 @@ test("review reads the real diff, and keeps only the findings that stand", async
   });
   expect(project.has("made")).toBe(false);
 });
+
+test.each([
+  ["migrate", { task: "a", tests: "false" }, /no option "tests"/],
+  ["migrate", { task: "a", items: [{ file: "a" }] }, /items must be a list of texts/],
+  ["review", ["main"], /no option "0"/],
+])("%s refuses the args %j", async (name, args, message) => {
+  const project = await createProject();
+  expect(await project.cli("run", name, "--args", JSON.stringify(args))).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(message),
+  });
+});

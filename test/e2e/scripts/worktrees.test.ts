@@ -1,7 +1,8 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { call, calls, holding } from "../../support/model.js";
-import { createProject } from "../../support/project.js";
+import { call, calls, holding, httpError } from "../../support/model.js";
+import { createProject, isAlive, kill } from "../../support/project.js";
 
 /** The prompt is a file's path and the text to write into it. */
 const writer = ({ prompt, step }) => {
@@ -32,17 +33,18 @@ test("an isolated agent's changes go to its own branch, and one that changes not
   });
   project.write({ "a.txt": "uncommitted\n" });
   const run = await project.run(
-    `return Promise.all(["a.txt new", "look"].map((prompt) => agent(prompt, { isolation: "worktree" })));`,
+    `return Promise.all(["a.txt new", "look", "built precious"].map((prompt) => agent(prompt, { isolation: "worktree" })));`,
   );
-  expect(run).toMatchObject({ code: 0, value: ["done", "a.txt,1\told\n"], branches: [{ state: "unmerged" }] });
+  expect(run).toMatchObject({ code: 0, value: ["done", "a.txt,1\told\n", "done"], branches: [{ state: "unmerged" }] });
   const [{ name }] = run.branches;
   expect([project.git("show", `${name}:a.txt`), project.read("a.txt"), branchesOf(project).length]).toEqual([
     "new",
     "uncommitted\n",
-    1,
+    2,
   ]);
   expect(run.stderr.match(/uncommitted changes/g)).toHaveLength(1);
   expect(run.stderr).toContain(`${name} (not merged)`);
+  expect(readFileSync(join(/git ignores.*They are in (.*)/.exec(run.stderr)[1], "built"), "utf8")).toBe("precious");
   expect(project.git("status", "--short")).toBe(" M a.txt");
 });
 
@@ -97,19 +99,23 @@ test("stop commits unfinished work, and clean removes only what another branch h
     code: 1,
     stderr: expect.stringContaining(`Kept stepflow/${runId}/open`),
   });
-  expect(branchesOf(project)).toEqual(["integration", "open"]);
+  expect(branchesOf(project)).toEqual(["empty", "integration", "open"]);
   project.git("merge", "--quiet", "--ff-only", `stepflow/${runId}/integration`);
   await project.cli("clean");
-  expect(branchesOf(project)).toEqual(["open"]);
+  expect(branchesOf(project)).toEqual(["empty", "open"]);
+  project.write({ "script.js": `return (await job("cat b.txt", { worktree: "merged" })).output;` });
+  expect((await project.resume("--script", "script.js")).value).toBe("b");
+
   expect((await project.cli("clean", "last", "--force")).code).toBe(0);
   expect([
     branchesOf(project),
     project.git("worktree", "list").split("\n").length,
     existsSync(project.record(runId)),
   ]).toEqual([[], 1, true]);
-
-  project.write({ "script.js": `return (await job("cat b.txt", { worktree: "merged" })).output;` });
-  expect((await project.resume("--script", "script.js")).value).toBe("b");
+  expect(await project.resume()).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("has discarded its worktrees"),
+  });
 });
 
 test("a setup that fails, and a folder with no commit, give errors that say so", async () => {
@@ -126,4 +132,55 @@ test("a setup that fails, and a folder with no commit, give errors that say so",
   });
   project.writeHome({ go: "" });
   expect(await project.resume()).toMatchObject({ code: 0, value: ["ready", "<b>"] });
+});
+
+test("a job that names the integration branch, or works in a worktree by its path, runs again once that has changed", async () => {
+  const project = await repository({
+    respond: (turn) => (turn.prompt.startsWith("late") ? httpError(400, "no") : writer(turn)),
+  });
+  const script = `
+    const [early, late] = await Promise.all([worktree("early"), worktree("late")]);
+    await agent("early.txt x", { worktree: early });
+    const { branch } = await early.merge();
+    if (await agent("late.txt x", { worktree: late })) await late.merge();
+    const jobs = [job("git ls-tree --name-only " + branch), job("ls", { cwd: late.path }), job("ls; echo >> $HOME/launches", { worktree: early })];
+    return (await Promise.all(jobs)).map(({ output }) => output.includes("late.txt"));`;
+  expect((await project.run(script)).value).toEqual([false, false, false]);
+  project.model.respond = writer;
+  expect(await project.resume()).toMatchObject({
+    code: 0,
+    value: [true, true, false],
+    stderr: expect.stringContaining("so those run again"),
+  });
+  expect(readFileSync(join(project.home, "launches"), "utf8")).toBe("\n");
+});
+
+test("a merge survives the death of its git, stop ends that git, and the user cannot be left behind on the branch", async () => {
+  const project = await repository();
+  project.write({ ".git/info/attributes": "slow.txt filter=slow\n" });
+  project.git("config", "filter.slow.clean", '[ -e "$HOME/go" ] || { echo $PPID $$ >> "$HOME/pids"; sleep 600; }; cat');
+  const pids = () =>
+    existsSync(join(project.home, "pids"))
+      ? readFileSync(join(project.home, "pids"), "utf8").trim().split(/\s/).map(Number)
+      : [];
+  const { runId } = await project.run(
+    `const tree = await worktree("t"); await agent("slow.txt x", { worktree: tree }); const merged = await tree.merge(); await ask("Seen?"); return merged.ok;`,
+    "--detach",
+  );
+  await expect.poll(pids).toHaveLength(2);
+  kill(await project.workerPid(), pids()[0]);
+  await project.resume("--detach");
+  await expect.poll(pids).toHaveLength(4);
+  project.writeHome({ go: "" });
+  await project.cli("stop", "last");
+  expect(pids().filter(isAlive)).toEqual([]);
+
+  await project.resume("--detach");
+  const [{ id }] = await project.inbox();
+  const checkOut = () => project.git("checkout", "--quiet", `stepflow/${runId}/integration`);
+  expect(checkOut).toThrow(/already (checked out|used)/);
+  await project.cli("answer", id, "yes");
+  expect(await project.ended()).toMatchObject({ status: "completed", value: true });
+  checkOut();
+  expect(project.read("slow.txt")).toBe("x");
 });

@@ -2,6 +2,7 @@ import { isRecord } from "../../../../protocol/json.js";
 import type { JobCall, JobResult } from "../../../../protocol/work/calls.js";
 import { request, type ScriptContext } from "../calls.js";
 import { Options, subjectOf } from "./options.js";
+import { worktreeAt } from "./worktree.js";
 
 const OPTIONS = ["label", "phase", "cwd", "env", "timeoutMs", "worktree", "rerun"];
 
@@ -26,7 +27,7 @@ export function job(context: ScriptContext, command: unknown, given: unknown): P
     command: text,
     cwd: options.text("cwd"),
     env: environmentOf(options),
-    worktree: options.worktree(),
+    worktree: options.worktree() ?? worktreeAt(options.text("cwd")),
   };
   return request(call, {
     label: options.caption("label"),

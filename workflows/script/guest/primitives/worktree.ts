@@ -11,11 +11,18 @@ interface Worktree {
 }
 
 const opened = new Map<string, Promise<Worktree>>();
+const namesByPath = new Map<string, string>();
+
+/** The name of the worktree that an absolute path is in. */
+export function worktreeAt(path: string | undefined): string | undefined {
+  return path === undefined ? undefined : [...namesByPath].find(([root]) => `${path}/`.startsWith(`${root}/`))?.[1];
+}
 
 async function open(name: string, setup: string | undefined, phase: string | undefined): Promise<Worktree> {
   const step = (action: WorktreeCall["action"]): Promise<unknown> =>
     demand(`${action} worktree ${name}`, { kind: "worktree", action, worktree: name });
   const place = (await step("create")) as Pick<Worktree, "path" | "branch">;
+  namesByPath.set(place.path, name);
   if (setup !== undefined) {
     const call = { kind: "job", command: setup, worktree: name, mustPass: true } as const;
     valueOrThrow(await request(call, { label: `set up ${name}`, phase }));

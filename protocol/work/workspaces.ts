@@ -1,0 +1,35 @@
+import { digest } from "../digest.js";
+import type { Call } from "./calls.js";
+
+// A workspace's key is the last part of its folder and its branch. The user's own checkout has the empty key.
+export const INTEGRATION = "integration";
+
+/** A worktree's path or branch, as it stands in a command or a prompt. */
+const MENTION = /(?:stepflow|worktrees)\/[a-z0-9-]+-[0-9a-f]{8}\/([a-z0-9-]+)/g;
+
+/** Safe as a folder and as a branch. Two names never share one. */
+export function worktreeKey(name: string): string {
+  const key = name
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .slice(-40)
+    .replace(/^-|-$/g, "");
+  return key === name && key !== INTEGRATION ? key : `${key || "tree"}-${digest(name, 8)}`;
+}
+
+/** The workspace that a call works in, if other calls share it. */
+function homeOf(call: Call): string | undefined {
+  if (call.kind === "worktree") return call.action === "create" ? undefined : worktreeKey(call.worktree);
+  if (call.kind !== "job" && (call.kind !== "agent" || call.isolated)) return undefined;
+  return call.worktree === undefined ? "" : worktreeKey(call.worktree);
+}
+
+export function workspaceChangedBy(call: Call): string | undefined {
+  return call.kind === "worktree" ? INTEGRATION : homeOf(call);
+}
+
+/** The workspaces that a call's result depends on: its own, and those whose path or branch it names. */
+export function workspacesReadBy(call: Call): string[] {
+  const named = call.kind === "job" || call.kind === "agent" ? [...JSON.stringify(call).matchAll(MENTION)] : [];
+  return [homeOf(call), ...named.map(([, key]) => key)].filter((key) => key !== undefined);
+}
