@@ -3,15 +3,12 @@ import { createRequire } from "node:module";
 import { Script } from "node:vm";
 import { packagePath } from "../project/paths.js";
 import { unlessMissing } from "../project/system/files.js";
-import { enableInterpreter } from "./bundle.js";
 
 /**
  * Loads a module that the build has packed with its dependencies into one file, with the code that V8 compiled for it
  * then. Loading the Temporal SDK file by file is most of what a short run costs. V8 ignores another version's code.
  */
 export function loadPacked(name: string): { exports: unknown; script: Script } {
-  // Compiled code is of use only under the flags that it was compiled with.
-  enableInterpreter();
   const filename = packagePath("dist", "worker", "packed", `${name}.cjs`);
   const script = new Script(readFileSync(filename, "utf8"), {
     filename,

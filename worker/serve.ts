@@ -8,7 +8,7 @@ import { RunWriter } from "../project/records/run-writer.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Ending } from "../protocol/runs/run.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
-import { loadBundle } from "./bundle.js";
+import { enableInterpreter, loadBundle } from "./bundle.js";
 import { Execution } from "./execution.js";
 import { Link } from "./link.js";
 import { installLogging } from "./logging.js";
@@ -83,6 +83,8 @@ class Service {
       dataConverter: dataConverter(folder),
     });
     this.link = link;
+    // Only now that the workflow's thread has loaded: a changed flag makes V8 drop all compiled code that it is offered.
+    enableInterpreter();
     const execution = new Execution({
       runId: folder.runId,
       name,

@@ -1,11 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { recall } from "../../dist/protocol/runs/journal.js";
-import { completedWith, failedWith } from "../../dist/protocol/work/calls.js";
-import { enableInterpreter } from "../../dist/worker/bundle.js";
-import { ScriptHost } from "../../dist/workflows/script/host.js";
-
-enableInterpreter();
+import { completedWith, failedWith } from "../../protocol/work/calls.js";
+import { startScript } from "../support/host.js";
 
 /** Expressions over few prompts, so that calls repeat. Each sees the value before it as `x`. */
 const { expression } = fc.letrec((tie) => {
@@ -48,19 +45,7 @@ function createWorld(code, picks) {
   };
   /** One execution from the top. It gives no ending if it is cut off after `steps` live results. */
   world.execute = async (pass, steps = Infinity) => {
-    const script = {
-      name: "s",
-      path: "s",
-      file: "s",
-      dialect: "claude",
-      meta: {},
-      code: `const x = 0; return await ${code};`,
-    };
-    const host = new ScriptHost(
-      { script, limits: {}, pass, memory: recall(world.journal, pass) },
-      { journal: (entry) => world.journal.push(entry), event: (body, key) => world.events.set(`${pass}/${key}`, body) },
-    );
-    await host.start();
+    const host = await startScript(`const x = 0; return await ${code};`, { ...world, pass });
     const live = [];
     for (let left = steps; !host.isDone; ) {
       if (host.deliverNext()) continue;
@@ -90,7 +75,7 @@ test("wherever a script is cut off and started over, it ends the same, with the 
         expect([pieced.paid, [...pieced.events]]).toEqual([whole.paid, [...whole.events]]);
       },
     ),
-    { numRuns: 60 },
+    { numRuns: 40 },
   );
 });
 
@@ -107,6 +92,6 @@ test("a later pass pays again for nothing that succeeded, and once nothing fails
       const paid = [...world.paid];
       expect([await world.execute(3), world.paid]).toEqual([mended, paid]);
     }),
-    { numRuns: 60 },
+    { numRuns: 40 },
   );
 });

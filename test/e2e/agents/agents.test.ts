@@ -236,34 +236,29 @@ describe("roles", () => {
   });
 });
 
-describe("answers", () => {
-  test("JSON in a final text is accepted, and a schema's root may be a list", async () => {
-    const replies = ["Here it is:\n```json\n[1, 2]\n```\nEnjoy.", answer({ value: [3] })];
-    const project = await createProject({ respond: () => replies.shift() });
-    const run = await project.run(
-      `const schema = { type: "array", items: { type: "integer" } }; return [await agent("a", { schema }), await agent("b", { schema })];`,
-    );
-    expect(run).toMatchObject({ code: 0, value: [[1, 2], [3]] });
-  });
-
-  test("exhausted attempts throw, and so does a schema that is not one", async () => {
-    const project = await createProject({ respond: () => "I would rather not" });
-    const run = await project.run(
-      `return Promise.all([{ schema: { type: "object" }, retries: 2 }, { schema: { type: "thing" } }].map((options) => agent("a", options).catch((error) => error.message)));`,
-    );
-    expect(run.value).toEqual(matching(/No answer fitted the schema in 2 attempts/, /not a valid JSON Schema/));
-    expect(project.model.turns.map(({ last }) => last)).toEqual(matching("a", /holds no valid JSON/));
-  });
-
-  test("a reply that the output limit cut is continued, and an empty one is no answer", async () => {
-    const project = await createProject({
-      respond: ({ prompt, step }) =>
-        prompt === "mute" ? "" : step === 0 ? { content: "first ha", finishReason: "length" } : "lf",
-    });
-    const run = await project.run(`return [await agent("long"), await agent("mute")];`);
-    expect(run).toMatchObject({
-      value: ["first half", null],
-      failures: [{ error: "The model ended without giving an answer." }],
-    });
-  });
+test("an answer may be JSON in a text, a list, or cut and continued; an empty one, spent attempts and a bad schema fail", async () => {
+  const replies = {
+    fenced: ["Here it is:\n```json\n[1, 2]\n```\nEnjoy."],
+    listed: [answer({ value: [3] })],
+    long: [{ content: "first ha", finishReason: "length" }, "lf"],
+    mute: ["", ""],
+    stubborn: ["I would rather not", "Still no"],
+  };
+  const project = await createProject({ respond: ({ prompt }) => replies[prompt].shift() });
+  const run = await project.run(`
+    const list = { schema: { type: "array", items: { type: "integer" } } };
+    const calls = [["fenced", list], ["listed", list], ["long"], ["mute"],
+      ["stubborn", { schema: { type: "object" }, retries: 2 }], ["unasked", { schema: { type: "thing" } }]];
+    return Promise.all(calls.map((call) => agent(...call).catch((error) => error.message)));`);
+  expect(run.value).toEqual([
+    [1, 2],
+    [3],
+    "first half",
+    null,
+    ...matching(/No answer fitted the schema in 2 attempts/, /not a valid JSON Schema/),
+  ]);
+  expect(run.failures.find(({ label }) => label === "mute").error).toBe("The model ended without giving an answer.");
+  const told = project.model.turns.filter(({ prompt }) => prompt === "stubborn").map(({ last }) => last);
+  expect(told).toEqual(matching("stubborn", /holds no valid JSON/));
+  expect(project.model.prompts()).not.toContain("unasked");
 });

@@ -54,74 +54,65 @@ async function projectOn(format, options) {
   return project;
 }
 
-describe.each(FORMATS)("the agent loop on $model", (format) => {
-  test("streams a reply, and prices it with its cached tokens", async () => {
-    const project = await projectOn(format, { rewrite: format.cached });
-    const run = await project.run(`return agent("héllo 🌍");`);
-    expect(run.value).toBe("<héllo 🌍>");
-    expect(run.usage).toEqual({
-      inputTokens: 100,
-      outputTokens: 10,
-      costUsd: format.costUsd && expect.closeTo(format.costUsd, 9),
-    });
-    const [{ url, headers }] = project.model.requests;
-    expect(url).toMatch(format.path);
-    expect(JSON.stringify(headers)).toContain(KEY);
+/** Each agent of the contract's script meets one situation. The replies of each are given in turn. */
+const contractReplies = () => ({
+  cut: [
+    `BROKEN ${"text ".repeat(1000)}`,
+    httpError(500, "oops"),
+    httpError(429, "slow down", { retryAfter: 1 }),
+    "whole",
+  ],
+  count: [
+    calls(["read_file", { path: "a.txt" }], ["read_file", { path: "b.txt" }]),
+    calls(["teleport", {}], ["read_file", { file: "a.txt" }]),
+    answer({ count: "two" }),
+    answer({ count: 2 }),
+  ],
+  refused: [httpError(400, `bad request with ${KEY}`)],
+});
+const CONTRACT = `
+  const schema = { type: "object", properties: { count: { type: "integer" }, note: { type: "string" } }, required: ["count"] };
+  return [await agent("cut"), await agent("héllo 🌍"), await agent("count", { schema }), await agent("refused")];`;
+
+test.each(FORMATS)("the agent loop keeps its contract on $model", async (format) => {
+  const replies = contractReplies();
+  const project = await projectOn(format, {
+    files: { "a.txt": "alpha", "b.txt": "beta" },
+    respond: (turn) => replies[turn.prompt]?.shift() ?? echo(turn),
+    rewrite: (body, number) => (number === 1 ? body.slice(0, body.search(format.end)) : format.cached(body)),
+  });
+  const run = await project.run(CONTRACT);
+  expect(run).toMatchObject({ code: 3, value: ["whole", "<héllo 🌍>", { count: 2 }, null] });
+  const taskOf = async (label) => (await project.cli("show", "last", label, "--json")).json;
+  const { requests, turns } = project.model;
+
+  // A reply is streamed from the provider's own path, and priced with its cached tokens.
+  expect(requests[0].url).toMatch(format.path);
+  expect(JSON.stringify(requests[0].headers)).toContain(KEY);
+  expect((await taskOf("héllo 🌍")).usage).toEqual({
+    inputTokens: 100,
+    outputTokens: 10,
+    costUsd: format.costUsd && expect.closeTo(format.costUsd, 9),
   });
 
-  test("runs tools, returns bad calls as errors, and repairs an answer that misses the schema", async () => {
-    const replies = [
-      calls(["read_file", { path: "a.txt" }], ["read_file", { path: "b.txt" }]),
-      calls(["teleport", {}], ["read_file", { file: "a.txt" }]),
-      answer({ count: "two" }),
-      answer({ count: 2 }),
-    ];
-    const project = await projectOn(format, {
-      files: { "a.txt": "alpha", "b.txt": "beta" },
-      respond: () => replies.shift(),
-    });
-    const run = await project.run(
-      `return agent("count", { schema: { type: "object", properties: { count: { type: "integer" }, note: { type: "string" } }, required: ["count"] } });`,
-    );
-    expect(run).toMatchObject({ code: 0, value: { count: 2 } });
-    expect(run.stderr).toContain("1 repaired");
-    expect(project.model.turns.at(-1).results).toEqual(
-      [/alpha/, /beta/, /no tool \W+teleport/, /Wrong arguments/, /count must be integer/].map((pattern) =>
-        expect.stringMatching(pattern),
-      ),
-    );
-    expect(JSON.stringify(project.model.requests[0].body)).not.toContain('"strict":true');
-  });
+  // A cut stream and a server error are asked again, and neither is kept.
+  const cut = await taskOf("cut");
+  expect(cut.transcript.map(({ kind }) => kind)).toEqual(["start", "reply", "end"]);
+  expect(JSON.stringify(cut)).not.toContain("BROKEN");
 
-  test("asks again after a cut stream or a server error, and keeps neither", async () => {
-    const replies = [
-      `BROKEN ${"text ".repeat(1000)}`,
-      httpError(500, "oops"),
-      httpError(429, "slow down", { retryAfter: 1 }),
-      "whole",
-    ];
-    const rewrite = (body, number) => (number === 1 ? body.slice(0, body.search(format.end)) : body);
-    const project = await projectOn(format, { respond: () => replies.shift(), rewrite });
-    const run = await project.run(`return agent("go", { label: "task" });`);
-    expect(run).toMatchObject({ code: 0, value: "whole" });
-    const { json } = await project.cli("show", "last", "task", "--json");
-    expect(json.transcript.map(({ kind }) => kind)).toEqual(["start", "reply", "end"]);
-    expect(JSON.stringify(json)).not.toContain("BROKEN");
-  });
+  // Tools run, bad calls come back as errors, and an answer that misses the schema is repaired.
+  expect(turns.findLast(({ prompt }) => prompt === "count").results).toEqual(
+    [/alpha/, /beta/, /no tool \W+teleport/, /Wrong arguments/, /count must be integer/].map((pattern) =>
+      expect.stringMatching(pattern),
+    ),
+  );
+  expect(run.stderr).toContain("1 repaired");
+  expect(JSON.stringify(requests.map(({ body }) => body))).not.toContain('"strict":true');
 
-  test("fails only the agent whose request is refused, and records no key", async () => {
-    const project = await projectOn(format, {
-      respond: (turn) => (turn.prompt === "bad" ? httpError(400, `bad request with ${KEY}`) : echo(turn)),
-    });
-    const run = await project.run(`return [await agent("good"), await agent("bad")];`);
-    expect(run).toMatchObject({
-      code: 3,
-      value: ["<good>", null],
-      failures: [{ error: expect.stringContaining("HTTP 400") }],
-    });
-    for (const file of ["events.jsonl", "setup.json", "worker.log"])
-      expect(readFileSync(project.record(run.runId, file), "utf8")).not.toContain(KEY);
-  });
+  // Only the agent whose request is refused fails, and no record holds the key.
+  expect(run.failures).toMatchObject([{ label: "refused", error: expect.stringContaining("HTTP 400") }]);
+  for (const file of ["events.jsonl", "setup.json", "worker.log"])
+    expect(readFileSync(project.record(run.runId, file), "utf8")).not.toContain(KEY);
 });
 
 test("Anthropic gets cache marks on the system prompt and the latest message, and its signed reasoning back", async () => {

@@ -17,14 +17,9 @@ test.each([
 test.each([
   ["waits for nothing", `await new Promise(() => {});`, /can never happen/],
   ["spins", `let n = 0;\nwhile (true) n++;`, /computed for too long/],
-  ["spins and catches", `for (;;) try { for (;;); } catch {}`, /computed for too long/],
   ["spins through promises", `for (;;) await null;`, /computed for too long/],
-  ["spins in a regular expression", `/(a+)+$/.test("a".repeat(60) + "!");`, /computed for too long/],
   ["eats memory", `const kept = []; for (;;) kept.push(new ArrayBuffer(1e7));`, /ran out of memory/],
   ["recurses without end", `const f = () => [f()];\nf();`, /script.js:1:\d+: RangeError/],
-  ["asks for agents without end", `for (;;) agent("more");`, /computed for too long/],
-  ["logs without end", `for (;;) log("more");`, /computed for too long/],
-  ["returns a cycle", `const a = {}; a.a = a; return a;`, /cannot be written as JSON/],
 ])("a script that %s fails its run", async (_what, source, message) => {
   const project = await createProject();
   const run = await project.run(source);
@@ -39,30 +34,6 @@ test("a runaway that the interpreter cannot interrupt fails its run, and the wor
   expect(run).toMatchObject({ code: 1, failures: [{ error: expect.stringMatching(/computed for too long/) }] });
   expect(run.usage.outputTokens).toBe(10);
   expect(await project.workerPid()).toBeUndefined();
-});
-
-test("common slips throw errors that say what to do", async () => {
-  const project = await createProject();
-  const run = await project.run(`
-    const slips = [() => Date.now(), () => new Date(), () => Math.random(), () => new (new Date(0).constructor)(),
-      () => phase("a", () => {}), () => agent({ prompt: "a" }), () => agent("a", { retries: -1 }), () => parallel(Promise.resolve([])),
-      () => require("fs"), () => process.env, () => fetch("http://example.test")];
-    await parallel(slips);`);
-  expect(run.failures.map(({ error }) => error)).toEqual(
-    [
-      /Date.now\(\) is not available.*--args/,
-      /new Date\(\) is not available/,
-      /Math.random\(\) is not available/,
-      /new Date\(\) is not available/,
-      /phase\(\) takes no callback/,
-      /takes its prompt first/,
-      /retries of agent\(\) must be a whole number/,
-      /await missing/,
-      /script.js:4:\d+: .*require is not defined.*job\(\)/,
-      /process is not defined.*--args/,
-      /fetch is not defined.*job\(\)/,
-    ].map((pattern) => expect.stringMatching(pattern)),
-  );
 });
 
 test("no constructor leads out of the interpreter", async () => {

@@ -102,14 +102,19 @@ test("review reads the real diff, and keeps only the findings that stand", async
   expect(project.has("made")).toBe(false);
 });
 
-test.each([
-  ["migrate", { task: "a", tests: "false" }, /no option "tests"/],
-  ["migrate", { task: "a", items: [{ file: "a" }] }, /items must be a list of texts/],
-  ["review", ["main"], /no option "0"/],
-])("%s refuses the args %j", async (name, args, message) => {
+test("args that would be misread are refused", async () => {
   const project = await createProject();
-  expect(await project.cli("run", name, "--args", JSON.stringify(args))).toMatchObject({
-    code: 1,
-    stderr: expect.stringMatching(message),
-  });
+  const given = [
+    ["migrate", { task: "a", tests: "false" }],
+    ["migrate", { task: "a", items: [{ file: "a" }] }],
+    ["review", ["main"]],
+  ];
+  const run = await project.run(
+    `for (const call of ${JSON.stringify(given)}) await workflow(...call).catch(() => {});`,
+  );
+  expect(run.failures.map(({ error }) => error)).toEqual(
+    [/no option "tests"/, /items must be a list of texts/, /no option "0"/].map((pattern) =>
+      expect.stringMatching(pattern),
+    ),
+  );
 });

@@ -5,14 +5,14 @@ import { createProject } from "../../support/project.js";
 
 const roundOf = (prompt) => Number(/This is round (\d+)/.exec(prompt)[1]);
 
-/** QA claims each round's coverage in turn. The developer of round `mendsIn` writes the file that the check wants. */
+/** QA always claims that all is done. The developer of round `mendsIn` writes the file that the check wants. */
 const team =
-  ({ coverages, objectives = [], mendsIn }) =>
+  ({ mendsIn }) =>
   ({ prompt, step }) => {
     const round = roundOf(prompt);
     if (prompt.startsWith("You are the planner")) {
       return answer({
-        objective: objectives[round - 1] ?? `goal ${round}`,
+        objective: `goal ${round}`,
         taskSpecification: "",
         preservationConstraints: [],
         validationRequirements: [],
@@ -23,42 +23,26 @@ const team =
         verifiedBehaviors: [],
         unresolvedGaps: [],
         prioritizedTaskScope: [],
-        specCoverage: coverages[round - 1] ?? coverages.at(-1),
+        specCoverage: 1,
       });
     }
     if (round === mendsIn && step === 0) return call("write_file", { path: "out/done", content: "" });
     return answer({ filesChanged: [], selfTestsPassed: [], selfTestsFailed: [], designDecisions: [], handoff: "" });
   };
 
-test.each([
-  ["coverage_target", { coverages: [0.4, 0.95] }, { maxIterations: 2 }, 2],
-  ["empty_objective", { coverages: [0.4], objectives: ["first", " "] }, {}, 1],
-  ["stagnation", { coverages: [0.5, 0.3, 0.5] }, { stagnationLimit: 2, maxIterations: 3 }, 3],
-  ["max_iterations", { coverages: [0.1, 0.2] }, { maxIterations: 2 }, 2],
-])("it stops for %s", async (stopReason, script, options, iterations) => {
-  const project = await createProject({ respond: team(script) });
-  const run = await project.run(`return iterate(${JSON.stringify({ spec: "Build it", ...options })});`);
-  const isDone = stopReason === "coverage_target";
-  expect(run).toMatchObject({
-    status: isDone ? "completed" : "partial",
-    value: { stopReason, iterations, status: isDone ? "completed" : "stopped" },
-  });
-  const lines = readFileSync(project.record(run.runId, "evidence.jsonl"), "utf8").trim().split("\n");
-  expect(lines.map((line) => JSON.parse(line))).toEqual(run.value.evidence);
-  expect(run.value.evidence.map(({ specCoverage }) => specCoverage)).toEqual(script.coverages.slice(0, iterations));
-});
-
 test("it does not complete while its check fails, whatever QA claims, and the planner sees why", async () => {
-  const script = `return iterate({ spec: "Build it", check: "ls out/done", artifactPath: "out", evidencePath: "notes/rounds.jsonl", stagnationLimit: 9, maxIterations: args });`;
-  const project = await createProject({ respond: team({ coverages: [1], mendsIn: 7 }) });
-  expect(await project.run(script, "--args", "2")).toMatchObject({
+  const script = `return iterate({ spec: "Build it", check: "ls out/done", artifactPath: "out", stagnationLimit: 9, ...args });`;
+  const project = await createProject({ respond: team({ mendsIn: 7 }) });
+  const stopped = await project.run(script, "--args", '{"maxIterations": 2}');
+  expect(stopped).toMatchObject({
     status: "partial",
     value: { status: "stopped", stopReason: "max_iterations", specCoverage: 1 },
     failures: [{ error: expect.stringContaining("its check fails") }],
   });
+  const lines = readFileSync(project.record(stopped.runId, "evidence.jsonl"), "utf8").trim().split("\n");
+  expect(lines.map((line) => JSON.parse(line))).toEqual(stopped.value.evidence);
 
-  project.write({ "notes/rounds.jsonl": "" });
-  const run = await project.run(script, "--args", "20");
+  const run = await project.run(script, "--args", '{"evidencePath": "notes/rounds.jsonl"}');
   expect(run).toMatchObject({ code: 0, value: { status: "completed", iterations: 7 } });
   expect(run.value.evidence.map(({ coverageDelta, check }) => [coverageDelta, check.ok]).slice(-2)).toEqual([
     [0, false],

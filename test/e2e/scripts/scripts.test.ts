@@ -86,23 +86,9 @@ describe("primitives", () => {
     expect(run.usage).toEqual({ inputTokens: 300, outputTokens: 30, costUsd: null });
   });
 
-  test.each([
-    [
-      ["--args", '{"n": 1}'],
-      ["object", { n: 1 }],
-    ],
-    [
-      ["--args", "src/api"],
-      ["string", "src/api"],
-    ],
-    [
-      ["--args-file", "args.json"],
-      ["object", ["é"]],
-    ],
-    [[], ["undefined", null]],
-  ])("args from %j", async (flags, expected) => {
+  test("args come from a file as people save it", async () => {
     const project = await createProject({ files: { "args.json": '\uFEFF[\r\n"é"]\r\n' } });
-    expect((await project.run("return [typeof args, args];", ...flags)).value).toEqual(expected);
+    expect((await project.run("return args;", "--args-file", "args.json")).value).toEqual(["é"]);
   });
 
   test("broken JSON is refused in a .json file and warned of elsewhere, and sets and maps are returned whole", async () => {
@@ -136,14 +122,6 @@ describe("primitives", () => {
     const run = await project.run(`const kept = 1;\nagent("left behind");\nreturn kept;`);
     expect(run).toMatchObject({ code: 0, value: 1, agents: { completed: 1 } });
     expect(run.stderr).toMatch(/Warning: script.js:2:1: .*await/);
-  });
-
-  test("an interpolated undefined warns, and one that the script spells out does not", async () => {
-    const project = await createProject();
-    const run = await project.run(
-      `const item = {};\nawait agent("Find undefined behaviour");\nawait agent(\`Review \${item.path}\`);\nawait agent(\`Fix \${item}\`);`,
-    );
-    expect(run.stderr.match(/script.js:\d+(?=:\d+: the prompt contains)/g)).toEqual(["script.js:3", "script.js:4"]);
   });
 });
 
@@ -190,14 +168,6 @@ describe("statuses", () => {
     );
     expect(run.value).toBe('There is no role "wizard". The roles are explore, general, planner, review.');
     expect(run.status).toBe("partial");
-  });
-
-  test("a rejection that nothing awaited is a failure", async () => {
-    const project = await createProject();
-    const run = await project.run(
-      `[1].forEach(async () => { await agent("a"); throw new Error("unseen"); }); return 1;`,
-    );
-    expect(run).toMatchObject({ status: "partial", failures: [{ error: expect.stringContaining("unseen") }] });
   });
 
   test("a script that throws ends the agents that it started", async () => {

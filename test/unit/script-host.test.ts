@@ -1,0 +1,76 @@
+import { expect, test } from "vitest";
+import { playScript, startScript } from "../support/host.js";
+
+test.each([
+  ["spins and catches", `for (;;) try { for (;;); } catch {}`, /computed for too long/],
+  ["spins in a regular expression", `/(a+)+$/.test("a".repeat(60) + "!");`, /computed for too long/],
+  ["asks for agents without end", `for (;;) agent("more");`, /computed for too long/],
+  ["logs without end", `for (;;) log("more");`, /computed for too long/],
+  ["returns a cycle", `const a = {}; a.a = a; return a;`, /cannot be written as JSON/],
+])("the interpreter ends a script that %s", async (_what, source, message) => {
+  const error = await startScript(source).then(
+    (host) => host.finish().error,
+    (thrown) => thrown.message,
+  );
+  expect(error).toMatch(message);
+});
+
+test("common slips throw errors that say what to do", async () => {
+  const run = await playScript(`
+    const slips = [() => Date.now(), () => new Date(), () => Math.random(), () => new (new Date(0).constructor)(),
+      () => phase("a", () => {}), () => agent({ prompt: "a" }), () => agent("a", { retries: -1 }), () => parallel(Promise.resolve([])),
+      () => require("fs"), () => process.env, () => fetch("http://example.test")];
+    await parallel(slips);`);
+  expect(run.failures).toEqual(
+    [
+      /Date.now\(\) is not available.*--args/,
+      /new Date\(\) is not available/,
+      /Math.random\(\) is not available/,
+      /new Date\(\) is not available/,
+      /phase\(\) takes no callback/,
+      /takes its prompt first/,
+      /retries of agent\(\) must be a whole number/,
+      /await missing/,
+      /script.js:4:\d+: .*require is not defined.*job\(\)/,
+      /process is not defined.*--args/,
+      /fetch is not defined.*job\(\)/,
+    ].map((pattern) => expect.stringMatching(pattern)),
+  );
+});
+
+test("an interpolated undefined warns, and one that the script spells out does not", async () => {
+  const { warnings } = await playScript(
+    `const item = {};\nawait agent("Find undefined behaviour");\nawait agent(\`Review \${item.path}\`);\nawait agent(\`Fix \${item}\`);`,
+  );
+  expect(warnings.map((text) => /^script.js:\d+(?=:\d+: the prompt contains)/.exec(text)[0])).toEqual([
+    "script.js:3",
+    "script.js:4",
+  ]);
+});
+
+test("a rejection that nothing awaited is a failure, and args that were not given are undefined", async () => {
+  const run = await playScript(
+    `[1].forEach(async () => { await agent("a"); throw new Error("unseen"); }); return typeof args;`,
+  );
+  expect(run).toMatchObject({ value: "undefined", failures: [expect.stringContaining("unseen")] });
+});
+
+test.each([
+  ["coverage_target", [0.4, 0.95], { maxIterations: 2 }],
+  ["empty_objective", [0.4], {}],
+  ["stagnation", [0.5, 0.3, 0.5], { stagnationLimit: 2, maxIterations: 3 }],
+  ["max_iterations", [0.1, 0.2], { maxIterations: 2 }],
+])("iterate stops for %s", async (stopReason, coverages, options) => {
+  const left = [...coverages];
+  const respond = ({ role }) =>
+    ({ planner: { objective: left.length > 0 ? "more" : " " }, general: {} })[role] ??
+    (role && { specCoverage: left.shift() });
+  const { value, failures } = await playScript(
+    `return iterate(${JSON.stringify({ spec: "Build it", ...options })});`,
+    respond,
+  );
+  const isDone = stopReason === "coverage_target";
+  expect(value).toMatchObject({ stopReason, iterations: coverages.length, status: isDone ? "completed" : "stopped" });
+  expect(value.evidence.map(({ specCoverage }) => specCoverage)).toEqual(coverages);
+  expect(failures).toEqual(isDone ? [] : [expect.stringContaining(stopReason)]);
+});
