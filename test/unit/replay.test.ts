@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { recall } from "../../dist/protocol/runs/journal.js";
 import { completedWith, failedWith } from "../../protocol/work/calls.js";
 import { startScript } from "../support/host.js";
 
