@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { listJobs } from "../project/jobs.js";
 import { displayPath } from "../project/paths.js";
 import { findRun, readCatalog } from "../project/records/catalog.js";
 import { readProgress, readStatus } from "../project/records/report.js";
@@ -53,7 +52,7 @@ export function readDetails(cwd: string, reference: string): RunDetails {
     rehearsal,
     tasks: [...readProgress(folder).tasks.values()],
     savedAt: displayPath(cwd, results.find(existsSync) ?? folder.path),
-    runningCommands: paused ? listJobs(folder.file("jobs")).filter((job) => job.state().kind === "running").length : 0,
+    runningCommands: paused ? folder.jobs().filter((job) => job.state().kind === "running").length : 0,
   };
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { listWorkers } from "../engine/workers.js";
 import { findRun, readCatalog } from "../project/records/catalog.js";
-import { readInbox, readProgress } from "../project/records/report.js";
+import { type InboxEntry, readInbox } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
@@ -9,12 +9,6 @@ import type { Decision, InboxItem, OrderBody } from "../protocol/runs/orders.js"
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import { findTask } from "./inspect.js";
 import { ensureWorker } from "./runs/worker.js";
-
-export interface InboxEntry extends InboxItem {
-  runId: string;
-  /** The label of the task that asks. */
-  label: string;
-}
 
 /** Files the order, and revives the run's worker to carry it out. Says whether it was taken. */
 async function give(folder: RunFolder, order: OrderBody, notify: Notify): Promise<boolean> {
@@ -35,14 +29,8 @@ function openRuns(cwd: string): RunFolder[] {
   ];
 }
 
-function entriesOf(folder: RunFolder): InboxEntry[] {
-  const items = readInbox(folder);
-  const tasks = items.length > 0 ? readProgress(folder).tasks : undefined;
-  return items.map((item) => ({ ...item, runId: folder.runId, label: tasks?.get(item.task)?.label ?? "" }));
-}
-
 export function listInbox(cwd: string, run?: string): InboxEntry[] {
-  return (run === undefined ? openRuns(cwd) : [findRun(cwd, run)]).flatMap(entriesOf);
+  return (run === undefined ? openRuns(cwd) : [findRun(cwd, run)]).flatMap(readInbox);
 }
 
 /** The choice that a person's answer names: by its text, in any letter case, or by its number. */
@@ -64,7 +52,7 @@ export async function decide(
   notify: Notify,
 ): Promise<InboxEntry> {
   const matches = openRuns(cwd).flatMap((folder) =>
-    entriesOf(folder).flatMap((entry) => (item !== "" && entry.id.startsWith(item) ? [{ folder, entry }] : [])),
+    readInbox(folder).flatMap((entry) => (item !== "" && entry.id.startsWith(item) ? [{ folder, entry }] : [])),
   );
   const [only] = matches;
   if (!only) throw new UsageError(`Nothing waits under the id "${item}". \`stepflow inbox\` lists what does.`);

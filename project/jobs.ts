@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { listFolder, readJson, unlessMissing, writeJson } from "./system/files.js";
+import { readJson, unlessMissing, writeJson } from "./system/files.js";
 import {
   isAlive,
   listProcesses,
@@ -70,13 +70,6 @@ export class JobFolder {
     if (isRunning) return { kind: "running", launch };
     return existsSync(this.launchPath) ? { kind: "lost" } : { kind: "new" };
   }
-}
-
-/** The commands of one task, or of all. */
-export function listJobs(folder: string, task = ""): JobFolder[] {
-  return listFolder(folder)
-    .filter((name) => name.startsWith(task))
-    .map((name) => new JobFolder(join(folder, name)));
 }
 
 /** Processes that are marked as the jobs', were found before, or descend from or share a live group with those. */

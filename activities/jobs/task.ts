@@ -1,9 +1,8 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
-import { JobFolder } from "../../project/jobs.js";
+import type { JobFolder } from "../../project/jobs.js";
 import { unlessMissing } from "../../project/system/files.js";
 import { formatDuration, headline } from "../../protocol/text.js";
-import type { JobCall, JobResult } from "../../protocol/work/calls.js";
+import { completedWith, failedWith, type JobCall, type JobResult } from "../../protocol/work/calls.js";
 import { guardFor, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { realPath } from "../permissions/real-path.js";
@@ -65,15 +64,12 @@ export async function runJob(context: Context): Promise<Conclusion> {
   }
   if (run.rehearsal) {
     const output = `[rehearsed output of: ${headline(command, 60)}]`;
-    return {
-      kind: "completed",
-      json: JSON.stringify({ ok: true, exitCode: 0, output, logPath: null } satisfies JobResult),
-    };
+    return completedWith({ ok: true, exitCode: 0, output, logPath: null } satisfies JobResult);
   }
   await prepareWorkspace(run, workspace);
   try {
     for (let launches = 1; ; launches++) {
-      const job = new JobFolder(join(run.folder.file("jobs"), `${task.id}-${transcript.openedAt}`));
+      const job = run.folder.job(task.id, transcript.openedAt);
       const end = await follow(context, job);
       // A job that a person stopped is one that they have asked for again, by `retry` or `resume`.
       const isDueAgain =
@@ -83,6 +79,6 @@ export async function runJob(context: Context): Promise<Conclusion> {
     }
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return { kind: "failed", cause: "error", error: `The job was not run: ${error.explanation}` };
+    return failedWith("error", `The job was not run: ${error.explanation}`);
   }
 }

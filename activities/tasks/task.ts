@@ -1,7 +1,7 @@
-import { killJobs, listJobs } from "../../project/jobs.js";
+import { killJobs } from "../../project/jobs.js";
 import { GitError } from "../../project/workspace/git.js";
 import { fingerprint } from "../../project/workspace/snapshot.js";
-import { type Completed, type Failed, isFinal, type Outcome } from "../../protocol/work/calls.js";
+import { type Completed, type Failed, failedWith, isFinal, type Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult } from "../../protocol/work/tasks.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import type { RunContext } from "../run-context.js";
@@ -21,7 +21,7 @@ export interface TaskContext<C extends Task["call"] = Task["call"]> {
 export type Conclusion = Omit<Completed, "usage"> | Omit<Failed, "usage">;
 
 export function killCommands({ folder }: RunContext, task: string): Promise<void> {
-  return killJobs(listJobs(folder.file("jobs"), task));
+  return killJobs(folder.jobs(task));
 }
 
 function baselineOf({ stint }: Transcript): string | null | undefined {
@@ -57,7 +57,7 @@ export async function runTask<C extends Task["call"]>(
       return last.outcome;
     }
     const conclusion = await work(context).catch((error: unknown): Conclusion => {
-      if (error instanceof GitError) return { kind: "failed", cause: "invalid", error: error.message };
+      if (error instanceof GitError) return failedWith("invalid", error.message);
       throw error;
     });
     const changedFiles = (await hasChangedFiles(context)) || undefined;

@@ -1,6 +1,4 @@
-import { join } from "node:path";
 import { z } from "zod";
-import { JobFolder } from "../../project/jobs.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";
 import { outputTail } from "../jobs/output.js";
 import { realPath } from "../permissions/real-path.js";
@@ -26,7 +24,7 @@ export const runCommand = defineTool({
   describe: ({ command, cwd }) => `run${cwd === undefined ? "" : ` in ${cwd}`}: ${command}`,
   async run({ command, cwd = ".", timeout_ms: timeoutMs, max_output_chars: maxChars }, context) {
     const { run, guard } = context;
-    const job = new JobFolder(join(run.folder.file("jobs"), `${context.task.id}-${context.position}`));
+    const job = run.folder.job(context.task.id, context.position);
     const directory = realPath(guard.workspace, cwd);
     if (job.state().kind === "new") {
       guard.checkCommand(command, directory, context.role);

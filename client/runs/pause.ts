@@ -16,12 +16,7 @@ export async function pauseRun(folder: RunFolder): Promise<void> {
     // A `resume` from elsewhere lifts the order.
     if (isAtRest() || !orders.isPauseOrdered) return true;
     if (!folder.lock.tryAcquire("command")) return false;
-    try {
-      const writer = await RunWriter.open(folder);
-      await writer.end(TOLD_TO_PAUSE).finally(() => writer.close());
-    } finally {
-      folder.lock.release();
-    }
+    await RunWriter.once(folder, (writer) => writer.end(TOLD_TO_PAUSE)).finally(() => folder.lock.release());
     return true;
   });
 }

@@ -63,6 +63,11 @@ function renewSetup(
   );
 }
 
+function isMeantToGoOn(folder: RunFolder): boolean {
+  const { ended, paused } = folder.manifest();
+  return !ended && !paused && !folder.orders().isPauseOrdered;
+}
+
 /** Takes the run's lock, and says so, unless a worker is going on with the run. */
 async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
   const startedAt = performance.now();
@@ -72,8 +77,7 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
     isLocked = folder.lock.tryAcquire("command");
     const worker = folder.worker();
     if (isLocked || !worker) return isLocked;
-    const { ended, paused } = folder.manifest();
-    if (!ended && !paused && !folder.orders().isPauseOrdered) return true;
+    if (isMeantToGoOn(folder)) return true;
     const waitedMs = performance.now() - startedAt;
     if (waitedMs > 1500 && !hasTold)
       notify({ kind: "info", text: "Waiting for the model calls in flight, so that they are not paid for twice." });
@@ -113,10 +117,9 @@ async function apply(folder: RunFolder, changes: Changes): Promise<void> {
   await writeJson(folder.file("manifest"), { ...manifest, pass, revision: manifest.revision + 1 });
   await writeJson(folder.file("setup"), setup);
   if (edited) await writeDurably(folder.scriptCopy(edited.script.path), edited.source);
-  const writer = await RunWriter.open(folder);
-  await writer
-    .record({ journal: discarded.map((id) => ({ kind: "discard", id, pass })), events: [] })
-    .finally(() => writer.close());
+  await RunWriter.once(folder, (writer) =>
+    writer.record({ journal: discarded.map((id) => ({ kind: "discard", id, pass })), events: [] }),
+  );
 }
 
 /** `retried` is a task for whose sake a new pass begins, even if the run has not ended. */
@@ -132,8 +135,7 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   const discarded = rerun.map((reference) => findTask(folder, reference).id);
   const isNewPass = retried !== undefined || edited !== undefined || discarded.length > 0;
   const isTold = checkOptions(options) || isNewPass;
-  const { ended, paused } = folder.manifest();
-  const isServed = folder.worker() !== undefined && !ended && !paused && !folder.orders().isPauseOrdered;
+  const isServed = isMeantToGoOn(folder) && folder.worker() !== undefined;
   if (isTold || !isServed) {
     const changes = {
       setup: renewSetup(folder, options, edited, notify),

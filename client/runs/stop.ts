@@ -20,8 +20,7 @@ export async function stopRun(folder: RunFolder): Promise<void> {
   if (folder.manifest().ended) return;
   await folder.lock.hold(
     async () => {
-      const writer = await RunWriter.open(folder);
-      await writer.end({ kind: "stopped" }).finally(() => writer.close());
+      await RunWriter.once(folder, (writer) => writer.end({ kind: "stopped" }));
       // An execution that is left open has no worker, and the next pass replaces it.
       await closeExecution(folder.runId).catch(() => undefined);
     },

@@ -18,10 +18,19 @@ export function readProgress(folder: RunFolder): RunProgress {
   return progress;
 }
 
+export interface InboxEntry extends InboxItem {
+  runId: string;
+  /** The label of the task that asks. */
+  label: string;
+}
+
 /** What waits for a person, and has not been decided. */
-export function readInbox(folder: RunFolder): InboxItem[] {
+export function readInbox(folder: RunFolder): InboxEntry[] {
   const orders = folder.orders();
-  return [...RunProgress.of(folder.events().entries).inbox.values()].filter(({ id }) => !orders.decisionOn(id));
+  const { inbox, tasks } = RunProgress.of(folder.events().entries);
+  return [...inbox.values()]
+    .filter(({ id }) => !orders.decisionOn(id))
+    .map((item) => ({ ...item, runId: folder.runId, label: tasks.get(item.task)?.label ?? "" }));
 }
 
 export function readStatus(folder: RunFolder): RunStatus {

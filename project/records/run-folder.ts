@@ -4,7 +4,8 @@ import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/runs/run.js";
 import type { TranscriptEntry } from "../../protocol/work/transcript.js";
-import { readJson } from "../system/files.js";
+import { JobFolder } from "../jobs.js";
+import { listFolder, readJson } from "../system/files.js";
 import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock, type LockHolder } from "../system/lock.js";
 import { Worktrees } from "../workspace/worktrees.js";
@@ -73,6 +74,18 @@ export class RunFolder {
 
   transcript(task: string): TranscriptEntry[] {
     return readLines<TranscriptEntry>(this.transcriptPath(task)).entries;
+  }
+
+  /** The command at this position in a task's transcript. */
+  job(task: string, position: string | number): JobFolder {
+    return new JobFolder(join(this.file("jobs"), `${task}-${position}`));
+  }
+
+  /** The commands of one task, or of all. */
+  jobs(task = ""): JobFolder[] {
+    return listFolder(this.file("jobs"))
+      .filter((name) => name.startsWith(task))
+      .map((name) => new JobFolder(join(this.file("jobs"), name)));
   }
 
   worker(): LockHolder | undefined {

@@ -7,7 +7,7 @@ import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
-import { killJobs, listJobs } from "../jobs.js";
+import { killJobs } from "../jobs.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
 import { Serial } from "../system/serial.js";
@@ -76,6 +76,12 @@ export class RunWriter {
     return writer;
   }
 
+  /** For a command, which writes once and goes. */
+  static async once(folder: RunFolder, write: (writer: RunWriter) => Promise<unknown>): Promise<void> {
+    const writer = await RunWriter.open(folder);
+    await write(writer).finally(() => writer.close());
+  }
+
   record({ journal, events }: RecordBatch): Promise<void> {
     return this.writes.run(async () => {
       await this.journal.add(journal);
@@ -107,7 +113,7 @@ export class RunWriter {
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
       return "paused";
     }
-    await killJobs(listJobs(folder.file("jobs")));
+    await killJobs(folder.jobs());
     const [branches, snapshot] = await Promise.all([
       folder.worktrees().settle((error) => this.warn(`A worktree's changes are not committed: ${messageOf(error)}`)),
       takeSnapshot(folder.projectRoot),
