@@ -74,7 +74,7 @@ test("wherever a script is cut off and started over, it ends the same, with the 
         expect([pieced.paid, [...pieced.events]]).toEqual([whole.paid, [...whole.events]]);
       },
     ),
-    { numRuns: 40 },
+    { numRuns: 60 },
   );
 });
 
@@ -91,6 +91,6 @@ test("a later pass pays again for nothing that succeeded, and once nothing fails
       const paid = [...world.paid];
       expect([await world.execute(3), world.paid]).toEqual([mended, paid]);
     }),
-    { numRuns: 40 },
+    { numRuns: 60 },
   );
 });
