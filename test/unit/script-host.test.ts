@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { playScript, startScript } from "../support/host.js";
+import { matching } from "../support/matching.js";
 
 test.each([
   ["spins and catches", `for (;;) try { for (;;); } catch {}`, /computed for too long/],
@@ -22,7 +23,7 @@ test("common slips throw errors that say what to do", async () => {
       () => require("fs"), () => process.env, () => fetch("http://example.test")];
     await parallel(slips);`);
   expect(run.failures).toEqual(
-    [
+    matching(
       /Date.now\(\) is not available.*--args/,
       /new Date\(\) is not available/,
       /Math.random\(\) is not available/,
@@ -34,7 +35,7 @@ test("common slips throw errors that say what to do", async () => {
       /script.js:4:\d+: .*require is not defined.*job\(\)/,
       /process is not defined.*--args/,
       /fetch is not defined.*job\(\)/,
-    ].map((pattern) => expect.stringMatching(pattern)),
+    ),
   );
 });
 

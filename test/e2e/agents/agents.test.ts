@@ -1,6 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { matching } from "../../support/matching.js";
 import { answer, call, calls, KEY } from "../../support/model.js";
 import { createProject, isAlive } from "../../support/project.js";
 
@@ -18,9 +19,6 @@ async function resultsOf(project, toolCalls, { agentType = "general", options = 
   );
   return project.model.turns.at(-1).results;
 }
-
-const matching = (...patterns) =>
-  patterns.map((pattern) => (typeof pattern === "string" ? pattern : expect.stringMatching(pattern)));
 
 describe("tools", () => {
   test("read, list, find and search, saying when output is cut and leaving ignored files out", async () => {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { unusedPort } from "../../support/machine.js";
+import { matching } from "../../support/matching.js";
 import { answer, call, calls, echo, httpError, KEY } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
@@ -102,9 +103,7 @@ test.each(FORMATS)("the agent loop keeps its contract on $model", async (format)
 
   // Tools run, bad calls come back as errors, and an answer that misses the schema is repaired.
   expect(turns.findLast(({ prompt }) => prompt === "count").results).toEqual(
-    [/alpha/, /beta/, /no tool \W+teleport/, /Wrong arguments/, /count must be integer/].map((pattern) =>
-      expect.stringMatching(pattern),
-    ),
+    matching(/alpha/, /beta/, /no tool \W+teleport/, /Wrong arguments/, /count must be integer/),
   );
   expect(run.stderr).toContain("1 repaired");
   expect(JSON.stringify(requests.map(({ body }) => body))).not.toContain('"strict":true');

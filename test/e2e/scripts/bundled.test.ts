@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { matching } from "../../support/matching.js";
 import { answer, call, calls } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
@@ -113,8 +114,6 @@ test("args that would be misread are refused", async () => {
     `for (const call of ${JSON.stringify(given)}) await workflow(...call).catch(() => {});`,
   );
   expect(run.failures.map(({ error }) => error)).toEqual(
-    [/no option "tests"/, /items must be a list of texts/, /no option "0"/].map((pattern) =>
-      expect.stringMatching(pattern),
-    ),
+    matching(/no option "tests"/, /items must be a list of texts/, /no option "0"/),
   );
 });

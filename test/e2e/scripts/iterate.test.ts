@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { matching } from "../../support/matching.js";
 import { answer, call } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
@@ -61,7 +62,7 @@ test("bad options are refused before any agent is paid for", async () => {
     `await parallel([{}, { spec: "a", maxIterations: 101 }, { spec: "a", evidencePath: "../outside" }].map((options) => () => iterate(options)));`,
   );
   expect(run.failures.map(({ error }) => error)).toEqual(
-    [/needs a spec/, /from 1 to 100/, /outside the workspace/].map((pattern) => expect.stringMatching(pattern)),
+    matching(/needs a spec/, /from 1 to 100/, /outside the workspace/),
   );
   expect(project.model.turns).toEqual([]);
 });
