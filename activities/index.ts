@@ -1,12 +1,15 @@
+import { stopRun, type Terminate } from "../project/control/stop.js";
 import { readProgress } from "../project/records/report.js";
 import type { RunWriter } from "../project/records/run-writer.js";
 import { messageOf } from "../protocol/errors.js";
-import type { LocalActivities, OpenedRun, TaskActivities } from "../protocol/runs/activities.js";
+import type { LocalActivities, Opened, OpenedRun, TaskActivities } from "../protocol/runs/activities.js";
 import { recall } from "../protocol/runs/journal.js";
 import type { Outcome } from "../protocol/work/calls.js";
 import type { Allowance, Task, TaskResult } from "../protocol/work/tasks.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
+import { takeFollowUp } from "./agent/follow-up.js";
 import { runAgent } from "./agent/task.js";
+import { followRun, settleRun } from "./delegation/follow-run.js";
 import { runJob } from "./jobs/task.js";
 import { openRunContext, type RunContext } from "./run-context.js";
 import { loadChildScript, runWorktreeStep, writeEvidence } from "./script-calls.js";
@@ -19,23 +22,42 @@ export interface RunActivities {
   close: Attempts["close"];
 }
 
-function openRun({ writer, folder, setup, orders, rehearsal }: RunContext, attempts: Attempts): OpenedRun {
+/** A new execution takes over, from the records alone. */
+function open({ writer, folder, setup, orders }: RunContext, attempts: Attempts): Opened {
   attempts.letGo();
   return {
-    script: setup.script,
-    args: setup.args,
     limits: setup.limits,
+    delegation: setup.delegation,
     pass: writer.pass,
-    rehearsal,
-    memory: recall(folder.journal(), writer.pass),
-    orders: orders.read(),
-    spending: Object.fromEntries(setup.limits.budget ? readProgress(folder).spending : []),
+    state: structuredClone(writer.state),
+    orders: writer.unserved(orders.read()),
+    spending: Object.fromEntries(setup.limits.budget || folder.isSession ? readProgress(folder).spending : []),
     vitals: attempts.vitals(),
   };
 }
 
-/** `onClosed` is called once the workflow has ended or paused the run. */
-export function createActivities(writer: RunWriter, onClosed: () => void): RunActivities {
+function openRun(run: RunContext, attempts: Attempts): OpenedRun {
+  const { folder, writer, rehearsal } = run;
+  const { script, args } = folder.runSetup();
+  return { ...open(run, attempts), script, args, rehearsal, memory: recall(folder.journal(), writer.pass) };
+}
+
+/** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
+async function abandon(context: TaskContext, terminate: Terminate): Promise<void> {
+  const { run, task, transcript } = context;
+  if (transcript.hasBegun()) await takeFollowUp(context);
+  if (task.call.kind !== "run") return;
+  await stopRun(run.folder.runBeside(task.call.runId), terminate);
+  await settleRun(context, task.call);
+}
+
+interface Hooks {
+  /** Called once the workflow has ended or paused the run, or has let the session rest. */
+  onClosed: () => void;
+  terminate: Terminate;
+}
+
+export function createActivities(writer: RunWriter, { onClosed, terminate }: Hooks): RunActivities {
   const run = openRunContext(writer);
   const attempts = new Attempts();
 
@@ -61,8 +83,11 @@ export function createActivities(writer: RunWriter, onClosed: () => void): RunAc
     activities: {
       runAgent: (task, allowance) => join(task, runAgent, allowance),
       runJob: (task) => join(task, runJob),
+      followRun: (task) => join(task, followRun),
       runWorktreeStep: (task) => attempts.join(task.id, () => runWorktreeStep(run, task)),
       openRun: () => Promise.resolve(openRun(run, attempts)),
+      openSession: () => Promise.resolve(open(run, attempts)),
+      rest: () => Promise.resolve(onClosed()),
       loadScript: (call) => loadChildScript(run, call),
       writeEvidence: (call) => writeEvidence(run, call),
       record: (batch) => writer.record(batch),
@@ -76,10 +101,13 @@ export function createActivities(writer: RunWriter, onClosed: () => void): RunAc
       failTask: (task, failure) =>
         attempts.replace(task.id, async (oversight) => {
           await killCommands(run, task.id);
-          return runTask({ run, task, oversight }, () => Promise.resolve({ kind: "failed", ...failure }));
+          return runTask({ run, task, oversight }, async (context) => {
+            await abandon(context, terminate);
+            return { kind: "failed", ...failure };
+          });
         }) as Promise<Outcome>,
       async closeRun(ending) {
-        if (ending.kind === "paused") attempts.letGo();
+        if (ending.kind === "paused" || run.folder.isSession) attempts.letGo();
         else await attempts.close("interrupt");
         const status = await writer.end(ending);
         onClosed();

@@ -3,13 +3,13 @@ import type { OrderBook } from "../project/records/orders.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
 import type { Worktrees } from "../project/workspace/worktrees.js";
-import type { RunSetup } from "../protocol/runs/run.js";
+import type { Setup } from "../protocol/runs/run.js";
 
-/** What every activity of one run shares. */
+/** What every activity of one run or session shares. */
 export interface RunContext {
   writer: RunWriter;
   folder: RunFolder;
-  setup: RunSetup;
+  setup: Setup;
   orders: OrderBook;
   worktrees: Worktrees;
   cwd: string;

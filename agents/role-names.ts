@@ -1,9 +1,19 @@
-import type { Role } from "../protocol/setup/roles.js";
+import type { Role, RoleScope } from "../protocol/setup/roles.js";
 
 const OTHER_TOOLS_NAMES = new Map([
   ["general-purpose", "general"],
   ["plan", "planner"],
 ]);
+
+/** The roles of a scope, without those that another hides. */
+export function rolesIn(roles: readonly Role[], scope: RoleScope = "both"): Role[] {
+  const inScope = roles.filter(({ source }) => scope === "both" || source === scope || source === "built-in");
+  return inScope.filter((role) => inScope.find(({ name }) => name === role.name) === role);
+}
+
+export function noSuchRole(roles: readonly Role[], name: string): string {
+  return `There is no role "${name}". The roles are ${roles.map((role) => role.name).join(", ")}.`;
+}
 
 /** The role with this name: exactly, else in any letter case, else without a `plugin:` prefix or by another tool's name. */
 export function findRole(roles: readonly Role[], name: string): Role | undefined {

@@ -30,7 +30,7 @@ function markdownFiles(path: string, entered = new Set<string>()): string[] {
   return listFolder(path).flatMap((name) => markdownFiles(join(path, name), entered));
 }
 
-/** Every usable role, and why each file that is not usable was skipped. */
+/** Every usable role, the one that wins first where two sources have the same name, and why each file that is not usable was skipped. */
 export function loadRoles(cwd: string): { roles: Role[]; problems: string[] } {
   const roles = new Map<string, Role>();
   const problems: string[] = [];
@@ -38,8 +38,9 @@ export function loadRoles(cwd: string): { roles: Role[]; problems: string[] } {
     for (const path of markdownFiles(folder)) {
       try {
         const role = parseRole(readUserText(path), { path, source });
-        const winner = roles.get(role.name);
-        if (!winner) roles.set(role.name, role);
+        const key = `${source}/${role.name}`;
+        const winner = roles.get(key);
+        if (!winner) roles.set(key, role);
         else if (winner.path.startsWith(folder)) problems.push(`Skipped ${path}: ${winner.path} has the same name.`);
       } catch (error) {
         problems.push(`Skipped ${path}: ${messageOf(error).replace(path, "it")}`);

@@ -10,6 +10,8 @@ const TOOLS_BY_NAME = new Map<string, ToolName>([
   ["grep", "search_files"],
   ["glob", "find_files"],
   ["ls", "list_directory"],
+  ["task", "subagent"],
+  ["agent", "subagent"],
 ]);
 
 /** A name, with what it is limited to in brackets: `Read`, `Bash(git log:*)`. */

@@ -1,12 +1,21 @@
 import { createInterface, type Interface } from "node:readline";
 import { decide } from "../client/steer.js";
 import { UsageError } from "../protocol/errors.js";
-import type { InboxItem } from "../protocol/runs/orders.js";
+import type { Decision, InboxItem } from "../protocol/runs/orders.js";
 import { headline } from "../protocol/text.js";
 import { say, showNotice } from "./terminal.js";
 
 /** A line that arrives this soon after a prompt was typed before it, and is no answer to it. */
 const TYPE_AHEAD_MS = 300;
+
+/** What a typed line decides. A no may have a reason after it. */
+export function readDecision({ id: item, kind }: InboxItem, line: string): Omit<Decision, "id" | "pass"> | undefined {
+  const text = line.trim();
+  if (kind === "question") return { kind: "answer", item, text };
+  if (/^y(es)?$/i.test(text)) return { kind: "approve", item, text: "" };
+  const denial = /^no?(?:[\s,.:]+(.*))?$/is.exec(text);
+  return denial ? { kind: "deny", item, text: denial[1] ?? "" } : undefined;
+}
 
 /** Lets the person at the terminal settle what waits in the run's inbox, the oldest item first. */
 export class InlineInbox {
@@ -42,17 +51,10 @@ export class InlineInbox {
   private async take(line: string): Promise<void> {
     const { item, at = 0 } = this.prompted ?? {};
     if (!item || line.trim() === "" || performance.now() - at < TYPE_AHEAD_MS) return;
-    const kind =
-      item.kind === "question"
-        ? "answer"
-        : /^\s*y(es)?\s*$/i.test(line)
-          ? "approve"
-          : /^\s*no?\s*$/i.test(line)
-            ? "deny"
-            : undefined;
-    if (!kind) return say("Type y or n.");
+    const decision = readDecision(item, line);
+    if (!decision) return say("Type y or n.");
     try {
-      await decide(process.cwd(), { kind, item: item.id, text: kind === "answer" ? line.trim() : "" }, showNotice);
+      await decide(process.cwd(), decision, showNotice);
       this.settled.add(item.id);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;

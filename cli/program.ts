@@ -4,15 +4,17 @@ import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permiss
 import { DIALECTS } from "../protocol/setup/script.js";
 import type { JsonFlag } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
+import type { SessionFlags } from "./commands/session.js";
 
 // Each command is loaded when it is run, so that `--help` and the commands that only read answer quickly.
 const runCommands = (): Promise<typeof import("./commands/run.js")> => import("./commands/run.js");
+const sessionCommands = (): Promise<typeof import("./commands/session.js")> => import("./commands/session.js");
 const recordCommands = (): Promise<typeof import("./commands/records.js")> => import("./commands/records.js");
 const steerCommands = (): Promise<typeof import("./commands/steer.js")> => import("./commands/steer.js");
 const projectCommands = (): Promise<typeof import("./commands/project.js")> => import("./commands/project.js");
 const engineCommands = (): Promise<typeof import("./commands/engine.js")> => import("./commands/engine.js");
 
-const RUN = "a run's id, a unique prefix of it, or `last`";
+const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
 const TASK = "a task's id, a unique prefix of it, or its label";
 const ITEM = "an id from `stepflow inbox`";
 
@@ -20,12 +22,12 @@ function withJson(command: Command): Command {
   return command.option("--json", "print JSON");
 }
 
-function withRunOptions(command: Command): Command {
-  return withJson(command)
+function withSharedOptions(command: Command, scope: "run" | "turn"): Command {
+  return command
     .option("--model <provider/id>", "the model for agents that name none")
     .option("--concurrency <n>", "agents that work at once (default 8)", Number)
-    .option("--max-agents <n>", "agents in the whole run (default 1000)", Number)
-    .option("--budget <amount>", "pause once the run has spent this: tokens (500k) or dollars ('$5')")
+    .option("--max-agents <n>", "agents in a whole run (default 1000)", Number)
+    .option("--budget <amount>", `pause once the ${scope} has spent this: tokens (500k) or dollars ('$5')`)
     .addOption(
       new Option("--on-approval <policy>", "wait in the inbox (default), or deny at once").choices(APPROVAL_POLICIES),
     )
@@ -33,8 +35,37 @@ function withRunOptions(command: Command): Command {
       new Option("--permissions <preset>", "what agents may do unasked (default approve-for-me)").choices(
         PERMISSION_PRESETS,
       ),
-    )
-    .option("--detach", "print the run's id and leave it running");
+    );
+}
+
+function withRunOptions(command: Command): Command {
+  return withSharedOptions(withJson(command), "run").option("--detach", "print the run's id and leave it running");
+}
+
+function addSessionCommands(program: Command): void {
+  const command = (name: string, description: string): Command =>
+    withSharedOptions(program.command(name).description(description), "turn")
+      .option("--session <id>", "go on with this session")
+      .addOption(new Option("-c, --continue", "go on with the session that was last used").conflicts("session"));
+  const TEXT = "with none, standard input is the text; with some, standard input is attached as data";
+  command("chat", "talk to the main agent").action(async (flags: SessionFlags) =>
+    (await sessionCommands()).chat(flags),
+  );
+  const turns = {
+    prompt: "give the main agent one message, and print its answer",
+    ultraloop: "the same, with your word to use subagents and workflows",
+  };
+  for (const name of ["prompt", "ultraloop"] as const) {
+    withJson(command(name, turns[name]))
+      .argument("[text...]", TEXT)
+      .action(async (words: string[], flags: SessionFlags) => (await sessionCommands())[name](words, flags));
+  }
+  withJson(command("agent", "give one role one task, and print its answer"))
+    .argument("<name>", "a role from `stepflow agents`")
+    .argument("[task...]", TEXT)
+    .action(async (role: string, words: string[], flags: SessionFlags) =>
+      (await sessionCommands()).agent(role, words, flags),
+    );
 }
 
 function addRunCommands(program: Command): void {
@@ -47,14 +78,16 @@ function addRunCommands(program: Command): void {
     .option("--rehearse", "answer every agent with a placeholder, at no cost")
     .action(async (script: string, flags: RunFlags) => (await runCommands()).run(script, flags));
   withRunOptions(program.command("resume"))
-    .description("continue a run, or retry what failed in it")
+    .description("continue a run or a session, or retry what failed in it")
     .argument("[run]", RUN)
     .option("--script <script>", "go on with an edited script, reusing the calls that are the same")
     .option("--rerun <task>", "discard a task's result (can be repeated)", (task, tasks?: string[]) => [
       ...(tasks ?? []),
       task,
     ])
-    .addOption(new Option("--all", "resume every interrupted run of this project").conflicts(["script", "rerun"]))
+    .addOption(
+      new Option("--all", "resume every interrupted run and session of this project").conflicts(["script", "rerun"]),
+    )
     .action(async (run: string | undefined, flags: ResumeFlags) => (await runCommands()).resume(run, flags));
 }
 
@@ -115,8 +148,11 @@ function addReadingCommands(program: Command): void {
   withJson(program.command("runs"))
     .description("list this project's runs")
     .action(async (flags: JsonFlag) => (await recordCommands()).runs(flags));
+  withJson(program.command("sessions"))
+    .description("list this project's sessions")
+    .action(async (flags: JsonFlag) => (await sessionCommands()).sessions(flags));
   withJson(program.command("show"))
-    .description("show a run, or one task's transcript")
+    .description("show a run or a session, or one task's transcript")
     .argument("<run>", RUN)
     .argument("[task]", TASK)
     .action(async (run: string, task: string | undefined, flags: JsonFlag) =>
@@ -128,6 +164,15 @@ function addReadingCommands(program: Command): void {
 }
 
 function addOperatingCommands(program: Command): void {
+  program
+    .command("save")
+    .description("keep a run's script under a name, for `stepflow run <name>`")
+    .argument("<run>", "a run's id, a unique prefix of it, or `last`")
+    .argument("<name>")
+    .option("--force", "replace a saved script of that name")
+    .action(async (run: string, name: string, flags: { force?: boolean }) =>
+      (await projectCommands()).save(run, name, flags),
+    );
   withJson(program.command("clean"))
     .description("remove the worktrees and branches of runs that have ended, except unmerged work")
     .argument("[run]", RUN)
@@ -135,7 +180,7 @@ function addOperatingCommands(program: Command): void {
     .action(async (run: string | undefined, flags: JsonFlag) => (await steerCommands()).clean(run, flags));
   program
     .command("trust")
-    .description("let this project's config set providers and permissions")
+    .description("let this project's config set providers and permissions, and agents use its roles unasked")
     .option("--revoke", "take the trust back")
     .action(async (flags: { revoke?: boolean }) => (await projectCommands()).trust(flags));
   program
@@ -163,6 +208,7 @@ export function createProgram(): Command {
   const program = new Command("stepflow").description(`${description}.`).version(`${version}`).exitOverride();
   program.configureOutput({ outputError: (text, write) => write(text.replace(/^error/, "Error")) });
   program.showHelpAfterError("Add --help for usage.");
+  addSessionCommands(program);
   addRunCommands(program);
   addReadingCommands(program);
   addSteeringCommands(program);

@@ -5,7 +5,7 @@ const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 const BAR_WIDTH = 30;
 
 /** Text from users and models, made unable to steer a terminal. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text
     .replaceAll("\r\n", "\n")
     .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);

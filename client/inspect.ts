@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { displayPath } from "../project/paths.js";
-import { findRun, readCatalog } from "../project/records/catalog.js";
+import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
 import { readProgress, readStatus } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import type { RunStatus } from "../protocol/runs/status.js";
+import { shortId } from "../protocol/work/tasks.js";
 import type { TranscriptEntry } from "../protocol/work/transcript.js";
 
 export interface RunListing {
@@ -44,7 +45,7 @@ export interface RunDetails {
 }
 
 export function readDetails(cwd: string, reference: string): RunDetails {
-  const folder = findRun(cwd, reference);
+  const folder = findRun(cwd, reference, EITHER);
   const { ended, paused, rehearsal } = folder.manifest();
   const results = ended ? [folder.file("resultText"), folder.file("result")] : [];
   return {
@@ -59,12 +60,18 @@ export function readDetails(cwd: string, reference: string): RunDetails {
 /** The task that an id, a label, or a unique prefix of an id names. */
 export function findTask(folder: RunFolder, reference: string): TaskProgress {
   const tasks = [...readProgress(folder).tasks.values()];
-  const labelled = tasks.filter(({ label }) => label === reference);
-  const matches = labelled.length > 0 ? labelled : tasks.filter(({ id }) => id.startsWith(reference));
+  const matches =
+    [
+      tasks.filter(({ id }) => id === reference || shortId(id) === reference),
+      tasks.filter(({ label }) => label === reference),
+      tasks.filter(({ id, parent }) => id.startsWith(reference) && !parent?.startsWith(reference)),
+    ].find((found) => found.length > 0) ?? [];
   const [task] = matches;
   if (task && matches.length === 1) return task;
   const problem = task ? `"${reference}" fits ${matches.length} tasks` : `There is no task "${reference}"`;
-  throw new UsageError(`${problem} in run ${folder.runId}. \`stepflow show ${folder.runId}\` lists their ids.`);
+  throw new UsageError(
+    `${problem} in ${folder.isSession ? "" : "run "}${folder.runId}. \`stepflow show ${folder.runId}\` lists their ids.`,
+  );
 }
 
 export function readTask(
@@ -72,7 +79,7 @@ export function readTask(
   run: string,
   reference: string,
 ): TaskProgress & { transcript: TranscriptEntry[] } {
-  const folder = findRun(cwd, run);
+  const folder = findRun(cwd, run, EITHER);
   const task = findTask(folder, reference);
   return { ...task, transcript: folder.transcript(task.id) };
 }

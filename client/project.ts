@@ -1,12 +1,19 @@
 import { resolve } from "node:path";
+import { rolesIn } from "../agents/role-names.js";
+import { loadRoles } from "../agents/roles.js";
 import { setTrusted } from "../project/config/trust.js";
 import { projectRoot } from "../project/paths.js";
 import { readUserText } from "../project/system/files.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import type { Notify } from "../protocol/notices.js";
+import type { Role } from "../protocol/setup/roles.js";
 
-export { loadRoles } from "../agents/roles.js";
+/** The roles that win, and why each file that is not usable was skipped. */
+export function listRoles(cwd: string): { roles: Role[]; problems: string[] } {
+  const { roles, problems } = loadRoles(cwd);
+  return { roles: rolesIn(roles), problems };
+}
 
 /** Lets the project's own config set providers and permissions, or takes that back. Gives the project's root. */
 export async function trustProject(cwd: string, trusted: boolean): Promise<string> {

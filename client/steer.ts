@@ -1,27 +1,33 @@
 import { existsSync } from "node:fs";
 import { listWorkers } from "../engine/workers.js";
-import { findRun, readCatalog } from "../project/records/catalog.js";
+import { ensureWorker } from "../project/control/worker.js";
+import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
 import { type InboxEntry, readInbox } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
 import type { Decision, InboxItem, OrderBody } from "../protocol/runs/orders.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
+import { MAIN } from "../protocol/sessions/channels.js";
+import type { Request } from "../protocol/sessions/requests.js";
+import { shortId } from "../protocol/work/tasks.js";
 import { findTask } from "./inspect.js";
-import { ensureWorker } from "./runs/worker.js";
 
 /** Files the order, and revives the run's worker to carry it out. Says whether it was taken. */
 async function give(folder: RunFolder, order: OrderBody, notify: Notify): Promise<boolean> {
   if (!(await folder.orders().give(order))) return false;
   if (folder.manifest().paused)
-    notify({ kind: "info", text: `The run is paused, so this takes effect with: stepflow resume ${folder.runId}` });
+    notify({
+      kind: "info",
+      text: `The ${folder.isSession ? "session" : "run"} is paused, so this takes effect with: stepflow resume ${folder.runId}`,
+    });
   else await ensureWorker(folder);
   return true;
 }
 
-/** The project's unfinished runs, and those of other projects that have a worker. */
+/** The project's sessions and unfinished runs, and those of other projects that have a worker. */
 function openRuns(cwd: string): RunFolder[] {
-  const here = readCatalog(cwd).runs.flatMap(({ folder, manifest }) => (manifest.ended ? [] : [folder]));
+  const here = readCatalog(cwd, EITHER).runs.flatMap(({ folder, manifest }) => (manifest.ended ? [] : [folder]));
   const elsewhere = listWorkers().filter(({ runId }) => !here.some((folder) => folder.runId === runId));
   return [
     ...here.toReversed(),
@@ -30,7 +36,7 @@ function openRuns(cwd: string): RunFolder[] {
 }
 
 export function listInbox(cwd: string, run?: string): InboxEntry[] {
-  return (run === undefined ? openRuns(cwd) : [findRun(cwd, run)]).flatMap(readInbox);
+  return (run === undefined ? openRuns(cwd) : [findRun(cwd, run, EITHER)]).flatMap(readInbox);
 }
 
 /** The choice that a person's answer names: by its text, in any letter case, or by its number. */
@@ -83,16 +89,20 @@ export async function steerTask(
   { kind, run, task: reference, text = "" }: TaskOrder,
   notify: Notify,
 ): Promise<TaskProgress & { runId: string }> {
-  const folder = findRun(cwd, run);
+  const folder = findRun(cwd, run, EITHER);
   const task = findTask(folder, reference);
   const hasEnded = task.endedAt !== undefined || folder.manifest().ended !== undefined;
-  if (hasEnded && kind === "retry") {
+  if (hasEnded && folder.isSession) {
+    throw new UsageError(
+      `"${task.label}" has already ended: ${task.state}. Go on from there with: stepflow chat --session ${folder.runId}`,
+    );
+  } else if (hasEnded && kind === "retry") {
     const { resumeFolder } = await import("./runs/resume.js");
     const rerun = task.state === "completed" && task.error === undefined ? [task.id] : [];
     await resumeFolder(folder, { cwd, rerun, onNotice: notify }, task.id);
   } else if (hasEnded) {
     throw new UsageError(
-      `"${task.label}" has already ended: ${task.state}. To run it again: stepflow retry ${folder.runId} ${task.id.slice(0, 8)}`,
+      `"${task.label}" has already ended: ${task.state}. To run it again: stepflow retry ${folder.runId} ${shortId(task.id)}`,
     );
   } else if (kind === "send" && (task.kind !== "agent" || text.trim() === "")) {
     throw new UsageError(
@@ -100,6 +110,9 @@ export async function steerTask(
         ? "The message is empty."
         : `"${task.label}" is a ${task.kind}, and only an agent takes messages.`,
     );
+  } else if (kind === "skip" && folder.isSession) {
+    const request: Request = task.id === MAIN ? { kind: "cancel" } : { kind: "stop", tasks: [task.id] };
+    await give(folder, { kind: "request", request }, notify);
   } else {
     await give(folder, kind === "send" ? { kind, task: task.id, text } : { kind, task: task.id }, notify);
   }

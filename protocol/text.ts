@@ -9,6 +9,12 @@ export function headline(text: string, width: number): string {
   return characters.length > width ? `${characters.slice(0, width - 1).join("")}…` : line;
 }
 
+/** The start of `text`, and how much more there is. */
+export function excerpt(text: string, maxChars: number): string {
+  const more = text.length - maxChars;
+  return more > 0 ? `${text.slice(0, maxChars)}\n[and ${plural(more, "more character")}]` : text;
+}
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }

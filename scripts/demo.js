@@ -1,6 +1,6 @@
 // `npm start`: a small audit of this repository. With arguments, it is the `stepflow` command instead.
 import { spawnSync } from "node:child_process";
-import { readSurroundings } from "../dist/client/runs/surroundings.js";
+import { readSetup } from "../dist/client/runs/setup.js";
 import { HOW_TO_SET_A_MODEL } from "../dist/protocol/setup/models.js";
 
 function stepflow(...args) {
@@ -9,7 +9,7 @@ function stepflow(...args) {
 
 function lacksModel() {
   try {
-    return readSurroundings(process.cwd(), undefined, () => {}).models.default === undefined;
+    return readSetup(process.cwd(), {}, () => {}).models.default === undefined;
   } catch {
     // The command itself says what is wrong with the settings.
     return false;

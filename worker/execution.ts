@@ -1,10 +1,11 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
 import { messageOf } from "../protocol/errors.js";
-import { RUN_WORKFLOW, type RunInput } from "../protocol/runs/activities.js";
+import { REST_SIGNAL, type RunInput } from "../protocol/runs/activities.js";
 import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
 
 export interface ExecutionPlan {
+  workflow: string;
   runId: string;
   name: string;
   taskQueue: string;
@@ -17,7 +18,7 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }
 
-/** The run's Temporal execution, as its worker sees it. */
+/** The Temporal execution of a run or a session, as its worker sees it. */
 export class Execution {
   private readonly plan: ExecutionPlan;
   private readonly relayed = new Set<string>();
@@ -55,6 +56,11 @@ export class Execution {
     for (const { id } of fresh) this.relayed.add(id);
   }
 
+  /** Tells a session that nobody is looking at it. It completes if it has nothing to do. */
+  async offerRest(client: Client): Promise<void> {
+    await client.workflow.getHandle(this.plan.runId).signal(REST_SIGNAL, true);
+  }
+
   private async describe(client: Client): Promise<WorkflowExecutionDescription | undefined> {
     try {
       return await client.workflow.getHandle(this.plan.runId).describe();
@@ -65,8 +71,8 @@ export class Execution {
   }
 
   private async start(client: Client): Promise<void> {
-    const { runId, name, taskQueue, build, revision, historyLimit } = this.plan;
-    await client.workflow.start(RUN_WORKFLOW, {
+    const { workflow, runId, name, taskQueue, build, revision, historyLimit } = this.plan;
+    await client.workflow.start(workflow, {
       workflowId: runId,
       taskQueue,
       workflowIdConflictPolicy: "TERMINATE_EXISTING",

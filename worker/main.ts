@@ -1,4 +1,4 @@
-// The process that serves one run. Its argument is the run's folder.
+// The process that serves one run or session. Its argument is the folder of the records.
 import { registerWorker } from "../engine/workers.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { loadPacked } from "./packed.js";

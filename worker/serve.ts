@@ -6,7 +6,10 @@ import { loadEngineSettings } from "../engine/settings.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
+import { RUN_WORKFLOW, SESSION_WORKFLOW } from "../protocol/runs/activities.js";
+import { isRequest, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
+import { canRest } from "../protocol/sessions/state.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
 import { enableInterpreter, loadBundle } from "./bundle.js";
 import { Execution } from "./execution.js";
@@ -19,14 +22,14 @@ const RELAY_EVERY_MS = 100;
 const FAREWELL_MS = 3000;
 
 type Exit =
-  /** The workflow has ended or paused the run. */
+  /** The workflow has ended or paused the run, or its session rests. */
   | { kind: "closed" }
   /** The workflow cannot write it, so the worker does. */
   | { kind: "ending"; ending: Ending }
   /** The run has not ended, and `resume` continues it. */
   | { kind: "interrupted"; reason: string };
 
-/** One worker's service of one run, until the first reason to leave. */
+/** One worker's service of one run or session, until the first reason to leave. */
 class Service {
   private readonly writer: RunWriter;
   private readonly log: Logger;
@@ -41,7 +44,11 @@ class Service {
     this.exit = new Promise((resolve) => {
       this.leave = resolve;
     });
-    this.run = createActivities(writer, () => this.leave({ kind: "closed" }));
+    this.run = createActivities(writer, {
+      onClosed: () => this.leave({ kind: "closed" }),
+      terminate: async (id) =>
+        void (await this.link?.client.workflow.getHandle(id).terminate("Its session stopped it")),
+    });
     this.log = installLogging();
     watchForRunaway(() => this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } }));
     process.on("SIGTERM", () => {
@@ -86,6 +93,7 @@ class Service {
     // Only now that the workflow's thread has loaded: a changed flag makes V8 drop all compiled code that it is offered.
     enableInterpreter();
     const execution = new Execution({
+      workflow: folder.isSession ? SESSION_WORKFLOW : RUN_WORKFLOW,
       runId: folder.runId,
       name,
       taskQueue,
@@ -93,15 +101,19 @@ class Service {
       revision,
       historyLimit: settings.history_limit,
     });
+    const unserved = (): Order[] => this.writer.unserved(orders.read());
+    const mayRest = (): boolean =>
+      folder.isSession && canRest(this.writer.state) && !unserved().some(isRequest) && !folder.viewerLock.holder();
     // Polling starts only once an execution of another build has been replaced.
     await execution.tend(link.client);
     await Promise.all([
       link.worker.run(),
-      this.repeat(RELAY_EVERY_MS, () => execution.relay(() => link.client, orders.read())),
+      this.repeat(RELAY_EVERY_MS, () => execution.relay(() => link.client, unserved())),
       this.repeat(TEND_EVERY_MS, () => link.repair()),
       this.repeat(TEND_EVERY_MS, async () => {
         const ending = await execution.tend(link.client);
         if (ending) this.leave({ kind: "ending", ending });
+        else if (mayRest()) await execution.offerRest(link.client);
       }),
     ]);
   }

@@ -6,14 +6,13 @@ import { formatDuration, plural } from "../protocol/text.js";
 import { completedWith, failedWith, type Outcome, type QuestionCall } from "../protocol/work/calls.js";
 import type { Task } from "../protocol/work/tasks.js";
 import { local } from "./activities.js";
+import { isHistoryFull } from "./execution.js";
 import type { Recorder } from "./recorder.js";
 import { type LiveCall, ScriptHost } from "./script/host.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
 /** A workflow that computes for seconds on end is taken to be stuck, so a long journal is fed in pieces. */
 const DELIVERIES_PER_ACTIVATION = 500;
-/** How far past its limit a history may grow while no call finishes. Without this, an execution could hand over for ever. */
-const FRUITLESS_EVENTS = 2000;
 
 /** Gives each call that the journal cannot answer to whatever carries it out, and hands the results to the script. */
 export class ScriptDriver {
@@ -38,8 +37,7 @@ export class ScriptDriver {
   /** Gives no ending if the history is full, and another execution should take over. */
   async drive(historyLimit: number): Promise<Ending | undefined> {
     const { host } = this;
-    const isFull = (): boolean =>
-      workflowInfo().historyLength >= historyLimit + (this.finished > 0 ? 0 : FRUITLESS_EVENTS);
+    const isFull = (): boolean => isHistoryFull(historyLimit, this.finished > 0);
     await host.start();
     for (let streak = 1; !host.isDone; streak++) {
       if (host.deliverNext()) {

@@ -10,6 +10,7 @@ export class Recorder {
   private batch: RecordBatch = { journal: [], events: [] };
   private writing: Promise<void> | undefined;
   private unkeyedEvents = 0;
+  private isClosed = false;
 
   constructor(pass: number) {
     this.pass = pass;
@@ -26,12 +27,19 @@ export class Recorder {
     this.write();
   }
 
-  /** Resolves once everything so far is on disk. */
+  /** Resolves once everything so far is on disk. After {@link close}, nothing more gets there, and it never resolves. */
   async flush(): Promise<void> {
+    await (this.isClosed ? new Promise(() => undefined) : this.writing);
+  }
+
+  /** Writes what it has, and drops whatever comes later, which the next execution meets again. */
+  async close(): Promise<void> {
     await this.writing;
+    this.isClosed = true;
   }
 
   private write(): void {
+    if (this.isClosed) return;
     this.writing ??= CancellationScope.nonCancellable(async () => {
       // Lets the rest of this turn's entries join the batch.
       await Promise.resolve();

@@ -1,4 +1,4 @@
-import { type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
+import { isFollowUp, type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 import { ModelFailure } from "../models/failure.js";
 import type { Model } from "../models/model.js";
@@ -9,23 +9,27 @@ const CHARS_PER_TOKEN = 3;
 const SHORTEST_RECORD_CHARS = 1000;
 
 const BRIEF =
-  "You are given the record of an agent's work on a task. The agent will go on from your notes alone. Write down what it has done and changed, what it has found, with exact paths, names and errors, and what is left to do. Be complete and brief.";
+  "You are given the record of an agent's work on a task. The agent will go on from your notes alone. Write down what it was asked and told to keep to, what it has done and changed, what it has found, with exact paths, names and errors, and what is left to do. Be complete and brief.";
 
-/** What the model is shown: the task, the latest summary, what it was told and has not answered, and the steps since. */
+/** What the model is shown: the task, the latest summary and follow-up, what it was told and has not answered, and the steps since. */
 export function visibleEntries(conversation: TranscriptEntry[]): TranscriptEntry[] {
   const at = conversation.findLastIndex(({ kind }) => kind === "compaction");
   if (at === -1) return conversation;
-  const lastReply = conversation.findLastIndex(({ kind }, index) => kind === "reply" && index < at);
-  const notes = conversation
-    .slice(0, at)
-    .filter((entry, index) => entry.kind === "note" && (entry.reason === "message" || index > lastReply));
+  const before = conversation.slice(0, at);
+  const answered = before.findLastIndex(({ kind }) => kind === "reply" || kind === "end");
+  const followUp = before.findLastIndex(isFollowUp);
+  const notes = before.filter(
+    (entry, index) =>
+      entry.kind === "note" &&
+      (index === followUp || index > Math.max(followUp, entry.reason === "message" ? -1 : answered)),
+  );
   return [...conversation.slice(0, 1), ...conversation.slice(at, at + 1), ...notes, ...conversation.slice(at + 1)];
 }
 
 function describe(entry: TranscriptEntry): string {
   switch (entry.kind) {
     case "start":
-      return `Task: ${entry.prompt}`;
+      return entry.prompt && `Task: ${entry.prompt}`;
     case "compaction":
       return `Earlier notes: ${entry.summary}`;
     case "reply":

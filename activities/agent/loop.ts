@@ -1,4 +1,4 @@
-import { type ToolCall, type TranscriptEntry, usageOf } from "../../protocol/work/transcript.js";
+import { isFollowUp, type ToolCall, type TranscriptEntry, usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
 import { ModelFailure } from "../models/failure.js";
 import type { Model, ToolDeclaration } from "../models/model.js";
@@ -13,6 +13,8 @@ interface Agent extends TaskContext {
   model: Model;
   toolbox: Toolbox;
   rules: Rules;
+  /** It follows the settings, which a session may be continued with anew. */
+  system: string;
 }
 
 function executeTool({ transcript, toolbox, rules }: Agent, call: ToolCall, position: string): Promise<ToolResult> {
@@ -32,7 +34,7 @@ function executeTool({ transcript, toolbox, rules }: Agent, call: ToolCall, posi
 async function takeMessages({ run, task, transcript }: Agent): Promise<void> {
   for (const order of run.orders.read()) {
     if (order.kind !== "send" || order.task !== task.id) continue;
-    if (transcript.entries.some((entry) => entry.kind === "note" && entry.order === order.id)) continue;
+    if (transcript.hasNote(order.id)) continue;
     await transcript.add({ kind: "note", reason: "message", text: order.text, order: order.id });
   }
 }
@@ -45,13 +47,17 @@ function checkAllowance({ transcript, oversight }: Agent): void {
 }
 
 /** One model call: the next reply, or else the summary that makes room for it. */
-async function callModel({ transcript, model }: Agent, tools: ToolDeclaration[]): Promise<TranscriptEntry> {
-  const visible = visibleEntries(transcript.conversation);
+async function callModel(agent: Agent, tools: ToolDeclaration[]): Promise<TranscriptEntry> {
+  const { run, task, transcript, model, system } = agent;
+  const visible = visibleEntries(transcript.conversation).map((entry) =>
+    entry.kind === "start" ? { ...entry, system } : entry,
+  );
+  const draft = run.folder.isSession ? run.folder.draft(task.id, transcript.entries.length) : undefined;
   if (isNearlyFull(visible, model)) return compact(visible, model);
   try {
-    return await model.ask(visible, tools);
+    return await model.ask(visible, tools, draft);
   } catch (error) {
-    const hasSteps = visible.some(({ kind }) => kind === "reply");
+    const hasSteps = visible.some(({ kind }) => kind === "reply") || visible.filter(isFollowUp).length > 1;
     if (error instanceof ModelFailure && error.kind === "overflow" && hasSteps) return compact(visible, model);
     throw error;
   }

@@ -1,30 +1,55 @@
+import { rolesIn } from "../../agents/role-names.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
+import { defang } from "../../protocol/sessions/markup.js";
 import type { Role } from "../../protocol/setup/roles.js";
+import { headline } from "../../protocol/text.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import type { TaskContext } from "../tasks/task.js";
 import { ANSWER_TOOL } from "./schema.js";
 
-const SITUATION =
-  "You are one agent in an automated workflow. Nobody can answer a question from you, so decide for yourself and say what you assumed. Other agents may be working in the same directory: leave their changes alone.";
+const ALONE = "Nobody can answer a question from you, so decide for yourself and say what you assumed.";
+const SHARING = "Other agents may be working in the same directory: leave their changes alone.";
+
+function situationOf({ delegated }: AgentCall): string {
+  if (!delegated) return `You are one agent in an automated workflow. ${ALONE} ${SHARING}`;
+  const asking = delegated.mayAsk ? "You cannot talk to the user. If you are stuck, use ask_parent." : ALONE;
+  return `You are a subagent, with one task. ${asking} ${SHARING}`;
+}
+
+function endingOf({ schema }: AgentCall): string {
+  return schema
+    ? `When the work is done, give your answer by calling ${ANSWER_TOOL}. A program reads it, and sees nothing else that you write.`
+    : "Your last message is your result. A program passes it on and sees nothing else that you write, so make it complete in itself.";
+}
+
+function rolesText(roles: Role[]): string {
+  const lines = [...new Set([...rolesIn(roles, "user"), ...rolesIn(roles)])].map(({ name, source, description }) => {
+    const scope = source === "project" ? ' (the project\'s: subagent needs agentScope "both")' : "";
+    return defang(`- ${headline(name, 80)}${scope}: ${headline(description, 240)}`);
+  });
+  return `# Roles that you can delegate to\n\n${lines.join("\n")}`;
+}
 
 /** It holds no prompt and no id, so like agents of a run share the provider's cached prefix. */
 export function systemPrompt(
-  { run: { setup }, task: { call }, workspace: { cwd } }: TaskContext<AgentCall>,
+  { run: { setup }, task: { id, call }, workspace: { cwd } }: TaskContext<AgentCall>,
   role: Role,
+  tools: string[],
 ): string {
-  const limits = [
+  const isMain = id === MAIN;
+  const place = [
+    !isMain && situationOf(call),
+    `The working directory is ${cwd}.`,
     call.readOnly?.length && `You cannot change ${call.readOnly.join(", ")}.`,
     call.writable &&
       (call.writable.length > 0 ? `You can write only in ${call.writable.join(", ")}.` : "You cannot change any file."),
   ];
-  const ending = call.schema
-    ? `When the work is done, give your answer by calling ${ANSWER_TOOL}. A program reads it, and sees nothing else that you write.`
-    : "Your last message is your result. A program passes it on and sees nothing else that you write, so make it complete in itself.";
-  const instructions = setup.instructions && `# The project's instructions\n\n${setup.instructions}`;
   return [
     role.prompt,
-    [SITUATION, `The working directory is ${cwd}.`, ...limits].filter(Boolean).join(" "),
-    ending,
-    instructions,
+    place.filter(Boolean).join(" "),
+    !isMain && endingOf(call),
+    (tools.includes("subagent") || tools.includes("workflow")) && rolesText(setup.roles),
+    setup.instructions && `# The project's instructions\n\n${setup.instructions}`,
   ]
     .filter(Boolean)
     .join("\n\n");

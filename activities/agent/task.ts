@@ -1,7 +1,8 @@
 import { resolveModel } from "../../agents/model-names.js";
-import { findRole } from "../../agents/role-names.js";
+import { findRole, noSuchRole, rolesIn } from "../../agents/role-names.js";
 import { resolveTools } from "../../agents/tool-names.js";
 import { messageOf } from "../../protocol/errors.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
@@ -12,7 +13,9 @@ import { type Conclusion, killCommands, type TaskContext } from "../tasks/task.j
 import type { Transcript } from "../tasks/transcript.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { Toolbox } from "../tools/toolbox.js";
+import { takeFollowUp } from "./follow-up.js";
 import { runLoop } from "./loop.js";
+import { mainRole } from "./main-agent.js";
 import { rehearse } from "./rehearsal.js";
 import { AnswerSchema } from "./schema.js";
 import { systemPrompt } from "./system-prompt.js";
@@ -47,10 +50,12 @@ async function reopen(transcript: Transcript): Promise<void> {
 }
 
 /** What the provider's failure means for the agent: its own end, or a wait that the whole run shares. */
-function meet({ kind, message: error, retryAfterMs }: ModelFailure): Conclusion {
+function meet({ kind, message: error, retryAfterMs }: ModelFailure, isSession: boolean): Conclusion {
   if (kind === "rate-limit" || kind === "quota") throw new Suspension({ reason: kind, error, retryAfterMs });
   if (kind === "key") throw new Suspension({ reason: "key", error });
-  if (kind === "unusable" || kind === "unreachable") throw new Suspension({ reason: "unusable", error });
+  // A session goes on with the next message, which may fare better.
+  if (!isSession && (kind === "unusable" || kind === "unreachable"))
+    throw new Suspension({ reason: "unusable", error });
   const advice =
     kind === "overflow" ? " The prompt is too long for the model: put its data in a file for the agent to read." : "";
   return failedWith("error", error + advice);
@@ -59,30 +64,22 @@ function meet({ kind, message: error, retryAfterMs }: ModelFailure): Conclusion 
 export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclusion> {
   const { run, task, transcript, workspace } = context;
   const { call } = task;
-  const { roles, models } = run.setup;
+  const { models } = run.setup;
 
-  const found = findRole(roles, call.role);
-  if (!found) {
-    return failedWith(
-      "invalid",
-      `There is no role "${call.role}". The roles are ${roles.map(({ name }) => name).join(", ")}.`,
-    );
-  }
+  const roles = rolesIn(run.setup.roles, call.delegated?.scope);
+  const found = task.id === MAIN ? mainRole(run.setup) : findRole(roles, call.role);
+  if (!found) return failedWith("invalid", noSuchRole(roles, call.role));
   const role = narrow(found, call.tools);
   const schema = call.schema && (await AnswerSchema.of(call.schema).catch(messageOf));
   if (typeof schema === "string") return failedWith("invalid", `The schema is not a valid JSON Schema: ${schema}`);
   const { choice, warning } = resolveModel(models, call.model ?? role.model);
   for (const text of [...role.warnings, ...(warning ? [warning] : [])]) await run.writer.warn(text);
 
+  const toolbox = new Toolbox(context, role);
+  const system = systemPrompt(context, role, toolbox.names);
   if (!transcript.hasBegun(task.notBefore)) {
     if (transcript.hasBegun()) await killCommands(run, task.id);
-    await transcript.add({
-      kind: "start",
-      pass: run.writer.pass,
-      role: role.name,
-      system: systemPrompt(context, role),
-      prompt: call.prompt,
-    });
+    await transcript.add({ kind: "start", pass: run.writer.pass, role: role.name, system, prompt: call.prompt });
   }
   if (run.rehearsal) return rehearse(call);
   if (!choice) {
@@ -90,6 +87,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     throw new Suspension({ reason: "unusable", error });
   }
   await prepareWorkspace(run, workspace);
+  await takeFollowUp(context);
   await reopen(transcript);
   const rules = {
     schema,
@@ -98,7 +96,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   };
   try {
     const model = await openModel(context, choice, call.effort ?? role.effort);
-    const conclusion = await runLoop({ ...context, model, toolbox: new Toolbox(context, role), rules });
+    const conclusion = await runLoop({ ...context, model, toolbox, rules, system });
     if (
       call.isolated &&
       workspace.worktree &&
@@ -110,7 +108,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     }
     return conclusion;
   } catch (error) {
-    if (error instanceof ModelFailure) return meet(error);
+    if (error instanceof ModelFailure) return meet(error, run.folder.isSession);
     throw error;
   }
 }

@@ -55,7 +55,12 @@ async function launch(job: JobFolder, { command, cwd, env }: Command): Promise<C
 }
 
 /** Launches the command unless it ever was, and waits for its end. A suspension leaves it running, to be attached again. */
-export async function runToEnd(job: JobFolder, command: Command, oversight: Oversight): Promise<JobEnd> {
+export async function runToEnd(
+  job: JobFolder,
+  command: Command,
+  oversight: Oversight,
+  whileRunning?: () => Promise<void>,
+): Promise<JobEnd> {
   let wake = (): void => undefined;
   for (;;) {
     oversight.progress();
@@ -71,6 +76,7 @@ export async function runToEnd(job: JobFolder, command: Command, oversight: Over
     } else if (uptimeMs() - state.launch.at > (command.timeoutMs ?? Infinity)) {
       await killJobs([job], "timed-out");
     } else {
+      await whileRunning?.();
       await new Promise<void>((resolve, reject) => {
         wake = resolve;
         sleep(POLL_MS, undefined, { signal: oversight.signal }).then(resolve, reject);

@@ -1,14 +1,35 @@
 import { createReadStream, statSync } from "node:fs";
-import { text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
 import type { JobFolder } from "../../project/jobs.js";
 import { unlessMissing } from "../../project/system/files.js";
 
+function sizeOf(job: JobFolder): number {
+  return unlessMissing(() => statSync(job.outputPath).size) ?? 0;
+}
+
 /** The end of a job's output, read in constant memory. `isCut` says that there was more before it. */
 export async function outputTail(job: JobFolder, maxChars: number): Promise<{ tail: string; isCut: boolean }> {
-  const size = unlessMissing(() => statSync(job.outputPath).size) ?? 0;
+  const size = sizeOf(job);
   if (size === 0) return { tail: "", isCut: false };
   // A character takes at most three bytes for each of its UTF-16 units.
   const start = Math.max(0, size - (maxChars + 1) * 3);
   const read = await text(createReadStream(job.outputPath, { start, end: size - 1 }));
   return { tail: read.slice(-maxChars).replace(/^[\udc00-\udfff]/, ""), isCut: read.length > maxChars };
+}
+
+export async function outputBytes(job: JobFolder, start: number, maxBytes: number): Promise<Buffer> {
+  if (sizeOf(job) <= start) return Buffer.alloc(0);
+  return buffer(createReadStream(job.outputPath, { start, end: start + maxBytes - 1 }));
+}
+
+/** A page of a job's output that ends between two characters. `isCut` says that there is more after it. */
+export async function outputFrom(
+  job: JobFolder,
+  start: number,
+  maxBytes: number,
+): Promise<{ text: string; next: number; isCut: boolean }> {
+  const bytes = await outputBytes(job, start, maxBytes + 1);
+  let end = Math.min(bytes.length, maxBytes);
+  while (end > maxBytes - 3 && ((bytes[end] ?? 0) & 0xc0) === 0x80) end--;
+  return { text: bytes.toString("utf8", 0, end), next: start + end, isCut: end < bytes.length };
 }

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import type { JobFolder } from "../../project/jobs.js";
 import { unlessMissing } from "../../project/system/files.js";
 import { formatDuration, headline } from "../../protocol/text.js";
-import { completedWith, failedWith, type JobCall, type JobResult } from "../../protocol/work/calls.js";
+import { completedWith, failedWith, type JobCall, type JobResult, type Matches } from "../../protocol/work/calls.js";
 import { guardFor, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { realPath } from "../permissions/real-path.js";
@@ -10,6 +10,7 @@ import { type Conclusion, killCommands, noteBaseline, type TaskContext } from ".
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
 import { outputTail } from "./output.js";
+import { Watcher } from "./watch.js";
 
 const TAIL_CHARS = 20_000;
 /** A command that takes its own shell down every time is not launched for ever. */
@@ -18,7 +19,7 @@ const MAX_LAUNCHES = 3;
 type Context = TaskContext<JobCall>;
 
 /** Takes the latest launch to its end. */
-async function follow(context: Context, job: JobFolder): Promise<JobEnd> {
+async function follow(context: Context, job: JobFolder, watcher: Watcher): Promise<JobEnd> {
   const { run, task, transcript, oversight } = context;
   const { command, cwd = ".", env } = task.call;
   const guard = guardFor(context);
@@ -26,16 +27,24 @@ async function follow(context: Context, job: JobFolder): Promise<JobEnd> {
   if (job.state().kind === "new") {
     const where = `${cwd === "." ? "" : ` in ${cwd}`}${env ? ` with ${JSON.stringify(env)}` : ""}`;
     const request = { position: `${transcript.openedAt}`, action: `run${where}: ${command}` };
-    await withApproval(context, guard, request, (judge) => judge.checkCommand(command, directory));
+    if (!task.options.isCleared)
+      await withApproval(context, guard, request, (judge) => judge.checkCommand(command, directory));
     if (!unlessMissing(() => statSync(directory))?.isDirectory())
       throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
     await noteBaseline(context);
   }
   const variables = { ...commandEnvironment(run.setup.models.keyVariables), ...env };
-  return runToEnd(job, { command, cwd: directory, env: variables, timeoutMs: task.options.timeoutMs }, oversight);
+  return runToEnd(job, { command, cwd: directory, env: variables, timeoutMs: task.options.timeoutMs }, oversight, () =>
+    watcher.look(),
+  );
 }
 
-async function conclude({ task }: Context, job: JobFolder, end: JobEnd): Promise<Conclusion> {
+async function conclude(
+  { task }: Context,
+  job: JobFolder,
+  end: JobEnd,
+  matches: Matches | undefined,
+): Promise<Conclusion> {
   const exitCode = end.kind === "exited" ? end.exitCode : null;
   const { tail } = await outputTail(job, TAIL_CHARS);
   const json = JSON.stringify({
@@ -43,6 +52,7 @@ async function conclude({ task }: Context, job: JobFolder, end: JobEnd): Promise
     exitCode,
     output: tail,
     logPath: job.outputPath,
+    matches,
   } satisfies JobResult);
   if (exitCode === 0 || (exitCode !== null && !task.call.mustPass)) return { kind: "completed", json };
   const error =
@@ -70,11 +80,12 @@ export async function runJob(context: Context): Promise<Conclusion> {
   try {
     for (let launches = 1; ; launches++) {
       const job = run.folder.job(task.id, transcript.openedAt);
-      const end = await follow(context, job);
+      const watcher = new Watcher(context, job);
+      const end = await follow(context, job, watcher);
       // A job that a person stopped is one that they have asked for again, by `retry` or `resume`.
       const isDueAgain =
         end.kind === "stopped" || (end.kind === "lost" && task.options.rerun && launches < MAX_LAUNCHES);
-      if (!isDueAgain) return await conclude(context, job, end);
+      if (!isDueAgain) return await conclude(context, job, end, await watcher.finish());
       await launch();
     }
   } catch (error) {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Draft } from "../../project/records/draft.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
 import type { Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
@@ -18,7 +19,7 @@ export interface ToolDeclaration {
 export interface Model {
   contextWindow: number;
   /** Gives one whole reply, or rejects with a `ModelFailure` once asking again at once would not help. */
-  ask(entries: readonly TranscriptEntry[], tools: ToolDeclaration[]): Promise<Reply>;
+  ask(entries: readonly TranscriptEntry[], tools: ToolDeclaration[], draft?: Draft): Promise<Reply>;
 }
 
 const MAX_TRIES: Partial<Record<ModelFailure["kind"], number>> = { transient: 5, unreachable: 2 };
@@ -39,7 +40,8 @@ export async function openModel(
     if (!writer.hasEmitted(answered)) await writer.emit(answered, { type: "provider.answered", provider: provider.id });
   };
 
-  const askOnce: Model["ask"] = async (entries, tools) => {
+  const askOnce: Model["ask"] = async (entries, tools, draft) => {
+    draft?.begin();
     const { stream } = await model.doStream({
       prompt: toPrompt(entries, name),
       tools: tools.map(({ parameters, ...tool }) => ({
@@ -52,14 +54,17 @@ export async function openModel(
       abortSignal: signal,
     });
     await noteAnswer();
-    const { tokens, ...reply } = await readReply(stream, () => oversight.progress());
+    const { tokens, ...reply } = await readReply(stream, (text) => {
+      oversight.progress();
+      if (text) draft?.add(text);
+    });
     return { kind: "reply", model: name, ...reply, usage: await priceUsage(choice, tokens) };
   };
 
-  const ask: Model["ask"] = async (entries, tools) => {
+  const ask: Model["ask"] = async (entries, tools, draft) => {
     for (let tries = 1; ; tries++) {
       try {
-        return await askOnce(entries, tools);
+        return await askOnce(entries, tools, draft);
       } catch (error) {
         signal.throwIfAborted();
         const failure = classifyFailure(error, choice, writer.hasEmitted(answered));

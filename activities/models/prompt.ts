@@ -1,5 +1,6 @@
 import type { LanguageModelV3Message } from "@ai-sdk/provider";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
+import { defang } from "../../protocol/sessions/markup.js";
 import type { Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
@@ -38,12 +39,16 @@ export function toPrompt(entries: readonly TranscriptEntry[], model: string): La
   const messages: LanguageModelV3Message[] = [];
   for (const entry of entries) {
     if (entry.kind === "start") {
-      messages.push({ role: "system", content: entry.system, providerOptions: CACHE_MARK }, user(entry.prompt));
+      messages.push({ role: "system", content: entry.system, providerOptions: CACHE_MARK });
+      // The main agent has no task but its user's messages.
+      if (entry.prompt !== "") messages.push(user(entry.prompt));
     } else if (entry.kind === "note") {
       messages.push(user(entry.text));
     } else if (entry.kind === "compaction") {
       messages.push(
-        user(`Your earlier steps no longer fit your context. These are your notes on them:\n\n${entry.summary}`),
+        user(
+          `Your earlier steps no longer fit your context. These are your notes on them:\n\n${defang(entry.summary)}`,
+        ),
       );
     } else if (entry.kind === "reply") {
       const content = assistantParts(entry, model);

@@ -7,13 +7,13 @@ type Prose = Extract<ReplyPart, { text: string }>;
 /** Gathers a streamed reply. It rejects unless the provider said why the reply ended, so a cut one is never kept. */
 export async function readReply(
   stream: ReadableStream<LanguageModelV3StreamPart>,
-  onToken: () => void,
+  onToken: (text: string | undefined) => void,
 ): Promise<Pick<Reply, "parts" | "finish"> & { tokens: LanguageModelV3Usage }> {
   const parts: ReplyPart[] = [];
   const open = new Map<string, Prose>();
   let finish: Finish | undefined;
   for await (const part of stream) {
-    if ("delta" in part) onToken();
+    if ("delta" in part) onToken(part.type === "text-delta" ? part.delta : undefined);
     switch (part.type) {
       case "text-start":
       case "text-delta":

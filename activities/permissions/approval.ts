@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import { Suspension } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
@@ -8,7 +9,8 @@ export function guardFor({ run: { setup, folder }, task: { call }, workspace }: 
   return new Guard(setup.permissions, {
     workspace: workspace.cwd,
     projectRoot: folder.projectRoot,
-    runFolder: folder.path,
+    // A session reads the results of its runs too.
+    runFolder: folder.isSession ? resolve(folder.path, "../..") : folder.path,
     readOnly,
     writable,
   });

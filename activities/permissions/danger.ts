@@ -18,7 +18,11 @@ const DANGERS: [program: RegExp, args: RegExp, effect: string][] = [
   [/^git$/, /^(checkout|restore|switch)( .*)? (\.|-f|--force|--discard-changes)( |$)/s, "discards uncommitted changes"],
   [/^git$/, /^(stash (drop|clear)|branch( .*)? -D|filter-branch|filter-repo)( |$)/s, "discards history"],
   [/^(npm|pnpm|yarn|cargo|poetry)$/, /^(publish|unpublish)( |$)/, "publishes a package"],
-  [/^stepflow$/, /^(trust|approve|answer)( |$)|--permissions/, "decides what only a person may decide"],
+  [
+    /^stepflow$/,
+    /^(trust|approve|answer|chat|prompt|ultraloop|agent)( |$)|--permissions/,
+    "decides what only a person may decide",
+  ],
 ];
 
 const DOWNLOADERS = /^(curl|wget)$/;

@@ -1,7 +1,7 @@
 import { homedir, tmpdir } from "node:os";
 import { join, sep } from "node:path";
 import { isInside, stepflowHome } from "../../project/paths.js";
-import { RUNS_FOLDER } from "../../project/records/run-folder.js";
+import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
 import type { Permissions } from "../../protocol/setup/permissions.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
@@ -50,6 +50,7 @@ export class Guard {
   private readonly permissions: Permissions;
   private readonly territory: Territory;
   private readonly protectedPaths: string[];
+  private isApproved = false;
 
   constructor(permissions: Permissions, territory: Territory) {
     const { workspace, projectRoot, runFolder } = territory;
@@ -62,13 +63,20 @@ export class Guard {
       stepflowHome(),
       join(homedir(), CONFIG_FILE),
       join(projectRoot, CONFIG_FILE),
-      join(projectRoot, RUNS_FOLDER),
+      ...Object.values(RECORD_FOLDERS).map((folder) => join(projectRoot, folder)),
     ].map(real);
   }
 
   /** The same guard for an action that a person has approved. What the rules deny outright, it still denies. */
   approved(): Guard {
-    return new Guard({ ...this.permissions, preset: "full-access" }, this.territory);
+    const guard = new Guard({ ...this.permissions, preset: "full-access" }, this.territory);
+    guard.isApproved = true;
+    return guard;
+  }
+
+  /** For what needs a person's yes whatever the preset. */
+  confirm(reason: string): void {
+    if (!this.isApproved) throw new Refusal(reason, true);
   }
 
   /** Gives the real path, which is the one to use. */

@@ -52,6 +52,7 @@ export async function runTask<C extends Task["call"]>(
     const { last } = transcript;
     if (
       last?.kind === "end" &&
+      last.followUp === task.followUp?.id &&
       (last.pass === pass || (isFinal(last.outcome) && transcript.hasBegun(task.notBefore)))
     ) {
       return last.outcome;
@@ -62,7 +63,7 @@ export async function runTask<C extends Task["call"]>(
     });
     const changedFiles = (await hasChangedFiles(context)) || undefined;
     const outcome: Outcome = { ...conclusion, usage: usageOf(transcript.entries), changedFiles };
-    await transcript.add({ kind: "end", pass, outcome });
+    await transcript.add({ kind: "end", pass, outcome, followUp: task.followUp?.id });
     return outcome;
   } catch (error) {
     const { signal } = given.oversight;

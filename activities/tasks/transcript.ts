@@ -1,5 +1,12 @@
 import { LineWriter } from "../../project/system/json-lines.js";
-import { type Reply, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
+import {
+  type DatedEntry,
+  isFollowUp,
+  type Reply,
+  type ToolCall,
+  type TranscriptEntry,
+  toolCallsOf,
+} from "../../protocol/work/transcript.js";
 
 type Opening = Extract<TranscriptEntry, { kind: "start" | "launch" }>;
 
@@ -10,26 +17,31 @@ function isOpening(entry: TranscriptEntry): entry is Opening {
 /** One task's steps. It is the task's whole state: whatever it does next follows from it. */
 export class Transcript {
   readonly entries: TranscriptEntry[];
-  private readonly writer: LineWriter<TranscriptEntry>;
+  private readonly writer: LineWriter<DatedEntry>;
 
-  private constructor(writer: LineWriter<TranscriptEntry>, entries: TranscriptEntry[]) {
+  private constructor(writer: LineWriter<DatedEntry>, entries: TranscriptEntry[]) {
     this.writer = writer;
     this.entries = entries;
   }
 
   static async open(path: string): Promise<Transcript> {
-    const { writer, entries } = await LineWriter.open<TranscriptEntry>(path);
+    const { writer, entries } = await LineWriter.open<DatedEntry>(path);
     return new Transcript(writer, entries);
   }
 
   /** Resolves once the entry is on disk. */
   async add(entry: TranscriptEntry): Promise<void> {
-    await this.writer.append([entry]);
+    await this.writer.append([{ ...entry, at: Date.now() }]);
     this.entries.push(entry);
   }
 
   get last(): TranscriptEntry | undefined {
     return this.entries.at(-1);
+  }
+
+  /** Whether it has been given what the order or follow-up with this id brought. */
+  hasNote(id: string): boolean {
+    return this.entries.some((entry) => entry.kind === "note" && entry.order === id);
   }
 
   /** Where the task last began anew, or -1. */
@@ -47,9 +59,12 @@ export class Transcript {
     return this.entries.slice(Math.max(0, this.openedAt));
   }
 
-  /** The entries since the task last came to an end. Steps and attempts at an answer are counted within it. */
+  /** The entries since the task last came to an end or was given more. Steps and attempts at an answer are counted within it. */
   get stint(): TranscriptEntry[] {
-    return this.entries.slice(this.entries.findLastIndex(({ kind }) => kind === "end" || kind === "start") + 1);
+    const at = this.entries.findLastIndex(
+      (entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry),
+    );
+    return this.entries.slice(at + 1);
   }
 
   /** The latest reply's next tool call that has no result. Results are matched by order, as some servers reuse ids. */

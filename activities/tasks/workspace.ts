@@ -8,16 +8,16 @@ import type { RunContext } from "../run-context.js";
 export interface Workspace {
   /** The top of the checkout. */
   root: string;
-  /** The run's working directory within it, which is what the permissions call the workspace. */
+  /** The task's working directory within it, which is what the permissions call the workspace. */
   cwd: string;
   worktree?: string;
 }
 
 export function workspaceOf({ folder, setup, worktrees }: RunContext, { id, call }: Task): Workspace {
-  const worktree =
-    call.kind === "question" ? undefined : call.kind === "agent" && call.isolated ? `agent-${id}` : call.worktree;
+  const agent = call.kind === "agent" ? call : undefined;
+  const worktree = agent?.isolated ? `agent-${id}` : "worktree" in call ? call.worktree : undefined;
   const root = worktree === undefined ? folder.projectRoot : worktrees.placeOf(worktree).path;
-  return { root, cwd: join(root, setup.directory), worktree };
+  return { root, cwd: join(root, setup.directory, agent?.delegated?.cwd ?? ""), worktree };
 }
 
 /** Makes the worktree if the workspace is one, and it is not there. */

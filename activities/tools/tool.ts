@@ -7,6 +7,8 @@ import type { TaskContext } from "../tasks/task.js";
 
 export interface ToolContext extends TaskContext {
   role: Role;
+  /** How many delegations lie between it and the main agent. */
+  depth: number;
   guard: Guard;
   /** The same for this call after a crash, and for no other call of the agent. */
   position: string;

@@ -1,41 +1,33 @@
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.js";
 import { isRecord, type JsonObject, tryParseJson } from "../../protocol/json.js";
-import type { Role, ToolName } from "../../protocol/setup/roles.js";
+import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
+import type { AgentCall } from "../../protocol/work/calls.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 import type { ToolDeclaration } from "../models/model.js";
 import { guardFor, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { Suspension } from "../tasks/oversight.js";
 import { noteBaseline, type TaskContext } from "../tasks/task.js";
-import { runCommand } from "./command.js";
-import { listDirectory, readFile } from "./read.js";
-import { findFiles, searchFiles } from "./search.js";
+import { type Grant, grantTools } from "./grant.js";
 import type { Tool, ToolContext } from "./tool.js";
-import { editFile, writeFile } from "./write.js";
 
 export interface ToolResult {
   output: string;
   isError: boolean;
 }
 
-const TOOLS: Record<ToolName, Tool> = {
-  read_file: readFile,
-  find_files: findFiles,
-  search_files: searchFiles,
-  list_directory: listDirectory,
-  write_file: writeFile,
-  edit_file: editFile,
-  run_command: runCommand,
-};
+const declarations = new Map<Tool, ToolDeclaration>();
 
-const DECLARATIONS = new Map(
-  Object.entries(TOOLS).map(([name, { description, parameters }]) => {
-    const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { io: "input" });
-    return [name, { name, description, parameters: schema as JsonObject }];
-  }),
-);
+function declare([name, tool]: [string, Tool]): ToolDeclaration {
+  const known = declarations.get(tool);
+  if (known) return known;
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(tool.parameters, { io: "input" });
+  const declaration = { name, description: tool.description, parameters: schema as JsonObject };
+  declarations.set(tool, declaration);
+  return declaration;
+}
 
 function parseInput(tool: Tool, { name, input }: ToolCall): unknown {
   const given = tryParseJson(input.trim() || "{}");
@@ -48,27 +40,40 @@ function parseInput(tool: Tool, { name, input }: ToolCall): unknown {
   return parsed.data;
 }
 
-/** The tools of one agent. It runs none that the agent's role was not given. */
+/** The tools of one agent. It runs none that the agent was not granted. */
 export class Toolbox {
   readonly declarations: ToolDeclaration[];
   private readonly context: Omit<ToolContext, "position">;
+  private readonly grant: Grant;
 
-  constructor(context: TaskContext, role: Role) {
-    this.context = { ...context, role, guard: guardFor(context) };
-    this.declarations = role.tools.flatMap((name) => DECLARATIONS.get(name) ?? []);
+  constructor(context: TaskContext<AgentCall>, role: Role) {
+    this.grant = grantTools(context, role);
+    this.context = { ...context, role, depth: this.grant.depth, guard: guardFor(context) };
+    this.declarations = [...this.grant.tools].map(declare);
+  }
+
+  get names(): string[] {
+    return [...this.grant.tools.keys()];
+  }
+
+  private find(name: string): Tool {
+    const { tools, noDelegation } = this.grant;
+    const tool = tools.get(name);
+    if (tool) return tool;
+    if (name === "subagent" && noDelegation)
+      throw new Error(`You cannot delegate: ${noDelegation}. Do the work yourself.`);
+    throw new Error(`You have no tool "${name}". Your tools: ${this.names.join(", ") || "none"}.`);
   }
 
   /** A tool's failure is a result that the model reads. It rejects only with a suspension. */
   async execute(call: ToolCall, position: string): Promise<ToolResult> {
     const { context } = this;
-    const { role, run, oversight } = context;
+    const { run, oversight } = context;
     try {
-      const name = role.tools.find((granted) => granted === call.name);
-      if (!name) throw new Error(`You have no tool "${call.name}". Your tools: ${role.tools.join(", ") || "none"}.`);
-      const tool = TOOLS[name];
+      const tool = this.find(call.name);
       const input = parseInput(tool, call);
       if (tool.changesFiles) await noteBaseline(context);
-      const action = tool.describe?.(input) ?? `${name} ${call.input}`;
+      const action = tool.describe?.(input) ?? `${call.name} ${call.input}`;
       const output = await withApproval(context, context.guard, { position, action }, (guard) =>
         tool.run(input, { ...context, guard, position }),
       );

@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { Serial } from "../../project/system/serial.js";
-import { escapeRegExp, plural } from "../../protocol/text.js";
+import { escapeRegExp, excerpt, plural } from "../../protocol/text.js";
 import { defineTool, pathParameter, requireKind } from "./tool.js";
 
 /** Agents share files, and an edit that read a file before another's write would undo that write. */
@@ -14,16 +14,11 @@ const changes = new Serial();
 
 const EXCERPT_CHARS = 2000;
 
-function excerpt(text: string): string {
-  const more = text.length - EXCERPT_CHARS;
-  return more > 0 ? `${text.slice(0, EXCERPT_CHARS)}\n[and ${plural(more, "more character")}]` : text;
-}
-
 export const writeFile = defineTool({
   description: "Creates a file and its folders, or replaces all of a file. To change part of one, use edit_file.",
   parameters: z.object({ path: pathParameter, content: z.string() }),
   changesFiles: true,
-  describe: ({ path, content }) => `write ${path}:\n${excerpt(content)}`,
+  describe: ({ path, content }) => `write ${path}:\n${excerpt(content, EXCERPT_CHARS)}`,
   run({ path, content }, { guard }) {
     const real = guard.checkWrite(path);
     return changes.run(async () => {
@@ -44,7 +39,8 @@ export const editFile = defineTool({
     replace_all: z.boolean().optional(),
   }),
   changesFiles: true,
-  describe: ({ path, search, replace }) => `edit ${path}, replacing:\n${excerpt(search)}\nwith:\n${excerpt(replace)}`,
+  describe: ({ path, search, replace }) =>
+    `edit ${path}, replacing:\n${excerpt(search, EXCERPT_CHARS)}\nwith:\n${excerpt(replace, EXCERPT_CHARS)}`,
   run({ path, search, replace, replace_all: replaceAll }, { guard, transcript }) {
     const real = guard.checkWrite(path);
     return changes.run(async () => {

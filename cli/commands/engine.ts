@@ -1,5 +1,5 @@
 import { engineStatus, prepareEngine, stopEngine } from "../../client/engine.js";
-import { openRun } from "../../client/runs/run.js";
+import { identify } from "../../client/sessions/listing.js";
 import { UsageError } from "../../protocol/errors.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import type { JsonFlag } from "./records.js";
@@ -32,7 +32,7 @@ export async function stop({ json }: JsonFlag): Promise<void> {
 }
 
 export async function ui(reference: string | undefined): Promise<void> {
-  const runId = reference === undefined ? undefined : openRun(reference).id;
+  const runId = reference === undefined ? undefined : identify(process.cwd(), reference).id;
   const { namespace, cluster } = await prepareEngine(showNotice);
   const server = cluster === null ? engineStatus().server : null;
   if (!server)

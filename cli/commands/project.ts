@@ -1,10 +1,10 @@
-import { loadRoles, trustProject } from "../../client/project.js";
+import { listRoles, trustProject } from "../../client/project.js";
 import { headline } from "../../protocol/text.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import type { JsonFlag } from "./records.js";
 
 export function agents({ json }: JsonFlag): void {
-  const { roles, problems } = loadRoles(process.cwd());
+  const { roles, problems } = listRoles(process.cwd());
   for (const text of [...problems, ...roles.flatMap(({ warnings }) => warnings)]) showNotice({ kind: "warning", text });
   if (json)
     return printJson(
@@ -19,6 +19,11 @@ export function agents({ json }: JsonFlag): void {
       `  Tools: ${granted}`,
     );
   }
+}
+
+export async function save(run: string, name: string, { force }: { force?: boolean }): Promise<void> {
+  const { saveScript } = await import("../../client/saved.js");
+  say(`Saved ${await saveScript(process.cwd(), run, name, force)}. To run it: stepflow run ${name}`);
 }
 
 export async function trust({ revoke = false }: { revoke?: boolean }): Promise<void> {

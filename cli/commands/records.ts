@@ -1,18 +1,14 @@
 import { listRuns, readDetails, readTask } from "../../client/inspect.js";
 import { openRun } from "../../client/runs/run.js";
+import { identify } from "../../client/sessions/listing.js";
 import { headline } from "../../protocol/text.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
-import { formatUsage, table } from "../views/format.js";
+import { formatUsage, localTime, table } from "../views/format.js";
 import { summaryLines, taskTable } from "../views/summary.js";
 import { transcriptLines } from "../views/transcript.js";
 
 export interface JsonFlag {
   json?: boolean;
-}
-
-function localTime(iso: string): string {
-  const time = new Date(iso);
-  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
 }
 
 export function runs({ json }: JsonFlag): void {
@@ -39,9 +35,11 @@ function showTask(run: string, reference: string, { json }: JsonFlag): void {
     );
 }
 
-export function show(reference: string, task: string | undefined, flags: JsonFlag): void {
-  const run = openRun(reference);
-  if (task !== undefined) return showTask(run.id, task, flags);
+export async function show(reference: string, task: string | undefined, flags: JsonFlag): Promise<void> {
+  const { id, isSession } = identify(process.cwd(), reference);
+  if (task !== undefined) return showTask(id, task, flags);
+  if (isSession) return (await import("./session.js")).showSession(id, flags);
+  const run = openRun(id);
   const report = run.report();
   if (flags.json) return printJson(report);
   const details = readDetails(process.cwd(), run.id);

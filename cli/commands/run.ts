@@ -3,15 +3,16 @@ import { parseArgs, readArgsFile } from "../../client/project.js";
 import { type ResumeOptions, resumeRun } from "../../client/runs/resume.js";
 import type { Run } from "../../client/runs/run.js";
 import { type StartOptions, startRun } from "../../client/runs/start.js";
-import { listInbox } from "../../client/steer.js";
+import { identify, listSessions } from "../../client/sessions/listing.js";
+import { Session } from "../../client/sessions/session.js";
+import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
-import { InlineInbox } from "../inline-inbox.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
-import { inboxLines } from "../views/inbox.js";
-import { ProgressLines } from "../views/progress-lines.js";
 import { REHEARSAL_NOTE, summaryLines } from "../views/summary.js";
+import { pauseOnInterrupt, watchRun } from "../watch.js";
+import { attendTurn } from "./session.js";
 
 interface OutputFlags {
   json?: boolean;
@@ -21,56 +22,33 @@ interface OutputFlags {
 export type ResumeFlags = ResumeOptions & OutputFlags & { all?: boolean };
 export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & { args?: string; argsFile?: string };
 
-/** Ctrl-C pauses the runs. The order is on disk at once, so a second Ctrl-C need not wait for it to be carried out. */
-function pauseOnInterrupt(runs: Run[]): void {
-  process.once("SIGINT", () => {
-    say("Pausing. Finished work is kept.");
-    process.once("SIGINT", () => process.exit(EXIT_CODES.paused));
-    for (const run of runs) void run.pause();
-  });
-}
-
-/** Shows what happens to the run from the time `since` on, and whatever still waits for a person from before. */
-async function watch(run: Run, since: number): Promise<void> {
-  const lines = new ProgressLines();
-  const { inbox, tasks } = lines.progress;
-  const inline = new InlineInbox();
-  const shown = new Set<string>();
-  const waiting = new Set(listInbox(process.cwd(), run.id).map(({ id }) => id));
-  for await (const event of run.events()) {
-    const line = lines.lineFor(event);
-    if (line !== undefined && event.at >= since) say(line);
-    if (event.type === "inbox" && !shown.has(event.item.id) && (event.at >= since || waiting.has(event.item.id))) {
-      shown.add(event.item.id);
-      say(...inboxLines(event.item, tasks.get(event.item.task)?.label ?? ""));
-    }
-    inline.update([...inbox.values()].filter(({ id }) => shown.has(id)));
-  }
-  inline.close();
-}
-
-/** Follows the run to its end or its pause, unless it is to be detached. */
-async function attend(run: Run, since: number, { detach }: OutputFlags): Promise<RunReport> {
+/** Follows the run to its end or its pause, unless it is to be detached, and prints its result unless JSON is wanted. */
+async function attendRun(run: Run, since: number, { json, detach }: OutputFlags): Promise<RunReport> {
   const { model, rehearsal } = readDetails(process.cwd(), run.id);
   say(rehearsal ? `Run ${run.id}. ${REHEARSAL_NOTE}` : `Run ${run.id}${model ? `, on ${model}` : ""}`);
-  if (detach) say(`It goes on in the background. To follow it: stepflow resume ${run.id}`);
-  else await watch(run, since);
-  return run.report();
-}
-
-function conclude(report: RunReport, { json, detach }: OutputFlags): void {
-  if (!json && detach) print(report.runId);
-  if (detach) return;
+  if (detach) {
+    say(`It goes on in the background. To follow it: stepflow resume ${run.id}`);
+    if (!json) print(run.id);
+    return run.report();
+  }
+  await watchRun(run, since);
+  const report = run.report();
   if (!json && report.value !== null) printResult(report.value);
-  say(...summaryLines(report, readDetails(process.cwd(), report.runId)));
+  say(...summaryLines(report, readDetails(process.cwd(), run.id)));
   process.exitCode ||= EXIT_CODES[report.status];
+  return report;
 }
 
-async function attendOne(run: Run, since: number, flags: OutputFlags): Promise<void> {
-  pauseOnInterrupt([run]);
-  const report = await attend(run, since, flags);
-  if (flags.json) printJson(report);
-  conclude(report, flags);
+/** They all go on at once, and are shown one after the other. */
+async function attend(work: (Run | Session)[], since: number, flags: OutputFlags): Promise<(RunReport | TurnReport)[]> {
+  pauseOnInterrupt(work);
+  const reports: (RunReport | TurnReport)[] = [];
+  for (const one of work) {
+    reports.push(
+      await (one instanceof Session ? attendTurn(one, one.turns.at(-1), since, flags) : attendRun(one, since, flags)),
+    );
+  }
+  return reports;
 }
 
 export async function run(script: string, { args: text, argsFile, ...flags }: RunFlags): Promise<void> {
@@ -80,30 +58,42 @@ export async function run(script: string, { args: text, argsFile, ...flags }: Ru
       : text === undefined
         ? undefined
         : parseArgs(text, showNotice);
-  await attendOne(await startRun(script, { ...flags, args, onNotice: showNotice }), 0, flags);
+  const [report] = await attend([await startRun(script, { ...flags, args, onNotice: showNotice })], 0, flags);
+  if (flags.json) printJson(report);
 }
 
-/** The runs all go on at once, and are shown one after the other. */
-async function resumeAll(since: number, flags: ResumeFlags): Promise<void> {
-  const runs: Run[] = [];
-  for (const { runId, status } of listRuns(process.cwd()).runs.toReversed()) {
-    if (status === "interrupted") runs.push(await resumeRun(runId, { ...flags, onNotice: showNotice }));
-  }
-  if (runs.length === 0) say("No run of this project is interrupted.");
-  pauseOnInterrupt(runs);
-  const reports: RunReport[] = [];
-  for (const run of runs) {
-    const report = await attend(run, since, flags);
-    reports.push(report);
-    conclude(report, flags);
-  }
-  if (flags.json) printJson(reports);
+/** A run that a session waits for is resumed as that session, which finishes both. */
+function ownerOf(reference: string): { id: string; isSession: boolean } {
+  const { id, isSession, awaitedBy } = identify(process.cwd(), reference);
+  return awaitedBy === undefined ? { id, isSession } : { id: awaitedBy, isSession: true };
+}
+
+function interrupted(): string[] {
+  const listed = [
+    ...listSessions(process.cwd()).sessions.map(({ sessionId, status }) => ({ id: sessionId, status })),
+    ...listRuns(process.cwd()).runs.map(({ runId, status }) => ({ id: runId, status })),
+  ];
+  return [
+    ...new Set(listed.toReversed().flatMap(({ id, status }) => (status === "interrupted" ? ownerOf(id).id : []))),
+  ];
+}
+
+async function resumeOne(reference: string, flags: ResumeFlags): Promise<Run | Session> {
+  const { id, isSession } = ownerOf(reference);
+  const options = { ...flags, onNotice: showNotice };
+  if (!isSession) return resumeRun(id, options);
+  const session = Session.open(id, options);
+  await session.resume();
+  return session;
 }
 
 export async function resume(reference: string | undefined, flags: ResumeFlags): Promise<void> {
   const since = Date.now();
   if ((reference === undefined) === !flags.all)
-    throw new UsageError("Name one run, such as `last`, or give --all for every interrupted one.");
-  if (reference === undefined) await resumeAll(since, flags);
-  else await attendOne(await resumeRun(reference, { ...flags, onNotice: showNotice }), since, flags);
+    throw new UsageError("Name one run or session, such as `last`, or give --all for every interrupted one.");
+  const work: (Run | Session)[] = [];
+  for (const one of reference === undefined ? interrupted() : [reference]) work.push(await resumeOne(one, flags));
+  if (work.length === 0) say("No run of this project is interrupted.");
+  const reports = await attend(work, since, flags);
+  if (flags.json) printJson(flags.all ? reports : reports[0]);
 }

@@ -1,5 +1,6 @@
 import { cleanRuns } from "../../client/clean.js";
 import { openRun } from "../../client/runs/run.js";
+import { identify } from "../../client/sessions/listing.js";
 import { decide, listInbox, steerTask, type TaskOrder } from "../../client/steer.js";
 import { headline } from "../../protocol/text.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
@@ -38,7 +39,9 @@ export async function steer(order: TaskOrder): Promise<void> {
 }
 
 export async function halt(how: "pause" | "stop", reference: string, { json }: JsonFlag): Promise<void> {
-  const run = openRun(reference);
+  const { id, isSession } = identify(process.cwd(), reference);
+  if (isSession) return (await import("./session.js")).haltSession(how, id, { json });
+  const run = openRun(id);
   const report = await run[how]();
   if (json) printJson(report);
   const [status, done] = how === "pause" ? ["paused", "Paused"] : ["stopped", "Stopped"];

@@ -7,6 +7,11 @@ export function formatUsage(usage: Usage): string {
   return `${plural(tokensOf(usage), "token")}, ${cost}`;
 }
 
+export function localTime(iso: string): string {
+  const time = new Date(iso);
+  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}
+
 /** Rows in aligned columns. */
 export function table(rows: string[][]): string[] {
   const widths: number[] = [];

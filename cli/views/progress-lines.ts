@@ -1,6 +1,7 @@
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { formatDuration, headline } from "../../protocol/text.js";
+import { shortId } from "../../protocol/work/tasks.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 import { formatUsage, indent } from "./format.js";
 
@@ -27,7 +28,7 @@ export class ProgressLines {
       case "task.state":
         return isFirstStart && event.state === "working" ? `  started    ${task?.label}` : undefined;
       case "task.health":
-        return `  ${(event.health === "ok" ? "moving" : event.health).padEnd(9)}  ${task?.label} [${event.task.slice(0, 8)}]`;
+        return `  ${(event.health === "ok" ? "moving" : event.health).padEnd(9)}  ${task?.label} [${shortId(event.task)}]`;
       case "task.ended":
         return this.endLine(event);
       default:

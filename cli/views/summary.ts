@@ -1,7 +1,8 @@
 import type { RunDetails } from "../../client/inspect.js";
-import type { TaskProgress } from "../../protocol/runs/progress.js";
+import type { Failure, TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { headline, plural } from "../../protocol/text.js";
+import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, indent, table } from "./format.js";
 
 export const REHEARSAL_NOTE =
@@ -60,17 +61,21 @@ const BRANCH_NOTES = {
   unmerged: "not merged",
 };
 
+export function failureLines(failures: Failure[]): string[] {
+  const lines = failures.map(
+    ({ task, label, error }) =>
+      `  - ${label}${task ? ` [${shortId(task)}]` : ""}: ${indent(error, "    ").trimStart()}`,
+  );
+  return lines.length > 0 ? [`${plural(lines.length, "failure")}:`, ...lines] : [];
+}
+
 export function summaryLines(report: RunReport, details: RunDetails): string[] {
   const { runId, status, rehearsal, usage, failures, branches, paused } = report;
   const hasResult = status === "completed" || status === "partial";
   return [
     `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), formatUsage(usage)].join(", ")}.`,
     ...(paused ? [paused.reason] : []),
-    ...(failures.length > 0 ? [`${plural(failures.length, "failure")}:`] : []),
-    ...failures.map(
-      ({ task, label, error }) =>
-        `  - ${label}${task ? ` [${task.slice(0, 8)}]` : ""}: ${indent(error, "    ").trimStart()}`,
-    ),
+    ...failureLines(failures),
     ...(branches.length > 0 ? ["Branches:"] : []),
     ...branches.map(({ name, state }) => `  - ${name} (${BRANCH_NOTES[state]})`),
     `${hasResult ? "Result" : "Records"}: ${details.savedAt}`,
@@ -80,7 +85,7 @@ export function summaryLines(report: RunReport, details: RunDetails): string[] {
 
 export function taskTable(tasks: TaskProgress[]): string[] {
   const rows = tasks.map(({ id, kind, state, health = "ok", role, phase = "", label, usage, exitCode }) => [
-    id.slice(0, 8),
+    shortId(id),
     health !== "ok" ? `${state} (${health})` : exitCode ? `${state} (exit code ${exitCode})` : state,
     role ?? kind,
     headline(phase, 40),

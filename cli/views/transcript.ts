@@ -10,7 +10,7 @@ export function transcriptLines(entries: TranscriptEntry[]): string[] {
   return entries.flatMap((entry): string[] => {
     switch (entry.kind) {
       case "start":
-        return ["", "Prompt", indent(entry.prompt)];
+        return entry.prompt === "" ? [] : ["", "Prompt", indent(entry.prompt)];
       case "launch":
         return ["", "Command", indent(entry.command)];
       case "compaction":
@@ -20,7 +20,11 @@ export function transcriptLines(entries: TranscriptEntry[]): string[] {
       case "tool":
         return ["", `${entry.name}${entry.isError ? " (error)" : ""}`, indent(entry.output.trimEnd())];
       case "note":
-        return ["", entry.reason === "message" ? "Message" : "stepflow", indent(entry.text)];
+        return [
+          "",
+          entry.reason === "message" || entry.reason === "follow-up" ? "Message" : "stepflow",
+          indent(entry.text),
+        ];
       case "end":
         return entry.outcome.kind === "failed"
           ? ["", "Failed", indent([entry.outcome.error, entry.outcome.json].filter(Boolean).join("\n"))]

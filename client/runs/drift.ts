@@ -22,7 +22,7 @@ export async function warnOfDrift(
   edited: LoadedScript | undefined,
   notify: Notify,
 ): Promise<void> {
-  const { path } = edited?.script ?? folder.setup().script;
+  const { path } = edited?.script ?? folder.runSetup().script;
   if (!edited && hasScriptChanged(folder, path)) {
     const file = displayPath(cwd, path);
     notify({

@@ -3,7 +3,7 @@ import { concurrencySchema } from "../../project/config/config.js";
 import { oneOf, wholeNumber } from "../../project/config/settings-file.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
-import type { RunSetup } from "../../protocol/runs/run.js";
+import type { Setup } from "../../protocol/runs/run.js";
 import {
   APPROVAL_POLICIES,
   type ApprovalPolicy,
@@ -11,7 +11,7 @@ import {
   type PermissionPreset,
 } from "../../protocol/setup/permissions.js";
 import { DIALECTS } from "../../protocol/setup/script.js";
-import type { Budget } from "../../protocol/work/tasks.js";
+import { parseBudget } from "../../protocol/work/budget.js";
 
 /** What can be set when a run starts, and changed when it is resumed. */
 export interface RunOptions {
@@ -30,8 +30,6 @@ export interface RunOptions {
   onNotice?: Notify;
 }
 
-const MULTIPLES: Record<string, number> = { k: 1e3, m: 1e6 };
-
 const optionsSchema = z.object({
   model: z.string().optional(),
   concurrency: concurrencySchema.optional(),
@@ -41,19 +39,6 @@ const optionsSchema = z.object({
   onApproval: oneOf(APPROVAL_POLICIES).optional(),
   dialect: oneOf(DIALECTS).optional(),
 });
-
-export function parseBudget(given: number | string): Budget {
-  const text = String(given)
-    .trim()
-    .replace(/(?<=\d)[,_](?=\d{3}(?!\d))/g, "");
-  const [, dollar, digits, multiple = ""] = /^\+?(\$)?(\d+(?:\.\d+)?|\.\d+)([km])?$/i.exec(text) ?? [];
-  const amount = Number(digits) * (MULTIPLES[multiple.toLowerCase()] ?? 1);
-  if (dollar && amount > 0) return { unit: "usd", amount };
-  if (amount >= 1) return { unit: "tokens", amount: Math.round(amount) };
-  throw new UsageError(
-    `--budget must be tokens, such as 500k, or dollars in single quotes, such as '$5'. It was "${given}".`,
-  );
-}
 
 /** Says whether any of them would change a run. */
 export function checkOptions(options: RunOptions): boolean {
@@ -65,7 +50,7 @@ export function checkOptions(options: RunOptions): boolean {
   throw new UsageError(`--${flag} ${issue?.message}.`);
 }
 
-export function withOptions(setup: RunSetup, options: RunOptions): RunSetup {
+export function withOptions(setup: Setup, options: RunOptions): Setup {
   const { limits, permissions } = setup;
   const {
     concurrency = limits.concurrency,

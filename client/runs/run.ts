@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
+import { follow } from "../../project/control/follow.js";
 import { findRun } from "../../project/records/catalog.js";
 import { readReport } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { RunReport } from "../../protocol/runs/run.js";
-import { follow } from "./follow.js";
 
 /** A run lives in a process of its own, and goes on when this one exits. */
 export interface Run {
@@ -32,13 +32,13 @@ export function openFolder(folder: RunFolder): Run {
       return readReport(folder);
     },
     async pause() {
-      const { pauseRun } = await import("./pause.js");
+      const { pauseRun } = await import("../../project/control/pause.js");
       await pauseRun(folder);
       return readReport(folder);
     },
     async stop() {
-      const { stopRun } = await import("./stop.js");
-      await stopRun(folder);
+      const { stopFolder } = await import("./stop.js");
+      await stopFolder(folder);
       return readReport(folder);
     },
   };

@@ -2,6 +2,7 @@ import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import { z } from "zod";
+import { CONFIRMATIONS, DELEGATION_MODES } from "../../protocol/setup/delegation.js";
 import { MODEL_APIS, type ModelApi } from "../../protocol/setup/models.js";
 import { PERMISSION_PRESETS } from "../../protocol/setup/permissions.js";
 import { projectRoot } from "../paths.js";
@@ -39,6 +40,9 @@ const agentsSchema = z
     {
       max_active_subagents: concurrencySchema.default(8),
       max_active_jobs: wholeNumber(1, 64).default(Math.min(64, Math.max(4, availableParallelism()))),
+      max_depth: wholeNumber(1, 3).default(1),
+      delegation: oneOf(DELEGATION_MODES).default("on_request"),
+      confirm_delegation: oneOf(CONFIRMATIONS).default("doubt"),
       stall_threshold_secs: wholeNumber(10, 3600).default(120),
       lost_threshold_secs: wholeNumber(30, 21_600).default(300),
       lost_action: oneOf(["notify", "fail"]).default("notify"),
@@ -52,6 +56,15 @@ const agentsSchema = z
 
 const configSchema = z.object({
   agents: agentsSchema.prefault({}),
+  subagent: z
+    .strictObject(
+      {
+        background: z.boolean({ error: "must be true or false" }).default(true),
+        idle_timeout_secs: wholeNumber(1, 86_400).default(600),
+      },
+      table,
+    )
+    .prefault({}),
   models: z.record(z.string(), text, table).default({}),
   providers: z.record(z.string(), providerSchema, table).default({}),
   permissions: z

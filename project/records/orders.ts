@@ -7,6 +7,14 @@ import { listFolder, readJson, syncFolder, writeJson } from "../system/files.js"
 
 const PAUSE = "pause";
 
+let latestOrderAt = 0;
+
+/** Those of one process sort in the order in which they were made. */
+export function newOrderId(): string {
+  latestOrderAt = Math.max(latestOrderAt + 1, Date.now());
+  return `${latestOrderAt}-${randomBytes(4).toString("hex")}`;
+}
+
 /** What people have told a run: one file for each order, which any process may add. */
 export class OrderBook {
   private readonly folder: string;
@@ -31,11 +39,10 @@ export class OrderBook {
     return readJson<Decision>(this.pathOf(`${this.pass}-${item}`));
   }
 
-  /** Says whether it was taken: of two decisions on one item, only the first is. */
-  async give(body: OrderBody): Promise<boolean> {
-    const unique = `${Date.now()}-${randomBytes(4).toString("hex")}`;
+  /** Says whether it was taken: of two decisions on one item, or two orders with one id, only the first is. */
+  async give(body: OrderBody, unique = newOrderId()): Promise<boolean> {
     const id = body.kind === "pause" ? PAUSE : "item" in body ? `${this.pass}-${body.item}` : unique;
-    const draft = join(this.folder, `${unique}.draft`);
+    const draft = join(this.folder, `${newOrderId()}.draft`);
     await writeJson(draft, { ...body, id, pass: this.pass } satisfies Order);
     try {
       await link(draft, this.pathOf(id));

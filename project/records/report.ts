@@ -2,6 +2,8 @@ import type { InboxItem } from "../../protocol/runs/orders.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
+import { stateAfter } from "../../protocol/sessions/changes.js";
+import { awaitedRun } from "../../protocol/sessions/state.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { sumUsage } from "../../protocol/work/usage.js";
 import type { RunFolder } from "./run-folder.js";
@@ -68,4 +70,15 @@ export function buildReport(folder: RunFolder, progress: RunProgress, status: Ru
 export function readReport(folder: RunFolder): RunReport {
   const status = readStatus(folder);
   return folder.manifest().ended ? folder.required("result") : buildReport(folder, readProgress(folder), status);
+}
+
+export function runAwaitedBy(session: RunFolder): RunFolder | undefined {
+  const id = awaitedRun(stateAfter(session.events().entries));
+  return id === undefined ? undefined : session.runBeside(id);
+}
+
+export function sessionAwaiting(run: RunFolder): RunFolder | undefined {
+  const { session: id } = run.manifest();
+  const session = id === undefined ? undefined : run.runBeside(id, "session");
+  return session && runAwaitedBy(session)?.runId === run.runId ? session : undefined;
 }

@@ -1,17 +1,22 @@
-import { basename, extname, join, resolve } from "node:path";
+import { basename, dirname, extname, join, resolve } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
-import { RECORD_FORMAT, type RunManifest, type RunSetup } from "../../protocol/runs/run.js";
-import type { TranscriptEntry } from "../../protocol/work/transcript.js";
+import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
+import type { DatedEntry } from "../../protocol/work/transcript.js";
 import { JobFolder } from "../jobs.js";
 import { listFolder, readJson } from "../system/files.js";
 import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock, type LockHolder } from "../system/lock.js";
 import { Worktrees } from "../workspace/worktrees.js";
+import { Draft } from "./draft.js";
 import { OrderBook } from "./orders.js";
 
-export const RUNS_FOLDER = join(".stepcode", "workflows", "runs");
+export const RECORD_FOLDERS = {
+  run: join(".stepcode", "workflows", "runs"),
+  session: join(".stepcode", "workflows", "sessions"),
+};
+export type RecordKind = keyof typeof RECORD_FOLDERS;
 
 const FILES = {
   manifest: "stepflow.json",
@@ -26,22 +31,33 @@ const FILES = {
   orders: "orders",
   workerLog: "worker.log",
   transcripts: "transcripts",
+  drafts: "drafts",
   jobs: "jobs",
   payloads: "payloads",
 } as const;
 
-/** One run's records. Anyone may read them; only the holder of {@link lock} writes, except for orders. */
+/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for orders. */
 export class RunFolder {
   readonly path: string;
   readonly runId: string;
   readonly projectRoot: string;
+  readonly isSession: boolean;
   readonly lock: Lock;
+  /** Held by a chat, so that the session's worker stays for the next message. */
+  readonly viewerLock: Lock;
 
   constructor(path: string) {
     this.path = path;
     this.runId = basename(path);
     this.projectRoot = resolve(path, "../../../..");
+    this.isSession = dirname(path).endsWith(RECORD_FOLDERS.session);
     this.lock = new Lock(join(path, "lock"));
+    this.viewerLock = new Lock(join(path, "viewer"));
+  }
+
+  /** Another of the same project. */
+  runBeside(id: string, kind: RecordKind = "run"): RunFolder {
+    return new RunFolder(join(this.projectRoot, RECORD_FOLDERS[kind], id));
   }
 
   file(name: keyof typeof FILES): string {
@@ -55,12 +71,16 @@ export class RunFolder {
   manifest(): RunManifest {
     const manifest = this.required<RunManifest>("manifest");
     if (manifest.format !== RECORD_FORMAT) {
-      throw new UsageError(`Run ${this.runId} was recorded by a newer stepflow. Upgrade stepflow to open it.`);
+      throw new UsageError(`${this.runId} was recorded by a newer stepflow. Upgrade stepflow to open it.`);
     }
     return manifest;
   }
 
-  setup(): RunSetup {
+  setup(): Setup {
+    return this.required("setup");
+  }
+
+  runSetup(): RunSetup {
     return this.required("setup");
   }
 
@@ -72,8 +92,12 @@ export class RunFolder {
     return readLines<JournalEntry>(this.file("journal")).entries;
   }
 
-  transcript(task: string): TranscriptEntry[] {
-    return readLines<TranscriptEntry>(this.transcriptPath(task)).entries;
+  transcript(task: string): DatedEntry[] {
+    return readLines<DatedEntry>(this.transcriptPath(task)).entries;
+  }
+
+  draft(task: string, position: number): Draft {
+    return new Draft(join(this.file("drafts"), task), position);
   }
 
   /** The command at this position in a task's transcript. */
@@ -82,9 +106,9 @@ export class RunFolder {
   }
 
   /** The commands of one task, or of all. */
-  jobs(task = ""): JobFolder[] {
+  jobs(task?: string): JobFolder[] {
     return listFolder(this.file("jobs"))
-      .filter((name) => name.startsWith(task))
+      .filter((name) => task === undefined || name.startsWith(`${task}-`))
       .map((name) => new JobFolder(join(this.file("jobs"), name)));
   }
 

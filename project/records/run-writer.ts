@@ -4,9 +4,13 @@ import type { Json } from "../../protocol/json.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
 import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
+import type { Order } from "../../protocol/runs/orders.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
+import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
+import { requestKey } from "../../protocol/sessions/requests.js";
+import type { SessionState } from "../../protocol/sessions/state.js";
 import { killJobs } from "../jobs.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
@@ -27,12 +31,16 @@ class Ledger<T> {
     this.keys = new Set(entries.map(keyOf));
   }
 
-  async add(entries: readonly T[]): Promise<void> {
+  /** `onWritten` is told of each new entry as its key becomes known. */
+  async add(entries: readonly T[], onWritten?: (entry: T) => void): Promise<void> {
     const fresh = new Map(entries.map((entry) => [this.keyOf(entry), entry]));
     for (const key of fresh.keys()) if (this.keys.has(key)) fresh.delete(key);
     if (fresh.size === 0) return;
     await this.writer.append([...fresh.values()]);
-    for (const key of fresh.keys()) this.keys.add(key);
+    for (const [key, entry] of fresh) {
+      this.keys.add(key);
+      onWritten?.(entry);
+    }
   }
 
   close(): Promise<void> {
@@ -47,15 +55,24 @@ function statusOf(ending: Exclude<Ending, { kind: "paused" }>, progress: RunProg
   return progress.failures.length > 0 ? "partial" : "completed";
 }
 
-/** Writes the current pass of a run. The caller holds the run's lock. Every method is safe to repeat. */
+/** A session outlives whatever would end a run. */
+function asPause(ending: Ending): Ending {
+  if (ending.kind === "paused") return ending;
+  return { kind: "paused", reason: ending.kind === "failed" ? ending.error : "Its workflow was ended from outside." };
+}
+
+/** Writes the current pass of a run, or a session. The caller holds its lock. Every method is safe to repeat. */
 export class RunWriter {
   readonly folder: RunFolder;
   readonly pass: number;
+  /** What the events on disk add up to. */
+  readonly state: SessionState;
   private readonly writes = new Serial();
   private readonly journal: Ledger<JournalEntry>;
   private readonly events: Ledger<RunEvent>;
 
-  private constructor(folder: RunFolder, journal: Ledger<JournalEntry>, events: Ledger<RunEvent>) {
+  private constructor(folder: RunFolder, journal: Ledger<JournalEntry>, events: Ledger<RunEvent>, state: SessionState) {
+    this.state = state;
     this.folder = folder;
     this.pass = folder.manifest().pass;
     this.journal = journal;
@@ -71,6 +88,7 @@ export class RunWriter {
       folder,
       new Ledger(journal, ({ kind, id, pass }) => `${pass}/${kind}/${id}`),
       new Ledger(events, ({ id }) => id),
+      stateAfter(events.entries),
     );
     await writer.emit("started", { type: "run.started", pass: writer.pass });
     return writer;
@@ -85,7 +103,7 @@ export class RunWriter {
   record({ journal, events }: RecordBatch): Promise<void> {
     return this.writes.run(async () => {
       await this.journal.add(journal);
-      await this.events.add(events);
+      await this.events.add(events, (event) => applyEvent(this.state, event));
     });
   }
 
@@ -98,13 +116,19 @@ export class RunWriter {
     return this.events.keys.has(`${this.pass}/${key}`);
   }
 
+  /** The orders without the requests that have been served. */
+  unserved(orders: Order[]): Order[] {
+    return orders.filter(({ id }) => !this.hasEmitted(requestKey(id)));
+  }
+
   warn(text: string): Promise<void> {
     return this.emit(`warning/${text}`, { type: "warning", text });
   }
 
   /** Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. The first ending stands. */
-  async end(ending: Ending): Promise<RunStatus> {
+  async end(given: Ending): Promise<RunStatus> {
     const { folder } = this;
+    const ending = folder.isSession ? asPause(given) : given;
     const { paused, ...manifest } = folder.manifest();
     if (manifest.ended) return manifest.ended.status;
     if (ending.kind === "paused") {

@@ -8,7 +8,11 @@ import { listFolder, readUserText, unlessMissing } from "../system/files.js";
 import { compileScript } from "./compile.js";
 
 const SCRIPT_FILE = /(?<!\.d)\.[cm]?[jt]s$/;
-const SAVED_FOLDERS = [join(".stepcode", "workflows", "saved"), join(".claude", "workflows")];
+/** A script's folder decides its dialect. The first wins. */
+export const SAVED_FOLDERS: Record<Dialect, string> = {
+  stepcode: join(".stepcode", "workflows", "saved"),
+  claude: join(".claude", "workflows"),
+};
 
 export interface LoadedScript {
   script: CompiledScript;
@@ -35,14 +39,52 @@ export function loadScriptFile(cwd: string, path: string): LoadedScript {
   return { source, script: { name: meta.name || stem(path), path, file, dialect, meta, code } };
 }
 
+/** A script that a model has written. It has no file but its run's copy, so nothing is at its `path`. */
+export function loadScriptText(cwd: string, source: string): LoadedScript {
+  if (Buffer.byteLength(source) > MAX_SCRIPT_BYTES) {
+    throw new UsageError(
+      "The script is larger than 1 MiB, the limit for one. Have its agents read the data from files.",
+    );
+  }
+  const file = "workflow.js";
+  const { code, meta } = compileScript(source, file);
+  return {
+    source,
+    script: { name: meta.name || "workflow", path: join(cwd, "<inline>.js"), file, dialect: "claude", meta, code },
+  };
+}
+
 /** The script files of each folder that holds saved scripts, the folder that wins first. */
 function savedFiles(cwd: string): string[][] {
-  const under = (bases: string[]): string[] => SAVED_FOLDERS.flatMap((saved) => bases.map((base) => join(base, saved)));
+  const under = (bases: string[]): string[] =>
+    Object.values(SAVED_FOLDERS).flatMap((saved) => bases.map((base) => join(base, saved)));
   return [...under(projectFolders(cwd)), ...under([homedir()]), packagePath("examples", "bundled")].map((folder) =>
     listFolder(folder)
       .filter((name) => SCRIPT_FILE.test(name))
       .map((name) => join(folder, name)),
   );
+}
+
+/** Each file of one folder, loaded only when it is reached. One that does not compile goes into `problems`. */
+function* loadEach(cwd: string, files: string[], problems: string[]): Generator<LoadedScript> {
+  for (const path of files) {
+    try {
+      yield loadScriptFile(cwd, path);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      problems.push(error.message);
+    }
+  }
+}
+
+/** Each under its file's name, without those that another hides. */
+export function listSavedScripts(cwd: string): { scripts: Map<string, CompiledScript>; problems: string[] } {
+  const scripts = new Map<string, CompiledScript>();
+  const problems: string[] = [];
+  for (const { script } of loadEach(cwd, savedFiles(cwd).flat(), problems)) {
+    if (!scripts.has(stem(script.path))) scripts.set(stem(script.path), script);
+  }
+  return { scripts, problems };
 }
 
 /** The saved script with this file name or `meta.name`. */
@@ -52,19 +94,13 @@ export function loadSavedScript(cwd: string, name: string): LoadedScript {
   for (const files of savedFiles(cwd)) {
     const named = files.find((path) => stem(path) === name || basename(path) === name);
     if (named) return loadScriptFile(cwd, named);
-    for (const path of files) {
-      try {
-        const loaded = loadScriptFile(cwd, path);
-        if (loaded.script.name === name) return loaded;
-        names.add(loaded.script.name);
-      } catch (error) {
-        if (!(error instanceof UsageError)) throw error;
-        problems.push(`\nNot searched: ${error.message}`);
-      }
+    for (const loaded of loadEach(cwd, files, problems)) {
+      if (loaded.script.name === name) return loaded;
+      names.add(loaded.script.name);
     }
   }
-  const saved = [...names].join(", ");
-  throw new UsageError(`There is no script file or saved script "${name}". Saved: ${saved}.${problems.join("")}`);
+  const skipped = problems.map((problem) => `\nNot searched: ${problem}`).join("");
+  throw new UsageError(`There is no script file or saved script "${name}". Saved: ${[...names].join(", ")}.${skipped}`);
 }
 
 export function loadScript(cwd: string, fileOrName: string): LoadedScript {

@@ -1,13 +1,27 @@
-import type { AgentCall, EvidenceCall, Failed, JobCall, Outcome, ScriptCall, WorktreeCall } from "../work/calls.js";
+import type { SessionState } from "../sessions/state.js";
+import type {
+  AgentCall,
+  EvidenceCall,
+  Failed,
+  JobCall,
+  Outcome,
+  RunCall,
+  ScriptCall,
+  WorktreeCall,
+} from "../work/calls.js";
 import type { Allowance, Task, TaskResult, Vitals } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { RunEvent } from "./events.js";
 import type { JournalEntry, Memory } from "./journal.js";
 import type { Order } from "./orders.js";
-import type { Ending, RunSetup } from "./run.js";
+import type { Ending, RunSetup, Setup } from "./run.js";
 import type { RunStatus } from "./status.js";
 
 export const RUN_WORKFLOW = "run";
+export const SESSION_WORKFLOW = "session";
+
+/** The signal with which a worker tells a session that nobody is looking at it. */
+export const REST_SIGNAL = "rest";
 
 /** A silent attempt is taken for dead after this long, which bounds how soon work goes on after a crash. */
 export const HEARTBEAT_TIMEOUT_MS = 5000;
@@ -24,16 +38,22 @@ export interface TaskActivities {
   runAgent(task: Task<AgentCall>, allowance: Allowance): Promise<TaskResult>;
   runJob(task: Task<JobCall>): Promise<TaskResult>;
   runWorktreeStep(task: Task<WorktreeCall>): Promise<TaskResult>;
+  followRun(task: Task<RunCall>): Promise<TaskResult>;
 }
 
-export interface OpenedRun extends Pick<RunSetup, "script" | "args" | "limits"> {
+/** What an execution of either workflow takes over from the records. */
+export interface Opened extends Pick<Setup, "limits" | "delegation"> {
   pass: number;
-  rehearsal: boolean;
-  memory: Memory;
+  state: SessionState;
   orders: Order[];
   /** What each task of any pass has cost. */
   spending: Record<string, Usage>;
   vitals: Record<string, Vitals>;
+}
+
+export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
+  rehearsal: boolean;
+  memory: Memory;
 }
 
 export interface RecordBatch {
@@ -44,6 +64,7 @@ export interface RecordBatch {
 /** Short, idempotent local activities, through which the workflow reaches the run's folder and the work in hand. */
 export interface LocalActivities {
   openRun(): Promise<OpenedRun>;
+  openSession(): Promise<Opened>;
   loadScript(call: ScriptCall): Promise<Outcome>;
   writeEvidence(call: EvidenceCall): Promise<Outcome>;
   record(batch: RecordBatch): Promise<void>;
@@ -53,4 +74,6 @@ export interface LocalActivities {
   /** Interrupts the task and ends it with this failure, unless it has just ended by itself. */
   failTask(task: Task, failure: Pick<Failed, "cause" | "error">): Promise<Outcome>;
   closeRun(ending: Ending): Promise<RunStatus>;
+  /** Lets the worker go, and leaves the session as it is. */
+  rest(): Promise<void>;
 }

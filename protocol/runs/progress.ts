@@ -1,15 +1,10 @@
-import type { TaskKind } from "../work/tasks.js";
 import { NO_USAGE, type Usage } from "../work/usage.js";
-import type { RunEvent, TaskEnd } from "./events.js";
+import type { RunEvent, TaskEnd, TaskIdentity } from "./events.js";
 import type { InboxItem } from "./orders.js";
 import type { Health, TaskState } from "./status.js";
 
-export interface TaskProgress extends TaskEnd {
+export interface TaskProgress extends TaskIdentity, TaskEnd {
   id: string;
-  kind: TaskKind;
-  role?: string;
-  label: string;
-  phase?: string;
   /** Only a working task has one. */
   health?: Health;
   startedAt?: number;
@@ -59,8 +54,8 @@ export class RunProgress {
         this.failures.push({ task: null, label: event.label, error: event.error });
         break;
       case "task.submitted": {
-        const { task: id, kind, role, label, phase } = event;
-        this.tasks.set(id, { id, kind, role, label, phase, state: "submitted", usage: NO_USAGE });
+        const { task: id, kind, role, label, phase, parent, turn } = event;
+        this.tasks.set(id, { id, kind, role, label, phase, parent, turn, state: "submitted", usage: NO_USAGE });
         break;
       }
       case "task.state":
@@ -95,10 +90,10 @@ export class RunProgress {
 
   private end(
     task: TaskProgress,
-    { state, usage, error, reused, repaired, exitCode, at }: TaskEnd & { at: number },
+    { state, usage, error, reused, repaired, exitCode, result, stoppedBy, at }: TaskEnd & { at: number },
   ): void {
     this.move(task, state);
-    Object.assign(task, { usage, error, reused, repaired, exitCode, endedAt: at });
+    Object.assign(task, { usage, error, reused, repaired, exitCode, result, stoppedBy, endedAt: at });
     this.spending.set(task.id, usage);
     this.unfinished.delete(task.id);
     if (error !== undefined) this.failures.push({ task: task.id, label: task.label, error });

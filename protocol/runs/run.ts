@@ -1,4 +1,5 @@
 import type { Json } from "../json.js";
+import type { Delegation } from "../setup/delegation.js";
 import type { ModelSetup } from "../setup/models.js";
 import type { Permissions } from "../setup/permissions.js";
 import type { Role } from "../setup/roles.js";
@@ -11,14 +12,16 @@ import type { EndStatus, RunStatus } from "./status.js";
 /** The version of the files in a run's folder. docs/records.md describes it. */
 export const RECORD_FORMAT = 1;
 
-/** The small file that makes a folder a run, and says whether it has ended. */
+/** The small file that makes a folder a run or a session, and says whether it has ended. */
 export interface RunManifest {
   format: typeof RECORD_FORMAT;
   runId: string;
   name: string;
+  /** The session whose main agent started the run. */
+  session?: string;
   createdAt: string;
   rehearsal: boolean;
-  /** Starts at 1. Each `resume` of a run that has ended begins another pass over the script. */
+  /** Starts at 1. Each `resume` of a run that has ended begins another pass. A session has only one. */
   pass: number;
   /** Rises whenever `resume` changes what the workflow was started with. */
   revision: number;
@@ -45,10 +48,8 @@ export interface Limits {
   lostAction: "notify" | "fail";
 }
 
-/** Everything that a run was given, snapshotted at its start so that it cannot drift. */
-export interface RunSetup {
-  script: CompiledScript;
-  args?: Json;
+/** Everything that a run or a session was given, snapshotted at its start so that it cannot drift. */
+export interface Setup {
   /** The working directory, relative to the project's root so that the project can move. */
   directory: string;
   /** The commit that was HEAD, from which worktrees are cut. */
@@ -56,9 +57,16 @@ export interface RunSetup {
   limits: Limits;
   permissions: Permissions;
   models: ModelSetup;
+  /** The one that wins first, where several have the same name. */
   roles: Role[];
+  delegation: Delegation;
   /** The project's AGENTS.md or CLAUDE.md. */
   instructions?: string;
+}
+
+export interface RunSetup extends Setup {
+  script: CompiledScript;
+  args?: Json;
 }
 
 /** How an execution came to its end. Only after a pause does the same pass go on. */

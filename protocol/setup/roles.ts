@@ -1,5 +1,5 @@
 const READ_TOOLS = ["read_file", "find_files", "search_files", "list_directory"] as const;
-export const TOOL_NAMES = [...READ_TOOLS, "write_file", "edit_file", "run_command"] as const;
+export const TOOL_NAMES = [...READ_TOOLS, "write_file", "edit_file", "run_command", "subagent"] as const;
 export type ToolName = (typeof TOOL_NAMES)[number];
 
 export const TOOL_PROFILES: Record<string, readonly ToolName[]> = {
@@ -9,6 +9,10 @@ export const TOOL_PROFILES: Record<string, readonly ToolName[]> = {
 };
 
 export const DEFAULT_ROLE = "general";
+
+/** Whose roles an agent may delegate to. The built-in ones are in every scope. */
+export const ROLE_SCOPES = ["user", "project", "both"] as const;
+export type RoleScope = (typeof ROLE_SCOPES)[number];
 
 export interface Role {
   name: string;

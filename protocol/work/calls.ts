@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../json.js";
+import type { RoleScope } from "../setup/roles.js";
 import type { Dialect } from "../setup/script.js";
 import { NO_USAGE, type Usage } from "./usage.js";
 
@@ -21,6 +22,18 @@ export interface AgentCall extends Confinement {
   worktree?: string;
   /** It gets a worktree of its own. */
   isolated?: true;
+  /** Set if an agent or the user has delegated it. */
+  delegated?: Delegated;
+}
+
+interface Delegated {
+  /** The main agent's children are at 1, like a script's agents. */
+  depth: number;
+  scope: RoleScope;
+  /** Its own working directory, relative to the run's. */
+  cwd?: string;
+  /** It has a parent that can answer its questions. */
+  mayAsk: boolean;
 }
 
 export interface JobCall {
@@ -33,6 +46,15 @@ export interface JobCall {
   mustPass?: true;
 }
 
+/** One batch of the lines that a job's watch has matched. */
+export interface Matches {
+  lines: string[];
+  /** How many more matched. */
+  more: number;
+  /** Why the watch ends with this batch. */
+  last?: string;
+}
+
 export interface JobResult {
   ok: boolean;
   /** `null` if the command did not run to its end, and then `error` says why. */
@@ -41,6 +63,17 @@ export interface JobResult {
   output: string;
   logPath: string | null;
   error?: string;
+  /** What its watch had still to report. */
+  matches?: Matches;
+}
+
+/** Sees a run that a session has started to its end. */
+export interface RunCall {
+  kind: "run";
+  runId: string;
+  revision: number;
+  /** What its earlier passes cost, which is not the session's doing. */
+  spentBefore: Usage;
 }
 
 export interface QuestionCall {
@@ -91,6 +124,8 @@ export interface CallOptions {
   timeoutMs?: number;
   /** The job is safe to launch again if it is lost. */
   rerun?: boolean;
+  /** The job's command has already been put to the rules, and to a person if need be. */
+  isCleared?: boolean;
 }
 
 interface Ended {

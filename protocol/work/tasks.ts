@@ -1,14 +1,23 @@
-import type { AgentCall, CallOptions, JobCall, Outcome, QuestionCall, WorktreeCall } from "./calls.js";
+import type { Pause } from "../runs/run.js";
+import type { Request } from "../sessions/requests.js";
+import type { FollowUp } from "../sessions/turns.js";
+import type { AgentCall, CallOptions, JobCall, Outcome, QuestionCall, RunCall, WorktreeCall } from "./calls.js";
 import type { Usage } from "./usage.js";
 
-export type TaskKind = "agent" | "job" | "question";
+export type TaskKind = "agent" | "job" | "question" | "run";
 
-export interface Task<C = AgentCall | JobCall | QuestionCall | WorktreeCall> {
+export interface Task<C = AgentCall | JobCall | QuestionCall | WorktreeCall | RunCall> {
   id: string;
   call: C;
   options: CallOptions;
   /** Work that was begun before this pass is stale or discarded, so the task starts over. */
   notBefore?: number;
+  followUp?: FollowUp;
+}
+
+/** A task's id as it is shown. A child's is its parent's with an ending, which is kept. */
+export function shortId(task: string): string {
+  return task.replace(/^([0-9a-f]{8})[0-9a-f]{8}/, "$1");
 }
 
 /** An amount of spending: input plus output tokens, or dollars. */
@@ -31,6 +40,10 @@ export type Wait =
   | { reason: "handover" }
   | { reason: "allowance" }
   | { reason: "approval"; id: string; text: string }
+  /** It goes on once its request has borne fruit. One that has been served is not given again. */
+  | { reason: "request"; key: string; request?: Request }
+  /** The run that it follows needs a person, so the session pauses with it. */
+  | { reason: "paused"; pause: Pause }
   | { reason: "rate-limit" | "quota"; error: string; retryAfterMs?: number }
   /** A person must give another key, so the run pauses. */
   | { reason: "key"; error: string }

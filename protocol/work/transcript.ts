@@ -24,8 +24,9 @@ export interface Reply {
   usage: Usage;
 }
 
-/** Why stepflow spoke to the agent. */
-export type NoteReason = "repair" | "continue" | "empty" | "step-limit" | "retry" | "message";
+/** Why stepflow spoke to the agent. A `message` comes while it works, and a `follow-up` after it has ended. */
+export type NoteReason =
+  "repair" | "continue" | "empty" | "step-limit" | "retry" | "message" | "follow-up" | "notification";
 
 /** A `start` or a `launch` begins the task anew: of what came before it, only the cost still counts. */
 export type TranscriptEntry =
@@ -35,13 +36,22 @@ export type TranscriptEntry =
   /** What a tool was about to do, so that after a crash it can tell whether it did. */
   | { kind: "intent"; fingerprint: string }
   | { kind: "tool"; callId: string; name: string; output: string; isError: boolean }
-  /** `order` is the id of the order that brought a message. */
+  /** `order` is the id of the order or follow-up that brought it. */
   | { kind: "note"; reason: NoteReason; text: string; order?: string }
   /** The model is given this summary in place of the steps before it. */
   | { kind: "compaction"; summary: string; usage: Usage }
   /** The workspace's fingerprint before the task first touched it. `null` if it is too large to take one. */
   | { kind: "baseline"; fingerprint: string | null }
-  | { kind: "end"; pass: number; outcome: Outcome };
+  /** What a run has cost the session that started it. */
+  | { kind: "spending"; usage: Usage }
+  | { kind: "end"; pass: number; outcome: Outcome; followUp?: string };
+
+/** An entry as it is in the file, with the time at which it was written. */
+export type DatedEntry = TranscriptEntry & { at: number };
+
+export function isFollowUp(entry: TranscriptEntry): boolean {
+  return entry.kind === "note" && (entry.reason === "follow-up" || entry.reason === "notification");
+}
 
 export function usageOf(entries: readonly TranscriptEntry[]): Usage {
   return sumUsage(entries.flatMap((entry) => ("usage" in entry ? [entry.usage] : [])));

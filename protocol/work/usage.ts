@@ -18,6 +18,14 @@ export function sumUsage(parts: Iterable<Usage>): Usage {
   return total;
 }
 
+export function usageSince(before: Usage, now: Usage): Usage {
+  return {
+    inputTokens: now.inputTokens - before.inputTokens,
+    outputTokens: now.outputTokens - before.outputTokens,
+    costUsd: now.costUsd === null || before.costUsd === null ? null : now.costUsd - before.costUsd,
+  };
+}
+
 /** `null` if it is dollars that are asked for, and a price is unknown. */
 export function amountOf(usage: Usage, unit: "tokens" | "usd"): number | null {
   return unit === "tokens" ? tokensOf(usage) : usage.costUsd;

@@ -1,5 +1,7 @@
 import { createServer } from "node:http";
+import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { LLMock } from "@copilotkit/aimock";
 import { onTestFinished } from "vitest";
 import { listen } from "./machine.js";
@@ -52,11 +54,15 @@ const textOf = ({ content }) =>
 
 function toTurn({ model, messages, tools = [] }) {
   const ofRole = (role) => messages.filter((message) => message.role === role);
+  const spokenAt = messages.findLastIndex(({ role }) => role === "user");
   return {
     model,
     system: ofRole("system").map(textOf).join("\n"),
     prompt: textOf(ofRole("user")[0]),
     last: textOf(messages.at(-1)),
+    isMain: textOf(messages[0]).startsWith("You are the main agent"),
+    message: textOf(messages[spokenAt]),
+    stepsSinceMessage: messages.slice(spokenAt).filter(({ role }) => role === "assistant").length,
     step: ofRole("assistant").length,
     results: ofRole("tool").map(textOf),
     tools: tools.map((tool) => tool.function.name),
@@ -65,7 +71,7 @@ function toTurn({ model, messages, tools = [] }) {
 
 /**
  * A model on loopback that speaks each provider's wire format. `respond` gets each turn in one neutral shape. A proxy in
- * front keeps the requests as they were sent, and lets `rewrite` change the bytes of a response.
+ * front keeps the requests as they were sent, and lets `rewrite` change the bytes of a response, or yield them in pieces.
  */
 export async function startModel(respond = echo, { rewrite = (body) => body } = {}) {
   const model = { turns: [], requests: [], respond, prompts: () => model.turns.map(({ prompt }) => prompt) };
@@ -101,7 +107,7 @@ export async function startModel(respond = echo, { rewrite = (body) => body } = 
       upstream.headers.has(name) ? [name, upstream.headers.get(name)] : [],
     );
     const sent = rewrite(await upstream.text(), number);
-    response.writeHead(upstream.status, headers).end(sent);
+    await pipeline(Readable.from(sent), response.writeHead(upstream.status, headers));
   };
   const proxy = createServer((request, response) => void forward(request, response).catch(() => response.destroy()));
   const url = `http://127.0.0.1:${await listen(proxy)}`;

@@ -42,6 +42,7 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
   const git = (...args) => execFileSync("git", args, { cwd: dir, env, encoding: "utf8", stdio: "pipe" }).trimEnd();
   git("init", "--quiet");
   const runs = join(dir, ".stepcode/workflows/runs");
+  const sessions = join(dir, ".stepcode/workflows/sessions");
   const children = [];
 
   const project = {
@@ -61,6 +62,8 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
     has: (name) => existsSync(join(dir, name)),
     record: (runId, ...names) => join(runs, runId, ...names),
     runIds: () => (existsSync(runs) ? readdirSync(runs) : []),
+    sessionIds: () => (existsSync(sessions) ? readdirSync(sessions) : []),
+    sessionEvents: () => project.sessionIds().flatMap((id) => readLines(join(sessions, id, "events.jsonl")).entries),
 
     /** Starts the CLI. `done` gives its exit code and output, with `json` if it printed any. */
     spawn(args, { cwd = dir, env: extra } = {}) {
@@ -86,8 +89,13 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
     },
     /** Runs a script to its end. The report's fields come beside the exit code and output. */
     run: (source, ...flags) => project.start(source, ...flags).done.then((ended) => ({ ...ended, ...ended.json })),
-    resume: (...flags) =>
-      project.cli("resume", "last", "--json", ...flags).then((ended) => ({ ...ended, ...ended.json })),
+    resume: (...flags) => project.turn("resume", "last", ...flags),
+    /** Runs a command that reports, with nothing piped in. */
+    turn(...args) {
+      const { child, done } = project.spawn([...args, "--json"]);
+      child.stdin.end();
+      return done.then((ended) => ({ ...ended, ...ended.json }));
+    },
 
     /** Waits until this many items of the project's own are in the inbox. */
     async inbox(count = 1) {
@@ -115,27 +123,29 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
     },
     engineStatus: async () => (await project.cli("engine", "status", "--json")).json,
     /** What Temporal's own CLI says of the project's run. */
-    async temporal(command, address) {
+    async temporal(command, address, id = project.runIds()[0], ...flags) {
       const args = [
         "workflow",
         command,
         "--address",
         address ?? (await project.engineStatus()).server.address,
         "--workflow-id",
-        project.runIds()[0],
+        id,
+        ...flags,
         "--output",
         "json",
       ];
       return JSON.parse((await promisify(execFile)(program, args, { env, maxBuffer: 1e8 })).stdout);
     },
-    async workerPid() {
+    async workerPid(ids = project.runIds()) {
       const { workers } = await project.engineStatus();
-      return workers.find(({ runId }) => project.runIds().includes(runId))?.pid;
+      return workers.find(({ runId }) => ids.includes(runId))?.pid;
     },
   };
 
   onTestFinished(async () => {
     for (const child of children) child.kill("SIGKILL");
+    for (const id of project.sessionIds()) await project.cli("stop", id);
     for (const runId of project.runIds()) {
       const manifest = project.record(runId, "stepflow.json");
       if (existsSync(manifest) && !readFileSync(manifest, "utf8").includes('"ended"')) await project.cli("stop", runId);

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { createFetch } from "../../activities/models/transport.js";
-import { parseBudget } from "../../client/runs/options.js";
+import { parseBudget } from "../../protocol/work/budget.js";
 import { Purse } from "../../workflows/supervisor/purse.js";
 import { listen } from "../support/machine.js";
 

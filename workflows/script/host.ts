@@ -6,12 +6,12 @@ import type { Call, Outcome } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 import { workspaceChangedBy, workspacesReadBy } from "../../protocol/work/workspaces.js";
+import { submission, taskEnd } from "../task-events.js";
 import { CallIds } from "./call-ids.js";
 import { Deliveries } from "./deliveries.js";
 import { Interpreter } from "./interpreter.js";
 import type { CallRequest, GuestMessage } from "./messages.js";
 import { SlipDetector } from "./slips.js";
-import { submission, taskEnd } from "./task-events.js";
 
 const NEVER_SETTLES =
   "The script waits on something that can never happen: a promise is pending, and no call is left to settle it.";

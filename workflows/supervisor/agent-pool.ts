@@ -1,6 +1,8 @@
-import type { OpenedRun, RunInput } from "../../protocol/runs/activities.js";
+import type { Opened, RunInput } from "../../protocol/runs/activities.js";
 import type { Pause } from "../../protocol/runs/run.js";
-import type { Allowance, TaskResult } from "../../protocol/work/tasks.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
+import type { Allowance, Budget, TaskResult } from "../../protocol/work/tasks.js";
+import type { Usage } from "../../protocol/work/usage.js";
 import type { Recorder } from "../recorder.js";
 import type { Alarms } from "./alarms.js";
 import { Gate } from "./gate.js";
@@ -12,15 +14,19 @@ export class AgentPool {
   readonly gate: Gate;
   readonly purse: Purse;
   private readonly slots: Slots;
+  /** The main agent must answer however many subagents work, so it has a slot of its own. */
+  private readonly mainSlot: Slots;
   private readonly alarms: Alarms;
   private readonly recorder: Recorder;
   private clearOpening = (): void => undefined;
   private isClosed = false;
 
-  constructor({ limits, spending, gate }: OpenedRun & Pick<RunInput, "gate">, alarms: Alarms, recorder: Recorder) {
+  constructor({ limits, spending, gate }: Opened & Pick<RunInput, "gate">, alarms: Alarms, recorder: Recorder) {
     this.gate = new Gate(limits.concurrency, gate);
     this.purse = new Purse(limits, spending);
-    this.slots = new Slots(() => (!this.isClosed && this.purse.free > 0 ? this.gate.capacity : 0));
+    const capacity = (): number => (!this.isClosed && this.purse.free > 0 ? this.gate.capacity : 0);
+    this.slots = new Slots(capacity);
+    this.mainSlot = new Slots(capacity);
     this.alarms = alarms;
     this.recorder = recorder;
     if (gate) this.planOpening();
@@ -28,7 +34,13 @@ export class AgentPool {
 
   /** Set once agents wait for a budget that is gone. */
   get pause(): Pause | undefined {
-    return this.slots.held === 0 && this.slots.queued > 0 ? this.purse.pause : undefined;
+    const { slots, mainSlot } = this;
+    return slots.held + mainSlot.held === 0 && slots.queued + mainSlot.queued > 0 ? this.purse.pause : undefined;
+  }
+
+  limit(budget: Budget | undefined, spentBefore: Usage): void {
+    this.purse.limit(budget, spentBefore);
+    this.admit();
   }
 
   /** Lets no further agent start. */
@@ -37,7 +49,7 @@ export class AgentPool {
   }
 
   turn(task: string, isReturning: boolean, work: (allowance: Allowance) => Promise<TaskResult>): Promise<TaskResult> {
-    return this.slots.hold(isReturning, async () => {
+    const turn = (task === MAIN ? this.mainSlot : this.slots).hold(isReturning, async () => {
       const { closings, isRamping } = this.gate;
       let result: TaskResult | undefined;
       try {
@@ -48,6 +60,12 @@ export class AgentPool {
         this.purse.settle(task, result?.usage);
       }
     });
+    return turn.finally(() => this.admit());
+  }
+
+  private admit(): void {
+    this.mainSlot.admit();
+    this.slots.admit();
   }
 
   private learnFrom(result: TaskResult, admittedAfter: number): void {
@@ -66,7 +84,7 @@ export class AgentPool {
     this.clearOpening();
     this.clearOpening = this.alarms.set(this.gate.opensAt, "the provider's rate limit to lift", () => {
       this.gate.open();
-      this.slots.admit();
+      this.admit();
     });
   }
 }

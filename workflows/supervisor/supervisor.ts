@@ -1,14 +1,17 @@
 import { CancellationScope, isCancellation, Trigger } from "@temporalio/workflow";
-import type { OpenedRun, RunInput } from "../../protocol/runs/activities.js";
+import { messageOf } from "../../protocol/errors.js";
+import type { Opened, RunInput } from "../../protocol/runs/activities.js";
 import { type Order, TOLD_TO_PAUSE } from "../../protocol/runs/orders.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { TaskState } from "../../protocol/runs/status.js";
+import { findStep, MAIN } from "../../protocol/sessions/channels.js";
 import type { AgentCall, Failed, Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult, Wait } from "../../protocol/work/tasks.js";
 import { local, tasks } from "../activities.js";
 import type { Recorder } from "../recorder.js";
 import { AgentPool } from "./agent-pool.js";
 import { Alarms } from "./alarms.js";
+import { Flock } from "./flock.js";
 import { Inbox } from "./inbox.js";
 import { Slots } from "./slots.js";
 import { Watchdog } from "./watchdog.js";
@@ -16,13 +19,15 @@ import { Watchdog } from "./watchdog.js";
 type Verdict = Pick<Failed, "cause" | "error">;
 
 const SKIPPED: Verdict = { cause: "skipped", error: "It was skipped." };
+const STOPPED: Verdict = { cause: "skipped", error: "It was stopped." };
 
 /** Takes tasks from their submission to their outcomes, through every wait on the way. */
 export class Supervisor {
   readonly alarms = new Alarms();
   readonly inbox: Inbox;
+  readonly agents: AgentPool;
+  readonly flock: Flock;
   private readonly recorder: Recorder;
-  private readonly agents: AgentPool;
   private readonly jobs: Slots;
   private readonly watchdog: Watchdog;
   /** The scope of each unfinished task's present try. */
@@ -33,12 +38,18 @@ export class Supervisor {
   private haltedBy: Ending | undefined;
   private isClosed = false;
 
-  constructor(opened: OpenedRun & Pick<RunInput, "gate">, recorder: Recorder) {
+  constructor(opened: Opened & RunInput, recorder: Recorder) {
     this.recorder = recorder;
     this.inbox = new Inbox(recorder);
     this.agents = new AgentPool(opened, this.alarms, recorder);
     this.jobs = new Slots(() => (this.isClosed ? 0 : opened.limits.maxJobs));
     this.watchdog = new Watchdog(opened.limits, this.alarms, opened.vitals);
+    this.flock = new Flock(opened, recorder, {
+      alarms: this.alarms,
+      run: (task) => this.run(task),
+      cancel: (task) => this.fail(task, STOPPED),
+      abort: (error) => this.stopWith({ kind: "failed", error: messageOf(error) }),
+    });
     this.obey(opened.orders);
   }
 
@@ -64,26 +75,32 @@ export class Supervisor {
       if (this.obeyed.has(order.id)) continue;
       this.obeyed.add(order.id);
       if (order.kind === "pause") this.stopWith(TOLD_TO_PAUSE);
+      else if (order.kind === "request") this.flock.obey(order.id, order.request);
       else if (order.kind === "skip") this.fail(order.task, SKIPPED);
       else if (order.kind === "retry") this.tries.get(order.task)?.cancel();
       else if ("item" in order) this.inbox.decide(order);
     }
+    this.flock.reconcile();
   }
 
   /** A task's own failure is an outcome. It rejects only if the workflow is cancelled. */
-  run(task: Task<Exclude<Task["call"], { kind: "question" }>>): Promise<Outcome> {
+  async run(task: Task<Exclude<Task["call"], { kind: "question" }>>): Promise<Outcome> {
     const { id, call, options } = task;
     let turns = 0;
-    return this.supervise(task, async () => {
+    const outcome = await this.supervise(task, async () => {
       const isReturning = turns++ > 0;
       if (call.kind === "agent") return this.runAgent({ ...task, call }, isReturning);
       return this.jobs.hold(isReturning, () => {
         if (call.kind === "worktree")
           return tasks(`${call.action} worktree ${call.worktree}`).runWorktreeStep({ ...task, call });
         this.report(id, "working");
+        if (call.kind === "run") return tasks(`run: ${call.runId}`).followRun({ ...task, call });
         return tasks(`job: ${options.label}`).runJob({ ...task, call });
       });
     });
+    this.agents.purse.settle(id, outcome.usage);
+    if (id !== MAIN) this.flock.dismissChildrenOf(id);
+    return outcome;
   }
 
   /** Calls `attempt` until it gives an outcome, waiting as each suspension asks. The task can be skipped or retried. */
@@ -91,7 +108,7 @@ export class Supervisor {
     const { id } = task;
     try {
       for (let verdict = this.verdicts.get(id); ; verdict = this.verdicts.get(id)) {
-        if (verdict) return await this.pronounce(task, verdict);
+        if (verdict) return await this.root.run(() => local.failTask(task, verdict));
         const scope = new CancellationScope({ cancellable: true, parent: this.root });
         this.tries.set(id, scope);
         try {
@@ -105,6 +122,7 @@ export class Supervisor {
       }
     } finally {
       this.tries.delete(id);
+      this.verdicts.delete(id);
     }
   }
 
@@ -130,19 +148,22 @@ export class Supervisor {
   }
 
   private async waitOut(task: string, wait: Wait): Promise<void> {
-    if (wait.reason === "approval") {
+    if (wait.reason === "request") {
+      const hasAsked = findStep(this.flock.state.channels, task)?.step.question !== undefined;
+      if (hasAsked || wait.request?.kind === "question") this.report(task, "input-required");
+      await this.flock.serve(task, wait);
+      // A job goes on running while it reports.
+      if (wait.request?.kind === "matches") return;
+    } else if (wait.reason === "approval") {
       await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text });
     } else if (wait.reason === "key") {
       this.report(task, "auth-required");
       await new Trigger();
+    } else if (wait.reason === "paused") {
+      this.stopWith({ kind: "paused", ...wait.pause });
+      await new Trigger();
     }
     this.report(task, "submitted");
-  }
-
-  private async pronounce(task: Task, verdict: Verdict): Promise<Outcome> {
-    const outcome = await this.root.run(() => local.failTask(task, verdict));
-    this.agents.purse.settle(task.id, outcome.usage);
-    return outcome;
   }
 
   private fail(task: string, verdict: Verdict): void {

@@ -1,7 +1,7 @@
-import { packagePath, stepflowHome } from "../../project/paths.js";
-import type { RunFolder } from "../../project/records/run-folder.js";
-import { hasExited, spawnDetached } from "../../project/system/processes.js";
-import { waitUntil } from "../../project/system/wait.js";
+import { packagePath, stepflowHome } from "../paths.js";
+import type { RunFolder } from "../records/run-folder.js";
+import { hasExited, spawnDetached } from "../system/processes.js";
+import { waitUntil } from "../system/wait.js";
 
 /** Starts the run's worker unless it has one. It inherits this environment, which is how keys reach it. */
 export async function ensureWorker(folder: RunFolder): Promise<void> {

@@ -1,7 +1,7 @@
-import type { RunFolder } from "../../project/records/run-folder.js";
-import { RunWriter } from "../../project/records/run-writer.js";
-import { waitUntil } from "../../project/system/wait.js";
 import { TOLD_TO_PAUSE } from "../../protocol/runs/orders.js";
+import type { RunFolder } from "../records/run-folder.js";
+import { RunWriter } from "../records/run-writer.js";
+import { waitUntil } from "../system/wait.js";
 
 /** Returns once the run is paused or has ended. Its commands go on, and its model calls in flight are finished. */
 export async function pauseRun(folder: RunFolder): Promise<void> {

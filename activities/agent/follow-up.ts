@@ -1,0 +1,44 @@
+import type { RunFolder } from "../../project/records/run-folder.js";
+import { defang, fromStepflow, withAttachment } from "../../protocol/sessions/markup.js";
+import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
+import { plural } from "../../protocol/text.js";
+import { notificationText } from "../delegation/reports.js";
+import type { TaskContext } from "../tasks/task.js";
+
+const ULTRALOOP =
+  "Ultraloop is on, for this message only: the user wants multi-agent work. Use it for all but a trivial request.";
+const HEADLESS =
+  "Nobody can reply to this message, so decide for yourself. Only your last reply is shown, once all background work has ended: make it complete, and kill any job that would not end by itself.";
+
+function messageParts(message: Message): string[] {
+  const { authority, budget, isHeadless } = message;
+  const amount = budget && (budget.unit === "usd" ? `$${budget.amount}` : plural(budget.amount, "token"));
+  const notes = [
+    authority === "ultraloop" && ULTRALOOP,
+    amount && `The budget of this turn is ${amount}, for you and all that you start. Scale the work to it.`,
+    isHeadless && HEADLESS,
+  ].filter(Boolean);
+  return [withAttachment(message), ...(notes.length > 0 ? [fromStepflow("note", notes.join("\n"))] : [])];
+}
+
+function followUpText(folder: RunFolder, { message, notifications = [] }: FollowUp, failure?: string): string {
+  return [
+    ...(failure === undefined ? [] : [fromStepflow("note", `Your last turn did not finish. ${defang(failure)}`)]),
+    ...notifications.map((news) => notificationText(folder, news)),
+    ...(message ? messageParts(message) : []),
+  ].join("\n\n");
+}
+
+/** Puts what the agent is to go on with into its conversation, unless it is there. */
+export async function takeFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
+  if (!followUp || transcript.hasNote(followUp.id)) return;
+  const { last } = transcript;
+  const failure = last?.kind === "end" && last.outcome.kind === "failed" ? last.outcome.error : undefined;
+  // Providers refuse a conversation in which a tool call has no result.
+  for (let next = transcript.nextToolCall(); next; next = transcript.nextToolCall()) {
+    const output = "The turn was stopped before this call had a result. Check what it did before you repeat it.";
+    await transcript.add({ kind: "tool", callId: next.call.id, name: next.call.name, output, isError: true });
+  }
+  const reason = followUp.message ? "follow-up" : "notification";
+  await transcript.add({ kind: "note", reason, text: followUpText(run.folder, followUp, failure), order: followUp.id });
+}

@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Follower } from "../../project/control/follow.js";
+import { readReport } from "../../project/records/report.js";
+import type { RunReport } from "../../protocol/runs/run.js";
+import { headline, plural } from "../../protocol/text.js";
+import type { RunCall } from "../../protocol/work/calls.js";
+import { usageOf } from "../../protocol/work/transcript.js";
+import { sumUsage, usageSince } from "../../protocol/work/usage.js";
+import { Suspension } from "../tasks/oversight.js";
+import type { Conclusion, TaskContext } from "../tasks/task.js";
+
+const POLL_MS = 100;
+
+/** Puts what the run has spent so far on the session's account, and gives the run's report. */
+export async function settleRun({ run, transcript }: TaskContext, call: RunCall): Promise<RunReport> {
+  const report = readReport(run.folder.runBeside(call.runId));
+  const counted = sumUsage([call.spentBefore, usageOf(transcript.entries)]);
+  await transcript.add({ kind: "spending", usage: usageSince(counted, report.usage) });
+  return report;
+}
+
+function conclude({ status, value, failures }: RunReport): Conclusion {
+  if (status === "stopped") return { kind: "failed", cause: "skipped", error: "The run was stopped." };
+  const text = value === null ? "" : typeof value === "string" ? value : JSON.stringify(value);
+  const json = JSON.stringify(text);
+  if (status === "completed") return { kind: "completed", json };
+  const causes = `${plural(failures.length, "failure")}. The last: ${headline(failures.at(-1)?.error ?? "", 300)}`;
+  return status === "partial"
+    ? { kind: "completed", json, partial: `The run is partial, with ${causes}` }
+    : { kind: "failed", cause: "error", error: `The run failed, with ${causes}`, json };
+}
+
+/** Sees a run to its end through its records, and keeps its worker alive as a viewer would. */
+export async function followRun(context: TaskContext<RunCall>): Promise<Conclusion> {
+  const { run, task, oversight } = context;
+  const folder = run.folder.runBeside(task.call.runId);
+  // A person may begin another pass meanwhile.
+  for (;;) {
+    const follower = new Follower(folder, Date.now());
+    for (follower.read(); !follower.isOver; follower.read()) {
+      oversight.checkpoint();
+      await follower.revive();
+      await sleep(POLL_MS, undefined, { signal: oversight.signal });
+    }
+    oversight.checkpoint();
+    const report = await settleRun(context, task.call);
+    const pause = report.paused ?? (follower.interruption && { reason: follower.interruption });
+    if (pause) throw new Suspension({ reason: "paused", pause });
+    if (folder.manifest().ended) return conclude(report);
+  }
+}

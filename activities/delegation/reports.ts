@@ -1,0 +1,48 @@
+import type { RunFolder } from "../../project/records/run-folder.js";
+import { type ChannelPlan, hasSubagents, type Step } from "../../protocol/sessions/channels.js";
+import { asData, fromStepflow } from "../../protocol/sessions/markup.js";
+import type { Notification } from "../../protocol/sessions/turns.js";
+import { plural } from "../../protocol/text.js";
+import type { Matches } from "../../protocol/work/calls.js";
+import { tokensOf } from "../../protocol/work/usage.js";
+
+type Told = Omit<Step, "call">;
+
+function matchesText(job: string, { lines, more, last }: Matches): string {
+  const rest = more > 0 ? [`${plural(more, "more line")} matched.`] : [];
+  const found = lines.length > 0 ? [`job: the watch on ${job} matched:`, asData(lines.join("\n"))] : [];
+  return [...found, ...rest, ...(last ? [`job: the watch on ${job} has ended. ${last}`] : [])].join("\n");
+}
+
+function questionText(task: string, question: string): string {
+  const how = `Answer with subagent_control, child_id "${task}" and the action "answer". It waits until you do.`;
+  return `${task} is input-required. It asks you:\n${asData(question)}\n${how}`;
+}
+
+function stepText(folder: RunFolder, mode: ChannelPlan["mode"], { task, label, question, end }: Told): string {
+  if (question !== undefined) return questionText(task, question);
+  if (!end) return `${task} has not ended.`;
+  if (mode === "run")
+    return `The run ${label} is ${end.state}. If the user wants it finished, give workflow that resumeFromRunId.`;
+  const { state, usage, error, exitCode, result, matches } = end;
+  const head = hasSubagents({ mode })
+    ? `${task} ${state}, after ${plural(tokensOf(usage), "token")}. Its transcript is ${folder.transcriptPath(task)}`
+    : `job: ${task} ${exitCode === undefined ? state : `exited with ${exitCode}`}. job_output gives all of its output.`;
+  const body = [error, result].filter(Boolean).join("\n\n");
+  return [...(matches ? [matchesText(task, matches)] : []), head, ...(body ? [asData(body)] : [])].join("\n");
+}
+
+/** How each task of a channel stands, with its result. */
+export function channelText(folder: RunFolder, { mode, steps }: Pick<ChannelPlan, "mode"> & { steps: Told[] }): string {
+  return steps.map((step) => stepText(folder, mode, step)).join("\n\n");
+}
+
+export function notificationText(folder: RunFolder, news: Notification): string {
+  const text =
+    news.kind === "ended"
+      ? channelText(folder, news)
+      : news.kind === "question"
+        ? questionText(news.task, news.text)
+        : matchesText(news.task, news.matches);
+  return fromStepflow("notification", text);
+}

@@ -1,0 +1,60 @@
+import { type Channel, findStep, MAIN, type Step } from "../../protocol/sessions/channels.js";
+import { type Request, requestKey } from "../../protocol/sessions/requests.js";
+import { mustWait } from "../../protocol/sessions/state.js";
+import { toolCallsOf } from "../../protocol/work/transcript.js";
+import { Suspension } from "../tasks/oversight.js";
+import type { ToolContext } from "../tools/tool.js";
+
+export function keyOf({ task, position }: ToolContext): string {
+  return `${task.id}.${position}`;
+}
+
+/**
+ * Has the workflow serve the tool call's one request, and gives the answer if it was a question. The agent is suspended
+ * meanwhile, and the tool is run again from its top, so all that it does beforehand belongs in `prepare`, which is not
+ * called once the request has been served. `prepare` may find that there is nothing to ask.
+ */
+export async function submit(
+  context: ToolContext,
+  prepare: () => Request | undefined | Promise<Request | undefined>,
+): Promise<{ wasServed: boolean; answer?: string }> {
+  const { writer } = context.run;
+  const key = keyOf(context);
+  if (!writer.hasEmitted(requestKey(key))) {
+    const request = await prepare();
+    if (!request) return { wasServed: false };
+    throw new Suspension({ reason: "request", key, request });
+  }
+  if (mustWait(writer.state, context.task.id)) throw new Suspension({ reason: "request", key });
+  const { refusal, answer } = writer.state.responses[context.task.id] ?? {};
+  if (refusal !== undefined) throw new Error(refusal);
+  return { wasServed: true, answer };
+}
+
+/** Short, and the same after a crash: it counts the agent's calls of the tool, up to the present one. */
+export function newChannelId({ task, transcript }: ToolContext, tool: string, letter: string): string {
+  const calls = transcript.entries.flatMap((entry) => (entry.kind === "reply" ? toolCallsOf(entry) : []));
+  const present = transcript.nextToolCall()?.call;
+  const number = calls.filter(({ name }) => name === tool).findIndex((call) => call === present) + 1;
+  return `${task.id === MAIN ? "" : `${task.id}_`}${letter}${number}`;
+}
+
+export function ownChannels({ run, task }: ToolContext): Channel[] {
+  return run.writer.state.channels.filter(({ parent }) => parent === task.id);
+}
+
+/** The channel with this id, or the one that has this task. */
+export function findOwn(context: ToolContext, id: string, lister: string): { channel: Channel; step?: Step } {
+  const channels = ownChannels(context);
+  const channel = channels.find((one) => one.id === id);
+  const found = findStep(channels, id) ?? (channel && { channel });
+  if (!found) throw new Error(`You have nothing with the id "${id}", or it ended too long ago. See ${lister}.`);
+  return found;
+}
+
+/** The rule that multi-agent work needs the user's word is the prompt's. A call that breaks it is logged, not blocked. */
+export async function logIfUnauthorized(context: ToolContext, tool: string): Promise<void> {
+  const { writer } = context.run;
+  if (context.task.id !== MAIN || writer.state.turn?.authority) return;
+  await writer.emit(`unauthorized/${keyOf(context)}`, { type: "unauthorized", tool });
+}

@@ -1,0 +1,65 @@
+import { MAIN } from "../../protocol/sessions/channels.js";
+import type { Role, ToolName } from "../../protocol/setup/roles.js";
+import type { AgentCall } from "../../protocol/work/calls.js";
+import { agentSend, askParent, subagentControl, subagentList } from "../delegation/channel-tools.js";
+import { jobKill, jobList, jobOutput, jobStart, jobWatch } from "../delegation/job-tools.js";
+import { subagent } from "../delegation/subagent.js";
+import { workflow } from "../delegation/workflow-tool.js";
+import type { TaskContext } from "../tasks/task.js";
+import { runCommand } from "./command.js";
+import { listDirectory, readFile } from "./read.js";
+import { findFiles, searchFiles } from "./search.js";
+import type { Tool } from "./tool.js";
+import { editFile, writeFile } from "./write.js";
+
+const ROLE_TOOLS: Record<ToolName, Tool> = {
+  read_file: readFile,
+  find_files: findFiles,
+  search_files: searchFiles,
+  list_directory: listDirectory,
+  write_file: writeFile,
+  edit_file: editFile,
+  run_command: runCommand,
+  subagent,
+};
+
+const CHILD_TOOLS = { subagent_list: subagentList, subagent_control: subagentControl };
+const JOB_TOOLS = {
+  job_start: jobStart,
+  job_list: jobList,
+  job_kill: jobKill,
+  job_output: jobOutput,
+  job_watch: jobWatch,
+};
+
+export interface Grant {
+  tools: Map<string, Tool>;
+  /** The main agent is at 0. Its children are at 1, like a script's agents. */
+  depth: number;
+  /** Why it lacks `subagent`, if the settings are the cause. */
+  noDelegation?: string;
+}
+
+/** An agent's tools follow from its role, and from where it stands among the others. */
+export function grantTools({ run, task: { id, call } }: TaskContext<AgentCall>, role: Role): Grant {
+  const { mode, maxDepth, allowsWorkflows } = run.setup.delegation;
+  const isMain = id === MAIN;
+  const depth = isMain ? 0 : (call.delegated?.depth ?? 1);
+  const noDelegation =
+    mode === "off"
+      ? 'the user has set [agents] delegation = "off"'
+      : depth >= maxDepth
+        ? `you are at depth ${depth}, and [agents] max_depth is ${maxDepth}`
+        : undefined;
+  const own = role.tools.filter((name) => name !== "subagent" || !noDelegation);
+  const mayDelegate = own.includes("subagent");
+  const more: Record<string, Tool> = {
+    ...(mayDelegate && CHILD_TOOLS),
+    ...(mayDelegate && isMain && { agent_send: agentSend }),
+    ...(isMain && JOB_TOOLS),
+    ...(isMain && allowsWorkflows && { workflow }),
+    ...(call.delegated?.mayAsk && { ask_parent: askParent }),
+  };
+  const tools = new Map([...own.map((name) => [name, ROLE_TOOLS[name]] as [string, Tool]), ...Object.entries(more)]);
+  return { tools, depth, noDelegation };
+}

@@ -1,0 +1,67 @@
+import { Markdown, visibleWidth } from "@earendil-works/pi-tui";
+import { headline } from "../../protocol/text.js";
+import type { ToolCall } from "../../protocol/work/transcript.js";
+import { toolSubject } from "../views/tool-call.js";
+import { accent, bad, bold, clip, dim, good, MARKDOWN, type Paint, safe, wrap } from "./style.js";
+
+/** One piece of a conversation. It is drawn once for each width. */
+export class Block {
+  /** It stands close to the block before it, if that is also tight. */
+  readonly isTight: boolean;
+  private draw: (width: number) => string[];
+  private drawn: { width: number; lines: string[] } | undefined;
+
+  constructor(draw: (width: number) => string[], isTight = false) {
+    this.draw = draw;
+    this.isTight = isTight;
+  }
+
+  replaceWith(other: Block): void {
+    this.draw = other.draw;
+    this.drawn = undefined;
+  }
+
+  lines(width: number): string[] {
+    if (this.drawn?.width !== width) {
+      const lines = this.draw(width).map((line) => (visibleWidth(line) > width ? clip(line, width) : line));
+      this.drawn = { width, lines };
+    }
+    return this.drawn.lines;
+  }
+}
+
+const MESSAGE_LINES = 20;
+
+export function messageBlock(text: string): Block {
+  return new Block((width) => {
+    const lines = wrap(text.slice(0, MESSAGE_LINES * 1000), width, bold, accent("> "));
+    const more = text.split("\n").length - MESSAGE_LINES;
+    if (lines.length <= MESSAGE_LINES) return lines;
+    return [...lines.slice(0, MESSAGE_LINES), dim(more > 0 ? `  … and ${more} more lines` : "  …")];
+  });
+}
+
+export function markdownBlock(text: string): Block {
+  return new Block((width) =>
+    new Markdown(safe(text).trim(), 0, 0, MARKDOWN).render(Math.max(1, width - 2)).map((line) => `  ${line.trimEnd()}`),
+  );
+}
+
+export function toolBlock(call: ToolCall, result?: { output: string; isError: boolean }): Block {
+  return new Block((width) => {
+    const mark = !result ? dim("○") : result.isError ? bad("✗") : good("●");
+    const subject = safe(toolSubject(call));
+    const start = `${mark} ${bold(safe(headline(call.name, 40)))} `;
+    if (!result?.isError) return [start + dim(subject)];
+    return [`${start}${dim(clip(subject, Math.floor(width / 3)))} ${bad(safe(headline(result.output, 200)))}`];
+  }, true);
+}
+
+export function noticeBlock(lines: string[], paint: Paint = dim): Block {
+  return new Block((width) => lines.flatMap((line) => wrap(line, width, paint, paint("· "))), true);
+}
+
+/** Rows of a listing, each cut to one line. */
+export function listBlock(lines: string[]): Block {
+  return new Block(() => lines.map((line) => `  ${safe(line)}`));
+}

@@ -1,0 +1,191 @@
+import { listRuns } from "../../client/inspect.js";
+import { listSavedScripts, saveScript } from "../../client/saved.js";
+import { readMessage } from "../../client/sessions/message.js";
+import type { Session } from "../../client/sessions/session.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { TaskProgress } from "../../protocol/runs/progress.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
+import { headline } from "../../protocol/text.js";
+import { table } from "../views/format.js";
+import { type Block, listBlock, noticeBlock } from "./blocks.js";
+
+/** What a command can do to the chat. */
+export interface ChatControls {
+  readonly session: Session;
+  readonly focus: string;
+  show(block: Block): void;
+  focusOn(task: string): void;
+  quit(): void;
+}
+
+interface SlashCommand {
+  name: string;
+  argumentHint?: string;
+  description: string;
+  run(chat: ChatControls, rest: string): void | Promise<void>;
+}
+
+const ROWS = 16;
+
+const ULTRALOOP_HELP = [
+  "The main agent starts subagents and workflows only on your word. That is the word ultraloop or ultracode in a message, a plain request to delegate, or this switch.",
+  "/ultraloop on holds for every message until /ultraloop off, and is saved with the session. A word in one message does not carry forward.",
+  "It uses about 15 agents unless you ask for more. +500k in a message sets that turn's budget in tokens.",
+];
+
+const KEYS = [
+  "Enter sends. Ctrl-J, Shift-Enter or a \\ before Enter begins a new line. Up recalls your messages.",
+  "Esc cancels the turn, or leaves a focus. Ctrl-D leaves the chat, and the work goes on.",
+];
+
+function tasksOf({ session }: ChatControls, kind: TaskProgress["kind"]): TaskProgress[] {
+  return [...session.feed.progress.tasks.values()].filter((task) => task.kind === kind && task.id !== MAIN);
+}
+
+function listing(title: string, rows: string[][]): Block {
+  return listBlock([rows.length > 0 ? title : `${title}: none`, ...table(rows).map((row) => `  ${row}`)]);
+}
+
+function showSubagents(chat: ChatControls): void {
+  const rows = tasksOf(chat, "agent").map(({ id, role = "", state, health = "ok", label }) => [
+    id,
+    role,
+    health === "ok" ? state : `${state} (${health})`,
+    label,
+  ]);
+  chat.show(listing("Subagents", rows.slice(-ROWS)));
+}
+
+function showAgents(chat: ChatControls): void {
+  const roles = chat.session.roles.map(({ name, source, description }) => [
+    headline(name, 40),
+    source,
+    headline(description, 200),
+  ]);
+  chat.show(listing("Roles", roles));
+  if (tasksOf(chat, "agent").length > 0) showSubagents(chat);
+}
+
+async function assign(chat: ChatControls, rest: string): Promise<void> {
+  const [, role, task] = /^(\S+)\s+(.+)$/s.exec(rest) ?? [];
+  if (!role || !task) throw new UsageError("Give a role and its task, as in: /agent explore Where is the config read?");
+  await chat.session.assign(role, readMessage(task));
+}
+
+function focus(chat: ChatControls, id: string): void {
+  const children = tasksOf(chat, "agent");
+  const working = children.filter(({ parent, endedAt }) => parent === chat.focus && endedAt === undefined);
+  const candidates = id ? children.filter((task) => task.id === id) : working.length > 0 ? working : children;
+  const [only] = candidates;
+  if (only && candidates.length === 1) return chat.focusOn(only.id);
+  showSubagents(chat);
+  if (children.length > 0)
+    throw new UsageError(`${id && `There is no subagent "${id}". `}Name one, as in: /focus ${children.at(-1)?.id}`);
+}
+
+export function leaveFocus(chat: ChatControls): void {
+  if (chat.focus === MAIN) throw new UsageError("You are talking to the main agent, which has no parent.");
+  chat.focusOn(chat.session.feed.progress.tasks.get(chat.focus)?.parent ?? MAIN);
+}
+
+export async function cancel(chat: ChatControls, id = ""): Promise<void> {
+  const { feed } = chat.session;
+  const task = feed.progress.tasks.get(id);
+  if (id && (!task || task.endedAt !== undefined || id === MAIN))
+    throw new UsageError(`No subagent or job "${id}" is at work. /agents and /jobs list them.`);
+  if (!id && feed.hasSettled()) throw new UsageError("Nothing is at work.");
+  await chat.session.cancel(id || undefined);
+}
+
+function showJobs(chat: ChatControls): void {
+  const rows = tasksOf(chat, "job").map(({ id, state, exitCode, label }) => [
+    id,
+    exitCode === undefined ? state : `exited with ${exitCode}`,
+    label,
+  ]);
+  chat.show(listing("Jobs", rows.slice(-ROWS)));
+}
+
+async function workflows(chat: ChatControls, rest: string): Promise<void> {
+  const [verb, name, run = tasksOf(chat, "run").at(-1)?.label] = rest.split(/\s+/);
+  if (verb === "save" && name) {
+    if (run === undefined) throw new UsageError("This session has had no run. Name one: /workflows save <name> <run>");
+    const file = await saveScript(process.cwd(), run, name);
+    return chat.show(noticeBlock([`Saved ${file}. To run it: stepflow run ${name}`]));
+  }
+  if (verb)
+    throw new UsageError("Use /workflows to list them, or /workflows save <name> [run] to keep a run's script.");
+  const saved = [...listSavedScripts(process.cwd()).scripts];
+  chat.show(
+    listing(
+      "Saved scripts",
+      saved.map(([key, { meta }]) => [key, headline(meta.description ?? "", 200)]),
+    ),
+  );
+  const runs = listRuns(process.cwd()).runs.slice(0, ROWS / 2);
+  chat.show(
+    listing(
+      "Recent runs",
+      runs.map(({ runId, status }) => [runId, status]),
+    ),
+  );
+}
+
+async function ultraloop(chat: ChatControls, rest: string): Promise<void> {
+  const word = rest.toLowerCase() || "status";
+  if (word === "help") return chat.show(noticeBlock(ULTRALOOP_HELP));
+  if (!["on", "off", "status"].includes(word)) throw new UsageError("Use /ultraloop with on, off, status or help.");
+  if (word !== "status") await chat.session.setUltraloop(word === "on");
+  const isOn = word === "status" ? chat.session.feed.isUltraloopOn : word === "on";
+  chat.show(noticeBlock([`Ultraloop is ${isOn ? "on: every message may start subagents and workflows" : "off"}.`]));
+}
+
+function resume({ session }: ChatControls, rest: string): Promise<void> {
+  const [, agents] = /^--max-agents (\d+)$/.exec(rest) ?? [];
+  return session.resume(agents ? { maxAgents: Number(agents) } : rest ? { budget: rest } : {});
+}
+
+function help(chat: ChatControls): void {
+  const rows = SLASH_COMMANDS.map(({ name, argumentHint = "", description }) => [
+    `/${name} ${argumentHint}`,
+    description,
+  ]);
+  chat.show(listBlock(table(rows)));
+  chat.show(noticeBlock(KEYS));
+}
+
+export const SLASH_COMMANDS: SlashCommand[] = [
+  { name: "agents", description: "List the roles, and this session's subagents", run: showAgents },
+  { name: "agent", argumentHint: "<name> <task>", description: "Give one role a task", run: assign },
+  { name: "focus", argumentHint: "[id]", description: "Watch a subagent, and talk to it", run: focus },
+  { name: "parent", description: "Go back up one level", run: leaveFocus },
+  { name: "cancel", argumentHint: "[id]", description: "End the turn and its children, or one task", run: cancel },
+  { name: "jobs", description: "List the background jobs", run: showJobs },
+  {
+    name: "workflows",
+    argumentHint: "[save <name>]",
+    description: "List scripts and runs, or keep the last script",
+    run: workflows,
+  },
+  {
+    name: "ultraloop",
+    argumentHint: "[on|off|status|help]",
+    description: "Allow multi-agent work for every message",
+    run: ultraloop,
+  },
+  { name: "ultracode", description: "The same as /ultraloop", run: ultraloop },
+  { name: "resume", argumentHint: "[+1m]", description: "Go on with a paused or failed turn", run: resume },
+  { name: "help", description: "Show the commands and keys", run: help },
+  { name: "exit", description: "Leave the chat. The work goes on.", run: (chat) => chat.quit() },
+];
+
+/** Says whether the text was a command. A path at the start of a message is none. */
+export async function runSlashCommand(chat: ChatControls, text: string): Promise<boolean> {
+  const [, name, rest = ""] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(text) ?? [];
+  if (name === undefined) return false;
+  const wanted = name.toLowerCase().replace(/^quit$/, "exit");
+  const command = SLASH_COMMANDS.find((one) => one.name === wanted);
+  if (!command) throw new UsageError(`There is no command /${name}. /help lists them.`);
+  await command.run(chat, rest.trim());
+  return true;
+}

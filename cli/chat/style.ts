@@ -1,0 +1,54 @@
+import { styleText } from "node:util";
+import { type EditorTheme, type MarkdownTheme, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { printable } from "../terminal.js";
+
+export type Paint = (text: string) => string;
+
+function painter(format: Parameters<typeof styleText>[0]): Paint {
+  return (text) => (process.env["NO_COLOR"] ? text : styleText(format, text));
+}
+
+export const plain: Paint = (text) => text;
+export const bold = painter("bold");
+export const dim = painter("dim");
+export const accent = painter("cyan");
+export const good = painter("green");
+export const caution = painter("yellow");
+export const bad = painter("red");
+
+export const MARKDOWN: MarkdownTheme = {
+  heading: accent,
+  link: accent,
+  linkUrl: dim,
+  code: accent,
+  codeBlock: plain,
+  codeBlockBorder: dim,
+  quote: dim,
+  quoteBorder: dim,
+  hr: dim,
+  listBullet: accent,
+  bold,
+  italic: painter("italic"),
+  strikethrough: painter("strikethrough"),
+  underline: painter("underline"),
+};
+
+export const EDITOR: EditorTheme = {
+  borderColor: dim,
+  selectList: { selectedPrefix: accent, selectedText: accent, description: dim, scrollInfo: dim, noMatch: dim },
+};
+
+/** Anyone's text, as the chat can measure and show it. */
+export function safe(text: string): string {
+  return printable(text).replaceAll("\t", "   ");
+}
+
+export function clip(line: string, width: number): string {
+  return truncateToWidth(line, width, "…");
+}
+
+/** Anyone's text in lines that fit, after `mark` on the first and under it on the rest. */
+export function wrap(text: string, width: number, paint = plain, mark = "  ", margin = "  "): string[] {
+  const lines = wrapTextWithAnsi(safe(text), Math.max(1, width - 2));
+  return lines.map((line, index) => (index === 0 ? mark : margin) + paint(line));
+}

@@ -1,0 +1,104 @@
+import { readDetails } from "../../client/inspect.js";
+import { listSessions } from "../../client/sessions/listing.js";
+import { readMessage } from "../../client/sessions/message.js";
+import { Session, type SessionOptions } from "../../client/sessions/session.js";
+import type { Turn, TurnReport } from "../../client/sessions/turn-report.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { Notify } from "../../protocol/notices.js";
+import { EXIT_CODES } from "../../protocol/runs/status.js";
+import { withAttachment } from "../../protocol/sessions/markup.js";
+import type { Message } from "../../protocol/sessions/turns.js";
+import { readPipedInput } from "../piped-input.js";
+import { print, printJson, printResult, say, showNotice } from "../terminal.js";
+import { localTime, table } from "../views/format.js";
+import { taskTable } from "../views/summary.js";
+import { turnSummary } from "../views/turn.js";
+import { pauseOnInterrupt, watchTurn } from "../watch.js";
+import type { JsonFlag } from "./records.js";
+
+export type SessionFlags = SessionOptions & JsonFlag & { continue?: boolean };
+
+function enter({ continue: continues, session, ...flags }: SessionFlags, onNotice: Notify): Promise<Session> {
+  return Session.enter({ ...flags, session: continues ? "last" : session, onNotice });
+}
+
+/** Follows the turn to its end or its pause, and prints its answer unless JSON is wanted. */
+export async function attendTurn(
+  session: Session,
+  turn: Turn | undefined,
+  since: number,
+  { json, detach }: JsonFlag & { detach?: boolean },
+): Promise<TurnReport> {
+  say(`Session ${session.id}, on ${session.setup.models.default}`);
+  if (!detach) await watchTurn(session, turn?.id, since);
+  const report = session.report(turn);
+  if (!json && detach) print(session.id);
+  else if (!json && report.value !== null) printResult(report.value);
+  say(...turnSummary(report));
+  if (!detach) process.exitCode ||= EXIT_CODES[report.status];
+  return report;
+}
+
+/** With no words, what is piped in is the message. Beside words, it is data. */
+async function headless(
+  words: string[],
+  flags: SessionFlags,
+  begin: (session: Session, message: Message) => Promise<Turn>,
+): Promise<void> {
+  const piped = await readPipedInput(words.length > 0);
+  const message = words.length > 0 ? readMessage(words.join(" "), piped) : readMessage(piped ?? "");
+  const session = await enter(flags, showNotice);
+  const since = Date.now();
+  const turn = await begin(session, { ...message, isHeadless: true }).finally(() => session.leave());
+  pauseOnInterrupt([session]);
+  const report = await attendTurn(session, turn, since, flags);
+  if (flags.json) printJson(report);
+}
+
+export function prompt(words: string[], flags: SessionFlags): Promise<void> {
+  return headless(words, flags, (session, message) => session.say(message));
+}
+
+export function ultraloop(words: string[], flags: SessionFlags): Promise<void> {
+  return headless(words, flags, (session, message) => session.say({ ...message, authority: "ultraloop" }));
+}
+
+export function agent(role: string, words: string[], flags: SessionFlags): Promise<void> {
+  return headless(words, flags, (session, message) => session.assign(role, message, withAttachment(message)));
+}
+
+export async function chat(flags: SessionFlags): Promise<void> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY)
+    throw new UsageError("The chat needs a terminal. In a pipe or a script, use: stepflow prompt <text>");
+  const { runChat } = await import("../chat/chat.js");
+  await runChat((onNotice) => enter(flags, onNotice));
+}
+
+export async function haltSession(how: "pause" | "stop", id: string, { json }: JsonFlag): Promise<void> {
+  const session = Session.open(id);
+  await session[how]();
+  if (json) printJson(session.report());
+  say(`${how === "pause" ? "Paused" : "Stopped"} ${id}. To continue it: stepflow resume ${id}`);
+}
+
+export function showSession(id: string, { json }: JsonFlag): void {
+  const report = Session.open(id).report();
+  if (json) return printJson(report);
+  const sections = [turnSummary(report), taskTable(readDetails(process.cwd(), id).tasks), [report.value ?? ""]];
+  print(sections.flatMap((lines) => lines.join("\n").trimEnd() || []).join("\n\n"));
+}
+
+export function sessions({ json }: JsonFlag): void {
+  const { sessions: listed, problems } = listSessions(process.cwd());
+  for (const text of problems) showNotice({ kind: "warning", text });
+  const rows = listed.map(({ sessionId, status, updatedAt, turns, title }) => [
+    sessionId,
+    status,
+    localTime(updatedAt),
+    `${turns}`,
+    title,
+  ]);
+  if (json) printJson(listed);
+  else if (rows.length > 0) print(...table([["SESSION", "STATUS", "LAST USED", "TURNS", "FIRST MESSAGE"], ...rows]));
+  else say("This project has no sessions yet. Begin one: stepflow chat");
+}

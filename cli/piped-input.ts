@@ -1,0 +1,27 @@
+import { fstatSync } from "node:fs";
+import { MAX_MESSAGE_BYTES, TOO_LONG } from "../client/sessions/message.js";
+import { UsageError } from "../protocol/errors.js";
+
+const SOCKET_PATIENCE_MS = 1000;
+
+/**
+ * What is piped in, if anything. A program that starts stepflow often leaves it a socket that it never writes to or
+ * closes, so where the input `isOptional`, a silent socket counts as none.
+ */
+export async function readPipedInput(isOptional: boolean): Promise<string | undefined> {
+  const { stdin } = process;
+  if (stdin.isTTY) return undefined;
+  const mayStaySilent = isOptional && fstatSync(0).isSocket();
+  const silence = mayStaySilent ? setTimeout(() => stdin.push(null), SOCKET_PATIENCE_MS) : undefined;
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of stdin as AsyncIterable<Buffer>) {
+    clearTimeout(silence);
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > MAX_MESSAGE_BYTES) throw new UsageError(TOO_LONG);
+  }
+  clearTimeout(silence);
+  const text = new TextDecoder().decode(Buffer.concat(chunks)).replaceAll("\r\n", "\n");
+  return text.trim() === "" ? undefined : text.trimEnd();
+}

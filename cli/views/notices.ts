@@ -1,0 +1,36 @@
+import type { Happening } from "../../client/sessions/feed.js";
+import { type Step, USER } from "../../protocol/sessions/channels.js";
+import type { Notification } from "../../protocol/sessions/turns.js";
+import { headline, plural } from "../../protocol/text.js";
+import type { Matches } from "../../protocol/work/calls.js";
+import { formatUsage } from "./format.js";
+
+function matchLines(job: string, { lines, more, last }: Matches): string[] {
+  return [
+    ...lines.map((line) => `job: ${job} | ${line}`),
+    ...(more > 0 ? [`job: ${job} matched ${plural(more, "more line")}`] : []),
+    ...(last ? [`job: ${job} is no longer watched. ${last}`] : []),
+  ];
+}
+
+function endLines(mode: string, { task, label, end }: Omit<Step, "call">): string[] {
+  if (!end) return [];
+  const cause = end.error === undefined ? "" : `: ${headline(end.error, 300)}`;
+  if (mode === "run") return [`Run ${label} ${end.state}${cause}`];
+  if (mode !== "job") return [`${task} ${end.state} (${headline(label, 60)}; ${formatUsage(end.usage)})${cause}`];
+  const ending = end.exitCode === undefined ? end.state : `exited with ${end.exitCode}`;
+  return [...(end.matches ? matchLines(task, end.matches) : []), `job: ${task} ${ending} (${label})${cause}`];
+}
+
+export function notificationLines(news: Notification): string[] {
+  if (news.kind === "question") return [`${news.task} asks the main agent: ${headline(news.text, 300)}`];
+  if (news.kind === "matches") return matchLines(news.task, news.matches);
+  return news.steps.flatMap((step) => endLines(news.mode, step));
+}
+
+/** What a session's user is warned of, beside what any run would say. */
+export function sessionWarning({ event }: Happening): string | undefined {
+  if (event.type === "unauthorized")
+    return `The main agent called ${event.tool} without your word for multi-agent work.`;
+  return event.type === "request" && event.from === USER ? event.refusal : undefined;
+}

@@ -1,0 +1,27 @@
+import { isRecord, tryParseJson } from "../../protocol/json.js";
+import { headline, plural } from "../../protocol/text.js";
+import type { ToolCall } from "../../protocol/work/transcript.js";
+
+/** The arguments that say what a call is about, in the order in which they are shown. */
+const TELLING = [
+  ...["agent", "action", "id", "job_id", "channel_id", "child_id", "name", "scriptPath", "resumeFromRunId"],
+  ...["command", "pattern", "path", "task", "prompt", "message", "question"],
+];
+
+function subjectOf(input: Record<string, unknown>): string[] {
+  const { tasks, chain, script, run_in_background: isBackground } = input;
+  const name = typeof script === "string" && /\bname:\s*["'`]([^"'`\n]+)/.exec(script)?.[1];
+  return [
+    isBackground === true && "(background)",
+    Array.isArray(tasks) && tasks.length > 0 && `${plural(tasks.length, "task")} at once`,
+    Array.isArray(chain) && chain.length > 0 && `a chain of ${chain.length}`,
+    typeof script === "string" && `${name || "a script"} (${plural(script.trim().split("\n").length, "line")})`,
+    ...TELLING.map((key) => input[key]),
+  ].filter((part): part is string => typeof part === "string" && part !== "");
+}
+
+/** A tool call on one line, without its name. */
+export function toolSubject({ input }: ToolCall): string {
+  const parsed = tryParseJson(input);
+  return headline(isRecord(parsed) ? subjectOf(parsed).join(" ") : input, 200);
+}

@@ -1,0 +1,25 @@
+import type { TurnReport } from "../../client/sessions/turn-report.js";
+import { plural } from "../../protocol/text.js";
+import { formatUsage } from "./format.js";
+import { failureLines } from "./summary.js";
+
+function nextStep({ sessionId, status, paused }: TurnReport): string {
+  if (status === "completed" || status === "partial") return `To go on talking: stepflow chat --session ${sessionId}`;
+  if (status === "waiting") return "To see what it waits for: stepflow inbox";
+  const purpose = status === "running" ? "follow" : status === "failed" ? "retry" : "continue";
+  return `To ${purpose} it: stepflow resume ${sessionId}${paused?.flags ? ` ${paused.flags}` : ""}`;
+}
+
+export function turnSummary(report: TurnReport): string[] {
+  const { sessionId, status, agents, usage, failures, runs, paused } = report;
+  const delegated = agents.total > 0 ? `${plural(agents.total, "subagent")}, ` : "";
+  return [
+    `Turn of ${sessionId}: ${status}. ${delegated}${formatUsage(usage)}.`,
+    ...(paused ? [paused.reason] : []),
+    ...failureLines(failures),
+    ...runs.map(
+      (run) => `Run ${run}. To see it: stepflow show ${run}. To keep its script: stepflow save ${run} <name>`,
+    ),
+    nextStep(report),
+  ];
+}

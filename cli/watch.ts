@@ -1,0 +1,93 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Run } from "../client/runs/run.js";
+import type { Session } from "../client/sessions/session.js";
+import { listInbox } from "../client/steer.js";
+import type { RunEvent } from "../protocol/runs/events.js";
+import type { InboxItem } from "../protocol/runs/orders.js";
+import { EXIT_CODES } from "../protocol/runs/status.js";
+import { MAIN } from "../protocol/sessions/channels.js";
+import { toolCallsOf } from "../protocol/work/transcript.js";
+import { InlineInbox } from "./inline-inbox.js";
+import { say } from "./terminal.js";
+import { inboxLines } from "./views/inbox.js";
+import { notificationLines, sessionWarning } from "./views/notices.js";
+import { ProgressLines } from "./views/progress-lines.js";
+import { toolSubject } from "./views/tool-call.js";
+
+const POLL_MS = 25;
+
+/** Ctrl-C pauses the work. The order is on disk at once, so a second Ctrl-C need not wait for it to be carried out. */
+export function pauseOnInterrupt(work: { pause(): Promise<unknown> }[]): void {
+  process.once("SIGINT", () => {
+    say("Pausing. Finished work is kept.");
+    process.once("SIGINT", () => process.exit(EXIT_CODES.paused));
+    for (const one of work) void one.pause();
+  });
+}
+
+/** Says what happens in one run or session from the time `since` on, and whatever still waits for a person from before. */
+class Narrator {
+  private readonly since: number;
+  private readonly lines = new ProgressLines();
+  private readonly shown = new Set<string>();
+  private readonly waiting: Set<string>;
+
+  constructor(id: string, since: number) {
+    this.since = since;
+    this.waiting = new Set(listInbox(process.cwd(), id).map((item) => item.id));
+  }
+
+  get inbox(): InboxItem[] {
+    return [...this.lines.progress.inbox.values()].filter(({ id }) => this.shown.has(id));
+  }
+
+  tell(event: RunEvent, isQuiet = false): void {
+    const { lines, since, shown } = this;
+    const line = lines.lineFor(event);
+    if (line !== undefined && event.at >= since && !isQuiet) say(line);
+    if (event.type !== "inbox" || shown.has(event.item.id)) return;
+    if (event.at < since && !this.waiting.has(event.item.id)) return;
+    shown.add(event.item.id);
+    say(...inboxLines(event.item, lines.progress.tasks.get(event.item.task)?.label ?? ""));
+  }
+}
+
+export async function watchRun(run: Run, since: number): Promise<void> {
+  const narrator = new Narrator(run.id, since);
+  const inline = new InlineInbox();
+  for await (const event of run.events()) {
+    narrator.tell(event);
+    inline.update(narrator.inbox);
+  }
+  inline.close();
+}
+
+/** Until nothing more will happen in the turn, its background work included, or the session is paused. */
+export async function watchTurn({ id, feed }: Session, turn: string | undefined, since: number): Promise<void> {
+  const narrators = new Map<string, Narrator>();
+  const inline = new InlineInbox();
+  const main = feed.transcript(MAIN);
+  for (; ; await sleep(POLL_MS)) {
+    const happenings = feed.read();
+    for (const entry of main.read()) {
+      if (entry.kind === "reply" && entry.at >= since)
+        say(...toolCallsOf(entry).map((call) => `> ${call.name} ${toolSubject(call)}`.trimEnd()));
+    }
+    for (const happening of happenings) {
+      const { event, run = id, notification } = happening;
+      const narrator = narrators.get(run) ?? new Narrator(run, since);
+      narrators.set(run, narrator);
+      // The main agent's own start and end are the turn's, and a notification says more than the line of an end.
+      const isMainStep = "task" in event && event.task === MAIN && event.type !== "task.health";
+      narrator.tell(event, isMainStep || (notification?.kind === "ended" && notification.steps.length === 1));
+      if (event.at < since) continue;
+      const warning = sessionWarning(happening);
+      if (warning) say(`Warning: ${warning}`);
+      if (notification && (notification.kind !== "ended" || notification.steps.length === 1))
+        say(...notificationLines(notification));
+    }
+    inline.update([...narrators.values()].flatMap(({ inbox }) => inbox));
+    if (feed.hasSettled(turn) || feed.halt) return inline.close();
+    await feed.revive();
+  }
+}

@@ -1,0 +1,74 @@
+import { relative, resolve } from "node:path";
+import { setUpModels } from "../../agents/providers.js";
+import { loadRoles } from "../../agents/roles.js";
+import { type Config, loadConfig } from "../../project/config/config.js";
+import { isTrusted } from "../../project/config/trust.js";
+import { readInstructions } from "../../project/instructions.js";
+import { projectRoot } from "../../project/paths.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
+import type { Notify } from "../../protocol/notices.js";
+import type { Limits, Setup } from "../../protocol/runs/run.js";
+import type { Delegation } from "../../protocol/setup/delegation.js";
+import { type RunOptions, withOptions } from "./options.js";
+
+const DEFAULT_MAX_AGENTS = 1000;
+
+function limitsOf({ agents }: Config): Limits {
+  return {
+    concurrency: agents.max_active_subagents,
+    maxAgents: DEFAULT_MAX_AGENTS,
+    maxJobs: agents.max_active_jobs,
+    stallMs: agents.stall_threshold_secs * 1000,
+    lostMs: agents.lost_threshold_secs * 1000,
+    lostAction: agents.lost_action,
+  };
+}
+
+function delegationOf({ agents, subagent }: Config, root: string): Delegation {
+  return {
+    mode: agents.delegation,
+    confirm: agents.confirm_delegation,
+    maxDepth: agents.max_depth,
+    allowsBackground: subagent.background,
+    idleMs: subagent.idle_timeout_secs * 1000,
+    allowsWorkflows: /^(0|false|no|off|)$/i.test(process.env["STEP_DISABLE_WORKFLOW"]?.trim() ?? ""),
+    isProjectTrusted: isTrusted(root),
+  };
+}
+
+/** What the user's files, environment and options offer a run or a session in `cwd` right now. */
+export function readSetup(cwd: string, options: RunOptions, notify: Notify): Setup {
+  const { config, warnings } = loadConfig(cwd);
+  const { roles, problems } = loadRoles(cwd);
+  for (const text of [...warnings, ...problems]) notify({ kind: "warning", text });
+  const root = projectRoot(cwd);
+  const setup: Setup = {
+    directory: relative(root, cwd),
+    limits: limitsOf(config),
+    permissions: { ...config.permissions, onApproval: "wait" },
+    models: setUpModels(config, process.env, options.model),
+    roles,
+    delegation: delegationOf(config, root),
+    instructions: readInstructions(cwd),
+  };
+  return withOptions(setup, options);
+}
+
+/**
+ * A run keeps its own roles and model. It gains those that it lacked, and the providers' present addresses. A session has
+ * no finished calls to keep valid, so it takes all but its model, limits and preset from the files as they are now.
+ */
+export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notify): Setup {
+  const setup = folder.setup();
+  const model = options.model ?? setup.models.default;
+  const now = readSetup(resolve(folder.projectRoot, setup.directory), { model }, notify);
+  if (folder.isSession) {
+    const { concurrency, maxAgents } = setup.limits;
+    const limits = { ...now.limits, concurrency, maxAgents };
+    const permissions = { ...now.permissions, preset: setup.permissions.preset };
+    return withOptions({ ...now, limits, permissions }, { ...options, budget: undefined });
+  }
+  const newRoles = now.roles.filter(({ name }) => !setup.roles.some((role) => role.name === name));
+  const aliases = { ...now.models.aliases, ...setup.models.aliases };
+  return withOptions({ ...setup, roles: [...setup.roles, ...newRoles], models: { ...now.models, aliases } }, options);
+}

@@ -1,0 +1,25 @@
+import { existsSync, readFileSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, extname, join } from "node:path";
+import { displayPath } from "../project/paths.js";
+import { findRun } from "../project/records/catalog.js";
+import { SAVED_FOLDERS } from "../project/scripts/saved.js";
+import { UsageError } from "../protocol/errors.js";
+
+export { listSavedScripts } from "../project/scripts/saved.js";
+
+/** Copies a run's script to where its name finds it and its dialect stays the same. Gives the file. */
+export async function saveScript(cwd: string, run: string, name: string, replaces = false): Promise<string> {
+  if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,63}$/u.test(name))
+    throw new UsageError(`"${name}" cannot name a script. Use up to 64 letters, digits, "-" and "_".`);
+  const folder = findRun(cwd, run);
+  const { path, dialect } = folder.runSetup().script;
+  const source = readFileSync(folder.scriptCopy(path));
+  const target = join(folder.projectRoot, SAVED_FOLDERS[dialect], name + extname(path));
+  const file = displayPath(cwd, target);
+  if (!replaces && existsSync(target) && !source.equals(readFileSync(target)))
+    throw new UsageError(`${file} holds another script. Choose another name, or add --force to replace it.`);
+  await mkdir(dirname(target), { recursive: true });
+  await writeFile(target, source);
+  return file;
+}

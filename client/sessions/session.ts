@@ -1,0 +1,202 @@
+import { rm } from "node:fs/promises";
+import { resolve } from "node:path";
+import { findRole, noSuchRole, rolesIn } from "../../agents/role-names.js";
+import { sendToWorking } from "../../project/control/message.js";
+import { pauseRun } from "../../project/control/pause.js";
+import { isMeantToGoOn } from "../../project/control/revise.js";
+import { ensureWorker } from "../../project/control/worker.js";
+import { findRun } from "../../project/records/catalog.js";
+import { createSession, newFolder } from "../../project/records/create.js";
+import { newOrderId } from "../../project/records/orders.js";
+import { readReport, runAwaitedBy } from "../../project/records/report.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { Setup } from "../../protocol/runs/run.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
+import type { Request } from "../../protocol/sessions/requests.js";
+import type { Message } from "../../protocol/sessions/turns.js";
+import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import type { Role } from "../../protocol/setup/roles.js";
+import { headline } from "../../protocol/text.js";
+import { parseBudget, restOfBudget } from "../../protocol/work/budget.js";
+import { prepareEngine } from "../engine.js";
+import { checkOptions, type RunOptions } from "../runs/options.js";
+import { type ResumeOptions, readySession, resumeFolder } from "../runs/resume.js";
+import { readSetup } from "../runs/setup.js";
+import { stopFolder } from "../runs/stop.js";
+import { SessionFeed } from "./feed.js";
+import { readTurnReport, readTurns, type Turn, type TurnReport } from "./turn-report.js";
+
+export interface SessionOptions extends RunOptions {
+  /** The session to go on with: an id, a unique prefix or `last`. Without it, a new one begins. */
+  session?: string;
+}
+
+/** A conversation with the main agent. It lives in a process of its own, and goes on when this one exits. */
+export class Session {
+  readonly id: string;
+  readonly feed: SessionFeed;
+  private readonly folder: RunFolder;
+  private readonly options: RunOptions;
+
+  private constructor(folder: RunFolder, options: RunOptions) {
+    this.id = folder.runId;
+    this.feed = new SessionFeed(folder);
+    this.folder = folder;
+    this.options = options;
+  }
+
+  /** Opening it starts nothing. */
+  static open(reference: string, options: RunOptions = {}): Session {
+    checkOptions(options);
+    return new Session(findRun(resolve(options.cwd ?? "."), reference, ["session"]), options);
+  }
+
+  /** Makes it ready for messages. One that is paused stays so. The `budget` option is that of each turn. */
+  static async enter({ session: reference, ...options }: SessionOptions): Promise<Session> {
+    if (reference !== undefined) {
+      const session = Session.open(reference, options);
+      if (isMeantToGoOn(session.folder)) await readySession(session.folder, options);
+      return session;
+    }
+    checkOptions(options);
+    const { onNotice: notify = () => undefined } = options;
+    const cwd = resolve(options.cwd ?? ".");
+    const setup = readSetup(cwd, { ...options, budget: undefined }, notify);
+    if (setup.models.default === undefined) throw new UsageError(`No model is set up. ${HOW_TO_SET_A_MODEL}`);
+    await prepareEngine(notify);
+    const folder = newFolder(cwd, "session", "session");
+    await createSession(folder, setup);
+    return new Session(folder, options);
+  }
+
+  get setup(): Setup {
+    return this.folder.setup();
+  }
+
+  get roles(): Role[] {
+    return rolesIn(this.setup.roles);
+  }
+
+  get turns(): Turn[] {
+    return readTurns(this.folder);
+  }
+
+  /** Of the latest turn, unless another is given. */
+  report(turn = this.turns.at(-1)): TurnReport {
+    if (!turn) throw new UsageError(`${this.id} has had no message. Give it one: stepflow chat --session ${this.id}`);
+    return readTurnReport(this.folder, turn);
+  }
+
+  /** Keeps the worker from leaving between turns, for as long as this process lives. */
+  attend(): void {
+    this.folder.viewerLock.tryAcquire("command");
+  }
+
+  /** A session that was never told anything is removed. Says whether it was. */
+  async leave(): Promise<boolean> {
+    const isUnused = this.folder.orders().read().length === 0;
+    if (isUnused) await rm(this.folder.path, { recursive: true, force: true });
+    return isUnused;
+  }
+
+  /** A paused turn would hold the message up, so it is canceled. */
+  async say(given: Message): Promise<Turn> {
+    const { budget, onNotice } = this.options;
+    const message = { ...given, budget: given.budget ?? (budget === undefined ? undefined : parseBudget(budget)) };
+    const isPaused = !isMeantToGoOn(this.folder);
+    if (isPaused) {
+      onNotice?.({ kind: "info", text: "The session was paused. This message ends the turn that it was in." });
+      await this.give({ kind: "cancel" });
+    }
+    const id = await this.give({ kind: "say", message });
+    await this.goOn();
+    return { id, message };
+  }
+
+  /** Gives the task to a role that the user has named, with no main agent between them. */
+  async assign(name: string, message: Message, prompt = message.text): Promise<Turn> {
+    const { roles } = this;
+    const role = findRole(roles, name);
+    if (!role) throw new UsageError(noSuchRole(roles, name));
+    const id = `u${this.turns.filter((turn) => turn.message.channel).length + 1}`;
+    const call = {
+      kind: "agent",
+      prompt,
+      role: role.name,
+      delegated: { depth: 1, scope: "both", mayAsk: false },
+    } as const;
+    const steps = [{ task: id, label: headline(message.text, 80), call }];
+    const channel = { id, parent: MAIN, mode: "single", steps, isBackground: false } as const;
+    return this.say({ text: message.text, budget: message.budget, channel });
+  }
+
+  /** Gives a subagent a message, an answer, or more to do. The feed must be read meanwhile. */
+  async tell(task: string, text: string): Promise<void> {
+    const id = newOrderId();
+    if (!(await sendToWorking(this.folder, this.feed.state, { id, task, text })))
+      await this.give({ kind: "reply", task, text }, id);
+  }
+
+  /** Ends the present turn with the children that it started, or else one task. */
+  async cancel(task?: string): Promise<void> {
+    await this.give(task === undefined ? { kind: "cancel" } : { kind: "stop", tasks: [task] });
+    if (task === undefined) await this.goOn();
+  }
+
+  async setUltraloop(isOn: boolean): Promise<void> {
+    await this.give({ kind: "ultraloop", isOn });
+  }
+
+  /** Goes on with the latest turn and the run that it waits for. A turn that failed or was stopped is tried again. */
+  async resume(more: ResumeOptions = {}): Promise<void> {
+    const options: ResumeOptions = { ...this.options, ...more };
+    const turn = this.turns.at(-1);
+    const { status, usage } = this.report(turn);
+    const run = runAwaitedBy(this.folder);
+    if (!run && (options.script !== undefined || options.rerun))
+      throw new UsageError(`${this.id} waits for no run. For --script and --rerun, name a run.`);
+    const budget = options.budget === undefined ? undefined : parseBudget(options.budget);
+    if (turn && (status === "failed" || status === "stopped"))
+      await this.tryAgain({ ...turn.message, budget: budget ?? turn.message.budget });
+    else if (budget) await this.give({ kind: "budget", budget });
+    if (run && (!run.manifest().ended || options.script !== undefined || options.rerun)) {
+      const rest = budget && restOfBudget(budget, { turn: usage, run: readReport(run).usage });
+      const amount = rest && (rest.unit === "usd" ? `$${Math.max(0.0001, rest.amount)}` : Math.max(1, rest.amount));
+      await resumeFolder(run, { ...options, budget: amount });
+    } else {
+      await readySession(this.folder, options);
+      await ensureWorker(this.folder);
+    }
+    this.feed.renew();
+  }
+
+  /** Pauses the run that it waits for too. Jobs go on. */
+  async pause(): Promise<void> {
+    await pauseRun(this.folder);
+    const run = runAwaitedBy(this.folder);
+    if (run) await pauseRun(run);
+  }
+
+  /** Ends all of its work and processes. The conversation can be continued. */
+  stop(): Promise<void> {
+    return stopFolder(this.folder);
+  }
+
+  /** A role that the user named goes on in its own conversation, so it keeps the steps that it paid for. */
+  private tryAgain({ channel, ...message }: Message): Promise<Turn> {
+    const followUp = { id: newOrderId(), message: { text: "You have another attempt: finish the task." } };
+    return this.say({ ...message, channel: channel && { ...channel, followUp } });
+  }
+
+  private async give(request: Request, id = newOrderId()): Promise<string> {
+    await this.folder.orders().give({ kind: "request", request }, id);
+    return id;
+  }
+
+  private async goOn(): Promise<void> {
+    if (!isMeantToGoOn(this.folder)) await readySession(this.folder, this.options);
+    this.feed.renew();
+    await ensureWorker(this.folder);
+  }
+}

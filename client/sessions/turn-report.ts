@@ -1,0 +1,121 @@
+import { readReport, readStatus } from "../../project/records/report.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
+import { isRequest } from "../../protocol/runs/orders.js";
+import { type Failure, RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
+import type { RunReport } from "../../protocol/runs/run.js";
+import type { RunStatus } from "../../protocol/runs/status.js";
+import { applyEvent } from "../../protocol/sessions/changes.js";
+import { MAIN, USER } from "../../protocol/sessions/channels.js";
+import { emptyState, isSettled, type SessionState } from "../../protocol/sessions/state.js";
+import { MAX_WAKES, type Message } from "../../protocol/sessions/turns.js";
+import { headline } from "../../protocol/text.js";
+import { usageOf } from "../../protocol/work/transcript.js";
+import { NO_USAGE, sumUsage, type Usage, usageSince } from "../../protocol/work/usage.js";
+
+/** What `--json` prints of one message and all that followed from it. */
+export interface TurnReport extends Pick<RunReport, "status" | "usage" | "agents" | "failures" | "paused"> {
+  sessionId: string;
+  /** The last of `runs`. */
+  runId: string | null;
+  runs: string[];
+  /** The final answer. */
+  value: string | null;
+}
+
+export interface Turn {
+  id: string;
+  message: Message;
+}
+
+/** Every message that the session was given, the oldest first. */
+export function readTurns(folder: RunFolder): Turn[] {
+  const requests = folder.orders().read().filter(isRequest);
+  return requests.flatMap(({ id, request }) => (request.kind === "say" ? [{ id, message: request.message }] : []));
+}
+
+/** A task that is given more work is submitted again, and its usage is all that it has ever cost. */
+interface Stint {
+  task: TaskProgress;
+  spentBefore: Usage;
+}
+
+function replay(folder: RunFolder, turn: string): { state: SessionState; stints: Stint[]; isServed: boolean } {
+  const [state, progress] = [emptyState(), new RunProgress()];
+  const stints: Stint[] = [];
+  let isServed = false;
+  for (const event of folder.events().entries) {
+    applyEvent(state, event);
+    progress.apply(event);
+    isServed ||= event.type === "request" && event.key === turn;
+    const task = event.type === "task.submitted" && event.turn === turn && progress.tasks.get(event.task);
+    if (task) stints.push({ task, spentBefore: progress.spending.get(task.id) ?? NO_USAGE });
+  }
+  return { state, stints, isServed };
+}
+
+/** What was left hanging when nothing more would happen. */
+function looseEnds({ channels, notifications, turn: present }: SessionState, turn: string): Failure[] {
+  const steps = channels.flatMap((channel) => (channel.turn === turn ? channel.steps : []));
+  const unanswered = steps.flatMap(({ task, label, question }) =>
+    question === undefined ? [] : [{ task, label, error: `Its question has no answer: ${headline(question, 300)}` }],
+  );
+  const isUnread = present?.id === turn && notifications.some(({ wakes }) => wakes);
+  const error = `It was woken ${MAX_WAKES} times, which is the limit, and has notifications left. The next message brings them.`;
+  return [...unanswered, ...(isUnread ? [{ task: MAIN, label: "main agent", error }] : [])];
+}
+
+/** From the transcript, since an event holds only the start of a long one. */
+function answerOf(folder: RunFolder, { id, state }: TaskProgress, turn: string): string | null {
+  const end = folder
+    .transcript(id)
+    .findLast((entry) => entry.kind === "end" && (id !== MAIN || entry.followUp?.split("/")[0] === turn));
+  const json = state === "completed" && end?.kind === "end" ? end.outcome.json : undefined;
+  return json === undefined ? null : (JSON.parse(json) as string);
+}
+
+function endStatus(answerer: TaskProgress | undefined, tasks: TaskProgress[], failures: Failure[]): RunStatus {
+  if (!answerer || answerer.state === "canceled") return "stopped";
+  if (answerer.state !== "completed") return "failed";
+  const isCutShort = tasks.some(({ parent, stoppedBy }) => parent === MAIN && stoppedBy === USER);
+  return failures.length > 0 || isCutShort ? "partial" : "completed";
+}
+
+export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnReport {
+  const liveStatus = readStatus(folder);
+  const { state, stints, isServed } = replay(folder, id);
+  const isOver = isServed && isSettled(state, id);
+  // A later try at a run or a later answer of a subagent takes the place of an earlier one.
+  const tasks = [...new Map(stints.map(({ task }) => [task.kind === "run" ? task.label : task.id, task])).values()];
+  const runs = tasks.flatMap(({ kind, label }) => (kind === "run" ? [readReport(folder.runBeside(label))] : []));
+  const subagents = tasks.filter((task) => task.kind === "agent" && task.id !== MAIN);
+  const count = (key: keyof RunReport["agents"], states: string[] | "all"): number =>
+    subagents.filter((task) => states === "all" || states.includes(task.state)).length +
+    runs.reduce((sum, { agents }) => sum + agents[key], 0);
+  const failures = [
+    ...tasks.flatMap(({ id: task, label, error }) => (error === undefined ? [] : [{ task, label, error }])),
+    ...(isOver ? looseEnds(state, id) : []),
+  ];
+  const spentBy = ({ id: task, kind, label, endedAt, usage }: TaskProgress): Usage => {
+    const call = state.channels.find((channel) => channel.id === task)?.steps[0]?.call;
+    if (endedAt !== undefined) return usage;
+    if (kind !== "run" || call?.kind !== "run") return usageOf(folder.transcript(task));
+    return usageSince(call.spentBefore, readReport(folder.runBeside(label)).usage);
+  };
+  const answerer = tasks.find((task) => task.id === (message.channel?.id ?? MAIN));
+  return {
+    sessionId: folder.runId,
+    runId: runs.at(-1)?.runId ?? null,
+    runs: runs.map(({ runId }) => runId),
+    status: isOver ? endStatus(answerer, tasks, failures) : liveStatus,
+    value: isOver && answerer ? answerOf(folder, answerer, id) : null,
+    usage: sumUsage(stints.map(({ task, spentBefore }) => usageSince(spentBefore, spentBy(task)))),
+    agents: {
+      total: count("total", "all"),
+      completed: count("completed", ["completed"]),
+      failed: count("failed", ["failed", "rejected"]),
+      reused: count("reused", []),
+    },
+    failures,
+    paused: isOver ? undefined : folder.manifest().paused,
+  };
+}

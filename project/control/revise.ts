@@ -1,0 +1,103 @@
+import { UsageError } from "../../protocol/errors.js";
+import type { Notify } from "../../protocol/notices.js";
+import type { Order } from "../../protocol/runs/orders.js";
+import type { Setup } from "../../protocol/runs/run.js";
+import { OrderBook } from "../records/orders.js";
+import { readProgress } from "../records/report.js";
+import type { RunFolder } from "../records/run-folder.js";
+import { RunWriter } from "../records/run-writer.js";
+import type { LoadedScript } from "../scripts/saved.js";
+import { writeDurably, writeJson } from "../system/files.js";
+import { endProcess } from "../system/processes.js";
+import { waitUntil } from "../system/wait.js";
+import { pauseRun } from "./pause.js";
+
+/** How long a paused run's model calls in flight are waited for, before they are given up and made again. */
+const PATIENCE_MS = 30_000;
+
+export interface Changes {
+  setup: Setup;
+  /** They are wanted at once, so a worker that is going on makes way. */
+  areUrgent: boolean;
+  edited?: LoadedScript;
+  discarded?: string[];
+  /** Failures are tried again, even though the run has not ended. */
+  isRetry?: boolean;
+  /** The one task that `retry` was given. */
+  retried?: string;
+  /** The session that takes the run on. */
+  session?: string;
+}
+
+export function isMeantToGoOn(folder: RunFolder): boolean {
+  const { ended, paused } = folder.manifest();
+  return !ended && !paused && !folder.orders().isPauseOrdered;
+}
+
+export function checkResumable(folder: RunFolder): void {
+  if (!folder.worktrees().hasDiscardedWork) return;
+  throw new UsageError(
+    `Run ${folder.runId} cannot go on: \`clean --force\` has discarded its worktrees. Start a new run.`,
+  );
+}
+
+/** Takes the run's lock, and says so, unless a worker is going on with the run. */
+async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
+  const startedAt = performance.now();
+  let hasTold = false;
+  let isLocked = false;
+  await waitUntil(async () => {
+    isLocked = folder.lock.tryAcquire("command");
+    const worker = folder.worker();
+    if (isLocked || !worker) return isLocked;
+    if (isMeantToGoOn(folder)) return true;
+    const waitedMs = performance.now() - startedAt;
+    if (waitedMs > 1500 && !hasTold)
+      notify({ kind: "info", text: "Waiting for the model calls in flight, so that they are not paid for twice." });
+    hasTold ||= waitedMs > 1500;
+    if (waitedMs > PATIENCE_MS) await endProcess(worker, 0);
+    return false;
+  });
+  return isLocked;
+}
+
+/** What people have decided and the run has yet to act on, and their skips. Only a plain `resume` of an ended run undoes those. */
+function standingOrders(folder: RunFolder, { discarded = [], retried }: Changes): Order[] {
+  if (folder.manifest().ended && retried === undefined) return [];
+  const isLeftAlone = (task: string): boolean => task !== retried && !discarded.includes(task);
+  const open = new Set(
+    [...readProgress(folder).inbox.values()].flatMap(({ id, task }) => (isLeftAlone(task) ? [id] : [])),
+  );
+  return folder
+    .orders()
+    .read()
+    .filter((order) => ("item" in order ? open.has(order.item) : order.kind === "skip" && isLeftAlone(order.task)));
+}
+
+/** The caller holds the lock. A crash part of the way leaves a run that the same command resumes. */
+async function apply(folder: RunFolder, changes: Changes): Promise<void> {
+  const { ended, paused, ...manifest } = folder.manifest();
+  const { setup, edited, discarded = [], isRetry = false, session = manifest.session } = changes;
+  const isNewPass = isRetry || ended !== undefined;
+  const orders = folder.orders();
+  const isChanged =
+    isNewPass || paused || orders.isPauseOrdered || JSON.stringify(setup) !== JSON.stringify(folder.setup());
+  await orders.liftPause();
+  if (!isChanged && session === manifest.session) return;
+  const pass = manifest.pass + Number(isNewPass);
+  const nextOrders = new OrderBook(folder.file("orders"), pass);
+  if (isNewPass) for (const order of standingOrders(folder, changes)) await nextOrders.give(order);
+  await writeJson(folder.file("manifest"), { ...manifest, session, pass, revision: manifest.revision + 1 });
+  await writeJson(folder.file("setup"), setup);
+  if (edited) await writeDurably(folder.scriptCopy(edited.script.path), edited.source);
+  await RunWriter.once(folder, (writer) =>
+    writer.record({ journal: discarded.map((id) => ({ kind: "discard", id, pass })), events: [] }),
+  );
+}
+
+/** Readies a run or a session, in whatever state it is, for a worker to go on with it. */
+export async function revise(folder: RunFolder, changes: Changes, notify: Notify): Promise<void> {
+  // A worker keeps what it was started with.
+  if (changes.areUrgent && folder.worker()) await pauseRun(folder);
+  if (await takeOver(folder, notify)) await apply(folder, changes).finally(() => folder.lock.release());
+}

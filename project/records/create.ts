@@ -1,0 +1,62 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
+import { projectRoot } from "../paths.js";
+import { makePrivateFolder, syncFolder, writeDurably, writeJson } from "../system/files.js";
+import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
+
+/** Where a new run or session goes. Its id is its name, and a `suffix` of eight hexadecimal digits. */
+export function newFolder(
+  cwd: string,
+  kind: RecordKind,
+  name: string,
+  suffix = randomBytes(4).toString("hex"),
+): RunFolder {
+  const words = name
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/\p{M}/gu, "")
+    .match(/[a-z0-9]+/g) ?? [kind];
+  const id = `${words.join("-").slice(0, 24).replace(/-$/, "")}-${suffix}`;
+  return new RunFolder(join(projectRoot(cwd), RECORD_FOLDERS[kind], id));
+}
+
+/** The manifest comes last, so a folder that has one is whole. */
+async function create(
+  folder: RunFolder,
+  setup: Setup,
+  facts: Pick<RunManifest, "name" | "rehearsal" | "session">,
+  writeMore?: () => Promise<void>,
+): Promise<void> {
+  if (existsSync(folder.file("manifest"))) return;
+  await mkdir(dirname(folder.path), { recursive: true });
+  await makePrivateFolder(folder.path);
+  // Each folder ignores itself, which leaves alone whatever else is kept beside it.
+  await writeFile(join(folder.path, ".gitignore"), "*\n");
+  await Promise.all([writeMore?.(), writeJson(folder.file("setup"), setup), syncFolder(dirname(folder.path))]);
+  await writeJson(folder.file("manifest"), {
+    format: RECORD_FORMAT,
+    runId: folder.runId,
+    ...facts,
+    createdAt: new Date().toISOString(),
+    pass: 1,
+    revision: 1,
+  } satisfies RunManifest);
+}
+
+interface NewRun extends Pick<RunManifest, "rehearsal" | "session"> {
+  setup: RunSetup;
+  source: string;
+}
+
+/** Does nothing if the run is there. */
+export function createRun(folder: RunFolder, { setup, source, ...facts }: NewRun): Promise<void> {
+  const { name, path } = setup.script;
+  return create(folder, setup, { name, ...facts }, () => writeDurably(folder.scriptCopy(path), source));
+}
+
+export function createSession(folder: RunFolder, setup: Setup): Promise<void> {
+  return create(folder, setup, { name: "session", rehearsal: false });
+}

@@ -1,0 +1,75 @@
+import { type Channel, findStep, isAtWork } from "./channels.js";
+import { type FollowUp, MAX_WAKES, type Message, type Notification, type Turn } from "./turns.js";
+
+/**
+ * What a session's events add up to, apart from its transcripts. The workflow, the tools and the viewers each keep a
+ * copy. A run has one too, for the channels of agents that delegate.
+ */
+export interface SessionState {
+  /** The open ones, and the newest that are closed. */
+  channels: Channel[];
+  /** The tasks that were told to stop and have not yet ended, each with who told it. */
+  stopping: Record<string, string>;
+  /** What came of each task's latest request. */
+  responses: Record<string, { refusal?: string; answer?: string }>;
+  /** The ids of the newest requests of people, so that a late signal cannot repeat one. */
+  recentOrders: string[];
+  isUltraloopOn: boolean;
+  /** Messages that wait for their turn. */
+  queue: { id: string; message: Message }[];
+  /** Those that the main agent has not been given. */
+  notifications: Notification[];
+  turn?: Turn;
+  /** What the main agent is working on. */
+  stint?: FollowUp;
+}
+
+export function emptyState(): SessionState {
+  return {
+    channels: [],
+    stopping: {},
+    responses: {},
+    recentOrders: [],
+    isUltraloopOn: false,
+    queue: [],
+    notifications: [],
+  };
+}
+
+/** Whether the task's latest request has still to bear fruit. */
+export function mustWait({ channels, stopping }: SessionState, task: string): boolean {
+  return (
+    findStep(channels, task)?.step.question !== undefined ||
+    channels.some(({ parent, isAwaited }) => parent === task && isAwaited) ||
+    Object.values(stopping).includes(task)
+  );
+}
+
+/** The id of the stint that is due: the next message's, or else a wake's. */
+export function nextStint({ stint, queue, turn, notifications }: SessionState): string | undefined {
+  if (stint) return undefined;
+  const isWoken = turn && turn.wakes < MAX_WAKES && notifications.some(({ wakes }) => wakes);
+  return queue[0]?.id ?? (isWoken ? `${turn.id}/${turn.wakes + 1}` : undefined);
+}
+
+/** Whether nothing more will happen by itself in the turn, or with no turn named, in the session. */
+export function isSettled(state: SessionState, turn?: string): boolean {
+  const isOurs = (other: string | undefined): boolean => turn === undefined || other === turn;
+  if (isOurs(state.turn?.id) && (state.stint || (state.queue.length === 0 && nextStint(state)))) return false;
+  return (
+    Object.keys(state.stopping).length === 0 &&
+    !state.queue.some(({ id }) => isOurs(id)) &&
+    !state.channels.some((channel) => isOurs(channel.turn) && isAtWork(channel))
+  );
+}
+
+/** A session with no work and no deadline needs no worker. */
+export function canRest(state: SessionState): boolean {
+  return isSettled(state) && !state.channels.some(({ idleSince }) => idleSince !== undefined);
+}
+
+/** The run that the main agent waits for. */
+export function awaitedRun({ channels }: SessionState): string | undefined {
+  const steps = channels.flatMap((channel) => channel.steps);
+  return steps.flatMap(({ call, end }) => (call.kind === "run" && !end ? [call.runId] : []))[0];
+}

@@ -1,0 +1,24 @@
+import { UsageError } from "../errors.js";
+import type { Budget } from "./tasks.js";
+import { amountOf, type Usage } from "./usage.js";
+
+const MULTIPLES: Record<string, number> = { k: 1e3, m: 1e6 };
+
+export function parseBudget(given: number | string, name = "--budget"): Budget {
+  const text = String(given)
+    .trim()
+    .replace(/(?<=\d)[,_](?=\d{3}(?!\d))/g, "");
+  const [, dollar, digits, multiple = ""] = /^\+?(\$)?(\d+(?:\.\d+)?|\.\d+)([km])?$/i.exec(text) ?? [];
+  const amount = Number(digits) * (MULTIPLES[multiple.toLowerCase()] ?? 1);
+  if (dollar && amount > 0) return { unit: "usd", amount };
+  if (amount >= 1) return { unit: "tokens", amount: Math.round(amount) };
+  throw new UsageError(
+    `${name} must be tokens, such as 500k, or dollars in single quotes, such as '$5'. It was "${given}".`,
+  );
+}
+
+/** The budget of a run that may use all that is left of its turn's. A run's budget covers what it has spent before. */
+export function restOfBudget({ unit, amount }: Budget, spent: { turn: Usage; run: Usage }): Budget {
+  const rest = Math.max(0, amount - (amountOf(spent.turn, unit) ?? amount)) + (amountOf(spent.run, unit) ?? 0);
+  return { unit, amount: unit === "usd" ? Number(rest.toFixed(4)) : rest };
+}

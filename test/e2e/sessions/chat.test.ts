@@ -1,0 +1,158 @@
+import { expect, test } from "vitest";
+import { childTurns, mainAgent, mainTurns, toolResults, waitForEvent } from "../../support/conversation.js";
+import { call, calls, echo, gate, holding } from "../../support/model.js";
+import { createProject, isAlive, kill } from "../../support/project.js";
+import { openChat } from "../../support/terminal.js";
+
+const background = (task) => ["subagent", { agent: "explore", task, run_in_background: true }];
+
+test("the chat shows the flock and a stalled child, /focus talks to a child, and /cancel ends the turn's work", async () => {
+  const silent = holding(
+    ({ prompt }) => prompt.startsWith("Silent"),
+    ({ last }) => `**Report** on ${last}`,
+  );
+  const project = await createProject({
+    respond: mainAgent(
+      {
+        Survey: [
+          calls(background("Silent one"), background("Quick one"), [
+            "job_start",
+            { command: "echo $$ >pid; sleep 300" },
+          ]),
+          call("subagent", { agent: "review", task: "Silent two" }),
+        ],
+      },
+      silent.respond,
+    ),
+    config: "[agents]\nstall_threshold_secs = 10",
+  });
+  const chat = await openChat(project, [], { cols: 80, rows: 30 });
+  chat.enter("Survey with ultraloop");
+  await chat.shows(
+    /Flock.*\n +a1 +explore +working .*Silent one\n +a2 +explore +completed .*Quick one\n +j1 +job +working.*\n +a3 +review/,
+  );
+  expect(chat.text()).toMatch(/> Survey with ultraloop\n\n● subagent \(background\) explore Silent one\n● subagent/);
+
+  chat.enter("/focus");
+  await chat.shows(/Name one, as in: \/focus a3/);
+  chat.enter("/focus a2");
+  await chat.shows(/Subagent a2\n\n> Quick one\n\n {2}Report on Quick one/);
+  chat.enter("and the tests?");
+  await chat.shows(/> and the tests\?\n\n {2}Report on and the tests\?[^]*talking to a2/);
+  chat.enter("/parent");
+  await chat.loses(/talking to a2/);
+
+  await chat.shows(/Flock.*2 stalled.*\n +a1 +explore +working \(stalled\)/);
+  chat.enter("/cancel");
+  await chat.shows(/The turn was canceled/);
+  await chat.loses(/working|Working/);
+  expect(chat.text()).toMatch(/a1 canceled/);
+  expect(chat.text()).toMatch(/job: j1 canceled/);
+  expect(isAlive(Number(project.read("pid")))).toBe(false);
+  expect(mainTurns(project)).toHaveLength(2);
+
+  chat.enter("Hello");
+  await chat.shows(/Heard:[^]*Hello/);
+  chat.press("\x04");
+  expect(await chat.exited).toBe(0);
+  expect(chat.text()).toContain(`stepflow chat --session ${project.sessionIds()[0]}`);
+});
+
+test("background tasks and jobs outlive the chat, and --continue shows their notifications and the switch", async () => {
+  const slow = holding(() => true, echo);
+  const job = ["job_start", { command: "until [ -e go ]; do sleep 0.1; done; echo built", label: "build" }];
+  const project = await createProject({
+    respond: mainAgent({ Start: [calls(background("Slow one"), job), "Under way."] }, slow.respond),
+  });
+  const first = await openChat(project);
+  first.enter("/ultracode on");
+  first.enter("Start");
+  await first.shows(/Under way[^]*ultraloop on/);
+  expect(mainTurns(project)[0].message).toContain("Ultraloop is on");
+  kill(first.pid());
+  await first.exited;
+
+  project.write({ go: "" });
+  slow.open();
+  await expect
+    .poll(() =>
+      mainTurns(project)
+        .map(({ message }) => message)
+        .join(),
+    )
+    .toMatch(/^(?=[^]*built)[^]*<Slow one>/);
+  const second = await openChat(project, ["--continue"]);
+  await second.shows(/> Start[^]*Under way[^]*ultraloop on/);
+  expect(second.text()).toMatch(/· a1 completed \(Slow one; 110 tokens/);
+  expect(second.text()).toMatch(/· job: j1 exited with 0 \(build\)/);
+  expect(childTurns(project)).toHaveLength(1);
+  second.press("\x1b[A");
+  await second.shows(/─\n Start\n─/);
+
+  const fresh = await openChat(project);
+  fresh.enter("/ultraloop");
+  await fresh.shows(/Ultraloop is off/);
+  fresh.enter("/exit");
+  await fresh.exited;
+  expect(project.sessionIds()).toHaveLength(1);
+});
+
+test("the chat streams Markdown as text, takes pastes, approvals and questions, and follows a resize", async () => {
+  const rest = gate();
+  const long = "word ".repeat(30).trim();
+  const script = 'export const meta = { name: "pick" }; return ask("Which one?", { choices: ["red", "blue"] });';
+  const project = await createProject({
+    files: { "build/a": "" },
+    respond: mainAgent({
+      First: [`# Title\n\n- \`code\` \x1b]0;owned\x07 &#27;[31m [link](http://x.test)\n\n${long}`],
+      Clean: [
+        calls(["run_command", { command: "rm -r src" }], ["run_command", { command: "rm -r build" }]),
+        call("workflow", { script }),
+        "Finished.",
+      ],
+    }),
+    /** Sends the first reply's text, and holds back the end of its stream. */
+    async *rewrite(body, number) {
+      const end = number === 1 ? body.lastIndexOf("data:", body.indexOf('"finish_reason":"stop"')) : 0;
+      yield body.slice(0, end);
+      if (number === 1) await rest.opened;
+      yield body.slice(end);
+    },
+  });
+  const chat = await openChat(project, [], { cols: 160, rows: 60 });
+  chat.enter("First line\rsecond line");
+  await chat.shows(`  Title\n\n  - code \\u001b]0;owned\\u0007 &#27;[31m link (http://x.test)\n\n  ${long}\n`);
+  expect(chat.text()).toContain("Working");
+  rest.open();
+  await chat.loses(/Working/);
+  expect(mainTurns(project)[0].message).toBe("First line\nsecond line");
+  expect(chat.bytes).not.toContain("\x1b]0;owned");
+  chat.resize(80);
+  await chat.shows(/\n {2}(word ){14}word\n {2}(word ){14}word\n/);
+
+  chat.enter("Clean, and run a workflow");
+  await chat.shows(/│ The main agent needs your approval to\n│ run: rm -r src/);
+  chat.enter("n keep the sources");
+  await chat.shows(/│ run: rm -r build/);
+  chat.enter("y");
+  await chat.shows(/│ Which one\?\n│ 1\. red\n│ 2\. blue/);
+  chat.enter("2");
+  await chat.shows(/Finished\./);
+  expect(project.has("build")).toBe(false);
+  expect(toolResults(project).join()).toMatch(/denied it \("keep the sources"\)[^]*\nblue\n/);
+
+  for (const [command, answer] of [
+    ["/workflows save picker", /Saved \.claude\/workflows\/picker\.js/],
+    ["/workflows", /Saved scripts\n +picker[^]*Recent runs\n +pick-\w+ +completed/],
+    ["/agent explore Look around", /u1 completed.*\n\n {2}<Look around>/],
+    ["/agents", /Roles\n +explore +built-in[^]*Subagents\n +u1 +explore +completed/],
+    ["/jobs", /Jobs: none/],
+    ["/help", /\/focus \[id\]/],
+    ["/nothing", /There is no command \/nothing/],
+  ]) {
+    chat.enter(command);
+    await chat.shows(answer);
+  }
+  await waitForEvent(project, { type: "task.ended", task: "u1" });
+  expect(chat.hasWrappedLines()).toBe(false);
+});

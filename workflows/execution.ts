@@ -1,0 +1,44 @@
+import {
+  CancellationScope,
+  defineSignal,
+  isCancellation,
+  makeContinueAsNewFunc,
+  setHandler,
+  workflowInfo,
+} from "@temporalio/workflow";
+import { messageOf } from "../protocol/errors.js";
+import type { Opened, RunInput } from "../protocol/runs/activities.js";
+import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
+import type { Ending } from "../protocol/runs/run.js";
+import type { RunStatus } from "../protocol/runs/status.js";
+import { local } from "./activities.js";
+import { Recorder } from "./recorder.js";
+import { Supervisor } from "./supervisor/supervisor.js";
+
+/** How far past its limit a history may grow while no task finishes. Without this, an execution could hand over for ever. */
+const FRUITLESS_EVENTS = 2000;
+
+export function isHistoryFull(historyLimit: number, hasFinishedWork: boolean): boolean {
+  return workflowInfo().historyLength >= historyLimit + (hasFinishedWork ? 0 : FRUITLESS_EVENTS);
+}
+
+/** Gives no ending if the history is full, and another execution should take over. A session may be `idle`. */
+type Drive = (supervisor: Supervisor, recorder: Recorder) => Promise<Ending | "idle" | undefined>;
+
+/** One execution of a run or a session. The records hold all that earlier ones did, so none of it is done again. */
+export async function execute(opened: Opened & RunInput, drive: Drive): Promise<RunStatus | "idle"> {
+  const recorder = new Recorder(opened.pass);
+  const supervisor = new Supervisor(opened, recorder);
+  setHandler(defineSignal<[Order[]]>(ORDERS_SIGNAL), (orders) => supervisor.obey(orders));
+  const ending = await drive(supervisor, recorder).catch(
+    (error): Ending => (isCancellation(error) ? { kind: "stopped" } : { kind: "failed", error: messageOf(error) }),
+  );
+  supervisor.close();
+  return CancellationScope.nonCancellable(async () => {
+    await recorder.close();
+    if (ending === "idle") return local.rest().then(() => ending);
+    if (ending) return local.closeRun(ending);
+    const next: RunInput = { historyLimit: opened.historyLimit, gate: supervisor.gate };
+    return makeContinueAsNewFunc({ memo: workflowInfo().memo })(next);
+  });
+}

@@ -1,0 +1,164 @@
+import { CancellationScope, condition, isCancellation } from "@temporalio/workflow";
+import type { Opened, RunInput } from "../../protocol/runs/activities.js";
+import type { RunEventBody, TaskEnd } from "../../protocol/runs/events.js";
+import { applyEvent } from "../../protocol/sessions/changes.js";
+import { type Channel, hasEnded, type Step, USER, unfinishedTasks } from "../../protocol/sessions/channels.js";
+import { type Request, refusalOf, requestKey } from "../../protocol/sessions/requests.js";
+import { mustWait, type SessionState } from "../../protocol/sessions/state.js";
+import type { Outcome } from "../../protocol/work/calls.js";
+import type { Task, Wait } from "../../protocol/work/tasks.js";
+import { NO_USAGE } from "../../protocol/work/usage.js";
+import { startChildRun } from "../child-run.js";
+import type { Recorder } from "../recorder.js";
+import { delegatedEnd } from "../task-events.js";
+import type { Alarms } from "./alarms.js";
+
+/** What the supervisor does for the flock. */
+interface Means {
+  alarms: Alarms;
+  run(task: Task<Step["call"]>): Promise<Outcome>;
+  cancel(task: string): void;
+  abort(error: unknown): void;
+}
+
+/** The tasks of one piece of work. The main agent's stint is one too. */
+type Work = Pick<Channel, "id" | "mode" | "steps" | "turn" | "followUp"> & { parent?: string };
+
+const SKIPPED: TaskEnd = { state: "canceled", usage: NO_USAGE, result: "Skipped: a step before it did not succeed." };
+
+/**
+ * Serves requests, and carries out the work of the channels. It changes its state only by recording an event, and starts
+ * work only once that is on disk, so any later execution takes up from the records.
+ */
+export class Flock {
+  readonly state: SessionState;
+  /** How many tasks have ended in this execution. */
+  finished = 0;
+  private readonly opened: Opened & RunInput;
+  private readonly recorder: Recorder;
+  private readonly means: Means;
+  private readonly root = CancellationScope.current();
+  private readonly launched = new Set<string>();
+  private readonly inFlight = new Set<string>();
+  private readonly idleAlarms = new Set<string>();
+  private readonly served = new Set<string>();
+
+  constructor(opened: Opened & RunInput, recorder: Recorder, means: Means) {
+    this.state = opened.state;
+    this.opened = opened;
+    this.recorder = recorder;
+    this.means = means;
+  }
+
+  record(body: RunEventBody, key?: string): void {
+    this.recorder.event(body, key);
+    applyEvent(this.state, { ...body, at: Date.now() });
+  }
+
+  /** Takes a person's request. {@link reconcile} sets it to work. */
+  obey(key: string, request: Request): void {
+    if (!this.state.recentOrders.includes(key)) this.decide(USER, key, request);
+  }
+
+  /** Resolves once the task can go on, and can read in the records what came of its request. */
+  async serve(task: string, { key, request }: Extract<Wait, { reason: "request" }>): Promise<void> {
+    if (request && !this.served.has(key)) {
+      const call = request.kind === "open" ? request.channel.steps[0]?.call : undefined;
+      if (call?.kind === "run") await this.root.run(() => startChildRun(call, this.opened.historyLimit));
+      this.served.add(key);
+      this.decide(task, key, request);
+      // The task was told to stop while its run was being started.
+      if (this.state.stopping[task]) this.dismissChildrenOf(task, ({ isAwaited }) => isAwaited);
+      this.reconcile();
+    }
+    await condition(() => !mustWait(this.state, task));
+    await this.recorder.flush();
+  }
+
+  /** Stops the work that a task has handed on, and no longer wants. */
+  dismissChildrenOf(task: string, isDismissed: (channel: Channel) => boolean = () => true): void {
+    const channels = this.state.channels.filter((channel) => channel.parent === task && isDismissed(channel));
+    const tasks = channels.flatMap(unfinishedTasks);
+    if (tasks.length === 0) return;
+    this.record({ type: "request", key: "", from: USER, request: { kind: "stop", tasks } });
+    this.reconcile();
+  }
+
+  /** Starts and stops whatever the state says should be. */
+  reconcile(): void {
+    for (const channel of this.state.channels) {
+      if (!hasEnded(channel)) this.launch(channel);
+      else if (channel.idleSince !== undefined) this.closeWhenIdle(channel, channel.idleSince);
+    }
+    for (const task of Object.keys(this.state.stopping)) if (this.inFlight.delete(task)) this.means.cancel(task);
+  }
+
+  /** Does nothing if the work is in hand. */
+  launch(work: Work): void {
+    const { id, steps, parent, turn, followUp } = work;
+    const name = `${id}/${followUp?.id}`;
+    if (this.launched.has(name)) return;
+    this.launched.add(name);
+    for (const { task, call, label } of steps) {
+      const role = call.kind === "agent" ? call.role : undefined;
+      const submitted = { type: "task.submitted", task, kind: call.kind, role, label, parent, turn } as const;
+      this.recorder.event(submitted, `${task}/${followUp?.id ?? ""}/submitted`);
+    }
+    void this.root
+      .run(() => this.carryOut({ ...work }))
+      .catch((error: unknown) => isCancellation(error) || this.means.abort(error));
+  }
+
+  private decide(from: string, key: string, request: Request): void {
+    const refusal = refusalOf(this.state.channels, from, request);
+    this.record({ type: "request", key, from, request, refusal }, requestKey(key));
+  }
+
+  private closeWhenIdle(channel: Channel, since: number): void {
+    const key = `${channel.id}/closed/${since}`;
+    if (this.idleAlarms.has(key)) return;
+    this.idleAlarms.add(key);
+    this.means.alarms.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
+      if (channel.idleSince === since) this.record({ type: "channel.closed", channel: channel.id }, key);
+    });
+  }
+
+  private async carryOut(work: Work): Promise<void> {
+    await this.recorder.flush();
+    if (work.mode === "chain") return this.runChain(work);
+    await Promise.all(work.steps.filter(({ end }) => !end).map((step) => this.runStep(work, step, step.call)));
+  }
+
+  /** It starts from the newest step that has ended, whose transcript gives its whole result again at no cost. */
+  private async runChain(work: Work): Promise<void> {
+    const newest = work.steps.findLastIndex(({ end }) => end);
+    let previous: string | undefined = work.steps.some(({ end }) => end && end.state !== "completed") ? undefined : "";
+    for (const step of work.steps.slice(Math.max(0, newest))) {
+      const { call } = step;
+      if (previous === undefined || call.kind !== "agent") {
+        if (!step.end) this.end(work, step, SKIPPED);
+      } else {
+        const prompt: string = call.prompt.split("{previous}").join(previous);
+        const outcome: Outcome = await this.runStep(work, step, { ...call, prompt });
+        previous = outcome.kind === "completed" ? (JSON.parse(outcome.json) as string) : undefined;
+      }
+    }
+  }
+
+  private async runStep(work: Work, step: Step, call: Step["call"]): Promise<Outcome> {
+    const { task: id, label } = step;
+    if (this.state.stopping[id]) this.means.cancel(id);
+    else this.inFlight.add(id);
+    const outcome = await this.means.run({ id, call, options: { label, isCleared: true }, followUp: work.followUp });
+    this.inFlight.delete(id);
+    const stoppedBy = this.state.stopping[id];
+    if (!step.end) this.end(work, step, delegatedEnd(call, outcome, { stoppedBy, siblings: work.steps.length }));
+    return outcome;
+  }
+
+  private end({ followUp }: Work, { task }: Step, end: TaskEnd): void {
+    this.finished++;
+    this.record({ type: "task.ended", task, ...end }, `${task}/${followUp?.id ?? ""}/ended`);
+    this.reconcile();
+  }
+}

@@ -1,0 +1,42 @@
+import type { RunEventBody, TaskEnd } from "../protocol/runs/events.js";
+import { excerpt, headline } from "../protocol/text.js";
+import type { Call, CallOptions, JobResult, Outcome, RunCall } from "../protocol/work/calls.js";
+
+type Submitted = Extract<RunEventBody, { type: "task.submitted" }>;
+
+const FAILED_STATES = { invalid: "rejected", skipped: "canceled", schema: "failed", error: "failed" } as const;
+
+/** How a call is shown, if it is one that people see as a task. */
+export function submission(task: string, call: Call, { label, phase }: CallOptions): Submitted | undefined {
+  if (call.kind !== "agent" && call.kind !== "job" && call.kind !== "question") return undefined;
+  const subject = call.kind === "agent" ? call.prompt : call.kind === "job" ? call.command : call.text;
+  const role = call.kind === "agent" ? call.role : undefined;
+  return { type: "task.submitted", task, kind: call.kind, role, label: headline(label ?? subject, 80), phase };
+}
+
+export function taskEnd(call: Call | RunCall, outcome: Outcome): TaskEnd {
+  const { usage } = outcome;
+  if (outcome.kind === "failed") return { state: FAILED_STATES[outcome.cause], usage, error: outcome.error };
+  const exitCode = call.kind === "job" ? (JSON.parse(outcome.json) as { exitCode: number }).exitCode : undefined;
+  return { state: "completed", usage, error: outcome.partial, repaired: outcome.repaired, exitCode };
+}
+
+/** The results of one channel share this many characters, so that they fit their parent's context. */
+const CHANNEL_CHARS = 60_000;
+const JOB_TAIL_CHARS = 2000;
+
+/** The end of a task that works for a parent, with what the parent is told. Being stopped is no failure. */
+export function delegatedEnd(
+  call: Call | RunCall,
+  outcome: Outcome,
+  { stoppedBy, siblings }: { stoppedBy?: string; siblings: number },
+): TaskEnd {
+  const end = taskEnd(call, outcome);
+  if (stoppedBy && end.state === "canceled") return { ...end, error: undefined, result: end.error, stoppedBy };
+  if (outcome.json === undefined) return end;
+  if (call.kind === "job") {
+    const { output, matches } = JSON.parse(outcome.json) as JobResult;
+    return { ...end, result: output.slice(-JOB_TAIL_CHARS), matches };
+  }
+  return { ...end, result: excerpt(JSON.parse(outcome.json) as string, Math.floor(CHANNEL_CHARS / siblings)) };
+}
