@@ -46,8 +46,9 @@ class Service {
     });
     this.run = createActivities(writer, {
       onClosed: () => this.leave({ kind: "closed" }),
-      terminate: async (id) =>
-        void (await this.link?.client.workflow.getHandle(id).terminate("Its session stopped it")),
+      terminate: async (id) => {
+        await this.link?.client.workflow.getHandle(id).terminate("Its session stopped it");
+      },
     });
     this.log = installLogging();
     watchForRunaway(() => this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } }));

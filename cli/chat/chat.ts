@@ -98,6 +98,10 @@ class Chat implements ChatControls {
         await feed.revive();
       }
       await this.actions;
+      main.update(feed.read());
+      // Only the conversation stays in the terminal.
+      tui.children.splice(1);
+      tui.requestRender();
     } finally {
       await tui.terminal.drainInput(200);
       tui.stop();
@@ -122,10 +126,12 @@ class Chat implements ChatControls {
     const { feed } = session;
     const now = Date.now();
     const title = focus === MAIN ? `${bold("stepflow")} ${dim(safe(process.cwd()))}` : bold(`Subagent ${focus}`);
-    const status = [
-      inbox ? inboxPrompt(inbox.item, inbox.asker, width) : activityLines(feed, focus, now, width),
-      flockLines(feed, now, Math.max(3, Math.floor(this.tui.terminal.rows / 3))),
-    ];
+    const status = this.isLeaving
+      ? []
+      : [
+          inbox ? inboxPrompt(inbox.item, inbox.asker, width) : activityLines(feed, focus, now, width),
+          flockLines(feed, now, Math.max(3, Math.floor(this.tui.terminal.rows / 3))),
+        ];
     return [
       clip(title, width),
       ...this.inView.lines(width, focus === MAIN ? feed.waitingMessages : []),
@@ -200,16 +206,13 @@ export async function runChat(enter: (onNotice: Notify) => Promise<Session>): Pr
   // A model's link must show where it leads.
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   const warnings: Notice[] = [];
-  let chat: Chat | undefined;
-  const session = await enter((notice) => {
-    if (chat) chat.notify(notice);
-    else if (notice.kind === "warning") warnings.push(notice);
-    else showNotice(notice);
-  });
+  let notify: Notify = (notice) => (notice.kind === "warning" ? warnings.push(notice) : showNotice(notice));
+  const session = await enter((notice) => notify(notice));
   session.attend();
-  chat = new Chat(session);
+  const chat = new Chat(session);
+  notify = (notice) => chat.notify(notice);
   await chat.run(warnings);
   if (await session.leave()) return;
-  const goesOn = session.feed.hasSettled() || session.feed.halt ? "" : "The work goes on in the background. ";
-  say(`${goesOn}To come back: stepflow chat --session ${session.id}`);
+  if (!session.feed.hasSettled() && !session.feed.halt) say("The work goes on in the background.");
+  say(`To come back: stepflow chat --session ${session.id}`);
 }

@@ -3,10 +3,10 @@ import { headline, plural } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 
 /** The arguments that say what a call is about, in the order in which they are shown. */
-const TELLING = [
-  ...["agent", "action", "id", "job_id", "channel_id", "child_id", "name", "scriptPath", "resumeFromRunId"],
-  ...["command", "pattern", "path", "task", "prompt", "message", "question"],
-];
+const TELLING =
+  "agent action id job_id channel_id child_id name scriptPath resumeFromRunId command pattern path task prompt message question".split(
+    " ",
+  );
 
 function subjectOf(input: Record<string, unknown>): string[] {
   const { tasks, chain, script, run_in_background: isBackground } = input;

@@ -3,7 +3,7 @@ import type { RunEvent } from "../../protocol/runs/events.js";
 import type { RunFolder } from "../records/run-folder.js";
 import { ensureWorker } from "./worker.js";
 
-export const POLL_MS = 25;
+const POLL_MS = 25;
 /** A worker that dies this often with nothing to show for it will die again. */
 const MAX_FRUITLESS_REVIVALS = 3;
 

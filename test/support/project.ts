@@ -5,6 +5,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, inject, onTestFinished } from "vitest";
 import { readLines } from "../../project/system/json-lines.js";
+import { stateAfter } from "../../protocol/sessions/changes.js";
+import { canRest } from "../../protocol/sessions/state.js";
 import { CLI, cleanEnvironment, writeEngineSettings, writeFiles } from "./machine.js";
 import { startModel } from "./model.js";
 
@@ -145,7 +147,9 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
 
   onTestFinished(async () => {
     for (const child of children) child.kill("SIGKILL");
-    for (const id of project.sessionIds()) await project.cli("stop", id);
+    for (const id of project.sessionIds()) {
+      if (!canRest(stateAfter(readLines(join(sessions, id, "events.jsonl")).entries))) await project.cli("stop", id);
+    }
     for (const runId of project.runIds()) {
       const manifest = project.record(runId, "stepflow.json");
       if (existsSync(manifest) && !readFileSync(manifest, "utf8").includes('"ended"')) await project.cli("stop", runId);

@@ -7,6 +7,9 @@ import { expect, onTestFinished } from "vitest";
 import { CLI } from "./machine.js";
 import { scratchFolder } from "./project.js";
 
+/** `script` takes other flags elsewhere. */
+export const HAS_TERMINALS = process.platform === "linux";
+
 /** The CLI on a real pseudo-terminal, whose output a terminal emulator draws. */
 export function openTerminal(project, args, { cols = 100, rows = 40 } = {}) {
   const facts = join(scratchFolder(), "facts");
@@ -44,11 +47,12 @@ export function openTerminal(project, args, { cols = 100, rows = 40 } = {}) {
     terminal.bytes += chunk;
     screen.write(chunk);
   });
+  child.stdin.on("error", () => {});
   onTestFinished(() => void child.kill("SIGKILL"));
   return terminal;
 }
 
-export async function openChat(project, args = [], size = undefined) {
+export async function openChat(project, args = [], size = {}) {
   const chat = openTerminal(project, ["chat", ...args], size);
   await chat.shows(/\/help/);
   return chat;

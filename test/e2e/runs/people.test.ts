@@ -1,9 +1,7 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { CLI } from "../../support/machine.js";
+import { describe, expect, test } from "vitest";
 import { call, calls, echo, failingOn, holding } from "../../support/model.js";
 import { createProject, isAlive, kill, scratchFolder } from "../../support/project.js";
+import { HAS_TERMINALS, openTerminal } from "../../support/terminal.js";
 
 const report = async (project) => (await project.cli("show", "last", "--json")).json;
 
@@ -94,34 +92,24 @@ describe("approvals", () => {
     expect(project.model.turns).toHaveLength(3);
   });
 
-  test.runIf(process.platform === "linux")("on a terminal they are asked inline, like questions", async () => {
+  test.runIf(HAS_TERMINALS)("on a terminal they are asked inline, like questions", async () => {
     const project = await createProject({
       files: {
         "a/file": "",
         "script.js": `return [(await job("rm -r a")).ok, await ask("Which?", { choices: ["left", "right"] })];`,
       },
     });
-    const terminal = spawn("script", ["-qefc", `"${process.execPath}" "${CLI}" run script.js`, "/dev/null"], {
-      cwd: project.dir,
-      env: project.env,
-    });
-    onTestFinished(() => terminal.kill("SIGKILL"));
-    const closed = once(terminal, "close");
-    let screen = "";
-    terminal.stdout.on("data", (chunk) => {
-      screen += chunk;
-    });
-    terminal.stdin.on("error", () => {});
+    const terminal = openTerminal(project, ["run", "script.js"]);
     for (const [prompt, reply, next] of [
       ["Type y or n", "y", "Type your answer"],
       ["Type your answer", "2", "completed."],
     ]) {
-      await expect.poll(() => screen).toContain(prompt);
+      await terminal.shows(prompt);
       await expect
-        .poll(() => screen.includes(next) || !terminal.stdin.write(`${reply}\n`), { interval: 1000 })
+        .poll(() => terminal.bytes.includes(next) || !terminal.press(`${reply}\n`), { interval: 1000 })
         .toBe(true);
     }
-    expect(await closed).toEqual([0, null]);
+    expect(await terminal.exited).toBe(0);
     expect((await report(project)).value).toEqual([true, "right"]);
   });
 });

@@ -1,9 +1,10 @@
-import { expect, test } from "vitest";
+import { test as anywhere, expect } from "vitest";
 import { childTurns, mainAgent, mainTurns, toolResults, waitForEvent } from "../../support/conversation.js";
 import { call, calls, echo, gate, holding } from "../../support/model.js";
 import { createProject, isAlive, kill } from "../../support/project.js";
-import { openChat } from "../../support/terminal.js";
+import { HAS_TERMINALS, openChat } from "../../support/terminal.js";
 
+const test = anywhere.runIf(HAS_TERMINALS);
 const background = (task) => ["subagent", { agent: "explore", task, run_in_background: true }];
 
 test("the chat shows the flock and a stalled child, /focus talks to a child, and /cancel ends the turn's work", async () => {
@@ -45,7 +46,7 @@ test("the chat shows the flock and a stalled child, /focus talks to a child, and
   await chat.shows(/Flock.*2 stalled.*\n +a1 +explore +working \(stalled\)/);
   chat.enter("/cancel");
   await chat.shows(/The turn was canceled/);
-  await chat.loses(/working|Working/);
+  await chat.shows(/\n\nFlock 1 completed\n/);
   expect(chat.text()).toMatch(/a1 canceled/);
   expect(chat.text()).toMatch(/job: j1 canceled/);
   expect(isAlive(Number(project.read("pid")))).toBe(false);
@@ -55,7 +56,7 @@ test("the chat shows the flock and a stalled child, /focus talks to a child, and
   await chat.shows(/Heard:[^]*Hello/);
   chat.press("\x04");
   expect(await chat.exited).toBe(0);
-  expect(chat.text()).toContain(`stepflow chat --session ${project.sessionIds()[0]}`);
+  await chat.shows(`stepflow chat --session ${project.sessionIds()[0]}`);
 });
 
 test("background tasks and jobs outlive the chat, and --continue shows their notifications and the switch", async () => {

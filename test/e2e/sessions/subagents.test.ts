@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { childTurns, mainAgent, mainTurns, toolResults, waitForEvent } from "../../support/conversation.js";
 import { matching } from "../../support/matching.js";
 import { call, calls, echo, failingOn, gate, holding } from "../../support/model.js";
-import { createProject } from "../../support/project.js";
+import { createProject, kill } from "../../support/project.js";
 
 const to = (task, more) => ({ agent: "general", task, ...more });
 const background = (task) => ["subagent", to(task, { run_in_background: true })];
@@ -257,4 +257,32 @@ test("agent gives one role one task with no main agent, and a failed one is resu
   const noModel = await project.spawn(["prompt", "Hi"], { env: { STEP_API_KEY: "" } }).done;
   expect([noModel.code, noModel.stderr]).toEqual([2, expect.stringContaining("No model is set up")]);
   expect(await project.cli("chat")).toMatchObject({ code: 2, stderr: expect.stringContaining("needs a terminal") });
+});
+
+test("through handovers and a crash, no step of a chain, a job or a run is done twice", async () => {
+  const second = holding(({ prompt }) => prompt.startsWith("two"));
+  const job = ["job_start", { command: "echo x >>launches; until [ -e go ]; do sleep 0.1; done" }];
+  const chain = ["subagent", { chain: [to("one"), to("two {previous}"), to("three {previous}")] }];
+  const script = ["workflow", { script: 'return agent("scripted")' }];
+  const project = await createProject({ respond: mainAgent({ Go: [calls(job, chain, script)] }, second.respond) });
+  const address = await project.setHistoryLimit(10);
+  const cli = project.spawn(["ultraloop", "--json", "Go"]);
+  await expect.poll(() => second.held.length).toBe(1);
+  kill(await project.workerPid(project.sessionIds()));
+  await expect.poll(() => second.held.length).toBe(2);
+  second.open();
+  project.write({ go: "" });
+
+  expect((await cli.done).json).toMatchObject({ status: "completed", agents: { completed: 4 } });
+  expect(childTurns(project).map(({ prompt }) => prompt)).toEqual([
+    "one",
+    "two <one>",
+    "two <one>",
+    "three <two <one>>",
+    "scripted",
+  ]);
+  expect(project.read("launches")).toBe("x\n");
+  expect(mainTurns(project)).toHaveLength(3);
+  const { workflowExecutionInfo: info } = await project.temporal("describe", address, project.sessionIds()[0]);
+  expect(info.execution.runId).not.toBe(info.firstRunId);
 });
