@@ -1,4 +1,5 @@
 import type { RunEventBody, TaskEnd } from "../protocol/runs/events.js";
+import { RESULT_CHARS } from "../protocol/sessions/channels.js";
 import { excerpt, headline } from "../protocol/text.js";
 import type { Call, CallOptions, JobResult, Outcome, RunCall } from "../protocol/work/calls.js";
 
@@ -21,8 +22,6 @@ export function taskEnd(call: Call | RunCall, outcome: Outcome): TaskEnd {
   return { state: "completed", usage, error: outcome.partial, repaired: outcome.repaired, exitCode };
 }
 
-/** The results of one channel share this many characters, so that they fit their parent's context. */
-const CHANNEL_CHARS = 60_000;
 const JOB_TAIL_CHARS = 2000;
 
 /** The end of a task that works for a parent, with what the parent is told. Being stopped is no failure. */
@@ -38,5 +37,5 @@ export function delegatedEnd(
     const { output, matches } = JSON.parse(outcome.json) as JobResult;
     return { ...end, result: output.slice(-JOB_TAIL_CHARS), matches };
   }
-  return { ...end, result: excerpt(JSON.parse(outcome.json) as string, Math.floor(CHANNEL_CHARS / siblings)) };
+  return { ...end, result: excerpt(JSON.parse(outcome.json) as string, Math.floor(RESULT_CHARS / siblings)) };
 }

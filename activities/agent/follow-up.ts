@@ -2,7 +2,7 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import { defang, fromStepflow, withAttachment } from "../../protocol/sessions/markup.js";
 import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
 import { plural } from "../../protocol/text.js";
-import { notificationText } from "../delegation/reports.js";
+import { notificationTexts } from "../delegation/reports.js";
 import type { TaskContext } from "../tasks/task.js";
 
 const ULTRALOOP =
@@ -24,7 +24,7 @@ function messageParts(message: Message): string[] {
 function followUpText(folder: RunFolder, { message, notifications = [] }: FollowUp, failure?: string): string {
   return [
     ...(failure === undefined ? [] : [fromStepflow("note", `Your last turn did not finish. ${defang(failure)}`)]),
-    ...notifications.map((news) => notificationText(folder, news)),
+    ...notificationTexts(folder, notifications),
     ...(message ? messageParts(message) : []),
   ].join("\n\n");
 }

@@ -1,8 +1,8 @@
 import type { RunFolder } from "../../project/records/run-folder.js";
-import { type ChannelPlan, hasSubagents, type Step } from "../../protocol/sessions/channels.js";
+import { type ChannelPlan, hasSubagents, RESULT_CHARS, type Step } from "../../protocol/sessions/channels.js";
 import { asData, fromStepflow } from "../../protocol/sessions/markup.js";
 import type { Notification } from "../../protocol/sessions/turns.js";
-import { plural } from "../../protocol/text.js";
+import { excerpt, plural } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 
@@ -37,7 +37,7 @@ export function channelText(folder: RunFolder, { mode, steps }: Pick<ChannelPlan
   return steps.map((step) => stepText(folder, mode, step)).join("\n\n");
 }
 
-export function notificationText(folder: RunFolder, news: Notification): string {
+function notificationText(folder: RunFolder, news: Notification): string {
   const text =
     news.kind === "ended"
       ? channelText(folder, news)
@@ -45,4 +45,19 @@ export function notificationText(folder: RunFolder, news: Notification): string 
         ? questionText(news.task, news.text)
         : matchesText(news.task, news.matches);
   return fromStepflow("notification", text);
+}
+
+export function notificationTexts(folder: RunFolder, notifications: Notification[]): string[] {
+  const results = notifications.flatMap((news) => (news.kind === "ended" ? news.steps : []));
+  const share = Math.floor(RESULT_CHARS / results.length);
+  const shorten = ({ end, ...step }: Told): Told => ({
+    ...step,
+    end: end && { ...end, result: end.result && excerpt(end.result, share) },
+  });
+  return notifications.map((news) =>
+    notificationText(
+      folder,
+      news.kind === "ended" && news.steps.length < results.length ? { ...news, steps: news.steps.map(shorten) } : news,
+    ),
+  );
 }

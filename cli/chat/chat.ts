@@ -1,13 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  CombinedAutocompleteProvider,
-  Editor,
-  isKeyRelease,
-  matchesKey,
-  ProcessTerminal,
-  setCapabilities,
-  TUI,
-} from "@earendil-works/pi-tui";
+import { Editor, isKeyRelease, matchesKey, ProcessTerminal, setCapabilities, TUI } from "@earendil-works/pi-tui";
 import { readMessage } from "../../client/sessions/message.js";
 import type { Session } from "../../client/sessions/session.js";
 import { decide } from "../../client/steer.js";
@@ -16,11 +8,13 @@ import type { Notice, Notify } from "../../protocol/notices.js";
 import type { InboxItem } from "../../protocol/runs/orders.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
+import { shortId } from "../../protocol/work/tasks.js";
 import { sumUsage } from "../../protocol/work/usage.js";
 import { readDecision } from "../inline-inbox.js";
 import { say, showNotice } from "../terminal.js";
 import { formatUsage } from "../views/format.js";
 import { type Block, noticeBlock } from "./blocks.js";
+import { Completions } from "./completions.js";
 import { Conversation, spokenText } from "./conversation.js";
 import { activityLines, FRAME_MS, flockLines, inboxPrompt } from "./header.js";
 import { type ChatControls, cancel, leaveFocus, runSlashCommand, SLASH_COMMANDS } from "./slash-commands.js";
@@ -50,7 +44,7 @@ class Chat implements ChatControls {
     this.inView = this.main;
     const { tui, editor } = this;
     for (const { message } of session.turns) editor.addToHistory(safe(spokenText(message)));
-    editor.setAutocompleteProvider(new CombinedAutocompleteProvider(SLASH_COMMANDS, process.cwd()));
+    editor.setAutocompleteProvider(new Completions(SLASH_COMMANDS, process.cwd()));
     editor.onSubmit = (text) => this.submit(text);
     const view = (render: (width: number) => string[]): void => tui.addChild({ render, invalidate: () => undefined });
     view((width) => this.linesAbove(width));
@@ -125,7 +119,8 @@ class Chat implements ChatControls {
     const { session, focus, inbox } = this;
     const { feed } = session;
     const now = Date.now();
-    const title = focus === MAIN ? `${bold("stepflow")} ${dim(safe(process.cwd()))}` : bold(`Subagent ${focus}`);
+    const title =
+      focus === MAIN ? `${bold("stepflow")} ${dim(safe(process.cwd()))}` : bold(`Subagent ${shortId(focus)}`);
     const status = this.isLeaving
       ? []
       : [
@@ -145,7 +140,7 @@ class Chat implements ChatControls {
     const { feed, id } = this.session;
     const spending = [...feed.progress.spending.values(), ...(feed.run?.progress.spending.values() ?? [])];
     return [
-      ...(this.focus === MAIN ? [] : [accent(`talking to ${this.focus}, /parent goes back`)]),
+      ...(this.focus === MAIN ? [] : [accent(`talking to ${shortId(this.focus)}, /parent goes back`)]),
       ...(feed.isUltraloopOn ? [accent("ultraloop on")] : []),
       ...[safe(this.model), ...(spending.length > 0 ? [formatUsage(sumUsage(spending))] : []), "/help", id].map(dim),
     ].join(dim(" · "));

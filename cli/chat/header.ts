@@ -99,7 +99,7 @@ export function activityLines(feed: SessionFeed, focus: string, now: number, wid
       "‖ ",
     );
   }
-  const task = feed.progress.tasks.get(focus);
+  const task = feed.task(focus);
   const isAtWork = task !== undefined && task.endedAt === undefined;
   if (!isAtWork && (focus !== MAIN || feed.waitingMessages.length === 0)) return [];
   if (task?.state === "input-required") return [];

@@ -73,9 +73,11 @@ async function assign(chat: ChatControls, rest: string): Promise<void> {
 }
 
 function focus(chat: ChatControls, id: string): void {
+  const named = chat.session.feed.task(id);
+  if (named?.kind === "agent") return chat.focusOn(named.id);
   const children = tasksOf(chat, "agent");
   const working = children.filter(({ parent, endedAt }) => parent === chat.focus && endedAt === undefined);
-  const candidates = id ? children.filter((task) => task.id === id) : working.length > 0 ? working : children;
+  const candidates = id ? [] : working.length > 0 ? working : children;
   const [only] = candidates;
   if (only && candidates.length === 1) return chat.focusOn(only.id);
   showSubagents(chat);
@@ -85,16 +87,19 @@ function focus(chat: ChatControls, id: string): void {
 
 export function leaveFocus(chat: ChatControls): void {
   if (chat.focus === MAIN) throw new UsageError("You are talking to the main agent, which has no parent.");
-  chat.focusOn(chat.session.feed.progress.tasks.get(chat.focus)?.parent ?? MAIN);
+  chat.focusOn(chat.session.feed.task(chat.focus)?.parent ?? MAIN);
 }
 
 export async function cancel(chat: ChatControls, id = ""): Promise<void> {
   const { feed } = chat.session;
-  const task = feed.progress.tasks.get(id);
+  const task = feed.task(id);
   if (id && (!task || task.endedAt !== undefined || id === MAIN))
     throw new UsageError(`No subagent or job "${id}" is at work. /agents and /jobs list them.`);
-  if (!id && feed.hasSettled()) throw new UsageError("Nothing is at work.");
-  await chat.session.cancel(id || undefined);
+  if (!id && feed.waitingMessages.length === 0 && feed.hasSettled(feed.state.turn?.id))
+    throw new UsageError(
+      feed.hasSettled() ? "Nothing is at work." : "This turn is over. To end a task of an earlier one: /cancel <id>",
+    );
+  await chat.session.cancel(task?.id);
 }
 
 function showJobs(chat: ChatControls): void {

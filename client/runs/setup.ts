@@ -65,7 +65,8 @@ export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notif
   if (folder.isSession) {
     const { concurrency, maxAgents } = setup.limits;
     const limits = { ...now.limits, concurrency, maxAgents };
-    const permissions = { ...now.permissions, preset: setup.permissions.preset };
+    const { preset, onApproval } = setup.permissions;
+    const permissions = { ...now.permissions, preset, onApproval };
     return withOptions({ ...now, limits, permissions }, { ...options, budget: undefined });
   }
   const newRoles = now.roles.filter(({ name }) => !setup.roles.some((role) => role.name === name));

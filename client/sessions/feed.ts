@@ -4,12 +4,13 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import { readLines } from "../../project/system/json-lines.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { isRequest } from "../../protocol/runs/orders.js";
-import { RunProgress } from "../../protocol/runs/progress.js";
+import { RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import type { Pause } from "../../protocol/runs/run.js";
 import { applyEvent } from "../../protocol/sessions/changes.js";
 import type { Request } from "../../protocol/sessions/requests.js";
 import { awaitedRun, canRest, emptyState, isSettled } from "../../protocol/sessions/state.js";
 import type { Message, Notification } from "../../protocol/sessions/turns.js";
+import { shortId } from "../../protocol/work/tasks.js";
 import type { DatedEntry } from "../../protocol/work/transcript.js";
 
 export interface Happening {
@@ -108,8 +109,18 @@ export class SessionFeed {
     this.follower.renew();
   }
 
+  /** One of the session's own, or of the run that it waits for, by its id as it is shown. */
+  task(id: string): (TaskProgress & { runId?: string }) | undefined {
+    const { progress, run } = this;
+    const own = progress.tasks.get(id);
+    if (own || !run) return own;
+    const task = run.progress.tasks.get(id) ?? [...run.progress.tasks.values()].find((one) => shortId(one.id) === id);
+    return task && { ...task, runId: run.folder.runId };
+  }
+
   transcript(task: string): TranscriptFeed {
-    return new TranscriptFeed(this.folder, task);
+    const runId = this.task(task)?.runId;
+    return new TranscriptFeed(runId === undefined ? this.folder : this.folder.runBeside(runId), task);
   }
 
   private take(event: RunEvent): Happening {

@@ -24,6 +24,7 @@ import { checkOptions, type RunOptions } from "../runs/options.js";
 import { type ResumeOptions, readySession, resumeFolder } from "../runs/resume.js";
 import { readSetup } from "../runs/setup.js";
 import { stopFolder } from "../runs/stop.js";
+import { steerTask, type TaskOrder } from "../steer.js";
 import { SessionFeed } from "./feed.js";
 import { readTurnReport, readTurns, type Turn, type TurnReport } from "./turn-report.js";
 
@@ -55,8 +56,9 @@ export class Session {
   /** Makes it ready for messages. One that is paused stays so. The `budget` option is that of each turn. */
   static async enter({ session: reference, ...options }: SessionOptions): Promise<Session> {
     if (reference !== undefined) {
-      const session = Session.open(reference, options);
-      if (isMeantToGoOn(session.folder)) await readySession(session.folder, options);
+      // An earlier turn that had nobody to ask says nothing about this one.
+      const session = Session.open(reference, { onApproval: "wait", ...options });
+      if (isMeantToGoOn(session.folder)) await readySession(session.folder, session.options);
       return session;
     }
     checkOptions(options);
@@ -133,6 +135,7 @@ export class Session {
 
   /** Gives a subagent a message, an answer, or more to do. The feed must be read meanwhile. */
   async tell(task: string, text: string): Promise<void> {
+    if (!this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "send", task, text });
     const id = newOrderId();
     if (!(await sendToWorking(this.folder, this.feed.state, { id, task, text })))
       await this.give({ kind: "reply", task, text }, id);
@@ -140,6 +143,7 @@ export class Session {
 
   /** Ends the present turn with the children that it started, or else one task. */
   async cancel(task?: string): Promise<void> {
+    if (task !== undefined && !this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "skip", task });
     await this.give(task === undefined ? { kind: "cancel" } : { kind: "stop", tasks: [task] });
     if (task === undefined) await this.goOn();
   }
@@ -187,6 +191,12 @@ export class Session {
   private tryAgain({ channel, ...message }: Message): Promise<Turn> {
     const followUp = { id: newOrderId(), message: { text: "You have another attempt: finish the task." } };
     return this.say({ ...message, channel: channel && { ...channel, followUp } });
+  }
+
+  private async steerInRun(order: Omit<TaskOrder, "run">): Promise<void> {
+    const run = this.feed.task(order.task)?.runId;
+    if (run === undefined) throw new UsageError("Its run has ended, so it takes no more messages.");
+    await steerTask(this.folder.projectRoot, { ...order, run }, this.options.onNotice ?? (() => undefined));
   }
 
   private async give(request: Request, id = newOrderId()): Promise<string> {

@@ -9,6 +9,8 @@ export const USER = "user";
 
 export const MAX_OPEN_CHANNELS = 8;
 export const KEPT_CHANNELS = 16;
+/** The results that a parent is given at once share this many characters, so that they fit its context. */
+export const RESULT_CHARS = 60_000;
 
 export interface Watch {
   pattern: string;

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { notificationTexts } from "../../activities/delegation/reports.js";
 import { readMessage } from "../../client/sessions/message.js";
 import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
 import { hasSubagents, MAIN, USER } from "../../protocol/sessions/channels.js";
@@ -122,4 +123,22 @@ test("the newest 16 finished channels are kept", () => {
   const opened = events.flatMap((line) => JSON.parse(line).request?.channel?.id ?? []);
   expect(opened).toHaveLength(20);
   expect(state.channels.map(({ id }) => id)).toEqual(opened.slice(4));
+});
+
+test("a cancel that overtakes its message drops that, and leaves the earlier turn's work alone", () => {
+  const { state, ask } = play([
+    ["say", 0],
+    ["open", 0],
+    ["answer", 0],
+  ]);
+  ask(USER, { kind: "say", message: { text: "oops" } });
+  ask(USER, { kind: "cancel" });
+  expect([state.queue, state.stopping, isSettled(state)]).toEqual([[], {}, false]);
+});
+
+test("notifications that come together share one allowance of text", () => {
+  const end = { state: "completed", usage: NO_USAGE, result: "x".repeat(60_000) };
+  const news = { kind: "ended", mode: "single", steps: [{ task: "a1", end }] };
+  const texts = notificationTexts({ transcriptPath: () => "" }, Array(8).fill(news));
+  expect(texts.map((text) => /x{10,}/.exec(text)[0].length)).toEqual(Array(8).fill(7500));
 });

@@ -157,3 +157,25 @@ test("the chat streams Markdown as text, takes pastes, approvals and questions, 
   await waitForEvent(project, { type: "task.ended", task: "u1" });
   expect(chat.hasWrappedLines()).toBe(false);
 });
+
+test("an agent of a run can be focused on, and /cancel stops the run", async () => {
+  const held = holding(() => true);
+  const script = 'return parallel([() => agent("Left"), () => agent("Right")])';
+  const project = await createProject({ respond: mainAgent({ Go: [call("workflow", { script })] }, held.respond) });
+  const chat = await openChat(project);
+  chat.press("/");
+  await chat.shows(/List the roles/);
+  chat.press("\x7fGo ultraloop\r");
+  await chat.shows(/> Go ultraloop\n[^]*w1 +run +working.*0\/2 tasks done\n.*working.*Left\n.*working.*Right/);
+  const [, id] = /(\w{8}) +general +working.*Left/.exec(chat.text());
+  chat.enter(`/focus ${id}`);
+  await chat.shows(`Subagent ${id}\n\n> Left`);
+  chat.enter(`/cancel ${id}`);
+  await chat.shows(/It was skipped/);
+  chat.enter("/cancel");
+  chat.enter("/parent");
+  await chat.shows(/The turn was canceled/);
+  await chat.shows(/Run workflow-\w+ canceled/);
+  expect((await project.cli("runs", "--json")).json).toMatchObject([{ status: "stopped" }]);
+  expect(await project.workerPid()).toBeUndefined();
+});

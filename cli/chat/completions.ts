@@ -1,0 +1,19 @@
+import { type AutocompleteItem, CombinedAutocompleteProvider } from "@earendil-works/pi-tui";
+
+type Completed = ReturnType<CombinedAutocompleteProvider["applyCompletion"]>;
+
+/** Completes commands and paths. Keys that come in a burst outrun the list, whose old entry must not change the text. */
+export class Completions extends CombinedAutocompleteProvider {
+  override applyCompletion(
+    lines: string[],
+    cursorLine: number,
+    cursorCol: number,
+    item: AutocompleteItem,
+    prefix: string,
+  ): Completed {
+    const isCurrent = lines[cursorLine]?.slice(0, cursorCol).endsWith(prefix);
+    return isCurrent
+      ? super.applyCompletion(lines, cursorLine, cursorCol, item, prefix)
+      : { lines, cursorLine, cursorCol };
+  }
+}
