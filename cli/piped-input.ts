@@ -22,6 +22,6 @@ export async function readPipedInput(isOptional: boolean): Promise<string | unde
     if (bytes > MAX_MESSAGE_BYTES) throw new UsageError(TOO_LONG);
   }
   clearTimeout(silence);
-  const text = new TextDecoder().decode(Buffer.concat(chunks)).replaceAll("\r\n", "\n");
+  const text = new TextDecoder().decode(Buffer.concat(chunks)).replace(/\r\n?/g, "\n");
   return text.trim() === "" ? undefined : text.trimEnd();
 }
