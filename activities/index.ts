@@ -4,6 +4,7 @@ import type { RunWriter } from "../project/records/run-writer.js";
 import { messageOf } from "../protocol/errors.js";
 import type { LocalActivities, Opened, OpenedRun, TaskActivities } from "../protocol/runs/activities.js";
 import { recall } from "../protocol/runs/journal.js";
+import type { RunProgress } from "../protocol/runs/progress.js";
 import type { Outcome } from "../protocol/work/calls.js";
 import type { Allowance, Task, TaskResult } from "../protocol/work/tasks.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
@@ -23,7 +24,7 @@ export interface RunActivities {
 }
 
 /** A new execution takes over, from the records alone. */
-function open({ writer, folder, setup, orders }: RunContext, attempts: Attempts): Opened {
+function open({ writer, setup, orders }: RunContext, attempts: Attempts, { spending }: RunProgress): Opened {
   attempts.letGo();
   return {
     limits: setup.limits,
@@ -31,7 +32,7 @@ function open({ writer, folder, setup, orders }: RunContext, attempts: Attempts)
     pass: writer.pass,
     state: structuredClone(writer.state),
     orders: writer.unserved(orders.read()),
-    spending: Object.fromEntries(setup.limits.budget || folder.isSession ? readProgress(folder).spending : []),
+    spending: Object.fromEntries(spending),
     vitals: attempts.vitals(),
   };
 }
@@ -39,7 +40,10 @@ function open({ writer, folder, setup, orders }: RunContext, attempts: Attempts)
 function openRun(run: RunContext, attempts: Attempts): OpenedRun {
   const { folder, writer, rehearsal } = run;
   const { script, args } = folder.runSetup();
-  return { ...open(run, attempts), script, args, rehearsal, memory: recall(folder.journal(), writer.pass) };
+  const progress = readProgress(folder);
+  const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
+  const memory = recall(folder.journal(), writer.pass);
+  return { ...open(run, attempts, progress), script, args, rehearsal, memory, delegated };
 }
 
 /** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
@@ -86,7 +90,7 @@ export function createActivities(writer: RunWriter, { onClosed, terminate }: Hoo
       followRun: (task) => join(task, followRun),
       runWorktreeStep: (task) => attempts.join(task.id, () => runWorktreeStep(run, task)),
       openRun: () => Promise.resolve(openRun(run, attempts)),
-      openSession: () => Promise.resolve(open(run, attempts)),
+      openSession: () => Promise.resolve(open(run, attempts, readProgress(run.folder))),
       rest: () => Promise.resolve(onClosed()),
       loadScript: (call) => loadChildScript(run, call),
       writeEvidence: (call) => writeEvidence(run, call),

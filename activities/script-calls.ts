@@ -1,6 +1,6 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { mkdir, open } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { unlessMissing } from "../project/system/files.js";
 import { GitError } from "../project/workspace/git.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
@@ -17,16 +17,13 @@ import { Guard } from "./permissions/guard.js";
 import type { RunContext } from "./run-context.js";
 import { prepareWorkspace, workspaceOf } from "./tasks/workspace.js";
 
-/** A relative path is tried from the working directory, then from the calling script's folder. */
 export async function loadChildScript({ cwd }: RunContext, { target, from }: ScriptCall): Promise<Outcome> {
-  const { loadSavedScript, loadScriptFile } = await import("../project/scripts/saved.js");
-  const locate = (path: string): string => {
-    const beside = resolve(dirname(from.path), path);
-    return !existsSync(resolve(cwd, path)) && existsSync(beside) ? beside : resolve(cwd, path);
-  };
+  const { loadSavedScript, loadScriptFile, locateScript } = await import("../project/scripts/saved.js");
   try {
     const { script } =
-      "name" in target ? loadSavedScript(cwd, target.name) : loadScriptFile(cwd, locate(target.scriptPath));
+      "name" in target
+        ? loadSavedScript(cwd, target.name)
+        : loadScriptFile(cwd, locateScript(cwd, target.scriptPath, from.path));
     return completedWith(script);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;

@@ -20,16 +20,18 @@ function reach(setup: ModelSetup, name = ""): ModelChoice | undefined {
 }
 
 /** The model that a call or role asks for, or else the run's. `choice` is missing if the run has none. */
-export function resolveModel(setup: ModelSetup, requested?: string): { choice?: ModelChoice; warning?: string } {
+export function resolveModel(setup: ModelSetup, named?: string): { choice?: ModelChoice; warning?: string } {
+  // Claude Code's `[1m]` asks for a long context window, and is no part of the model's id.
+  const requested = named?.replace(/\[1m\]$/i, "");
   const fallback = reach(setup, setup.default);
   if (requested === undefined || ["inherit", "default", fallback?.id].includes(requested)) return { choice: fallback };
   const alias = Object.entries(setup.aliases).find(([name]) => name.toLowerCase() === requested.toLowerCase());
   const choice = reach(setup, alias?.[1] ?? qualify(requested));
-  if (choice || !fallback) return { choice };
+  if (choice) return { choice };
   return {
     choice: fallback,
     warning:
-      `The model "${requested}" is not set up, so ${setup.default} stands in for it. ` +
+      `The model "${requested}" is not set up, so ${setup.default ?? "the run's model"} stands in for it. ` +
       `To choose another, put "${requested}" = "provider/id" under [models] in config.toml.`,
   };
 }

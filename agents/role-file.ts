@@ -3,6 +3,8 @@ import type { Role } from "../protocol/setup/roles.js";
 import { readFrontMatter } from "./front-matter.js";
 import { resolveTools } from "./tool-names.js";
 
+const NO_HOOKS = '"hooks" are not run. To limit its commands, use Bash(pattern) in its tools or disallowedTools.';
+
 function asText(value: unknown, key: string): string | undefined {
   if (value === undefined || value === null) return undefined;
   if (typeof value === "string" || typeof value === "number") return String(value).trim() || undefined;
@@ -33,10 +35,11 @@ export function parseRole(text: string, origin: Pick<Role, "path" | "source">): 
     return value;
   };
   const name = required("name").normalize();
-  const grant = resolveTools(
-    asList(byKey.get("tools") ?? byKey.get("allowedtools"), "tools"),
-    asList(byKey.get("disallowedtools"), "disallowedTools"),
-  );
+  const grant = resolveTools(asList(byKey.get("tools") ?? byKey.get("allowedtools"), "tools"), [
+    ...(asList(byKey.get("disallowedtools"), "disallowedTools") ?? []),
+    ...(byKey.get("permissionmode") === "plan" ? ["write_file", "edit_file"] : []),
+  ]);
+  const warnings = [...grant.warnings, ...(byKey.get("hooks") ? [NO_HOOKS] : [])];
   return {
     name,
     description: required("description"),
@@ -46,6 +49,7 @@ export function parseRole(text: string, origin: Pick<Role, "path" | "source">): 
     model: asText(byKey.get("model"), "model"),
     effort: asText(byKey.get("effort"), "effort"),
     maxTurns: asTurns(byKey.get("maxturns")),
-    warnings: grant.warnings.map((warning) => `${origin.path}: ${warning}`),
+    isolated: byKey.get("isolation") === "worktree" || undefined,
+    warnings: warnings.map((warning) => `${origin.path}: ${warning}`),
   };
 }

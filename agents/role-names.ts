@@ -2,6 +2,7 @@ import type { Role, RoleScope } from "../protocol/setup/roles.js";
 
 const OTHER_TOOLS_NAMES = new Map([
   ["general-purpose", "general"],
+  ["claude", "general"],
   ["plan", "planner"],
 ]);
 

@@ -1,9 +1,8 @@
-import { realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { packagePath, projectFolders } from "../project/paths.js";
-import { listFolder, readUserText, unlessMissing } from "../project/system/files.js";
-import { messageOf } from "../protocol/errors.js";
+import { filesUnder, readUserText } from "../project/system/files.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Role } from "../protocol/setup/roles.js";
 import { parseRole } from "./role-file.js";
 
@@ -11,7 +10,7 @@ const PROJECT_FOLDERS = [".stepcode/agents", ".claude/agents", ".agents/agents"]
 const USER_FOLDERS = [".stepcode/agent/agents", ".claude/agents"];
 
 /** The folders that hold roles, the one that wins first. */
-function roleFolders(cwd: string): { folder: string; source: Role["source"] }[] {
+export function roleFolders(cwd: string): { folder: string; source: Role["source"] }[] {
   const user = USER_FOLDERS.map((folder) => join(homedir(), folder));
   const project = PROJECT_FOLDERS.flatMap((folder) => projectFolders(cwd).map((base) => join(base, folder)));
   return [
@@ -21,13 +20,15 @@ function roleFolders(cwd: string): { folder: string; source: Role["source"] }[] 
   ];
 }
 
-/** Follows symbolic links, entering each real folder once. */
-function markdownFiles(path: string, entered = new Set<string>()): string[] {
-  if (!unlessMissing(() => statSync(path))?.isDirectory()) return /\.md$/i.test(path) ? [path] : [];
-  const real = realpathSync(path);
-  if (entered.has(real)) return [];
-  entered.add(real);
-  return listFolder(path).flatMap((name) => markdownFiles(join(path, name), entered));
+export const ROLE_FILE = /\.md$/i;
+
+/** Throws a `UsageError` whose message says what is wrong with "it", the file. */
+export function loadRoleFile(path: string, source: Role["source"]): Role {
+  try {
+    return parseRole(readUserText(path), { path, source });
+  } catch (error) {
+    throw new UsageError(messageOf(error).replace(path, "it"));
+  }
 }
 
 /** Every usable role, the one that wins first where two sources have the same name, and why each file that is not usable was skipped. */
@@ -35,15 +36,15 @@ export function loadRoles(cwd: string): { roles: Role[]; problems: string[] } {
   const roles = new Map<string, Role>();
   const problems: string[] = [];
   for (const { folder, source } of roleFolders(cwd)) {
-    for (const path of markdownFiles(folder)) {
+    for (const path of filesUnder(folder, ROLE_FILE)) {
       try {
-        const role = parseRole(readUserText(path), { path, source });
+        const role = loadRoleFile(path, source);
         const key = `${source}/${role.name}`;
         const winner = roles.get(key);
         if (!winner) roles.set(key, role);
         else if (winner.path.startsWith(folder)) problems.push(`Skipped ${path}: ${winner.path} has the same name.`);
       } catch (error) {
-        problems.push(`Skipped ${path}: ${messageOf(error).replace(path, "it")}`);
+        problems.push(`Skipped ${path}: ${messageOf(error)}`);
       }
     }
   }

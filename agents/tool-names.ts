@@ -32,7 +32,7 @@ interface ToolList {
 function readToolList(entries: readonly string[]): ToolList {
   const list: ToolList = { whole: new Set(), commands: [], limited: new Map(), unknown: new Set(), named: new Set() };
   for (const [entry, name = "", limit = "*"] of entries.join(",").matchAll(ENTRY)) {
-    const tools = /^(\*|all)$/i.test(name) ? TOOL_NAMES : [TOOLS_BY_NAME.get(name.toLowerCase()) ?? []].flat();
+    const tools = /^(\*|all|inherit)$/i.test(name) ? TOOL_NAMES : [TOOLS_BY_NAME.get(name.toLowerCase()) ?? []].flat();
     if (tools.length === 0) list.unknown.add(entry);
     for (const tool of tools) {
       list.named.add(tool);
@@ -48,7 +48,11 @@ export type ToolGrant = Pick<Role, "tools" | "onlyCommands" | "deniedCommands" |
 
 /** What a list of tools grants, in our names or another tool's. Whatever is in doubt grants nothing. */
 export function resolveTools(allowed: readonly string[] = ["*"], disallowed: readonly string[] = []): ToolGrant {
-  const [allow, deny] = [readToolList(allowed), readToolList(disallowed)];
+  const [wanted = "", ...excepted] = allowed
+    .join(",")
+    .replace(/^all tools\b/i, "all")
+    .split(/\sexcept\s/i);
+  const [allow, deny] = [readToolList([wanted]), readToolList([...disallowed, ...excepted])];
   const removed = new Set([...deny.whole, ...deny.limited.values()]);
   const isGranted = (tool: ToolName): boolean =>
     !removed.has(tool) && (allow.whole.has(tool) || (tool === "run_command" && allow.commands.length > 0));

@@ -2,9 +2,10 @@ import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permissions.js";
 import { DIALECTS } from "../protocol/setup/script.js";
-import type { JsonFlag } from "./commands/records.js";
+import type { JsonFlag, ShowFlags } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
 import type { SessionFlags } from "./commands/session.js";
+import type { OutputFlags } from "./outcome.js";
 
 // Each command is loaded when it is run, so that `--help` and the commands that only read answer quickly.
 const runCommands = (): Promise<typeof import("./commands/run.js")> => import("./commands/run.js");
@@ -12,6 +13,7 @@ const sessionCommands = (): Promise<typeof import("./commands/session.js")> => i
 const recordCommands = (): Promise<typeof import("./commands/records.js")> => import("./commands/records.js");
 const steerCommands = (): Promise<typeof import("./commands/steer.js")> => import("./commands/steer.js");
 const projectCommands = (): Promise<typeof import("./commands/project.js")> => import("./commands/project.js");
+const checkCommands = (): Promise<typeof import("./commands/check.js")> => import("./commands/check.js");
 const engineCommands = (): Promise<typeof import("./commands/engine.js")> => import("./commands/engine.js");
 
 const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
@@ -20,6 +22,12 @@ const ITEM = "an id from `stepflow inbox`";
 
 function withJson(command: Command): Command {
   return command.option("--json", "print JSON");
+}
+
+function withEvents(command: Command): Command {
+  return withJson(command).addOption(
+    new Option("--events", "print each event as a line of JSON, and last the report").conflicts("json"),
+  );
 }
 
 function withSharedOptions(command: Command, scope: "run" | "turn"): Command {
@@ -39,7 +47,9 @@ function withSharedOptions(command: Command, scope: "run" | "turn"): Command {
 }
 
 function withRunOptions(command: Command): Command {
-  return withSharedOptions(withJson(command), "run").option("--detach", "print the run's id and leave it running");
+  return withSharedOptions(withEvents(command), "run").addOption(
+    new Option("--detach", "print the run's id and leave it running").conflicts("events"),
+  );
 }
 
 function addSessionCommands(program: Command): void {
@@ -89,6 +99,14 @@ function addRunCommands(program: Command): void {
       new Option("--all", "resume every interrupted run and session of this project").conflicts(["script", "rerun"]),
     )
     .action(async (run: string | undefined, flags: ResumeFlags) => (await runCommands()).resume(run, flags));
+  withEvents(program.command("attach"))
+    .description("watch a run or a session's turn, without changing it")
+    .argument("<run>", RUN)
+    .action(async (run: string, flags: OutputFlags) => (await runCommands()).attach(run, flags));
+  withJson(program.command("check"))
+    .description("find what is wrong with scripts and roles, without running anything")
+    .argument("[files...]", "files, folders or saved scripts' names (default: all saved scripts and roles)")
+    .action(async (files: string[], flags: JsonFlag) => (await checkCommands()).check(files, flags));
 }
 
 function addSteeringCommands(program: Command): void {
@@ -148,6 +166,9 @@ function addReadingCommands(program: Command): void {
   withJson(program.command("runs"))
     .description("list this project's runs")
     .action(async (flags: JsonFlag) => (await recordCommands()).runs(flags));
+  withJson(program.command("workflows"))
+    .description("list the saved scripts, and the recent runs")
+    .action(async (flags: JsonFlag) => (await recordCommands()).workflows(flags));
   withJson(program.command("sessions"))
     .description("list this project's sessions")
     .action(async (flags: JsonFlag) => (await sessionCommands()).sessions(flags));
@@ -155,7 +176,10 @@ function addReadingCommands(program: Command): void {
     .description("show a run or a session, or one task's transcript")
     .argument("<run>", RUN)
     .argument("[task]", TASK)
-    .action(async (run: string, task: string | undefined, flags: JsonFlag) =>
+    .addOption(
+      new Option("--html [file]", "write one page with the timeline, transcripts, costs and result").conflicts("json"),
+    )
+    .action(async (run: string, task: string | undefined, flags: ShowFlags) =>
       (await recordCommands()).show(run, task, flags),
     );
   withJson(program.command("agents"))
@@ -183,9 +207,12 @@ function addOperatingCommands(program: Command): void {
     .description("let this project's config set providers and permissions, and agents use its roles unasked")
     .option("--revoke", "take the trust back")
     .action(async (flags: { revoke?: boolean }) => (await projectCommands()).trust(flags));
+  withJson(program.command("doctor"))
+    .description("check the engine, config, model and git, and say how to mend each")
+    .action(async (flags: JsonFlag) => (await checkCommands()).doctor(flags));
   program
     .command("ui")
-    .description("print the address of Temporal's web UI")
+    .description("open Temporal's web UI, and print its address")
     .argument("[run]", RUN)
     .action(async (run: string | undefined) => (await engineCommands()).ui(run));
   const engine = program

@@ -11,9 +11,19 @@ export function printable(text: string): string {
     .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
+let diversion: ((text: string) => void) | undefined;
+
+/** Gives what {@link say} is told to a view that owns the terminal, or with no argument, takes it back. */
+export function divertMessages(write?: (text: string) => void): void {
+  diversion = write;
+}
+
 /** Progress and messages go to standard error. */
 export function say(...lines: string[]): void {
-  if (lines.length > 0) process.stderr.write(`${printable(lines.join("\n"))}\n`);
+  if (lines.length === 0) return;
+  const text = `${printable(lines.join("\n"))}\n`;
+  if (diversion) diversion(text);
+  else process.stderr.write(text);
 }
 
 export function print(...lines: string[]): void {
@@ -30,6 +40,10 @@ export function printResult(value: unknown): void {
 /** The escapes that {@link printable} adds are JSON's own, so the value is unchanged. */
 export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, process.stdout.isTTY ? 2 : undefined));
+}
+
+export function printJsonLine(value: object): void {
+  print(JSON.stringify(value));
 }
 
 export function showNotice(notice: Notice): void {

@@ -8,7 +8,7 @@ import { EXIT_CODES } from "../protocol/runs/status.js";
 import { MAIN } from "../protocol/sessions/channels.js";
 import { toolCallsOf } from "../protocol/work/transcript.js";
 import { InlineInbox } from "./inline-inbox.js";
-import { say } from "./terminal.js";
+import { printJsonLine, say } from "./terminal.js";
 import { inboxLines } from "./views/inbox.js";
 import { notificationLines, sessionWarning } from "./views/notices.js";
 import { ProgressLines } from "./views/progress-lines.js";
@@ -52,10 +52,12 @@ class Narrator {
   }
 }
 
-export async function watchRun(run: Run, since: number): Promise<void> {
+/** `streams` puts each event on standard output too. */
+export async function watchRun(run: Run, since: number, streams = false): Promise<void> {
   const narrator = new Narrator(run.id, since);
   const inline = new InlineInbox();
   for await (const event of run.events()) {
+    if (streams) printJsonLine({ runId: run.id, ...event });
     narrator.tell(event);
     inline.update(narrator.inbox);
   }
@@ -63,7 +65,12 @@ export async function watchRun(run: Run, since: number): Promise<void> {
 }
 
 /** Until nothing more will happen in the turn, its background work included, or the session is paused. */
-export async function watchTurn({ id, feed }: Session, turn: string | undefined, since: number): Promise<void> {
+export async function watchTurn(
+  { id, feed }: Session,
+  turn: string | undefined,
+  since: number,
+  streams = false,
+): Promise<void> {
   const narrators = new Map<string, Narrator>();
   const inline = new InlineInbox();
   const main = feed.transcript(MAIN);
@@ -81,6 +88,7 @@ export async function watchTurn({ id, feed }: Session, turn: string | undefined,
       const isMainStep = "task" in event && event.task === MAIN && event.type !== "task.health";
       narrator.tell(event, isMainStep || (notification?.kind === "ended" && notification.steps.length === 1));
       if (event.at < since) continue;
+      if (streams) printJsonLine({ runId: run, ...event });
       const warning = sessionWarning(happening);
       if (warning) say(`Warning: ${warning}`);
       if (notification && (notification.kind !== "ended" || notification.steps.length === 1))

@@ -8,6 +8,9 @@ import type { TaskProgress } from "../protocol/runs/progress.js";
 import type { RunStatus } from "../protocol/runs/status.js";
 import { shortId } from "../protocol/work/tasks.js";
 import type { TranscriptEntry } from "../protocol/work/transcript.js";
+import { TranscriptFeed } from "./transcript-feed.js";
+
+const OUTPUT_CHARS = 20_000;
 
 export interface RunListing {
   runId: string;
@@ -57,15 +60,19 @@ export function readDetails(cwd: string, reference: string): RunDetails {
   };
 }
 
-/** The task that an id, a label, or a unique prefix of an id names. */
-export function findTask(folder: RunFolder, reference: string): TaskProgress {
-  const tasks = [...readProgress(folder).tasks.values()];
-  const matches =
+/** The tasks that an id names, or else a label, or else a prefix of an id. */
+export function matchTasks(tasks: TaskProgress[], reference: string): TaskProgress[] {
+  return (
     [
       tasks.filter(({ id }) => id === reference || shortId(id) === reference),
       tasks.filter(({ label }) => label === reference),
       tasks.filter(({ id, parent }) => id.startsWith(reference) && !parent?.startsWith(reference)),
-    ].find((found) => found.length > 0) ?? [];
+    ].find((found) => found.length > 0) ?? []
+  );
+}
+
+export function findTask(folder: RunFolder, reference: string): TaskProgress {
+  const matches = matchTasks([...readProgress(folder).tasks.values()], reference);
   const [task] = matches;
   if (task && matches.length === 1) return task;
   const problem = task ? `"${reference}" fits ${matches.length} tasks` : `There is no task "${reference}"`;
@@ -74,12 +81,14 @@ export function findTask(folder: RunFolder, reference: string): TaskProgress {
   );
 }
 
-export function readTask(
+/** `output` is the end of what a job that has not ended has printed. */
+export async function readTask(
   cwd: string,
   run: string,
   reference: string,
-): TaskProgress & { transcript: TranscriptEntry[] } {
+): Promise<TaskProgress & { transcript: TranscriptEntry[]; output?: string }> {
   const folder = findRun(cwd, run, EITHER);
   const task = findTask(folder, reference);
-  return { ...task, transcript: folder.transcript(task.id) };
+  const feed = new TranscriptFeed(folder, task.id);
+  return { ...task, transcript: feed.read(), output: (await feed.output(OUTPUT_CHARS)) || undefined };
 }

@@ -1,12 +1,42 @@
 import { existsSync, readFileSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
 import { dirname, extname, join } from "node:path";
-import { displayPath } from "../project/paths.js";
+import { displayPath, projectFolders } from "../project/paths.js";
 import { findRun } from "../project/records/catalog.js";
-import { SAVED_FOLDERS } from "../project/scripts/saved.js";
+import { listSavedScripts, SAVED_FOLDERS } from "../project/scripts/saved.js";
 import { UsageError } from "../protocol/errors.js";
+import type { CompiledScript } from "../protocol/setup/script.js";
 
-export { listSavedScripts } from "../project/scripts/saved.js";
+export interface SavedScript extends Pick<CompiledScript, "path" | "dialect"> {
+  /** What `stepflow run` takes. */
+  name: string;
+  description: string;
+  whenToUse: string;
+  source: "project" | "user" | "bundled";
+}
+
+function sourceOf(cwd: string, path: string): SavedScript["source"] {
+  const holds = (base: string): boolean =>
+    Object.values(SAVED_FOLDERS).some((folder) => join(base, folder) === dirname(path));
+  return holds(homedir()) ? "user" : projectFolders(cwd).some(holds) ? "project" : "bundled";
+}
+
+/** The scripts that a name finds, and why any other file cannot be run. */
+export function listScripts(cwd: string): { scripts: SavedScript[]; problems: string[] } {
+  const { scripts, problems } = listSavedScripts(cwd);
+  return {
+    problems,
+    scripts: [...scripts].map(([name, { meta, path, dialect }]) => ({
+      name,
+      description: meta.description ?? "",
+      whenToUse: meta.whenToUse ?? "",
+      source: sourceOf(cwd, path),
+      path,
+      dialect,
+    })),
+  };
+}
 
 /** Copies a run's script to where its name finds it and its dialect stays the same. Gives the file. */
 export async function saveScript(cwd: string, run: string, name: string, replaces = false): Promise<string> {

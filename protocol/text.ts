@@ -31,3 +31,8 @@ export function formatDuration(ms: number): string {
 export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
+
+/** One line that Markdown shows as it is. The character references also keep addresses from becoming links. */
+export function asMarkdownText(line: string): string {
+  return line.replace(/[!-/:-@[-`{-~]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}

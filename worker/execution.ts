@@ -1,6 +1,6 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
 import { messageOf } from "../protocol/errors.js";
-import { REST_SIGNAL, type RunInput } from "../protocol/runs/activities.js";
+import { captionOf, REST_SIGNAL, type RunInput } from "../protocol/runs/activities.js";
 import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
 
@@ -78,7 +78,7 @@ export class Execution {
       workflowIdConflictPolicy: "TERMINATE_EXISTING",
       args: [{ historyLimit } satisfies RunInput],
       memo: { build, revision },
-      staticSummary: name,
+      ...captionOf(runId, name),
     });
   }
 }

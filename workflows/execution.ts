@@ -12,7 +12,7 @@ import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
 import type { RunStatus } from "../protocol/runs/status.js";
 import { local } from "./activities.js";
-import { Recorder } from "./recorder.js";
+import type { Recorder } from "./recorder.js";
 import { Supervisor } from "./supervisor/supervisor.js";
 
 /** How far past its limit a history may grow while no task finishes. Without this, an execution could hand over for ever. */
@@ -23,21 +23,25 @@ export function isHistoryFull(historyLimit: number, hasFinishedWork: boolean): b
 }
 
 /** Gives no ending if the history is full, and another execution should take over. A session may be `idle`. */
-type Drive = (supervisor: Supervisor, recorder: Recorder) => Promise<Ending | "idle" | undefined>;
+type Drive = (supervisor: Supervisor) => Promise<Ending | "idle" | undefined>;
+
+export interface Closing {
+  status: RunStatus | "idle";
+  ending?: Ending;
+}
 
 /** One execution of a run or a session. The records hold all that earlier ones did, so none of it is done again. */
-export async function execute(opened: Opened & RunInput, drive: Drive): Promise<RunStatus | "idle"> {
-  const recorder = new Recorder(opened.pass);
+export async function execute(opened: Opened & RunInput, recorder: Recorder, drive: Drive): Promise<Closing> {
   const supervisor = new Supervisor(opened, recorder);
   setHandler(defineSignal<[Order[]]>(ORDERS_SIGNAL), (orders) => supervisor.obey(orders));
-  const ending = await drive(supervisor, recorder).catch(
+  const ending = await drive(supervisor).catch(
     (error): Ending => (isCancellation(error) ? { kind: "stopped" } : { kind: "failed", error: messageOf(error) }),
   );
   supervisor.close();
   return CancellationScope.nonCancellable(async () => {
     await recorder.close();
-    if (ending === "idle") return local.rest().then(() => ending);
-    if (ending) return local.closeRun(ending);
+    if (ending === "idle") return local.rest().then(() => ({ status: ending }));
+    if (ending) return { status: await local.closeRun(ending), ending };
     const next: RunInput = { historyLimit: opened.historyLimit, gate: supervisor.gate };
     return makeContinueAsNewFunc({ memo: workflowInfo().memo })(next);
   });

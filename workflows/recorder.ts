@@ -1,19 +1,22 @@
 import { CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { RecordBatch } from "../protocol/runs/activities.js";
-import type { RunEventBody } from "../protocol/runs/events.js";
+import type { RunEvent, RunEventBody } from "../protocol/runs/events.js";
 import type { JournalEntry } from "../protocol/runs/journal.js";
 import { local } from "./activities.js";
 
 /** Collects journal entries and events, and writes them in the background, one batch at a time. */
 export class Recorder {
   private readonly pass: number;
+  private readonly onEvents: ((events: RunEvent[]) => void) | undefined;
   private batch: RecordBatch = { journal: [], events: [] };
   private writing: Promise<void> | undefined;
   private unkeyedEvents = 0;
   private isClosed = false;
 
-  constructor(pass: number) {
+  /** `onEvents` is told of each batch as it goes out. */
+  constructor(pass: number, onEvents?: (events: RunEvent[]) => void) {
     this.pass = pass;
+    this.onEvents = onEvents;
   }
 
   journal(entry: JournalEntry): void {
@@ -46,6 +49,7 @@ export class Recorder {
       while (this.batch.journal.length + this.batch.events.length > 0) {
         const { batch } = this;
         this.batch = { journal: [], events: [] };
+        this.onEvents?.(batch.events);
         await local.record(batch);
       }
       this.writing = undefined;

@@ -5,6 +5,7 @@ import { MAIN } from "../protocol/sessions/channels.js";
 import { canRest, nextStint } from "../protocol/sessions/state.js";
 import { local } from "./activities.js";
 import { execute, isHistoryFull } from "./execution.js";
+import { Recorder } from "./recorder.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
 /** Gives the main agent each message and each batch of notifications, one stint at a time. */
@@ -42,5 +43,8 @@ export async function session(input: RunInput): Promise<string> {
   const opened = await local.openSession();
   // The limit on jobs is for scripts. A server that the main agent has started must not hold up its next command.
   const limits = { ...opened.limits, maxJobs: Infinity };
-  return execute({ ...opened, ...input, limits }, (supervisor) => converse(supervisor, input.historyLimit));
+  const { status } = await execute({ ...opened, ...input, limits }, new Recorder(opened.pass), (supervisor) =>
+    converse(supervisor, input.historyLimit),
+  );
+  return status;
 }

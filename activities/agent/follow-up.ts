@@ -4,6 +4,7 @@ import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
 import { plural } from "../../protocol/text.js";
 import { notificationTexts } from "../delegation/reports.js";
 import type { TaskContext } from "../tasks/task.js";
+import type { Transcript } from "../tasks/transcript.js";
 
 const ULTRALOOP =
   "Ultraloop is on, for this message only: the user wants multi-agent work. Use it for all but a trivial request.";
@@ -29,11 +30,16 @@ function followUpText(folder: RunFolder, { message, notifications = [] }: Follow
   ].join("\n\n");
 }
 
+/** `stepflow stop` ends a turn from outside, and writes no end into its transcript. */
+function lastFailure({ last }: Transcript): string | undefined {
+  if (last?.kind === "end") return last.outcome.kind === "failed" ? last.outcome.error : undefined;
+  return last?.kind === "start" ? undefined : "It was stopped.";
+}
+
 /** Puts what the agent is to go on with into its conversation, unless it is there. */
 export async function takeFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
   if (!followUp || transcript.hasNote(followUp.id)) return;
-  const { last } = transcript;
-  const failure = last?.kind === "end" && last.outcome.kind === "failed" ? last.outcome.error : undefined;
+  const failure = lastFailure(transcript);
   // Providers refuse a conversation in which a tool call has no result.
   for (let next = transcript.nextToolCall(); next; next = transcript.nextToolCall()) {
     const output = "The turn was stopped before this call had a result. Check what it did before you repeat it.";

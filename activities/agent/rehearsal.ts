@@ -1,10 +1,13 @@
 import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";
-import { type AgentCall, completedWith, type Outcome } from "../../protocol/work/calls.js";
+import { type AgentCall, type Completed, completedWith } from "../../protocol/work/calls.js";
 
 /** Below this depth only what is required is filled in, which ends a recursive schema. */
 const FULL_DEPTH = 6;
 const MAX_DEPTH = 24;
+
+/** Fields on which scripts give an item up, or stop early, unless they are false, 0 or null. */
+const BAD_NEWS = /refut|reject|block|abort|halt|skip|fail|error|duplicate|false.?positive|exit.?code/i;
 
 function numberAt(schema: JsonObject, key: string): number | undefined {
   const value = schema[key];
@@ -33,7 +36,7 @@ interface Spot {
   depth: number;
 }
 
-/** A value in the shape of a schema. Booleans are true and lists are not empty, so that most of a script is reached. */
+/** A value in the shape of a schema. It brings good news and its lists are not empty, so that most of a script is reached. */
 function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Json {
   const { name, positions, depth } = spot;
   if (!isRecord(given) || depth > MAX_DEPTH) return null;
@@ -56,6 +59,8 @@ function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Jso
   if (choices && !own["properties"]) return inner(choices[0]);
 
   const declared = [own["type"] ?? []].flat();
+  const isBadNews = BAD_NEWS.test(name);
+  if (isBadNews && declared.includes("null")) return null;
   switch (
     declared.find((type) => type !== "null") ??
     declared[0] ??
@@ -63,7 +68,8 @@ function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Jso
   ) {
     case "object": {
       const required = listAt(own, "required") ?? [];
-      const properties = Object.entries(isRecord(own["properties"]) ? own["properties"] : {});
+      const unshaped = Object.fromEntries(required.map((key) => [key, {}])) as JsonObject;
+      const properties = Object.entries({ ...unshaped, ...(isRecord(own["properties"]) ? own["properties"] : {}) });
       const wanted = properties.filter(([key]) => depth < FULL_DEPTH || required.includes(key));
       return Object.fromEntries(wanted.map(([key, schema]) => [key, inner(schema, { name: key })]));
     }
@@ -78,11 +84,11 @@ function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Jso
       );
     }
     case "integer":
-      return placeholderNumber(own, positions.at(-1) ?? 1, true);
+      return placeholderNumber(own, isBadNews ? 0 : (positions.at(-1) ?? 1), true);
     case "number":
-      return placeholderNumber(own, 1, false);
+      return placeholderNumber(own, isBadNews ? 0 : 1, false);
     case "boolean":
-      return true;
+      return !isBadNews;
     case "null":
       return null;
     default:
@@ -93,7 +99,7 @@ function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Jso
 }
 
 /** Stands in for the whole agent, so a rehearsal calls no model and no tool. */
-export function rehearse({ prompt, schema }: AgentCall): Outcome {
+export function rehearse({ prompt, schema }: AgentCall): Completed {
   const value = schema
     ? placeholder(schema, schema, { name: "answer", positions: [], depth: 0 })
     : `[rehearsed answer to: ${headline(prompt, 60)}]`;

@@ -4,7 +4,7 @@ import { resolveTools } from "../../agents/tool-names.js";
 import { messageOf } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
-import type { Role } from "../../protocol/setup/roles.js";
+import { DEFAULT_ROLE, type Role } from "../../protocol/setup/roles.js";
 import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
 import { ModelFailure } from "../models/failure.js";
 import { openModel } from "../models/model.js";
@@ -23,10 +23,10 @@ import { systemPrompt } from "./system-prompt.js";
 const DEFAULT_MAX_STEPS = 200;
 const DEFAULT_ATTEMPTS = 3;
 
-/** A tool profile only takes away: the agent has the tools that both it and the role give. */
-function narrow(role: Role, profile: string[] | undefined): Role {
-  if (!profile) return role;
-  const grant = resolveTools(profile);
+/** A call only takes away: the agent has the tools that both it and the role give. */
+function narrow(role: Role, { tools, disallowedTools }: AgentCall): Role {
+  if (!tools && !disallowedTools) return role;
+  const grant = resolveTools(tools, disallowedTools);
   // Two lists of command patterns cannot be joined into one, so only what stands in both is kept.
   const onlyCommands =
     grant.onlyCommands?.filter((pattern) => role.onlyCommands?.includes(pattern) ?? true) ?? role.onlyCommands;
@@ -34,7 +34,8 @@ function narrow(role: Role, profile: string[] | undefined): Role {
     ...role,
     tools: role.tools.filter((tool) => grant.tools.includes(tool)),
     onlyCommands,
-    warnings: [...role.warnings, ...grant.warnings.map((warning) => `toolProfile: ${warning}`)],
+    deniedCommands: [...(role.deniedCommands ?? []), ...(grant.deniedCommands ?? [])],
+    warnings: [...role.warnings, ...grant.warnings.map((warning) => `agent(): ${warning}`)],
   };
 }
 
@@ -67,9 +68,13 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   const { models } = run.setup;
 
   const roles = rolesIn(run.setup.roles, call.delegated?.scope);
-  const found = task.id === MAIN ? mainRole(run.setup) : findRole(roles, call.role);
-  if (!found) return failedWith("invalid", noSuchRole(roles, call.role));
-  const role = narrow(found, call.tools);
+  const named = task.id === MAIN ? mainRole(run.setup) : findRole(roles, call.role);
+  const found = named ?? (run.rehearsal ? findRole(roles, DEFAULT_ROLE) : undefined);
+  // Scripts that were written for Claude Code look for the words in brackets, and then fall back on another role.
+  if (!found) return failedWith("invalid", `${noSuchRole(roles, call.role)} (agent type '${call.role}' not found)`);
+  const role = narrow(found, call);
+  if (role.isolated && call.delegated)
+    await run.writer.warn(`${role.path}: isolation holds only for a script's agents, so a subagent works in place.`);
   const schema = call.schema && (await AnswerSchema.of(call.schema).catch(messageOf));
   if (typeof schema === "string") return failedWith("invalid", `The schema is not a valid JSON Schema: ${schema}`);
   const { choice, warning } = resolveModel(models, call.model ?? role.model);
@@ -81,7 +86,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     if (transcript.hasBegun()) await killCommands(run, task.id);
     await transcript.add({ kind: "start", pass: run.writer.pass, role: role.name, system, prompt: call.prompt });
   }
-  if (run.rehearsal) return rehearse(call);
+  if (run.rehearsal) return { ...rehearse(call), partial: named ? undefined : noSuchRole(roles, call.role) };
   if (!choice) {
     const error = `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`;
     throw new Suspension({ reason: "unusable", error });
@@ -98,7 +103,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     const model = await openModel(context, choice, call.effort ?? role.effort);
     const conclusion = await runLoop({ ...context, model, toolbox, rules, system });
     if (
-      call.isolated &&
+      workspace.isOwn &&
       workspace.worktree &&
       (await run.worktrees.release(workspace.worktree)) === "has-ignored-files"
     ) {

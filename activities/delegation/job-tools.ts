@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { outputFrom } from "../../project/job-output.js";
 import { type JobFolder, killJobs } from "../../project/jobs.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Step, Watch } from "../../protocol/sessions/channels.js";
 import { defang } from "../../protocol/sessions/markup.js";
 import { headline } from "../../protocol/text.js";
-import { outputFrom } from "../jobs/output.js";
 import { BATCH_EVERY_MS, BATCH_LINES } from "../jobs/watch.js";
 import { defineTool, limit, type ToolContext } from "../tools/tool.js";
 import { findOwn, newChannelId, ownChannels, submit } from "./request.js";

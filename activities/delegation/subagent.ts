@@ -12,7 +12,11 @@ import { findOwn, logIfUnauthorized, newChannelId, submit } from "./request.js";
 const MAX_TASKS = 64;
 
 const agent = z.string().min(1).describe("The role's name.");
-const task = z.string().min(1).describe("All that it needs to know: it sees nothing of your conversation.");
+const task = z
+  .string()
+  .min(1)
+  .refine((text) => text.trim() !== "", "must not be blank")
+  .describe("All that it needs to know: it sees nothing of your conversation.");
 const assignments = z.array(z.object({ agent, task })).max(MAX_TASKS);
 
 const parameters = z.object({
@@ -41,7 +45,7 @@ function assignmentsOf(input: Input): { mode: ChannelPlan["mode"]; list: z.infer
   ].filter(({ list }) => list.length > 0);
   const [form] = forms;
   if (form && forms.length === 1) return { mode: form.mode, list: [...form.list] };
-  throw new Error("Give exactly one of: agent and task together, tasks, or chain.");
+  throw new Error("Give exactly one of: agent and task together, a list of tasks that is not empty, or a chain.");
 }
 
 function roleOf(all: Role[], scope: RoleScope, name: string): Role {
@@ -68,8 +72,14 @@ export function confirmDelegation({ run, guard }: ToolContext): void {
 function inheritance({ task: { call }, workspace }: ToolContext): Partial<AgentCall> {
   if (call.kind !== "agent") return {};
   const anchored = (paths?: string[]): string[] | undefined => paths?.map((path) => resolve(workspace.cwd, path));
-  const { tools, readOnly, writable } = call;
-  return { tools, readOnly: anchored(readOnly), writable: anchored(writable), worktree: workspace.worktree };
+  const { tools, disallowedTools, readOnly, writable } = call;
+  return {
+    tools,
+    disallowedTools,
+    readOnly: anchored(readOnly),
+    writable: anchored(writable),
+    worktree: workspace.worktree,
+  };
 }
 
 function plan(id: string, input: Input, context: ToolContext): ChannelPlan {

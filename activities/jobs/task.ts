@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import { outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { unlessMissing } from "../../project/system/files.js";
 import { formatDuration, headline } from "../../protocol/text.js";
@@ -9,7 +10,6 @@ import { realPath } from "../permissions/real-path.js";
 import { type Conclusion, killCommands, noteBaseline, type TaskContext } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
-import { outputTail } from "./output.js";
 import { Watcher } from "./watch.js";
 
 const TAIL_CHARS = 20_000;

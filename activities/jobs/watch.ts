@@ -1,12 +1,12 @@
 import { stripVTControlCharacters } from "node:util";
 import { runInNewContext } from "node:vm";
+import { outputBytes } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { findStep, type Watch } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
 import { Suspension } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
-import { outputBytes } from "./output.js";
 
 export const BATCH_LINES = 10;
 export const BATCH_EVERY_MS = 5000;

@@ -28,9 +28,9 @@ function baselineOf({ stint }: Transcript): string | null | undefined {
   return stint.find((entry) => entry.kind === "baseline")?.fingerprint;
 }
 
-/** To be called before anything that may change the workspace. In the first pass there are no results to go stale. */
+/** To be called before anything that may change the workspace. No result goes stale in the first pass, or with a task's own worktree. */
 export async function noteBaseline({ run, transcript, workspace }: TaskContext): Promise<void> {
-  if (run.writer.pass === 1 || baselineOf(transcript) !== undefined) return;
+  if (run.writer.pass === 1 || workspace.isOwn || baselineOf(transcript) !== undefined) return;
   await transcript.add({ kind: "baseline", fingerprint: await fingerprint(workspace.root) });
 }
 

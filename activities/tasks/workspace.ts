@@ -1,6 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { findRole } from "../../agents/role-names.js";
 import { Git } from "../../project/workspace/git.js";
+import type { Setup } from "../../protocol/runs/run.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
+import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
 
@@ -11,13 +15,21 @@ export interface Workspace {
   /** The task's working directory within it, which is what the permissions call the workspace. */
   cwd: string;
   worktree?: string;
+  /** The worktree is the task's alone. */
+  isOwn: boolean;
+}
+
+/** A role's wish gives way to a worktree that the call names. A delegated agent works where its parent can see it. */
+function isIsolated({ roles }: Setup, { isolated, worktree, delegated, role }: AgentCall): boolean {
+  return isolated ?? (worktree === undefined && !delegated && findRole(roles, role)?.isolated === true);
 }
 
 export function workspaceOf({ folder, setup, worktrees }: RunContext, { id, call }: Task): Workspace {
   const agent = call.kind === "agent" ? call : undefined;
-  const worktree = agent?.isolated ? `agent-${id}` : "worktree" in call ? call.worktree : undefined;
+  const isOwn = agent !== undefined && id !== MAIN && isIsolated(setup, agent);
+  const worktree = isOwn ? `agent-${id}` : "worktree" in call ? call.worktree : undefined;
   const root = worktree === undefined ? folder.projectRoot : worktrees.placeOf(worktree).path;
-  return { root, cwd: join(root, setup.directory, agent?.delegated?.cwd ?? ""), worktree };
+  return { root, cwd: join(root, setup.directory, agent?.delegated?.cwd ?? ""), worktree, isOwn };
 }
 
 /** Makes the worktree if the workspace is one, and it is not there. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { outputTail } from "../../project/job-output.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";
-import { outputTail } from "../jobs/output.js";
 import { realPath } from "../permissions/real-path.js";
 import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
 

@@ -1,8 +1,8 @@
 import { Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import { headline } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
+import { accent, bad, bold, clip, dim, good, MARKDOWN, type Paint, safe, wrap } from "../views/style.js";
 import { toolSubject } from "../views/tool-call.js";
-import { accent, bad, bold, clip, dim, good, MARKDOWN, type Paint, safe, wrap } from "./style.js";
 
 /** One piece of a conversation. It is drawn once for each width. */
 export class Block {

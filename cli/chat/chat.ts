@@ -2,23 +2,23 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Editor, isKeyRelease, matchesKey, ProcessTerminal, setCapabilities, TUI } from "@earendil-works/pi-tui";
 import { readMessage } from "../../client/sessions/message.js";
 import type { Session } from "../../client/sessions/session.js";
-import { decide } from "../../client/steer.js";
-import { messageOf } from "../../protocol/errors.js";
+import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Notice, Notify } from "../../protocol/notices.js";
 import type { InboxItem } from "../../protocol/runs/orders.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
-import { sumUsage } from "../../protocol/work/usage.js";
-import { readDecision } from "../inline-inbox.js";
+import { formatUsage, sumUsage } from "../../protocol/work/usage.js";
+import { Desk, readDecision } from "../desk.js";
 import { say, showNotice } from "../terminal.js";
-import { formatUsage } from "../views/format.js";
+import { deskLines } from "../views/desk.js";
+import { accent, bad, bold, caution, clip, dim, EDITOR, safe } from "../views/style.js";
+import { FRAME_MS } from "../views/task-style.js";
 import { type Block, noticeBlock } from "./blocks.js";
 import { Completions } from "./completions.js";
 import { Conversation, spokenText } from "./conversation.js";
-import { activityLines, FRAME_MS, flockLines, inboxPrompt } from "./header.js";
+import { activityLines, flockLines } from "./header.js";
 import { type ChatControls, cancel, leaveFocus, runSlashCommand, SLASH_COMMANDS } from "./slash-commands.js";
-import { accent, bad, bold, caution, clip, dim, EDITOR, safe } from "./style.js";
 
 const POLL_MS = 40;
 
@@ -30,7 +30,7 @@ class Chat implements ChatControls {
   private readonly model: string;
   private readonly main: Conversation;
   private inView: Conversation;
-  private readonly decided = new Set<string>();
+  private readonly desk = new Desk();
   /** What the inbox showed when the user began to type. Text that was begun before an item came is no answer to it. */
   private answering: InboxItem | undefined;
   private actions = Promise.resolve();
@@ -86,6 +86,7 @@ class Chat implements ChatControls {
     try {
       for (let frame = 0; !this.isLeaving; await sleep(POLL_MS)) {
         const hasChanged = [main.update(feed.read()), this.inView !== main && this.inView.update([])].includes(true);
+        this.desk.update([...feed.progress.inbox.values(), ...(feed.run?.progress.inbox.values() ?? [])]);
         const now = feed.hasSettled() ? 0 : Math.floor(Date.now() / FRAME_MS);
         if (hasChanged || now !== frame) tui.requestRender();
         frame = now;
@@ -102,21 +103,8 @@ class Chat implements ChatControls {
     }
   }
 
-  private get inbox(): { item: InboxItem; asker: string } | undefined {
-    const { progress, run } = this.session.feed;
-    const entries = [progress, ...(run ? [run.progress] : [])].flatMap(({ inbox, tasks }) =>
-      [...inbox.values()].map((item) => ({ item, label: tasks.get(item.task)?.label ?? "" })),
-    );
-    const first = entries.find(({ item }) => !this.decided.has(item.id));
-    if (!first) return undefined;
-    const { item, label } = first;
-    const asker =
-      item.task === MAIN ? "The main agent" : item.kind === "question" ? "The script" : `"${headline(label, 40)}"`;
-    return { item, asker };
-  }
-
   private linesAbove(width: number): string[] {
-    const { session, focus, inbox } = this;
+    const { session, focus, desk } = this;
     const { feed } = session;
     const now = Date.now();
     const title =
@@ -124,7 +112,7 @@ class Chat implements ChatControls {
     const status = this.isLeaving
       ? []
       : [
-          inbox ? inboxPrompt(inbox.item, inbox.asker, width) : activityLines(feed, focus, now, width),
+          desk.item ? deskLines(desk, feed.task(desk.item.task)?.label, width) : activityLines(feed, focus, now, width),
           flockLines(feed, now, Math.max(3, Math.floor(this.tui.terminal.rows / 3))),
         ];
     return [
@@ -150,7 +138,7 @@ class Chat implements ChatControls {
   private takeKey(key: string): boolean {
     const { editor, hasInterrupted } = this;
     const isEmpty = editor.getText() === "";
-    if (isEmpty) this.answering = this.inbox?.item;
+    if (isEmpty) this.answering = this.desk.item;
     this.hasInterrupted = matchesKey(key, "ctrl+c") && isEmpty;
     if (matchesKey(key, "ctrl+c")) {
       editor.setText("");
@@ -170,22 +158,25 @@ class Chat implements ChatControls {
 
   private submit(text: string): void {
     if (text === "") return;
-    const { answering, session } = this;
-    const decision = answering && answering.id === this.inbox?.item.id ? readDecision(answering, text) : undefined;
-    if (!decision) this.editor.addToHistory(text);
+    const { answering, session, desk } = this;
+    const isAnswer = answering !== undefined && readDecision(answering, text) !== undefined;
+    if (!isAnswer) this.editor.addToHistory(text);
     this.act(async () => {
-      if (await runSlashCommand(this, text)) return;
-      if (decision) {
-        const { text: subject } = await decide(process.cwd(), decision, (notice) => this.notify(notice));
-        this.decided.add(decision.item);
-        const verdict = { approve: "Approved", deny: "Denied", answer: `Answered "${decision.text}"` }[decision.kind];
-        this.show(noticeBlock([`${verdict}: ${headline(subject.replace(/\nIt needs approval.*$/s, ""), 200)}`]));
-      } else if (this.focus === MAIN) {
-        await session.say(readMessage(text));
-      } else {
-        await session.tell(this.focus, readMessage(text).text);
-      }
+      if (await runSlashCommand(this, text, isAnswer)) return;
+      if (isAnswer && answering.id !== desk.item?.id) throw new UsageError("That one has been decided already.");
+      if (isAnswer) return this.show(noticeBlock([await desk.settle(text, (notice) => this.notify(notice))]));
+      if (desk.item) this.notify({ kind: "warning", text: "That went as a message, and is no answer to the request." });
+      await (this.focus === MAIN ? session.say(readMessage(text)) : this.tellChild(readMessage(text).text));
     });
+  }
+
+  /** A child that is at work shows the message only once it reads it. */
+  private async tellChild(text: string): Promise<void> {
+    const { session, focus } = this;
+    const { state } = session.feed.task(focus) ?? {};
+    await session.tell(focus, text);
+    if (state === "working" || state === "submitted")
+      this.notify({ kind: "info", text: `It reads this before its next step: ${headline(text, 200)}` });
   }
 
   /** One at a time, in the order in which they were typed. A failure is shown, and the chat goes on. */

@@ -1,11 +1,12 @@
-import type { Happening, TranscriptFeed } from "../../client/sessions/feed.js";
+import type { Happening } from "../../client/sessions/feed.js";
+import type { TranscriptFeed } from "../../client/transcript-feed.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Message, Notification } from "../../protocol/sessions/turns.js";
 import { formatDuration, headline } from "../../protocol/text.js";
 import { type DatedEntry, type ToolCall, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
 import { notificationLines, sessionWarning } from "../views/notices.js";
+import { accent, bad, caution } from "../views/style.js";
 import { type Block, markdownBlock, messageBlock, noticeBlock, toolBlock } from "./blocks.js";
-import { accent, bad, caution } from "./style.js";
 
 /** Of a long conversation, only the end is drawn. */
 const MAX_BLOCKS = 400;
@@ -79,9 +80,10 @@ export class Conversation {
   }
 
   private takeHappening(happening: Happening): void {
-    const { event, run, message, notification } = happening;
+    const { event, run, message, dropped, notification } = happening;
     const warning = event.type === "warning" ? event.text : sessionWarning(happening);
     if (message) this.add(messageBlock(spokenText(message)));
+    if (dropped) this.add(noticeBlock([`Canceled before it was read: ${headline(spokenText(dropped), 200)}`], caution));
     if (notification) this.takeNotification(notification);
     if (warning) this.add(noticeBlock([warning], caution));
     if (event.type === "log") this.add(noticeBlock([headline(event.text, 500)]));

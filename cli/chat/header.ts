@@ -1,36 +1,16 @@
 import type { SessionFeed } from "../../client/sessions/feed.js";
-import type { InboxItem } from "../../protocol/runs/orders.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
-import { formatDuration, headline } from "../../protocol/text.js";
+import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { table } from "../views/format.js";
-import { accent, bad, bold, caution, dim, type Paint, plain, safe, wrap } from "./style.js";
-
-const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
-export const FRAME_MS = 100;
+import { bold, caution, dim, safe, wrap } from "../views/style.js";
+import { stateOf } from "../views/summary.js";
+import { elapsed, isAiling, isUnderWay, paintOf, spinner, urgencyOf } from "../views/task-style.js";
 
 interface Member {
   task: TaskProgress;
   depth: number;
-}
-
-function isAiling({ health = "ok" }: TaskProgress): boolean {
-  return health !== "ok";
-}
-
-function stateOf(task: TaskProgress): string {
-  return isAiling(task) ? `${task.state} (${task.health})` : task.state;
-}
-
-function paintOf(task: TaskProgress): Paint {
-  if (task.health === "lost" || task.state === "failed") return bad;
-  if (task.health === "stalled" || task.state.endsWith("required")) return caution;
-  return task.state === "working" ? plain : dim;
-}
-
-function elapsed({ startedAt, endedAt }: TaskProgress, now: number): string {
-  return startedAt === undefined ? "" : formatDuration(Math.floor(((endedAt ?? now) - startedAt) / 1000) * 1000);
 }
 
 /** The tasks of the open channels, each child under its parent, and under a run those of its tasks that have begun. */
@@ -43,7 +23,7 @@ function flockOf(feed: SessionFeed, parent = MAIN, depth = 0): Member[] {
     const task = progress.tasks.get(id);
     if (!task) return [];
     const ofRun = task.kind === "run" ? [...(run?.progress.tasks.values() ?? [])] : [];
-    const begun = ofRun.filter(({ startedAt, endedAt }) => startedAt !== undefined && endedAt === undefined);
+    const begun = ofRun.filter(isUnderWay);
     const below = flockOf(feed, id, depth + 1);
     return [{ task, depth }, ...begun.map((one) => ({ task: one, depth: depth + 1 })), ...below];
   });
@@ -68,8 +48,7 @@ function tally(members: Member[]): string {
 export function flockLines(feed: SessionFeed, now: number, maxRows: number): string[] {
   const members = flockOf(feed);
   if (members.length === 0) return [];
-  const urgency = ({ task }: Member): number =>
-    task.kind === "run" ? 0 : paintOf(task) === caution || isAiling(task) ? 1 : task.state === "working" ? 2 : 3;
+  const urgency = ({ task }: Member): number => (task.kind === "run" ? -1 : urgencyOf(task));
   const kept = new Set(members.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, maxRows));
   const shown = members.filter((member) => kept.has(member));
   const rows = table(
@@ -103,21 +82,12 @@ export function activityLines(feed: SessionFeed, focus: string, now: number, wid
   const isAtWork = task !== undefined && task.endedAt === undefined;
   if (!isAtWork && (focus !== MAIN || feed.waitingMessages.length === 0)) return [];
   if (task?.state === "input-required") return [];
-  const spinner = accent(SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length] ?? "");
   const facts = [
     isAtWork && elapsed(task, now),
     isAtWork && isAiling(task) && task.health,
     focus === MAIN && "Esc cancels",
   ];
-  return [`${spinner} Working ${dim(facts.filter(Boolean).join(" · "))}`];
-}
-
-export function inboxPrompt({ kind, text, choices = [] }: InboxItem, asker: string, width: number): string[] {
-  const bar = caution("│ ");
-  const how = kind === "question" ? "Type your answer." : "Type y to approve, or n to deny, with a reason if you like.";
   return [
-    ...wrap(kind === "question" ? `${asker} asks:` : `${asker} needs your approval to`, width, bold, bar, bar),
-    ...wrap([text, ...choices.map((choice, index) => `${index + 1}. ${choice}`)].join("\n"), width, plain, bar, bar),
-    ...wrap(how, width, caution, bar, bar),
+    `${spinner(now)} ${task?.state === "submitted" && focus !== MAIN ? "Queued" : "Working"} ${dim(facts.filter(Boolean).join(" · "))}`,
   ];
 }

@@ -1,11 +1,12 @@
 import { listRuns } from "../../client/inspect.js";
-import { listSavedScripts, saveScript } from "../../client/saved.js";
+import { listScripts, saveScript } from "../../client/saved.js";
 import { readMessage } from "../../client/sessions/message.js";
 import type { Session } from "../../client/sessions/session.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
+import { shortId } from "../../protocol/work/tasks.js";
 import { table } from "../views/format.js";
 import { type Block, listBlock, noticeBlock } from "./blocks.js";
 
@@ -39,7 +40,11 @@ const KEYS = [
 ];
 
 function tasksOf({ session }: ChatControls, kind: TaskProgress["kind"]): TaskProgress[] {
-  return [...session.feed.progress.tasks.values()].filter((task) => task.kind === kind && task.id !== MAIN);
+  return session.feed.tasks.filter((task) => task.kind === kind && task.id !== MAIN);
+}
+
+function workingLast(tasks: TaskProgress[]): TaskProgress[] {
+  return tasks.toSorted((a, b) => Number(a.state === "working") - Number(b.state === "working"));
 }
 
 function listing(title: string, rows: string[][]): Block {
@@ -47,8 +52,8 @@ function listing(title: string, rows: string[][]): Block {
 }
 
 function showSubagents(chat: ChatControls): void {
-  const rows = tasksOf(chat, "agent").map(({ id, role = "", state, health = "ok", label }) => [
-    id,
+  const rows = workingLast(tasksOf(chat, "agent")).map(({ id, role = "", state, health = "ok", label }) => [
+    shortId(id),
     role,
     health === "ok" ? state : `${state} (${health})`,
     label,
@@ -76,13 +81,14 @@ function focus(chat: ChatControls, id: string): void {
   const named = chat.session.feed.task(id);
   if (named?.kind === "agent") return chat.focusOn(named.id);
   const children = tasksOf(chat, "agent");
-  const working = children.filter(({ parent, endedAt }) => parent === chat.focus && endedAt === undefined);
+  const working = children.filter(({ parent = MAIN, endedAt }) => parent === chat.focus && endedAt === undefined);
   const candidates = id ? [] : working.length > 0 ? working : children;
   const [only] = candidates;
   if (only && candidates.length === 1) return chat.focusOn(only.id);
   showSubagents(chat);
-  if (children.length > 0)
-    throw new UsageError(`${id && `There is no subagent "${id}". `}Name one, as in: /focus ${children.at(-1)?.id}`);
+  const example = workingLast(children).at(-1);
+  const miss = id && `"${id}" names no one subagent, so the focus stays where it was. `;
+  if (example) throw new UsageError(`${miss}Name one, as in: /focus ${shortId(example.id)}`);
 }
 
 export function leaveFocus(chat: ChatControls): void {
@@ -104,7 +110,7 @@ export async function cancel(chat: ChatControls, id = ""): Promise<void> {
 
 function showJobs(chat: ChatControls): void {
   const rows = tasksOf(chat, "job").map(({ id, state, exitCode, label }) => [
-    id,
+    shortId(id),
     exitCode === undefined ? state : `exited with ${exitCode}`,
     label,
   ]);
@@ -120,11 +126,11 @@ async function workflows(chat: ChatControls, rest: string): Promise<void> {
   }
   if (verb)
     throw new UsageError("Use /workflows to list them, or /workflows save <name> [run] to keep a run's script.");
-  const saved = [...listSavedScripts(process.cwd()).scripts];
+  const saved = listScripts(process.cwd()).scripts;
   chat.show(
     listing(
       "Saved scripts",
-      saved.map(([key, { meta }]) => [key, headline(meta.description ?? "", 200)]),
+      saved.map((script) => [script.name, headline(script.description, 200)]),
     ),
   );
   const runs = listRuns(process.cwd()).runs.slice(0, ROWS / 2);
@@ -146,6 +152,8 @@ async function ultraloop(chat: ChatControls, rest: string): Promise<void> {
 }
 
 function resume({ session }: ChatControls, rest: string): Promise<void> {
+  const isStuck = session.feed.halt || ["failed", "stopped"].includes(session.report().status);
+  if (!isStuck) throw new UsageError("The turn is not paused, and has not failed.");
   const [, agents] = /^--max-agents (\d+)$/.exec(rest) ?? [];
   return session.resume(agents ? { maxAgents: Number(agents) } : rest ? { budget: rest } : {});
 }
@@ -184,12 +192,13 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   { name: "exit", description: "Leave the chat. The work goes on.", run: (chat) => chat.quit() },
 ];
 
-/** Says whether the text was a command. A path at the start of a message is none. */
-export async function runSlashCommand(chat: ChatControls, text: string): Promise<boolean> {
+/** Says whether the text was a command. A path at the start of a message is none, and nor is an answer such as /tmp. */
+export async function runSlashCommand(chat: ChatControls, text: string, isAnswer: boolean): Promise<boolean> {
   const [, name, rest = ""] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(text) ?? [];
   if (name === undefined) return false;
   const wanted = name.toLowerCase().replace(/^quit$/, "exit");
   const command = SLASH_COMMANDS.find((one) => one.name === wanted);
+  if (!command && isAnswer) return false;
   if (!command) throw new UsageError(`There is no command /${name}. /help lists them.`);
   await command.run(chat, rest.trim());
   return true;

@@ -1,6 +1,6 @@
 import { engineStatus, prepareEngine, stopEngine } from "../../client/engine.js";
 import { identify } from "../../client/sessions/listing.js";
-import { UsageError } from "../../protocol/errors.js";
+import { messageOf, UsageError } from "../../protocol/errors.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import type { JsonFlag } from "./records.js";
 
@@ -26,7 +26,7 @@ export async function stop({ json }: JsonFlag): Promise<void> {
   const interrupted = await stopEngine();
   say(
     "The engine is stopped.",
-    ...interrupted.map((runId) => `Interrupted a run. To continue it: stepflow resume ${runId}`),
+    ...interrupted.map((runId) => `Ended the worker of ${runId}. To continue its work: stepflow resume ${runId}`),
   );
   if (json) status({ json });
 }
@@ -39,7 +39,14 @@ export async function ui(reference: string | undefined): Promise<void> {
     throw new UsageError(
       `Runs use the Temporal cluster at ${cluster}. Open its own web UI: a workflow's id there is the run's id.`,
     );
-  print(
-    `${server.uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows${runId === undefined ? "" : `/${runId}`}`,
+  const page = runId === undefined ? "" : `/${encodeURIComponent(runId)}`;
+  const url = `${server.uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows${page}`;
+  print(url);
+  // A program that reads the address wants no window, unless it names a browser.
+  const browser = process.env["BROWSER"];
+  if (!process.stdout.isTTY && !browser) return;
+  const { default: open } = await import("open");
+  await open(url, browser ? { app: { name: browser } } : {}).catch((error: unknown) =>
+    say(`No browser could be opened (${messageOf(error)}). Open that address yourself.`),
   );
 }

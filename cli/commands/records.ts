@@ -1,42 +1,74 @@
-import { listRuns, readDetails, readTask } from "../../client/inspect.js";
+import { listRuns, type RunListing, readDetails, readTask } from "../../client/inspect.js";
 import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
+import { UsageError } from "../../protocol/errors.js";
 import { headline } from "../../protocol/text.js";
+import { formatUsage } from "../../protocol/work/usage.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
-import { formatUsage, localTime, table } from "../views/format.js";
+import { localTime, table } from "../views/format.js";
 import { summaryLines, taskTable } from "../views/summary.js";
-import { transcriptLines } from "../views/transcript.js";
+import { outputSoFar, passageLines, passagesOf } from "../views/transcript.js";
 
 export interface JsonFlag {
   json?: boolean;
 }
 
-export function runs({ json }: JsonFlag): void {
-  const { runs: listed, problems } = listRuns(process.cwd());
-  for (const text of problems) showNotice({ kind: "warning", text });
+export interface ShowFlags extends JsonFlag {
+  html?: string | true;
+}
+
+const RECENT_RUNS = 10;
+const NO_RUNS = "This project has no runs yet. Try one: stepflow run audit --rehearse";
+
+function runTable(listed: RunListing[]): string[] {
   const rows = listed.map(({ runId, status, rehearsal, createdAt, name }) => [
     runId,
     rehearsal ? `${status} (rehearsal)` : status,
     localTime(createdAt),
     headline(name, 60),
   ]);
+  return table([["RUN", "STATUS", "STARTED", "NAME"], ...rows]);
+}
+
+export function runs({ json }: JsonFlag): void {
+  const { runs: listed, problems } = listRuns(process.cwd());
+  for (const text of problems) showNotice({ kind: "warning", text });
   if (json) printJson(listed);
-  else if (rows.length > 0) print(...table([["RUN", "STATUS", "STARTED", "NAME"], ...rows]));
-  else say("This project has no runs yet. Try one: stepflow run audit --rehearse");
+  else if (listed.length > 0) print(...runTable(listed));
+  else say(NO_RUNS);
 }
 
-function showTask(run: string, reference: string, { json }: JsonFlag): void {
-  const task = readTask(process.cwd(), run, reference);
-  if (json) printJson(task);
-  else
-    print(
-      `Task ${task.id} (${task.role ?? task.kind}): ${task.state}. ${formatUsage(task.usage)}.`,
-      ...transcriptLines(task.transcript),
-    );
+export async function workflows({ json }: JsonFlag): Promise<void> {
+  const { listScripts } = await import("../../client/saved.js");
+  const { scripts, problems: broken } = listScripts(process.cwd());
+  const { runs: all, problems } = listRuns(process.cwd());
+  const recent = all.slice(0, RECENT_RUNS);
+  for (const text of [...broken, ...problems]) showNotice({ kind: "warning", text });
+  if (json) return printJson({ scripts, runs: recent });
+  const rows = scripts.map(({ name, source, description }) => [headline(name, 80), source, headline(description, 120)]);
+  print(
+    ...table([["SCRIPT", "SOURCE", "DESCRIPTION"], ...rows]),
+    "",
+    ...(all.length > 0 ? runTable(recent) : [NO_RUNS]),
+  );
+  if (all.length > recent.length) print(`\`stepflow runs\` lists all ${all.length}.`);
 }
 
-export async function show(reference: string, task: string | undefined, flags: JsonFlag): Promise<void> {
+async function showTask(run: string, reference: string, { json }: JsonFlag): Promise<void> {
+  const task = await readTask(process.cwd(), run, reference);
+  if (json) return printJson(task);
+  print(
+    `Task ${task.id} (${task.role ?? task.kind}): ${task.state}. ${formatUsage(task.usage)}.`,
+    ...passageLines([...passagesOf(task.transcript), ...outputSoFar(task.output)]),
+  );
+}
+
+export async function show(reference: string, task: string | undefined, flags: ShowFlags): Promise<void> {
   const { id, isSession } = identify(process.cwd(), reference);
+  if (flags.html !== undefined) {
+    if (task !== undefined) throw new UsageError("--html shows the whole run, so leave the task out.");
+    return (await import("../page/write.js")).writePage(id, flags.html);
+  }
   if (task !== undefined) return showTask(id, task, flags);
   if (isSession) return (await import("./session.js")).showSession(id, flags);
   const run = openRun(id);

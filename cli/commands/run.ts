@@ -1,7 +1,7 @@
 import { listRuns, readDetails } from "../../client/inspect.js";
 import { parseArgs, readArgsFile } from "../../client/project.js";
 import { type ResumeOptions, resumeRun } from "../../client/runs/resume.js";
-import type { Run } from "../../client/runs/run.js";
+import { openRun, type Run } from "../../client/runs/run.js";
 import { type StartOptions, startRun } from "../../client/runs/start.js";
 import { identify, listSessions } from "../../client/sessions/listing.js";
 import { Session } from "../../client/sessions/session.js";
@@ -9,33 +9,36 @@ import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
-import { print, printJson, printResult, say, showNotice } from "../terminal.js";
+import { canDrawLive } from "../live/capability.js";
+import { type OutputFlags, printOutcome } from "../outcome.js";
+import { printJson, say, showNotice } from "../terminal.js";
 import { REHEARSAL_NOTE, summaryLines } from "../views/summary.js";
 import { pauseOnInterrupt, watchRun } from "../watch.js";
 import { attendTurn } from "./session.js";
 
-interface OutputFlags {
-  json?: boolean;
-  detach?: boolean;
-}
-
 export type ResumeFlags = ResumeOptions & OutputFlags & { all?: boolean };
 export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & { args?: string; argsFile?: string };
 
-/** Follows the run to its end or its pause, unless it is to be detached, and prints its result unless JSON is wanted. */
-async function attendRun(run: Run, since: number, { json, detach }: OutputFlags): Promise<RunReport> {
+/** Says whether the person has left the run to go on by itself. */
+async function watch(run: Run, since: number, { events }: OutputFlags): Promise<boolean> {
+  if (!events && canDrawLive()) return (await import("../live/live.js")).watchLive(run, since);
+  await watchRun(run, since, events);
+  return false;
+}
+
+/** Follows the run to its end or its pause, unless it is to be detached. */
+async function attendRun(run: Run, since: number, flags: OutputFlags): Promise<RunReport> {
   const { model, rehearsal } = readDetails(process.cwd(), run.id);
   say(rehearsal ? `Run ${run.id}. ${REHEARSAL_NOTE}` : `Run ${run.id}${model ? `, on ${model}` : ""}`);
-  if (detach) {
-    say(`It goes on in the background. To follow it: stepflow resume ${run.id}`);
-    if (!json) print(run.id);
-    return run.report();
-  }
-  await watchRun(run, since);
+  const isDetached = flags.detach || (await watch(run, since, flags));
   const report = run.report();
-  if (!json && report.value !== null) printResult(report.value);
-  say(...summaryLines(report, readDetails(process.cwd(), run.id)));
-  process.exitCode ||= EXIT_CODES[report.status];
+  printOutcome(run.id, report, flags);
+  if (isDetached) {
+    say(`It goes on in the background. To follow it: stepflow attach ${run.id}`);
+  } else {
+    say(...summaryLines(report, readDetails(process.cwd(), run.id)));
+    process.exitCode ||= EXIT_CODES[report.status];
+  }
   return report;
 }
 
@@ -96,4 +99,11 @@ export async function resume(reference: string | undefined, flags: ResumeFlags):
   if (work.length === 0) say("No run of this project is interrupted.");
   const reports = await attend(work, since, flags);
   if (flags.json) printJson(flags.all ? reports : reports[0]);
+}
+
+/** It changes nothing: a run that is paused or has ended stays so. Only a worker that has died is started again. */
+export async function attach(reference: string, flags: OutputFlags): Promise<void> {
+  const { id, isSession } = identify(process.cwd(), reference);
+  const [report] = await attend([isSession ? Session.open(id) : openRun(id)], Date.now(), flags);
+  if (flags.json) printJson(report);
 }

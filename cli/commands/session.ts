@@ -8,8 +8,9 @@ import type { Notify } from "../../protocol/notices.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
 import { withAttachment } from "../../protocol/sessions/markup.js";
 import type { Message } from "../../protocol/sessions/turns.js";
+import { type OutputFlags, printOutcome } from "../outcome.js";
 import { readPipedInput } from "../piped-input.js";
-import { print, printJson, printResult, say, showNotice } from "../terminal.js";
+import { print, printJson, say, showNotice } from "../terminal.js";
 import { localTime, table } from "../views/format.js";
 import { taskTable } from "../views/summary.js";
 import { turnSummary } from "../views/turn.js";
@@ -22,18 +23,17 @@ function enter({ continue: continues, session, ...flags }: SessionFlags, onNotic
   return Session.enter({ ...flags, session: continues ? "last" : session, onNotice });
 }
 
-/** Follows the turn to its end or its pause, and prints its answer unless JSON is wanted. */
+/** Follows the turn to its end or its pause, unless it is to be detached. */
 export async function attendTurn(
   session: Session,
   turn: Turn | undefined,
   since: number,
-  { json, detach }: JsonFlag & { detach?: boolean },
+  { json, events, detach }: OutputFlags,
 ): Promise<TurnReport> {
   say(`Session ${session.id}, on ${session.setup.models.default}`);
-  if (!detach) await watchTurn(session, turn?.id, since);
+  if (!detach) await watchTurn(session, turn?.id, since, events);
   const report = session.report(turn);
-  if (!json && detach) print(session.id);
-  else if (!json && report.value !== null) printResult(report.value);
+  printOutcome(session.id, report, { json, events, detach });
   say(...turnSummary(report));
   if (!detach) process.exitCode ||= EXIT_CODES[report.status];
   return report;

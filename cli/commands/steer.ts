@@ -34,7 +34,7 @@ export async function steer(order: TaskOrder): Promise<void> {
   const { label, runId } = await steerTask(process.cwd(), order, showNotice);
   say(
     `${DONE[order.kind]}: ${label}`,
-    ...(order.kind === "retry" ? [`To follow the run: stepflow resume ${runId}`] : []),
+    ...(order.kind === "retry" ? [`To follow the run: stepflow attach ${runId}`] : []),
   );
 }
 

@@ -1,15 +1,13 @@
-import { plural } from "../../protocol/text.js";
-import { tokensOf, type Usage } from "../../protocol/work/usage.js";
-
-export function formatUsage(usage: Usage): string {
-  const { costUsd } = usage;
-  const cost = costUsd === null ? "price unknown" : `$${costUsd.toFixed(costUsd > 0 && costUsd < 0.1 ? 4 : 2)}`;
-  return `${plural(tokensOf(usage), "token")}, ${cost}`;
-}
-
 export function localTime(iso: string): string {
   const time = new Date(iso);
   return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}
+
+/** A count in at most five characters. */
+export function compact(count: number): string {
+  if (count < 1000) return `${count}`;
+  const [size, unit] = count < 999_500 ? [1e3, "k"] : count < 999_500_000 ? [1e6, "M"] : [1e9, "B"];
+  return `${Number((count / size).toPrecision(3))}${unit}`;
 }
 
 /** Rows in aligned columns. */

@@ -3,7 +3,7 @@ import { type Step, USER } from "../../protocol/sessions/channels.js";
 import type { Notification } from "../../protocol/sessions/turns.js";
 import { headline, plural } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
-import { formatUsage } from "./format.js";
+import { formatUsage } from "../../protocol/work/usage.js";
 
 function matchLines(job: string, { lines, more, last }: Matches): string[] {
   return [

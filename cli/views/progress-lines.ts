@@ -1,28 +1,36 @@
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
 import { formatDuration, headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
-import { tokensOf } from "../../protocol/work/usage.js";
-import { formatUsage, indent } from "./format.js";
+import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
+import { indent } from "./format.js";
+
+/** The line of an event that is no progress, and that stays on the screen in any view. */
+export function messageLine(event: RunEvent): string | undefined {
+  if (event.type === "log") return indent(event.text, "  | ");
+  if (event.type === "warning") return `Warning: ${indent(event.text).trimStart()}`;
+  return event.type === "run.interrupted" ? `Interrupted: ${event.reason}` : undefined;
+}
 
 /** Turns a run's events into plain lines. */
 export class ProgressLines {
   readonly progress = new RunProgress();
-  private ended = 0;
+  private readonly ended = new Set<string>();
 
   lineFor(event: RunEvent): string | undefined {
     const task = "task" in event ? this.progress.tasks.get(event.task) : undefined;
     const isFirstStart = task?.startedAt === undefined;
     this.progress.apply(event);
     switch (event.type) {
+      case "run.started":
+        this.ended.clear();
+        return undefined;
+      case "task.submitted":
+        this.ended.delete(event.task);
+        return undefined;
       case "phase":
         return `== ${headline(event.title, 100)}`;
-      case "log":
-        return indent(event.text, "  | ");
-      case "warning":
-        return `Warning: ${indent(event.text).trimStart()}`;
-      case "run.interrupted":
-        return `Interrupted: ${event.reason}`;
       case "run.held":
         return `Holding back for ${formatDuration(event.until - event.at)}: ${headline(event.reason, 200)}`;
       case "task.state":
@@ -32,15 +40,16 @@ export class ProgressLines {
       case "task.ended":
         return this.endLine(event);
       default:
-        return undefined;
+        return messageLine(event);
     }
   }
 
   private endLine(event: Extract<RunEvent, { type: "task.ended" }>): string | undefined {
     const task = this.progress.tasks.get(event.task);
-    this.ended++;
+    if (event.task !== MAIN) this.ended.add(event.task);
     if (!task || event.reused) return undefined;
-    const facts = [`${this.ended}/${this.progress.tasks.size}`];
+    const { tasks } = this.progress;
+    const facts = [`${this.ended.size}/${tasks.size - Number(tasks.has(MAIN))}`];
     if (event.exitCode !== undefined) facts.push(`exit code ${event.exitCode}`);
     if (task.startedAt !== undefined) facts.push(formatDuration(event.at - task.startedAt));
     if (tokensOf(event.usage) > 0) facts.push(formatUsage(event.usage));

@@ -1,9 +1,11 @@
 import type { RunDetails } from "../../client/inspect.js";
+import { NO_PHASE } from "../../protocol/runs/phases.js";
 import type { Failure, TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { headline, plural } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
-import { formatUsage, indent, table } from "./format.js";
+import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
+import { indent, table } from "./format.js";
 
 export const REHEARSAL_NOTE =
   "This is a rehearsal: every answer is a placeholder. No model is called, no command is run and no file is changed.";
@@ -28,13 +30,18 @@ function jobCounts({ tasks }: RunDetails): string[] {
   return jobs.length === 0 ? [] : [plural(jobs.length, "job") + (nonZero > 0 ? ` (${nonZero} exited non-zero)` : "")];
 }
 
-function nextStep({ runId, status, paused, failures }: RunReport, { runningCommands }: RunDetails): string[] {
+function nextStep(
+  { runId, status, rehearsal, paused, failures }: RunReport,
+  { runningCommands }: RunDetails,
+): string[] {
   const resume = `stepflow resume ${runId}`;
   switch (status) {
     case "completed":
-      return [];
+      return [
+        rehearsal ? "To run it for real, leave out --rehearse." : `To look through it: stepflow show ${runId} --html`,
+      ];
     case "running":
-      return [`To follow it: ${resume}`];
+      return [`To follow it: stepflow attach ${runId}`];
     case "waiting":
       return ["To see what it waits for: stepflow inbox"];
     case "failed":
@@ -55,18 +62,52 @@ function nextStep({ runId, status, paused, failures }: RunReport, { runningComma
   }
 }
 
-const BRANCH_NOTES = {
+export const BRANCH_NOTES = {
   integration: "the merged work: review it, then `git merge` it",
   merged: "merged",
   unmerged: "not merged",
 };
 
+/** Tasks with one cause are named after it, up to this many. */
+const MAX_NAMED = 20;
+
 export function failureLines(failures: Failure[]): string[] {
-  const lines = failures.map(
-    ({ task, label, error }) =>
-      `  - ${label}${task ? ` [${shortId(task)}]` : ""}: ${indent(error, "    ").trimStart()}`,
-  );
-  return lines.length > 0 ? [`${plural(lines.length, "failure")}:`, ...lines] : [];
+  const byCause = new Map<string, string[]>();
+  for (const { task, label, error } of failures) {
+    const names = byCause.get(error) ?? [];
+    names.push(task ? `${label} [${shortId(task)}]` : label);
+    byCause.set(error, names);
+  }
+  const lines = [...byCause].flatMap(([error, names]) => {
+    const cause = indent(error, "    ").trimStart();
+    if (names.length === 1) return [`  - ${names[0]}: ${cause}`];
+    const more = names.length > MAX_NAMED ? [`and ${names.length - MAX_NAMED} more, which --json lists`] : [];
+    return [
+      `  - ${names.length} times: ${cause}`,
+      ...[...names.slice(0, MAX_NAMED), ...more].map((name) => `      ${name}`),
+    ];
+  });
+  return lines.length > 0 ? [`${plural(failures.length, "failure")}:`, ...lines] : [];
+}
+
+/** A run with no phases has nothing to break down. A rehearsal spends nothing, and its counts are its point. */
+function phaseTable({ phases, usage, rehearsal }: RunReport): string[] {
+  if (phases.every(({ title }) => title === null)) return [];
+  const hasJobs = phases.some(({ jobs }) => jobs > 0);
+  const row = (title: string, agents: string, jobs: string, cost: string): string[] => [
+    `  ${title}`,
+    agents,
+    ...(hasJobs ? [jobs] : []),
+    ...(rehearsal ? [] : [cost]),
+  ];
+  const rest = usageSince(sumUsage(phases.map((phase) => phase.usage)), usage);
+  return table([
+    row("PHASE", "AGENTS", "JOBS", "COST"),
+    ...phases.map((phase) =>
+      row(headline(phase.title ?? NO_PHASE, 40), `${phase.agents}`, `${phase.jobs}`, formatUsage(phase.usage)),
+    ),
+    ...(tokensOf(rest) > 0 ? [row("(earlier passes)", "", "", formatUsage(rest))] : []),
+  ]);
 }
 
 export function summaryLines(report: RunReport, details: RunDetails): string[] {
@@ -76,6 +117,7 @@ export function summaryLines(report: RunReport, details: RunDetails): string[] {
     `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), formatUsage(usage)].join(", ")}.`,
     ...(paused ? [paused.reason] : []),
     ...failureLines(failures),
+    ...phaseTable(report),
     ...(branches.length > 0 ? ["Branches:"] : []),
     ...branches.map(({ name, state }) => `  - ${name} (${BRANCH_NOTES[state]})`),
     `${hasResult ? "Result" : "Records"}: ${details.savedAt}`,
@@ -83,14 +125,18 @@ export function summaryLines(report: RunReport, details: RunDetails): string[] {
   ];
 }
 
+export function stateOf({ state, health = "ok", exitCode }: TaskProgress): string {
+  return health !== "ok" ? `${state} (${health})` : exitCode ? `${state} (exit code ${exitCode})` : state;
+}
+
 export function taskTable(tasks: TaskProgress[]): string[] {
-  const rows = tasks.map(({ id, kind, state, health = "ok", role, phase = "", label, usage, exitCode }) => [
-    shortId(id),
-    health !== "ok" ? `${state} (${health})` : exitCode ? `${state} (exit code ${exitCode})` : state,
-    role ?? kind,
-    headline(phase, 40),
-    kind === "agent" ? formatUsage(usage) : "",
-    label,
+  const rows = tasks.map((task) => [
+    shortId(task.id),
+    stateOf(task),
+    headline(task.role ?? task.kind, 40),
+    headline(task.phase ?? "", 40),
+    task.kind === "agent" ? formatUsage(task.usage) : "",
+    task.label,
   ]);
   return rows.length === 0 ? [] : table([["TASK", "STATE", "ROLE", "PHASE", "USAGE", "LABEL"], ...rows]);
 }

@@ -1,36 +1,81 @@
+import { isRecord, tryParseJson } from "../../protocol/json.js";
+import type { Outcome } from "../../protocol/work/calls.js";
 import type { ReplyPart, TranscriptEntry } from "../../protocol/work/transcript.js";
-import { formatUsage, indent } from "./format.js";
+import { formatUsage } from "../../protocol/work/usage.js";
+import { indent } from "./format.js";
 
-function partLine(part: ReplyPart): string {
-  if (part.type === "tool-call") return indent(`${part.name} ${part.input}`, "  > ");
-  return indent(part.text, part.type === "reasoning" ? "  ~ " : "  ");
+interface Part {
+  type: ReplyPart["type"];
+  text: string;
 }
 
-export function transcriptLines(entries: TranscriptEntry[]): string[] {
-  return entries.flatMap((entry): string[] => {
+/** One step of a transcript, as every view of it shows it. */
+export interface Passage {
+  kind: "given" | "reply" | "output" | "error" | "result";
+  title: string;
+  parts: Part[];
+}
+
+function passage(kind: Passage["kind"], title: string, text: string): Passage[] {
+  return text === "" && kind === "given" ? [] : [{ kind, title, parts: [{ type: "text", text: text.trimEnd() }] }];
+}
+
+export function valueText(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+function endPassages(outcome: Outcome, isJob: boolean): Passage[] {
+  const value = tryParseJson(outcome.json ?? "");
+  const failure = outcome.kind === "failed" ? passage("error", "Failed", outcome.error) : [];
+  if (value === undefined) return failure;
+  if (!isJob || !isRecord(value)) return [...passage("result", "Result", valueText(value)), ...failure];
+  const { exitCode, output, logPath } = value;
+  const facts = [exitCode !== null && `exit code ${valueText(exitCode)}`, logPath && `all in ${valueText(logPath)}`];
+  return [...passage("output", `Output (${facts.filter(Boolean).join(", ")})`, valueText(output)), ...failure];
+}
+
+export function passagesOf(entries: TranscriptEntry[]): Passage[] {
+  const isJob = entries[0]?.kind === "launch";
+  return entries.flatMap((entry): Passage[] => {
     switch (entry.kind) {
       case "start":
-        return entry.prompt === "" ? [] : ["", "Prompt", indent(entry.prompt)];
+        return passage("given", "Prompt", entry.prompt);
       case "launch":
-        return ["", "Command", indent(entry.command)];
+        return passage("given", "Command", entry.command);
       case "compaction":
-        return ["", `Compacted (${formatUsage(entry.usage)})`, indent(entry.summary)];
-      case "reply":
-        return ["", `${entry.model} (${formatUsage(entry.usage)})`, ...entry.parts.map(partLine)];
+        return passage("reply", `Compacted (${formatUsage(entry.usage)})`, entry.summary);
+      case "reply": {
+        const parts = entry.parts.map((part) =>
+          part.type === "tool-call" ? { type: part.type, text: `${part.name} ${part.input}` } : part,
+        );
+        return [{ kind: "reply", title: `${entry.model} (${formatUsage(entry.usage)})`, parts }];
+      }
       case "tool":
-        return ["", `${entry.name}${entry.isError ? " (error)" : ""}`, indent(entry.output.trimEnd())];
+        return passage(
+          entry.isError ? "error" : "output",
+          entry.name + (entry.isError ? " (error)" : ""),
+          entry.output,
+        );
       case "note":
-        return [
-          "",
-          entry.reason === "message" || entry.reason === "follow-up" ? "Message" : "stepflow",
-          indent(entry.text),
-        ];
+        return passage("given", ["message", "follow-up"].includes(entry.reason) ? "Message" : "stepflow", entry.text);
       case "end":
-        return entry.outcome.kind === "failed"
-          ? ["", "Failed", indent([entry.outcome.error, entry.outcome.json].filter(Boolean).join("\n"))]
-          : ["", "Result", indent(entry.outcome.json)];
+        return endPassages(entry.outcome, isJob);
       default:
         return [];
     }
   });
+}
+
+export function outputSoFar(output = ""): Passage[] {
+  return output === "" ? [] : passage("output", "Output so far", output);
+}
+
+export const MARGINS = { text: "  ", reasoning: "  ~ ", "tool-call": "  > " };
+
+export function passageLines(passages: Passage[]): string[] {
+  return passages.flatMap(({ title, parts }) => [
+    "",
+    title.replaceAll("\n", " "),
+    ...parts.map(({ type, text }) => indent(text, MARGINS[type])),
+  ]);
 }

@@ -1,12 +1,13 @@
 import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { plural } from "../../protocol/text.js";
-import { formatUsage } from "./format.js";
+import { formatUsage } from "../../protocol/work/usage.js";
 import { failureLines } from "./summary.js";
 
 function nextStep({ sessionId, status, paused }: TurnReport): string {
   if (status === "completed" || status === "partial") return `To go on talking: stepflow chat --session ${sessionId}`;
   if (status === "waiting") return "To see what it waits for: stepflow inbox";
-  const purpose = status === "running" ? "follow" : status === "failed" ? "retry" : "continue";
+  if (status === "running") return `To follow it: stepflow attach ${sessionId}`;
+  const purpose = status === "failed" ? "retry" : "continue";
   return `To ${purpose} it: stepflow resume ${sessionId}${paused?.flags ? ` ${paused.flags}` : ""}`;
 }
 

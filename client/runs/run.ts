@@ -9,7 +9,7 @@ import type { RunReport } from "../../protocol/runs/run.js";
 /** A run lives in a process of its own, and goes on when this one exits. */
 export interface Run {
   readonly id: string;
-  /** The events of the current pass, from its start until it ends or pauses. Revives the run's worker if that has died. */
+  /** The events from the start of the current pass, until the run ends or pauses. Revives the run's worker if that has died. */
   events(): AsyncIterable<RunEvent>;
   /** Waits for the end, or a pause. It resolves whether or not the run succeeded, so look at `status`. */
   result(): Promise<RunReport>;

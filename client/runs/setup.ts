@@ -6,9 +6,11 @@ import { isTrusted } from "../../project/config/trust.js";
 import { readInstructions } from "../../project/instructions.js";
 import { projectRoot } from "../../project/paths.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { Limits, Setup } from "../../protocol/runs/run.js";
 import type { Delegation } from "../../protocol/setup/delegation.js";
+import type { ModelSetup } from "../../protocol/setup/models.js";
 import { type RunOptions, withOptions } from "./options.js";
 
 const DEFAULT_MAX_AGENTS = 1000;
@@ -36,8 +38,19 @@ function delegationOf({ agents, subagent }: Config, root: string): Delegation {
   };
 }
 
+/** Work that calls no model goes on without the one that the settings name, if that cannot be reached. */
+export function modelsIfAny(config: Config, notify: Notify): ModelSetup {
+  try {
+    return setUpModels(config, process.env);
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    notify({ kind: "warning", text: error.message });
+    return setUpModels({ ...config, providers: {}, models: {} }, {});
+  }
+}
+
 /** What the user's files, environment and options offer a run or a session in `cwd` right now. */
-export function readSetup(cwd: string, options: RunOptions, notify: Notify): Setup {
+export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolean }, notify: Notify): Setup {
   const { config, warnings } = loadConfig(cwd);
   const { roles, problems } = loadRoles(cwd);
   for (const text of [...warnings, ...problems]) notify({ kind: "warning", text });
@@ -46,7 +59,10 @@ export function readSetup(cwd: string, options: RunOptions, notify: Notify): Set
     directory: relative(root, cwd),
     limits: limitsOf(config),
     permissions: { ...config.permissions, onApproval: "wait" },
-    models: setUpModels(config, process.env, options.model),
+    models:
+      options.rehearse && options.model === undefined
+        ? modelsIfAny(config, notify)
+        : setUpModels(config, process.env, options.model),
     roles,
     delegation: delegationOf(config, root),
     instructions: readInstructions(cwd),
@@ -61,7 +77,11 @@ export function readSetup(cwd: string, options: RunOptions, notify: Notify): Set
 export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notify): Setup {
   const setup = folder.setup();
   const model = options.model ?? setup.models.default;
-  const now = readSetup(resolve(folder.projectRoot, setup.directory), { model }, notify);
+  const now = readSetup(
+    resolve(folder.projectRoot, setup.directory),
+    { model, rehearse: folder.manifest().rehearsal },
+    notify,
+  );
   if (folder.isSession) {
     const { concurrency, maxAgents } = setup.limits;
     const limits = { ...now.limits, concurrency, maxAgents };

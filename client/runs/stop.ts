@@ -7,7 +7,7 @@ async function closeExecution(id: string): Promise<void> {
   const { settings } = loadEngineSettings();
   const address = settings.address ?? runningServer()?.address;
   if (address === undefined) return;
-  const { terminateExecution } = await import("../../engine/terminate.js");
+  const { terminateExecution } = await import("../../engine/requests.js");
   await terminateExecution(settings, address, id);
 }
 

@@ -1,17 +1,17 @@
 import { Follower } from "../../project/control/follow.js";
 import type { OrderBook } from "../../project/records/orders.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
-import { readLines } from "../../project/system/json-lines.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { isRequest } from "../../protocol/runs/orders.js";
 import { RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import type { Pause } from "../../protocol/runs/run.js";
 import { applyEvent } from "../../protocol/sessions/changes.js";
+import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Request } from "../../protocol/sessions/requests.js";
 import { awaitedRun, canRest, emptyState, isSettled } from "../../protocol/sessions/state.js";
 import type { Message, Notification } from "../../protocol/sessions/turns.js";
-import { shortId } from "../../protocol/work/tasks.js";
-import type { DatedEntry } from "../../protocol/work/transcript.js";
+import { matchTasks } from "../inspect.js";
+import { TranscriptFeed } from "../transcript-feed.js";
 
 export interface Happening {
   event: RunEvent;
@@ -19,33 +19,10 @@ export interface Happening {
   run?: string;
   /** The user's message that it takes up. */
   message?: Message;
+  /** The message that it cancels before it was taken up. */
+  dropped?: Message;
   /** The notification that it raises. */
   notification?: Notification;
-}
-
-/** One task's transcript as it grows. */
-export class TranscriptFeed {
-  private readonly folder: RunFolder;
-  private readonly task: string;
-  private offset = 0;
-  private length = 0;
-
-  constructor(folder: RunFolder, task: string) {
-    this.folder = folder;
-    this.task = task;
-  }
-
-  read(): DatedEntry[] {
-    const { entries, end } = readLines<DatedEntry>(this.folder.transcriptPath(this.task), this.offset);
-    this.offset = end;
-    this.length += entries.length;
-    return entries;
-  }
-
-  /** What has been streamed of the reply that comes next. */
-  draft(): string {
-    return this.folder.draft(this.task, this.length).read();
-  }
 }
 
 /** Follows a session, and the run that it waits for, through their records. */
@@ -53,7 +30,7 @@ export class SessionFeed {
   readonly state = emptyState();
   readonly progress = new RunProgress();
   /** The run that the main agent waits for. */
-  run: { folder: RunFolder; pass: number; follower: Follower; progress: RunProgress } | undefined;
+  run: { folder: RunFolder; follower: Follower; progress: RunProgress } | undefined;
   /** Why nothing moves until a person says so. */
   halt: Pause | undefined;
   private readonly folder: RunFolder;
@@ -107,15 +84,21 @@ export class SessionFeed {
   /** A person has asked for the work to go on. */
   renew(): void {
     this.follower.renew();
+    this.halt = undefined;
   }
 
-  /** One of the session's own, or of the run that it waits for, by its id as it is shown. */
-  task(id: string): (TaskProgress & { runId?: string }) | undefined {
-    const { progress, run } = this;
-    const own = progress.tasks.get(id);
-    if (own || !run) return own;
-    const task = run.progress.tasks.get(id) ?? [...run.progress.tasks.values()].find((one) => shortId(one.id) === id);
-    return task && { ...task, runId: run.folder.runId };
+  /** The session's own, and those of the run that it waits for. */
+  get tasks(): TaskProgress[] {
+    return [...this.progress.tasks.values(), ...(this.run?.progress.tasks.values() ?? [])];
+  }
+
+  /** The one of {@link tasks} that an id, a label, or a unique prefix of an id names. */
+  task(reference: string): (TaskProgress & { runId?: string }) | undefined {
+    const own = this.progress.tasks.get(reference);
+    if (own || reference === "" || reference === MAIN) return own;
+    const [task, other] = matchTasks(this.tasks, reference);
+    if (!task || other) return undefined;
+    return this.progress.tasks.has(task.id) ? task : { ...task, runId: this.run?.folder.runId };
   }
 
   transcript(task: string): TranscriptFeed {
@@ -125,17 +108,19 @@ export class SessionFeed {
 
   private take(event: RunEvent): Happening {
     const message = event.type === "stint.started" ? this.state.queue.find(({ id }) => id === event.stint) : undefined;
+    const [next] = this.state.queue;
     if (event.type === "request") this.served.add(event.key);
     this.progress.apply(event);
-    return { event, message: message?.message, notification: applyEvent(this.state, event) };
+    const notification = applyEvent(this.state, event);
+    const dropped = event.type === "request" && next !== this.state.queue[0] ? next?.message : undefined;
+    return { event, message: message?.message, dropped, notification };
   }
 
   private attachRun(): void {
     const id = awaitedRun(this.state);
     const folder = id === undefined ? undefined : this.folder.runBeside(id);
-    const pass = folder?.manifest().pass ?? 0;
-    if (id === this.run?.folder.runId && pass === this.run?.pass) return;
-    this.run = folder && { folder, pass, follower: new Follower(folder, Infinity), progress: new RunProgress() };
+    if (id === this.run?.folder.runId) return;
+    this.run = folder && { folder, follower: new Follower(folder, Infinity), progress: new RunProgress() };
   }
 
   private readRun(): Happening[] {

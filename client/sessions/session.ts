@@ -106,8 +106,8 @@ export class Session {
   async say(given: Message): Promise<Turn> {
     const { budget, onNotice } = this.options;
     const message = { ...given, budget: given.budget ?? (budget === undefined ? undefined : parseBudget(budget)) };
-    const isPaused = !isMeantToGoOn(this.folder);
-    if (isPaused) {
+    await this.keepHalted();
+    if (!isMeantToGoOn(this.folder)) {
       onNotice?.({ kind: "info", text: "The session was paused. This message ends the turn that it was in." });
       await this.give({ kind: "cancel" });
     }
@@ -144,6 +144,7 @@ export class Session {
   /** Ends the present turn with the children that it started, or else one task. */
   async cancel(task?: string): Promise<void> {
     if (task !== undefined && !this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "skip", task });
+    await this.keepHalted();
     await this.give(task === undefined ? { kind: "cancel" } : { kind: "stop", tasks: [task] });
     if (task === undefined) await this.goOn();
   }
@@ -202,6 +203,11 @@ export class Session {
   private async give(request: Request, id = newOrderId()): Promise<string> {
     await this.folder.orders().give({ kind: "request", request }, id);
     return id;
+  }
+
+  /** A turn that the user sees as halted must take no step before it hears from them, so its interruption becomes a pause. */
+  private async keepHalted(): Promise<void> {
+    if (this.feed.halt && !this.feed.hasSettled()) await pauseRun(this.folder);
   }
 
   private async goOn(): Promise<void> {

@@ -7,14 +7,14 @@ const POLL_MS = 25;
 /** A worker that dies this often with nothing to show for it will die again. */
 const MAX_FRUITLESS_REVIVALS = 3;
 
-/** Reads the events of the current pass as they come, from its start. */
+/** Reads the events of the current pass as they come, from its start, and those of any pass that takes its place. */
 export class Follower {
   /** Set by {@link read} while the pass has ended, is paused, or has been left by its worker. */
   isOver = false;
   /** Why the worker has left on purpose, if it did so after the time `since`. */
   interruption: string | undefined;
   private readonly folder: RunFolder;
-  private readonly ofThisPass: string;
+  private readonly firstPass: number;
   private since: number;
   private offset = 0;
   private revivals = 0;
@@ -23,30 +23,31 @@ export class Follower {
   constructor(folder: RunFolder, since: number) {
     this.folder = folder;
     this.since = since;
-    this.ofThisPass = `${folder.manifest().pass}/`;
+    this.firstPass = folder.manifest().pass;
   }
 
   /** The events since it was last asked. */
   read(): RunEvent[] {
-    const { folder, ofThisPass } = this;
+    const { folder } = this;
     // Read before the events, so that none written before the end is missed.
     this.isHeld = folder.lock.holder() !== undefined;
     const { ended, paused, pass } = folder.manifest();
     const { entries, end } = folder.events(this.offset);
     this.offset = end;
     const events = entries.filter(
-      ({ id, type, at }) => id.startsWith(ofThisPass) && (type !== "run.interrupted" || at >= this.since),
+      ({ id, type, at }) =>
+        Number.parseInt(id, 10) >= this.firstPass && (type !== "run.interrupted" || at >= this.since),
     );
     if (events.some(({ type }) => type === "task.ended" || type === "request")) this.revivals = 0;
     if (!this.isHeld && !ended && !paused && this.revivals >= MAX_FRUITLESS_REVIVALS) {
       const reason = `Its worker keeps dying. ${folder.file("workerLog")} may say why.`;
-      events.push({ type: "run.interrupted", reason, id: `${ofThisPass}abandoned`, at: Date.now() });
+      events.push({ type: "run.interrupted", reason, id: `${pass}/abandoned`, at: Date.now() });
       this.revivals = 0;
     }
     const last = events.at(-1);
     if (last) this.interruption = last.type === "run.interrupted" ? last.reason : undefined;
     const hasLeft = ended !== undefined || this.interruption !== undefined;
-    this.isOver = `${pass}/` !== ofThisPass || paused !== undefined || (!this.isHeld && hasLeft);
+    this.isOver = paused !== undefined || (!this.isHeld && hasLeft);
     return events;
   }
 
@@ -64,7 +65,7 @@ export class Follower {
   }
 }
 
-/** The events of the run's current pass, until it ends, pauses or is interrupted. A worker that dies is started again. */
+/** The run's events from the start of its current pass, until it ends, pauses or is interrupted. A worker that dies is started again. */
 export async function* follow(folder: RunFolder, since: number): AsyncGenerator<RunEvent> {
   for (const follower = new Follower(folder, since); ; await sleep(POLL_MS)) {
     yield* follower.read();

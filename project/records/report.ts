@@ -1,22 +1,18 @@
 import type { InboxItem } from "../../protocol/runs/orders.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
+import { buildReport } from "../../protocol/runs/report.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
 import { stateAfter } from "../../protocol/sessions/changes.js";
 import { awaitedRun } from "../../protocol/sessions/state.js";
 import { usageOf } from "../../protocol/work/transcript.js";
-import { sumUsage } from "../../protocol/work/usage.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** A run's events added up, with what its unfinished tasks have cost so far. */
 export function readProgress(folder: RunFolder): RunProgress {
   const progress = RunProgress.of(folder.events().entries);
-  for (const id of progress.unfinished) {
-    const usage = usageOf(folder.transcript(id));
-    progress.spending.set(id, usage);
-    const task = progress.tasks.get(id);
-    if (task) task.usage = usage;
-  }
+  for (const id of progress.unfinished) progress.spend(id, usageOf(folder.transcript(id)));
+  if (!folder.lock.holder()) progress.halt();
   return progress;
 }
 
@@ -44,32 +40,11 @@ export function readStatus(folder: RunFolder): RunStatus {
   return !isHeld ? "interrupted" : readInbox(folder).length > 0 ? "waiting" : "running";
 }
 
-export function buildReport(folder: RunFolder, progress: RunProgress, status: RunStatus): RunReport {
-  const { runId, name, rehearsal, paused } = folder.manifest();
-  const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
-  return {
-    runId,
-    name,
-    status,
-    rehearsal,
-    value: null,
-    usage: sumUsage(progress.spending.values()),
-    agents: {
-      total: agents.length,
-      completed: agents.filter(({ state }) => state === "completed").length,
-      failed: agents.filter(({ state }) => state === "failed" || state === "rejected").length,
-      reused: agents.filter(({ reused }) => reused).length,
-    },
-    failures: progress.failures,
-    branches: [],
-    paused: status === "paused" ? paused : undefined,
-  };
-}
-
 /** The result of a run that has ended, or else how far it has come. */
 export function readReport(folder: RunFolder): RunReport {
   const status = readStatus(folder);
-  return folder.manifest().ended ? folder.required("result") : buildReport(folder, readProgress(folder), status);
+  const manifest = folder.manifest();
+  return manifest.ended ? folder.required("result") : buildReport(manifest, readProgress(folder), status);
 }
 
 export function runAwaitedBy(session: RunFolder): RunFolder | undefined {

@@ -25,6 +25,7 @@ const FILES = {
   journal: "journal.jsonl",
   result: "result.json",
   resultText: "result.md",
+  page: "run.html",
   evidence: "evidence.jsonl",
   snapshot: "files.json",
   cleaned: "cleaned.json",

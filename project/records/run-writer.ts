@@ -6,6 +6,7 @@ import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { Order } from "../../protocol/runs/orders.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
+import { buildReport } from "../../protocol/runs/report.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
 import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
@@ -16,7 +17,7 @@ import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
 import { Serial } from "../system/serial.js";
 import { takeSnapshot } from "../workspace/snapshot.js";
-import { buildReport, readProgress } from "./report.js";
+import { readProgress } from "./report.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** A file of lines to which each entry is written once, however often it is offered. */
@@ -148,7 +149,7 @@ export class RunWriter {
     const status = statusOf(ending, progress);
     const value = ending.kind === "returned" ? (JSON.parse(ending.json) as Json) : null;
     await Promise.all([
-      writeJson(folder.file("result"), { ...buildReport(folder, progress, status), value, branches }),
+      writeJson(folder.file("result"), { ...buildReport(manifest, progress, status), value, branches }),
       typeof value === "string"
         ? writeDurably(folder.file("resultText"), value)
         : rm(folder.file("resultText"), { force: true }),

@@ -7,18 +7,39 @@ import { type Refuse, readMeta } from "./meta.js";
 
 const NO_IMPORTS =
   "A script cannot import modules. Run a command with job(), give the work to agent(), or pass data in with --args.";
-const NO_DEFAULT_EXPORT =
-  "A script has no default export. Write its steps at the top level, and give its result with `return`.";
+const AT_THE_TOP = "Write the script's steps at the top level, and give its result with `return`.";
+const NO_DEFAULT_EXPORT = `A script has no default export. ${AT_THE_TOP}`;
+const NEVER_CALLED = `Nothing calls a function that a script exports. ${AT_THE_TOP}`;
 
-function scriptError(file: string, line: number, column: number, reason: string): UsageError {
-  return new UsageError(`${file}:${line}:${column}: ${reason}`);
+export interface Place {
+  line: number;
+  column: number;
+}
+
+export class CompileError extends UsageError {
+  readonly file: string;
+  readonly place: Place;
+  readonly reason: string;
+
+  constructor(file: string, place: Place, reason: string) {
+    super(`${file}:${place.line}:${place.column}: ${reason}`);
+    this.file = file;
+    this.place = place;
+    this.reason = reason;
+  }
+}
+
+export function placeOf(code: string, node: Node): Place {
+  const { line, column } = getLineInfo(code, node.start);
+  return { line, column: column + 1 };
 }
 
 /** Both parsers end their messages with "(line:column)". Only acorn counts columns from 0. */
 function syntaxError(file: string, error: unknown, firstColumn: 0 | 1): UsageError {
   const [, reason, line, column] = /^(.*) \((\d+):(\d+)\)$/s.exec(messageOf(error)) ?? [];
   if (reason === undefined) return new UsageError(`${file}: ${messageOf(error)}`);
-  return scriptError(file, Number(line), Number(column) + 1 - firstColumn, `Syntax error: ${reason}`);
+  const place = { line: Number(line), column: Number(column) + 1 - firstColumn };
+  return new CompileError(file, place, `Syntax error: ${reason}`);
 }
 
 function stripTypes(source: string, file: string): string {
@@ -30,7 +51,7 @@ function stripTypes(source: string, file: string): string {
   }
 }
 
-function parseScript(code: string, file: string): Program {
+export function parseScript(code: string, file: string): Program {
   try {
     return parse(code, {
       ecmaVersion: "latest",
@@ -49,19 +70,32 @@ function metaOf({ declaration }: ExportNamedDeclaration, refuse: Refuse): Script
   return value ? readMeta(value, refuse) : undefined;
 }
 
+function isExportedFunction(node: Program["body"][number]): boolean {
+  return node.type === "ExportNamedDeclaration" && node.declaration?.type === "FunctionDeclaration";
+}
+
+/** A declaration that awaits nothing, and so does none of a script's work. */
+function isConstant(node: Program["body"][number]): boolean {
+  const declaration = node.type === "ExportNamedDeclaration" ? node.declaration : node;
+  return (
+    declaration?.type === "VariableDeclaration" &&
+    declaration.declarations.every(({ init }) => !init || /Literal|Object|Array|Function/.test(init.type))
+  );
+}
+
 /** Turns a script into the body of an async function. Nothing in it is run, and no line moves. */
 export function compileScript(source: string, file: string): { code: string; meta: ScriptMeta } {
   const plain = source.replace(/^#!/, "//");
   const parsed = /\.[cm]?ts$/.test(file) ? stripTypes(plain, file) : plain;
   const refuse: Refuse = (node, reason) => {
-    const { line, column } = getLineInfo(parsed, node.start);
-    throw scriptError(file, line, column + 1, reason);
+    throw new CompileError(file, placeOf(parsed, node), reason);
   };
   const refuseImport = (node: Node): never => refuse(node, NO_IMPORTS);
 
   let code = parsed;
   let meta: ScriptMeta = {};
-  walk(parseScript(parsed, file), {
+  const program = parseScript(parsed, file);
+  walk(program, {
     ImportDeclaration: refuseImport,
     ImportExpression: refuseImport,
     ExportAllDeclaration: refuseImport,
@@ -77,5 +111,7 @@ export function compileScript(source: string, file: string): { code: string; met
       code = `${code.slice(0, node.start)};${code.slice(node.start + 1, end).replace(/./g, " ")}${code.slice(end)}`;
     },
   });
+  const [exported, ...others] = program.body.filter((node) => node.type !== "FunctionDeclaration" && !isConstant(node));
+  if (exported && [exported, ...others].every(isExportedFunction)) refuse(exported, NEVER_CALLED);
   return { code, meta };
 }

@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, extname, join, resolve, sep } from "node:path";
+import { basename, dirname, extname, join, resolve, sep } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import { type CompiledScript, type Dialect, MAX_SCRIPT_BYTES } from "../../protocol/setup/script.js";
 import { displayPath, packagePath, projectFolders } from "../paths.js";
 import { listFolder, readUserText, unlessMissing } from "../system/files.js";
 import { compileScript } from "./compile.js";
 
-const SCRIPT_FILE = /(?<!\.d)\.[cm]?[jt]s$/;
+export const SCRIPT_FILE = /(?<!\.d)\.[cm]?[jt]s$/;
 /** A script's folder decides its dialect. The first wins. */
 export const SAVED_FOLDERS: Record<Dialect, string> = {
   stepcode: join(".stepcode", "workflows", "saved"),
@@ -54,11 +54,15 @@ export function loadScriptText(cwd: string, source: string): LoadedScript {
   };
 }
 
+export function bundledFolder(): string {
+  return packagePath("examples", "bundled");
+}
+
 /** The script files of each folder that holds saved scripts, the folder that wins first. */
-function savedFiles(cwd: string): string[][] {
+export function savedFiles(cwd: string): string[][] {
   const under = (bases: string[]): string[] =>
     Object.values(SAVED_FOLDERS).flatMap((saved) => bases.map((base) => join(base, saved)));
-  return [...under(projectFolders(cwd)), ...under([homedir()]), packagePath("examples", "bundled")].map((folder) =>
+  return [...under(projectFolders(cwd)), ...under([homedir()]), bundledFolder()].map((folder) =>
     listFolder(folder)
       .filter((name) => SCRIPT_FILE.test(name))
       .map((name) => join(folder, name)),
@@ -101,6 +105,12 @@ export function loadSavedScript(cwd: string, name: string): LoadedScript {
   }
   const skipped = problems.map((problem) => `\nNot searched: ${problem}`).join("");
   throw new UsageError(`There is no script file or saved script "${name}". Saved: ${[...names].join(", ")}.${skipped}`);
+}
+
+/** Where `workflow({ scriptPath })` looks: from the working directory, and then beside the script at `caller`. */
+export function locateScript(cwd: string, path: string, caller: string): string {
+  const beside = resolve(dirname(caller), path);
+  return !isFile(resolve(cwd, path)) && isFile(beside) ? beside : resolve(cwd, path);
 }
 
 export function loadScript(cwd: string, fileOrName: string): LoadedScript {

@@ -1,6 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { mkdir, open } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { messageOf, systemCodeOf, UsageError } from "../../protocol/errors.js";
 
@@ -20,6 +20,15 @@ export function unlessMissing<T>(read: () => T): T | undefined {
 
 export function listFolder(path: string): string[] {
   return unlessMissing(() => readdirSync(path).sort()) ?? [];
+}
+
+/** The files at or under `path` whose names fit. It follows symbolic links, entering each real folder once. */
+export function filesUnder(path: string, name: RegExp, entered = new Set<string>()): string[] {
+  if (!unlessMissing(() => statSync(path))?.isDirectory()) return name.test(path) ? [path] : [];
+  const real = realpathSync(path);
+  if (entered.has(real)) return [];
+  entered.add(real);
+  return listFolder(path).flatMap((entry) => filesUnder(join(path, entry), name, entered));
 }
 
 /** A file that a person wrote, without its byte order mark and with `\n` line ends. */

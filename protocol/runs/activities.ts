@@ -1,4 +1,5 @@
 import type { SessionState } from "../sessions/state.js";
+import { asMarkdownText, headline } from "../text.js";
 import type {
   AgentCall,
   EvidenceCall,
@@ -14,17 +15,29 @@ import type { Usage } from "../work/usage.js";
 import type { RunEvent } from "./events.js";
 import type { JournalEntry, Memory } from "./journal.js";
 import type { Order } from "./orders.js";
+import type { TaskProgress } from "./progress.js";
 import type { Ending, RunSetup, Setup } from "./run.js";
 import type { RunStatus } from "./status.js";
 
 export const RUN_WORKFLOW = "run";
 export const SESSION_WORKFLOW = "session";
 
+/** The query that gives a run's report. */
+export const STATUS_QUERY = "status";
+
 /** The signal with which a worker tells a session that nobody is looking at it. */
 export const REST_SIGNAL = "rest";
 
 /** A silent attempt is taken for dead after this long, which bounds how soon work goes on after a crash. */
 export const HEARTBEAT_TIMEOUT_MS = 5000;
+
+/** What Temporal's web UI shows of an execution even when it has no worker, in Markdown. */
+export function captionOf(id: string, title: string): { staticSummary: string; staticDetails: string } {
+  return {
+    staticSummary: asMarkdownText(headline(title, 60)),
+    staticDetails: `For its transcripts and its result: \`stepflow show ${id}\``,
+  };
+}
 
 export interface RunInput {
   /** The workflow continues as new once its history has this many events. */
@@ -54,6 +67,8 @@ export interface Opened extends Pick<Setup, "limits" | "delegation"> {
 export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
   rehearsal: boolean;
   memory: Memory;
+  /** The agents that a script's agents have delegated to and that have ended, which running the script again does not meet. */
+  delegated: TaskProgress[];
 }
 
 export interface RecordBatch {

@@ -28,6 +28,8 @@ export class RunProgress {
   readonly unfinished = new Set<string>();
   /** What each task waits for a person to decide. */
   readonly inbox = new Map<string, InboxItem>();
+  /** The titles that the latest pass has reached, in order. `null` stands for the tasks that are in no phase. */
+  readonly phases = new Set<string | null>();
   failures: Failure[] = [];
 
   static of(events: Iterable<RunEvent>): RunProgress {
@@ -42,10 +44,14 @@ export class RunProgress {
       case "run.started":
         this.tasks.clear();
         this.inbox.clear();
+        this.phases.clear();
         this.failures = [];
         break;
       case "run.paused":
-        for (const other of this.tasks.values()) if (other.state === "working") this.move(other, "submitted");
+        this.halt();
+        break;
+      case "phase":
+        this.phases.add(event.title);
         break;
       case "run.ended":
         for (const other of this.tasks.values()) this.move(other, "canceled");
@@ -54,7 +60,8 @@ export class RunProgress {
         this.failures.push({ task: null, label: event.label, error: event.error });
         break;
       case "task.submitted": {
-        const { task: id, kind, role, label, phase, parent, turn } = event;
+        const { task: id, kind, role, label, parent, turn, phase = this.tasks.get(parent ?? "")?.phase } = event;
+        this.phases.add(phase ?? null);
         this.tasks.set(id, { id, kind, role, label, phase, parent, turn, state: "submitted", usage: NO_USAGE });
         break;
       }
@@ -77,6 +84,24 @@ export class RunProgress {
       }
       default:
     }
+  }
+
+  /** Notes what a task that has not ended has cost so far, which only its transcript says. */
+  spend(id: string, usage: Usage): void {
+    this.spending.set(id, usage);
+    const task = this.tasks.get(id);
+    if (task) task.usage = usage;
+  }
+
+  /** Takes on a task that has ended, without its events. */
+  inherit(task: TaskProgress): void {
+    this.tasks.set(task.id, task);
+    if (task.error !== undefined) this.failures.push({ task: task.id, label: task.label, error: task.error });
+  }
+
+  /** No task is at work any more, since the run is paused or has lost its worker. */
+  halt(): void {
+    for (const task of this.tasks.values()) if (task.state === "working") this.move(task, "submitted");
   }
 
   /** Says whether the task could still move. */

@@ -6,6 +6,7 @@ import type { Role } from "../setup/roles.js";
 import type { CompiledScript } from "../setup/script.js";
 import type { Budget } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
+import type { PhaseTotals } from "./phases.js";
 import type { Failure } from "./progress.js";
 import type { EndStatus, RunStatus } from "./status.js";
 
@@ -92,6 +93,8 @@ export interface RunReport {
   value: Json;
   usage: Usage;
   agents: { total: number; completed: number; failed: number; reused: number };
+  /** Of the latest pass, in the order in which the script reached them. */
+  phases: PhaseTotals[];
   failures: Failure[];
   /** Known once the run has ended. */
   branches: Branch[];

@@ -11,7 +11,7 @@ type Event = RunEventBody & { at: number };
 
 function cancel(state: SessionState, all: boolean): void {
   // A message that has yet to be taken up is the present turn, and the one before is not meant.
-  if (!all && !state.stint && state.queue.splice(0).length > 0) return;
+  if (!all && !state.stint && state.queue.shift()) return;
   const channels = state.channels.filter(
     ({ turn, parent, isAwaited }) => all || (isAwaited && parent === MAIN) || turn === state.turn?.id,
   );

@@ -28,6 +28,8 @@ export interface Role {
   model?: string;
   effort?: string;
   maxTurns?: number;
+  /** In a script, each agent of this role gets a worktree of its own. */
+  isolated?: true;
   /** What in the file had no effect. Shown when the role is listed or first used. */
   warnings: string[];
 }

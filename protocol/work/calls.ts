@@ -6,6 +6,7 @@ import { NO_USAGE, type Usage } from "./usage.js";
 /** What an agent may touch, on top of what its role and the permissions allow. */
 export interface Confinement {
   tools?: string[];
+  disallowedTools?: string[];
   readOnly?: string[];
   writable?: string[];
 }

@@ -1,3 +1,5 @@
+import { plural } from "../text.js";
+
 export interface Usage {
   /** Includes tokens read from or written to the provider's cache. */
   inputTokens: number;
@@ -8,13 +10,15 @@ export interface Usage {
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, costUsd: 0 };
 
+export function addUsage(total: Usage, part: Usage): void {
+  total.inputTokens += part.inputTokens;
+  total.outputTokens += part.outputTokens;
+  total.costUsd = total.costUsd === null || part.costUsd === null ? null : total.costUsd + part.costUsd;
+}
+
 export function sumUsage(parts: Iterable<Usage>): Usage {
   const total = { ...NO_USAGE };
-  for (const part of parts) {
-    total.inputTokens += part.inputTokens;
-    total.outputTokens += part.outputTokens;
-    total.costUsd = total.costUsd === null || part.costUsd === null ? null : total.costUsd + part.costUsd;
-  }
+  for (const part of parts) addUsage(total, part);
   return total;
 }
 
@@ -33,4 +37,13 @@ export function amountOf(usage: Usage, unit: "tokens" | "usd"): number | null {
 
 export function tokensOf(usage: Usage): number {
   return usage.inputTokens + usage.outputTokens;
+}
+
+/** Nothing if the price is unknown. */
+export function formatCost({ costUsd }: Usage): string {
+  return costUsd === null ? "" : `$${costUsd.toFixed(costUsd > 0 && costUsd < 0.1 ? 4 : 2)}`;
+}
+
+export function formatUsage(usage: Usage): string {
+  return `${plural(tokensOf(usage), "token")}, ${formatCost(usage) || "price unknown"}`;
 }

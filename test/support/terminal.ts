@@ -2,8 +2,10 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished } from "vitest";
+import { TYPE_AHEAD_MS } from "../../dist/cli/desk.js";
 import { CLI } from "./machine.js";
 import { scratchFolder } from "./project.js";
 
@@ -11,10 +13,18 @@ import { scratchFolder } from "./project.js";
 export const HAS_TERMINALS = process.platform === "linux";
 
 /** The CLI on a real pseudo-terminal, whose output a terminal emulator draws. */
-export function openTerminal(project, args, { cols = 100, rows = 40 } = {}) {
+export function openTerminal(project, args, { cols = 100, rows = 40, env: extra } = {}) {
   const facts = join(scratchFolder(), "facts");
   const command = `stty cols ${cols} rows ${rows}; echo "$$ $(tty)" >"$FACTS"; exec "$NODE" "$CLI" ${args.join(" ")}`;
-  const env = { ...project.env, NODE: process.execPath, CLI, FACTS: facts, SHELL: "/bin/sh", TERM: "xterm-256color" };
+  const env = {
+    ...project.env,
+    NODE: process.execPath,
+    CLI,
+    FACTS: facts,
+    SHELL: "/bin/sh",
+    TERM: "xterm-256color",
+    ...extra,
+  };
   const child = spawn("script", ["-qefc", command, "/dev/null"], { cwd: project.dir, env });
   const screen = new xterm.Terminal({ cols, rows, scrollback: 5000, allowProposedApi: true });
   const fact = (index) => readFileSync(facts, "utf8").trim().split(" ")[index];
@@ -36,6 +46,12 @@ export function openTerminal(project, args, { cols = 100, rows = 40 } = {}) {
     press: (keys) => child.stdin.write(keys),
     /** Pasted, so that no list of completions opens. */
     enter: (text) => terminal.press(`\x1b[200~${text}\x1b[201~\r`),
+    /** Answers an item of the inbox, once it has been shown for long enough to count as seen. */
+    async answer(shown, text) {
+      await terminal.shows(shown);
+      await sleep(TYPE_AHEAD_MS);
+      terminal.enter(text);
+    },
     shows: (pattern) => expect.poll(() => terminal.text(), { interval: 50 }).toMatch(pattern),
     loses: (pattern) => expect.poll(() => terminal.text(), { interval: 50 }).not.toMatch(pattern),
     resize(width) {

@@ -92,26 +92,29 @@ describe("approvals", () => {
     expect(project.model.turns).toHaveLength(3);
   });
 
-  test.runIf(HAS_TERMINALS)("on a terminal they are asked inline, like questions", async () => {
-    const project = await createProject({
-      files: {
-        "a/file": "",
-        "script.js": `return [(await job("rm -r a")).ok, await ask("Which?", { choices: ["left", "right"] })];`,
-      },
-    });
-    const terminal = openTerminal(project, ["run", "script.js"]);
-    for (const [prompt, reply, next] of [
-      ["Type y or n", "y", "Type your answer"],
-      ["Type your answer", "2", "completed."],
-    ]) {
-      await terminal.shows(prompt);
-      await expect
-        .poll(() => terminal.bytes.includes(next) || !terminal.press(`${reply}\n`), { interval: 1000 })
-        .toBe(true);
-    }
-    expect(await terminal.exited).toBe(0);
-    expect((await report(project)).value).toEqual([true, "right"]);
-  });
+  test.runIf(HAS_TERMINALS)(
+    "on a terminal that cannot be redrawn they are asked between the lines, like questions",
+    async () => {
+      const project = await createProject({
+        files: {
+          "a/file": "",
+          "script.js": `return [(await job("rm -r a")).ok, await ask("Which?", { choices: ["left", "right"] })];`,
+        },
+      });
+      const terminal = openTerminal(project, ["run", "script.js"], { env: { TERM: "dumb" } });
+      for (const [prompt, reply, next] of [
+        ["Type y or n", "y", "Type your answer"],
+        ["Type your answer", "2", "completed."],
+      ]) {
+        await terminal.shows(prompt);
+        await expect
+          .poll(() => terminal.bytes.includes(next) || !terminal.press(`${reply}\n`), { interval: 1000 })
+          .toBe(true);
+      }
+      expect(await terminal.exited).toBe(0);
+      expect((await report(project)).value).toEqual([true, "right"]);
+    },
+  );
 });
 
 describe("steering", () => {

@@ -166,7 +166,9 @@ describe("statuses", () => {
     const run = await project.run(
       `await agent("ok"); try { await agent("x", { agentType: "wizard" }); } catch (error) { return error.message; }`,
     );
-    expect(run.value).toBe('There is no role "wizard". The roles are explore, general, planner, review.');
+    expect(run.value).toBe(
+      `There is no role "wizard". The roles are explore, general, planner, review. (agent type 'wizard' not found)`,
+    );
     expect(run.status).toBe("partial");
   });
 

@@ -132,12 +132,9 @@ test("the chat streams Markdown as text, takes pastes, approvals and questions, 
   await chat.shows(/\n {2}(word ){14}word\n {2}(word ){14}word\n/);
 
   chat.enter("Clean, and run a workflow");
-  await chat.shows(/│ The main agent needs your approval to\n│ run: rm -r src/);
-  chat.enter("n keep the sources");
-  await chat.shows(/│ run: rm -r build/);
-  chat.enter("y");
-  await chat.shows(/│ Which one\?\n│ 1\. red\n│ 2\. blue/);
-  chat.enter("2");
+  await chat.answer(/│ The main agent needs your approval to\n│ run: rm -r src/, "n keep the sources");
+  await chat.answer(/│ run: rm -r build/, "y");
+  await chat.answer(/│ Which one\?\n│ 1\. red\n│ 2\. blue/, "2");
   await chat.shows(/Finished\./);
   expect(project.has("build")).toBe(false);
   expect(toolResults(project).join()).toMatch(/denied it \("keep the sources"\)[^]*\nblue\n/);

@@ -1,16 +1,17 @@
-function refuse(what: string, instead: string): never {
-  throw new Error(`${what} is not available, because a script must take the same path when it is resumed. ${instead}`);
+import { nondeterministic } from "../../../protocol/setup/script-api.js";
+
+function refuse(call: Parameters<typeof nondeterministic>[0]): never {
+  throw new Error(nondeterministic(call));
 }
 
 /** Takes the clock and chance away. Dates that are given a value work as usual, in UTC. */
 export function enforceDeterminism(): void {
-  const passTime = "Pass the time in with --args.";
-  Math.random = () => refuse("Math.random()", "Vary by an item's index, or pass a seed in with --args.");
-  Date.now = () => refuse("Date.now()", passTime);
+  Math.random = () => refuse("Math.random()");
+  Date.now = () => refuse("Date.now()");
   globalThis.Date = new Proxy(Date, {
-    apply: () => refuse("Date()", passTime),
+    apply: () => refuse("Date()"),
     construct: (target, args, newTarget) =>
-      args.length === 0 ? refuse("new Date()", passTime) : (Reflect.construct(target, args, newTarget) as Date),
+      args.length === 0 ? refuse("new Date()") : (Reflect.construct(target, args, newTarget) as Date),
   });
   Date.prototype.constructor = Date;
   // What these show depends on the clock or the garbage collector.

@@ -1,13 +1,7 @@
 import { siteOf } from "../../../protocol/setup/script.js";
+import { MISSING_GLOBALS } from "../../../protocol/setup/script-api.js";
 import { OUT_OF_MEMORY } from "../messages.js";
 import { send } from "./host.js";
-
-const USE_A_TASK = "Run a command with job(), or give the work to agent().";
-const MISSING_GLOBALS = new Map([
-  ["require", `A script cannot load modules. ${USE_A_TASK}`],
-  ["process", `A script has no process. Pass values in with --args. ${USE_A_TASK}`],
-  ["fetch", `A script has no network. ${USE_A_TASK}`],
-]);
 
 /** Errors that are already among the run's failures. */
 const recorded = new WeakSet<object>();

@@ -1,5 +1,6 @@
 import { isRecord, type Json } from "../../../protocol/json.js";
 import type { CompiledScript } from "../../../protocol/setup/script.js";
+import { PHASE_TAKES_NO_CALLBACK } from "../../../protocol/setup/script-api.js";
 import type { ScriptCall } from "../../../protocol/work/calls.js";
 import type { Start } from "../messages.js";
 import { demand, type ScriptContext, spent, valueByDialect } from "./calls.js";
@@ -20,9 +21,7 @@ function log(...parts: unknown[]): void {
 }
 
 function phase(context: ScriptContext, title: unknown, callback: unknown): void {
-  if (typeof callback === "function") {
-    throw new TypeError("phase() takes no callback. Call phase(title), then write the phase's steps after it.");
-  }
+  if (typeof callback === "function") throw new TypeError(PHASE_TAKES_NO_CALLBACK);
   if (typeof title !== "string") throw new TypeError(`phase() takes a title, as text, but was given ${show(title)}.`);
   context.phase = title;
   send({ type: "event", event: { type: "phase", title } });

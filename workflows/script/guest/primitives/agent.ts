@@ -4,22 +4,6 @@ import type { AgentCall } from "../../../../protocol/work/calls.js";
 import { type Answer, request, type ScriptContext } from "../calls.js";
 import { isTextList, Options, subjectOf } from "./options.js";
 
-const OPTIONS = [
-  "label",
-  "phase",
-  "agentType",
-  "schema",
-  "model",
-  "effort",
-  "retries",
-  "timeoutMs",
-  "isolation",
-  "worktree",
-  "toolProfile",
-  "readOnly",
-  "writable",
-];
-
 function toolsOf(options: Options): string[] | undefined {
   const profile = options.read(
     "toolProfile",
@@ -32,7 +16,7 @@ function toolsOf(options: Options): string[] | undefined {
 
 export function requestAgent(context: ScriptContext, prompt: unknown, given: unknown): Promise<Answer> {
   const text = subjectOf("agent", "prompt", prompt);
-  const options = new Options("agent", given, OPTIONS);
+  const options = new Options("agent", given);
   const phase = options.caption("phase") ?? context.phase;
   const call: AgentCall = {
     kind: "agent",
@@ -44,6 +28,7 @@ export function requestAgent(context: ScriptContext, prompt: unknown, given: unk
     worktree: options.worktree(),
     isolated: options.read("isolation", '"worktree"', (value) => value === "worktree") && true,
     tools: toolsOf(options),
+    disallowedTools: options.list("disallowedTools"),
     readOnly: options.list("readOnly"),
     writable: options.list("writable"),
   };

@@ -3,11 +3,9 @@ import type { QuestionCall } from "../../../../protocol/work/calls.js";
 import { request, type ScriptContext, valueByDialect } from "../calls.js";
 import { Options, subjectOf } from "./options.js";
 
-const OPTIONS = ["choices", "default", "timeoutMs", "label", "phase"];
-
 export function ask(context: ScriptContext, question: unknown, given: unknown): Promise<unknown> {
   const text = subjectOf("ask", "question", question);
-  const options = new Options("ask", given, OPTIONS);
+  const options = new Options("ask", given);
   const choices = options.list("choices");
   const fallback = options.read("default", "text, a number, true or false", (value): value is Json =>
     ["string", "number", "boolean"].includes(typeof value),

@@ -34,7 +34,11 @@ async function fanOut(
   return results;
 }
 
-export function parallel(tasks: unknown): Promise<unknown[]> {
+export function parallel(tasks: unknown, more: unknown): Promise<unknown[]> {
+  if (typeof more === "function")
+    throw new TypeError(
+      "parallel() takes one list of tasks. To call a function for each item, use pipeline(items, fn).",
+    );
   const entries = listOf(tasks, "parallel() takes a list of functions or promises");
   return fanOut("parallel entry", entries, (task) => (typeof task === "function" ? (task as () => unknown)() : task));
 }

@@ -8,18 +8,6 @@ import { briefFor, type Part, type Round, SCHEMAS, type Situation } from "./iter
 import { job } from "./job.js";
 import { Options } from "./options.js";
 
-const OPTIONS = [
-  "spec",
-  "maxIterations",
-  "stopWhenSpecCoverage",
-  "stagnationLimit",
-  "planner",
-  "developer",
-  "qa",
-  "artifactPath",
-  "evidencePath",
-  "check",
-];
 /** Five rounds go into every prompt, each with this much of its check's output. */
 const CHECK_OUTPUT_CHARS = 4000;
 
@@ -35,7 +23,7 @@ interface Loop extends Situation {
 }
 
 function readLoop(context: ScriptContext, given: unknown): Loop {
-  const options = new Options("iterate", given, OPTIONS);
+  const options = new Options("iterate", given);
   const spec = options.text("spec");
   if (!spec?.trim()) throw new TypeError('iterate() needs a spec: iterate({ spec: "what to build" }).');
   const isShare = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1;

@@ -4,8 +4,6 @@ import { request, type ScriptContext } from "../calls.js";
 import { Options, subjectOf } from "./options.js";
 import { worktreeAt } from "./worktree.js";
 
-const OPTIONS = ["label", "phase", "cwd", "env", "timeoutMs", "worktree", "rerun"];
-
 function environmentOf(options: Options): JobCall["env"] {
   const isVariable = ([name, value]: [string, unknown]): boolean =>
     /^[A-Za-z_]\w*$/.test(name) && ["string", "number", "boolean"].includes(typeof value);
@@ -21,7 +19,7 @@ function environmentOf(options: Options): JobCall["env"] {
 /** A job that is refused, lost, skipped or out of time is a failure of the run, and still a result for the script. */
 export function job(context: ScriptContext, command: unknown, given: unknown): Promise<JobResult> {
   const text = subjectOf("job", "command", command);
-  const options = new Options("job", given, OPTIONS);
+  const options = new Options("job", given);
   const call: JobCall = {
     kind: "job",
     command: text,

@@ -1,4 +1,5 @@
 import { isRecord } from "../../../../protocol/json.js";
+import { type Primitive, unknownOption } from "../../../../protocol/setup/script-api.js";
 import { show, warn } from "../errors.js";
 
 /** Ten years. */
@@ -21,11 +22,12 @@ export class Options {
   private readonly primitive: string;
   private readonly given: Record<string, unknown>;
 
-  constructor(primitive: string, given: unknown, known: readonly string[]) {
+  constructor(primitive: Primitive, given: unknown) {
     const options = given ?? {};
     if (!isRecord(options)) throw new TypeError(`The options of ${primitive}() must be an object, not ${show(given)}.`);
     for (const name of Object.keys(options)) {
-      if (!known.includes(name)) warn(`${primitive}() has no option "${name}". It has ${known.join(", ")}.`);
+      const problem = unknownOption(primitive, name);
+      if (problem) warn(problem);
     }
     this.primitive = primitive;
     this.given = options;

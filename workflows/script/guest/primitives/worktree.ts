@@ -33,7 +33,7 @@ async function open(name: string, setup: string | undefined, phase: string | und
 /** A name stands for one worktree in the whole run, which is made and set up once. */
 export function worktree(context: ScriptContext, given: unknown, options: unknown): Promise<Worktree> {
   const name = subjectOf("worktree", "name", given);
-  const setup = new Options("worktree", options, ["setup"]).text("setup");
+  const setup = new Options("worktree", options).text("setup");
   const tree = opened.get(name) ?? open(name, setup, context.phase);
   opened.set(name, tree);
   return tree;

@@ -1,7 +1,7 @@
 import { createReadStream, statSync } from "node:fs";
 import { buffer, text } from "node:stream/consumers";
-import type { JobFolder } from "../../project/jobs.js";
-import { unlessMissing } from "../../project/system/files.js";
+import type { JobFolder } from "./jobs.js";
+import { unlessMissing } from "./system/files.js";
 
 function sizeOf(job: JobFolder): number {
   return unlessMissing(() => statSync(job.outputPath).size) ?? 0;

@@ -5,7 +5,7 @@ import { printable } from "../terminal.js";
 export type Paint = (text: string) => string;
 
 function painter(format: Parameters<typeof styleText>[0]): Paint {
-  return (text) => (process.env["NO_COLOR"] ? text : styleText(format, text));
+  return (text) => (process.env["NO_COLOR"] ? text : styleText(format, text, { validateStream: false }));
 }
 
 export const plain: Paint = (text) => text;
@@ -38,7 +38,7 @@ export const EDITOR: EditorTheme = {
   selectList: { selectedPrefix: accent, selectedText: accent, description: dim, scrollInfo: dim, noMatch: dim },
 };
 
-/** Anyone's text, as the chat can measure and show it. */
+/** Anyone's text, as a view can measure and show it. */
 export function safe(text: string): string {
   return printable(text).replaceAll("\t", "   ");
 }

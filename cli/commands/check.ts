@@ -1,0 +1,52 @@
+import type { CheckedFile, Problem } from "../../client/checks/files.js";
+import { USAGE_EXIT_CODE } from "../../protocol/runs/status.js";
+import { plural } from "../../protocol/text.js";
+import { print, printJson, say, showNotice } from "../terminal.js";
+import { indent } from "../views/format.js";
+import type { JsonFlag } from "./records.js";
+
+/** Each message once, at its first place, in the form that editors link. */
+function problemLines({ file, problems }: CheckedFile): string[] {
+  const byMessage = new Map<string, Problem[]>();
+  for (const problem of problems) byMessage.set(problem.message, [...(byMessage.get(problem.message) ?? []), problem]);
+  return [...byMessage].map(([message, [first, ...again]]) => {
+    const place = [file, first?.line, first?.column].filter(Boolean).join(":");
+    const lines = again
+      .slice(0, 10)
+      .map(({ line }) => line)
+      .join(", ");
+    const also =
+      again.length === 0
+        ? ""
+        : ` (also on line${again.length > 1 ? "s" : ""} ${lines}${again.length > 10 ? ", …" : ""})`;
+    return `${place}: ${first?.severity}: ${indent(message).trimStart()}${also}`;
+  });
+}
+
+export async function check(given: string[], { json }: JsonFlag): Promise<void> {
+  const { checkFiles } = await import("../../client/checks/files.js");
+  const files = checkFiles(process.cwd(), given, showNotice);
+  const problems = files.flatMap((file) => file.problems);
+  const count = (severity: Problem["severity"]): number => problems.filter((one) => one.severity === severity).length;
+  const kinds = (kind: CheckedFile["kind"]): string => plural(files.filter((one) => one.kind === kind).length, kind);
+  if (json) printJson(files);
+  else print(...files.flatMap(problemLines));
+  say(
+    files.length === 0
+      ? "There is nothing in .claude/workflows, .claude/agents or .stepcode to check. Name a file."
+      : `Checked ${kinds("script")} and ${kinds("role")}: ${plural(count("error"), "error")}, ${plural(count("warning"), "warning")}.`,
+  );
+  if (count("error") > 0) process.exitCode = USAGE_EXIT_CODE;
+}
+
+export async function doctor({ json }: JsonFlag): Promise<void> {
+  const { examine } = await import("../../client/checks/doctor.js");
+  const findings = [];
+  for await (const finding of examine(process.cwd(), showNotice)) {
+    const { name, status, text } = finding;
+    findings.push(finding);
+    if (!json) print(`${status.padEnd(9)}${name.padEnd(8)}${indent(text, " ".repeat(17)).trimStart()}`);
+    if (status === "error") process.exitCode = 1;
+  }
+  if (json) printJson(findings);
+}

@@ -1,0 +1,53 @@
+import { decide } from "../client/steer.js";
+import { UsageError } from "../protocol/errors.js";
+import type { Notify } from "../protocol/notices.js";
+import type { Decision, InboxItem } from "../protocol/runs/orders.js";
+import { headline } from "../protocol/text.js";
+
+/** A line that arrives this soon after its item was typed without seeing it. */
+export const TYPE_AHEAD_MS = 500;
+
+/** What a typed line decides. A no may have a reason after it, but a sentence that begins with "no" is none. */
+export function readDecision({ id: item, kind }: InboxItem, line: string): Omit<Decision, "id" | "pass"> | undefined {
+  const text = line.trim();
+  if (kind === "question") return { kind: "answer", item, text };
+  if (/^y(es)?$/i.test(text)) return { kind: "approve", item, text: "" };
+  const denial = /^(?:no?$|n\s+|no?\s*[,.:]\s*)(.*)$/is.exec(text);
+  return denial ? { kind: "deny", item, text: denial[1] ?? "" } : undefined;
+}
+
+/** What the item is about, on one line. */
+export function subjectOf({ text }: InboxItem, width: number): string {
+  return headline(text.replace(/\nIt needs approval.*$/s, ""), width);
+}
+
+/** Puts the items of an inbox before the person at the terminal, one at a time and the oldest first. */
+export class Desk {
+  item: InboxItem | undefined;
+  /** How many wait behind it. */
+  more = 0;
+  private shownAt = 0;
+  private readonly settled = new Set<string>();
+
+  /** To be told of the inbox whenever it may have changed. */
+  update(items: Iterable<InboxItem>): void {
+    const [first, ...rest] = [...items].filter(({ id }) => !this.settled.has(id));
+    if (first?.id !== this.item?.id) this.shownAt = performance.now();
+    this.item = first;
+    this.more = rest.length;
+  }
+
+  /** Gives what was decided, in words. It rejects with a `UsageError` if the line does not settle the item. */
+  async settle(line: string, notify: Notify): Promise<string> {
+    const { item } = this;
+    if (!item) throw new UsageError("Nothing waits for you.");
+    if (performance.now() - this.shownAt < TYPE_AHEAD_MS)
+      throw new UsageError("That was typed before this one was shown, so it was not taken.");
+    const decision = readDecision(item, line);
+    if (!decision) throw new UsageError("Type y or n.");
+    await decide(process.cwd(), decision, notify);
+    this.settled.add(item.id);
+    const verdict = { approve: "Approved", deny: "Denied", answer: `Answered "${decision.text}"` }[decision.kind];
+    return `${verdict}: ${subjectOf(item, 200)}`;
+  }
+}

@@ -1,0 +1,54 @@
+import type { Phase } from "../../protocol/runs/phases.js";
+import type { TaskProgress } from "../../protocol/runs/progress.js";
+import { isUnderWay, urgencyOf } from "../views/task-style.js";
+
+/** A line of the tree. Its key stays the same while other rows come and go. */
+export interface Row {
+  key: string;
+  phase: Phase;
+  task?: TaskProgress;
+}
+
+export interface Outline {
+  /** The key of the selected row. */
+  cursor?: string;
+  /** The keys of the phases that list all of their tasks. */
+  unfolded: Set<string>;
+}
+
+/** Of a folded phase's failures, only the newest are listed. */
+const SHOWN_FAILURES = 3;
+
+function keyOf({ title }: Phase): string {
+  return `phase ${JSON.stringify(title)}`;
+}
+
+/** The selected task stays listed when it ends, so that no key is taken to mean another. */
+export function rowsOf(phases: Phase[], { cursor, unfolded }: Outline): Row[] {
+  return phases.flatMap((phase) => {
+    const key = keyOf(phase);
+    const failed = new Set(phase.tasks.filter(({ error }) => error !== undefined).slice(-SHOWN_FAILURES));
+    const listed = unfolded.has(key)
+      ? phase.tasks
+      : phase.tasks.filter((task) => isUnderWay(task) || failed.has(task) || task.id === cursor);
+    return [{ key, phase }, ...listed.map((task) => ({ key: task.id, phase, task }))];
+  });
+}
+
+/** With no selection, the phases at work come first, then their tasks by urgency, sharing the room with the other phases. */
+function mostUrgent(rows: Row[], count: number): Row[] {
+  const isCrowded = rows.filter(({ task }) => !task).length > count / 2;
+  const rank = ({ phase, task }: Row): number =>
+    task ? urgencyOf(task) : !isCrowded || phase.ended < phase.tasks.length ? -1 : 3;
+  const kept = new Set(rows.toSorted((a, b) => rank(a) - rank(b)).slice(0, count));
+  return rows.filter((row) => kept.has(row));
+}
+
+/** The rows that `count` lines have room for: those around the selected one, or else the most urgent. */
+export function visibleRows(rows: Row[], cursor: string | undefined, count: number): Row[] {
+  if (rows.length <= count) return rows;
+  const at = rows.findIndex(({ key }) => key === cursor);
+  if (at === -1) return mostUrgent(rows, count);
+  const first = Math.min(Math.max(0, at - Math.floor(count / 2)), rows.length - count);
+  return rows.slice(first, first + count);
+}

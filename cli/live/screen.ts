@@ -1,0 +1,71 @@
+import { StdinBuffer, visibleWidth } from "@earendil-works/pi-tui";
+import { divertMessages } from "../terminal.js";
+import { clip } from "../views/style.js";
+
+const [HIDE_CURSOR, SHOW_CURSOR] = ["\x1b[?25l", "\x1b[?25h"];
+const [BEGIN_FRAME, END_FRAME] = ["\x1b[?2026h", "\x1b[?2026l"];
+const [MARK_PASTES, LEAVE_PASTES] = ["\x1b[?2004h", "\x1b[?2004l"];
+const ERASE_BELOW = "\x1b[J";
+
+/**
+ * The last rows of standard error, redrawn in place, with messages scrolling by above them. The chat's renderer would not
+ * do: it draws on standard output, which is the result's, and it wipes the terminal's history on a resize.
+ */
+export class Screen {
+  readonly hasKeys = process.stdin.isTTY;
+  private readonly input = new StdinBuffer();
+  private drawn: string[] = [];
+  private messages = "";
+
+  constructor(onKey: (key: string) => void) {
+    this.input.on("data", onKey).on("paste", (text) => onKey(`\x1b[200~${text}\x1b[201~`));
+  }
+
+  /** The last column is left free, since terminals differ in when a full row wraps. */
+  get width(): number {
+    return Math.max(1, process.stderr.columns - 1);
+  }
+
+  get height(): number {
+    return Math.max(1, process.stderr.rows - 1);
+  }
+
+  open(): void {
+    divertMessages((text) => {
+      this.messages += text;
+    });
+    process.on("exit", this.close).on("SIGTERM", this.yieldTo);
+    process.stderr.write(HIDE_CURSOR + MARK_PASTES);
+    if (this.hasKeys) process.stdin.setRawMode(true).setEncoding("utf8").on("data", this.take).resume();
+  }
+
+  draw(given: string[]): void {
+    const lines = given.slice(0, this.height).map((line) => clip(line, this.width));
+    if (this.messages === "" && lines.join("\n") === this.drawn.join("\n")) return;
+    // A terminal that was made narrower has wrapped what was drawn before.
+    const rowsOf = (line: string): number => Math.ceil(visibleWidth(line) / process.stderr.columns) || 1;
+    const up = this.drawn.slice(0, -1).reduce((rows, line) => rows + rowsOf(line), 0);
+    const frame = `${this.messages}${lines.join("\n")}`.replaceAll("\n", "\x1b[K\n");
+    process.stderr.write(`${BEGIN_FRAME}\r${up > 0 ? `\x1b[${up}A` : ""}${frame}${ERASE_BELOW}\r${END_FRAME}`);
+    this.drawn = lines;
+    this.messages = "";
+  }
+
+  /** Leaves the terminal as it was found, with the messages. */
+  readonly close = (): void => {
+    this.draw([]);
+    divertMessages();
+    process.off("exit", this.close).off("SIGTERM", this.yieldTo);
+    process.stderr.write(SHOW_CURSOR + LEAVE_PASTES);
+    if (this.hasKeys) process.stdin.setRawMode(false).off("data", this.take).pause();
+  };
+
+  /** Lets a signal do what it does to any program, and comes back if the program does. */
+  readonly yieldTo = (signal: NodeJS.Signals): void => {
+    this.close();
+    process.kill(signal === "SIGTSTP" ? 0 : process.pid, signal);
+    if (signal === "SIGTSTP") this.open();
+  };
+
+  private readonly take = (data: string): void => this.input.process(data);
+}

@@ -1,0 +1,80 @@
+import type { Chronicle } from "../../client/chronicle.js";
+import type { RunReport } from "../../protocol/runs/run.js";
+import type { RunStatus } from "../../protocol/runs/status.js";
+import { excerpt, formatDuration } from "../../protocol/text.js";
+import { formatCost, tokensOf } from "../../protocol/work/usage.js";
+import { localTime } from "../views/format.js";
+import { messageLine } from "../views/progress-lines.js";
+import { BRANCH_NOTES, REHEARSAL_NOTE } from "../views/summary.js";
+import { valueText } from "../views/transcript.js";
+import { type Html, html } from "./html.js";
+import { STYLE } from "./style.js";
+import { type Span, timeline } from "./timeline.js";
+
+const PANEL_CHARS = 2_000_000;
+
+/** The page has no script, and can load nothing. */
+const POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+
+const STATUS_TONES: Record<RunStatus, string> = {
+  completed: "good",
+  partial: "caution",
+  paused: "caution",
+  waiting: "caution",
+  running: "busy",
+  failed: "bad",
+  interrupted: "bad",
+  stopped: "idle",
+};
+
+function header({ report, description, model, createdAt }: Chronicle, { from, to }: Span): Html {
+  const { name, runId, status, rehearsal, paused, agents, usage } = report;
+  const figures = {
+    "Agents completed": `${agents.completed} of ${agents.total}`,
+    Failures: report.failures.length,
+    Tokens: tokensOf(usage).toLocaleString("en-US"),
+    Cost: formatCost(usage) || "price unknown",
+    Time: formatDuration(to - from),
+  };
+  const notes = [description, rehearsal && REHEARSAL_NOTE, paused?.reason];
+  return html`<h1>${name} <span class="status ${STATUS_TONES[status]}">${status}</span></h1>
+${notes.map((note) => note && html`<p>${note}</p>`)}
+<p class="faint">${[runId, localTime(createdAt), !rehearsal && model].filter(Boolean).join(" · ")}</p>
+<dl>${Object.entries(figures).map(([term, value]) => html`<div><dt>${term}</dt><dd>${value}</dd></div>`)}</dl>\n`;
+}
+
+function list(title: string, items: Html[]): Html {
+  return html`${items.length > 0 && html`<h2>${title}</h2><ul class="panel">${items.map((item) => html`<li>${item}</li>`)}</ul>\n`}`;
+}
+
+function panel(title: string, text: string): Html {
+  return html`${text !== "" && html`<h2>${title}</h2><pre class="panel" id="${title.toLowerCase()}">\n${excerpt(text, PANEL_CHARS)}</pre>\n`}`;
+}
+
+function failureItem({ task, label, error }: RunReport["failures"][number]): Html {
+  return html`${task === null ? label : html`<a href="#task-${task}">${label}</a>`}<pre>${error}</pre>`;
+}
+
+export function* page(chronicle: Chronicle): Generator<Html> {
+  const { report, events } = chronicle;
+  const isLive = report.status === "running" || report.status === "waiting";
+  const from = events[0]?.at ?? Date.parse(chronicle.createdAt);
+  const whole = { from, to: isLive ? Date.now() : events.reduce((latest, { at }) => Math.max(latest, at), from) };
+  yield html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1"><title>${report.runId}: ${report.status}</title>
+<style>${STYLE}</style></head><body>\n`;
+  yield header(chronicle, whole);
+  yield list("Failures", report.failures.map(failureItem));
+  yield panel("Result", report.value === null ? "" : valueText(report.value));
+  yield list(
+    "Branches",
+    report.branches.map(({ name, state }) => html`<code>${name}</code> (${BRANCH_NOTES[state]})`),
+  );
+  yield* timeline(chronicle, whole);
+  yield panel(
+    "Log",
+    events.flatMap((event) => (event.type === "log" ? event.text : (messageLine(event) ?? []))).join("\n"),
+  );
+  yield html`</body></html>\n`;
+}

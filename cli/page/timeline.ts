@@ -1,0 +1,96 @@
+import type { Chronicle } from "../../client/chronicle.js";
+import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
+import type { TaskProgress } from "../../protocol/runs/progress.js";
+import { excerpt, formatDuration, plural } from "../../protocol/text.js";
+import { shortId } from "../../protocol/work/tasks.js";
+import { formatCost, tokensOf, type Usage } from "../../protocol/work/usage.js";
+import { stateOf } from "../views/summary.js";
+import { type Passage, passagesOf } from "../views/transcript.js";
+import { type Html, html } from "./html.js";
+
+/** What the transcripts of one page share, so that a browser can open it. */
+const PAGE_CHARS = 30_000_000;
+
+const PASSAGE_TONES = { given: "busy", reply: "caution", output: "idle", error: "bad", result: "good" };
+
+export interface Span {
+  from: number;
+  to: number;
+}
+
+function toneOf({ state, error, exitCode, health = "ok" }: TaskProgress): string {
+  if (error !== undefined) return "bad";
+  if (exitCode || health !== "ok" || state.endsWith("required")) return "caution";
+  return state === "completed" ? "good" : state === "working" ? "busy" : "idle";
+}
+
+function spanOf(tasks: TaskProgress[], whole: Span): Span | undefined {
+  const span = { from: Infinity, to: 0 };
+  for (const { startedAt, endedAt = whole.to } of tasks) {
+    if (startedAt === undefined) continue;
+    span.from = Math.min(span.from, startedAt);
+    span.to = Math.max(span.to, endedAt);
+  }
+  return span.to > 0 ? span : undefined;
+}
+
+/** A row's bar, time, tokens and cost. `instead` stands where there is no bar. */
+function measures(span: Span | undefined, whole: Span, usage: Usage, instead = ""): Html {
+  const share = (ms: number): string => ((100 * ms) / (whole.to - whole.from || 1)).toFixed(2);
+  const bar = span && html`<i style="left:${share(span.from - whole.from)}%;width:${share(span.to - span.from)}%"></i>`;
+  const [tokens, cost] = tokensOf(usage) > 0 ? [tokensOf(usage).toLocaleString("en-US"), formatCost(usage)] : [];
+  return html`<span class="track">${bar ?? instead}</span><span>${span && formatDuration(span.to - span.from)}</span><span>${tokens}</span><span>${cost}</span>`;
+}
+
+/** The length to which the longest texts must be cut, for all of them to fit in `room`. */
+function fairLength(lengths: number[], room: number): number {
+  let left = room;
+  for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (lengths.length - index));
+    if (length > share) return Math.max(200, share);
+    left -= length;
+  }
+  return Infinity;
+}
+
+function steps(passages: Passage[], room: number, command: string): Html {
+  const limit = fairLength(
+    passages.flatMap(({ parts }) => parts.map(({ text }) => text.length)),
+    room,
+  );
+  return html`${passages.map(
+    ({ kind, title, parts }) =>
+      html`<div class="step ${PASSAGE_TONES[kind]}"><h4>${title}</h4>${parts.map(
+        ({ type, text }) => html`<pre class="${type}">\n${excerpt(text, limit)}</pre>`,
+      )}</div>`,
+  )}${limit < Infinity && html`<p class="faint">Long texts are cut. For all of them: <code>${command}</code></p>`}`;
+}
+
+function taskRow({ report, transcript }: Chronicle, task: TaskProgress, whole: Span, room: number): Html {
+  const { id, label, role, kind, usage, reused, error } = task;
+  const state = stateOf(task);
+  const command = `stepflow show ${report.runId} ${shortId(id)}`;
+  return html`<details class="${toneOf(task)}${error !== undefined && " failed"}"><summary class="row"><span title="${label}">${task.parent !== undefined && "↳ "}${state !== "completed" && html`<b>${state}</b> `}${label}</span>${measures(spanOf([task], whole), whole, usage, reused ? "reused" : "")}</summary>
+<div class="steps" id="task-${id}"><p class="faint">${shortId(id)} · ${role ?? kind} · ${state}${task.repaired && " · repaired to fit the schema"}</p>${steps(passagesOf(transcript(id)), room, command)}</div></details>\n`;
+}
+
+function phaseRow({ title, tasks, failed, usage }: Phase, whole: Span): Html {
+  return html`<div class="row phase idle"><h3>${title ?? NO_PHASE} <span class="faint">${plural(tasks.length, "task")}${failed > 0 && `, ${failed} failed`}</span></h3>${measures(spanOf(tasks, whole), whole, usage)}</div>\n`;
+}
+
+/** One piece for each task, so that only one transcript is in memory at a time. */
+export function* timeline(chronicle: Chronicle, whole: Span): Generator<Html> {
+  const { phases } = chronicle;
+  const count = phases.reduce((sum, { tasks }) => sum + tasks.length, 0);
+  if (count === 0) return;
+  const ticks = [0, 1, 2, 3, 4].map(
+    (tick) => html`<span>${formatDuration(((whole.to - whole.from) * tick) / 4)}</span>`,
+  );
+  const filter = html` <label><input type="checkbox" id="only-failed"> Only those that failed</label>`;
+  yield html`<h2>Timeline</h2><p class="faint">Open a task for its transcript.${phases.some(({ failed }) => failed > 0) && filter}</p>
+<div class="row axis"><span></span><span>${ticks}</span><span>Time</span><span>Tokens</span><span>Cost</span></div>\n`;
+  for (const phase of phases) {
+    yield phaseRow(phase, whole);
+    for (const task of phase.tasks) yield taskRow(chronicle, task, whole, PAGE_CHARS / count);
+  }
+}

@@ -1,0 +1,18 @@
+import { MAIN } from "../../protocol/sessions/channels.js";
+import { headline } from "../../protocol/text.js";
+import type { Desk } from "../desk.js";
+import { bold, caution, type Paint, plain, wrap } from "./style.js";
+
+/** The item in hand, whole, in a box. `label` is that of the task that asks. */
+export function deskLines({ item, more }: Desk, label: string | undefined, width: number): string[] {
+  if (!item) return [];
+  const { kind, task, text, choices = [] } = item;
+  const boxed = (line: string, paint: Paint): string[] => wrap(line, width, paint, caution("│ "), caution("│ "));
+  const asker = task === MAIN ? "The main agent" : `"${headline(label ?? "", 40)}"`;
+  const how = kind === "question" ? "Type your answer." : "Type y to approve, or n to deny, with a reason if you like.";
+  return [
+    ...boxed(kind === "question" ? "The script asks:" : `${asker} needs your approval to`, bold),
+    ...boxed([text, ...choices.map((choice, index) => `${index + 1}. ${choice}`)].join("\n"), plain),
+    ...boxed(more > 0 ? `${how} ${more} more waiting.` : how, caution),
+  ];
+}

@@ -1,0 +1,37 @@
+import type { TaskProgress } from "../../protocol/runs/progress.js";
+import { formatDuration } from "../../protocol/text.js";
+import { accent, bad, caution, dim, type Paint, plain } from "./style.js";
+
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+export const FRAME_MS = 100;
+
+export function spinner(now: number): string {
+  return accent(SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length] ?? "");
+}
+
+export function isAiling({ health = "ok" }: TaskProgress): boolean {
+  return health !== "ok";
+}
+
+/** It has left the queue, and has not ended. */
+export function isUnderWay({ startedAt, endedAt, state }: TaskProgress): boolean {
+  return endedAt === undefined && (startedAt !== undefined || state === "input-required");
+}
+
+/** Where not all tasks fit, the lowest are shown: those that need attention, then those at work. */
+export function urgencyOf(task: TaskProgress): number {
+  return isAiling(task) || task.state.endsWith("required") ? 0 : task.state === "working" ? 1 : 2;
+}
+
+export function paintOf(task: TaskProgress): Paint {
+  if (task.health === "lost" || task.state === "failed" || task.state === "rejected") return bad;
+  return [caution, plain][urgencyOf(task)] ?? dim;
+}
+
+export function wholeSeconds(ms: number): string {
+  return formatDuration(Math.floor(ms / 1000) * 1000);
+}
+
+export function elapsed({ startedAt, endedAt }: TaskProgress, now: number): string {
+  return startedAt === undefined ? "" : wholeSeconds((endedAt ?? now) - startedAt);
+}

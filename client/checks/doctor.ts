@@ -1,0 +1,107 @@
+import { spawnSync } from "node:child_process";
+import { resolveModel } from "../../agents/model-names.js";
+import { setUpModels } from "../../agents/providers.js";
+import { rolesIn } from "../../agents/role-names.js";
+import { loadRoles } from "../../agents/roles.js";
+import { ensureEngine } from "../../engine/engine.js";
+import { checkNamespace } from "../../engine/requests.js";
+import { loadEngineSettings } from "../../engine/settings.js";
+import { loadConfig } from "../../project/config/config.js";
+import { listSavedScripts } from "../../project/scripts/saved.js";
+import { Git } from "../../project/workspace/git.js";
+import { messageOf, UsageError } from "../../protocol/errors.js";
+import type { Notify } from "../../protocol/notices.js";
+import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import { plural } from "../../protocol/text.js";
+import { examineProvider } from "./provider.js";
+
+export interface Finding {
+  status: "ok" | "warning" | "error";
+  /** Unless all is well, it says how to put it right. */
+  text: string;
+}
+
+type Examination = (cwd: string, notify: Notify) => Finding | Promise<Finding>;
+
+function verdict(warnings: string[], fine: string): Finding {
+  return warnings.length > 0 ? { status: "warning", text: warnings.join("\n") } : { status: "ok", text: fine };
+}
+
+const examineEngine: Examination = async (_cwd, notify) => {
+  const { settings, warnings } = loadEngineSettings();
+  const address = await ensureEngine(settings, notify);
+  const isEmbedded = settings.address === null;
+  await checkNamespace(settings, address).catch((error: unknown) => {
+    const fix = isEmbedded
+      ? "Run `stepflow engine stop`, and try again."
+      : "Check TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and the TEMPORAL_TLS variables.";
+    throw new UsageError(
+      `Cannot use the namespace "${settings.namespace}" at ${address} (${messageOf(error)}). ${fix}`,
+    );
+  });
+  return verdict(
+    warnings,
+    `${isEmbedded ? "The embedded Temporal server" : "The Temporal cluster"} answers at ${address}`,
+  );
+};
+
+const examineConfig: Examination = (cwd) => verdict(loadConfig(cwd).warnings, "Every setting is valid");
+
+const examineModel: Examination = (cwd) => {
+  const { choice } = resolveModel(setUpModels(loadConfig(cwd).config, process.env));
+  if (choice) return examineProvider(choice);
+  return { status: "error", text: `No model is set up, so only jobs and rehearsals can run. ${HOW_TO_SET_A_MODEL}` };
+};
+
+const examineGit: Examination = async (cwd) => {
+  const git = new Git(cwd);
+  const version = await git.try("--version");
+  if (version === undefined) throw new UsageError("git is not on PATH, and worktrees need it. Install git.");
+  const lacks = (what: string, fix: string): Finding => verdict([`${what}, so worktrees cannot be used. ${fix}`], "");
+  const root = await git.run("rev-parse", "--show-toplevel").catch((error: unknown) => ({ said: messageOf(error) }));
+  if (typeof root !== "string") {
+    const isNone = /not a git repository/i.test(root.said);
+    return isNone ? lacks("This folder is in no repository", "Run `git init`, and commit.") : verdict([root.said], "");
+  }
+  if (!(await git.commitOf("HEAD"))) return lacks("The repository has no commit", "Make one.");
+  return { status: "ok", text: `${version}, in ${root.trimEnd()}` };
+};
+
+const examineShell: Examination = () =>
+  spawnSync("bash", ["-c", "true"]).status === 0
+    ? { status: "ok", text: "bash runs" }
+    : { status: "error", text: "bash is not on PATH, and every command runs in it. Install bash." };
+
+const examineFiles: Examination = (cwd) => {
+  const { roles, problems: skipped } = loadRoles(cwd);
+  const { scripts, problems: broken } = listSavedScripts(cwd);
+  const problems = [...skipped, ...broken];
+  return verdict(
+    problems.length > 0 ? [...problems, "Mend them, and confirm it with: stepflow check"] : [],
+    `${plural(scripts.size, "saved script")} and ${plural(rolesIn(roles).length, "role")} load`,
+  );
+};
+
+const EXAMINATIONS = {
+  engine: examineEngine,
+  config: examineConfig,
+  model: examineModel,
+  git: examineGit,
+  shell: examineShell,
+  files: examineFiles,
+};
+
+/** Tries each thing that a run needs, as a run would. It starts the embedded engine, and calls no model. */
+export async function* examine(cwd: string, notify: Notify): AsyncGenerator<Finding & { name: string }> {
+  const errors = new Map<string, string>();
+  for (const [name, examination] of Object.entries(EXAMINATIONS)) {
+    try {
+      yield { name, ...(await examination(cwd, notify)) };
+    } catch (error) {
+      const text = messageOf(error);
+      const first = errors.get(text);
+      errors.set(text, first ?? name);
+      yield { name, status: "error", text: first ? `It cannot be checked until the ${first} is mended.` : text };
+    }
+  }
+}

@@ -1,0 +1,178 @@
+import { existsSync, statSync } from "node:fs";
+import { resolve, sep } from "node:path";
+import { resolveModel } from "../../agents/model-names.js";
+import { findRole, noSuchRole, rolesIn } from "../../agents/role-names.js";
+import { loadRoleFile, loadRoles, ROLE_FILE, roleFolders } from "../../agents/roles.js";
+import { resolveTools } from "../../agents/tool-names.js";
+import { loadConfig } from "../../project/config/config.js";
+import { displayPath, isInside } from "../../project/paths.js";
+import { CompileError } from "../../project/scripts/compile.js";
+import { type Remark, reviewScript } from "../../project/scripts/review.js";
+import {
+  bundledFolder,
+  loadSavedScript,
+  loadScript,
+  loadScriptFile,
+  locateScript,
+  SCRIPT_FILE,
+  savedFiles,
+} from "../../project/scripts/saved.js";
+import { filesUnder, readUserText } from "../../project/system/files.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { Notify } from "../../protocol/notices.js";
+import type { ModelSetup } from "../../protocol/setup/models.js";
+import type { Role } from "../../protocol/setup/roles.js";
+import type { CompiledScript } from "../../protocol/setup/script.js";
+import { modelsIfAny } from "../runs/setup.js";
+
+export interface Problem {
+  /** An error stops a run that reaches it. With a warning it goes on. A note is what could not be checked. */
+  severity: "error" | "warning" | "note";
+  message: string;
+  line: number | null;
+  column: number | null;
+}
+
+export interface CheckedFile {
+  file: string;
+  kind: "script" | "role";
+  problems: Problem[];
+}
+
+const NOWHERE = { line: null, column: null };
+const EITHER_FILE = new RegExp(`${ROLE_FILE.source}|${SCRIPT_FILE.source}`, "i");
+const NOT_THE_USERS = /(^|\/)(node_modules|\.git|workflows\/(runs|sessions|worktrees))\//;
+
+function usageMessage(error: unknown): string {
+  if (error instanceof UsageError) return error.message;
+  throw error;
+}
+
+/** Checks each file once, and with a script the roles and scripts that it names. */
+class Checker {
+  readonly checked = new Map<string, CheckedFile>();
+  private readonly cwd: string;
+  private readonly roles: Role[];
+  private readonly models: ModelSetup;
+
+  constructor(cwd: string, notify: Notify) {
+    const { config, warnings } = loadConfig(cwd);
+    for (const text of warnings) notify({ kind: "warning", text });
+    this.cwd = cwd;
+    this.roles = rolesIn(loadRoles(cwd).roles);
+    this.models = modelsIfAny(config, notify);
+  }
+
+  checkRole(path: string): void {
+    const problems = this.begin(path, "role");
+    if (!problems) return;
+    try {
+      const role = loadRoleFile(path, "project");
+      const lines = readUserText(path).split("\n");
+      const { warning } = resolveModel(this.models, role.model);
+      for (const text of [...role.warnings, ...(warning ? [warning] : [])]) {
+        const message = text.replace(`${path}: `, "");
+        problems.push({ severity: "warning", message, ...placeInRole(lines, message) });
+      }
+    } catch (error) {
+      problems.push({ severity: "error", message: `It is skipped: ${usageMessage(error)}`, ...NOWHERE });
+    }
+  }
+
+  /** `load` throws if there is no such script. One that does not compile is a finding. */
+  checkScript(load: () => { script: CompiledScript }): void {
+    try {
+      const { script } = load();
+      const problems = this.begin(script.path, "script");
+      if (problems) problems.push(...reviewScript(script).flatMap((remark) => this.judge(remark, script)));
+    } catch (error) {
+      if (!(error instanceof CompileError)) throw error;
+      const problem = { severity: "error", message: error.reason, ...error.place } as const;
+      this.begin(resolve(this.cwd, error.file), "script")?.push(problem);
+    }
+  }
+
+  checkFile(path: string): void {
+    if (ROLE_FILE.test(path)) return this.checkRole(path);
+    try {
+      this.checkScript(() => loadScriptFile(this.cwd, path));
+    } catch (error) {
+      this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NOWHERE });
+    }
+  }
+
+  /** Gives the list for the file's problems, unless it has been checked. */
+  private begin(path: string, kind: CheckedFile["kind"]): Problem[] | undefined {
+    if (this.checked.has(path)) return undefined;
+    const problems: Problem[] = [];
+    this.checked.set(path, { file: displayPath(this.cwd, path), kind, problems });
+    return problems;
+  }
+
+  private judge({ kind, text, ...place }: Remark, script: CompiledScript): Problem[] {
+    const { cwd, roles } = this;
+    const found = (severity: Problem["severity"], ...messages: (string | undefined)[]): Problem[] =>
+      messages.flatMap((message) => (message === undefined ? [] : [{ severity, message, ...place }]));
+    switch (kind) {
+      case "role": {
+        const role = findRole(roles, text);
+        if (role && role.source !== "built-in") this.checkRole(role.path);
+        return role ? [] : found("error", noSuchRole(roles, text));
+      }
+      case "model":
+        return found("warning", resolveModel(this.models, text).warning);
+      case "tool":
+        return found("warning", ...resolveTools([text]).warnings);
+      case "script":
+      case "scriptPath":
+        try {
+          this.checkScript(() =>
+            kind === "script" ? loadSavedScript(cwd, text) : loadScriptFile(cwd, locateScript(cwd, text, script.path)),
+          );
+          return [];
+        } catch (error) {
+          return found("error", usageMessage(error));
+        }
+      default:
+        return found(kind, text);
+    }
+  }
+}
+
+/** Where the front matter has what a warning quotes, looking past a description that happens to have it too. */
+function placeInRole(lines: string[], warning: string): Pick<Problem, "line" | "column"> {
+  const quoted = /"([^"]+)"/.exec(warning)?.[1] ?? "";
+  const isKey = warning.startsWith("The model") ? /^model\s*:/i : /^([a-z-]*tools|hooks)\s*:/i;
+  const keyAt = lines.findIndex((line) => isKey.test(line));
+  const at = lines.findIndex((line, index) => index >= keyAt && line.includes(quoted));
+  return at === -1 ? NOWHERE : { line: at + 1, column: (lines[at]?.indexOf(quoted) ?? 0) + 1 };
+}
+
+function usersFiles(cwd: string): string[] {
+  const folders = roleFolders(cwd).filter(({ source }) => source !== "built-in");
+  return [
+    ...savedFiles(cwd)
+      .flat()
+      .filter((path) => !isInside(bundledFolder(), path)),
+    ...folders.flatMap(({ folder }) => filesUnder(folder, ROLE_FILE)),
+  ];
+}
+
+/** Each of `given` is a file, a folder or a saved script's name. With none, it checks all saved scripts and roles. */
+export function checkFiles(cwd: string, given: string[], notify: Notify): CheckedFile[] {
+  const checker = new Checker(cwd, notify);
+  for (const path of given.length === 0 ? usersFiles(cwd) : []) checker.checkFile(path);
+  for (const name of given) {
+    const path = resolve(cwd, name);
+    const isFolder = existsSync(path) && statSync(path).isDirectory();
+    const files = isFolder ? filesUnder(path, EITHER_FILE) : EITHER_FILE.test(path) && existsSync(path) ? [path] : [];
+    for (const file of files) if (!NOT_THE_USERS.test(file.slice(path.length))) checker.checkFile(file);
+    if (files.length > 0) continue;
+    if (isFolder && name.includes(sep)) throw new UsageError(`${name} holds no script and no role.`);
+    if (ROLE_FILE.test(path)) throw new UsageError(`There is no role file at ${name}.`);
+    if (/\.(toml|ya?ml|json)$/.test(path))
+      throw new UsageError(`${name} is neither a script nor a role. \`stepflow doctor\` checks the settings.`);
+    checker.checkScript(() => loadScript(cwd, name));
+  }
+  return [...checker.checked.values()];
+}

@@ -1,0 +1,42 @@
+import { messageOf } from "../../protocol/errors.js";
+import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
+import type { Finding } from "./doctor.js";
+
+const PATIENCE_MS = 10_000;
+
+function headersFor({ api, apiKeyEnv }: Provider): Record<string, string> {
+  const key = apiKeyEnv && process.env[apiKeyEnv]?.trim();
+  if (!key) return {};
+  if (api === "anthropic") return { "x-api-key": key, "anthropic-version": "2023-06-01" };
+  return api === "google" ? { "x-goog-api-key": key } : { authorization: `Bearer ${key}` };
+}
+
+/** Asks for the provider's list of models, which costs nothing, and shows whether the address and the key are right. */
+export async function examineProvider({ provider, id }: ModelChoice): Promise<Finding> {
+  const { baseUrl, apiKeyEnv } = provider;
+  const model = `${provider.id}/${id}`;
+  let status: number;
+  try {
+    const response = await fetch(`${baseUrl.replace(/\/$/, "")}/models`, {
+      headers: headersFor(provider),
+      redirect: "manual",
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    await response.body?.cancel();
+    ({ status } = response);
+  } catch (error) {
+    // Any other message may quote the key.
+    const cause = error instanceof Error && error.cause ? messageOf(error.cause) : "no answer";
+    const fix = "Check the network, or correct the address in its BASE_URL variable or [providers] table.";
+    return { status: "error", text: `${model}: cannot reach ${baseUrl} (${cause}). ${fix}` };
+  }
+  if (status === 200)
+    return { status: "ok", text: `${model}: ${baseUrl} answers${apiKeyEnv ? ` to ${apiKeyEnv}` : ""}` };
+  // Gemini answers a bad key with 400.
+  if (status === 401 || (status === 400 && provider.api === "google")) {
+    const fix = apiKeyEnv ? `Set ${apiKeyEnv} to a valid key.` : `Set api_key_env under [providers.${provider.id}].`;
+    return { status: "error", text: `${model}: ${baseUrl} rejects the key (HTTP ${status}). ${fix}` };
+  }
+  const fix = "To try it with one call: stepflow prompt hello";
+  return { status: "warning", text: `${model}: ${baseUrl} does not list its models (HTTP ${status}). ${fix}` };
+}

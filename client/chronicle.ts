@@ -1,0 +1,47 @@
+import { displayPath } from "../project/paths.js";
+import { EITHER, findRun } from "../project/records/catalog.js";
+import { readProgress, readReport } from "../project/records/report.js";
+import type { RunEvent } from "../protocol/runs/events.js";
+import { type Phase, phasesOf } from "../protocol/runs/phases.js";
+import { buildReport } from "../protocol/runs/report.js";
+import type { RunReport } from "../protocol/runs/run.js";
+import type { TranscriptEntry } from "../protocol/work/transcript.js";
+import { Session } from "./sessions/session.js";
+
+/** All that the records say of a run or a session. */
+export interface Chronicle {
+  /** A session's has the status and the answer of its latest turn, and the tasks and costs of all. */
+  report: RunReport;
+  description?: string;
+  model?: string;
+  createdAt: string;
+  phases: Phase[];
+  /** Those of the latest pass. */
+  events: RunEvent[];
+  /** Where a page goes that is given no other place. */
+  pagePath: string;
+  transcript: (task: string) => TranscriptEntry[];
+}
+
+export function readChronicle(cwd: string, reference: string): Chronicle {
+  const folder = findRun(cwd, reference, EITHER);
+  const manifest = folder.manifest();
+  const events = folder.events().entries;
+  const progress = readProgress(folder);
+  const turn = folder.isSession ? Session.open(folder.runId, { cwd }).report() : undefined;
+  return {
+    report: turn ? { ...buildReport(manifest, progress, turn.status), value: turn.value } : readReport(folder),
+    description: turn ? undefined : folder.runSetup().script.meta.description,
+    model: folder.setup().models.default,
+    createdAt: manifest.createdAt,
+    phases: phasesOf(progress),
+    events: events.slice(
+      Math.max(
+        0,
+        events.findLastIndex(({ type }) => type === "run.started"),
+      ),
+    ),
+    pagePath: displayPath(cwd, folder.file("page")),
+    transcript: (task) => folder.transcript(task),
+  };
+}

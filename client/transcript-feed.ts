@@ -1,0 +1,55 @@
+import { outputTail } from "../project/job-output.js";
+import type { RunFolder } from "../project/records/run-folder.js";
+import { readLines } from "../project/system/json-lines.js";
+import { type DatedEntry, type ToolCall, toolCallsOf } from "../protocol/work/transcript.js";
+import { addUsage, NO_USAGE } from "../protocol/work/usage.js";
+
+/** One task's transcript as it grows. Its fields stand as of the last {@link read}. */
+export class TranscriptFeed {
+  readonly usage = { ...NO_USAGE };
+  private readonly folder: RunFolder;
+  private readonly task: string;
+  private offset = 0;
+  private length = 0;
+  private unanswered: ToolCall[] = [];
+  /** The place in the transcript of a job's launch that has not ended. */
+  private launch: number | undefined;
+
+  constructor(folder: RunFolder, task: string) {
+    this.folder = folder;
+    this.task = task;
+  }
+
+  /** The tool that the agent is using. */
+  get toolCall(): ToolCall | undefined {
+    return this.unanswered[0];
+  }
+
+  read(): DatedEntry[] {
+    const { entries, end } = readLines<DatedEntry>(this.folder.transcriptPath(this.task), this.offset);
+    this.offset = end;
+    for (const entry of entries) this.take(entry);
+    return entries;
+  }
+
+  /** What has been streamed of the reply that comes next. */
+  draft(): string {
+    return this.folder.draft(this.task, this.length).read();
+  }
+
+  /** The end of what a job that has not ended has printed. */
+  async output(maxChars: number): Promise<string> {
+    if (this.launch === undefined) return "";
+    return (await outputTail(this.folder.job(this.task, this.launch), maxChars)).tail;
+  }
+
+  private take(entry: DatedEntry): void {
+    if ("usage" in entry) addUsage(this.usage, entry.usage);
+    if (entry.kind === "reply") this.unanswered = toolCallsOf(entry);
+    else if (entry.kind === "tool") this.unanswered.shift();
+    else if (entry.kind === "start") this.unanswered = [];
+    else if (entry.kind === "launch") this.launch = this.length;
+    else if (entry.kind === "end") this.launch = undefined;
+    this.length++;
+  }
+}

@@ -1,0 +1,220 @@
+// What a script can use without importing it. docs/scripts.md says how to point an editor at this file.
+
+declare namespace Stepflow {
+  /** A JSON Schema. */
+  interface Schema {
+    readonly [keyword: string]: unknown;
+  }
+
+  interface Scalars {
+    string: string;
+    number: number;
+    integer: number;
+    boolean: boolean;
+    null: null;
+  }
+
+  /** A schema that is kept in a variable has lost the names in `required`, so all of its properties are optional. */
+  type RequiredBy<S> = S extends { required: readonly (infer Key)[] } ? (string extends Key ? never : Key) : never;
+
+  /** The value that a schema describes, as far as `enum`, `properties`, `items` and `type` tell. */
+  type ValueOf<S> = S extends { enum: readonly (infer Choice)[] }
+    ? Choice
+    : S extends { properties: infer P }
+      ? { -readonly [K in keyof P & RequiredBy<S>]: ValueOf<P[K]> } & { -readonly [K in keyof P]?: ValueOf<P[K]> }
+      : S extends { items: infer Item }
+        ? ValueOf<Item>[]
+        : S extends { type: infer Type extends keyof Scalars }
+          ? Scalars[Type]
+          : unknown;
+
+  interface TaskOptions {
+    /** How the task is shown. */
+    label?: string;
+    /** In place of the one that `phase()` last named. */
+    phase?: string;
+    timeoutMs?: number;
+  }
+
+  interface AgentOptions extends TaskOptions {
+    /** Its role, from `stepflow agents`. Default `general`. */
+    agentType?: "general" | "explore" | "review" | "planner" | (string & {});
+    /** The shape of its answer. One that does not fit is repaired. */
+    schema?: Schema;
+    /** `provider/id`, or an alias under `[models]`. */
+    model?: string;
+    effort?: "low" | "medium" | "high" | (string & {});
+    /** Attempts at an answer that fits the schema. Default 3. */
+    retries?: number;
+    /** Gives it a git worktree of its own. */
+    isolation?: "worktree";
+    /** A shared worktree, or its name. */
+    worktree?: Worktree | string;
+    /** Of its role's tools, the only ones that it keeps. */
+    toolProfile?: "planner" | "developer" | "qa" | readonly string[];
+    disallowedTools?: readonly string[];
+    /** Paths that it cannot change. */
+    readOnly?: readonly string[];
+    /** The only paths that it can change. */
+    writable?: readonly string[];
+  }
+
+  interface JobOptions extends TaskOptions {
+    cwd?: string;
+    env?: Record<string, string | number | boolean>;
+    worktree?: Worktree | string;
+    /** It is safe to launch again if its process is lost. */
+    rerun?: boolean;
+  }
+
+  interface JobResult {
+    ok: boolean;
+    /** `null` if it did not run to its end, and then `error` says why. */
+    exitCode: number | null;
+    /** The end of its output. All of it is at `logPath`. */
+    output: string;
+    logPath: string | null;
+    error?: string;
+  }
+
+  interface AskOptions<Fallback = string> extends TaskOptions {
+    choices?: readonly string[];
+    /** The answer if `timeoutMs` runs out. */
+    default?: Fallback;
+  }
+
+  interface WorktreeOptions {
+    /** A command that is run in it once. */
+    setup?: string;
+  }
+
+  interface Worktree {
+    name: string;
+    path: string;
+    branch: string;
+    /** A patch of all its changes. */
+    diff(): Promise<string>;
+    /** Merges it into the run's integration branch, and never into your checkout. */
+    merge(): Promise<{ ok: true; branch: string } | { ok: false; conflicts: string[] }>;
+  }
+
+  interface IterateOptions {
+    spec: string;
+    /** Default 20. */
+    maxIterations?: number;
+    /** Default 0.95. */
+    stopWhenSpecCoverage?: number;
+    /** Rounds without a gain in coverage. Default 3. */
+    stagnationLimit?: number;
+    planner?: string;
+    developer?: string;
+    qa?: string;
+    /** The only place where the developer may write. */
+    artifactPath?: string;
+    evidencePath?: string;
+    /** A command that must pass, whatever QA claims. */
+    check?: string;
+  }
+
+  interface Round {
+    iteration: number;
+    plan: {
+      objective: string;
+      taskSpecification: string;
+      preservationConstraints: string[];
+      validationRequirements: string[];
+    };
+    developer: {
+      filesChanged: string[];
+      selfTestsPassed: string[];
+      selfTestsFailed: string[];
+      designDecisions: string[];
+      handoff: string;
+    };
+    evidence: {
+      verifiedBehaviors: string[];
+      unresolvedGaps: string[];
+      prioritizedTaskScope: string[];
+      specCoverage: number;
+    };
+    specCoverage: number;
+    coverageDelta: number;
+    check?: Omit<JobResult, "logPath">;
+  }
+
+  interface IterateResult {
+    iterations: number;
+    status: "completed" | "stopped";
+    stopReason: "empty_objective" | "coverage_target" | "stagnation" | "max_iterations";
+    specCoverage: number;
+    evidence: Round[];
+  }
+
+  type Stage<Previous, Item, Next> = (previous: Previous, item: Item, index: number) => Next | Promise<Next>;
+
+  type ResultOf<Task> = Awaited<Task extends () => infer Result ? Result : Task> | null;
+}
+
+/** `--args` as JSON if it parses, else as text. `undefined` if there is none. */
+declare const args: unknown;
+
+/** Input and output tokens, of the results that the script has been given. `total` is `null` without a budget. */
+declare const budget: { readonly total: number | null; spent(): number; remaining(): number };
+
+/** Labels the calls that follow. */
+declare function phase(title: string): void;
+
+/** Adds a line to the run's events. */
+declare function log(...parts: unknown[]): void;
+
+/** The agent's answer in the shape of the schema, or `null` if it failed or was skipped. */
+declare function agent<const S extends Stepflow.Schema>(
+  prompt: string,
+  options: Stepflow.AgentOptions & { schema: S },
+): Promise<Stepflow.ValueOf<S> | null>;
+/** The agent's final text, or `null` if it failed or was skipped. */
+declare function agent(prompt: string, options?: Stepflow.AgentOptions): Promise<string | null>;
+
+/** Runs a bash command, with no model. An exit code other than 0 is a result, not a failure. */
+declare function job(command: string, options?: Stepflow.JobOptions): Promise<Stepflow.JobResult>;
+
+/** Waits for a person's answer, while the rest of the script goes on. */
+declare function ask<Fallback extends string | number | boolean = string>(
+  question: string,
+  options?: Stepflow.AskOptions<Fallback>,
+): Promise<string | Fallback | null>;
+
+/** Runs functions or promises at once, and waits for all. The results are in order, with `null` for one that threw. */
+declare function parallel<const Tasks extends readonly unknown[]>(
+  tasks: Tasks,
+): Promise<{ -readonly [Index in keyof Tasks]: Stepflow.ResultOf<Tasks[Index]> }>;
+
+/** Takes each item through the stages, with no barrier between them. A throw or a `null` ends that item. */
+declare function pipeline<Item, A>(items: Iterable<Item>, first: Stepflow.Stage<Item, Item, A>): Promise<(A | null)[]>;
+declare function pipeline<Item, A, B>(
+  items: Iterable<Item>,
+  first: Stepflow.Stage<Item, Item, A>,
+  second: Stepflow.Stage<Exclude<A, null>, Item, B>,
+): Promise<(B | null)[]>;
+declare function pipeline<Item, A, B, C>(
+  items: Iterable<Item>,
+  first: Stepflow.Stage<Item, Item, A>,
+  second: Stepflow.Stage<Exclude<A, null>, Item, B>,
+  third: Stepflow.Stage<Exclude<B, null>, Item, C>,
+): Promise<(C | null)[]>;
+declare function pipeline<Item>(
+  items: Iterable<Item>,
+  ...stages: Stepflow.Stage<unknown, Item, unknown>[]
+): Promise<unknown[]>;
+
+/** Rounds of planner, developer and QA, until the spec is covered. */
+declare function iterate(options: Stepflow.IterateOptions): Promise<Stepflow.IterateResult>;
+
+/** Runs another script in the same run, one level deep. */
+declare function workflow(script: string | { scriptPath: string }, args?: unknown): Promise<unknown>;
+
+/** A git worktree that calls can share, cut from the commit that was HEAD when the run started. */
+declare function worktree(name: string, options?: Stepflow.WorktreeOptions): Promise<Stepflow.Worktree>;
+
+/** A timer that outlasts a crash. */
+declare function sleep(ms: number): Promise<void>;

@@ -1,0 +1,130 @@
+import type { AnyNode, CallExpression, NewExpression, ObjectExpression, Property } from "acorn";
+import { ancestor as walk } from "acorn-walk";
+import type { CompiledScript } from "../../protocol/setup/script.js";
+import {
+  BUILT_IN_GLOBALS,
+  MISSING_GLOBALS,
+  nondeterministic,
+  OPTIONS,
+  PHASE_TAKES_NO_CALLBACK,
+  type Primitive,
+  SCRIPT_GLOBALS,
+  unknownOption,
+} from "../../protocol/setup/script-api.js";
+import { type Place, parseScript, placeOf } from "./compile.js";
+import { Constants, keyOf, type Written } from "./constants.js";
+
+/** A fault, with its message for `text`, or else something that the script names and that has yet to be resolved. */
+export interface Remark extends Place {
+  kind: "error" | "warning" | "note" | "role" | "model" | "tool" | "script" | "scriptPath";
+  text: string;
+}
+
+const GLOBALS = new Set([...BUILT_IN_GLOBALS, ...SCRIPT_GLOBALS, "arguments"]);
+
+/** An object with one of these is taken for an agent's options or a phase, wherever it stands. Many scripts wrap agent(). */
+const TELLING_KEYS = new Set(["agentType", "schema", "label", "phase", "title"]);
+
+const COMPUTED_ROLE = "This role is chosen as the script runs, so only --rehearse can check it.";
+
+class Review {
+  readonly remarks = new Map<string, Remark>();
+  private readonly code: string;
+  private readonly constants: Constants;
+  private readonly unknown = new Map<string, AnyNode>();
+  /** Globals that the script looks for before it uses them, or makes itself. */
+  private readonly guarded = new Set<string>();
+
+  constructor({ code, file }: CompiledScript) {
+    const program = parseScript(code, file);
+    this.code = code;
+    this.constants = new Constants(program);
+    walk(program, {
+      Identifier: (node, _state, above) => {
+        if (!GLOBALS.has(node.name) && !this.unknown.has(node.name) && !isTried(above))
+          this.unknown.set(node.name, node);
+      },
+      UnaryExpression: ({ operator, argument }) => {
+        if (operator === "typeof" && argument.type === "Identifier") this.guarded.add(argument.name);
+      },
+      MemberExpression: ({ object, property }) => {
+        if (this.nameOf(object) === "globalThis" && property.type === "Identifier") this.guarded.add(property.name);
+      },
+      ObjectExpression: (node) => this.takeObject(node),
+      CallExpression: (node, _state, above) => this.takeCall(node, above),
+      NewExpression: (node, _state, above) => this.takeCall(node, above),
+    });
+    for (const [name, node] of this.unknown) {
+      if (this.constants.isDeclared(name) || this.guarded.has(name)) continue;
+      this.add("error", { node, text: `${name} is not defined. ${MISSING_GLOBALS.get(name) ?? ""}`.trimEnd() });
+    }
+  }
+
+  private add(kind: Remark["kind"], ...found: Written[]): void {
+    for (const { node, text } of found)
+      this.remarks.set(`${kind}/${node.start}/${text}`, { kind, text, ...placeOf(this.code, node) });
+  }
+
+  /** A global's name, or one of its properties as `Date.now`. */
+  private nameOf(node: AnyNode): string | undefined {
+    if (node.type === "Identifier") return this.constants.isDeclared(node.name) ? undefined : node.name;
+    const isPlain = node.type === "MemberExpression" && !node.computed && node.object.type === "Identifier";
+    return isPlain && node.property.type === "Identifier"
+      ? `${this.nameOf(node.object)}.${node.property.name}`
+      : undefined;
+  }
+
+  private takeCall(node: CallExpression | NewExpression, above: AnyNode[]): void {
+    const name = this.nameOf(node.callee) ?? "";
+    const [first, second] = node.arguments;
+    const spelt = node.type === "NewExpression" ? `new ${name}(${first ? "…" : ""})` : `${name}()`;
+    if (spelt === "Math.random()" || spelt === "Date.now()" || spelt === "Date()" || spelt === "new Date()") {
+      if (!isTried(above)) this.add("error", { node, text: nondeterministic(spelt) });
+    } else if (name === "phase" && second?.type.includes("Function")) {
+      this.add("error", { node, text: PHASE_TAKES_NO_CALLBACK });
+    } else if (name === "workflow" && first) {
+      this.add("script", ...this.constants.texts(first));
+      for (const property of this.constants.properties(first))
+        this.add(keyOf(property) === "name" ? "script" : "scriptPath", ...this.constants.texts(property.value));
+    } else if (Object.hasOwn(OPTIONS, name)) {
+      const options = name === "iterate" ? first : second;
+      for (const property of options ? this.constants.properties(options) : [])
+        this.takeOption(name as Primitive, property);
+    }
+  }
+
+  private takeOption(primitive: Primitive, property: Property): void {
+    const key = keyOf(property);
+    const problem = key && unknownOption(primitive, key);
+    if (problem) return this.add("warning", { node: property, text: problem });
+    if (primitive === "agent") this.takeAgentOption(property);
+    if (key === "planner" || key === "developer" || key === "qa")
+      this.add("role", ...this.constants.texts(property.value));
+    if (key === "agentType" && this.constants.texts(property.value).length === 0)
+      this.add("note", { node: property, text: COMPUTED_ROLE });
+  }
+
+  private takeObject({ properties }: ObjectExpression): void {
+    const own = properties.filter((part) => part.type === "Property");
+    if (own.some((part) => TELLING_KEYS.has(keyOf(part) ?? ""))) for (const part of own) this.takeAgentOption(part);
+  }
+
+  private takeAgentOption(property: Property): void {
+    const key = keyOf(property);
+    if (key === "agentType") this.add("role", ...this.constants.texts(property.value));
+    if (key === "model") this.add("model", ...this.constants.texts(property.value));
+    if (key === "toolProfile" || key === "disallowedTools") this.add("tool", ...this.constants.items(property.value));
+  }
+}
+
+/** The script is ready for it to throw. A `try` around a script's whole work is no such readiness. */
+function isTried(above: AnyNode[]): boolean {
+  return above.some(
+    (node, depth) => node.type === "TryStatement" && node.block === above[depth + 1] && node.block.body.length === 1,
+  );
+}
+
+/** What reading a script shows, in the order of its lines. Nothing in it is run. */
+export function reviewScript(script: CompiledScript): Remark[] {
+  return [...new Review(script).remarks.values()].sort((a, b) => a.line - b.line || a.column - b.column);
+}

@@ -1,0 +1,31 @@
+import { sumUsage } from "../work/usage.js";
+import { phasesOf } from "./phases.js";
+import type { RunProgress } from "./progress.js";
+import type { RunManifest, RunReport } from "./run.js";
+import type { RunStatus } from "./status.js";
+
+export type RunFacts = Pick<RunManifest, "runId" | "name" | "rehearsal" | "paused">;
+
+/** All that can be said of a run before it has a result. */
+export function buildReport(facts: RunFacts, progress: RunProgress, status: RunStatus): RunReport {
+  const { runId, name, rehearsal, paused } = facts;
+  const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
+  return {
+    runId,
+    name,
+    status,
+    rehearsal,
+    value: null,
+    usage: sumUsage(progress.spending.values()),
+    agents: {
+      total: agents.length,
+      completed: agents.filter(({ state }) => state === "completed").length,
+      failed: agents.filter(({ state }) => state === "failed" || state === "rejected").length,
+      reused: agents.filter(({ reused }) => reused).length,
+    },
+    phases: phasesOf(progress).map(({ title, agents: count, jobs, usage }) => ({ title, agents: count, jobs, usage })),
+    failures: progress.failures,
+    branches: [],
+    paused: status === "paused" ? paused : undefined,
+  };
+}

@@ -1,0 +1,63 @@
+import { defineQuery, setCurrentDetails, setHandler, workflowInfo } from "@temporalio/workflow";
+import { type OpenedRun, STATUS_QUERY } from "../protocol/runs/activities.js";
+import type { RunEvent } from "../protocol/runs/events.js";
+import { NO_PHASE, phasesOf } from "../protocol/runs/phases.js";
+import { RunProgress } from "../protocol/runs/progress.js";
+import { buildReport } from "../protocol/runs/report.js";
+import type { RunReport } from "../protocol/runs/run.js";
+import type { RunStatus } from "../protocol/runs/status.js";
+import { asMarkdownText, headline, plural } from "../protocol/text.js";
+import { formatUsage, sumUsage } from "../protocol/work/usage.js";
+
+const MAX_PHASES = 50;
+
+/** How a run stands, for Temporal's web UI and the `status` query. It adds up the events that go into the records. */
+export class Overview {
+  private readonly opened: OpenedRun;
+  private readonly progress = new RunProgress();
+  private readonly inherited: Set<string>;
+
+  constructor(opened: OpenedRun) {
+    this.opened = opened;
+    this.inherited = new Set(opened.delegated.map(({ id }) => id));
+    for (const [task, usage] of Object.entries(opened.spending)) this.progress.spending.set(task, usage);
+    for (const task of opened.delegated) this.progress.inherit(task);
+    setHandler(
+      defineQuery<RunReport>(STATUS_QUERY),
+      () => this.report(this.progress.inbox.size > 0 ? "waiting" : "running"),
+      { description: "What `stepflow show --json` prints" },
+    );
+    this.take([]);
+  }
+
+  take(events: RunEvent[]): void {
+    for (const event of events) {
+      // A channel that is still open announces its ended steps again.
+      if (event.type !== "task.submitted" || !this.inherited.has(event.task)) this.progress.apply(event);
+    }
+    setCurrentDetails(this.details());
+  }
+
+  report(status: RunStatus): RunReport {
+    const { script, rehearsal } = this.opened;
+    return buildReport({ runId: workflowInfo().workflowId, name: script.name, rehearsal }, this.progress, status);
+  }
+
+  private details(): string {
+    const { progress, opened } = this;
+    const phases = phasesOf(progress, opened.script.meta.phases);
+    const rows = phases.slice(-MAX_PHASES).map(({ title, tasks, ended, failed, usage }) => {
+      const name = asMarkdownText(headline(title ?? NO_PHASE, 60));
+      return `| ${name} | ${ended} of ${tasks.length} | ${failed} | ${formatUsage(usage)} |`;
+    });
+    const ended = phases.reduce((sum, phase) => sum + phase.ended, 0);
+    const waiting = progress.inbox.size > 0 ? ` ${progress.inbox.size} waiting for you: \`stepflow inbox\`.` : "";
+    return [
+      `**${ended} of ${plural(progress.tasks.size, "task")} ended.** ${formatUsage(sumUsage(progress.spending.values()))}.${waiting}`,
+      "",
+      "| Phase | Ended | Failed | Cost |",
+      "|---|---|---|---|",
+      ...rows,
+    ].join("\n");
+  }
+}

@@ -1,0 +1,25 @@
+const MUTATORS = ["append", "delete", "set", "sort"] as const;
+
+function searchParamsOf(url: URL): URLSearchParams {
+  const params = new URLSearchParams(url.search);
+  for (const name of MUTATORS) {
+    const mutate = params[name].bind(params) as (...given: unknown[]) => void;
+    params[name] = (...given: unknown[]): void => {
+      mutate(...given);
+      url.search = params.toString();
+    };
+  }
+  return params;
+}
+
+/** Adds what scripts expect of the built-ins, and QuickJS lacks. It has no locales, so numbers are written as in English. */
+export function completeBuiltIns(): void {
+  Object.defineProperty(URL.prototype, "searchParams", {
+    get(this: URL) {
+      return searchParamsOf(this);
+    },
+  });
+  Number.prototype.toLocaleString = function (this: number): string {
+    return String(Number(this.toFixed(3))).replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
+  };
+}
