@@ -7,6 +7,8 @@ import { addUsage, NO_USAGE } from "../protocol/work/usage.js";
 /** One task's transcript as it grows. Its fields stand as of the last {@link read}. */
 export class TranscriptFeed {
   readonly usage = { ...NO_USAGE };
+  /** The tool whose result the agent was last given. */
+  lastToolCall: ToolCall | undefined;
   private readonly folder: RunFolder;
   private readonly task: string;
   private offset = 0;
@@ -46,7 +48,7 @@ export class TranscriptFeed {
   private take(entry: DatedEntry): void {
     if ("usage" in entry) addUsage(this.usage, entry.usage);
     if (entry.kind === "reply") this.unanswered = toolCallsOf(entry);
-    else if (entry.kind === "tool") this.unanswered.shift();
+    else if (entry.kind === "tool") this.lastToolCall = this.unanswered.shift();
     else if (entry.kind === "start") this.unanswered = [];
     else if (entry.kind === "launch") this.launch = this.length;
     else if (entry.kind === "end") this.launch = undefined;

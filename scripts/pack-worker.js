@@ -2,23 +2,42 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
 
 const sdk = dirname(createRequire(import.meta.url).resolve("@temporalio/worker"));
 
-/** Fails the build if a new version of the SDK starts its thread in another way. */
-function redirectThread({ path }) {
-  const [before, after] = readFileSync(path, "utf8").split("require.resolve('./workflow-worker-thread')");
-  if (after === undefined) throw new Error(`${path} no longer names the workflow thread as it did.`);
-  return { contents: `${before}require("node:path").join(__filename, "../../thread.js")${after}` };
+/** For what the SDK has no option: by file, each text and what takes its place. */
+const EDITS = {
+  "workflow/threaded-vm.js": {
+    "require.resolve('./workflow-worker-thread')": 'require("node:path").join(__filename, "../../thread.js")',
+  },
+  "workflow/vm-shared.js": {
+    // It takes a stack trace for every promise, for a query that could only ever show the interpreter's host.
+    "this.setPromiseHook();": "",
+    "const globals = {": "const globals = { pulse: globalThis.pulse,",
+  },
+  "workflow/vm.js": {
+    // Each call with a limit starts a thread. worker/runaway.ts takes its place.
+    "timeout: isolateExecutionTimeoutMs,": "",
+  },
+};
+
+/** Fails the build if a new version of the SDK lacks a text. */
+function edit({ path }) {
+  let contents = readFileSync(path, "utf8");
+  for (const [text, replacement] of Object.entries(EDITS[relative(sdk, path)] ?? {})) {
+    if (!contents.includes(text)) throw new Error(`${path} no longer has: ${text}`);
+    contents = contents.replaceAll(text, replacement);
+  }
+  return { contents };
 }
 
 const adaptSdk = {
   name: "adapt the SDK",
   setup(packer) {
-    packer.onLoad({ filter: /workflow.threaded-vm\.js$/ }, redirectThread);
+    packer.onLoad({ filter: new RegExp(`@temporalio/worker/lib/(${Object.keys(EDITS).join("|")})$`) }, edit);
     packer.onResolve({ filter: /\.node$/ }, ({ path }) => ({
       path: join("@temporalio/core-bridge", path),
       external: true,

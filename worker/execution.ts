@@ -1,6 +1,6 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
 import { messageOf } from "../protocol/errors.js";
-import { captionOf, REST_SIGNAL, type RunInput } from "../protocol/runs/activities.js";
+import { REST_SIGNAL, type RunInput, startOptions } from "../protocol/runs/activities.js";
 import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
 
@@ -18,8 +18,18 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }
 
+/** Past this many events, running the script again from its journal is quicker than a replay. */
+const SHORT_HISTORY = 1000;
+
+/** Temporal would take minutes to give up on a workflow task that was in hand during a crash. */
+function isQuickToTakeOver({ historyLength, raw }: WorkflowExecutionDescription): boolean {
+  return historyLength <= SHORT_HISTORY && !raw.pendingWorkflowTask?.startedTime;
+}
+
 /** The Temporal execution of a run or a session, as its worker sees it. */
 export class Execution {
+  /** A worker or the engine may have died since the last look. */
+  hasCrashed = true;
   private readonly plan: ExecutionPlan;
   private readonly relayed = new Set<string>();
   private isOurs = false;
@@ -29,22 +39,24 @@ export class Execution {
   }
 
   /**
-   * Makes sure that the run has an execution which this build can replay. One that is missing, or is another build's
-   * or revision's, is replaced: the new one gets the finished work from the journal. Gives an ending if the execution has
-   * closed without writing one.
+   * Makes sure that the run has an execution which this build can replay. One that is missing, is another build's or
+   * revision's, or is slow to take over, is replaced: the new one gets the finished work from the journal. Gives an
+   * ending if the execution has closed without writing one.
    */
   async tend(client: Client): Promise<Ending | undefined> {
     const { runId, build, revision } = this.plan;
     const found = await this.describe(client);
     const status =
       found?.memo?.["build"] === build && found.memo["revision"] === revision ? found.status.name : undefined;
-    if (status === undefined || (status !== "RUNNING" && !this.isOurs)) await this.start(client);
+    const isUsable = status === "RUNNING" ? !this.hasCrashed || (found && isQuickToTakeOver(found)) : this.isOurs;
+    if (status === undefined || !isUsable) await this.start(client);
     else if (status === "TERMINATED" || status === "CANCELLED") return { kind: "stopped" };
     else if (status === "FAILED" || status === "TIMED_OUT") {
       const cause: unknown = await client.workflow.getHandle(runId).result().catch(rootCause);
       return { kind: "failed", error: `The run's workflow failed: ${messageOf(cause)}` };
     }
     this.isOurs = true;
+    this.hasCrashed = false;
     return undefined;
   }
 
@@ -73,12 +85,11 @@ export class Execution {
   private async start(client: Client): Promise<void> {
     const { workflow, runId, name, taskQueue, build, revision, historyLimit } = this.plan;
     await client.workflow.start(workflow, {
-      workflowId: runId,
       taskQueue,
       workflowIdConflictPolicy: "TERMINATE_EXISTING",
       args: [{ historyLimit } satisfies RunInput],
       memo: { build, revision },
-      ...captionOf(runId, name),
+      ...startOptions(runId, name),
     });
   }
 }

@@ -1,13 +1,15 @@
 import { Client } from "@temporalio/client";
 import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
 import { connectionOptions } from "../engine/connection.js";
+import { ensureServer } from "../engine/embedded/server.js";
+import { runningServer } from "../engine/embedded/state.js";
 import { ensureEngine } from "../engine/engine.js";
 import type { EngineSettings } from "../engine/settings.js";
 
-import { NO_ACTIVATION_LIMIT } from "./runaway.js";
-
 const TUNING = {
-  ...NO_ACTIVATION_LIMIT,
+  // A worker serves one workflow, so there is nothing to share, and no need to freeze the sandbox for sharing.
+  reuseV8Context: false,
+  workflowThreadPoolSize: 1,
   // A cancellation reaches an activity only with a heartbeat.
   maxHeartbeatThrottleInterval: "500ms",
   // How long a task waits for a worker that has died before another gets it.
@@ -24,6 +26,7 @@ export class Link {
   readonly worker: Worker;
   private readonly settings: EngineSettings;
   private address: string;
+  private serverPid = runningServer()?.pid;
 
   private constructor(settings: EngineSettings, address: string, worker: Worker) {
     this.settings = settings;
@@ -46,12 +49,18 @@ export class Link {
     return new Client({ connection: this.worker.connection, namespace, dataConverter });
   }
 
-  /** Starts the embedded server again if it has died. A cluster is someone else's to revive, and the SDK waits for it. */
-  async repair(): Promise<void> {
-    if (this.settings.address !== null) return;
-    const address = await ensureEngine(this.settings, () => undefined);
-    if (address === this.address) return;
-    this.worker.connection = await NativeConnection.connect(connectionOptions(this.settings, address));
+  /**
+   * Starts the embedded server again if it has died, and says whether it is another than before. A cluster is someone
+   * else's to revive, and the SDK waits for it.
+   */
+  async repair(): Promise<boolean> {
+    if (this.settings.address !== null) return false;
+    const { address, pid } = await ensureServer(this.settings, () => undefined);
+    if (address !== this.address)
+      this.worker.connection = await NativeConnection.connect(connectionOptions(this.settings, address));
+    const isAnother = pid !== this.serverPid;
     this.address = address;
+    this.serverPid = pid;
+    return isAnother;
   }
 }

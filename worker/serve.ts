@@ -110,7 +110,9 @@ class Service {
     await Promise.all([
       link.worker.run(),
       this.repeat(RELAY_EVERY_MS, () => execution.relay(() => link.client, unserved())),
-      this.repeat(TEND_EVERY_MS, () => link.repair()),
+      this.repeat(TEND_EVERY_MS, async () => {
+        if (await link.repair()) execution.hasCrashed = true;
+      }),
       this.repeat(TEND_EVERY_MS, async () => {
         const ending = await execution.tend(link.client);
         if (ending) this.leave({ kind: "ending", ending });

@@ -1,6 +1,6 @@
 import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
 import { startChild, workflowInfo } from "@temporalio/workflow";
-import { captionOf, RUN_WORKFLOW, type RunInput } from "../protocol/runs/activities.js";
+import { RUN_WORKFLOW, type RunInput, startOptions } from "../protocol/runs/activities.js";
 import type { RunCall } from "../protocol/work/calls.js";
 
 /** Starts a run's execution on the run's own queue, where the run's own worker takes it up. It outlives this execution. */
@@ -8,10 +8,9 @@ export async function startChildRun({ runId, revision }: RunCall, historyLimit: 
   const { taskQueue, memo } = workflowInfo();
   try {
     await startChild(RUN_WORKFLOW, {
-      workflowId: runId,
       taskQueue: taskQueue.replace(/[^/]*$/, runId),
       args: [{ historyLimit } satisfies RunInput],
-      ...captionOf(runId, "A workflow of the main agent"),
+      ...startOptions(runId, "A workflow of the main agent"),
       memo: { ...memo, revision },
       parentClosePolicy: "ABANDON",
       cancellationType: "ABANDON",

@@ -10,12 +10,15 @@ import { asMarkdownText, headline, plural } from "../protocol/text.js";
 import { formatUsage, sumUsage } from "../protocol/work/usage.js";
 
 const MAX_PHASES = 50;
+/** Adding up takes longer with every task, so a run with more than this does it once a second, or for a person. */
+const FEW_TASKS = 200;
 
 /** How a run stands, for Temporal's web UI and the `status` query. It adds up the events that go into the records. */
 export class Overview {
   private readonly opened: OpenedRun;
   private readonly progress = new RunProgress();
   private readonly inherited: Set<string>;
+  private addedUpAt = 0;
 
   constructor(opened: OpenedRun) {
     this.opened = opened;
@@ -35,6 +38,9 @@ export class Overview {
       // A channel that is still open announces its ended steps again.
       if (event.type !== "task.submitted" || !this.inherited.has(event.task)) this.progress.apply(event);
     }
+    const isDue = Date.now() - this.addedUpAt >= 1000 || events.some(({ type }) => type === "inbox");
+    if (!isDue && this.progress.tasks.size > FEW_TASKS) return;
+    this.addedUpAt = Date.now();
     setCurrentDetails(this.details());
   }
 

@@ -1,21 +1,26 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { relative, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { rgPath } from "@vscode/ripgrep";
 import picomatch from "picomatch";
 import { z } from "zod";
 import { displayPath } from "../../project/paths.js";
 import { defineTool, limit, pathParameter, requireKind, type ToolContext } from "./tool.js";
+
+/** It looks for its program from its own folder, so it must not be packed into the worker. */
+function ripgrepPath(): string {
+  return (createRequire(import.meta.url)("@vscode/ripgrep") as typeof import("@vscode/ripgrep")).rgPath;
+}
 
 const COMMON_FLAGS = ["--no-config", "--no-messages", "--no-require-git", "--hidden", "--glob=!.git", "--sort=path"];
 const MAX_OUTPUT_CHARS = 120_000;
 
 /** ripgrep's lines for `root`. It is stopped as soon as the caller has had enough. */
 async function* ripgrep(flags: string[], root: string, signal: AbortSignal): AsyncGenerator<string> {
-  const child = spawn(rgPath, [...COMMON_FLAGS, ...flags, "--", root], { stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(ripgrepPath(), [...COMMON_FLAGS, ...flags, "--", root], { stdio: ["ignore", "pipe", "pipe"] });
   await once(child, "spawn");
   const complaint = text(child.stderr);
   try {

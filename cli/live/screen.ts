@@ -5,7 +5,7 @@ import { clip } from "../views/style.js";
 const [HIDE_CURSOR, SHOW_CURSOR] = ["\x1b[?25l", "\x1b[?25h"];
 const [BEGIN_FRAME, END_FRAME] = ["\x1b[?2026h", "\x1b[?2026l"];
 const [MARK_PASTES, LEAVE_PASTES] = ["\x1b[?2004h", "\x1b[?2004l"];
-const ERASE_BELOW = "\x1b[J";
+const [ERASE_ROW, ERASE_BELOW] = ["\x1b[2K", "\x1b[J"];
 
 /**
  * The last rows of standard error, redrawn in place, with messages scrolling by above them. The chat's renderer would not
@@ -45,7 +45,8 @@ export class Screen {
     // A terminal that was made narrower has wrapped what was drawn before.
     const rowsOf = (line: string): number => Math.ceil(visibleWidth(line) / process.stderr.columns) || 1;
     const up = this.drawn.slice(0, -1).reduce((rows, line) => rows + rowsOf(line), 0);
-    const frame = `${this.messages}${lines.join("\n")}`.replaceAll("\n", "\x1b[K\n");
+    // Only erasing a whole row makes the terminal forget that it had wrapped.
+    const frame = ERASE_ROW + `${this.messages}${lines.join("\n")}`.replaceAll("\n", `\n${ERASE_ROW}`);
     process.stderr.write(`${BEGIN_FRAME}\r${up > 0 ? `\x1b[${up}A` : ""}${frame}${ERASE_BELOW}\r${END_FRAME}`);
     this.drawn = lines;
     this.messages = "";

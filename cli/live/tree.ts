@@ -3,6 +3,7 @@ import type { Activity, RunFeed } from "../../client/runs/feed.js";
 import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { headline } from "../../protocol/text.js";
+import type { ToolCall } from "../../protocol/work/transcript.js";
 import { formatCost, sumUsage, tokensOf, type Usage } from "../../protocol/work/usage.js";
 import { compact } from "../views/format.js";
 import { accent, bad, bold, caution, clip, dim, good, safe } from "../views/style.js";
@@ -57,17 +58,20 @@ function taskMark(task: TaskProgress, now: number): string {
   return task.error !== undefined ? bad("✗") : task.state === "completed" ? good("✓") : dim("·");
 }
 
+function toolText(call: ToolCall): string {
+  return `${call.name} ${toolSubject(call)}`;
+}
+
 /** What the task is doing, or what became of it. */
-function doing(task: TaskProgress, { toolCall, output }: Activity = {}): string {
+function doing(task: TaskProgress, { toolCall, lastToolCall, output }: Activity = {}): string {
   const { kind, state, error, exitCode, reused, startedAt } = task;
   if (error !== undefined) return error;
   if (state === "input-required") return "waits for an answer";
   if (state === "auth-required") return "needs a key";
   if (state === "submitted") return startedAt === undefined ? "queued" : "waits its turn";
   if (state !== "working") return exitCode ? `exit code ${exitCode}` : reused ? "reused" : state;
-  const step = toolCall
-    ? `${toolCall.name} ${toolSubject(toolCall)}`
-    : output || (kind === "job" ? "running" : "thinking");
+  const thinking = lastToolCall ? `thinking after ${toolText(lastToolCall)}` : "thinking";
+  const step = toolCall ? toolText(toolCall) : output || (kind === "job" ? "running" : thinking);
   return isAiling(task) ? `${task.health}: ${step}` : step;
 }
 

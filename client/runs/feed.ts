@@ -12,6 +12,7 @@ const LINE_CHARS = 400;
 /** What a working agent or job is doing. */
 export interface Activity {
   toolCall?: ToolCall;
+  lastToolCall?: ToolCall;
   /** A job's latest line. */
   output?: string;
 }
@@ -81,7 +82,7 @@ export class RunFeed {
         .trimEnd()
         .split(/[\r\n]/)
         .at(-1);
-      activities.set(id, { toolCall: transcript.toolCall, output });
+      activities.set(id, { toolCall: transcript.toolCall, lastToolCall: transcript.lastToolCall, output });
     }
   }
 }

@@ -31,9 +31,15 @@ export const REST_SIGNAL = "rest";
 /** A silent attempt is taken for dead after this long, which bounds how soon work goes on after a crash. */
 export const HEARTBEAT_TIMEOUT_MS = 5000;
 
-/** What Temporal's web UI shows of an execution even when it has no worker, in Markdown. */
-export function captionOf(id: string, title: string): { staticSummary: string; staticDetails: string } {
+/** How any execution is started. The texts are what Temporal's web UI shows even when it has no worker, in Markdown. */
+export function startOptions(
+  id: string,
+  title: string,
+): { workflowId: string; workflowTaskTimeout: number; staticSummary: string; staticDetails: string } {
   return {
+    workflowId: id,
+    // The most that Temporal allows, since one turn of a script may ask for thousands of agents.
+    workflowTaskTimeout: 120_000,
     staticSummary: asMarkdownText(headline(title, 60)),
     staticDetails: `For its transcripts and its result: \`stepflow show ${id}\``,
   };

@@ -75,3 +75,15 @@ test("no prose in a description widens a role's tools", () => {
     { numRuns: 1000 },
   );
 });
+
+test("what limits a role in other tools limits it here, or warns", () => {
+  const tools = (fields) => parse(`name: a\ndescription: b\n${fields}`).tools;
+  expect(tools("tools: Read, Edit, Write\npermissionMode: plan")).toEqual(["read_file"]);
+  expect(tools("tools: All tools except Bash")).toEqual(
+    tools("tools: inherit").filter((name) => name !== "run_command"),
+  );
+  expect(parse("name: a\ndescription: b\nisolation: worktree\nhooks:\n  PreToolUse: []")).toMatchObject({
+    isolated: true,
+    warnings: [expect.stringContaining('"hooks" are not run')],
+  });
+});

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { BUILT_IN_GLOBALS, SCRIPT_GLOBALS } from "../../protocol/setup/script-api.js";
 import { playScript, startScript } from "../support/host.js";
 import { matching } from "../support/matching.js";
 
@@ -74,4 +75,17 @@ test.each([
   expect(value).toMatchObject({ stopReason, iterations: coverages.length, status: isDone ? "completed" : "stopped" });
   expect(value.evidence.map(({ specCoverage }) => specCoverage)).toEqual(coverages);
   expect(failures).toEqual(isDone ? [] : [expect.stringContaining(stopReason)]);
+});
+
+test("the globals that check knows of are those of the interpreter", async () => {
+  const { value } = await playScript("return Object.getOwnPropertyNames(globalThis);");
+  expect(value.sort()).toEqual([...BUILT_IN_GLOBALS, ...SCRIPT_GLOBALS].sort());
+});
+
+test("a URL has its search parameters, and a number its separators", async () => {
+  const { value } = await playScript(`
+    const url = new URL("http://example.test/?a=1");
+    url.searchParams.set("b", "x y");
+    return [url.href, url.searchParams.get("a"), (-1234567.891).toLocaleString()];`);
+  expect(value).toEqual(["http://example.test/?a=1&b=x+y", "1", "-1,234,567.891"]);
 });

@@ -2,6 +2,7 @@ import type { OpenedRun } from "../../protocol/runs/activities.js";
 import type { RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { Ending } from "../../protocol/runs/run.js";
+import { siteOf } from "../../protocol/setup/script.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import { tokensOf } from "../../protocol/work/usage.js";
@@ -21,6 +22,9 @@ const STALE = "A call has changed files that finished calls after it depend on, 
 /** `agentNumber` counts the script's agents from 1, journaled ones included. */
 export type LiveCall = Task<Call> & { agentNumber?: number };
 
+/** `site` is where in the script the call is, as `file:line:column`. */
+type Pending = CallRequest & { isTask: boolean; site: string };
+
 type Setting = Pick<OpenedRun, "script" | "args" | "limits" | "pass" | "memory">;
 
 interface Records {
@@ -36,7 +40,7 @@ export class ScriptHost {
   private readonly deliveries: Deliveries;
   private readonly ids = new CallIds();
   private readonly slips = new SlipDetector();
-  private readonly pending = new Map<string, CallRequest & { isTask: boolean }>();
+  private readonly pending = new Map<string, Pending>();
   private readonly live: LiveCall[] = [];
   /** The latest pass in which each workspace was changed. What an earlier pass found there may no longer hold. */
   private readonly changedIn: Map<string, number>;
@@ -52,7 +56,7 @@ export class ScriptHost {
 
   async start(): Promise<void> {
     const { script, args, limits } = this.setting;
-    this.interpreter = await Interpreter.create((message) => this.receive(message));
+    this.interpreter = await Interpreter.create((message, text) => this.receive(message, text));
     this.slips.learn(script.code);
     this.slips.learn(JSON.stringify(args ?? null));
     this.interpreter.start({
@@ -112,20 +116,21 @@ export class ScriptHost {
     return this.ending ?? { kind: "failed", error: NEVER_SETTLES };
   }
 
-  private receive(message: GuestMessage): string {
-    if (message.type === "call") return this.accept(message);
+  private receive(message: GuestMessage, text: string): string {
+    if (message.type === "call") return this.accept(message, siteOf(text) ?? "script");
     if (message.type === "withdraw") this.pending.delete(message.id);
-    else if (message.type === "ended") this.end(message.ending);
+    else if (message.type === "returned") this.end({ kind: "returned", json: text });
+    else if (message.type === "failed") this.end({ kind: "failed", error: text });
     else if (message.event.type === "warning") this.warn(message.event.text);
     else this.records.event(message.event, this.ids.next(message.event, "event"));
     return "";
   }
 
-  private accept(request: CallRequest): string {
-    const { call, options, scope, site } = request;
+  private accept(request: CallRequest, site: string): string {
+    const { call, options, scope } = request;
     const id = this.ids.next(call, scope);
     const submitted = submission(id, call, options);
-    this.pending.set(id, { ...request, isTask: submitted !== undefined });
+    this.pending.set(id, { ...request, site, isTask: submitted !== undefined });
     if (submitted) this.records.event(submitted, `${id}/submitted`);
     const slip = call.kind === "agent" && this.slips.find(call.prompt);
     if (slip) this.warn(`${site}: the prompt contains "${slip}". Check the values that are put into it.`);
@@ -152,7 +157,7 @@ export class ScriptHost {
     }
   }
 
-  private *forgottenCalls(): Generator<CallRequest> {
+  private *forgottenCalls(): Generator<Pending> {
     for (const request of this.pending.values()) {
       if (request.call.kind !== "timer" && request.call.kind !== "question") yield request;
     }

@@ -13,25 +13,34 @@ const POLLS_PER_TURN = 10_000;
 /** A call or a log line is the workflow's work, which QuickJS does not count. This allows 40,000 in a turn. */
 const POLLS_PER_MESSAGE = 0.25;
 
+/** The worker's, which tells a script that asks for thousands of agents at once from one that is stuck. */
+const { pulse } = globalThis as { pulse?: () => void };
+/** A script that makes calls for ever, and slowly, must still count as stuck. */
+const MESSAGES_PER_PULSE = 500;
+
 /** Runs a script in turns: each method returns once the script is idle. Only JSON crosses in either direction. */
 export class Interpreter {
   private vm!: QuickJS;
+  private makeRoom!: () => void;
   private guest!: JSValueHandle;
   private polls = 0;
+  private messages = 0;
   private readonly unhandled = new Map<number, JSValueHandle[]>();
 
-  static async create(receive: (message: GuestMessage) => string): Promise<Interpreter> {
+  static async create(receive: (message: GuestMessage, text: string) => string): Promise<Interpreter> {
     const interpreter = new Interpreter();
-    const vm = await createQuickJS({
+    const { vm, makeRoom } = await createQuickJS({
       interruptHandler: () => ++interpreter.polls > POLLS_PER_TURN,
       onUnhandledRejection: (promise, reason, isHandled) => interpreter.track(promise, reason, isHandled),
     });
     const host = vm.newObject();
     host.setProp(
       "send",
-      vm.newFunction("send", (message) => {
+      vm.newFunction("send", (message, text) => {
         interpreter.polls += POLLS_PER_MESSAGE;
-        return vm.newString(receive(JSON.parse(message.toString()) as GuestMessage));
+        if (++interpreter.messages % MESSAGES_PER_PULSE === 0) pulse?.();
+        makeRoom();
+        return vm.newString(receive(JSON.parse(message.toString()) as GuestMessage, text.toString()));
       }),
     );
     host.setProp(
@@ -39,6 +48,7 @@ export class Interpreter {
       vm.newFunction("evaluate", (code, file) => vm.evalCode(code.toString(), file.toString())),
     );
     interpreter.vm = vm;
+    interpreter.makeRoom = makeRoom;
     interpreter.guest = vm.callFunction(vm.evalCode(PRELUDE, "<stepflow>"), vm.undefined, host);
     return interpreter;
   }
@@ -80,5 +90,6 @@ export class Interpreter {
     }
     if (this.polls > POLLS_PER_TURN) throw new Error(RUNAWAY_SCRIPT);
     for (const handle of args) handle.dispose();
+    this.makeRoom();
   }
 }

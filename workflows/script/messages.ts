@@ -1,5 +1,5 @@
 import type { RunEventBody } from "../../protocol/runs/events.js";
-import type { Ending, RunSetup } from "../../protocol/runs/run.js";
+import type { RunSetup } from "../../protocol/runs/run.js";
 import type { Call, CallOptions, Failed } from "../../protocol/work/calls.js";
 
 export interface CallRequest {
@@ -7,17 +7,19 @@ export interface CallRequest {
   options: CallOptions;
   /** Names the `parallel` entry or `pipeline` item within which identical calls are counted. */
   scope: string;
-  /** Where in the script the call is, as `file:line:column`. */
-  site: string;
 }
 
-/** What the script's side says to the workflow. Only a `call` is answered, with its id. */
+/**
+ * What the script's side says to the workflow. Only a `call` is answered, with its id. A long text comes beside its
+ * message, since the interpreter is slow to quote it: a call's stack, the result as JSON, or why the script failed.
+ */
 export type GuestMessage =
   | ({ type: "call" } & CallRequest)
   /** The script no longer wants the result. */
   | { type: "withdraw"; id: string }
   | { type: "event"; event: Extract<RunEventBody, { type: "phase" | "log" | "warning" | "failure" }> }
-  | { type: "ended"; ending: Ending };
+  | { type: "returned" }
+  | { type: "failed" };
 
 export interface Start extends Pick<RunSetup, "script" | "args"> {
   tokenBudget: number | null;
@@ -31,7 +33,7 @@ export interface Delivery {
 
 /** The only two functions that reach out of the interpreter. The script itself can see neither. */
 export interface Host {
-  send(message: string): string;
+  send(message: string, text: string): string;
   /** Evaluates code inside the interpreter, under a file name for its stack traces. */
   evaluate(code: string, file: string): unknown;
 }

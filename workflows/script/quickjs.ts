@@ -5,17 +5,39 @@ import { MEMORY_LIMIT_MIB } from "./messages.js";
 
 interface Wasm {
   Module: new (bytes: Uint8Array) => object;
-  Instance: new (module: object, imports: object) => object;
+  Instance: new (module: object, imports: object) => { exports: object };
 }
 
 const STACK_BYTES = 256 * 1024;
+const MAX_GROWTH_BYTES = 128 * 1024 * 1024;
 
 const compiled = new Map<string, object>();
+
+interface Heap {
+  memory: { buffer: ArrayBuffer };
+  wasm_malloc(bytes: number): number;
+  wasm_free(address: number): void;
+}
+
+export interface Sandbox {
+  vm: QuickJS;
+  /** Doubles the memory if it has had to grow. Left alone, it grows by 64 KiB, and V8 collects all garbage each time. */
+  makeRoom: () => void;
+}
+
+function roomMaker(heap: Heap): () => void {
+  let size = heap.memory.buffer.byteLength;
+  return () => {
+    if (heap.memory.buffer.byteLength === size) return;
+    heap.wasm_free(heap.wasm_malloc(Math.min(heap.memory.buffer.byteLength, MAX_GROWTH_BYTES)));
+    size = heap.memory.buffer.byteLength;
+  };
+}
 
 /** A QuickJS that has no clock, no time zone and no way out, made without leaving the workflow's activation. */
 export async function createQuickJS(
   hooks: Pick<QuickJSOptions, "interruptHandler" | "onUnhandledRejection">,
-): Promise<QuickJS> {
+): Promise<Sandbox> {
   const scope = globalThis as unknown as { WebAssembly: Wasm };
   const real = scope.WebAssembly;
   const compile = (hex: string): object => {
@@ -24,10 +46,15 @@ export async function createQuickJS(
     return module;
   };
   // The real `instantiate` settles outside the activation, and the sandbox's own object is frozen.
-  const instantiate = (module: object, imports: object): object => new real.Instance(module, imports);
+  let heap: Heap | undefined;
+  const instantiate = (module: object, imports: object): object => {
+    const instance = new real.Instance(module, imports);
+    heap ??= instance.exports as Heap;
+    return instance;
+  };
   scope.WebAssembly = Object.create(real, { instantiate: { value: instantiate } }) as Wasm;
   try {
-    return await QuickJS.create({
+    const vm = await QuickJS.create({
       ...hooks,
       wasm: compile(INTERPRETER),
       extensions: Object.entries(EXTENSIONS).map(([name, hex]) => ({ name, wasm: compile(hex) })),
@@ -41,6 +68,7 @@ export async function createQuickJS(
         },
       }),
     });
+    return { vm, makeRoom: roomMaker(heap as Heap) };
   } finally {
     scope.WebAssembly = real;
   }

@@ -1,9 +1,6 @@
-import { execFile, execFileSync } from "node:child_process";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { ROOT } from "../../support/machine.js";
 import { createProject } from "../../support/project.js";
 
 test("runs and show read the records, from any folder of the project, and leave other tools' folders alone", async () => {
@@ -96,22 +93,4 @@ test("escape codes in labels, logs and replies do not reach the terminal", async
   expect(run.value).toBe("\u001b]0;title\u0007\u009b2J");
   const shown = [run, await project.cli("show", "last"), await project.cli("show", "last", "")];
   expect(shown.map(({ stdout, stderr }) => stdout + stderr).join("")).not.toMatch(/[^\P{Cc}\n]/u);
-});
-
-test("the library starts a run, follows its events and awaits its result", async () => {
-  const program = `
-    import { startRun } from "stepflow";
-    const run = await startRun("script.js", { args: "you" });
-    for await (const { type } of run.events()) if (type.startsWith("task")) console.log(type);
-    console.log((await run.result()).value);`;
-  const project = await createProject({
-    files: { "script.js": `return agent("hello " + args);`, "program.mjs": program },
-  });
-  mkdirSync(join(project.dir, "node_modules"));
-  symlinkSync(ROOT, join(project.dir, "node_modules/stepflow"));
-  const { stdout } = await promisify(execFile)(process.execPath, ["program.mjs"], {
-    cwd: project.dir,
-    env: project.env,
-  });
-  expect(stdout).toBe("task.submitted\ntask.state\ntask.ended\n<hello you>\n");
 });

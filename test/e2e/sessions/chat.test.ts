@@ -30,7 +30,7 @@ test("the chat shows the flock and a stalled child, /focus talks to a child, and
   const chat = await openChat(project, [], { cols: 80, rows: 30 });
   chat.enter("Survey with ultraloop");
   await chat.shows(
-    /Flock.*\n +a1 +explore +working .*Silent one\n +a2 +explore +completed .*Quick one\n +j1 +job +working.*\n +a3 +review/,
+    /Flock.*\n +a1 +explore +working .*Silent one\n +a2 +explore +completed .*Quick one\n +j1 +job +working.*\n +a3 +review +working/,
   );
   expect(chat.text()).toMatch(/> Survey with ultraloop\n\n● subagent \(background\) explore Silent one\n● subagent/);
 
@@ -175,4 +175,17 @@ test("an agent of a run can be focused on, and /cancel stops the run", async () 
   await chat.shows(/Run workflow-\w+ canceled/);
   expect((await project.cli("runs", "--json")).json).toMatchObject([{ status: "stopped" }]);
   expect(await project.workerPid()).toBeUndefined();
+});
+
+test("a message after an interruption ends the interrupted turn, which takes no further step", async () => {
+  const held = holding(({ message }) => message === "Slow", mainAgent({}));
+  const project = await createProject({ respond: held.respond });
+  const chat = await openChat(project);
+  chat.enter("Slow");
+  await expect.poll(() => held.held.length).toBe(1);
+  process.kill(await project.workerPid(project.sessionIds()), "SIGTERM");
+  await chat.shows(/told to exit/);
+  chat.enter("Other");
+  await chat.shows(/Heard:[^]*Other/);
+  expect(mainTurns(project).map(({ message }) => message)).toEqual(["Slow", expect.stringMatching(/stopped[^]*Other/)]);
 });

@@ -1,4 +1,4 @@
-import { type CompiledScript, siteOf } from "../../../protocol/setup/script.js";
+import type { CompiledScript } from "../../../protocol/setup/script.js";
 import type { Call, CallOptions } from "../../../protocol/work/calls.js";
 import type { Delivery } from "../messages.js";
 import { markRecorded, recordFailure } from "./errors.js";
@@ -27,7 +27,7 @@ export function spent(): number {
 export function request(call: Call, options: CallOptions = {}): Promise<Answer> & { id: string } {
   const lane = Lane.current;
   const origin = new Error();
-  const id = send({ type: "call", call, options, scope: lane.scope, site: siteOf(origin.stack) ?? "script" });
+  const id = send({ type: "call", call, options, scope: lane.scope }, origin.stack);
   lane.noteCall(id);
   return Object.assign(new Promise<Answer>((resolve) => waiting.set(id, { lane, origin, resolve })), { id });
 }

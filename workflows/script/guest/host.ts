@@ -5,8 +5,8 @@ declare const host: Host;
 
 const { stringify } = JSON;
 
-export function send(message: GuestMessage): string {
-  return host.send(stringify(message));
+export function send(message: GuestMessage, text = ""): string {
+  return host.send(stringify(message), text);
 }
 
 export function evaluate(code: string, file: string): unknown {

@@ -18,9 +18,9 @@ function toJson(value: unknown): string {
 
 async function runToEnd(start: Start): Promise<void> {
   try {
-    send({ type: "ended", ending: { kind: "returned", json: toJson(await runScript(start)) } });
+    send({ type: "returned" }, toJson(await runScript(start)));
   } catch (error) {
-    send({ type: "ended", ending: { kind: "failed", error: describeError(error) } });
+    send({ type: "failed" }, describeError(error));
   }
 }
 

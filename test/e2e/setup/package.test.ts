@@ -1,0 +1,99 @@
+import { execFile } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { beforeAll, expect, test } from "vitest";
+import { OPTIONS, SCRIPT_GLOBALS } from "../../../protocol/setup/script-api.js";
+import { cleanEnvironment, ROOT } from "../../support/machine.js";
+import { createProject, scratchFolder } from "../../support/project.js";
+
+const run = promisify(execFile);
+let installed;
+
+function link(target, path) {
+  mkdirSync(dirname(path), { recursive: true });
+  symlinkSync(target, path);
+}
+
+/** Unpacks what `npm pack` would hold, beside the declared dependencies alone. It needs no registry. */
+beforeAll(async () => {
+  const folder = scratchFolder();
+  const { files, dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  installed = join(folder, "node_modules/stepflow");
+  mkdirSync(installed, { recursive: true });
+  await run("tar", ["-cf", join(folder, "package.tar"), "package.json", ...files], { cwd: ROOT });
+  await run("tar", ["-xf", join(folder, "package.tar")], { cwd: installed });
+  for (const name of Object.keys(dependencies))
+    link(join(ROOT, "node_modules", name), join(folder, "node_modules", name));
+});
+
+async function projectWithPackage(options) {
+  const project = await createProject(options);
+  link(installed, join(project.dir, "node_modules/stepflow"));
+  const node = (args, env) => run(process.execPath, args, { cwd: project.dir, env: { ...project.env, ...env } });
+  return { ...project, node };
+}
+
+test("the manual's program starts the bundled audit, follows its events and awaits its result", async () => {
+  const [, program] = /## As a library\n\n```js\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/commands.md"), "utf8"));
+  const { node } = await projectWithPackage({ files: { "program.mjs": program } });
+  expect((await node(["program.mjs"])).stdout).toMatch(/^Find\nAudit\nRank\ncompleted # Testing plan for src/);
+});
+
+test.each(readdirSync(join(ROOT, "examples")).filter((name) => /\.[jt]s$/.test(name)))(
+  "the example %s is rehearsed to its end",
+  async (name) => {
+    const { node } = await projectWithPackage();
+    const args = [
+      join(installed, "dist/cli/main.js"),
+      "run",
+      join(installed, "examples", name),
+      "--rehearse",
+      "--json",
+    ];
+    const { status, value } = JSON.parse((await node(args)).stdout);
+    expect([status, value]).toEqual(["completed", expect.anything()]);
+  },
+);
+
+test("the commands that only read load no part of Temporal, and start no engine", async () => {
+  const project = await projectWithPackage({
+    files: { "spy.cjs": `process.on("exit", () => console.error(Object.keys(require.cache).join("\\n")));` },
+  });
+  await project.run("return 1;");
+  const STEPFLOW_HOME = scratchFolder();
+  const cli = (...args) =>
+    project.node(["-r", "./spy.cjs", join(installed, "dist/cli/main.js"), ...args], { STEPFLOW_HOME });
+  for (const args of [["--help"], ["runs"], ["show", "last"], ["agents"], ["workflows"], ["check"]]) {
+    const { stderr } = await cli(...args);
+    expect([stderr.includes("commander"), stderr.includes("@temporalio")]).toEqual([true, false]);
+  }
+  expect(readdirSync(STEPFLOW_HOME)).toEqual([]);
+});
+
+test("the declarations have every global and option, and infer an answer from its schema", async () => {
+  const keys = (names) => `{ ${names.map((name) => `${name}: 1`).join(", ")} }`;
+  const everyOption = Object.entries(OPTIONS).map(([name, options]) => {
+    const type = `Stepflow.${name[0].toUpperCase()}${name.slice(1)}Options`;
+    return `(${keys(options)}) satisfies Record<keyof ${type}, 1>;`;
+  });
+  const script = `/// <reference types="stepflow/globals" />
+    export const meta = {};
+    [${SCRIPT_GLOBALS.join(", ")}];
+    ${everyOption.join("\n")}
+    const sizes = await pipeline(
+      ["a"],
+      (name) => agent(name, { schema: { properties: { files: { items: { type: "string" } }, note: { enum: ["x"] } }, required: ["files"] } }),
+      (found, name, index) => found.files[0].length + name.length + index + (found.note === "x" ? 1 : 0),
+    );
+    const [text, built] = await parallel([() => agent("a"), job("true")]);
+    [sizes[0], text, built?.ok] satisfies [number | null, string | null, boolean | undefined];
+    await agent("a", { agentTyp: "explore" });`;
+  const { dir } = await projectWithPackage({ files: { "script.mts": script } });
+  const tsc = [join(ROOT, "node_modules/typescript/bin/tsc"), "--noEmit", "--strict", "--module", "nodenext"];
+  const { stdout } = await run(process.execPath, [...tsc, "script.mts"], { cwd: dir, env: cleanEnvironment() }).catch(
+    (error) => error,
+  );
+  expect(stdout.match(/^script.mts\(\d+/gm)).toEqual([`script.mts(${script.split("\n").length}`]);
+  expect(stdout).toContain("agentTyp");
+});
