@@ -54,15 +54,14 @@ export class Overview {
     const phases = phasesOf(progress, opened.script.meta.phases);
     const rows = phases.slice(-MAX_PHASES).map(({ title, tasks, ended, failed, usage }) => {
       const name = asMarkdownText(headline(title ?? NO_PHASE, 60));
-      return `| ${name} | ${ended} of ${tasks.length} | ${failed} | ${formatUsage(usage)} |`;
+      const counts = `${ended} of ${tasks.length} ended${failed > 0 ? `, ${failed} failed` : ""}`;
+      return `- **${name}**: ${tasks.length > 0 ? `${counts}. ${formatUsage(usage)}.` : "no task yet."}`;
     });
     const ended = phases.reduce((sum, phase) => sum + phase.ended, 0);
     const waiting = progress.inbox.size > 0 ? ` ${progress.inbox.size} waiting for you: \`stepflow inbox\`.` : "";
     return [
       `**${ended} of ${plural(progress.tasks.size, "task")} ended.** ${formatUsage(sumUsage(progress.spending.values()))}.${waiting}`,
       "",
-      "| Phase | Ended | Failed | Cost |",
-      "|---|---|---|---|",
       ...rows,
     ].join("\n");
   }

@@ -107,7 +107,7 @@ function planEntry(group, index) {
 
 phase("Find");
 const survey = await agent(
-  `List the source modules under ${dir}. A module is a folder or a large file with one responsibility, small enough for one reader to study whole. Leave out tests, dependencies, generated code and documents. Put the modules whose failure would hurt most first.`,
+  `List the source modules under the directory "${dir}". A module is a folder or a large file with one responsibility, small enough for one reader to study whole. Leave out tests, dependencies, generated code and documents. Put the modules whose failure would hurt most first.`,
   {
     label: "find the modules",
     agentType: "explore",

@@ -20,7 +20,7 @@ test("without a terminal: JSON lines, Temporal's view of the run, and a closing 
   expect({ ...(await query("status")), branches: [] }).toEqual((await project.cli("show", runId, "--json")).json);
   const { currentDetails } = await query("__temporal_workflow_metadata");
   expect(currentDetails).toContain("**3 of 4 tasks ended.** 110 tokens, price unknown. 1 waiting for you");
-  expect(currentDetails).toMatch(/\| Look \| 3 of 3 \| 2 \| 110 tokens.*\n\| &#42;Ask&#42; &#124; &#91;x/);
+  expect(currentDetails).toMatch(/Look\*\*: 3 of 3 ended, 2 failed. 110 tokens.*\n- \*\*&#42;Ask&#42; &#124; &#91;x/);
 
   await expect.poll(() => attached.output.stdout).toContain('"type":"inbox"');
   await project.cli("answer", question.id, "yes");
