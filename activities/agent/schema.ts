@@ -14,7 +14,10 @@ async function compile({ $schema, ...schema }: JsonObject): Promise<ValidateFunc
   const isRecent =
     (typeof $schema === "string" && /20(19|20)/.test($schema)) || JSON.stringify(schema).includes('"prefixItems"');
   const Validator = isRecent ? (await import("ajv/dist/2020.js")).Ajv2020 : (await import("ajv")).Ajv;
-  return new Validator({ strict: false, allErrors: true, validateFormats: false, logger: false }).compile(schema);
+  const validator = new Validator({ strict: false, allErrors: true, validateFormats: false, logger: false });
+  const [error] = validator.validateSchema(schema) === true ? [] : (validator.errors ?? []);
+  if (error) throw new Error(describe(error));
+  return validator.compile(schema);
 }
 
 function describe({ instancePath, message, params }: ErrorObject): string {

@@ -19,6 +19,16 @@ import { attendTurn } from "./session.js";
 export type ResumeFlags = ResumeOptions & OutputFlags & { all?: boolean };
 export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & { args?: string; argsFile?: string };
 
+function toOptions<Flags extends ResumeFlags>({
+  json: _json,
+  events: _events,
+  detach: _detach,
+  all: _all,
+  ...options
+}: Flags): Omit<Flags, keyof OutputFlags | "all"> {
+  return { ...options, onNotice: showNotice };
+}
+
 /** Says whether the person has left the run to go on by itself. */
 async function watch(run: Run, since: number, { events }: OutputFlags): Promise<boolean> {
   if (!events && canDrawLive()) return (await import("../live/live.js")).watchLive(run, since);
@@ -61,7 +71,7 @@ export async function run(script: string, { args: text, argsFile, ...flags }: Ru
       : text === undefined
         ? undefined
         : parseArgs(text, showNotice);
-  const [report] = await attend([await startRun(script, { ...flags, args, onNotice: showNotice })], 0, flags);
+  const [report] = await attend([await startRun(script, toOptions({ ...flags, args }))], 0, flags);
   if (flags.json) printJson(report);
 }
 
@@ -83,7 +93,7 @@ function interrupted(): string[] {
 
 async function resumeOne(reference: string, flags: ResumeFlags): Promise<Run | Session> {
   const { id, isSession } = ownerOf(reference);
-  const options = { ...flags, onNotice: showNotice };
+  const options = toOptions(flags);
   if (!isSession) return resumeRun(id, options);
   const session = Session.open(id, options);
   await session.resume();

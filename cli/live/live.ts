@@ -117,7 +117,8 @@ class LiveView {
     if (this.isAnswering) return dim("enter sends · esc puts it aside · ctrl-c pauses");
     const opens = selected ? ["enter transcript"] : outline.cursor ? ["enter list its tasks"] : [];
     const moves = pane ? ["↑↓ scroll", "esc back"] : ["↑↓ select", ...opens];
-    return dim([...moves, ...(selected ? ["s skip", "r retry"] : []), "p pause", "d detach"].join(" · "));
+    const steers = !selected ? [] : selected.endedAt === undefined ? ["s skip", "r retry"] : ["r retry"];
+    return dim([...moves, ...steers, "p pause", "d detach"].join(" · "));
   }
 
   private takeKey(data: string): void {
@@ -145,7 +146,8 @@ class LiveView {
     else if (key === "a") this.putAside = undefined;
     else if (key === "p") process.kill(process.pid, "SIGINT");
     else if (key === "d" || key === "q") this.isDetached = true;
-    else if (task && (key === "s" || key === "r")) this.unconfirmed = { kind: key === "s" ? "skip" : "retry", task };
+    else if (task && key === "r") this.unconfirmed = { kind: "retry", task };
+    else if (task && key === "s" && task.endedAt === undefined) this.unconfirmed = { kind: "skip", task };
   }
 
   private move(by: number): void {

@@ -15,6 +15,7 @@ function agentCounts({ agents }: RunReport, { tasks }: RunDetails): string {
   const counts = Object.entries({
     completed: agents.completed,
     failed: agents.failed,
+    canceled: tasks.filter(({ kind, state }) => kind === "agent" && state === "canceled").length,
     reused: agents.reused,
     "repaired to fit the schema": repaired,
   });
@@ -32,7 +33,7 @@ function jobCounts({ tasks }: RunDetails): string[] {
 
 function nextStep(
   { runId, status, rehearsal, paused, failures }: RunReport,
-  { runningCommands }: RunDetails,
+  { runningCommands, tasks }: RunDetails,
 ): string[] {
   const resume = `stepflow resume ${runId}`;
   switch (status) {
@@ -46,8 +47,8 @@ function nextStep(
       return ["To see what it waits for: stepflow inbox"];
     case "failed":
     case "partial":
-      // With the same results, a script that failed by itself fails again.
-      return failures.some(({ task }) => task !== null)
+      // With the same results, a script that failed by itself, or made a call that was rejected, fails again.
+      return failures.some(({ task }) => task !== null) && !tasks.some(({ state }) => state === "rejected")
         ? [`To retry what failed: ${resume}`]
         : [
             `To go on once the cause is mended: ${resume} (add --script <file> for an edited script, or --rerun <task> to discard a result)`,

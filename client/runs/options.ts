@@ -1,6 +1,8 @@
+import { statSync } from "node:fs";
 import { z } from "zod";
 import { concurrencySchema } from "../../project/config/config.js";
 import { oneOf, wholeNumber } from "../../project/config/settings-file.js";
+import { unlessMissing } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { Setup } from "../../protocol/runs/run.js";
@@ -39,6 +41,24 @@ const optionsSchema = z.object({
   onApproval: oneOf(APPROVAL_POLICIES).optional(),
   dialect: oneOf(DIALECTS).optional(),
 });
+
+const sharedSchema = z.object({
+  cwd: z
+    .string({ error: "must be a folder" })
+    .refine((path) => unlessMissing(() => statSync(path))?.isDirectory(), { error: "must be a folder that exists" })
+    .optional(),
+  onNotice: z.function().optional(),
+});
+
+/** A program's misspelt option would otherwise be passed over, and a rehearsal run for real. */
+export function checkCall(subject: unknown, options: object, own: z.ZodRawShape): void {
+  if (typeof subject !== "string") throw new UsageError("The first argument must be text: the script, or the run.");
+  const known = Object.keys({ ...own, ...sharedSchema.shape, ...optionsSchema.shape });
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown) throw new UsageError(`There is no option "${unknown}". The options are ${known.join(", ")}.`);
+  const [issue] = sharedSchema.extend(own).safeParse(options).error?.issues ?? [];
+  if (issue) throw new UsageError(`The option ${issue.path.join(".")}: ${issue.message}.`);
+}
 
 /** Says whether any of them would change a run. */
 export function checkOptions(options: RunOptions): boolean {

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { z } from "zod";
 import { pauseRun } from "../../project/control/pause.js";
 import { checkResumable, isMeantToGoOn, revise } from "../../project/control/revise.js";
 import { ensureWorker } from "../../project/control/worker.js";
@@ -9,7 +10,7 @@ import { loadScript } from "../../project/scripts/saved.js";
 import { prepareEngine } from "../engine.js";
 import { findTask } from "../inspect.js";
 import { warnOfDrift } from "./drift.js";
-import { checkOptions, type RunOptions } from "./options.js";
+import { checkCall, checkOptions, type RunOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
 import { renewSetup } from "./setup.js";
 
@@ -61,5 +62,6 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
  * and tries the failed ones again.
  */
 export async function resumeRun(reference: string, options: ResumeOptions = {}): Promise<Run> {
+  checkCall(reference, options, { script: z.string().optional(), rerun: z.array(z.string()).optional() });
   return resumeFolder(findRun(resolve(options.cwd ?? "."), reference), options);
 }

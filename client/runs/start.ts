@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { z } from "zod";
 import { ensureWorker } from "../../project/control/worker.js";
 import { createRun, newFolder } from "../../project/records/create.js";
 import { loadScript } from "../../project/scripts/saved.js";
@@ -7,7 +8,7 @@ import type { Json } from "../../protocol/json.js";
 import type { RunSetup } from "../../protocol/runs/run.js";
 import type { Dialect } from "../../protocol/setup/script.js";
 import { prepareEngine } from "../engine.js";
-import { checkOptions, type RunOptions } from "./options.js";
+import { checkCall, checkOptions, type RunOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
 import { readSetup } from "./setup.js";
 
@@ -20,6 +21,7 @@ export interface StartOptions extends RunOptions {
 
 /** Starts a script, given by its file or its saved name. Bad input rejects with a `UsageError`, and starts nothing. */
 export async function startRun(fileOrName: string, options: StartOptions = {}): Promise<Run> {
+  checkCall(fileOrName, options, { args: z.unknown().optional(), rehearse: z.boolean().optional() });
   const { args, dialect, rehearse = false, onNotice: notify = () => undefined } = options;
   const cwd = resolve(options.cwd ?? ".");
   checkOptions(options);

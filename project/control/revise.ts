@@ -47,7 +47,7 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
   let hasTold = false;
   let isLocked = false;
   await waitUntil(async () => {
-    isLocked = folder.lock.tryAcquire("command");
+    isLocked = !folder.stopLock.holder() && folder.lock.tryAcquire("command");
     const worker = folder.worker();
     if (isLocked || !worker) return isLocked;
     if (isMeantToGoOn(folder)) return true;
@@ -97,7 +97,16 @@ async function apply(folder: RunFolder, changes: Changes): Promise<void> {
 
 /** Readies a run or a session, in whatever state it is, for a worker to go on with it. */
 export async function revise(folder: RunFolder, changes: Changes, notify: Notify): Promise<void> {
+  const before = folder.manifest().ended;
   // A worker keeps what it was started with.
   if (changes.areUrgent && folder.worker()) await pauseRun(folder);
-  if (await takeOver(folder, notify)) await apply(folder, changes).finally(() => folder.lock.release());
+  if (!(await takeOver(folder, notify))) return;
+  try {
+    const { ended } = folder.manifest();
+    if (ended?.status === "stopped" && ended.at !== before?.at)
+      throw new UsageError(`${folder.runId} was stopped meanwhile. To go on all the same, give the command again.`);
+    await apply(folder, changes);
+  } finally {
+    folder.lock.release();
+  }
 }

@@ -44,16 +44,16 @@ async function endWork(writer: RunWriter, terminate: Terminate): Promise<void> {
  */
 export async function stopRun(folder: RunFolder, terminate: Terminate): Promise<void> {
   if (folder.manifest().ended) return;
-  await folder.lock.hold(
-    async () => {
-      await RunWriter.once(folder, (writer) =>
-        folder.isSession ? endWork(writer, terminate) : writer.end({ kind: "stopped" }),
-      );
-      // An execution that is left open has no worker, and the next one replaces it.
-      await terminate(folder.runId).catch(() => undefined);
-    },
-    async (holder) => {
+  const end = async (): Promise<void> => {
+    await RunWriter.once(folder, (writer) =>
+      folder.isSession ? endWork(writer, terminate) : writer.end({ kind: "stopped" }),
+    );
+    // An execution that is left open has no worker, and the next one replaces it.
+    await terminate(folder.runId).catch(() => undefined);
+  };
+  await folder.stopLock.hold(() =>
+    folder.lock.hold(end, async (holder) => {
       if (holder.purpose === "worker") await endProcess(holder, 0);
-    },
+    }),
   );
 }

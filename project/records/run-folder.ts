@@ -46,14 +46,17 @@ export class RunFolder {
   readonly lock: Lock;
   /** Held by a chat, so that the session's worker stays for the next message. */
   readonly viewerLock: Lock;
+  /** Held by `stop`, so that a command which waits for the worker's place does not take it first. */
+  readonly stopLock: Lock;
 
   constructor(path: string) {
     this.path = path;
     this.runId = basename(path);
     this.projectRoot = resolve(path, "../../../..");
     this.isSession = dirname(path).endsWith(RECORD_FOLDERS.session);
-    this.lock = new Lock(join(path, "lock"));
-    this.viewerLock = new Lock(join(path, "viewer"));
+    this.lock = new Lock(join(path, "locks", "run"));
+    this.viewerLock = new Lock(join(path, "locks", "viewer"));
+    this.stopLock = new Lock(join(path, "locks", "stop"));
   }
 
   /** Another of the same project. */

@@ -25,6 +25,8 @@ const GLOBALS = new Set([...BUILT_IN_GLOBALS, ...SCRIPT_GLOBALS, "arguments"]);
 /** An object with one of these is taken for an agent's options or a phase, wherever it stands. Many scripts wrap agent(). */
 const TELLING_KEYS = new Set(["agentType", "schema", "label", "phase", "title"]);
 
+const JSON_TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
+
 const COMPUTED_ROLE = "This role is chosen as the script runs, so only --rehearse can check it.";
 
 class Review {
@@ -32,6 +34,7 @@ class Review {
   private readonly code: string;
   private readonly constants: Constants;
   private readonly unknown = new Map<string, AnyNode>();
+  private readonly schemas = new Set<AnyNode>();
   /** Globals that the script looks for before it uses them, or makes itself. */
   private readonly guarded = new Set<string>();
 
@@ -113,7 +116,22 @@ class Review {
     const key = keyOf(property);
     if (key === "agentType") this.add("role", ...this.constants.texts(property.value));
     if (key === "model") this.add("model", ...this.constants.texts(property.value));
+    if (key === "schema") this.takeSchema(property.value);
     if (key === "toolProfile" || key === "disallowedTools") this.add("tool", ...this.constants.items(property.value));
+  }
+
+  private takeSchema(schema: AnyNode): void {
+    if (this.schemas.has(schema)) return;
+    this.schemas.add(schema);
+    for (const part of this.constants.properties(schema)) {
+      const key = keyOf(part);
+      if (key === "items") this.takeSchema(part.value);
+      if (key === "properties") for (const { value } of this.constants.properties(part.value)) this.takeSchema(value);
+      for (const { node, text } of key === "type" ? this.constants.texts(part.value) : []) {
+        if (!JSON_TYPES.includes(text))
+          this.add("error", { node, text: `A schema has no type "${text}". The types are ${JSON_TYPES.join(", ")}.` });
+      }
+    }
   }
 }
 

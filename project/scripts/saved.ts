@@ -100,7 +100,7 @@ export function loadSavedScript(cwd: string, name: string): LoadedScript {
     if (named) return loadScriptFile(cwd, named);
     for (const loaded of loadEach(cwd, files, problems)) {
       if (loaded.script.name === name) return loaded;
-      names.add(loaded.script.name);
+      names.add(stem(loaded.script.path));
     }
   }
   const skipped = problems.map((problem) => `\nNot searched: ${problem}`).join("");

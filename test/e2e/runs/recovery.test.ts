@@ -148,3 +148,15 @@ test("a run that is stopped from another terminal exits with 130", async () => {
   expect(await done).toMatchObject({ code: 130, json: { status: "stopped" } });
   expect(await project.workerPid()).toBeUndefined();
 });
+
+test("a stop is not undone by a resume that was waiting for the worker's place", async () => {
+  const hold = holding(() => true);
+  const project = await createProject({ respond: hold.respond });
+  await project.run(`return agent("slow");`, "--detach");
+  await expect.poll(() => hold.held.length).toBe(1);
+  const { output, done } = project.spawn(["resume", "last", "--concurrency", "2"]);
+  await expect.poll(() => output.stderr).toContain("Waiting for the model calls in flight");
+  await project.cli("stop", "last");
+  expect(await done).toMatchObject({ code: 2, stderr: expect.stringContaining("was stopped meanwhile") });
+  expect(await project.ended()).toMatchObject({ status: "stopped" });
+});

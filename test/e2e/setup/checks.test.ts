@@ -17,6 +17,7 @@ const files = {
     `await agent("c", { agentType: args.role });`,
     `await workflow("missing");`,
     `return [Date.now(), process.env, typeof Buffer];`,
+    `agent("d", { schema: { type: "object", properties: { type: { type: "text" } } } });`,
   ].join("\r\n"),
 };
 
@@ -34,11 +35,12 @@ test("check reports by line what will not compile or resolve, at no cost", async
       /^ {2}Not searched: .*imports.js/,
       /odd.ts:6:9: error: Date.now\(\) is not available/,
       /odd.ts:6:21: error: process is not defined.*--args/,
+      /odd.ts:7:\d+: error: A schema has no type "text"/,
       '.claude/agents/writer.md:4:14: warning: unknown tool "Teleport" grants nothing.',
       /^.claude\/agents\/notes.md: error: It is skipped: it has no front matter/,
     ),
   );
-  expect([code, stderr]).toEqual([2, "Checked 3 scripts and 2 roles: 6 errors, 3 warnings.\n"]);
+  expect([code, stderr]).toEqual([2, "Checked 3 scripts and 2 roles: 7 errors, 3 warnings.\n"]);
   expect(await project.cli("check", "fine", "--json")).toMatchObject({
     code: 0,
     json: [{ file: ".claude/workflows/fine.js", kind: "script", problems: [] }],

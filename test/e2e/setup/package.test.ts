@@ -40,6 +40,18 @@ test("the manual's program starts the bundled audit, follows its events and awai
   expect((await node(["program.mjs"])).stdout).toMatch(/^Find\nAudit\nRank\ncompleted # Testing plan for src/);
 });
 
+test("the library refuses a misspelt option and a missing folder, and starts nothing", async () => {
+  const program = `
+    import { resumeRun, startRun, UsageError } from "stepflow";
+    const calls = [startRun("audit", { rehearsal: true }), startRun("audit", { cwd: "nowhere" }), resumeRun()];
+    for (const { reason } of await Promise.allSettled(calls)) console.log(reason instanceof UsageError, reason.message);`;
+  const { node, runIds } = await projectWithPackage({ files: { "program.mjs": program } });
+  expect((await node(["program.mjs"])).stdout).toMatch(
+    /^true There is no option "rehearsal".* rehearse,.*\ntrue The option cwd: must be a folder that exists.\ntrue The first/,
+  );
+  expect(runIds()).toEqual([]);
+});
+
 test.each(readdirSync(join(ROOT, "examples")).filter((name) => /\.[jt]s$/.test(name)))(
   "the example %s is rehearsed to its end",
   async (name) => {
