@@ -5,8 +5,8 @@ address: null
 namespace: default
 # Each run has a queue of its own, named <task_queue>/<run id>.
 task_queue: stepflow
-# A workflow continues as new once its history has this many events, which keeps recovery quick.
-history_limit: 5000
+# A workflow continues as new once its history has this many events. Temporal allows 51,200.
+history_limit: 20000
 
 embedded:
   # Path of the `temporal` program. With none, it is found on PATH or installed.

@@ -94,7 +94,7 @@ export function createActivities(writer: RunWriter, { onClosed, terminate }: Hoo
       rest: () => Promise.resolve(onClosed()),
       loadScript: (call) => loadChildScript(run, call),
       writeEvidence: (call) => writeEvidence(run, call),
-      record: (batch) => writer.record(batch),
+      breathe: () => Promise.resolve(),
       readVitals: () => Promise.resolve(attempts.vitals()),
       async interruptTask(id) {
         await attempts.replace(id, async () => {

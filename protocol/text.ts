@@ -15,8 +15,13 @@ export function excerpt(text: string, maxChars: number): string {
   return more > 0 ? `${text.slice(0, maxChars)}\n[and ${plural(more, "more character")}]` : text;
 }
 
+/** With commas between its thousands. `toLocaleString` would load the locale's data, which slows every command. */
+export function formatCount(count: number): string {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
 export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function formatDuration(ms: number): string {

@@ -1,12 +1,14 @@
 // Compiles the package into dist/, with the workflow bundle, so that no run has to bundle at start-up.
 import { execFileSync } from "node:child_process";
+import { hash } from "node:crypto";
 import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { buildSync } from "esbuild";
-import { packWorker } from "./pack-worker.js";
+import { packEntries } from "./pack/entries.js";
+import { packWorker } from "./pack/worker.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -19,7 +21,7 @@ function compile() {
 }
 
 function writeInterpreterAssets() {
-  const hex = (file) => readFileSync(require.resolve(`quickjs-wasi/${file}`), "hex");
+  const encoded = (file) => readFileSync(require.resolve(`quickjs-wasi/${file}`), "base64");
   const [{ text }] = buildSync({
     entryPoints: [join(dist, "workflows", "script", "guest", "main.js")],
     bundle: true,
@@ -29,13 +31,17 @@ function writeInterpreterAssets() {
     minifyWhitespace: true,
   }).outputFiles;
   const assets = {
-    INTERPRETER: hex("quickjs.wasm"),
-    EXTENSIONS: { url: hex("url.so"), structured_clone: hex("structured-clone.so") },
+    INTERPRETER: encoded("quickjs.wasm"),
+    EXTENSIONS: { url: encoded("url.so"), structured_clone: encoded("structured-clone.so") },
     PRELUDE: `(host) => { "use strict"; ${text}; return prelude.guest; }`,
   };
   const lines = Object.entries(assets).map(([name, value]) => `export const ${name} = ${JSON.stringify(value)};\n`);
   writeFileSync(join(dist, "workflows", "script", "assets.js"), lines.join(""));
 }
+
+/** Each look at a global of the sandbox is a call out of JavaScript, so those that never change are read once. */
+const FIXED_GLOBALS =
+  "Array, Boolean, DataView, Error, Infinity, JSON, Map, Math, Number, Object, Promise, Set, String, Symbol, Uint8Array, globalThis, undefined";
 
 async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
@@ -45,9 +51,11 @@ async function bundleWorkflows() {
   // The SDK insists on an inline source map, and the real one costs each worker tens of megabytes.
   const emptyMap = JSON.stringify({ version: 3, file: "workflows.js", sources: [], names: [], mappings: "" });
   const withoutMap = code.slice(0, code.lastIndexOf("//# sourceMappingURL="));
+  const path = join(dist, "worker", "workflows.bundle.js");
+  writeFileSync(`${path}.id`, hash("sha256", withoutMap).slice(0, 16));
   writeFileSync(
-    join(dist, "worker", "workflows.bundle.js"),
-    `${withoutMap}//# sourceMappingURL=data:application/json;base64,${Buffer.from(emptyMap).toString("base64")}`,
+    path,
+    `${withoutMap.replace("\n", `\n{ const { ${FIXED_GLOBALS} } = this;\n`)} }\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(emptyMap).toString("base64")}`,
   );
 }
 
@@ -55,4 +63,5 @@ rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
 await packWorker(dist);
+await packEntries(dist);
 await bundleWorkflows();

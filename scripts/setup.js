@@ -16,7 +16,7 @@ const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMa
 );
 const builtAt = changedAt(join("dist", "worker", "workflows.bundle.js"));
 if (
-  [...sources, INSTALLED, ...readdirSync("scripts").map((name) => join("scripts", name))].some(
+  [...sources, INSTALLED, ...readdirSync("scripts", { recursive: true }).map((name) => join("scripts", name))].some(
     (path) => changedAt(path) > builtAt,
   )
 ) {

@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { packagePath } from "../project/paths.js";
@@ -10,6 +9,6 @@ export function enableInterpreter(): void {
 
 /** The workflow code, bundled at build time. An execution can be replayed only by the `build` that started it. */
 export function loadBundle(): { code: string; build: string } {
-  const code = readFileSync(packagePath("dist", "worker", "workflows.bundle.js"), "utf8");
-  return { code, build: hash("sha256", code).slice(0, 16) };
+  const path = packagePath("dist", "worker", "workflows.bundle.js");
+  return { code: readFileSync(path, "utf8"), build: readFileSync(`${path}.id`, "utf8") };
 }

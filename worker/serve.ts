@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { createActivities, type RunActivities } from "../activities/index.js";
-import { dataConverter } from "../engine/data-converter.js";
+import { SigningCodec } from "../engine/codec.js";
 import { loadEngineSettings } from "../engine/settings.js";
+import { loadSigningKey } from "../engine/signing-key.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
@@ -11,11 +12,12 @@ import { isRequest, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
 import { canRest } from "../protocol/sessions/state.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
+import { admitOnly } from "./admission.js";
 import { enableInterpreter, loadBundle } from "./bundle.js";
 import { Execution } from "./execution.js";
 import { Link } from "./link.js";
 import { installLogging } from "./logging.js";
-import { watchForRunaway } from "./runaway.js";
+import { recordSink } from "./record-sink.js";
 
 const TEND_EVERY_MS = 1000;
 const RELAY_EVERY_MS = 100;
@@ -39,7 +41,7 @@ class Service {
   private link: Link | undefined;
   private isLeaving = false;
 
-  constructor(writer: RunWriter) {
+  constructor(writer: RunWriter, runaway: Promise<void>) {
     this.writer = writer;
     this.exit = new Promise((resolve) => {
       this.leave = resolve;
@@ -51,7 +53,7 @@ class Service {
       },
     });
     this.log = installLogging();
-    watchForRunaway(() => this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } }));
+    void runaway.then(() => this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } }));
     process.on("SIGTERM", () => {
       this.leave({ kind: "interrupted", reason: "Its worker was told to exit." });
       void this.run.close("interrupt");
@@ -87,8 +89,14 @@ class Service {
     const link = await Link.open(settings, {
       taskQueue,
       workflowBundle: { code },
+      buildId: build,
       activities: this.run.activities,
-      dataConverter: dataConverter(folder),
+      dataConverter: { payloadCodecs: [new SigningCodec(await loadSigningKey(), folder.file("payloads"))] },
+      interceptors: { activity: [admitOnly(folder.runId)] },
+      sinks: recordSink(
+        (batch) => this.writer.record(batch),
+        (error) => this.log.error({ err: error }, "The records cannot be written, so the run waits"),
+      ),
     });
     this.link = link;
     // Only now that the workflow's thread has loaded: a changed flag makes V8 drop all compiled code that it is offered.
@@ -134,6 +142,6 @@ class Service {
 }
 
 /** It takes a path and no object: this module is packed with its own copy of every class, and `instanceof` would fail. */
-export async function serve(path: string): Promise<void> {
-  await new Service(await RunWriter.open(new RunFolder(path))).serve();
+export async function serve(path: string, runaway: Promise<void>): Promise<void> {
+  await new Service(await RunWriter.open(new RunFolder(path)), runaway).serve();
 }

@@ -41,7 +41,7 @@ export class ScriptDriver {
     await host.start();
     for (let streak = 1; !host.isDone; streak++) {
       if (host.deliverNext()) {
-        if (streak % DELIVERIES_PER_ACTIVATION === 0) await this.recorder.flush();
+        if (streak % DELIVERIES_PER_ACTIVATION === 0) await local.breathe();
         continue;
       }
       if (this.abortedBy) throw this.abortedBy.error;

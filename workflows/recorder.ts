@@ -1,15 +1,18 @@
-import { CancellationScope, workflowInfo } from "@temporalio/workflow";
+import { proxySinks, type Sinks, workflowInfo } from "@temporalio/workflow";
 import type { RecordBatch } from "../protocol/runs/activities.js";
 import type { RunEvent, RunEventBody } from "../protocol/runs/events.js";
 import type { JournalEntry } from "../protocol/runs/journal.js";
-import { local } from "./activities.js";
 
-/** Collects journal entries and events, and writes them in the background, one batch at a time. */
+const { records } = proxySinks<Sinks & { records: { write(batch: RecordBatch): void } }>();
+
+/**
+ * Hands journal entries and events to the worker, which has them on disk before it carries out any command of the same
+ * activation. So no activity starts before all that has led to it is recorded.
+ */
 export class Recorder {
   private readonly pass: number;
   private readonly onEvents: ((events: RunEvent[]) => void) | undefined;
-  private batch: RecordBatch = { journal: [], events: [] };
-  private writing: Promise<void> | undefined;
+  private batch: RecordBatch | undefined;
   private unkeyedEvents = 0;
   private isClosed = false;
 
@@ -20,39 +23,39 @@ export class Recorder {
   }
 
   journal(entry: JournalEntry): void {
-    this.batch.journal.push(entry);
-    this.write();
+    this.openBatch()?.journal.push(entry);
   }
 
   /** An event with a `key` is written once in a pass, however many executions meet it. */
-  event(body: RunEventBody, key = `${workflowInfo().runId.slice(-8)}/${++this.unkeyedEvents}`): void {
-    this.batch.events.push({ ...body, id: `${this.pass}/${key}`, at: Date.now() });
-    this.write();
+  event(body: RunEventBody, key = this.newKey()): void {
+    this.openBatch()?.events.push({ ...body, id: `${this.pass}/${key}`, at: Date.now() });
   }
 
-  /** Resolves once everything so far is on disk. After {@link close}, nothing more gets there, and it never resolves. */
-  async flush(): Promise<void> {
-    await (this.isClosed ? new Promise(() => undefined) : this.writing);
+  /** To be awaited before acting on what was just recorded. After {@link close} that is dropped, and it never resolves. */
+  whileOpen(): Promise<void> {
+    return this.isClosed ? new Promise(() => undefined) : Promise.resolve();
   }
 
-  /** Writes what it has, and drops whatever comes later, which the next execution meets again. */
-  async close(): Promise<void> {
-    await this.writing;
+  /** Drops whatever comes later, which the next execution meets again. */
+  close(): void {
     this.isClosed = true;
   }
 
-  private write(): void {
-    if (this.isClosed) return;
-    this.writing ??= CancellationScope.nonCancellable(async () => {
-      // Lets the rest of this turn's entries join the batch.
-      await Promise.resolve();
-      while (this.batch.journal.length + this.batch.events.length > 0) {
-        const { batch } = this;
-        this.batch = { journal: [], events: [] };
-        this.onEvents?.(batch.events);
-        await local.record(batch);
-      }
-      this.writing = undefined;
+  /** The same on replay. A workflow task that is tried again has another time, and may meet other events. */
+  private newKey(): string {
+    return `${workflowInfo().runId.slice(-8)}/${Date.now().toString(36)}/${++this.unkeyedEvents}`;
+  }
+
+  private openBatch(): RecordBatch | undefined {
+    if (this.isClosed) return undefined;
+    if (this.batch) return this.batch;
+    const batch = { journal: [], events: [] };
+    this.batch = batch;
+    void Promise.resolve().then(() => {
+      this.batch = undefined;
+      this.onEvents?.(batch.events);
+      records.write(batch);
     });
+    return batch;
   }
 }

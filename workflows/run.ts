@@ -4,7 +4,7 @@ import type { RunReport } from "../protocol/runs/run.js";
 import { headline } from "../protocol/text.js";
 import { local } from "./activities.js";
 import { ScriptDriver } from "./driver.js";
-import { execute } from "./execution.js";
+import { execute, refuseForged } from "./execution.js";
 import { Overview } from "./overview.js";
 import { Recorder } from "./recorder.js";
 
@@ -12,6 +12,7 @@ type Totals = Pick<RunReport, "agents" | "usage" | "phases"> & { status: string 
 
 /** Runs a script from its top. Its result is for Temporal's web UI: the run's own is in its records. */
 export async function run(input: RunInput): Promise<Totals> {
+  refuseForged(input);
   const opened = await local.openRun();
   const overview = new Overview(opened);
   const recorder = new Recorder(opened.pass, (events) => overview.take(events));

@@ -1,10 +1,11 @@
 import { condition, defineSignal, setHandler } from "@temporalio/workflow";
 import { REST_SIGNAL, type RunInput } from "../protocol/runs/activities.js";
 import type { Ending } from "../protocol/runs/run.js";
+import { isGenuine } from "../protocol/runs/signing.js";
 import { MAIN } from "../protocol/sessions/channels.js";
 import { canRest, nextStint } from "../protocol/sessions/state.js";
 import { local } from "./activities.js";
-import { execute, isHistoryFull } from "./execution.js";
+import { execute, isHistoryFull, refuseForged } from "./execution.js";
 import { Recorder } from "./recorder.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
@@ -14,7 +15,7 @@ async function converse(supervisor: Supervisor, historyLimit: number): Promise<E
   const { state } = flock;
   let isUnattended = false;
   setHandler(defineSignal<[boolean]>(REST_SIGNAL), (given) => {
-    isUnattended = given && canRest(state);
+    isUnattended = isGenuine(given) && canRest(state);
   });
   // Work that is being stopped may be all that stands between a spent budget and the next message's own.
   const isHalted = (): boolean => supervisor.halt !== undefined && Object.keys(state.stopping).length === 0;
@@ -40,6 +41,7 @@ async function converse(supervisor: Supervisor, historyLimit: number): Promise<E
 
 /** A conversation with the main agent. It completes when it has nothing to do, and starts again with the next message. */
 export async function session(input: RunInput): Promise<string> {
+  refuseForged(input);
   const opened = await local.openSession();
   // The limit on jobs is for scripts. A server that the main agent has started must not hold up its next command.
   const limits = { ...opened.limits, maxJobs: Infinity };

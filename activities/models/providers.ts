@@ -54,14 +54,20 @@ async function connectTo(
   }
 }
 
+/** A model builds its parsers when it is made, so agents share one. */
+const connections = new Map<string, Promise<Connection>>();
+
 export async function connect(choice: ModelChoice, settings: Settings): Promise<Connection & { warning?: string }> {
   const { id, api, apiKeyEnv } = choice.provider;
   const apiKey = apiKeyEnv ? process.env[apiKeyEnv]?.trim() : "";
   if (apiKeyEnv && !apiKey) throw new ModelFailure("key", `The provider ${id} needs a key. Set ${apiKeyEnv}.`);
   const effort = EFFORTS[api].find((level) => level === settings.effort?.toLowerCase());
   const isIgnored = settings.effort !== undefined && effort === undefined;
+  const key = JSON.stringify([choice, effort, settings.cacheKey]);
+  const connection = connections.get(key) ?? connectTo(choice, apiKey ?? "", { ...settings, effort });
+  connections.set(key, connection);
   return {
-    ...(await connectTo(choice, apiKey ?? "", { ...settings, effort })),
+    ...(await connection),
     warning: isIgnored
       ? `The effort "${settings.effort}" has no effect: ${id} takes ${EFFORTS[api].join(", ")}.`
       : undefined,

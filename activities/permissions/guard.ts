@@ -46,25 +46,14 @@ function isHarmlessWrite({ program, args }: Invocation): boolean {
 /** Judges paths and commands by the run's permissions. Each check throws a {@link Refusal} or lets the action pass. */
 export class Guard {
   readonly workspace: string;
-  private readonly runFolder: string;
   private readonly permissions: Permissions;
   private readonly territory: Territory;
-  private readonly protectedPaths: string[];
   private isApproved = false;
 
   constructor(permissions: Permissions, territory: Territory) {
-    const { workspace, projectRoot, runFolder } = territory;
-    const real = (path: string): string => realPath(sep, path);
     this.permissions = permissions;
     this.territory = territory;
-    this.workspace = real(workspace);
-    this.runFolder = real(runFolder);
-    this.protectedPaths = [
-      stepflowHome(),
-      join(homedir(), CONFIG_FILE),
-      join(projectRoot, CONFIG_FILE),
-      ...Object.values(RECORD_FOLDERS).map((folder) => join(projectRoot, folder)),
-    ].map(real);
+    this.workspace = realPath(sep, territory.workspace);
   }
 
   /** The same guard for an action that a person has approved. What the rules deny outright, it still denies. */
@@ -82,7 +71,7 @@ export class Guard {
   /** Gives the real path, which is the one to use. */
   checkRead(path: string): string {
     const real = realPath(this.workspace, path);
-    if (!isInside(this.workspace, real) && !isInside(this.runFolder, real))
+    if (!isInside(this.workspace, real) && !isInside(realPath(sep, this.territory.runFolder), real))
       this.ask(`${real} is outside the workspace`);
     return real;
   }
@@ -151,7 +140,14 @@ export class Guard {
 
   /** Compared in one letter case, since some file systems ignore it. */
   private refuseProtected(real: string): void {
-    if (this.protectedPaths.some((path) => isInside(path.toLowerCase(), real.toLowerCase()))) {
+    const { projectRoot } = this.territory;
+    const own = [
+      stepflowHome(),
+      join(homedir(), CONFIG_FILE),
+      join(projectRoot, CONFIG_FILE),
+      ...Object.values(RECORD_FOLDERS).map((folder) => join(projectRoot, folder)),
+    ];
+    if (own.some((path) => isInside(realPath(sep, path).toLowerCase(), real.toLowerCase()))) {
       throw new Refusal(`${real} is part of stepflow's own config or records`, false);
     }
   }

@@ -13,7 +13,7 @@ export function realPath(from: string, path: string): string {
   let links = 0;
   for (let name = remaining.shift(); name !== undefined; name = remaining.shift()) {
     const next = name === ".." ? dirname(at) : join(at, name);
-    if (!unlessMissing(() => lstatSync(next))?.isSymbolicLink()) {
+    if (!unlessMissing(() => lstatSync(next, { throwIfNoEntry: false }))?.isSymbolicLink()) {
       at = next;
       continue;
     }

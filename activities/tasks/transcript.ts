@@ -24,14 +24,14 @@ export class Transcript {
     this.entries = entries;
   }
 
-  static async open(path: string): Promise<Transcript> {
-    const { writer, entries } = await LineWriter.open<DatedEntry>(path);
+  static open(path: string): Transcript {
+    const { writer, entries } = LineWriter.open<DatedEntry>(path);
     return new Transcript(writer, entries);
   }
 
-  /** Resolves once the entry is on disk. */
+  /** Resolves once the entry is on disk. An agent's start holds no work, so it is synced with the first reply. */
   async add(entry: TranscriptEntry): Promise<void> {
-    await this.writer.append([{ ...entry, at: Date.now() }]);
+    await this.writer.append([{ ...entry, at: Date.now() }], { canBeLost: entry.kind === "start" });
     this.entries.push(entry);
   }
 

@@ -1,13 +1,21 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, readFileSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { z } from "zod";
 import { plural } from "../../protocol/text.js";
 import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
 
+/** A stream costs more than reading this much at once. */
+const SMALL_BYTES = 64 * 1024;
+
 /** A file's lines, each cut to `maxChars`, in constant memory. */
 async function* linesOf(path: string, maxChars: number, signal: AbortSignal): AsyncGenerator<string[]> {
   let rest = "";
-  for await (const chunk of createReadStream(path, { encoding: "utf8", signal }) as AsyncIterable<string>) {
+  const { size } = statSync(path);
+  const chunks: AsyncIterable<string> | string[] =
+    size > 0 && size <= SMALL_BYTES
+      ? [readFileSync(path, "utf8")]
+      : createReadStream(path, { encoding: "utf8", signal });
+  for await (const chunk of chunks) {
     const lines = (rest + chunk).split("\n");
     rest = (lines.pop() ?? "").slice(0, maxChars);
     yield lines;

@@ -2,7 +2,7 @@ import { visibleWidth } from "@earendil-works/pi-tui";
 import type { Activity, RunFeed } from "../../client/runs/feed.js";
 import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
-import { headline } from "../../protocol/text.js";
+import { formatCount, headline } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 import { formatCost, sumUsage, tokensOf, type Usage } from "../../protocol/work/usage.js";
 import { compact } from "../views/format.js";
@@ -159,6 +159,6 @@ export function treeLines(run: RunState, outline: Outline, frame: Frame): string
   return [
     ...head,
     ...shown.map((row) => layout.draw(row, row.key === outline.cursor)),
-    ...(hidden > 0 ? [dim(`    and ${hidden.toLocaleString("en-US")} more`)] : []),
+    ...(hidden > 0 ? [dim(`    and ${formatCount(hidden)} more`)] : []),
   ].slice(0, Math.max(0, frame.height));
 }

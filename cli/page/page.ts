@@ -1,7 +1,7 @@
 import type { Chronicle } from "../../client/chronicle.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
-import { excerpt, formatDuration } from "../../protocol/text.js";
+import { excerpt, formatCount, formatDuration } from "../../protocol/text.js";
 import { formatCost, tokensOf } from "../../protocol/work/usage.js";
 import { localTime } from "../views/format.js";
 import { messageLine } from "../views/progress-lines.js";
@@ -32,7 +32,7 @@ function header({ report, description, model, createdAt }: Chronicle, { from, to
   const figures = {
     "Agents completed": `${agents.completed} of ${agents.total}`,
     Failures: report.failures.length,
-    Tokens: tokensOf(usage).toLocaleString("en-US"),
+    Tokens: formatCount(tokensOf(usage)),
     Cost: formatCost(usage) || "price unknown",
     Time: formatDuration(to - from),
   };

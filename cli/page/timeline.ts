@@ -1,7 +1,7 @@
 import type { Chronicle } from "../../client/chronicle.js";
 import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
-import { excerpt, formatDuration, plural } from "../../protocol/text.js";
+import { excerpt, formatCount, formatDuration, plural } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatCost, tokensOf, type Usage } from "../../protocol/work/usage.js";
 import { stateOf } from "../views/summary.js";
@@ -38,7 +38,7 @@ function spanOf(tasks: TaskProgress[], whole: Span): Span | undefined {
 function measures(span: Span | undefined, whole: Span, usage: Usage, instead = ""): Html {
   const share = (ms: number): string => ((100 * ms) / (whole.to - whole.from || 1)).toFixed(2);
   const bar = span && html`<i style="left:${share(span.from - whole.from)}%;width:${share(span.to - span.from)}%"></i>`;
-  const [tokens, cost] = tokensOf(usage) > 0 ? [tokensOf(usage).toLocaleString("en-US"), formatCost(usage)] : [];
+  const [tokens, cost] = tokensOf(usage) > 0 ? [formatCount(tokensOf(usage)), formatCost(usage)] : [];
   return html`<span class="track">${bar ?? instead}</span><span>${span && formatDuration(span.to - span.from)}</span><span>${tokens}</span><span>${cost}</span>`;
 }
 

@@ -2,7 +2,7 @@ import type { RunDetails } from "../../client/inspect.js";
 import { NO_PHASE } from "../../protocol/runs/phases.js";
 import type { Failure, TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
-import { headline, plural } from "../../protocol/text.js";
+import { formatCount, headline, plural } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
 import { indent, table } from "./format.js";
@@ -19,9 +19,7 @@ function agentCounts({ agents }: RunReport, { tasks }: RunDetails): string {
     reused: agents.reused,
     "repaired to fit the schema": repaired,
   });
-  const shown = counts
-    .filter(([, count]) => count > 0)
-    .map(([name, count]) => `${count.toLocaleString("en-US")} ${name}`);
+  const shown = counts.filter(([, count]) => count > 0).map(([name, count]) => `${formatCount(count)} ${name}`);
   return plural(agents.total, "agent") + (shown.length > 0 ? ` (${shown.join(", ")})` : "");
 }
 

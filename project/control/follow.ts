@@ -67,7 +67,10 @@ export class Follower {
 
 /** The run's events from the start of its current pass, until it ends, pauses or is interrupted. A worker that dies is started again. */
 export async function* follow(folder: RunFolder, since: number): AsyncGenerator<RunEvent> {
-  for (const follower = new Follower(folder, since); ; await sleep(POLL_MS)) {
+  const startedAt = performance.now();
+  // Nobody notices a tenth of a second in a long run, and each look takes time from the worker.
+  const pause = (): number => Math.min(POLL_MS + (performance.now() - startedAt) / 100, 4 * POLL_MS);
+  for (const follower = new Follower(folder, since); ; await sleep(pause())) {
     yield* follower.read();
     if (follower.isOver) return;
     await follower.revive();

@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { link, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { systemCodeOf } from "../../protocol/errors.js";
 import type { Decision, Order, OrderBody } from "../../protocol/runs/orders.js";
-import { listFolder, readJson, syncFolder, writeJson } from "../system/files.js";
+import { createDurably, listFolder, readJson } from "../system/files.js";
 
 const PAUSE = "pause";
 
@@ -40,20 +39,9 @@ export class OrderBook {
   }
 
   /** Says whether it was taken: of two decisions on one item, or two orders with one id, only the first is. */
-  async give(body: OrderBody, unique = newOrderId()): Promise<boolean> {
+  give(body: OrderBody, unique = newOrderId()): Promise<boolean> {
     const id = body.kind === "pause" ? PAUSE : "item" in body ? `${this.pass}-${body.item}` : unique;
-    const draft = join(this.folder, `${newOrderId()}.draft`);
-    await writeJson(draft, { ...body, id, pass: this.pass } satisfies Order);
-    try {
-      await link(draft, this.pathOf(id));
-      await syncFolder(this.folder);
-      return true;
-    } catch (error) {
-      if (systemCodeOf(error) === "EEXIST") return false;
-      throw error;
-    } finally {
-      await rm(draft);
-    }
+    return createDurably(this.pathOf(id), `${JSON.stringify({ ...body, id, pass: this.pass } satisfies Order)}\n`);
   }
 
   get isPauseOrdered(): boolean {

@@ -81,10 +81,8 @@ export class RunWriter {
   }
 
   static async open(folder: RunFolder): Promise<RunWriter> {
-    const [journal, events] = await Promise.all([
-      LineWriter.open<JournalEntry>(folder.file("journal")),
-      LineWriter.open<RunEvent>(folder.file("events")),
-    ]);
+    const journal = LineWriter.open<JournalEntry>(folder.file("journal"));
+    const events = LineWriter.open<RunEvent>(folder.file("events"));
     const writer = new RunWriter(
       folder,
       new Ledger(journal, ({ kind, id, pass }) => `${pass}/${kind}/${id}`),

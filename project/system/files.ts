@@ -1,6 +1,8 @@
-import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { mkdir, open } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
+import { closeSync, existsSync, fsync, openSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { link, mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import writeFileAtomic from "write-file-atomic";
 import { messageOf, systemCodeOf, UsageError } from "../../protocol/errors.js";
 
@@ -19,7 +21,8 @@ export function unlessMissing<T>(read: () => T): T | undefined {
 }
 
 export function listFolder(path: string): string[] {
-  return unlessMissing(() => readdirSync(path).sort()) ?? [];
+  // An error costs more than a look, and some folders are asked for at every step.
+  return (existsSync(path) && unlessMissing(() => readdirSync(path).sort())) || [];
 }
 
 /** The files at or under `path` whose names fit. It follows symbolic links, entering each real folder once. */
@@ -65,16 +68,28 @@ export async function writeDurably(path: string, data: string | Buffer): Promise
   await syncFolder(dirname(path));
 }
 
+/** Writes a private file, whole, unless it is there. Of two processes that try at once, one is told that it was. */
+export async function createDurably(path: string, data: string): Promise<boolean> {
+  const draft = `${path}.${randomUUID()}.draft`;
+  await writeDurably(draft, data);
+  try {
+    await link(draft, path);
+    await syncFolder(dirname(path));
+    return true;
+  } catch (error) {
+    if (systemCodeOf(error) === "EEXIST") return false;
+    throw error;
+  } finally {
+    await rm(draft);
+  }
+}
+
 export async function makePrivateFolder(path: string): Promise<void> {
   await mkdir(path, { recursive: true, mode: PRIVATE_FOLDER });
 }
 
 /** Makes the names in a folder survive a power cut. */
 export async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, "r");
-  try {
-    await folder.sync();
-  } finally {
-    await folder.close();
-  }
+  const folder = openSync(path, "r");
+  await promisify(fsync)(folder).finally(() => closeSync(folder));
 }

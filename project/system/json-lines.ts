@@ -1,11 +1,22 @@
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  fdatasync,
+  fstatSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readSync,
+} from "node:fs";
 import { dirname } from "node:path";
+import { promisify } from "node:util";
 import { UsageError } from "../../protocol/errors.js";
-import { makePrivateFolder, PRIVATE_FILE, syncFolder, unlessMissing } from "./files.js";
+import { PRIVATE_FILE, PRIVATE_FOLDER, syncFolder, unlessMissing } from "./files.js";
 import { Serial } from "./serial.js";
 
 const NEWLINE = 0x0a;
+const syncData = promisify(fdatasync);
 
 export interface Lines<T> {
   entries: T[];
@@ -25,7 +36,7 @@ function readFrom(path: string, offset: number): Buffer {
 
 /** The whole lines from `offset` on. A last line without its end is being written, or was torn by a crash. */
 export function readLines<T>(path: string, offset = 0): Lines<T> {
-  const bytes = unlessMissing(() => readFrom(path, offset)) ?? Buffer.alloc(0);
+  const bytes = (existsSync(path) && unlessMissing(() => readFrom(path, offset))) || Buffer.alloc(0);
   const entries: T[] = [];
   let start = 0;
   for (let stop = bytes.indexOf(NEWLINE); stop !== -1; stop = bytes.indexOf(NEWLINE, start)) {
@@ -39,40 +50,57 @@ export function readLines<T>(path: string, offset = 0): Lines<T> {
   return { entries, end: offset + start };
 }
 
-/** The only writer of an append-only file of JSON lines. */
+/** The only writer of an append-only file of JSON lines. Only its syncs are worth a trip to the thread pool. */
 export class LineWriter<T> {
   private readonly appends = new Serial();
-  private readonly file: FileHandle;
+  private readonly path: string;
+  private readonly file: number;
   private end: number;
-  private mayBeTorn = true;
+  private mayBeTorn: boolean;
+  private isNameSynced = false;
+  private isClosed = false;
 
-  private constructor(file: FileHandle, end: number) {
-    this.file = file;
+  private constructor(path: string, end: number) {
+    this.path = path;
+    this.file = openSync(path, "a", PRIVATE_FILE);
     this.end = end;
+    this.mayBeTorn = fstatSync(this.file).size > end;
   }
 
-  static async open<T>(path: string): Promise<{ writer: LineWriter<T>; entries: T[] }> {
+  static open<T>(path: string): { writer: LineWriter<T>; entries: T[] } {
     const { entries, end } = readLines<T>(path);
-    await makePrivateFolder(dirname(path));
-    const file = await open(path, "a", PRIVATE_FILE);
-    if (end === 0) await syncFolder(dirname(path));
-    return { writer: new LineWriter<T>(file, end), entries };
+    mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
+    return { writer: new LineWriter<T>(path, end), entries };
   }
 
-  /** Resolves once the entries are on disk. What a crash or a failed append left half written is cut off first. */
-  append(entries: readonly T[]): Promise<void> {
+  /**
+   * Resolves once the entries are on disk, or if they `canBeLost` in a power cut, once they are in the file. What a
+   * crash or a failed append left half written is cut off first.
+   */
+  append(entries: readonly T[], { canBeLost = false } = {}): Promise<void> {
     const bytes = Buffer.from(entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
     return this.appends.run(async () => {
-      if (this.mayBeTorn) await this.file.truncate(this.end);
+      // The descriptor's number may be another file's by now.
+      if (this.isClosed) throw new Error(`${this.path} is closed.`);
+      if (this.mayBeTorn) ftruncateSync(this.file, this.end);
       this.mayBeTorn = true;
-      await this.file.appendFile(bytes);
-      await this.file.datasync();
+      appendFileSync(this.file, bytes);
+      if (!canBeLost) await this.sync();
       this.end += bytes.length;
       this.mayBeTorn = false;
     });
   }
 
   close(): Promise<void> {
-    return this.appends.run(() => this.file.close());
+    return this.appends.run(() => {
+      if (!this.isClosed) closeSync(this.file);
+      this.isClosed = true;
+      return Promise.resolve();
+    });
+  }
+
+  private async sync(): Promise<void> {
+    await Promise.all([syncData(this.file), this.isNameSynced || syncFolder(dirname(this.path))]);
+    this.isNameSynced = true;
   }
 }

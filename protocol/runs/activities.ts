@@ -60,6 +60,13 @@ export interface TaskActivities {
   followRun(task: Task<RunCall>): Promise<TaskResult>;
 }
 
+export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
+  runAgent: true,
+  runJob: true,
+  runWorktreeStep: true,
+  followRun: true,
+};
+
 /** What an execution of either workflow takes over from the records. */
 export interface Opened extends Pick<Setup, "limits" | "delegation"> {
   pass: number;
@@ -88,7 +95,8 @@ export interface LocalActivities {
   openSession(): Promise<Opened>;
   loadScript(call: ScriptCall): Promise<Outcome>;
   writeEvidence(call: EvidenceCall): Promise<Outcome>;
-  record(batch: RecordBatch): Promise<void>;
+  /** Does nothing, so that a workflow with much to compute can end its activation and go on. */
+  breathe(): Promise<void>;
   readVitals(): Promise<Record<string, Vitals>>;
   /** Drops the task's model call and kills its commands. */
   interruptTask(id: string): Promise<void>;

@@ -4,6 +4,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, inject, onTestFinished } from "vitest";
+import { SigningCodec } from "../../engine/codec.js";
 import { readLines } from "../../project/system/json-lines.js";
 import { stateAfter } from "../../protocol/sessions/changes.js";
 import { canRest } from "../../protocol/sessions/state.js";
@@ -123,6 +124,8 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
       env.STEPFLOW_HOME = scratchFolder({ "temporal.yaml": JSON.stringify({ address, history_limit: limit }) });
       return address;
     },
+    codec: (key = readFileSync(join(env.STEPFLOW_HOME, "signing.key"), "utf8").trim()) =>
+      new SigningCodec(key, project.record(project.runIds()[0], "payloads")),
     engineStatus: async () => (await project.cli("engine", "status", "--json")).json,
     /** What Temporal's own CLI says of the project's run. */
     async temporal(command, address, id = project.runIds()[0], ...flags) {

@@ -53,7 +53,7 @@ test("a response that falls silent is dropped, before its headers or after", asy
   const address = `http://127.0.0.1:${await listen(server)}`;
   const causeOf = (path) =>
     createFetch(500)(address + path)
-      .then((response) => response.text())
-      .catch((error) => error.cause.message);
+      .then(({ body }) => new Response(body).text())
+      .catch((error) => (error.cause ?? error).message);
   expect(await Promise.all([causeOf("/"), causeOf("/begun")])).toEqual(["Headers Timeout Error", "Body Timeout Error"]);
 });

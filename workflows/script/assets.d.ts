@@ -1,4 +1,4 @@
-// scripts/build.js generates this module. WebAssembly is in hexadecimal, since a workflow cannot read files.
+// scripts/build.js generates this module. WebAssembly is in base64, since a workflow cannot read files.
 export const INTERPRETER: string;
 export const EXTENSIONS: Record<string, string>;
 /** The guest folder, compiled to a function from a `Host` to a `Guest`. */

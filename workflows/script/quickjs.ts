@@ -1,4 +1,3 @@
-import { hexToBytes } from "@noble/hashes/utils.js";
 import { QuickJS, type QuickJSOptions } from "quickjs-wasi";
 import { EXTENSIONS, INTERPRETER } from "./assets.js";
 import { MEMORY_LIMIT_MIB } from "./messages.js";
@@ -12,6 +11,13 @@ const STACK_BYTES = 256 * 1024;
 const MAX_GROWTH_BYTES = 128 * 1024 * 1024;
 
 const compiled = new Map<string, object>();
+
+function decode(base64: string): Uint8Array {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes;
+}
 
 interface Heap {
   memory: { buffer: ArrayBuffer };
@@ -40,9 +46,9 @@ export async function createQuickJS(
 ): Promise<Sandbox> {
   const scope = globalThis as unknown as { WebAssembly: Wasm };
   const real = scope.WebAssembly;
-  const compile = (hex: string): object => {
-    const module = compiled.get(hex) ?? new real.Module(hexToBytes(hex));
-    compiled.set(hex, module);
+  const compile = (base64: string): object => {
+    const module = compiled.get(base64) ?? new real.Module(decode(base64));
+    compiled.set(base64, module);
     return module;
   };
   // The real `instantiate` settles outside the activation, and the sandbox's own object is frozen.
@@ -57,7 +63,7 @@ export async function createQuickJS(
     const vm = await QuickJS.create({
       ...hooks,
       wasm: compile(INTERPRETER),
-      extensions: Object.entries(EXTENSIONS).map(([name, hex]) => ({ name, wasm: compile(hex) })),
+      extensions: Object.entries(EXTENSIONS).map(([name, base64]) => ({ name, wasm: compile(base64) })),
       memoryLimit: MEMORY_LIMIT_MIB * 1024 * 1024,
       maxStackSize: STACK_BYTES,
       timezoneOffset: 0,

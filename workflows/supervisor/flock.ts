@@ -72,7 +72,7 @@ export class Flock {
       this.reconcile();
     }
     await condition(() => !mustWait(this.state, task));
-    await this.recorder.flush();
+    await this.recorder.whileOpen();
   }
 
   /** Stops the work that a task has handed on, and no longer wants. */
@@ -124,7 +124,7 @@ export class Flock {
   }
 
   private async carryOut(work: Work): Promise<void> {
-    await this.recorder.flush();
+    await this.recorder.whileOpen();
     if (work.mode === "chain") return this.runChain(work);
     await Promise.all(work.steps.filter(({ end }) => !end).map((step) => this.runStep(work, step, step.call)));
   }

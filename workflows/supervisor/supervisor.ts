@@ -7,7 +7,7 @@ import type { TaskState } from "../../protocol/runs/status.js";
 import { findStep, MAIN } from "../../protocol/sessions/channels.js";
 import type { AgentCall, Failed, Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult, Wait } from "../../protocol/work/tasks.js";
-import { local, tasks } from "../activities.js";
+import { local, perform } from "../activities.js";
 import type { Recorder } from "../recorder.js";
 import { AgentPool } from "./agent-pool.js";
 import { Alarms } from "./alarms.js";
@@ -92,10 +92,10 @@ export class Supervisor {
       if (call.kind === "agent") return this.runAgent({ ...task, call }, isReturning);
       return this.jobs.hold(isReturning, () => {
         if (call.kind === "worktree")
-          return tasks(`${call.action} worktree ${call.worktree}`).runWorktreeStep({ ...task, call });
+          return perform(`${call.action} worktree ${call.worktree}`, (to) => to.runWorktreeStep({ ...task, call }));
         this.report(id, "working");
-        if (call.kind === "run") return tasks(`run: ${call.runId}`).followRun({ ...task, call });
-        return tasks(`job: ${options.label}`).runJob({ ...task, call });
+        if (call.kind === "run") return perform(`run: ${call.runId}`, (to) => to.followRun({ ...task, call }));
+        return perform(`job: ${options.label}`, (to) => to.runJob({ ...task, call }));
       });
     });
     this.agents.purse.settle(id, outcome.usage);
@@ -135,7 +135,9 @@ export class Supervisor {
         onHealth: (health) => this.recorder.event({ type: "task.health", task: id, health }),
         onOverdue: (error) => this.fail(id, { cause: "error", error }),
       });
-      const result = await tasks(`${call.role}: ${options.label}`).runAgent(task, allowance).finally(unwatch);
+      const result = await perform(`${call.role}: ${options.label}`, (to) => to.runAgent(task, allowance)).finally(
+        unwatch,
+      );
       // The slot is still held, so no other agent starts only to meet the same wall.
       if (result.kind === "suspended") this.haltOn(result.wait);
       return result;

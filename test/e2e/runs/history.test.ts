@@ -1,7 +1,5 @@
 import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { expect, test } from "vitest";
-import { dataConverter } from "../../../dist/engine/data-converter.js";
-import { RunFolder } from "../../../dist/project/records/run-folder.js";
 import { enableInterpreter, loadBundle } from "../../../dist/worker/bundle.js";
 import { call, KEY } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
@@ -34,7 +32,8 @@ test("a run's history has one activity per agent, holds no key or large payload,
 
   const options = {
     workflowBundle: { code: loadBundle().code },
-    dataConverter: dataConverter(new RunFolder(project.record(run.runId))),
+    sinks: { records: { write: { fn: () => undefined } } },
+    dataConverter: { payloadCodecs: [project.codec()] },
   };
   await Worker.runReplayHistory(options, history, run.runId);
   scheduled[0].activityTaskScheduledEventAttributes.activityType.name = "somethingElse";

@@ -10,6 +10,7 @@ test.runIf(HAS_TERMINALS)(
   "a conversation of 500 turns stays within Temporal's limits and the model's context window",
   async () => {
     const project = await createProject({ config: `[providers.step]\ncontext_window = ${WINDOW}` });
+    const address = await project.setHistoryLimit(2000);
     const chat = await openChat(project);
     const [sizes, heard] = [[], []];
     project.model.respond = ({ isMain, message }) => {
@@ -30,11 +31,11 @@ test.runIf(HAS_TERMINALS)(
     expect(Math.max(...sizes)).toBeLessThanOrEqual(WINDOW);
     expect(project.model.turns.at(-1).prompt).toMatch(/Summed up to Message 4\d\d/);
     const [id] = project.sessionIds();
-    const { workflowExecutionInfo: info } = await project.temporal("describe", undefined, id);
+    const { workflowExecutionInfo: info } = await project.temporal("describe", address, id);
     expect(info.execution.runId).not.toBe(info.firstRunId);
-    const { events } = await project.temporal("show", undefined, id, "--run-id", info.firstRunId);
+    const { events } = await project.temporal("show", address, id, "--run-id", info.firstRunId);
     expect(events.at(-1).eventType).toBe("EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW");
-    expect(Math.max(events.length, Number(info.historyLength))).toBeLessThan(5100);
+    expect(Math.max(events.length, Number(info.historyLength))).toBeLessThan(2100);
   },
   300_000,
 );
