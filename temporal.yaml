@@ -3,8 +3,8 @@
 # host:port of an existing Temporal cluster. With none, stepflow runs the embedded server below.
 address: null
 namespace: default
-# Each run has a queue of its own, named <task_queue>/<run id>.
-task_queue: stepflow
+# With an address, hands runs to the `stepflow worker` processes that name the same queue. See docs/fleet.md.
+task_queue: null
 # A workflow continues as new once its history has this many events. Temporal allows 51,200.
 history_limit: 20000
 

@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import type { OrderBook } from "../project/records/orders.js";
 import type { RunFolder } from "../project/records/run-folder.js";
-import type { RunWriter } from "../project/records/run-writer.js";
+import type { TaskRecords } from "../project/records/run-writer.js";
 import type { Worktrees } from "../project/workspace/worktrees.js";
 import type { Setup } from "../protocol/runs/run.js";
 
 /** What every activity of one run or session shares. */
 export interface RunContext {
-  writer: RunWriter;
+  writer: TaskRecords;
   folder: RunFolder;
   setup: Setup;
   orders: OrderBook;
@@ -18,7 +18,7 @@ export interface RunContext {
   checkoutCheck?: Promise<void>;
 }
 
-export function openRunContext(writer: RunWriter): RunContext {
+export function openRunContext(writer: TaskRecords): RunContext {
   const { folder } = writer;
   const setup = folder.setup();
   return {

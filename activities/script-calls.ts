@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
-import { unlessMissing } from "../project/system/files.js";
+import { isInside } from "../project/paths.js";
+import { PRIVATE_FILE, unlessMissing } from "../project/system/files.js";
 import { GitError } from "../project/workspace/git.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import {
@@ -49,7 +50,7 @@ export async function writeEvidence(run: RunContext, { path, round }: EvidenceCa
     const line = round ? `${JSON.stringify(round)}\n` : "";
     const before = unlessMissing(() => readFileSync(target, "utf8")) ?? "";
     await mkdir(dirname(target), { recursive: true });
-    const file = await open(target, "a");
+    const file = await open(target, "a", isInside(run.folder.path, target) ? PRIVATE_FILE : undefined);
     try {
       if (!before.includes(line)) await file.appendFile(/[^\n]$/.test(before) ? `\n${line}` : line);
       await file.datasync();

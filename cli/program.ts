@@ -215,6 +215,10 @@ function addOperatingCommands(program: Command): void {
     .description("open Temporal's web UI, and print its address")
     .argument("[run]", RUN)
     .action(async (run: string | undefined) => (await engineCommands()).ui(run));
+  program
+    .command("worker")
+    .description("serve this project's runs, with the other workers of a shared Temporal cluster and task queue")
+    .action(async () => (await engineCommands()).worker());
   const engine = program
     .command("engine")
     .description("manage the embedded Temporal server, which runs start by themselves");

@@ -2,6 +2,7 @@ import { endServer, engineLock, runningServer } from "../engine/embedded/state.j
 import { listWorkers } from "../engine/workers.js";
 import { endProcess } from "../project/system/processes.js";
 import type { Notify } from "../protocol/notices.js";
+import type { Fleet } from "../protocol/runs/run.js";
 
 const WORKER_GRACE_MS = 3000;
 
@@ -19,16 +20,18 @@ export function engineStatus(): EngineStatus {
   };
 }
 
-/** Makes sure that an engine is up. Gives its namespace, and the address of the cluster if it is not the embedded one. */
-export async function prepareEngine(notify: Notify): Promise<{ namespace: string; cluster: string | null }> {
-  const [{ loadEngineSettings }, { ensureEngine }] = await Promise.all([
+/** Makes sure that an engine is up. `cluster` is its address if it is not the embedded one. */
+export async function prepareEngine(
+  notify: Notify,
+): Promise<{ namespace: string; cluster: string | null; fleet?: Fleet }> {
+  const [{ loadEngineSettings }, { ensureEngine, fleetOf }] = await Promise.all([
     import("../engine/settings.js"),
     import("../engine/engine.js"),
   ]);
   const { settings, warnings } = loadEngineSettings();
   for (const text of warnings) notify({ kind: "warning", text });
   await ensureEngine(settings, notify);
-  return { namespace: settings.namespace, cluster: settings.address };
+  return { namespace: settings.namespace, cluster: settings.address, fleet: await fleetOf(settings) };
 }
 
 /** Stops the embedded server, and first the workers, which would start it again. Gives the runs that this interrupts. */

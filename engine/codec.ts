@@ -24,7 +24,9 @@ export class SigningCodec implements PayloadCodec {
     this.store = store;
   }
 
+  /** What has no context is the answer to a query, which no worker ever reads. */
   encode(payloads: Payload[], context?: SerializationContext): Promise<Payload[]> {
+    if (!context) return Promise.resolve(payloads);
     return Promise.all(
       payloads.map(async (whole) => {
         const payload = whole.data && whole.data.length > INLINE_BYTES ? await this.putAway(whole.data) : whole;
@@ -48,9 +50,11 @@ export class SigningCodec implements PayloadCodec {
     const owner = context?.type === "activity" ? [context.workflowId, context.activityId] : [];
     const place = context?.type === "workflow" ? [context.workflowId] : owner;
     const fields = ["encoding", "file"].map((name) => Buffer.from(metadata?.[name] ?? []).toString());
+    // Off the wire, an empty payload's data is a plain array.
+    const bytes = data?.length ? data : "";
     return createHmac("sha256", this.key)
       .update(JSON.stringify([place, fields]))
-      .update(data ?? "")
+      .update(bytes)
       .digest();
   }
 

@@ -1,8 +1,16 @@
+import { digest } from "../protocol/digest.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
+import type { Fleet } from "../protocol/runs/run.js";
 import { ensureServer } from "./embedded/server.js";
 import { probe } from "./ports.js";
 import type { EngineSettings } from "./settings.js";
+import { loadSigningKey } from "./signing-key.js";
+
+/** The fleet that serves new runs, if the settings name one. */
+export async function fleetOf({ address, task_queue: queue }: EngineSettings): Promise<Fleet | undefined> {
+  return address === null || queue === null ? undefined : { queue, keyId: digest(`id of ${await loadSigningKey()}`) };
+}
 
 /** The address of a Temporal server that is up: the configured cluster, or else the embedded one, started if need be. */
 export async function ensureEngine(settings: EngineSettings, notify: Notify): Promise<string> {

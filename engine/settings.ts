@@ -9,7 +9,7 @@ const MINUTES = { error: "must be a number of minutes, 0 or more" };
 const schema = z.strictObject({
   address: text.regex(/^[^/\s]+:\d+$/, { error: "must be host:port, such as temporal.internal:7233" }).nullable(),
   namespace: text,
-  task_queue: text,
+  task_queue: text.nullable(),
   history_limit: wholeNumber(10, 40_000),
   embedded: z.strictObject(
     {

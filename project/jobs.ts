@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { readJson, unlessMissing, writeJson } from "./system/files.js";
+import { HOST, type HostedProcess, isAliveAnywhere } from "./system/hosts.js";
 import {
-  isAlive,
   listProcesses,
   type ProcessIdentity,
   type ProcessInfo,
@@ -15,17 +16,29 @@ import { waitUntil } from "./system/wait.js";
 export const JOB_VARIABLE = "STEPFLOW_JOB";
 
 const KILL_GRACE_MS = 1500;
+/** How long a job on another host takes to find the note that it is killed, and to end itself. */
+const REMOTE_KILL_MS = 3000;
 
-export interface JobLaunch extends ProcessIdentity {
+export interface JobLaunch extends HostedProcess {
   /** By {@link uptimeMs}. */
   at: number;
+  /** By the calendar, which is all that other hosts share. */
+  date: number;
 }
 
 export type KillCause = "timed-out" | "stopped";
 
 /** A clock that every process of this boot shares, and that nobody can set. On Linux it stands still during sleep. */
-export function uptimeMs(): number {
+function uptimeMs(): number {
   return Number(process.hrtime.bigint() / 1_000_000n);
+}
+
+export function launchOf(identity: ProcessIdentity): JobLaunch {
+  return { ...identity, host: HOST, at: uptimeMs(), date: Date.now() };
+}
+
+export function msSince({ host, at, date }: JobLaunch): number {
+  return host === HOST ? uptimeMs() - at : Date.now() - date;
 }
 
 export type JobState =
@@ -64,7 +77,7 @@ export class JobFolder {
     const killed = readJson<KillCause>(this.killedPath);
     if (killed) return { kind: killed };
     // Liveness is read first, because the process writes its files and then goes.
-    const isRunning = isAlive(launch);
+    const isRunning = isAliveAnywhere(launch, this.launchPath);
     const exit = unlessMissing(() => readFileSync(this.exitPath, "utf8"));
     if (exit?.endsWith("\n")) return { kind: "exited", exitCode: Number(exit) };
     if (isRunning) return { kind: "running", launch };
@@ -89,9 +102,9 @@ function findProcesses(paths: Set<string>, roots: ProcessIdentity[]): ProcessInf
 export async function killJobs(jobs: JobFolder[], cause: KillCause = "stopped"): Promise<void> {
   if (jobs.length === 0) return;
   // Noted first, or the exit code of a killed command could pass for its result.
-  await Promise.all(
-    jobs.filter((job) => job.state().kind === "running").map((job) => writeJson(job.killedPath, cause)),
-  );
+  const running = jobs.filter((job) => job.state().kind === "running");
+  await Promise.all(running.map((job) => writeJson(job.killedPath, cause)));
+  if (running.some((job) => job.launch()?.host !== HOST)) await sleep(REMOTE_KILL_MS);
   const paths = new Set(jobs.map(({ path }) => path));
   let living: ProcessIdentity[] = jobs.flatMap((job) => job.launch() ?? []);
   const sweep = (signal?: NodeJS.Signals): boolean => {

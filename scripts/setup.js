@@ -7,9 +7,15 @@ const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?
 const run = (program, ...args) => execFileSync(program, args, { stdio: ["ignore", 2, 2] });
 
 const INSTALLED = join("node_modules", ".package-lock.json");
-if (changedAt(INSTALLED) < changedAt("package-lock.json")) {
-  run("npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
+
+function install(folder, ...flags) {
+  if (changedAt(join(folder, INSTALLED)) >= changedAt(join(folder, "package-lock.json"))) return;
+  run("npm", "ci", "--prefix", folder, "--no-audit", "--no-fund", ...flags);
 }
+
+install(".", "--include=dev", "--ignore-scripts");
+// Each argument is the folder of another package to install.
+for (const folder of process.argv.slice(2)) install(folder);
 
 const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMap((folder) =>
   readdirSync(folder, { recursive: true }).map((name) => join(folder, name)),

@@ -4,7 +4,7 @@ import { TASK_ACTIVITIES } from "../protocol/runs/activities.js";
 import { isGenuine } from "../protocol/runs/signing.js";
 
 /** Anyone who reaches the engine can put an activity on a worker's queue. Only the run's own signed tasks are taken. */
-export function admitOnly(runId: string): ActivityInterceptorsFactory {
+export function admitOnly(runId: string, before?: () => void): ActivityInterceptorsFactory {
   return ({ info }) => ({
     inbound: {
       execute(input, next) {
@@ -13,6 +13,7 @@ export function admitOnly(runId: string): ActivityInterceptorsFactory {
           (info.isLocal || (Object.hasOwn(TASK_ACTIVITIES, info.activityType) && isGenuine(input.args[0]))) &&
           input.args.every(isGenuine);
         if (!isOurs) throw ApplicationFailure.nonRetryable("This activity is not signed with our key.", "Refused");
+        before?.();
         return next(input);
       },
     },

@@ -1,10 +1,14 @@
 import { Client } from "@temporalio/client";
 import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
+import { SigningCodec } from "../engine/codec.js";
 import { connectionOptions } from "../engine/connection.js";
 import { ensureServer } from "../engine/embedded/server.js";
 import { runningServer } from "../engine/embedded/state.js";
 import { ensureEngine } from "../engine/engine.js";
-import type { EngineSettings } from "../engine/settings.js";
+import { type EngineSettings, loadEngineSettings } from "../engine/settings.js";
+import { loadSigningKey } from "../engine/signing-key.js";
+import type { RunFolder } from "../project/records/run-folder.js";
+import { admitOnly } from "./admission.js";
 
 const TUNING = {
   // A worker serves one workflow, so there is nothing to share, and no need to freeze the sandbox for sharing.
@@ -21,10 +25,15 @@ const TUNING = {
   workflowFailureErrorTypes: { "*": ["Error", "NondeterminismError"] },
 } satisfies Partial<WorkerOptions>;
 
-/** A Temporal worker and client that follow the engine, even when it comes back on another port. */
+interface LinkOptions extends Partial<WorkerOptions> {
+  /** If it throws, the attempt fails. */
+  beforeActivity?: () => void;
+}
+
+/** A Temporal worker and client for one run, which follow the engine, even when it comes back on another port. */
 export class Link {
   readonly worker: Worker;
-  private readonly settings: EngineSettings;
+  readonly settings: EngineSettings;
   private address: string;
   private serverPid = runningServer()?.pid;
 
@@ -34,14 +43,21 @@ export class Link {
     this.worker = worker;
   }
 
-  static async open(settings: EngineSettings, options: WorkerOptions): Promise<Link> {
+  static async open(folder: RunFolder, { beforeActivity, ...options }: LinkOptions): Promise<Link> {
+    const { settings } = loadEngineSettings();
+    const codec = new SigningCodec(await loadSigningKey(), folder.file("payloads"));
     const address = await ensureEngine(settings, () => undefined);
     const connection = await NativeConnection.connect(connectionOptions(settings, address));
-    return new Link(
-      settings,
-      address,
-      await Worker.create({ ...TUNING, ...options, connection, namespace: settings.namespace }),
-    );
+    const worker = await Worker.create({
+      ...TUNING,
+      ...options,
+      connection,
+      namespace: settings.namespace,
+      taskQueue: `${folder.setup().fleet?.queue ?? "stepflow"}/${folder.runId}`,
+      dataConverter: { payloadCodecs: [codec] },
+      interceptors: { activity: [admitOnly(folder.runId, beforeActivity)] },
+    });
+    return new Link(settings, address, worker);
   }
 
   get client(): Client {

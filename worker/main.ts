@@ -1,16 +1,34 @@
-// The process that serves one run or session. Its argument is the folder of the records.
+// The process that serves one run or session. Its arguments are the folder of the records, and its role in a fleet.
 import { registerWorker } from "../engine/workers.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { loadPacked } from "./packed.js";
 import { startWatchedThread } from "./runaway.js";
 
-const folder = new RunFolder(process.argv[2] ?? "");
+const [path = "", role] = process.argv.slice(2);
+const folder = new RunFolder(path);
+const exit = (): never => process.exit(0);
 
-// The lock comes before the SDK, which is slow to load, so that the run shows as running at once.
-if (folder.lock.tryAcquire("worker") && !folder.manifest().ended && !folder.manifest().paused) {
-  const runaway = startWatchedThread();
-  await registerWorker(folder.runId, folder.path);
-  const { serve } = loadPacked("serve").exports as typeof import("./serve.js");
-  await serve(folder.path, runaway);
+async function load(): Promise<typeof import("./service.js")> {
+  await registerWorker(folder.runId, path);
+  return loadPacked("service").exports as typeof import("./service.js");
 }
-process.exit(0);
+
+/** A fleet's lead leaves a run alone that has just been taken out of the fleet, and the other way round. */
+function isOurs(): boolean {
+  const { ended, paused } = folder.manifest();
+  return !ended && !paused && (folder.fleet() !== undefined) === (role === "lead");
+}
+
+if (role) {
+  process.stdin.on("end", exit).resume();
+  // Other hosts cannot see that this process has gone.
+  process.on("exit", () => folder.lock.release());
+}
+if (role === "hand") {
+  await (await load()).lendHand(path);
+} else if (folder.lock.tryAcquire("worker", exit) && isOurs()) {
+  // The lock has come before the SDK, which is slow to load, so that the run shows as running at once.
+  const runaway = startWatchedThread();
+  await (await load()).serve(path, runaway);
+}
+exit();

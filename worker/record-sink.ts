@@ -1,8 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { WorkerOptions } from "@temporalio/worker";
+import { persist } from "../project/system/wait.js";
 import type { RecordBatch } from "../protocol/runs/activities.js";
-
-const RETRY_MS = 500;
 
 /**
  * Takes the workflow's records, an activation's batches as one. The SDK waits for a sink but passes over its failure,
@@ -18,14 +16,11 @@ export function recordSink(
     await Promise.resolve();
     const batches = waiting.splice(0);
     const all = { journal: batches.flatMap((one) => one.journal), events: batches.flatMap((one) => one.events) };
-    for (let isFirstTry = true; ; isFirstTry = false) {
-      try {
-        return await write(all);
-      } catch (error) {
-        if (isFirstTry) onFailure(error);
-        await sleep(RETRY_MS);
-      }
-    }
+    let failures = 0;
+    await persist(
+      () => write(all),
+      (error) => failures++ === 0 && onFailure(error),
+    );
   };
   // Writing is idempotent, and a replay mends a record whose end was lost.
   return { records: { write: { fn, callDuringReplay: true } } };

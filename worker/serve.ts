@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { createActivities, type RunActivities } from "../activities/index.js";
-import { SigningCodec } from "../engine/codec.js";
-import { loadEngineSettings } from "../engine/settings.js";
-import { loadSigningKey } from "../engine/signing-key.js";
+import { createLocalActivities } from "../activities/local-activities.js";
+import { openRunContext, type RunContext } from "../activities/run-context.js";
+import { createTaskActivities } from "../activities/task-activities.js";
+import { type Attempts, attemptsFor } from "../activities/tasks/attempts.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
@@ -12,7 +12,6 @@ import { isRequest, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
 import { canRest } from "../protocol/sessions/state.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
-import { admitOnly } from "./admission.js";
 import { enableInterpreter, loadBundle } from "./bundle.js";
 import { Execution } from "./execution.js";
 import { Link } from "./link.js";
@@ -35,7 +34,10 @@ type Exit =
 class Service {
   private readonly writer: RunWriter;
   private readonly log: Logger;
-  private readonly run: RunActivities;
+  private readonly run: RunContext;
+  private readonly attempts: Attempts;
+  /** It leads a fleet's run, whose tasks go to the hands. */
+  private readonly isLead: boolean;
   private readonly exit: Promise<Exit>;
   private leave: (exit: Exit) => void = () => undefined;
   private link: Link | undefined;
@@ -46,17 +48,16 @@ class Service {
     this.exit = new Promise((resolve) => {
       this.leave = resolve;
     });
-    this.run = createActivities(writer, {
-      onClosed: () => this.leave({ kind: "closed" }),
-      terminate: async (id) => {
-        await this.link?.client.workflow.getHandle(id).terminate("Its session stopped it");
-      },
-    });
+    this.run = openRunContext(writer);
+    this.attempts = attemptsFor(this.run);
+    this.isLead = writer.folder.fleet() !== undefined;
     this.log = installLogging();
     void runaway.then(() => this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } }));
     process.on("SIGTERM", () => {
+      // Another of the fleet's workers takes its place.
+      if (this.isLead) process.exit(0);
       this.leave({ kind: "interrupted", reason: "Its worker was told to exit." });
-      void this.run.close("interrupt");
+      void this.attempts.close("interrupt");
     });
   }
 
@@ -68,7 +69,7 @@ class Service {
     const exit = await this.exit;
     this.isLeaving = true;
     // The model calls that a paused run has in flight are paid for, so they are seen to their end.
-    await this.run.close(exit.kind === "closed" ? "drain" : "interrupt");
+    await this.attempts.close(exit.kind === "closed" ? "drain" : "interrupt");
     if (exit.kind === "interrupted") {
       await this.writer.emit(`interrupted/${Date.now()}`, { type: "run.interrupted", reason: exit.reason });
       return;
@@ -83,16 +84,18 @@ class Service {
     const { folder } = this.writer;
     const { name, revision } = folder.manifest();
     const orders = folder.orders();
-    const { settings } = loadEngineSettings();
     const { code, build } = loadBundle();
-    const taskQueue = `${settings.task_queue}/${folder.runId}`;
-    const link = await Link.open(settings, {
-      taskQueue,
+    const local = createLocalActivities({ ...this.run, writer: this.writer }, this.attempts, {
+      onClosed: () => this.leave({ kind: "closed" }),
+      terminate: async (id) => {
+        await this.link?.client.workflow.getHandle(id).terminate("Its session stopped it");
+      },
+    });
+    const link = await Link.open(folder, {
       workflowBundle: { code },
       buildId: build,
-      activities: this.run.activities,
-      dataConverter: { payloadCodecs: [new SigningCodec(await loadSigningKey(), folder.file("payloads"))] },
-      interceptors: { activity: [admitOnly(folder.runId)] },
+      activities: { ...local, ...createTaskActivities(this.run, this.attempts) },
+      enableNonLocalActivities: !this.isLead,
       sinks: recordSink(
         (batch) => this.writer.record(batch),
         (error) => this.log.error({ err: error }, "The records cannot be written, so the run waits"),
@@ -105,10 +108,10 @@ class Service {
       workflow: folder.isSession ? SESSION_WORKFLOW : RUN_WORKFLOW,
       runId: folder.runId,
       name,
-      taskQueue,
+      taskQueue: link.worker.options.taskQueue,
       build,
       revision,
-      historyLimit: settings.history_limit,
+      historyLimit: link.settings.history_limit,
     });
     const unserved = (): Order[] => this.writer.unserved(orders.read());
     const mayRest = (): boolean =>
@@ -118,6 +121,7 @@ class Service {
     await Promise.all([
       link.worker.run(),
       this.repeat(RELAY_EVERY_MS, () => execution.relay(() => link.client, unserved())),
+      this.isLead && this.repeat(RELAY_EVERY_MS, () => this.writer.collectPosted()),
       this.repeat(TEND_EVERY_MS, async () => {
         if (await link.repair()) execution.hasCrashed = true;
       }),
@@ -141,7 +145,6 @@ class Service {
   }
 }
 
-/** It takes a path and no object: this module is packed with its own copy of every class, and `instanceof` would fail. */
 export async function serve(path: string, runaway: Promise<void>): Promise<void> {
   await new Service(await RunWriter.open(new RunFolder(path)), runaway).serve();
 }

@@ -115,6 +115,7 @@ async function resume(
     roles: rolesFor(context, work),
     permissions: ours.permissions,
     models: ours.models,
+    fleet: ours.fleet,
   };
   const isRetry = edited !== undefined || input.args !== undefined;
   await revise(folder, { setup, edited, isRetry, areUrgent: true, session: session.runId }, () => undefined);

@@ -1,40 +1,54 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { JOB_VARIABLE, type JobFolder, type JobLaunch, type JobState, killJobs, uptimeMs } from "../../project/jobs.js";
-import { writeDurably, writeJson } from "../../project/system/files.js";
+import { JOB_VARIABLE, type JobFolder, type JobState, killJobs, launchOf, msSince } from "../../project/jobs.js";
+import { PRIVATE_FILE, writeDurably, writeJson } from "../../project/system/files.js";
 import { identify } from "../../project/system/processes.js";
+import type { Setup } from "../../protocol/runs/run.js";
 import type { Oversight } from "../tasks/oversight.js";
 
 const POLL_MS = 200;
 
 /**
  * Waits for a go-ahead, which comes only once the launch is on record, so no crash can launch a command twice. The
- * command is read from a file because an argument's length is limited.
+ * command is read from a file because an argument's length is limited. The exit code waits out a full disk. In a fleet, it also shows other hosts that it
+ * lives, and looks for their order to kill it.
  */
 const WRAPPER = `
 read -r || { rm -f "$${JOB_VARIABLE}/launch.json"; exit; }
+[ "$1" = shared ] && while sleep 1 && kill -0 $$ && [ ! -s "$${JOB_VARIABLE}/exit" ]; do
+  touch -c "$${JOB_VARIABLE}/launch.json"
+  [ -e "$${JOB_VARIABLE}/killed.json" ] && { trap "" TERM; kill -TERM 0; sleep 1; kill -KILL 0; }
+done &
 bash -c 'eval "$(<"$${JOB_VARIABLE}/command")"' bash </dev/null >>"$${JOB_VARIABLE}/output.log" 2>&1
-echo $? >"$${JOB_VARIABLE}/exit"`;
+code=$?
+until echo $code >"$${JOB_VARIABLE}/exit" || [ ! -d "$${JOB_VARIABLE}" ]; do sleep 1; done`;
 
 export interface Command {
   command: string;
   cwd: string;
   env: NodeJS.ProcessEnv;
   timeoutMs?: number;
+  /** Processes on other hosts may follow it. */
+  isShared: boolean;
 }
 
 export type JobEnd = Exclude<JobState, { kind: "new" | "running" }>;
 
-/** This process's environment without the keys of the model providers and the engine. */
-export function commandEnvironment(keyVariables: readonly string[]): NodeJS.ProcessEnv {
-  const withheld = new Set([...keyVariables, "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA"]);
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !withheld.has(name)));
+const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
+
+/** A command gets this process's environment with `extra`, and without the keys of the model providers and the engine. */
+export function surroundings({ models, fleet }: Setup, extra?: NodeJS.ProcessEnv): Pick<Command, "env" | "isShared"> {
+  const isSecret = (name: string): boolean => models.keyVariables.includes(name) || ENGINE_SECRETS.test(name);
+  const inherited = Object.entries(process.env).filter(([name]) => !isSecret(name));
+  return { env: { ...Object.fromEntries(inherited), ...extra }, isShared: fleet !== undefined };
 }
 
-async function launch(job: JobFolder, { command, cwd, env }: Command): Promise<ChildProcess> {
+async function launch(job: JobFolder, { command, cwd, env, isShared }: Command): Promise<ChildProcess> {
   await writeDurably(job.commandPath, command);
-  const child = spawn("bash", ["-c", WRAPPER], {
+  for (const path of [job.outputPath, job.exitPath]) appendFileSync(path, "", { mode: PRIVATE_FILE });
+  const child = spawn("bash", ["-c", WRAPPER, "bash", isShared ? "shared" : ""], {
     cwd,
     env: { ...env, [JOB_VARIABLE]: job.path },
     detached: true,
@@ -46,7 +60,7 @@ async function launch(job: JobFolder, { command, cwd, env }: Command): Promise<C
   let goAhead = "";
   try {
     const identity = identify(child.pid ?? 0) ?? { pid: child.pid ?? 0, started: "" };
-    await writeJson(job.launchPath, { ...identity, at: uptimeMs() } satisfies JobLaunch);
+    await writeJson(job.launchPath, launchOf(identity));
     goAhead = "\n";
   } finally {
     child.stdin.end(goAhead);
@@ -73,7 +87,7 @@ export async function runToEnd(
     oversight.checkpoint();
     if (state.kind === "new") {
       (await launch(job, command)).once("exit", () => wake());
-    } else if (uptimeMs() - state.launch.at > (command.timeoutMs ?? Infinity)) {
+    } else if (msSince(state.launch) > (command.timeoutMs ?? Infinity)) {
       await killJobs([job], "timed-out");
     } else {
       await whileRunning?.();

@@ -9,7 +9,7 @@ import { Refusal } from "../permissions/guard.js";
 import { realPath } from "../permissions/real-path.js";
 import { type Conclusion, killCommands, noteBaseline, type TaskContext } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
-import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
+import { type JobEnd, runToEnd, surroundings } from "./launch.js";
 import { Watcher } from "./watch.js";
 
 const TAIL_CHARS = 20_000;
@@ -33,10 +33,8 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
       throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
     await noteBaseline(context);
   }
-  const variables = { ...commandEnvironment(run.setup.models.keyVariables), ...env };
-  return runToEnd(job, { command, cwd: directory, env: variables, timeoutMs: task.options.timeoutMs }, oversight, () =>
-    watcher.look(),
-  );
+  const launch = { command, cwd: directory, timeoutMs: task.options.timeoutMs, ...surroundings(run.setup, env) };
+  return runToEnd(job, launch, oversight, () => watcher.look());
 }
 
 async function conclude(

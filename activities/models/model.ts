@@ -37,7 +37,9 @@ export async function openModel(
   if (warning) await writer.warn(warning);
   const answered = `answered/${provider.id}`;
   const noteAnswer = async (): Promise<void> => {
-    if (!writer.hasEmitted(answered)) await writer.emit(answered, { type: "provider.answered", provider: provider.id });
+    if (writer.hasEmitted(answered)) return;
+    // The reply must not be lost for this. The next one tries again.
+    await writer.emit(answered, { type: "provider.answered", provider: provider.id }).catch(() => undefined);
   };
 
   const askOnce: Model["ask"] = async (entries, tools, draft) => {

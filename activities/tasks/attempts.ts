@@ -1,5 +1,7 @@
 import { Context } from "@temporalio/activity";
+import type { Lock } from "../../project/system/lock.js";
 import type { Allowance, TaskResult, Vitals } from "../../protocol/work/tasks.js";
+import type { RunContext } from "../run-context.js";
 import { AwakeClock } from "./awake-clock.js";
 import { type Oversight, Suspension } from "./oversight.js";
 
@@ -53,12 +55,19 @@ export class Attempts {
   private readonly running = new Map<string, Work>();
   /** How long each suspended task has worked before. */
   private readonly worked = new Map<string, number>();
+  private readonly lockOf: ((task: string) => Lock) | undefined;
   private isClosed = false;
+
+  /** `lockOf` is for tasks that other processes may have in hand. */
+  constructor(lockOf?: (task: string) => Lock) {
+    this.lockOf = lockOf;
+  }
 
   /** Heartbeats until the task's work is done or suspended, starting it if need be. */
   async join(task: string, start: Start, allowance: Allowance = {}): Promise<TaskResult> {
+    // The packed SDK has the context only until the first wait.
     const context = Context.current();
-    const work = this.running.get(task) ?? this.begin(task, start);
+    const work = this.running.get(task) ?? this.begin(task, start, "wait");
     work.allowance = allowance;
     work.waiters.add(context);
     const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_EVERY_MS);
@@ -73,7 +82,7 @@ export class Attempts {
   /** Interrupts the task's work, and does this in its place. */
   async replace(task: string, start: Start): Promise<TaskResult> {
     while (this.running.has(task)) await this.running.get(task)?.interrupt();
-    const work = this.begin(task, start);
+    const work = this.begin(task, start, "evict");
     work.waiters.add(this);
     return work.result;
   }
@@ -101,12 +110,21 @@ export class Attempts {
     );
   }
 
-  private begin(task: string, start: Start): Work {
+  /** `toward` is what is done about another process that has the task in hand. */
+  private begin(task: string, start: Start, toward: "wait" | "evict"): Work {
     if (this.isClosed) throw new Error("The run takes no more work.");
-    const work = new Work(this.clock, async (oversight) => {
+    const lock = this.lockOf?.(task);
+    const work: Work = new Work(this.clock, async (oversight) => {
+      const whileHeld = (): void => {
+        oversight.progress();
+        oversight.checkpoint();
+        if (toward === "evict") lock?.evict();
+      };
       let result: TaskResult | undefined;
       try {
-        result = await start(oversight);
+        result = await (lock
+          ? lock.hold(() => start(oversight), { whileHeld, onEvicted: () => void work.interrupt() })
+          : start(oversight));
         return result;
       } finally {
         this.running.delete(task);
@@ -117,4 +135,8 @@ export class Attempts {
     this.running.set(task, work);
     return work;
   }
+}
+
+export function attemptsFor({ folder }: RunContext): Attempts {
+  return new Attempts(folder.fleet() && ((task) => folder.taskLock(task)));
 }

@@ -46,7 +46,7 @@ export async function runTask<C extends Task["call"]>(
 ): Promise<TaskResult> {
   const { run, task } = given;
   const { pass } = run.writer;
-  const transcript = Transcript.open(run.folder.transcriptPath(task.id));
+  const transcript = new Transcript(run.folder.transcriptPath(task.id), given.oversight);
   const context = { ...given, transcript, workspace: workspaceOf(run, task) };
   try {
     const { last } = transcript;

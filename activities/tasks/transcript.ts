@@ -1,4 +1,6 @@
 import { LineWriter } from "../../project/system/json-lines.js";
+import { persist } from "../../project/system/wait.js";
+import { isDiskFull } from "../../protocol/errors.js";
 import {
   type DatedEntry,
   isFollowUp,
@@ -7,6 +9,7 @@ import {
   type TranscriptEntry,
   toolCallsOf,
 } from "../../protocol/work/transcript.js";
+import type { Oversight } from "./oversight.js";
 
 type Opening = Extract<TranscriptEntry, { kind: "start" | "launch" }>;
 
@@ -18,20 +21,25 @@ function isOpening(entry: TranscriptEntry): entry is Opening {
 export class Transcript {
   readonly entries: TranscriptEntry[];
   private readonly writer: LineWriter<DatedEntry>;
+  private readonly oversight: Oversight;
 
-  private constructor(writer: LineWriter<DatedEntry>, entries: TranscriptEntry[]) {
+  constructor(path: string, oversight: Oversight) {
+    const { writer, entries } = LineWriter.open<DatedEntry>(path);
     this.writer = writer;
     this.entries = entries;
-  }
-
-  static open(path: string): Transcript {
-    const { writer, entries } = LineWriter.open<DatedEntry>(path);
-    return new Transcript(writer, entries);
+    this.oversight = oversight;
   }
 
   /** Resolves once the entry is on disk. An agent's start holds no work, so it is synced with the first reply. */
   async add(entry: TranscriptEntry): Promise<void> {
-    await this.writer.append([{ ...entry, at: Date.now() }], { canBeLost: entry.kind === "start" });
+    await persist(
+      () => this.writer.append([{ ...entry, at: Date.now() }], { canBeLost: entry.kind === "start" }),
+      (error) => {
+        // The entry may be a reply that was paid for, so a full disk is waited out here.
+        if (!isDiskFull(error) || this.oversight.signal.aborted) throw error;
+        this.oversight.progress();
+      },
+    );
     this.entries.push(entry);
   }
 

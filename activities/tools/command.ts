@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { outputTail } from "../../project/job-output.js";
-import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";
+import { type JobEnd, runToEnd, surroundings } from "../jobs/launch.js";
 import { realPath } from "../permissions/real-path.js";
 import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
 
@@ -30,8 +30,8 @@ export const runCommand = defineTool({
       guard.checkCommand(command, directory, context.role);
       requireKind(directory, cwd, "directory");
     }
-    const env = commandEnvironment(run.setup.models.keyVariables);
-    const end = await runToEnd(job, { command, cwd: directory, env, timeoutMs }, context.oversight);
+    const launch = { command, cwd: directory, timeoutMs, ...surroundings(run.setup) };
+    const end = await runToEnd(job, launch, context.oversight);
     const { tail, isCut } = await outputTail(job, maxChars);
     const cut = isCut ? [`[Cut to its last ${maxChars} characters. All of it is in ${job.outputPath}]`] : [];
     return [describeEnd(end, timeoutMs), ...cut, tail].join("\n");

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../../protocol/errors.js";
+import { isDiskFull, messageOf, systemCodeOf } from "../../protocol/errors.js";
 import { isRecord, type JsonObject, tryParseJson } from "../../protocol/json.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
@@ -65,7 +65,7 @@ export class Toolbox {
     throw new Error(`You have no tool "${name}". Your tools: ${this.names.join(", ") || "none"}.`);
   }
 
-  /** A tool's failure is a result that the model reads. It rejects only with a suspension. */
+  /** A tool's failure is a result that the model reads. It rejects only with a suspension, or on a full disk. */
   async execute(call: ToolCall, position: string): Promise<ToolResult> {
     const { context } = this;
     const { run, oversight } = context;
@@ -80,7 +80,7 @@ export class Toolbox {
       return { output, isError: false };
     } catch (error) {
       oversight.signal.throwIfAborted();
-      if (error instanceof Suspension) throw error;
+      if (error instanceof Suspension || (isDiskFull(error) && systemCodeOf(error))) throw error;
       if (!(error instanceof Refusal)) return { output: `Error: ${messageOf(error)}`, isError: true };
       await run.writer.warn(`Refused an agent's ${call.name}: ${error.explanation}`);
       const verdict = error.needsApproval ? "Refused, because it needs a person's approval" : "Denied";

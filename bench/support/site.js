@@ -1,9 +1,9 @@
 // A scratch project with a home folder and an engine of its own, in which no real key or cluster can be reached.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { findProgram } from "../../dist/engine/embedded/program.js";
@@ -13,8 +13,8 @@ import { loadEngineSettings } from "../../dist/engine/settings.js";
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
 /** `files` go into the project, and `variables` into the environment of all that runs there. */
-export async function createSite(files, variables) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "stepflow-bench-")));
+export async function createSite(files, variables, parent = tmpdir()) {
+  const root = realpathSync(mkdtempSync(join(parent, "stepflow-bench-")));
   const [dir, engineHome] = [join(root, "project"), join(root, "stepflow")];
   const env = { PATH: process.env.PATH, HOME: root, STEPFLOW_HOME: engineHome, ...variables };
   const binary = await findProgram(loadEngineSettings().settings.embedded, ({ kind, text: notice }) => {
@@ -37,6 +37,12 @@ export async function createSite(files, variables) {
       return { child, done: done.then(([[code], stdout, stderr]) => ({ code, stdout, stderr })) };
     },
     stepflow: (...args) => site.node([CLI, ...args]).done,
+    /** Copies the project to where it outlasts the site. */
+    keep(folder) {
+      const copy = join(folder, basename(root));
+      cpSync(dir, copy, { recursive: true, verbatimSymlinks: true });
+      return copy;
+    },
     async close() {
       await site.stepflow("engine", "stop");
       rmSync(root, { recursive: true, force: true, maxRetries: 5 });

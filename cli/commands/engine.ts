@@ -31,6 +31,19 @@ export async function stop({ json }: JsonFlag): Promise<void> {
   if (json) status({ json });
 }
 
+export async function worker(): Promise<void> {
+  const { joinFleet } = await import("../../client/fleet.js");
+  const leaving = new AbortController();
+  const leave = (): void => {
+    if (leaving.signal.aborted) process.exit();
+    say("Leaving, once the model calls in flight have ended. The other workers go on with the runs.");
+    leaving.abort();
+  };
+  process.on("SIGINT", leave).on("SIGTERM", leave);
+  await joinFleet(process.cwd(), showNotice, leaving.signal);
+  process.exit();
+}
+
 export async function ui(reference: string | undefined): Promise<void> {
   const runId = reference === undefined ? undefined : identify(process.cwd(), reference).id;
   const { namespace, cluster } = await prepareEngine(showNotice);

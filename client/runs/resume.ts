@@ -24,8 +24,7 @@ export interface ResumeOptions extends RunOptions {
 /** Lifts a session's pause and renews its settings. A worker that has the same settings stays. */
 export async function readySession(session: RunFolder, options: RunOptions): Promise<void> {
   const { onNotice: notify = () => undefined } = options;
-  const setup = renewSetup(session, options, notify);
-  await prepareEngine(notify);
+  const setup = { ...renewSetup(session, options, notify), fleet: (await prepareEngine(notify)).fleet };
   await revise(session, { setup, areUrgent: JSON.stringify(setup) !== JSON.stringify(session.setup()) }, notify);
 }
 
@@ -46,10 +45,10 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
       script: edited ? { ...edited.script, dialect: before.dialect } : before,
     };
     await warnOfDrift(folder, cwd, edited, notify);
-    await prepareEngine(notify);
+    const { fleet } = await prepareEngine(notify);
     // The session would pause with its run, and perhaps only after both were told to go on.
     if (session?.worker() && (areUrgent || !isMeantToGoOn(folder))) await pauseRun(session);
-    await revise(folder, { setup, areUrgent, edited, discarded, isRetry, retried }, notify);
+    await revise(folder, { setup: { ...setup, fleet }, areUrgent, edited, discarded, isRetry, retried }, notify);
   }
   const run = openFolder(folder);
   await ensureWorker(folder);

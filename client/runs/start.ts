@@ -32,9 +32,9 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
     args,
     baseCommit: await new Git(cwd).commitOf("HEAD"),
   };
-  await prepareEngine(notify);
+  const { fleet } = await prepareEngine(notify);
   const folder = newFolder(cwd, "run", script.name);
-  await createRun(folder, { setup, source, rehearsal: rehearse });
+  await createRun(folder, { setup: { ...setup, fleet }, source, rehearsal: rehearse });
   const run = openFolder(folder);
   await ensureWorker(folder);
   return run;

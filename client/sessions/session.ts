@@ -66,9 +66,9 @@ export class Session {
     const cwd = resolve(options.cwd ?? ".");
     const setup = readSetup(cwd, { ...options, budget: undefined }, notify);
     if (setup.models.default === undefined) throw new UsageError(`No model is set up. ${HOW_TO_SET_A_MODEL}`);
-    await prepareEngine(notify);
+    const { fleet } = await prepareEngine(notify);
     const folder = newFolder(cwd, "session", "session");
-    await createSession(folder, setup);
+    await createSession(folder, { ...setup, fleet });
     return new Session(folder, options);
   }
 

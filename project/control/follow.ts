@@ -1,7 +1,9 @@
+import { statfsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunEvent } from "../../protocol/runs/events.js";
+import type { Fleet } from "../../protocol/runs/run.js";
 import type { RunFolder } from "../records/run-folder.js";
-import { ensureWorker } from "./worker.js";
+import { ensureWorker, FLEET_DELAY_MS } from "./worker.js";
 
 const POLL_MS = 25;
 /** A worker that dies this often with nothing to show for it will die again. */
@@ -15,15 +17,19 @@ export class Follower {
   interruption: string | undefined;
   private readonly folder: RunFolder;
   private readonly firstPass: number;
+  private readonly fleet: Fleet | undefined;
   private since: number;
   private offset = 0;
   private revivals = 0;
   private isHeld = false;
+  private heldAt = Date.now();
+  private toldOf: string | undefined;
 
   constructor(folder: RunFolder, since: number) {
     this.folder = folder;
     this.since = since;
     this.firstPass = folder.manifest().pass;
+    this.fleet = folder.fleet();
   }
 
   /** The events since it was last asked. */
@@ -31,6 +37,7 @@ export class Follower {
     const { folder } = this;
     // Read before the events, so that none written before the end is missed.
     this.isHeld = folder.lock.holder() !== undefined;
+    if (this.isHeld) this.heldAt = Date.now();
     const { ended, paused, pass } = folder.manifest();
     const { entries, end } = folder.events(this.offset);
     this.offset = end;
@@ -44,16 +51,19 @@ export class Follower {
       events.push({ type: "run.interrupted", reason, id: `${pass}/abandoned`, at: Date.now() });
       this.revivals = 0;
     }
-    const last = events.at(-1);
+    const text = ended || paused || events.length > 0 ? undefined : this.obstacle();
+    if (text && text !== this.toldOf) events.push({ type: "warning", text, id: `${pass}/obstacle`, at: Date.now() });
+    if (text || events.length > 0) this.toldOf = text;
+    const last = text ? undefined : events.at(-1);
     if (last) this.interruption = last.type === "run.interrupted" ? last.reason : undefined;
     const hasLeft = ended !== undefined || this.interruption !== undefined;
     this.isOver = paused !== undefined || (!this.isHeld && hasLeft);
     return events;
   }
 
-  /** Starts the worker again if the last {@link read} found that it had died. */
+  /** Starts the worker again if the last {@link read} found that it had died. A fleet sees to that by itself. */
   async revive(): Promise<void> {
-    if (this.isHeld || this.isOver) return;
+    if (this.isHeld || this.isOver || this.fleet) return;
     this.revivals++;
     await ensureWorker(this.folder);
   }
@@ -62,6 +72,15 @@ export class Follower {
   renew(): void {
     this.since = Date.now();
     this.interruption = undefined;
+  }
+
+  /** What holds the work up, where no worker can write it into the records. */
+  private obstacle(): string | undefined {
+    const { folder, fleet } = this;
+    const { blocks, bavail } = statfsSync(folder.path);
+    if (blocks > 0 && bavail === 0) return `The disk of ${folder.projectRoot} is full. Work goes on once it has room.`;
+    if (!fleet || Date.now() - this.heldAt < FLEET_DELAY_MS) return undefined;
+    return `The run waits for a worker of the queue ${fleet.queue}. Start one in this project: stepflow worker`;
   }
 }
 

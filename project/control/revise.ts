@@ -8,7 +8,6 @@ import type { RunFolder } from "../records/run-folder.js";
 import { RunWriter } from "../records/run-writer.js";
 import type { LoadedScript } from "../scripts/saved.js";
 import { writeDurably, writeJson } from "../system/files.js";
-import { endProcess } from "../system/processes.js";
 import { waitUntil } from "../system/wait.js";
 import { pauseRun } from "./pause.js";
 
@@ -55,7 +54,7 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
     if (waitedMs > 1500 && !hasTold)
       notify({ kind: "info", text: "Waiting for the model calls in flight, so that they are not paid for twice." });
     hasTold ||= waitedMs > 1500;
-    if (waitedMs > PATIENCE_MS) await endProcess(worker, 0);
+    if (waitedMs > PATIENCE_MS) await folder.lock.endWorker();
     return false;
   });
   return isLocked;

@@ -7,7 +7,6 @@ import { killJobs } from "../jobs.js";
 import type { RunFolder } from "../records/run-folder.js";
 import { RunWriter } from "../records/run-writer.js";
 import { writeJson } from "../system/files.js";
-import { endProcess } from "../system/processes.js";
 
 /** Closes the execution with this id in the engine, if the engine is up. */
 export type Terminate = (id: string) => Promise<void>;
@@ -51,9 +50,5 @@ export async function stopRun(folder: RunFolder, terminate: Terminate): Promise<
     // An execution that is left open has no worker, and the next one replaces it.
     await terminate(folder.runId).catch(() => undefined);
   };
-  await folder.stopLock.hold(() =>
-    folder.lock.hold(end, async (holder) => {
-      if (holder.purpose === "worker") await endProcess(holder, 0);
-    }),
-  );
+  await folder.stopLock.hold(() => folder.lock.hold(end, { whileHeld: () => folder.lock.endWorker() }));
 }

@@ -4,7 +4,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
 import { projectRoot } from "../paths.js";
-import { makePrivateFolder, syncFolder, writeDurably, writeJson } from "../system/files.js";
+import { makePrivateFolder, PRIVATE_FILE, syncFolder, writeDurably, writeJson } from "../system/files.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
 
 /** Where a new run or session goes. Its id is its name, and a `suffix` of eight hexadecimal digits. */
@@ -34,7 +34,7 @@ async function create(
   await mkdir(dirname(folder.path), { recursive: true });
   await makePrivateFolder(folder.path);
   // Each folder ignores itself, which leaves alone whatever else is kept beside it.
-  await writeFile(join(folder.path, ".gitignore"), "*\n");
+  await writeFile(join(folder.path, ".gitignore"), "*\n", { mode: PRIVATE_FILE });
   await Promise.all([writeMore?.(), writeJson(folder.file("setup"), setup), syncFolder(dirname(folder.path))]);
   await writeJson(folder.file("manifest"), {
     format: RECORD_FORMAT,

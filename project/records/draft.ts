@@ -1,6 +1,15 @@
 import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { isDiskFull } from "../../protocol/errors.js";
 import { PRIVATE_FILE, PRIVATE_FOLDER, unlessMissing } from "../system/files.js";
+
+function unlessDiskFull(write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    if (!isDiskFull(error)) throw error;
+  }
+}
 
 /**
  * The text of a reply while it streams, for a chat to show. Nothing depends on it, so it is never synced. Its first line
@@ -16,12 +25,14 @@ export class Draft {
   }
 
   begin(): void {
-    mkdirSync(dirname(this.path), { recursive: true, mode: PRIVATE_FOLDER });
-    writeFileSync(this.path, this.header, { mode: PRIVATE_FILE });
+    unlessDiskFull(() => {
+      mkdirSync(dirname(this.path), { recursive: true, mode: PRIVATE_FOLDER });
+      writeFileSync(this.path, this.header, { mode: PRIVATE_FILE });
+    });
   }
 
   add(text: string): void {
-    appendFileSync(this.path, text);
+    unlessDiskFull(() => appendFileSync(this.path, text, { mode: PRIVATE_FILE }));
   }
 
   read(): string {

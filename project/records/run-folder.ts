@@ -2,7 +2,7 @@ import { basename, dirname, extname, join, resolve } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
-import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
+import { type Fleet, RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
 import type { DatedEntry } from "../../protocol/work/transcript.js";
 import { JobFolder } from "../jobs.js";
 import { listFolder, readJson } from "../system/files.js";
@@ -10,6 +10,7 @@ import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock, type LockHolder } from "../system/lock.js";
 import { Worktrees } from "../workspace/worktrees.js";
 import { Draft } from "./draft.js";
+import { Hands } from "./hands.js";
 import { OrderBook } from "./orders.js";
 
 export const RECORD_FOLDERS = {
@@ -37,7 +38,7 @@ const FILES = {
   payloads: "payloads",
 } as const;
 
-/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for orders. */
+/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for orders, and for what a fleet's hands do. */
 export class RunFolder {
   readonly path: string;
   readonly runId: string;
@@ -48,6 +49,7 @@ export class RunFolder {
   readonly viewerLock: Lock;
   /** Held by `stop`, so that a command which waits for the worker's place does not take it first. */
   readonly stopLock: Lock;
+  readonly hands: Hands;
 
   constructor(path: string) {
     this.path = path;
@@ -57,6 +59,7 @@ export class RunFolder {
     this.lock = new Lock(join(path, "locks", "run"));
     this.viewerLock = new Lock(join(path, "locks", "viewer"));
     this.stopLock = new Lock(join(path, "locks", "stop"));
+    this.hands = new Hands(join(path, "hands"));
   }
 
   /** Another of the same project. */
@@ -116,6 +119,16 @@ export class RunFolder {
       .map((name) => new JobFolder(join(this.file("jobs"), name)));
   }
 
+  /** A session always has a worker of its own, beside the person who talks to it. */
+  fleet(): Fleet | undefined {
+    return this.isSession ? undefined : this.setup().fleet;
+  }
+
+  /** In a fleet, held by whoever writes the task's transcript. */
+  taskLock(task: string): Lock {
+    return new Lock(join(this.path, "locks", "tasks", task));
+  }
+
   worker(): LockHolder | undefined {
     const holder = this.lock.holder();
     return holder?.purpose === "worker" ? holder : undefined;
@@ -131,6 +144,7 @@ export class RunFolder {
       runId: this.runId,
       baseCommit: this.setup().baseCommit,
       cleanedFile: this.file("cleaned"),
+      lock: new Lock(join(this.path, "locks", "worktrees")),
     });
   }
 

@@ -62,6 +62,9 @@ function asPause(ending: Ending): Ending {
   return { kind: "paused", reason: ending.kind === "failed" ? ending.error : "Its workflow was ended from outside." };
 }
 
+/** As much of the records as a task reads and writes. */
+export type TaskRecords = Pick<RunWriter, "folder" | "pass" | "state" | "emit" | "hasEmitted" | "warn">;
+
 /** Writes the current pass of a run, or a session. The caller holds its lock. Every method is safe to repeat. */
 export class RunWriter {
   readonly folder: RunFolder;
@@ -111,6 +114,11 @@ export class RunWriter {
     return this.record({ journal: [], events: [{ ...body, id: `${this.pass}/${key}`, at: Date.now() }] });
   }
 
+  /** Writes the events that a fleet's hands have posted. */
+  collectPosted(): Promise<void> {
+    return this.folder.hands.collect((events) => this.record({ journal: [], events }));
+  }
+
   hasEmitted(key: string): boolean {
     return this.events.keys.has(`${this.pass}/${key}`);
   }
@@ -136,7 +144,8 @@ export class RunWriter {
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
       return "paused";
     }
-    await killJobs(folder.jobs());
+    await folder.hands.dismiss();
+    await Promise.all([killJobs(folder.jobs()), this.collectPosted()]);
     const [branches, snapshot] = await Promise.all([
       folder.worktrees().settle((error) => this.warn(`A worktree's changes are not committed: ${messageOf(error)}`)),
       takeSnapshot(folder.projectRoot),

@@ -1,22 +1,34 @@
-import { mkdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, lutimesSync, mkdirSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { systemCodeOf } from "../../protocol/errors.js";
-import { listFolder, PRIVATE_FOLDER, unlessMissing } from "./files.js";
-import { identifySelf, isAlive, type ProcessIdentity } from "./processes.js";
+import { listFolder, PRIVATE_FILE, PRIVATE_FOLDER, unlessMissing } from "./files.js";
+import { HOST, type HostedProcess, isAliveAnywhere } from "./hosts.js";
+import { endProcess, identifySelf, isAlive } from "./processes.js";
 import { waitUntil } from "./wait.js";
 
-export interface LockHolder extends ProcessIdentity {
+const RENEW_EVERY_MS = 500;
+
+export interface LockHolder extends HostedProcess {
   purpose: "worker" | "command";
 }
 
+interface Holding {
+  /** Told of each holder that is in the way. */
+  whileHeld?: (holder: LockHolder) => Promise<void> | void;
+  /** Called once if this process is asked to let go, or has been silent for so long that another host took the lock. */
+  onEvicted?: () => void;
+}
+
 /**
- * A lock between processes that a crash frees at once, and that a frozen holder keeps.
+ * A lock between processes. On one host, a crash frees it at once and a frozen holder keeps it. To other hosts it is a
+ * lease, which its holder renews.
  *
  * It is a folder of numbered symbolic links, of which the highest names the holder. Taking or freeing it creates the
  * next number, which only one process can do, so two that find a dead holder cannot both take over.
  */
 export class Lock {
   private readonly folder: string;
+  private lease: { turn: number; renewals: NodeJS.Timeout } | undefined;
 
   constructor(folder: string) {
     this.folder = folder;
@@ -26,28 +38,77 @@ export class Lock {
     return this.current().holder;
   }
 
-  tryAcquire(purpose: LockHolder["purpose"]): boolean {
+  tryAcquire(purpose: LockHolder["purpose"], onEvicted?: Holding["onEvicted"]): boolean {
     mkdirSync(this.folder, { recursive: true, mode: PRIVATE_FOLDER });
-    const { turn, holder } = this.current();
-    return !holder && this.write(turn + 1, { ...identifySelf(), purpose });
+    const { turn: last, holder } = this.current();
+    const turn = last + 1;
+    if (holder || !this.write(turn, { ...identifySelf(), host: HOST, purpose })) return false;
+    let tell = onEvicted;
+    const renew = (): void => {
+      if (this.renew(turn)) return;
+      tell?.();
+      tell = undefined;
+    };
+    this.lease = { turn, renewals: setInterval(renew, RENEW_EVERY_MS).unref() };
+    return true;
   }
 
   release(): void {
-    const { turn, holder } = this.current();
-    if (holder?.pid === process.pid) this.write(turn + 1, null);
+    const { lease } = this;
+    if (!lease) return;
+    this.lease = undefined;
+    clearInterval(lease.renewals);
+    const free = (): void => {
+      try {
+        unlessMissing(() => this.write(lease.turn + 1, null));
+      } catch {
+        // As on a full disk. Nobody else could take it meanwhile either.
+        setTimeout(free, RENEW_EVERY_MS).unref();
+      }
+    };
+    free();
   }
 
-  /** Waits for the lock and holds it during `work`. `whileHeld` is told of each holder that is in the way. */
-  async hold<T>(work: () => Promise<T>, whileHeld?: (holder: LockHolder) => Promise<void>): Promise<T> {
+  /** Waits for the lock and holds it during `work`. */
+  async hold<T>(work: () => Promise<T>, { whileHeld, onEvicted }: Holding = {}): Promise<T> {
     await waitUntil(async () => {
       const holder = this.holder();
       if (holder) await whileHeld?.(holder);
-      return this.tryAcquire("command");
+      return this.tryAcquire("command", onEvicted);
     });
     try {
       return await work();
     } finally {
       this.release();
+    }
+  }
+
+  /** Asks the holder to let go. */
+  evict(): void {
+    const { turn, holder } = this.current();
+    if (holder) writeFileSync(this.noticePath(turn), "", { mode: PRIVATE_FILE });
+  }
+
+  /** Kills the holder if it is a worker. One on another host is asked to exit. */
+  async endWorker(): Promise<void> {
+    const holder = this.holder();
+    if (holder?.purpose !== "worker") return;
+    if (isAlive(holder)) await endProcess(holder, 0);
+    else this.evict();
+  }
+
+  private noticePath(turn: number): string {
+    return join(this.folder, `${turn}.evicted`);
+  }
+
+  /** Says whether the holder may go on. A folder that was removed, or cannot be reached, has no other holder either. */
+  private renew(turn: number): boolean {
+    try {
+      if (this.turns().some((other) => other > turn)) return false;
+      lutimesSync(join(this.folder, String(turn)), new Date(), new Date());
+      return !existsSync(this.noticePath(turn));
+    } catch {
+      return true;
     }
   }
 
@@ -58,10 +119,11 @@ export class Lock {
   private current(): { turn: number; holder?: LockHolder } {
     const turn = Math.max(0, ...this.turns());
     if (turn === 0) return { turn };
-    const target = unlessMissing(() => readlinkSync(join(this.folder, String(turn))));
+    const link = join(this.folder, String(turn));
+    const target = unlessMissing(() => readlinkSync(link));
     if (target === undefined) return this.current();
     const holder = JSON.parse(target) as LockHolder | null;
-    return holder && isAlive(holder) ? { turn, holder } : { turn };
+    return holder && isAliveAnywhere(holder, link) ? { turn, holder } : { turn };
   }
 
   private write(turn: number, holder: LockHolder | null): boolean {
@@ -72,9 +134,9 @@ export class Lock {
       throw error;
     }
     // A slow process can create a number that was used and tidied away long ago.
-    const turns = this.turns();
-    if (turns.some((other) => other > turn)) return false;
-    for (const old of turns) if (old < turn) rmSync(join(this.folder, String(old)), { force: true });
+    if (this.turns().some((other) => other > turn)) return false;
+    for (const name of listFolder(this.folder))
+      if (Number.parseInt(name, 10) < turn) rmSync(join(this.folder, name), { force: true });
     return true;
   }
 }

@@ -17,7 +17,7 @@ export interface ProcessInfo extends ProcessIdentity {
 }
 
 const HAS_PROCFS = process.platform === "linux";
-const BOOT_ID = HAS_PROCFS ? readProc("sys/kernel/random/boot_id").slice(0, 8) : "";
+export const BOOT_ID = HAS_PROCFS ? readProc("sys/kernel/random/boot_id").slice(0, 8) : "";
 
 /** Empty if the process has gone, or is another user's. */
 function readProc(path: string): string {
@@ -101,13 +101,16 @@ export interface Placement {
   log: string;
   cwd: string;
   env: NodeJS.ProcessEnv;
+  /** Its input is a pipe, whose end tells it that this process has gone. */
+  isTethered?: boolean;
 }
 
 /** Starts a program that outlives this process and its terminal. */
 export async function spawnDetached(program: string, args: string[], place: Placement): Promise<ChildProcess> {
   const log = openSync(place.log, "a", PRIVATE_FILE);
   try {
-    const child = spawn(program, args, { cwd: place.cwd, env: place.env, detached: true, stdio: ["ignore", log, log] });
+    const { cwd, env, isTethered } = place;
+    const child = spawn(program, args, { cwd, env, detached: true, stdio: [isTethered ? "pipe" : "ignore", log, log] });
     await once(child, "spawn");
     child.unref();
     return child;

@@ -9,3 +9,16 @@ export async function waitUntil(isDone: () => boolean | Promise<boolean>, timeou
   }
   return true;
 }
+
+const RETRY_MS = 500;
+
+/** Tries until it succeeds, or `onFailure` throws. */
+export async function persist(work: () => Promise<void>, onFailure: (error: unknown) => void): Promise<void> {
+  for (; ; await sleep(RETRY_MS)) {
+    try {
+      return await work();
+    } catch (error) {
+      onFailure(error);
+    }
+  }
+}

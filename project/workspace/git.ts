@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { messageOf } from "../../protocol/errors.js";
+import { isDiskFull, messageOf } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/json.js";
 
 /** stepflow's own git commands run no hook and ask for no passphrase, since nobody may be there. */
@@ -37,7 +37,8 @@ export class Git {
       return (await promisify(execFile)("git", [...UNATTENDED, ...args], options)).stdout;
     } catch (error) {
       const said = isRecord(error) && typeof error["stderr"] === "string" ? error["stderr"].trim() : "";
-      throw new GitError(`git failed in ${this.cwd}: ${said || messageOf(error)}`);
+      // A full disk is no verdict on the task, which is tried again.
+      throw new (isDiskFull(said) ? Error : GitError)(`git failed in ${this.cwd}: ${said || messageOf(error)}`);
     }
   }
 

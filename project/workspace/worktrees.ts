@@ -5,6 +5,7 @@ import type { Branch } from "../../protocol/runs/run.js";
 import { INTEGRATION, worktreeKey } from "../../protocol/work/workspaces.js";
 import { JOB_VARIABLE, JobFolder, killJobs } from "../jobs.js";
 import { listFolder, readJson, writeJson } from "../system/files.js";
+import type { Lock } from "../system/lock.js";
 import { Serial } from "../system/serial.js";
 import { Checkout } from "./checkout.js";
 import { Git, GitError } from "./git.js";
@@ -18,6 +19,8 @@ interface Origin {
   runId: string;
   baseCommit?: string;
   cleanedFile: string;
+  /** Keeps a fleet's hands out of each other's way. */
+  lock: Lock;
 }
 
 /** A branch that `clean` has removed. A later pass makes it again from `tip`, unless its work was discarded. */
@@ -27,7 +30,7 @@ interface Cleaned {
   wasDiscarded: boolean;
 }
 
-/** One run's git worktrees and branches. Only the holder of the run's lock changes them. None is the user's checkout. */
+/** One run's git worktrees and branches. None is the user's checkout. */
 export class Worktrees {
   readonly folder: string;
   private readonly origin: Origin;
@@ -137,11 +140,13 @@ export class Worktrees {
   }
 
   private step<T>(work: () => Promise<T>): Promise<T> {
-    return this.steps.run(async () => {
-      this.leftoversEnded ??= killJobs([new JobFolder(this.folder)]);
-      await this.leftoversEnded;
-      return work();
-    });
+    return this.steps.run(() =>
+      this.origin.lock.hold(async () => {
+        this.leftoversEnded ??= killJobs([new JobFolder(this.folder)]);
+        await this.leftoversEnded;
+        return work();
+      }),
+    );
   }
 
   private async isHeldElsewhere(key: string): Promise<boolean> {

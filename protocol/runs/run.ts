@@ -49,6 +49,12 @@ export interface Limits {
   lostAction: "notify" | "fail";
 }
 
+/** The workers that share a task queue. `keyId` names their signing key, and does not give it away. */
+export interface Fleet {
+  queue: string;
+  keyId: string;
+}
+
 /** Everything that a run or a session was given, snapshotted at its start so that it cannot drift. */
 export interface Setup {
   /** The working directory, relative to the project's root so that the project can move. */
@@ -63,6 +69,8 @@ export interface Setup {
   delegation: Delegation;
   /** The project's AGENTS.md or CLAUDE.md. */
   instructions?: string;
+  /** It serves the run, or the session's runs. */
+  fleet?: Fleet;
 }
 
 export interface RunSetup extends Setup {

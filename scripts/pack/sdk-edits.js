@@ -17,6 +17,11 @@ export const SDK_EDITS = {
     // It compiles and runs the whole bundle once more, for the sake of debuggers.
     "new vm.Script(code, { filename })": 'new vm.Script("")',
   },
+  "worker/lib/workflow-codec-runner.js": {
+    // The answer to a query gets no context, and so no signature, which would keep Temporal's CLI from showing it as JSON.
+    "deriveContext: (message, typeName, context) => {":
+      "deriveContext: (message, typeName, context) => { if (typeName.endsWith('.QueryResult')) return;",
+  },
   // These two would put a hook on every promise. An activity reads its context before it first waits.
   "activity/lib/index.js": {
     "new node_async_hooks_1.AsyncLocalStorage()": `{

@@ -76,7 +76,7 @@ async function pack(folder, name, entry, sdkFolders) {
 export async function packWorker(dist) {
   const folder = join(dist, "worker", "packed");
   await Promise.all([
-    pack(folder, "serve", join(dist, "worker", "serve.js"), ["worker", "client", "common", "core-bridge"]),
+    pack(folder, "service", join(dist, "worker", "service.js"), ["worker", "client", "common", "core-bridge"]),
     pack(folder, "thread", join(sdk, "workflow", "workflow-worker-thread.js"), ["worker/workflow", "common"]),
   ]);
 }

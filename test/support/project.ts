@@ -68,9 +68,10 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
     sessionIds: () => (existsSync(sessions) ? readdirSync(sessions) : []),
     sessionEvents: () => project.sessionIds().flatMap((id) => readLines(join(sessions, id, "events.jsonl")).entries),
 
-    /** Starts the CLI. `done` gives its exit code and output, with `json` if it printed any. */
-    spawn(args, { cwd = dir, env: extra } = {}) {
-      const child = spawn(process.execPath, [CLI, ...args], { cwd, env: { ...env, ...extra } });
+    /** Starts the CLI, `under` another command if one is given. `done` gives its exit code and output, with `json` if it printed any. */
+    spawn(args, { cwd = dir, env: extra, under = [] } = {}) {
+      const [command, ...words] = [...under, process.execPath, CLI, ...args];
+      const child = spawn(command, words, { cwd, env: { ...env, ...extra } });
       children.push(child);
       const output = { stdout: "", stderr: "" };
       for (const name of ["stdout", "stderr"]) {

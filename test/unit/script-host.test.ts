@@ -8,6 +8,8 @@ test.each([
   ["spins in a regular expression", `/(a+)+$/.test("a".repeat(60) + "!");`, /computed for too long/],
   ["asks for agents without end", `for (;;) agent("more");`, /computed for too long/],
   ["logs without end", `for (;;) log("more");`, /computed for too long/],
+  ["fans out over 20,001 items", `await parallel(Array(20_001).fill(1));`, /at most 20,000 items/],
+  ["fans out without end", `await pipeline((function* () { for (;;) yield 1; })());`, /at most 20,000 items/],
   ["returns a cycle", `const a = {}; a.a = a; return a;`, /cannot be written as JSON/],
 ])("the interpreter ends a script that %s", async (_what, source, message) => {
   const error = await startScript(source).then(
@@ -15,6 +17,15 @@ test.each([
     (thrown) => thrown.message,
   );
   expect(error).toMatch(message);
+});
+
+test("fan-outs nest 50 deep, and no deeper", async () => {
+  const nest = (depth) =>
+    playScript(
+      `const dive = (n) => n ? parallel([() => dive(n - 1)]).then(([one]) => one) : agent("floor"); return dive(${depth});`,
+    );
+  expect(await nest(50)).toMatchObject({ value: "<floor>", failures: [] });
+  expect(await nest(51)).toMatchObject({ value: null, failures: matching(/nest at most 50 deep/) });
 });
 
 test("common slips throw errors that say what to do", async () => {

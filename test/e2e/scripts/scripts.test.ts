@@ -198,7 +198,7 @@ describe("workflow()", () => {
     expect(run.value).toEqual([
       "<hello you>",
       expect.stringContaining("one level deep"),
-      expect.stringMatching(/no .*"missing". Saved: greeter, audit/),
+      expect.stringMatching(/no .*"missing". Saved: file-name, greeter, audit/),
     ]);
     expect(run).toMatchObject({ status: "partial", agents: { total: 1 } });
   });

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
 import { OPTIONS, SCRIPT_GLOBALS } from "../../../protocol/setup/script-api.js";
-import { cleanEnvironment, ROOT } from "../../support/machine.js";
+import { CLI, cleanEnvironment, ROOT } from "../../support/machine.js";
 import { createProject, scratchFolder } from "../../support/project.js";
 
 const run = promisify(execFile);
@@ -78,8 +78,11 @@ test("the commands that only read load no part of Temporal, and start no engine"
     project.node(["-r", "./spy.cjs", join(installed, "dist/cli/main.js"), ...args], { STEPFLOW_HOME });
   for (const args of [["--help"], ["runs"], ["show", "last"], ["agents"], ["workflows"], ["check"]]) {
     const { stderr } = await cli(...args);
-    expect([stderr.includes("commander"), stderr.includes("@temporalio")]).toEqual([true, false]);
+    expect(stderr).not.toContain("@temporalio");
   }
+  expect((await project.node(["-r", "./spy.cjs", CLI, "doctor"]).catch((failed) => failed)).stderr).toContain(
+    "@temporalio",
+  );
   expect(readdirSync(STEPFLOW_HOME)).toEqual([]);
 });
 

@@ -9,8 +9,8 @@ export class Lane {
   /** The lane whose code is running: the one that was entered, or whose result was delivered, last. */
   static current = new Lane(undefined);
 
+  readonly depth: number;
   private readonly parent: Lane | undefined;
-  private readonly depth: number;
   private name: string | undefined;
   private isStarting = false;
 

@@ -1,11 +1,27 @@
 import type { Dialect } from "../../../../protocol/setup/script.js";
+import { formatCount } from "../../../../protocol/text.js";
 import { recordFailure } from "../errors.js";
 import { Lane } from "../lanes.js";
 
 type Stage = (previous: unknown, item: unknown, index: number) => unknown;
 
+const MAX_ITEMS = 20_000;
+const MAX_DEPTH = 50;
+
+const TOO_MANY = `parallel() and pipeline() take at most ${formatCount(MAX_ITEMS)} items. Give each agent several, or await one batch after another.`;
+const TOO_DEEP = `parallel() and pipeline() nest at most ${MAX_DEPTH} deep. Use a loop in place of the recursion.`;
+
+/** An iterator may have no end. */
+function collect(values: Iterable<unknown>): unknown[] {
+  const list: unknown[] = [];
+  for (const value of values) if (list.push(value) > MAX_ITEMS) throw new RangeError(TOO_MANY);
+  return list;
+}
+
 function listOf(value: unknown, usage: string): unknown[] {
-  if (typeof value === "object" && value !== null && Symbol.iterator in value) return [...(value as Iterable<unknown>)];
+  if (Lane.current.depth >= MAX_DEPTH) throw new RangeError(TOO_DEEP);
+  if (typeof value === "object" && value !== null && Symbol.iterator in value)
+    return collect(value as Iterable<unknown>);
   const given =
     value instanceof Promise ? "a promise. Is an await missing?" : `${value === null ? "null" : typeof value}.`;
   throw new TypeError(`${usage}, but was given ${given}`);

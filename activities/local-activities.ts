@@ -1,0 +1,100 @@
+import { stopRun, type Terminate } from "../project/control/stop.js";
+import { readProgress } from "../project/records/report.js";
+import type { RunWriter } from "../project/records/run-writer.js";
+import type { LocalActivities, Opened, OpenedRun } from "../protocol/runs/activities.js";
+import { recall } from "../protocol/runs/journal.js";
+import type { RunProgress } from "../protocol/runs/progress.js";
+import type { Outcome } from "../protocol/work/calls.js";
+import type { Vitals } from "../protocol/work/tasks.js";
+import { NO_USAGE } from "../protocol/work/usage.js";
+import { takeFollowUp } from "./agent/follow-up.js";
+import { settleRun } from "./delegation/follow-run.js";
+import type { RunContext } from "./run-context.js";
+import { loadChildScript, writeEvidence } from "./script-calls.js";
+import type { Attempts } from "./tasks/attempts.js";
+import { killCommands, runTask, type TaskContext } from "./tasks/task.js";
+
+/** The run as the worker that leads it has it. */
+interface LeadContext extends RunContext {
+  writer: RunWriter;
+}
+
+function vitalsOf({ folder }: RunContext, attempts: Attempts): Record<string, Vitals> {
+  return { ...folder.hands.vitals(), ...attempts.vitals() };
+}
+
+/** A new execution takes over, from the records alone. */
+function open(run: LeadContext, attempts: Attempts, { spending }: RunProgress): Opened {
+  const { writer, setup, orders } = run;
+  attempts.letGo();
+  return {
+    limits: setup.limits,
+    delegation: setup.delegation,
+    pass: writer.pass,
+    state: structuredClone(writer.state),
+    orders: writer.unserved(orders.read()),
+    spending: Object.fromEntries(spending),
+    vitals: vitalsOf(run, attempts),
+  };
+}
+
+function openRun(run: LeadContext, attempts: Attempts): OpenedRun {
+  const { folder, writer, rehearsal } = run;
+  const { script, args } = folder.runSetup();
+  const progress = readProgress(folder);
+  const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
+  const memory = recall(folder.journal(), writer.pass);
+  return { ...open(run, attempts, progress), script, args, rehearsal, memory, delegated };
+}
+
+/** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
+async function abandon(context: TaskContext, terminate: Terminate): Promise<void> {
+  const { run, task, transcript } = context;
+  if (transcript.hasBegun()) await takeFollowUp(context);
+  if (task.call.kind !== "run") return;
+  await stopRun(run.folder.runBeside(task.call.runId), terminate);
+  await settleRun(context, task.call);
+}
+
+interface Hooks {
+  /** Called once the workflow has ended or paused the run, or has let the session rest. */
+  onClosed: () => void;
+  terminate: Terminate;
+}
+
+export function createLocalActivities(
+  run: LeadContext,
+  attempts: Attempts,
+  { onClosed, terminate }: Hooks,
+): LocalActivities {
+  return {
+    openRun: () => Promise.resolve(openRun(run, attempts)),
+    openSession: () => Promise.resolve(open(run, attempts, readProgress(run.folder))),
+    rest: () => Promise.resolve(onClosed()),
+    loadScript: (call) => loadChildScript(run, call),
+    writeEvidence: (call) => writeEvidence(run, call),
+    breathe: () => Promise.resolve(),
+    readVitals: () => Promise.resolve(vitalsOf(run, attempts)),
+    async interruptTask(id) {
+      await attempts.replace(id, async () => {
+        await killCommands(run, id);
+        return { kind: "suspended", wait: { reason: "handover" }, usage: NO_USAGE };
+      });
+    },
+    failTask: (task, failure) =>
+      attempts.replace(task.id, async (oversight) => {
+        await killCommands(run, task.id);
+        return runTask({ run, task, oversight }, async (context) => {
+          await abandon(context, terminate);
+          return { kind: "failed", ...failure };
+        });
+      }) as Promise<Outcome>,
+    async closeRun(ending) {
+      if (ending.kind === "paused" || run.folder.isSession) attempts.letGo();
+      else await attempts.close("interrupt");
+      const status = await run.writer.end(ending);
+      onClosed();
+      return status;
+    },
+  };
+}

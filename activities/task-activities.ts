@@ -1,0 +1,36 @@
+import { messageOf } from "../protocol/errors.js";
+import type { TaskActivities } from "../protocol/runs/activities.js";
+import type { Allowance, Task, TaskResult } from "../protocol/work/tasks.js";
+import { runAgent } from "./agent/task.js";
+import { followRun } from "./delegation/follow-run.js";
+import { runJob } from "./jobs/task.js";
+import type { RunContext } from "./run-context.js";
+import { runWorktreeStep } from "./script-calls.js";
+import type { Attempts } from "./tasks/attempts.js";
+import { type Conclusion, runTask, type TaskContext } from "./tasks/task.js";
+
+export function createTaskActivities(run: RunContext, attempts: Attempts): TaskActivities {
+  function join<C extends Task["call"]>(
+    task: Task<C>,
+    work: (context: TaskContext<C>) => Promise<Conclusion>,
+    allowance?: Allowance,
+  ): Promise<TaskResult> {
+    return attempts.join(
+      task.id,
+      (oversight) =>
+        runTask({ run, task, oversight }, work).catch(async (error: unknown) => {
+          // Temporal tries again for as long as it takes, as after a full disk, and the user must know why it waits.
+          await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
+          throw error;
+        }),
+      allowance,
+    );
+  }
+
+  return {
+    runAgent: (task, allowance) => join(task, runAgent, allowance),
+    runJob: (task) => join(task, runJob),
+    followRun: (task) => join(task, followRun),
+    runWorktreeStep: (task) => attempts.join(task.id, () => runWorktreeStep(run, task)),
+  };
+}

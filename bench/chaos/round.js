@@ -1,0 +1,161 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { readCatalog } from "../../dist/project/records/catalog.js";
+import { readInbox } from "../../dist/project/records/report.js";
+import { listFolder, readJson } from "../../dist/project/system/files.js";
+import { readLines } from "../../dist/project/system/json-lines.js";
+import { endProcess, identify, isAlive } from "../../dist/project/system/processes.js";
+import { waitUntil } from "../../dist/project/system/wait.js";
+import { CLI } from "../support/site.js";
+import { COMMANDS, MODEL_CALLS, replyTo } from "./work.js";
+
+const PATIENCE_MS = 90_000;
+/** An agent fails at its fifth spoilt reply in a row, as it should. */
+const MAX_SPOILT = 3;
+
+async function expectSoon(what, isSo) {
+  assert.ok(await waitUntil(isSo, PATIENCE_MS), `Waited in vain for ${what}`);
+}
+
+/** One run of the script, with a person who answers its questions, and resumes it whenever the CLI has gone. */
+export class Round {
+  /** Seconds from each `resume` after a crash to the next model call. */
+  recoveries = [];
+  repeatedCalls = 0;
+  #launches;
+  #earlierRuns;
+  #asked = new Map();
+  #requests = 0;
+  #held = 0;
+  #paidTwice = [];
+  #spoilers = [];
+  /** Replies to this many calls go out. The others wait for the next fault, so that it finds work in flight. */
+  #allowance = Infinity;
+  #nextAllowance = Infinity;
+  #answering;
+  #viewers = new Set();
+  #isCrashed = false;
+  #report;
+
+  constructor(site, launches) {
+    this.site = site;
+    this.#launches = launches;
+    this.#earlierRuns = readCatalog(site.dir).runs.length;
+    writeFileSync(launches, "");
+  }
+
+  get folder() {
+    const { runs } = readCatalog(this.site.dir);
+    return runs.length > this.#earlierRuns ? runs[0].folder : undefined;
+  }
+
+  async respond(turn, response) {
+    const key = `${turn.prompt}/${turn.step}`;
+    if (this.#isCheckpointed(turn)) this.#paidTwice.push(key);
+    this.#requests++;
+    if (this.#asked.has(key)) this.repeatedCalls++;
+    else this.#asked.set(key, { number: this.#asked.size, spoilt: 0 });
+    const call = this.#asked.get(key);
+    this.#held++;
+    await waitUntil(() => call.number < this.#allowance || response.destroyed);
+    this.#held--;
+    const spoil = !response.destroyed && call.spoilt < MAX_SPOILT && this.#spoilers.shift();
+    if (!spoil) return replyTo(turn);
+    call.spoilt++;
+    spoil(response, replyTo(turn));
+    return undefined;
+  }
+
+  /** Gives the run's report, once each of `faults` has struck and the promises have been checked. */
+  async play(faults) {
+    const stride = Math.floor((MODEL_CALLS - 4) / (faults.length + 1));
+    this.#allowance = stride;
+    this.attend("run", "mixed.js");
+    const person = this.#actAsPerson();
+    for (const fault of faults) {
+      await expectSoon("a model call to strike at", () => this.#asked.size > this.#allowance && this.#held > 0);
+      this.#nextAllowance = this.#allowance + stride;
+      await fault(this);
+      this.release();
+    }
+    this.#allowance = Infinity;
+    await expectSoon("the end of the run", () => this.#report && this.#viewers.size === 0);
+    await person;
+
+    const launches = readFileSync(this.#launches, "utf8").trim().split("\n");
+    assert.deepEqual([launches.length, new Set(launches).size], [COMMANDS, COMMANDS], "Each command is launched once");
+    assert.deepEqual(this.#paidTwice, [], "No checkpointed model call is repeated");
+    assert.deepEqual(this.#spoilers, [], "Every spoilt reply went out");
+    return this.#report;
+  }
+
+  attend(command, subject = this.folder.runId) {
+    const { child, done } = this.site.node([CLI, command, subject, "--json"]);
+    this.#viewers.add(child);
+    void done.then(({ stdout }) => {
+      const report = stdout.endsWith("}\n") ? JSON.parse(stdout) : undefined;
+      if (report && report.status !== "interrupted") this.#report = report;
+      this.#viewers.delete(child);
+    });
+  }
+
+  /** Lets the run go on as far as the next fault. */
+  release() {
+    this.#allowance = this.#nextAllowance;
+  }
+
+  spoil(spoiler, times) {
+    this.#spoilers.push(...Array(times).fill(spoiler));
+  }
+
+  async pidOf(target) {
+    const find = {
+      CLI: () => identify([...this.#viewers][0]?.pid ?? 0),
+      worker: () => this.folder.worker(),
+      server: () => [readJson(join(this.site.engineHome, "engine", "server.json"))].find((one) => one?.isReady),
+    }[target];
+    let found;
+    await expectSoon(`the ${target}`, () => (found = find()) && isAlive(found));
+    return found.pid;
+  }
+
+  async kill(target) {
+    const pids = [await this.pidOf(target), ...(target === "CLI" ? [...this.#viewers].map(({ pid }) => pid) : [])];
+    await Promise.all(pids.flatMap((pid) => identify(pid) ?? []).map((victim) => endProcess(victim, 0)));
+  }
+
+  /** Nothing runs during `meanwhile`. Then the person resumes the run. */
+  async crash(targets, meanwhile) {
+    for (const target of targets) await this.pidOf(target);
+    this.#isCrashed = true;
+    await this.#answering;
+    for (const target of targets) await this.kill(target);
+    meanwhile?.();
+    const [resumedAt, before] = [performance.now(), this.#requests];
+    this.attend("resume");
+    this.#isCrashed = false;
+    await expectSoon("work to go on", () => this.#requests > before);
+    this.recoveries.push((performance.now() - resumedAt) / 1000);
+  }
+
+  async #actAsPerson() {
+    for (; !this.#report; await sleep(200)) {
+      const { folder } = this;
+      if (this.#isCrashed || !folder) continue;
+      if (this.#viewers.size === 0) this.attend(folder.manifest().ended ? "attach" : "resume");
+      const [item] = readInbox(folder);
+      this.#answering = item && this.site.stepflow("answer", item.id, `Yes to ${item.text}`);
+      await this.#answering;
+    }
+  }
+
+  #isCheckpointed({ prompt, step }) {
+    const folder = this.folder.file("transcripts");
+    return listFolder(folder).some((name) => {
+      const { entries } = readLines(join(folder, name));
+      return entries[0]?.prompt === prompt && entries.filter(({ kind }) => kind === "reply").length > step;
+    });
+  }
+}

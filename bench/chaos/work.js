@@ -1,0 +1,34 @@
+// The work that every round does, and the model that answers it.
+const SCRIPT = `
+const verdict = { type: "object", properties: { about: { type: "string" } }, required: ["about"] };
+const surveys = await pipeline(
+  Array.from({ length: 12 }, (_, item) => item),
+  (item) => agent("survey " + item),
+  async (survey, item) => {
+    const { exitCode } = await job(\`echo job \${item} >> "$LAUNCHES"; sleep 0.\${item % 9}; exit \${item % 3}\`);
+    await sleep(100 * item);
+    return [survey, exitCode, item % 4 === 0 && (await ask("Keep " + item + "?"))];
+  },
+  (found) => agent("judge " + JSON.stringify(found), { schema: verdict }),
+);
+return [surveys, await agent("survey of all " + JSON.stringify(surveys).length)];
+`;
+
+export const FILES = {
+  "mixed.js": SCRIPT,
+  "notes.txt": "Enough to read that a transcript outgrows a page of the disk.\n".repeat(80),
+};
+
+export const MODEL_CALLS = 13 * 4 + 12;
+export const COMMANDS = 13 + 12;
+
+/** The answer holds every tool's result, so one that a fault has changed changes the run's. */
+export function replyTo({ prompt, step, results }) {
+  if (prompt.startsWith("judge")) return { tool: "structured_output", input: { about: prompt } };
+  const steps = [
+    { tool: "read_file", input: { path: "notes.txt" } },
+    { tool: "run_command", input: { command: `echo ${prompt} >> "$LAUNCHES"; sleep 0.2; exit 7` } },
+    { tool: "write_file", input: { path: `.stepcode/${prompt}.txt`, content: prompt } },
+  ];
+  return steps[step] ?? `${prompt}: ${results.map((result) => result.slice(0, 20)).join(" / ")}`;
+}

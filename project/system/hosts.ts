@@ -1,0 +1,20 @@
+import { lstatSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import { BOOT_ID, isAlive, type ProcessIdentity } from "./processes.js";
+
+/** How long a process on another host may be silent before it is taken for dead. */
+const LEASE_MS = 10_000;
+
+/** Processes with the same host can see each other. On Linux, each boot and each container is another. */
+export const HOST = BOOT_ID ? `${BOOT_ID}:${readlinkSync("/proc/self/ns/pid")}` : hostname();
+
+export interface HostedProcess extends ProcessIdentity {
+  host: string;
+}
+
+/** A process on another host shows that it lives by touching the file `lease`. */
+export function isAliveAnywhere(process: HostedProcess, lease: string): boolean {
+  if (isAlive(process)) return true;
+  const touchedAt = process.host === HOST ? undefined : lstatSync(lease, { throwIfNoEntry: false })?.mtimeMs;
+  return touchedAt !== undefined && Date.now() - touchedAt < LEASE_MS;
+}

@@ -1,0 +1,3 @@
+// What the build packs. It is given paths and no objects: the pack has its own copy of every class.
+export { lendHand } from "./hand.js";
+export { serve } from "./serve.js";
