@@ -61,7 +61,7 @@ export class SigningCodec implements PayloadCodec {
   private async putAway(data: Uint8Array): Promise<Payload> {
     const file = hash("sha256", data);
     const path = join(this.store, file);
-    if (!existsSync(path)) await writeDurably(path, Buffer.from(data.buffer, data.byteOffset, data.length));
+    if (!existsSync(path)) await writeDurably(path, data);
     return {
       metadata: { encoding: JSON_ENCODING, file: Buffer.from(file) },
       data: Buffer.from(JSON.stringify({ bytes: data.length, storedIn: path })),

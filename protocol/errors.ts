@@ -7,11 +7,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** The `ENOENT`-style code of an error from the operating system. */
 export function isDiskFull(error: unknown): boolean {
   return /no space left on device|disk quota exceeded/i.test(messageOf(error));
 }
 
+/** The `ENOENT`-style code of an error from the operating system. */
 export function systemCodeOf(error: unknown): string | undefined {
   return error instanceof Error && "errno" in error && "code" in error ? String(error.code) : undefined;
 }

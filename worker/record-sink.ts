@@ -15,7 +15,11 @@ export function recordSink(
     if (waiting.push(batch) > 1) return;
     await Promise.resolve();
     const batches = waiting.splice(0);
-    const all = { journal: batches.flatMap((one) => one.journal), events: batches.flatMap((one) => one.events) };
+    const all = {
+      journal: batches.flatMap((one) => one.journal),
+      events: batches.flatMap((one) => one.events),
+      returned: batches.find((one) => one.returned !== undefined)?.returned,
+    };
     let failures = 0;
     await persist(
       () => write(all),

@@ -31,6 +31,11 @@ export class Recorder {
     this.openBatch()?.events.push({ ...body, id: `${this.pass}/${key}`, at: Date.now() });
   }
 
+  returned(json: string): void {
+    const batch = this.openBatch();
+    if (batch) batch.returned = json;
+  }
+
   /** To be awaited before acting on what was just recorded. After {@link close} that is dropped, and it never resolves. */
   whileOpen(): Promise<void> {
     return this.isClosed ? new Promise(() => undefined) : Promise.resolve();

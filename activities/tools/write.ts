@@ -3,8 +3,8 @@ import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
+import { replaceFile } from "../../project/system/files.js";
 import { Serial } from "../../project/system/serial.js";
 import { escapeRegExp, excerpt, plural } from "../../protocol/text.js";
 import { defineTool, pathParameter, requireKind } from "./tool.js";
@@ -24,7 +24,7 @@ export const writeFile = defineTool({
     return changes.run(async () => {
       if (existsSync(real)) requireKind(real, path, "file");
       await mkdir(dirname(real), { recursive: true });
-      await writeFileAtomic(real, content);
+      await replaceFile(real, content);
       return `Wrote ${plural(Buffer.byteLength(content), "byte")} to ${path}.`;
     });
   },
@@ -63,7 +63,7 @@ export const editFile = defineTool({
         return replace.split(/\r?\n/).join(lineEnd);
       });
       await transcript.add({ kind: "intent", fingerprint: hash("sha256", after) });
-      await writeFileAtomic(real, after);
+      await replaceFile(real, after);
       return count === 1 ? `Edited ${path}.` : `Edited ${path} in ${count} places.`;
     });
   },

@@ -1,6 +1,5 @@
 import { rm } from "node:fs/promises";
 import { messageOf } from "../../protocol/errors.js";
-import type { Json } from "../../protocol/json.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
 import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
@@ -74,6 +73,8 @@ export class RunWriter {
   private readonly writes = new Serial();
   private readonly journal: Ledger<JournalEntry>;
   private readonly events: Ledger<RunEvent>;
+  /** It is kept for {@link end}. After a crash, the script returns it again. */
+  private returned: string | undefined;
 
   private constructor(folder: RunFolder, journal: Ledger<JournalEntry>, events: Ledger<RunEvent>, state: SessionState) {
     this.state = state;
@@ -102,7 +103,8 @@ export class RunWriter {
     await write(writer).finally(() => writer.close());
   }
 
-  record({ journal, events }: RecordBatch): Promise<void> {
+  record({ journal, events, returned }: RecordBatch): Promise<void> {
+    this.returned = returned ?? this.returned;
     return this.writes.run(async () => {
       await this.journal.add(journal);
       await this.events.add(events, (event) => applyEvent(this.state, event));
@@ -154,11 +156,15 @@ export class RunWriter {
 
     const progress = readProgress(folder);
     const status = statusOf(ending, progress);
-    const value = ending.kind === "returned" ? (JSON.parse(ending.json) as Json) : null;
+    const json = ending.kind === "returned" ? this.returned : "null";
+    if (json === undefined) throw new Error("The script's result has not reached this worker.");
+    const [before, after] = JSON.stringify({ ...buildReport(manifest, progress, status), branches }).split(
+      '"value":null',
+    );
     await Promise.all([
-      writeJson(folder.file("result"), { ...buildReport(manifest, progress, status), value, branches }),
-      typeof value === "string"
-        ? writeDurably(folder.file("resultText"), value)
+      writeDurably(folder.file("result"), [`${before}"value":`, json, `${after}\n`]),
+      json.startsWith('"')
+        ? writeDurably(folder.file("resultText"), JSON.parse(json) as string)
         : rm(folder.file("resultText"), { force: true }),
       writeJson(folder.file("snapshot"), snapshot ?? null),
       this.emit(`ended/${status}`, { type: "run.ended", status }),

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, existsSync, fsync, openSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { link, mkdir, rm } from "node:fs/promises";
+import { chmod, chown, link, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import writeFileAtomic from "write-file-atomic";
 import { messageOf, systemCodeOf, UsageError } from "../../protocol/errors.js";
+
+type Content = string | Uint8Array | string[];
 
 export const PRIVATE_FILE = 0o600;
 export const PRIVATE_FOLDER = 0o700;
@@ -61,16 +62,41 @@ export function writeJson(path: string, value: unknown): Promise<void> {
   return writeDurably(path, `${JSON.stringify(value)}\n`);
 }
 
+/**
+ * Puts all of `data` in the file's place, or else changes nothing. The file keeps its mode and owner, and a new one
+ * gets `mode`. The `write-file-atomic` package would put half of it there, and succeed, on a disk that runs full.
+ */
+export async function replaceFile(path: string, data: Content, mode?: number): Promise<void> {
+  const before = statSync(path, { throwIfNoEntry: false });
+  const draft = draftBeside(path);
+  try {
+    await writeFile(draft, data, { mode: before?.mode ?? mode, flush: true });
+    if (before) {
+      // Only root may give a file away.
+      await chown(draft, before.uid, before.gid).catch(() => undefined);
+      await chmod(draft, before.mode);
+    }
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+}
+
+function draftBeside(path: string): string {
+  return join(dirname(path), `.${randomUUID()}.draft`);
+}
+
 /** Replaces a private file. After a crash it holds the old data or the new, whole. */
-export async function writeDurably(path: string, data: string | Buffer): Promise<void> {
+export async function writeDurably(path: string, data: Content): Promise<void> {
   await makePrivateFolder(dirname(path));
-  await writeFileAtomic(path, data, { mode: PRIVATE_FILE });
+  await replaceFile(path, data, PRIVATE_FILE);
   await syncFolder(dirname(path));
 }
 
 /** Writes a private file, whole, unless it is there. Of two processes that try at once, one is told that it was. */
 export async function createDurably(path: string, data: string): Promise<boolean> {
-  const draft = `${path}.${randomUUID()}.draft`;
+  const draft = draftBeside(path);
   await writeDurably(draft, data);
   try {
     await link(draft, path);

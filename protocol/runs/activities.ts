@@ -87,6 +87,8 @@ export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
 export interface RecordBatch {
   journal: JournalEntry[];
   events: RunEvent[];
+  /** What the script has returned, as JSON. As a payload, a large one would be copied many times over. */
+  returned?: string;
 }
 
 /** Short, idempotent local activities, through which the workflow reaches the run's folder and the work in hand. */

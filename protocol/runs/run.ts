@@ -80,10 +80,7 @@ export interface RunSetup extends Setup {
 
 /** How an execution came to its end. Only after a pause does the same pass go on. */
 export type Ending =
-  | { kind: "returned"; json: string }
-  | { kind: "failed"; error: string }
-  | { kind: "stopped" }
-  | ({ kind: "paused" } & Pause);
+  { kind: "returned" } | { kind: "failed"; error: string } | { kind: "stopped" } | ({ kind: "paused" } & Pause);
 
 /** A branch that holds some of a run's work. `merged` means into the run's `integration` branch. */
 export interface Branch {

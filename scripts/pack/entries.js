@@ -20,7 +20,6 @@ export async function packEntries(dist) {
     banner: {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },
-    define: { __filename: "import.meta.url" },
     plugins: [replacing],
     logLevel: "error",
   });

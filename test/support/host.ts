@@ -5,12 +5,16 @@ import { ScriptHost } from "../../dist/workflows/script/host.js";
 
 enableInterpreter();
 
-/** Starts a script in the real interpreter, outside any workflow. It adds to `journal`, and to `events` by their ids. */
+/** Starts a script in the real interpreter, outside any workflow. It adds to `journal`, and to `events` by their ids. Its result is the host's `json`. */
 export async function startScript(code, { pass = 1, journal = [], events = new Map() } = {}) {
   const script = { name: "script", path: "script.js", file: "script.js", dialect: "claude", meta: {}, code };
   const host = new ScriptHost(
     { script, limits: {}, pass, memory: recall(journal, pass) },
-    { journal: (entry) => journal.push(entry), event: (body, key) => events.set(`${pass}/${key}`, body) },
+    {
+      journal: (entry) => journal.push(entry),
+      event: (body, key) => events.set(`${pass}/${key}`, body),
+      returned: (json) => Object.assign(host, { json }),
+    },
   );
   await host.start();
   return host;
@@ -24,10 +28,10 @@ export async function playScript(code, respond = ({ prompt }) => `<${prompt}>`) 
     if (host.deliverNext()) continue;
     for (const { id, call } of host.takeLiveCalls()) host.arrive(id, completedWith(respond(call) ?? null));
   }
-  const { json = "null" } = host.finish();
+  host.finish();
   const ofType = (type) => [...events.values()].filter((event) => event.type === type);
   return {
-    value: JSON.parse(json),
+    value: JSON.parse(host.json ?? "null"),
     warnings: ofType("warning").map(({ text }) => text),
     failures: ofType("failure").map(({ error }) => error),
   };

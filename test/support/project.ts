@@ -69,8 +69,8 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
     sessionEvents: () => project.sessionIds().flatMap((id) => readLines(join(sessions, id, "events.jsonl")).entries),
 
     /** Starts the CLI, `under` another command if one is given. `done` gives its exit code and output, with `json` if it printed any. */
-    spawn(args, { cwd = dir, env: extra, under = [] } = {}) {
-      const [command, ...words] = [...under, process.execPath, CLI, ...args];
+    spawn(args, { cwd = dir, env: extra, under = [], cli = CLI } = {}) {
+      const [command, ...words] = [...under, process.execPath, cli, ...args];
       const child = spawn(command, words, { cwd, env: { ...env, ...extra } });
       children.push(child);
       const output = { stdout: "", stderr: "" };

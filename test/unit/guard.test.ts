@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -62,6 +62,43 @@ test("a dangerous command needs approval, however it is wrapped", () => {
   );
 });
 
+test("a chain of wrappers, between harmless commands, changes no verdict", () => {
+  const guard = guardOf();
+  const wrappers = [
+    "env",
+    "env -u A B=1",
+    "xargs",
+    "xargs -I {} -P 2",
+    "timeout -s KILL 5",
+    "nice -n 1",
+    "nohup",
+    "command",
+  ];
+  const harmless = fc.constantFrom("ls", "echo 'rm -rf; a'", 'echo "$(date)"', "# sudo\ntrue");
+  const joint = fc.constantFrom("\n", " | ", " && ", "; ", " & ", " |\n");
+  const verdicts = fc.constantFrom(
+    ["rm -rf a", "asks"],
+    ["git push", "asks"],
+    ["'su'do ls", "asks"],
+    ["rm a", "passes"],
+  );
+  const chain = fc.array(fc.constantFrom(...wrappers), { maxLength: 4 });
+  fc.assert(
+    fc.property(
+      harmless,
+      joint,
+      chain,
+      verdicts,
+      joint,
+      harmless,
+      (before, first, words, [command, expected], ...after) => {
+        expect(judge(guard, `${before}${first}${[...words, command].join(" ")}${after.join("")}`)).toBe(expected);
+      },
+    ),
+    { numRuns: 500 },
+  );
+});
+
 test.each([
   "npm test 2>&1 | tail",
   "git commit -m 'rm -rf and sudo'",
@@ -112,4 +149,29 @@ test("no path that passes unasked leads out of the workspace", () => {
   expect(
     ["deep/in/a.js", "out/../work/a", "out/secret", "dangling"].map((path) => verdict(() => guard.checkWrite(path))),
   ).toEqual(["passes", "passes", "asks", "asks"]);
+});
+
+test("among random links, a read is judged by where the system itself would end up", () => {
+  const names = fc.constantFrom("..", ".", "src", "work", "other", "a", "b", "c");
+  const paths = fc.array(names, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
+  const seen = new Set();
+  fc.assert(
+    fc.property(fc.tuple(paths, paths, paths), fc.array(paths, { minLength: 20 }), (targets, asked) => {
+      const guard = guardOf();
+      const { workspace } = guard;
+      for (const [at, link] of ["a", "src/b", "../other/c"].entries()) symlinkSync(targets[at], join(workspace, link));
+      for (const path of asked) {
+        let real;
+        try {
+          real = realpathSync.native(`${workspace}/${path}`);
+        } catch {
+          continue;
+        }
+        const expected = `${real}/`.startsWith(`${workspace}/`) ? "passes" : "asks";
+        expect(verdict(() => expect(guard.checkRead(path)).toBe(real))).toBe(expected);
+        seen.add(expected);
+      }
+    }),
+  );
+  expect(seen.size).toBe(2);
 });

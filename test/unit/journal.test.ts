@@ -60,7 +60,7 @@ test("a file of lines that is cut at any byte keeps its whole lines, and takes m
       const whole = Buffer.from(entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
       writeFileSync(path, whole.subarray(0, cut % (whole.length + 1)));
       const kept = entries.slice(0, readFileSync(path, "latin1").split("\n").length - 1);
-      const { writer, entries: found } = await LineWriter.open(path);
+      const { writer, entries: found } = LineWriter.open(path);
       await writer.append(["next"]);
       await writer.close();
       expect([found, readLines(path).entries]).toEqual([kept, [...kept, "next"]]);

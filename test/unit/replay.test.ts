@@ -54,7 +54,7 @@ function createWorld(code, picks) {
       world.paid.push(next.id);
       host.arrive(next.id, outcomeOf(next));
     }
-    return host.finish();
+    return { ...host.finish(), json: host.json };
   };
   return world;
 }

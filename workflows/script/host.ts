@@ -30,6 +30,7 @@ type Setting = Pick<OpenedRun, "script" | "args" | "limits" | "pass" | "memory">
 interface Records {
   journal(entry: JournalEntry): void;
   event(body: RunEventBody, key: string): void;
+  returned(json: string): void;
 }
 
 /** Runs the script, answers its calls from the journal where it can, and journals the results of the rest. */
@@ -119,8 +120,8 @@ export class ScriptHost {
   private receive(message: GuestMessage, text: string): string {
     if (message.type === "call") return this.accept(message, siteOf(text) ?? "script");
     if (message.type === "withdraw") this.pending.delete(message.id);
-    else if (message.type === "returned") this.end({ kind: "returned", json: text });
-    else if (message.type === "failed") this.end({ kind: "failed", error: text });
+    else if (message.type === "returned") this.takeResult(text);
+    else if (message.type === "failed") this.ending = { kind: "failed", error: text };
     else if (message.event.type === "warning") this.warn(message.event.text);
     else this.records.event(message.event, this.ids.next(message.event, "event"));
     return "";
@@ -147,9 +148,9 @@ export class ScriptHost {
     return id;
   }
 
-  private end(ending: Ending): void {
-    this.ending = ending;
-    if (ending.kind !== "returned") return;
+  private takeResult(json: string): void {
+    this.ending = { kind: "returned" };
+    this.records.returned(json);
     for (const { site } of this.forgottenCalls()) {
       this.warn(
         `${site}: the script returned before this call had finished, so the run waits for it. Is an await missing?`,

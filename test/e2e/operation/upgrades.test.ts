@@ -1,0 +1,75 @@
+import { cpSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ROOT } from "../../support/machine.js";
+import { echo, holding } from "../../support/model.js";
+import { createProject, kill, scratchFolder } from "../../support/project.js";
+
+/** The records under test/fixtures are as a release wrote them, and must never be edited. */
+async function projectWithRecords(format, respond) {
+  const project = await createProject({ respond });
+  cpSync(join(ROOT, "test/fixtures", format), join(project.dir, ".stepcode/workflows"), { recursive: true });
+  return project;
+}
+
+const stepsOf = ({ model }) => model.turns.map(({ prompt, step }) => `${prompt} ${step}`);
+
+test("runs in format 1 open whole, and are resumed without paying for anything again", async () => {
+  const project = await projectWithRecords("format-1");
+  expect((await project.cli("runs", "--json")).json).toMatchObject([
+    { name: "interrupted", status: "interrupted" },
+    { name: "finished", status: "partial" },
+  ]);
+  const finished = { rated: { stars: 4 }, refused: null, built: "built\n" };
+  expect(await project.turn("show", "finished")).toMatchObject({
+    value: finished,
+    usage: { inputTokens: 100, outputTokens: 10 },
+    phases: [{ title: "Rate", agents: 2, jobs: 1 }],
+    failures: [{ label: "Refused", error: expect.stringContaining("Not today") }],
+  });
+  expect((await project.cli("show", "interrupted", "--html")).stdout).toContain("one note");
+
+  expect(await project.turn("resume", "finished")).toMatchObject({
+    code: 0,
+    value: { ...finished, refused: "<Refused>" },
+    agents: { reused: 1 },
+  });
+  expect(await project.turn("resume", "interrupted")).toMatchObject({
+    code: 0,
+    value: { twice: Array(2).fill("<Read the notes>"), output: "built\n", answer: "yes", checked: "<Check the notes>" },
+    usage: { outputTokens: 60 },
+  });
+  expect([stepsOf(project), project.has("launches")]).toEqual([["Refused 0", "Check the notes 1"], false]);
+});
+
+test("a conversation in format 1 is resumed in the middle of its turn", async () => {
+  const project = await projectWithRecords("format-1", (turn) => (turn.isMain ? turn.last : echo(turn)));
+  expect((await project.cli("sessions", "--json")).json).toMatchObject([{ status: "interrupted" }]);
+  expect(await project.turn("resume", "session")).toMatchObject({
+    code: 0,
+    value: expect.stringContaining("<Count the notes>"),
+  });
+  expect(stepsOf(project)).toEqual(["Count the notes 1", expect.stringMatching(/^Remember the word plum.* 2$/s)]);
+});
+
+test("a run that another build started goes on through its journal, in a new execution", async () => {
+  const other = scratchFolder();
+  for (const name of ["dist", "agents", "package.json", "temporal.yaml"])
+    cpSync(join(ROOT, name), join(other, name), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(other, "node_modules"));
+  writeFileSync(join(other, "dist/worker/workflows.bundle.js.id"), "another build");
+
+  const hold = holding(({ prompt }) => prompt === "second");
+  const project = await createProject({ respond: hold.respond });
+  project.write({ "script.js": `return [await agent("first"), await agent("second")];` });
+  await project.spawn(["run", "script.js", "--detach"], { cli: join(other, "dist/cli/main.js") }).done;
+  await expect.poll(() => hold.held.length).toBe(1);
+  const execution = async () => (await project.temporal("describe")).workflowExecutionInfo.execution.runId;
+  const before = await execution();
+  kill(await project.workerPid());
+  hold.open();
+
+  expect(await project.resume()).toMatchObject({ code: 0, value: ["<first>", "<second>"] });
+  expect(project.model.prompts()).toEqual(["first", "second", "second"]);
+  expect(await execution()).not.toBe(before);
+});
