@@ -4,6 +4,8 @@ import { packagePath } from "../project/paths.js";
 
 /** The interpreter's extensions use a WebAssembly feature that Node 20 keeps behind a flag. */
 export function enableInterpreter(): void {
+  // With V8's own budget, a short run spends a fifth of its processor time on optimising code that it hardly uses.
+  setFlagsFromString("--wasm-tiering-budget=2000000000");
   if (process.versions.node.startsWith("20.")) setFlagsFromString("--experimental-wasm-extended-const");
 }
 

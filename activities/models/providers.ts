@@ -1,9 +1,6 @@
 import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import type { ModelApi, ModelChoice } from "../../protocol/setup/models.js";
 import { ModelFailure } from "./failure.js";
-import { createFetch } from "./transport.js";
-
-const sharedFetch = createFetch();
 
 interface Settings {
   effort?: string;
@@ -29,7 +26,9 @@ async function connectTo(
   apiKey: string,
   { effort, cacheKey }: Settings,
 ): Promise<Connection> {
-  const access = { baseURL: provider.baseUrl, apiKey, fetch: sharedFetch };
+  // Its WebAssembly must be compiled after the worker has set V8's flags.
+  const { createFetch } = await import("./transport.js");
+  const access = { baseURL: provider.baseUrl, apiKey, fetch: createFetch() };
   switch (provider.api) {
     case "anthropic": {
       const { createAnthropic } = await import("@ai-sdk/anthropic");

@@ -1,4 +1,4 @@
-// Times stepflow, LangGraph.js and a bare loop on the same work. Usage: npm run bench -- [--rounds 5] [1000x3 ...]
+// Times stepflow, LangGraph.js and a bare loop on the same work. Usage: npm run bench -- [--rounds 3] [1000x3 ...]
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -29,7 +29,7 @@ const FILES = {
 };
 
 const { values, positionals } = parseArgs({
-  options: { rounds: { type: "string", default: "5" } },
+  options: { rounds: { type: "string", default: "3" } },
   allowPositionals: true,
 });
 
