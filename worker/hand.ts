@@ -7,8 +7,8 @@ import { killJobs } from "../project/jobs.js";
 import { HandRecords } from "../project/records/hand-records.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { waitUntil } from "../project/system/wait.js";
-import { Link } from "./link.js";
-import { installLogging } from "./logging.js";
+import { Link } from "./temporal/link.js";
+import { installLogging } from "./temporal/logging.js";
 
 const LOOK_EVERY_MS = 100;
 const LOOKS_PER_REPORT = 5;

@@ -13,10 +13,10 @@ import type { Ending } from "../protocol/runs/run.js";
 import { canRest } from "../protocol/sessions/state.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
 import { enableInterpreter, loadBundle } from "./bundle.js";
-import { Execution } from "./execution.js";
-import { Link } from "./link.js";
-import { installLogging } from "./logging.js";
-import { recordSink } from "./record-sink.js";
+import { Execution } from "./temporal/execution.js";
+import { Link } from "./temporal/link.js";
+import { installLogging } from "./temporal/logging.js";
+import { recordSink } from "./temporal/record-sink.js";
 
 const TEND_EVERY_MS = 1000;
 const RELAY_EVERY_MS = 100;

@@ -1,12 +1,26 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from "@temporalio/workflow";
 import { HEARTBEAT_TIMEOUT_MS, type LocalActivities, type TaskActivities } from "../protocol/runs/activities.js";
-import { isGenuine } from "../protocol/runs/signing.js";
+import { FORGED, isGenuine } from "../protocol/runs/signing.js";
 import type { TaskResult } from "../protocol/work/tasks.js";
 
 /** Attempts are not capped: an outage uses them up, and each one only joins or continues the work. */
 const retry = { initialInterval: "100ms", maximumInterval: "5s" } as const;
 
-export const local = proxyLocalActivities<LocalActivities>({ startToCloseTimeout: "10m", retry });
+const unchecked = proxyLocalActivities<Record<string, (...args: unknown[]) => Promise<unknown>>>({
+  startToCloseTimeout: "10m",
+  retry,
+});
+
+/** On replay their results come from the history, to which another client's worker can have added. */
+export const local = new Proxy({} as LocalActivities, {
+  get:
+    (_target, name: string) =>
+    async (...args: unknown[]) => {
+      const result = await unchecked[name]?.(...args);
+      if (result === FORGED) throw new Error(`The engine's history has a result of ${name} that is not ours.`);
+      return result;
+    },
+});
 
 /** Runs a task's activity until one of our own workers has answered. Temporal's web UI shows `summary` for it. */
 export async function perform(

@@ -1,8 +1,8 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
-import { messageOf } from "../protocol/errors.js";
-import { REST_SIGNAL, type RunInput, startOptions } from "../protocol/runs/activities.js";
-import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
-import type { Ending } from "../protocol/runs/run.js";
+import { messageOf } from "../../protocol/errors.js";
+import { REST_SIGNAL, type RunInput, startOptions } from "../../protocol/runs/activities.js";
+import { ORDERS_SIGNAL, type Order } from "../../protocol/runs/orders.js";
+import type { Ending } from "../../protocol/runs/run.js";
 
 export interface ExecutionPlan {
   workflow: string;

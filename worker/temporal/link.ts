@@ -1,13 +1,13 @@
 import { Client } from "@temporalio/client";
 import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
-import { SigningCodec } from "../engine/codec.js";
-import { connectionOptions } from "../engine/connection.js";
-import { ensureServer } from "../engine/embedded/server.js";
-import { runningServer } from "../engine/embedded/state.js";
-import { ensureEngine } from "../engine/engine.js";
-import { type EngineSettings, loadEngineSettings } from "../engine/settings.js";
-import { loadSigningKey } from "../engine/signing-key.js";
-import type { RunFolder } from "../project/records/run-folder.js";
+import { SigningCodec } from "../../engine/codec.js";
+import { connectionOptions } from "../../engine/connection.js";
+import { ensureServer } from "../../engine/embedded/server.js";
+import { runningServer } from "../../engine/embedded/state.js";
+import { ensureEngine } from "../../engine/engine.js";
+import { type EngineSettings, loadEngineSettings } from "../../engine/settings.js";
+import { loadSigningKey } from "../../engine/signing-key.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
 import { admitOnly } from "./admission.js";
 
 const TUNING = {

@@ -1,6 +1,6 @@
 import type { WorkerOptions } from "@temporalio/worker";
-import { persist } from "../project/system/wait.js";
-import type { RecordBatch } from "../protocol/runs/activities.js";
+import { persist } from "../../project/system/wait.js";
+import type { RecordBatch } from "../../protocol/runs/activities.js";
 
 /**
  * Takes the workflow's records, an activation's batches as one. The SDK waits for a sink but passes over its failure,

@@ -1,7 +1,7 @@
 import { ApplicationFailure } from "@temporalio/common";
 import type { ActivityInterceptorsFactory } from "@temporalio/worker";
-import { TASK_ACTIVITIES } from "../protocol/runs/activities.js";
-import { isGenuine } from "../protocol/runs/signing.js";
+import { TASK_ACTIVITIES } from "../../protocol/runs/activities.js";
+import { isGenuine } from "../../protocol/runs/signing.js";
 
 /** Anyone who reaches the engine can put an activity on a worker's queue. Only the run's own signed tasks are taken. */
 export function admitOnly(runId: string, before?: () => void): ActivityInterceptorsFactory {
