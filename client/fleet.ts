@@ -1,5 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
+import { resolveModel } from "../agents/model-names.js";
 import { fleetOf } from "../engine/engine.js";
 import { loadEngineSettings } from "../engine/settings.js";
 import { signingKeyPath } from "../engine/signing-key.js";
@@ -56,11 +57,14 @@ class Member {
   }
 
   private async serve(folder: RunFolder, revision: number): Promise<void> {
-    const { fleet } = folder.setup();
+    const { fleet, models } = folder.setup();
     if (fleet?.queue !== this.fleet.queue) return;
     if (fleet.keyId !== this.fleet.keyId)
       throw new Error(`it was started with another key. Every machine needs the same ${signingKeyPath()}.`);
     this.sayOnce("info", `Serving ${folder.runId}`);
+    const variable = resolveModel(models, undefined).choice?.provider.apiKeyEnv;
+    if (variable && !process.env[variable])
+      this.sayOnce("warning", `${variable} is not set here, so a run whose agent comes to this worker is paused.`);
     if (!folder.lock.holder()) await this.fill(folder, revision, "lead");
     await this.fill(folder, revision, "hand");
   }

@@ -45,6 +45,8 @@ export interface RunDetails {
   savedAt: string;
   /** Commands that go on while the run is paused. */
   runningCommands: number;
+  /** That of the fleet which serves it. */
+  queue?: string;
 }
 
 export function readDetails(cwd: string, reference: string): RunDetails {
@@ -54,6 +56,7 @@ export function readDetails(cwd: string, reference: string): RunDetails {
   return {
     model: folder.setup().models.default,
     rehearsal,
+    queue: folder.fleet()?.queue,
     tasks: [...readProgress(folder).tasks.values()],
     savedAt: displayPath(cwd, results.find(existsSync) ?? folder.path),
     runningCommands: paused ? folder.jobs().filter((job) => job.state().kind === "running").length : 0,

@@ -1,6 +1,8 @@
+import { hostname } from "node:os";
 import { resolveModel } from "../../agents/model-names.js";
 import { findRole, noSuchRole, rolesIn } from "../../agents/role-names.js";
 import { resolveTools } from "../../agents/tool-names.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
 import { messageOf } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
@@ -51,11 +53,14 @@ async function reopen(transcript: Transcript): Promise<void> {
 }
 
 /** What the provider's failure means for the agent: its own end, or a wait that the whole run shares. */
-function meet({ kind, message: error, retryAfterMs }: ModelFailure, isSession: boolean): Conclusion {
+function meet({ kind, message: error, retryAfterMs }: ModelFailure, folder: RunFolder): Conclusion {
   if (kind === "rate-limit" || kind === "quota") throw new Suspension({ reason: kind, error, retryAfterMs });
-  if (kind === "key") throw new Suspension({ reason: "key", error });
+  if (kind === "key") {
+    const whose = folder.fleet() ? ` Do so for \`stepflow worker\` on ${hostname()}, and start that again.` : "";
+    throw new Suspension({ reason: "key", error: error + whose });
+  }
   // A session goes on with the next message, which may fare better.
-  if (!isSession && (kind === "unusable" || kind === "unreachable"))
+  if (!folder.isSession && (kind === "unusable" || kind === "unreachable"))
     throw new Suspension({ reason: "unusable", error });
   const advice =
     kind === "overflow" ? " The prompt is too long for the model: put its data in a file for the agent to read." : "";
@@ -113,7 +118,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     }
     return conclusion;
   } catch (error) {
-    if (error instanceof ModelFailure) return meet(error, run.folder.isSession);
+    if (error instanceof ModelFailure) return meet(error, run.folder);
     throw error;
   }
 }

@@ -4,7 +4,7 @@ import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { JOB_VARIABLE, type JobFolder, type JobState, killJobs, launchOf, msSince } from "../../project/jobs.js";
 import { PRIVATE_FILE, writeDurably, writeJson } from "../../project/system/files.js";
-import { identify } from "../../project/system/processes.js";
+import { goAheadAfter, identify } from "../../project/system/processes.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import type { Oversight } from "../tasks/oversight.js";
 
@@ -55,16 +55,8 @@ async function launch(job: JobFolder, { command, cwd, env, isShared }: Command):
     stdio: ["pipe", "ignore", "ignore"],
   });
   await once(child, "spawn");
-  // A wrapper that dies before its go-ahead shows as a lost job.
-  child.stdin.on("error", () => undefined);
-  let goAhead = "";
-  try {
-    const identity = identify(child.pid ?? 0) ?? { pid: child.pid ?? 0, started: "" };
-    await writeJson(job.launchPath, launchOf(identity));
-    goAhead = "\n";
-  } finally {
-    child.stdin.end(goAhead);
-  }
+  const identity = identify(child.pid ?? 0) ?? { pid: child.pid ?? 0, started: "" };
+  await goAheadAfter(child, () => writeJson(job.launchPath, launchOf(identity)));
   return child;
 }
 

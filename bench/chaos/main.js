@@ -36,14 +36,17 @@ function chanceOf(seed) {
   };
 }
 
+const commandOf = ({ pid }) => spawnSync("ps", ["-wwo", "args=", "-p", pid], { encoding: "utf8" }).stdout;
+
 async function expectOnlyEngine(site, isUp) {
   const leftovers = () => {
     const server = isUp && readJson(join(site.engineHome, "engine", "server.json"));
     const ours = listProcesses().filter(({ pid }) => variableOf(pid, "STEPFLOW_HOME") === site.engineHome);
-    // A server has its keeper beside it.
-    return ours.filter(({ pid }) => pid !== server?.pid).length - (isUp ? 1 : 0);
+    const others = ours.filter(({ pid }) => pid !== server?.pid).map(commandOf);
+    return others.filter((command) => !(isUp && command.includes(`keeper.js {"server":{"pid":${server.pid},`)));
   };
-  assert.ok(await waitUntil(() => leftovers() === 0, 10_000), `${leftovers()} processes are left over`);
+  await waitUntil(() => leftovers().length === 0, 10_000);
+  assert.deepEqual(leftovers(), [], "No process is left over");
 }
 
 async function runRounds(scratch, kinds) {

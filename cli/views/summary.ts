@@ -31,9 +31,11 @@ function jobCounts({ tasks }: RunDetails): string[] {
 
 function nextStep(
   { runId, status, rehearsal, paused, failures }: RunReport,
-  { runningCommands, tasks }: RunDetails,
+  { runningCommands, tasks, queue }: RunDetails,
 ): string[] {
   const resume = `stepflow resume ${runId}`;
+  if (status === "interrupted" && queue !== undefined)
+    return [`It goes on once the queue ${queue} has a worker: stepflow worker`];
   switch (status) {
     case "completed":
       return [

@@ -3,35 +3,37 @@ import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { endProcess, isAlive } from "../../project/system/processes.js";
-import { loadEngineSettings } from "../settings.js";
 import { listWorkers } from "../workers.js";
-import { endServer, engineLock, runningServer, type Server } from "./state.js";
+import { endServer, engineLock, type Keeping, recordedServer, START_TIMEOUT_MS } from "./state.js";
 
 const LOOK_EVERY_MS = 500;
 
-const [program = "temporal"] = process.argv.slice(2);
-const { namespace, embedded } = loadEngineSettings().settings;
+const { server, program, namespace, retentionDays, idleMs } = JSON.parse(process.argv[2] ?? "") as Keeping;
+let busyAt = performance.now();
+let retention: Promise<unknown> | undefined;
 
-async function setRetention({ address }: Server): Promise<void> {
-  const update = ["operator", "namespace", "update", "--address", address, "--namespace", namespace];
-  await promisify(execFile)(program, [...update, "--retention", `${embedded.retention_days * 24}h`]);
+function setRetention(): Promise<unknown> {
+  const update = ["operator", "namespace", "update", "--address", server.address, "--namespace", namespace];
+  return promisify(execFile)(program, [...update, "--retention", `${retentionDays * 24}h`]).catch(console.error);
 }
 
-async function keep(server: Server): Promise<void> {
-  let busyAt = performance.now();
-  for (; isAlive(server); await sleep(LOOK_EVERY_MS)) {
-    if (runningServer()?.pid !== server.pid) {
-      // It is being stopped, or its folder was removed and nothing else could find it again.
-      await endProcess(server, 5000);
-    } else if (listWorkers().length > 0) {
-      busyAt = performance.now();
-    } else if (performance.now() - busyAt > embedded.idle_minutes * 60_000) {
-      await engineLock().hold(async () => {
-        if (listWorkers().length === 0 && isAlive(server)) await endServer();
-      });
-    }
+async function look(): Promise<void> {
+  const recorded = recordedServer();
+  const quietMs = performance.now() - busyAt;
+  if (recorded?.pid !== server.pid || (!recorded.isReady && quietMs > START_TIMEOUT_MS)) {
+    // Its folder was removed, or whoever was starting or stopping it has died. Nothing else would end it.
+    return endProcess(server, 5000);
   }
+  if (!recorded.isReady) return;
+  if (!retention || listWorkers().length > 0) busyAt = performance.now();
+  else if (quietMs > idleMs) {
+    await engineLock().hold(async () => {
+      if (listWorkers().length === 0 && isAlive(server)) await endServer();
+    });
+  }
+  retention ??= setRetention();
 }
 
-const server = runningServer();
-if (server) await Promise.all([keep(server), setRetention(server).catch(console.error)]);
+// Its log may be on a full disk.
+process.stderr.on("error", () => undefined);
+for (; isAlive(server); await sleep(LOOK_EVERY_MS)) await look().catch(console.error);

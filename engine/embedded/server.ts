@@ -1,15 +1,25 @@
 import { readFileSync, rmSync } from "node:fs";
 import { packagePath } from "../../project/paths.js";
-import { hasExited, identify, spawnDetached } from "../../project/system/processes.js";
+import { goAheadAfter, hasExited, identify, spawnDetached } from "../../project/system/processes.js";
 import { waitUntil } from "../../project/system/wait.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import { freePort, LOOPBACK } from "../ports.js";
 import type { EngineSettings } from "../settings.js";
 import { findProgram } from "./program.js";
-import { endServer, engineLock, enginePath, recordServer, runningServer, type Server } from "./state.js";
+import {
+  endServer,
+  engineLock,
+  enginePath,
+  type Keeping,
+  recordServer,
+  runningServer,
+  type Server,
+  START_TIMEOUT_MS,
+} from "./state.js";
 
-const START_TIMEOUT_MS = 60_000;
+/** The server starts only once it is on record and has its keeper, so no crash or full disk can leave one behind. */
+const AFTER_GO_AHEAD = 'read -r _ && exec "$@" </dev/null';
 /** Another program can take a port between our look and the server's bind. */
 const LAUNCHES = 3;
 
@@ -46,19 +56,30 @@ async function launch(program: string, settings: EngineSettings): Promise<Server
     cwd: enginePath(),
     env: { PATH: process.env["PATH"], HOME: enginePath(), STEPFLOW_HOME: enginePath("..") },
   };
-  const child = await spawnDetached(program, serverArguments(settings, port, uiPort), place);
+  const command = ["-c", AFTER_GO_AHEAD, "sh", program, ...serverArguments(settings, port, uiPort)];
+  const child = await spawnDetached("/bin/sh", command, { ...place, isTethered: true });
   const identity = identify(child.pid ?? 0);
   if (!identity) return undefined;
   const server = { ...identity, address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, isReady: false };
-  await recordServer(server);
+  const { namespace, embedded } = settings;
+  const keeping = {
+    server,
+    program,
+    namespace,
+    retentionDays: embedded.retention_days,
+    idleMs: embedded.idle_minutes * 60_000,
+  };
+  const keeper = [packagePath("dist", "engine", "embedded", "keeper.js"), JSON.stringify(keeping satisfies Keeping)];
+  await goAheadAfter(child, async () => {
+    await recordServer(server);
+    await spawnDetached(process.execPath, keeper, { ...place, log: enginePath("keeper.log") });
+  });
 
   // An open port could be another program's. The banner is this server's own word that it is up.
   const isUp = (): boolean => /\bUI:\s+http/.test(readFileSync(log, "utf8"));
   await waitUntil(() => hasExited(child) || isUp(), START_TIMEOUT_MS);
   if (hasExited(child) || !isUp()) return undefined;
   await recordServer({ ...server, isReady: true });
-  const keeper = packagePath("dist", "engine", "embedded", "keeper.js");
-  await spawnDetached(process.execPath, [keeper, program], { ...place, log: enginePath("keeper.log") });
   return { ...server, isReady: true };
 }
 

@@ -3,6 +3,7 @@ import { readJson, writeJson } from "../../project/system/files.js";
 import { Lock } from "../../project/system/lock.js";
 import { endProcess, isAlive, type ProcessIdentity } from "../../project/system/processes.js";
 
+export const START_TIMEOUT_MS = 60_000;
 const SHUTDOWN_GRACE_MS = 5000;
 
 export interface Server extends ProcessIdentity {
@@ -10,6 +11,15 @@ export interface Server extends ProcessIdentity {
   uiUrl: string;
   /** It is on record from its launch, so that a crash during start-up cannot leave a second one on the database. */
   isReady: boolean;
+}
+
+/** What the server's keeper is started with. */
+export interface Keeping {
+  server: Server;
+  program: string;
+  namespace: string;
+  retentionDays: number;
+  idleMs: number;
 }
 
 export function enginePath(...parts: string[]): string {
@@ -25,14 +35,18 @@ export function recordServer(server: Server): Promise<void> {
   return writeJson(enginePath("server.json"), server);
 }
 
+export function recordedServer(): Server | undefined {
+  return readJson<Server>(enginePath("server.json"));
+}
+
 export function runningServer(): Server | undefined {
-  const server = readJson<Server>(enginePath("server.json"));
+  const server = recordedServer();
   return server?.isReady && isAlive(server) ? server : undefined;
 }
 
 /** The caller holds the engine's lock. */
 export async function endServer(): Promise<void> {
-  const server = readJson<Server>(enginePath("server.json"));
+  const server = recordedServer();
   if (!server || !isAlive(server)) return;
   await recordServer({ ...server, isReady: false });
   await endProcess(server, server.isReady ? SHUTDOWN_GRACE_MS : 0);

@@ -119,6 +119,18 @@ export async function spawnDetached(program: string, args: string[], place: Plac
   }
 }
 
+/** For a child that waits for a line of input before it does anything. If `prepare` fails, it gets none, and exits. */
+export async function goAheadAfter({ stdin }: ChildProcess, prepare: () => Promise<void>): Promise<void> {
+  // A child that has died meanwhile shows as any other that is gone.
+  stdin?.on("error", () => undefined);
+  try {
+    await prepare();
+    stdin?.write("\n");
+  } finally {
+    stdin?.end();
+  }
+}
+
 export function hasExited(child: ChildProcess): boolean {
   return child.exitCode !== null || child.signalCode !== null;
 }

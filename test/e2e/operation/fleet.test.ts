@@ -45,6 +45,8 @@ test("two workers share a run, and when the one that leads it is killed, the oth
   await expect.poll(() => output.stderr).toContain("The run waits for a worker of the queue team");
   await expect.poll(() => stranger.output.stderr).toContain("it was started with another key");
 
+  expect((await project.cli("show", "last")).stdout).toContain("It goes on once the queue team has a worker");
+
   const first = await project.join("first");
   await expect.poll(project.callers).toContain("first");
   const second = await project.join("second");
@@ -97,6 +99,16 @@ test.runIf(HAS_NAMESPACES)("stop ends a run's processes on another host", async 
   await expect.poll(isHeld).toBe(true);
   await project.cli("stop", "last");
   expect([isHeld(), (await done).code]).toEqual([false, 130]);
+});
+
+test("a worker that lacks the model's key says so, and the paused run names it", async () => {
+  const project = await createFleet();
+  const keyless = await project.join("");
+  expect(await project.run(`return agent("a");`)).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining("Set STEP_API_KEY. Do so for `stepflow worker` on"),
+  });
+  expect(keyless.output.stderr).toContain("STEP_API_KEY is not set here");
 });
 
 test("a worker without a cluster and a queue says what to set", async () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
@@ -42,6 +42,17 @@ test("the server stops by itself once it is idle, and the records are read witho
   await expect.poll(async () => (await project.engineStatus()).server).toBeNull();
   expect((await project.cli("show", "last", "--json")).json).toEqual(run.json);
   expect((await project.engineStatus()).server).toBeNull();
+});
+
+test("a server that cannot be put on record is never started", async () => {
+  const project = await createProject({ engine: {} });
+  const { code, stderr } = await project.spawn(["engine", "start"], {
+    under: ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh"],
+  }).done;
+  expect([code, stderr]).toEqual([1, expect.stringContaining("file too large")]);
+  const commands = () => execFileSync("ps", ["-Awwo", "args="], { encoding: "utf8" });
+  await expect.poll(() => commands().includes(project.engineHome), { timeout: 10_000 }).toBe(false);
+  expect(existsSync(join(project.engineHome, "engine/temporal.db"))).toBe(false);
 });
 
 test("an external address is used in place of the embedded server, and one that is down is named", async () => {
