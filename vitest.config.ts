@@ -8,7 +8,7 @@ export default defineConfig({
     reporters: ["default", "./test/support/tally.ts"],
     testTimeout: 120_000,
     hookTimeout: 60_000,
-    maxWorkers: 4,
+    maxWorkers: 3,
     expect: { poll: { timeout: 60_000, interval: 200 } },
   },
 });
