@@ -158,7 +158,8 @@ export async function createProject({ files = {}, home: homeFiles = {}, respond,
       const manifest = project.record(runId, "stepflow.json");
       if (existsSync(manifest) && !readFileSync(manifest, "utf8").includes('"ended"')) await project.cli("stop", runId);
     }
-    if (engine) await project.cli("engine", "stop");
+    // The suite's own stop does not reach the workers of another home.
+    if (env.STEPFLOW_HOME !== sharedHome) await project.cli("engine", "stop");
   });
   return project;
 }
