@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -21,14 +22,18 @@ export function writeFiles(folder, files) {
   }
 }
 
-export async function listen(server) {
-  await once(server.listen(0, "127.0.0.1"), "listening");
+export async function listen(server, port = 0) {
+  await once(server.listen(port, "127.0.0.1"), "listening");
   return server.address().port;
 }
 
+let latestPort = randomInt(1000);
+
+/** It stays unused: the system hands out only higher ones, and each test process has a thousand of its own. */
 export async function unusedPort() {
+  const port = 10_000 + 1000 * Number(process.env.VITEST_POOL_ID ?? 0) + (++latestPort % 1000);
   const server = createServer();
-  const port = await listen(server);
+  if (!(await listen(server, port).catch(() => undefined))) return unusedPort();
   await once(server.close(), "close");
   return port;
 }
