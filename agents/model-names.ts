@@ -1,4 +1,4 @@
-import type { ModelChoice, ModelSetup } from "../protocol/setup/models.js";
+import { CLI_PROVIDER, type CliChoice, type ModelChoice, type ModelSetup } from "../protocol/setup/models.js";
 
 /** An id may hold slashes of its own, as in `router/vendor/model`. */
 export function splitModelName(name: string): { provider: string; id: string } | undefined {
@@ -13,18 +13,23 @@ function qualify(name: string): string {
   return name.startsWith("gpt-") ? `openai/${name}` : name;
 }
 
-function reach(setup: ModelSetup, name = ""): ModelChoice | undefined {
+function reach(setup: ModelSetup, name = ""): ModelChoice | CliChoice | undefined {
   const parts = splitModelName(name);
+  if (parts?.provider === CLI_PROVIDER) return setup.clis?.includes(parts.id) ? { cli: parts.id } : undefined;
   const provider = setup.providers.find(({ id }) => id === parts?.provider);
   return provider && parts && { provider, id: parts.id };
 }
 
 /** The model that a call or role asks for, or else the run's. `choice` is missing if the run has none. */
-export function resolveModel(setup: ModelSetup, named?: string): { choice?: ModelChoice; warning?: string } {
+export function resolveModel(
+  setup: ModelSetup,
+  named?: string,
+): { choice?: ModelChoice | CliChoice; warning?: string } {
   // Claude Code's `[1m]` asks for a long context window, and is no part of the model's id.
   const requested = named?.replace(/\[1m\]$/i, "");
   const fallback = reach(setup, setup.default);
-  if (requested === undefined || ["inherit", "default", fallback?.id].includes(requested)) return { choice: fallback };
+  const ownNames = ["inherit", "default", splitModelName(setup.default ?? "")?.id];
+  if (requested === undefined || ownNames.includes(requested)) return { choice: fallback };
   const alias = Object.entries(setup.aliases).find(([name]) => name.toLowerCase() === requested.toLowerCase());
   const choice = reach(setup, alias?.[1] ?? qualify(requested));
   if (choice) return { choice };

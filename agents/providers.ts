@@ -1,6 +1,7 @@
 import type { Config } from "../project/config/config.js";
 import { UsageError } from "../protocol/errors.js";
-import type { ModelApi, ModelSetup, Provider } from "../protocol/setup/models.js";
+import { CLI_PROVIDER, type ModelApi, type ModelSetup, type Provider } from "../protocol/setup/models.js";
+import { cliNames, findCli } from "./clis.js";
 import { splitModelName } from "./model-names.js";
 
 type Environment = Readonly<Record<string, string | undefined>>;
@@ -86,7 +87,7 @@ function checkModel(name: string, all: Map<string, KnownProvider>, ready: Provid
   if (!known) {
     throw new UsageError(
       `"${name}" is not a model that stepflow knows how to reach. Write it as provider/id, with one of ` +
-        `${[...all.keys()].join(", ")}, or add a [providers.<id>] table to ~/.stepcode/config.toml.`,
+        `${[...all.keys(), CLI_PROVIDER].join(", ")}, or add a [providers.<id>] table to ~/.stepcode/config.toml.`,
     );
   }
   if (!/^https?:\/\//i.test(known.baseUrl)) {
@@ -113,7 +114,9 @@ export function setUpModels(config: Config, env: Environment, requested?: string
   });
   const named = requested || env["STEPFLOW_MODEL"] || configured || firstWithKey;
   const model = named !== undefined && Object.hasOwn(aliases, named) ? aliases[named] : named;
-  if (model !== undefined) checkModel(model, all, providers);
+  const parts = splitModelName(model ?? "");
+  if (parts?.provider === CLI_PROVIDER) findCli(config, parts.id);
+  else if (model !== undefined) checkModel(model, all, providers);
   const keyVariables = [...Object.values(knownProviders(env)), ...all.values()].flatMap((known) => known.keyVariables);
-  return { default: model, providers, aliases, keyVariables: [...new Set(keyVariables)] };
+  return { default: model, providers, clis: cliNames(config), aliases, keyVariables: [...new Set(keyVariables)] };
 }

@@ -1,4 +1,6 @@
+import { EVERY_MCP_TOOL, fitsMcpPattern, isMcpName, mcpName, sharedMcpPatterns } from "../protocol/setup/mcp-names.js";
 import { type Role, TOOL_NAMES, type ToolName } from "../protocol/setup/roles.js";
+import type { Confinement } from "../protocol/work/calls.js";
 
 const TOOLS_BY_NAME = new Map<string, ToolName>([
   ...TOOL_NAMES.map((name) => [name, name] as const),
@@ -10,6 +12,7 @@ const TOOLS_BY_NAME = new Map<string, ToolName>([
   ["grep", "search_files"],
   ["glob", "find_files"],
   ["ls", "list_directory"],
+  ["webfetch", "web_fetch"],
   ["task", "subagent"],
   ["agent", "subagent"],
 ]);
@@ -24,16 +27,26 @@ interface ToolList {
   commands: string[];
   /** Other tools that are named with a limit, which stepflow cannot enforce. */
   limited: Map<string, ToolName>;
+  mcp: string[];
   unknown: Set<string>;
   /** Every tool that an entry names, in order. */
   named: Set<ToolName>;
 }
 
 function readToolList(entries: readonly string[]): ToolList {
-  const list: ToolList = { whole: new Set(), commands: [], limited: new Map(), unknown: new Set(), named: new Set() };
+  const list: ToolList = {
+    whole: new Set(),
+    commands: [],
+    limited: new Map(),
+    mcp: [],
+    unknown: new Set(),
+    named: new Set(),
+  };
   for (const [entry, name = "", limit = "*"] of entries.join(",").matchAll(ENTRY)) {
-    const tools = /^(\*|all|inherit)$/i.test(name) ? TOOL_NAMES : [TOOLS_BY_NAME.get(name.toLowerCase()) ?? []].flat();
-    if (tools.length === 0) list.unknown.add(entry);
+    const isAll = /^(\*|all|inherit)$/i.test(name);
+    const tools = isAll ? TOOL_NAMES : [TOOLS_BY_NAME.get(name.toLowerCase()) ?? []].flat();
+    if (isAll || isMcpName(name)) list.mcp.push(isAll ? EVERY_MCP_TOOL : name);
+    else if (tools.length === 0) list.unknown.add(entry);
     for (const tool of tools) {
       list.named.add(tool);
       if (/^\*{0,2}$/.test(limit)) list.whole.add(tool);
@@ -44,7 +57,10 @@ function readToolList(entries: readonly string[]): ToolList {
   return list;
 }
 
-export type ToolGrant = Pick<Role, "tools" | "onlyCommands" | "deniedCommands" | "warnings">;
+export type ToolGrant = Pick<
+  Role,
+  "tools" | "onlyCommands" | "deniedCommands" | "mcpTools" | "deniedMcpTools" | "warnings"
+>;
 
 /** What a list of tools grants, in our names or another tool's. Whatever is in doubt grants nothing. */
 export function resolveTools(allowed: readonly string[] = ["*"], disallowed: readonly string[] = []): ToolGrant {
@@ -60,10 +76,54 @@ export function resolveTools(allowed: readonly string[] = ["*"], disallowed: rea
     tools: [...allow.named].filter(isGranted),
     onlyCommands: allow.whole.has("run_command") || allow.commands.length === 0 ? undefined : allow.commands,
     deniedCommands: deny.commands.length === 0 ? undefined : deny.commands,
+    mcpTools: allow.mcp.length === 0 ? undefined : allow.mcp,
+    deniedMcpTools: deny.mcp.length === 0 ? undefined : deny.mcp,
     warnings: [
       ...[...allow.unknown].map((entry) => `unknown tool "${entry}" grants nothing.`),
       ...[...allow.limited.keys()].map((entry) => `"${entry}" grants nothing: only Bash takes a pattern.`),
       ...[...deny.limited].map(([entry, tool]) => `"${entry}" removes all of ${tool}: only Bash takes a pattern.`),
+    ],
+  };
+}
+
+/** A call only takes away: the agent has the tools that both it and the role give. */
+export function narrow(role: Role, { tools, disallowedTools }: Confinement): Role {
+  if (!tools && !disallowedTools) return role;
+  const grant = resolveTools(tools, disallowedTools);
+  // Two lists of command patterns cannot be joined into one, so only what stands in both is kept.
+  const onlyCommands =
+    grant.onlyCommands?.filter((pattern) => role.onlyCommands?.includes(pattern) ?? true) ?? role.onlyCommands;
+  return {
+    ...role,
+    tools: role.tools.filter((tool) => grant.tools.includes(tool)),
+    onlyCommands,
+    deniedCommands: [...(role.deniedCommands ?? []), ...(grant.deniedCommands ?? [])],
+    mcpTools: sharedMcpPatterns(role.mcpTools, grant.mcpTools),
+    deniedMcpTools: [...(role.deniedMcpTools ?? []), ...(grant.deniedMcpTools ?? [])],
+    warnings: [...role.warnings, ...grant.warnings.map((warning) => `agent(): ${warning}`)],
+  };
+}
+
+export function grantsMcpTool({ mcpTools = [], deniedMcpTools = [] }: ToolGrant, name: string): boolean {
+  const fits = (pattern: string): boolean => fitsMcpPattern(pattern, name);
+  return mcpTools.some(fits) && !deniedMcpTools.some(fits);
+}
+
+/** The grant as it is with only these MCP servers, and a warning for each entry that names another. */
+export function withMcpServers<T extends ToolGrant & { path?: string }>(grant: T, servers: readonly string[] = []): T {
+  const offered = servers.map((server) => mcpName(server));
+  const unserved = (grant.mcpTools ?? []).filter(
+    (pattern) => pattern !== EVERY_MCP_TOOL && sharedMcpPatterns([pattern], offered).length === 0,
+  );
+  const origin = grant.path ? `${grant.path}: ` : "";
+  return {
+    ...grant,
+    mcpTools: sharedMcpPatterns(grant.mcpTools, offered).filter((pattern) => grantsMcpTool(grant, pattern)),
+    warnings: [
+      ...grant.warnings,
+      ...unserved.map(
+        (entry) => `${origin}"${entry}" grants nothing: its server is not under [mcp_servers] in config.toml.`,
+      ),
     ],
   };
 }

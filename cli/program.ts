@@ -204,7 +204,9 @@ function addOperatingCommands(program: Command): void {
     .action(async (run: string | undefined, flags: JsonFlag) => (await steerCommands()).clean(run, flags));
   program
     .command("trust")
-    .description("let this project's config set providers and permissions, and agents use its roles unasked")
+    .description(
+      "let this project's config set providers, permissions and programs to launch, and agents use its roles unasked",
+    )
     .option("--revoke", "take the trust back")
     .action(async (flags: { revoke?: boolean }) => (await projectCommands()).trust(flags));
   withJson(program.command("doctor"))

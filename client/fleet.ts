@@ -62,7 +62,8 @@ class Member {
     if (fleet.keyId !== this.fleet.keyId)
       throw new Error(`it was started with another key. Every machine needs the same ${signingKeyPath()}.`);
     this.sayOnce("info", `Serving ${folder.runId}`);
-    const variable = resolveModel(models, undefined).choice?.provider.apiKeyEnv;
+    const { choice } = resolveModel(models);
+    const variable = choice && "provider" in choice && choice.provider.apiKeyEnv;
     if (variable && !process.env[variable])
       this.sayOnce("warning", `${variable} is not set here, so a run whose agent comes to this worker is paused.`);
     if (!folder.lock.holder()) await this.fill(folder, revision, "lead");

@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
 import { rolesIn } from "../agents/role-names.js";
 import { loadRoles } from "../agents/roles.js";
+import { withMcpServers } from "../agents/tool-names.js";
+import { loadConfig, mcpServerNames } from "../project/config/config.js";
 import { setTrusted } from "../project/config/trust.js";
 import { projectRoot } from "../project/paths.js";
 import { readUserText } from "../project/system/files.js";
@@ -12,10 +14,11 @@ import type { Role } from "../protocol/setup/roles.js";
 /** The roles that win, and why each file that is not usable was skipped. */
 export function listRoles(cwd: string): { roles: Role[]; problems: string[] } {
   const { roles, problems } = loadRoles(cwd);
-  return { roles: rolesIn(roles), problems };
+  const servers = mcpServerNames(loadConfig(cwd).config);
+  return { roles: rolesIn(roles).map((role) => withMcpServers(role, servers)), problems };
 }
 
-/** Lets the project's own config set providers and permissions, or takes that back. Gives the project's root. */
+/** Lets the project's own config set what is withheld from others, or takes that back. Gives the project's root. */
 export async function trustProject(cwd: string, trusted: boolean): Promise<string> {
   const root = projectRoot(cwd);
   await setTrusted(root, trusted);

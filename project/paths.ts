@@ -7,6 +7,10 @@ export function packagePath(...parts: string[]): string {
   return join(dirname(createRequire(import.meta.url).resolve("stepflow/package.json")), ...parts);
 }
 
+export function packageInfo(): Record<"name" | "version" | "description", string> {
+  return createRequire(import.meta.url)("stepflow/package.json") as Record<"name" | "version" | "description", string>;
+}
+
 /** Where the engine's state and the trust list live. */
 export function stepflowHome(...parts: string[]): string {
   return resolve(process.env["STEPFLOW_HOME"] || join(homedir(), ".stepcode", "stepflow"), ...parts);

@@ -43,7 +43,7 @@ export async function takeFollowUp({ run, task: { followUp }, transcript }: Task
   // Providers refuse a conversation in which a tool call has no result.
   for (let next = transcript.nextToolCall(); next; next = transcript.nextToolCall()) {
     const output = "The turn was stopped before this call had a result. Check what it did before you repeat it.";
-    await transcript.add({ kind: "tool", callId: next.call.id, name: next.call.name, output, isError: true });
+    await transcript.addResult(next.call, { output, isError: true });
   }
   const reason = followUp.message ? "follow-up" : "notification";
   await transcript.add({ kind: "note", reason, text: followUpText(run.folder, followUp, failure), order: followUp.id });

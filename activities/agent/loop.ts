@@ -1,35 +1,10 @@
-import { isFollowUp, type ToolCall, type TranscriptEntry, usageOf } from "../../protocol/work/transcript.js";
+import { usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
-import { ModelFailure } from "../models/failure.js";
-import type { Model, ToolDeclaration } from "../models/model.js";
 import { Suspension } from "../tasks/oversight.js";
-import type { Conclusion, TaskContext } from "../tasks/task.js";
-import type { Toolbox, ToolResult } from "../tools/toolbox.js";
-import { compact, isNearlyFull, visibleEntries } from "./compaction.js";
-import { nextMove, type Rules, repairText } from "./next-move.js";
+import type { Conclusion } from "../tasks/task.js";
+import type { Agent, Driver } from "./driver.js";
+import { nextMove } from "./next-move.js";
 import { ANSWER_TOOL } from "./schema.js";
-
-interface Agent extends TaskContext {
-  model: Model;
-  toolbox: Toolbox;
-  rules: Rules;
-  /** It follows the settings, which a session may be continued with anew. */
-  system: string;
-}
-
-function executeTool({ transcript, toolbox, rules }: Agent, call: ToolCall, position: string): Promise<ToolResult> {
-  if (rules.schema && call.name === ANSWER_TOOL) {
-    const { problem } = rules.schema.checkToolInput(call.input);
-    return Promise.resolve({
-      output: problem === undefined ? "Accepted." : repairText(problem),
-      isError: problem !== undefined,
-    });
-  }
-  if (transcript.stint.some((entry) => entry.kind === "note" && entry.reason === "step-limit")) {
-    return Promise.resolve({ output: "Not run: you have no steps left.", isError: true });
-  }
-  return toolbox.execute(call, position);
-}
 
 async function takeMessages({ run, task, transcript }: Agent): Promise<void> {
   for (const order of run.orders.read()) {
@@ -46,27 +21,9 @@ function checkAllowance({ transcript, oversight }: Agent): void {
   }
 }
 
-/** One model call: the next reply, or else the summary that makes room for it. */
-async function callModel(agent: Agent, tools: ToolDeclaration[]): Promise<TranscriptEntry> {
-  const { run, task, transcript, model, system } = agent;
-  const visible = visibleEntries(transcript.conversation).map((entry) =>
-    entry.kind === "start" ? { ...entry, system } : entry,
-  );
-  const draft = run.folder.isSession ? run.folder.draft(task.id, transcript.entries.length) : undefined;
-  if (isNearlyFull(visible, model)) return compact(visible, model);
-  try {
-    return await model.ask(visible, tools, draft);
-  } catch (error) {
-    const hasSteps = visible.some(({ kind }) => kind === "reply") || visible.filter(isFollowUp).length > 1;
-    if (error instanceof ModelFailure && error.kind === "overflow" && hasSteps) return compact(visible, model);
-    throw error;
-  }
-}
-
 /** Takes the agent from wherever its transcript stands to its answer. Each step is on disk before the next begins. */
-export async function runLoop(agent: Agent): Promise<Conclusion> {
-  const { transcript, toolbox, rules, oversight } = agent;
-  const answerTools = rules.schema ? [rules.schema.tool] : [];
+export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion> {
+  const { transcript, rules, oversight } = agent;
   let hasCalled = false;
   const beforeStep = (): void => {
     oversight.checkpoint();
@@ -77,8 +34,7 @@ export async function runLoop(agent: Agent): Promise<Conclusion> {
     const next = transcript.nextToolCall();
     if (next) {
       if (next.call.name !== ANSWER_TOOL) beforeStep();
-      const result = await executeTool(agent, next.call, next.position);
-      await transcript.add({ kind: "tool", callId: next.call.id, name: next.call.name, ...result });
+      await driver.finishCall(next.call, next.position);
       continue;
     }
     await takeMessages(agent);
@@ -89,9 +45,7 @@ export async function runLoop(agent: Agent): Promise<Conclusion> {
     } else {
       beforeStep();
       checkAllowance(agent);
-      await transcript.add(
-        await callModel(agent, move.withTools ? [...toolbox.declarations, ...answerTools] : answerTools),
-      );
+      await driver.ask(move.withTools);
       hasCalled = true;
     }
   }

@@ -1,7 +1,9 @@
+import { resolveTools } from "../../agents/tool-names.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Delegation } from "../../protocol/setup/delegation.js";
-import { type Role, TOOL_NAMES } from "../../protocol/setup/roles.js";
+import { CLI_PROVIDER } from "../../protocol/setup/models.js";
+import type { Role } from "../../protocol/setup/roles.js";
 
 const CHARACTER = `You are the main agent of stepflow: a software engineer who works with the user, in their terminal and on their project. Read code before you change it, follow its conventions, change no more than was asked, and check your work by running it where you can. Answer briefly, in Markdown. Say plainly what failed or was not checked, in your own work and in what you have delegated.
 
@@ -21,6 +23,9 @@ const CONFIRMATIONS: Record<Delegation["confirm"], string> = {
   never: "Choose the role yourself, without asking.",
 };
 
+const CLI_CANNOT_DELEGATE =
+  "A coding CLI as the main agent has only its own tools, so it starts none of stepflow's subagents, jobs or workflows. To have it write workflows, add `stepflow mcp` to its MCP servers.";
+
 function delegationRules({ mode, confirm, allowsWorkflows }: Delegation): string[] {
   const hasSubagents = mode !== "off";
   if (!hasSubagents && !allowsWorkflows) return [];
@@ -35,7 +40,9 @@ function delegationRules({ mode, confirm, allowsWorkflows }: Delegation): string
   ].filter((text) => typeof text === "string");
 }
 
-export function mainRole({ delegation }: Setup): Role {
-  const prompt = [CHARACTER, ...delegationRules(delegation)].join("\n\n");
-  return { name: MAIN, description: "", source: "built-in", path: "", prompt, tools: [...TOOL_NAMES], warnings: [] };
+export function mainRole({ delegation, models }: Setup): Role {
+  const isCli = models.default?.startsWith(`${CLI_PROVIDER}/`);
+  const prompt = [CHARACTER, ...(isCli ? [] : delegationRules(delegation))].join("\n\n");
+  const warnings = isCli ? [CLI_CANNOT_DELEGATE] : [];
+  return { name: MAIN, description: "", source: "built-in", path: "", prompt, ...resolveTools(), warnings };
 }

@@ -16,6 +16,8 @@ export interface Rules {
   schema?: AnswerSchema;
   /** Attempts at an answer that fits the schema. */
   attempts: number;
+  /** Without it, such an answer is the text of the last reply. */
+  hasAnswerTool: boolean;
 }
 
 export type Move =
@@ -30,8 +32,11 @@ const NOTES = {
     "You have used all of your steps, and can do no more work. Give your answer now from what you have so far, and say what is unfinished.",
 };
 
-export function repairText(problem: string): string {
-  return `Your answer does not fit the required schema: ${problem}. Call ${ANSWER_TOOL} with a corrected answer.`;
+export function repairText({ hasAnswerTool }: Rules, problem: string): string {
+  const remedy = hasAnswerTool
+    ? `Call ${ANSWER_TOOL} with a corrected answer.`
+    : "Reply with the corrected JSON alone.";
+  return `Your answer does not fit the required schema: ${problem}. ${remedy}`;
 }
 
 function told(stint: TranscriptEntry[], reason: NoteReason): number {
@@ -87,7 +92,7 @@ function afterText(stint: TranscriptEntry[], reply: Reply, rules: Rules): Move {
     const verdict = rules.schema.checkText(text);
     if (verdict.problem === undefined) return complete(stint, rules, verdict.value);
     if (rejectedAnswers(stint) + 1 >= rules.attempts) return giveUp(rules, verdict.problem);
-    return { kind: "tell", reason: "repair", text: repairText(verdict.problem) };
+    return { kind: "tell", reason: "repair", text: repairText(rules, verdict.problem) };
   }
   if (text.trim() !== "") return complete(stint, rules, text);
   if (isLastStep || told(stint, "empty") > 0) return fail("error", "The model ended without giving an answer.");

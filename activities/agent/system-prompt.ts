@@ -10,13 +10,17 @@ import { ANSWER_TOOL } from "./schema.js";
 const ALONE = "Nobody can answer a question from you, so decide for yourself and say what you assumed.";
 const SHARING = "Other agents may be working in the same directory: leave their changes alone.";
 
-function situationOf({ delegated }: AgentCall): string {
+function situationOf({ delegated }: AgentCall, tools: string[]): string {
   if (!delegated) return `You are one agent in an automated workflow. ${ALONE} ${SHARING}`;
-  const asking = delegated.mayAsk ? "You cannot talk to the user. If you are stuck, use ask_parent." : ALONE;
+  const asking = tools.includes("ask_parent")
+    ? "You cannot talk to the user. If you are stuck, use ask_parent."
+    : ALONE;
   return `You are a subagent, with one task. ${asking} ${SHARING}`;
 }
 
-function endingOf({ schema }: AgentCall): string {
+function endingOf({ schema }: AgentCall, tools: string[]): string {
+  if (schema && !tools.includes(ANSWER_TOOL))
+    return `Your last message is your answer. A program reads it, so it must be JSON alone, which fits this JSON Schema:\n${JSON.stringify(schema)}`;
   return schema
     ? `When the work is done, give your answer by calling ${ANSWER_TOOL}. A program reads it, and sees nothing else that you write.`
     : "Your last message is your result. A program passes it on and sees nothing else that you write, so make it complete in itself.";
@@ -30,7 +34,7 @@ function rolesText(roles: Role[]): string {
   return `# Roles that you can delegate to\n\n${lines.join("\n")}`;
 }
 
-/** It holds no prompt and no id, so like agents of a run share the provider's cached prefix. */
+/** `tools` are those that stepflow gives it. It holds no prompt and no id, so like agents of a run share the provider's cached prefix. */
 export function systemPrompt(
   { run: { setup }, task: { id, call }, workspace: { cwd } }: TaskContext<AgentCall>,
   role: Role,
@@ -38,7 +42,7 @@ export function systemPrompt(
 ): string {
   const isMain = id === MAIN;
   const place = [
-    !isMain && situationOf(call),
+    !isMain && situationOf(call, tools),
     `The working directory is ${cwd}.`,
     call.readOnly?.length && `You cannot change ${call.readOnly.join(", ")}.`,
     call.writable &&
@@ -47,7 +51,7 @@ export function systemPrompt(
   return [
     role.prompt,
     place.filter(Boolean).join(" "),
-    !isMain && endingOf(call),
+    !isMain && endingOf(call, tools),
     (tools.includes("subagent") || tools.includes("workflow")) && rolesText(setup.roles),
     setup.instructions && `# The project's instructions\n\n${setup.instructions}`,
   ]

@@ -1,45 +1,31 @@
 import { hostname } from "node:os";
 import { resolveModel } from "../../agents/model-names.js";
 import { findRole, noSuchRole, rolesIn } from "../../agents/role-names.js";
-import { resolveTools } from "../../agents/tool-names.js";
+import { narrow, withMcpServers } from "../../agents/tool-names.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { messageOf } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
-import { DEFAULT_ROLE, type Role } from "../../protocol/setup/roles.js";
+import { DEFAULT_ROLE } from "../../protocol/setup/roles.js";
 import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
+import { CliDriver } from "../acp/driver.js";
 import { ModelFailure } from "../models/failure.js";
-import { openModel } from "../models/model.js";
 import { Suspension } from "../tasks/oversight.js";
 import { type Conclusion, killCommands, type TaskContext } from "../tasks/task.js";
 import type { Transcript } from "../tasks/transcript.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
-import { Toolbox } from "../tools/toolbox.js";
+import { grantTools } from "../tools/grant.js";
+import { builtInDriver } from "./built-in.js";
+import type { Driver } from "./driver.js";
 import { takeFollowUp } from "./follow-up.js";
 import { runLoop } from "./loop.js";
 import { mainRole } from "./main-agent.js";
 import { rehearse } from "./rehearsal.js";
-import { AnswerSchema } from "./schema.js";
+import { ANSWER_TOOL, AnswerSchema } from "./schema.js";
 import { systemPrompt } from "./system-prompt.js";
 
 const DEFAULT_MAX_STEPS = 200;
 const DEFAULT_ATTEMPTS = 3;
-
-/** A call only takes away: the agent has the tools that both it and the role give. */
-function narrow(role: Role, { tools, disallowedTools }: AgentCall): Role {
-  if (!tools && !disallowedTools) return role;
-  const grant = resolveTools(tools, disallowedTools);
-  // Two lists of command patterns cannot be joined into one, so only what stands in both is kept.
-  const onlyCommands =
-    grant.onlyCommands?.filter((pattern) => role.onlyCommands?.includes(pattern) ?? true) ?? role.onlyCommands;
-  return {
-    ...role,
-    tools: role.tools.filter((tool) => grant.tools.includes(tool)),
-    onlyCommands,
-    deniedCommands: [...(role.deniedCommands ?? []), ...(grant.deniedCommands ?? [])],
-    warnings: [...role.warnings, ...grant.warnings.map((warning) => `agent(): ${warning}`)],
-  };
-}
 
 /** An agent that ended badly in an earlier pass keeps the steps that it paid for. */
 async function reopen(transcript: Transcript): Promise<void> {
@@ -77,7 +63,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   const found = named ?? (run.rehearsal ? findRole(roles, DEFAULT_ROLE) : undefined);
   // Scripts that were written for Claude Code look for the words in brackets, and then fall back on another role.
   if (!found) return failedWith("invalid", `${noSuchRole(roles, call.role)} (agent type '${call.role}' not found)`);
-  const role = narrow(found, call);
+  const role = withMcpServers(narrow(found, call), run.setup.mcpServers);
   if (role.isolated && call.delegated)
     await run.writer.warn(`${role.path}: isolation holds only for a script's agents, so a subagent works in place.`);
   const schema = call.schema && (await AnswerSchema.of(call.schema).catch(messageOf));
@@ -85,8 +71,9 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   const { choice, warning } = resolveModel(models, call.model ?? role.model);
   for (const text of [...role.warnings, ...(warning ? [warning] : [])]) await run.writer.warn(text);
 
-  const toolbox = new Toolbox(context, role);
-  const system = systemPrompt(context, role, toolbox.names);
+  const grant = grantTools(context, role);
+  const hasOwnTools = choice !== undefined && "cli" in choice;
+  const system = systemPrompt(context, role, hasOwnTools ? [] : [...grant.tools.keys(), ANSWER_TOOL]);
   if (!transcript.hasBegun(task.notBefore)) {
     if (transcript.hasBegun()) await killCommands(run, task.id);
     await transcript.add({ kind: "start", pass: run.writer.pass, role: role.name, system, prompt: call.prompt });
@@ -103,10 +90,13 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     schema,
     maxSteps: role.maxTurns ?? DEFAULT_MAX_STEPS,
     attempts: Math.max(1, task.options.retries ?? DEFAULT_ATTEMPTS),
+    hasAnswerTool: !hasOwnTools,
   };
   try {
-    const model = await openModel(context, choice, call.effort ?? role.effort);
-    const conclusion = await runLoop({ ...context, model, toolbox, rules, system });
+    const agent = { ...context, role, rules, system };
+    const driver: Driver =
+      "cli" in choice ? new CliDriver(agent, choice.cli) : await builtInDriver(agent, choice, grant);
+    const conclusion = await runLoop(agent, driver).finally(() => driver.close?.());
     if (
       workspace.isOwn &&
       workspace.worktree &&

@@ -20,8 +20,9 @@ type Kind =
   | "refused";
 
 const OVERLOAD_STATUSES = new Set([429, 502, 503, 504, 529]);
-const OVERLOAD = /overloaded|rate.?limit/i;
-const NO_QUOTA = /insufficient.(quota|balance)|exceeded your current quota|credit balance|usage limits?\b/i;
+const OVERLOAD = /overloaded|rate.?limit|too many requests/i;
+const NO_QUOTA =
+  /insufficient.(quota|balance)|exceeded your current quota|credit balance|usage.?limit|hit your (\w+ )?limit/i;
 const OVERFLOW =
   /context.(length|window|size)|(prompt|input|request) is too (long|large)|input token count|maximum prompt length|too many tokens/i;
 
@@ -55,19 +56,19 @@ function textOf(error: unknown): string {
   return typeof error["message"] === "string" ? error["message"] : textOf(error["error"]);
 }
 
+/** For a failure that has no HTTP status to go by. */
+export function kindOfText(detail: string): Kind {
+  if (NO_QUOTA.test(detail)) return "quota";
+  if (OVERLOAD.test(detail)) return "rate-limit";
+  return OVERFLOW.test(detail) ? "overflow" : "transient";
+}
+
 export function classifyFailure(error: unknown, { provider, id }: ModelChoice, hasAnswered: boolean): ModelFailure {
   const key = provider.apiKeyEnv && process.env[provider.apiKeyEnv];
   const detail = headline(key ? textOf(error).replaceAll(key, "<key>") : textOf(error), 400).replace(/\.$/, "");
   const model = `${provider.id}/${id}`;
   if (!APICallError.isInstance(error) || error.statusCode === 200 || /Headers Timeout/.test(detail)) {
-    const kind = NO_QUOTA.test(detail)
-      ? "quota"
-      : OVERLOAD.test(detail)
-        ? "rate-limit"
-        : OVERFLOW.test(detail)
-          ? "overflow"
-          : "transient";
-    return new ModelFailure(kind, `The reply of ${model} broke off: ${detail}.`);
+    return new ModelFailure(kindOfText(detail), `The reply of ${model} broke off: ${detail}.`);
   }
   const status = error.statusCode;
   if (status === undefined) {

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
+import type { RunContext } from "../run-context.js";
 import { Suspension } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
 import { Guard, Refusal } from "./guard.js";
@@ -44,4 +45,11 @@ export async function withApproval<T>(
     if (run.setup.permissions.onApproval === "deny") throw error;
     throw new Suspension({ reason: "approval", id, text: `${action}\nIt needs approval because ${error.message}.` });
   }
+}
+
+/** Warns the user, and gives what the agent is told. */
+export async function reportRefusal({ writer }: RunContext, tool: string, refusal: Refusal): Promise<string> {
+  await writer.warn(`Refused an agent's ${tool}: ${refusal.explanation}`);
+  const verdict = refusal.needsApproval ? "Refused, because it needs a person's approval" : "Denied";
+  return `${verdict}: ${refusal.message}. Do not work around this. Do without it, and say so in your answer.`;
 }

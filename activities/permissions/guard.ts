@@ -2,10 +2,12 @@ import { homedir, tmpdir } from "node:os";
 import { join, sep } from "node:path";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
+import { fitsMcpPattern } from "../../protocol/setup/mcp-names.js";
 import type { Permissions } from "../../protocol/setup/permissions.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
 import type { Confinement } from "../../protocol/work/calls.js";
+import { rulesFitting } from "./address-rules.js";
 import { dangerOf, pathsWrittenBy } from "./danger.js";
 import { denyingPattern, isAllowedBy } from "./patterns.js";
 import { realPath } from "./real-path.js";
@@ -43,7 +45,11 @@ function isHarmlessWrite({ program, args }: Invocation): boolean {
   return program === ">" && /^\/dev\/(null|stdout|stderr|fd\/\d+)$/.test(args[0]?.value ?? "");
 }
 
-/** Judges paths and commands by the run's permissions. Each check throws a {@link Refusal} or lets the action pass. */
+function refuseIfDenied(rule: string | undefined): void {
+  if (rule !== undefined) throw new Refusal(`the rule "${rule}" denies it`, false);
+}
+
+/** Judges paths, commands, other programs' tools and web addresses by the run's permissions. Each check throws a {@link Refusal} or lets the action pass. */
 export class Guard {
   readonly workspace: string;
   private readonly permissions: Permissions;
@@ -108,11 +114,38 @@ export class Guard {
     }
   }
 
+  /** A tool of another program. `doubt` is why it is not taken to be harmless, as an ordinary command is. */
+  checkTool(name: string, doubt?: string): void {
+    const { allow, deny } = this.permissions;
+    const fits = (pattern: string): boolean => fitsMcpPattern(pattern, name);
+    refuseIfDenied(deny.find(fits));
+    this.reachOut(`it calls ${name}`, allow.some(fits), doubt);
+  }
+
+  /** Comes before the host's name is looked up. */
+  checkFetch(url: URL): void {
+    const { allow, deny } = this.permissions;
+    refuseIfDenied(rulesFitting(deny, url)[0]?.text);
+    this.reachOut(`it fetches from ${url.host}`, rulesFitting(allow, url).length > 0);
+  }
+
+  /** One that is not public needs a rule that names it or its host, whatever the preset. */
+  checkAddress(url: URL, address: string, isPublic: boolean): void {
+    const { allow, deny } = this.permissions;
+    refuseIfDenied(rulesFitting(deny, url, address)[0]?.text);
+    if (isPublic || rulesFitting(allow, url, address).some(({ isBlanket }) => !isBlanket)) return;
+    const rule = `"web_fetch ${url.host}" under [permissions] allow`;
+    throw new Refusal(`${url.host} is a loopback or private address (${address}), which needs ${rule}`, false);
+  }
+
+  private reachOut(action: string, isAllowed: boolean, doubt?: string): void {
+    const { preset } = this.permissions;
+    if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.ask(action);
+    if (doubt !== undefined && !isAllowed) this.ask(doubt);
+  }
+
   private enforceLists({ invocations, unclear }: CommandLine, denied: string[], only: string[] | undefined): void {
-    for (const invocation of invocations) {
-      const pattern = denyingPattern(denied, invocation);
-      if (pattern !== undefined) throw new Refusal(`the rule "${pattern}" denies it`, false);
-    }
+    for (const invocation of invocations) refuseIfDenied(denyingPattern(denied, invocation));
     if (
       only &&
       (unclear || !invocations.every((invocation) => invocation.isWrapped || isAllowedBy(only, invocation)))

@@ -3,7 +3,7 @@ import { actionOf } from "./danger.js";
 import type { Invocation } from "./shell.js";
 
 /** `*` stands for any text. A last ` *` or `:*` stands for any further arguments, or none. */
-function matches(pattern: string, text: string): boolean {
+export function matches(pattern: string, text: string): boolean {
   const [, stem = pattern] = /^(.*)[ :]\*$/s.exec(pattern.trim()) ?? [];
   const literals = stem
     .trim()

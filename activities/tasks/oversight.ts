@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import type { Allowance, Wait } from "../../protocol/work/tasks.js";
 
 /** Thrown by work that cannot go on just now. All that it has done is in its transcript. */
@@ -20,4 +21,21 @@ export interface Oversight {
   progress(): void;
   /** Marks a place where stopping loses nothing. It suspends the work if nothing waits for it any more. */
   checkpoint(): void;
+}
+
+/** Waits for something that is no stall within its time limit. An interruption ends the wait. */
+export async function withoutStalling<T>(oversight: Oversight, waiting: Promise<T>, limitMs = Infinity): Promise<T> {
+  const until = performance.now() + limitMs;
+  const ticks = setInterval(() => performance.now() < until && oversight.progress(), 1000);
+  const done = new AbortController();
+  const interrupted = async (): Promise<never> => {
+    if (!oversight.signal.aborted) await once(oversight.signal, "abort", { signal: done.signal });
+    throw oversight.signal.reason;
+  };
+  try {
+    return await Promise.race([waiting, interrupted()]);
+  } finally {
+    done.abort();
+    clearInterval(ticks);
+  }
 }

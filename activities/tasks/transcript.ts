@@ -6,6 +6,7 @@ import {
   isFollowUp,
   type Reply,
   type ToolCall,
+  type ToolResult,
   type TranscriptEntry,
   toolCallsOf,
 } from "../../protocol/work/transcript.js";
@@ -41,6 +42,10 @@ export class Transcript {
       },
     );
     this.entries.push(entry);
+  }
+
+  addResult({ id: callId, name }: ToolCall, result: ToolResult): Promise<void> {
+    return this.add({ kind: "tool", callId, name, ...result });
   }
 
   get last(): TranscriptEntry | undefined {

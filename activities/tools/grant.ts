@@ -6,6 +6,7 @@ import { jobKill, jobList, jobOutput, jobStart, jobWatch } from "../delegation/j
 import { subagent } from "../delegation/subagent.js";
 import { workflow } from "../delegation/workflow-tool.js";
 import type { TaskContext } from "../tasks/task.js";
+import { webFetch } from "../web/fetch-tool.js";
 import { runCommand } from "./command.js";
 import { listDirectory, readFile } from "./read.js";
 import { findFiles, searchFiles } from "./search.js";
@@ -20,6 +21,7 @@ const ROLE_TOOLS: Record<ToolName, Tool> = {
   write_file: writeFile,
   edit_file: editFile,
   run_command: runCommand,
+  web_fetch: webFetch,
   subagent,
 };
 

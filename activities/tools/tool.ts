@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { z } from "zod";
 import { unlessMissing } from "../../project/system/files.js";
+import type { JsonObject } from "../../protocol/json.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import type { Guard } from "../permissions/guard.js";
 import type { TaskContext } from "../tasks/task.js";
@@ -18,6 +19,8 @@ export interface ToolContext extends TaskContext {
 export interface Tool<Input = unknown> {
   description: string;
   parameters: z.ZodType<Input>;
+  /** Another program's schema, which the model is shown in their place, and which that program checks. */
+  foreignSchema?: JsonObject;
   changesFiles?: true;
   /** What a person is asked to approve. By default, the tool's name and arguments. */
   describe?(input: Input): string;

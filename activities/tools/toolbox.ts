@@ -4,26 +4,22 @@ import { isRecord, type JsonObject, tryParseJson } from "../../protocol/json.js"
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
-import type { ToolCall } from "../../protocol/work/transcript.js";
+import type { ToolCall, ToolResult } from "../../protocol/work/transcript.js";
+import { OUTCOME_UNKNOWN } from "../mcp/server.js";
 import type { ToolDeclaration } from "../models/model.js";
-import { guardFor, withApproval } from "../permissions/approval.js";
+import { guardFor, reportRefusal, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { Suspension } from "../tasks/oversight.js";
 import { noteBaseline, type TaskContext } from "../tasks/task.js";
-import { type Grant, grantTools } from "./grant.js";
+import type { Grant } from "./grant.js";
 import type { Tool, ToolContext } from "./tool.js";
 
-export interface ToolResult {
-  output: string;
-  isError: boolean;
-}
-
-const declarations = new Map<Tool, ToolDeclaration>();
+const declarations = new WeakMap<Tool, ToolDeclaration>();
 
 function declare([name, tool]: [string, Tool]): ToolDeclaration {
   const known = declarations.get(tool);
   if (known) return known;
-  const { $schema: _dialect, ...schema } = z.toJSONSchema(tool.parameters, { io: "input" });
+  const { $schema: _dialect, ...schema } = tool.foreignSchema ?? z.toJSONSchema(tool.parameters, { io: "input" });
   const declaration = { name, description: tool.description, parameters: schema as JsonObject };
   declarations.set(tool, declaration);
   return declaration;
@@ -32,6 +28,7 @@ function declare([name, tool]: [string, Tool]): ToolDeclaration {
 function parseInput(tool: Tool, { name, input }: ToolCall): unknown {
   const given = tryParseJson(input.trim() || "{}");
   if (!isRecord(given)) throw new Error(`The arguments of ${name} must be a JSON object, not: ${headline(input, 200)}`);
+  if (tool.foreignSchema) return given;
   // Some models send null for each parameter that they mean to leave out.
   const parsed = tool.parameters.safeParse(
     Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null)),
@@ -46,14 +43,10 @@ export class Toolbox {
   private readonly context: Omit<ToolContext, "position">;
   private readonly grant: Grant;
 
-  constructor(context: TaskContext<AgentCall>, role: Role) {
-    this.grant = grantTools(context, role);
-    this.context = { ...context, role, depth: this.grant.depth, guard: guardFor(context) };
+  constructor(context: TaskContext<AgentCall> & { role: Role }, grant: Grant) {
+    this.grant = grant;
+    this.context = { ...context, depth: this.grant.depth, guard: guardFor(context) };
     this.declarations = [...this.grant.tools].map(declare);
-  }
-
-  get names(): string[] {
-    return [...this.grant.tools.keys()];
   }
 
   private find(name: string): Tool {
@@ -62,14 +55,21 @@ export class Toolbox {
     if (tool) return tool;
     if (name === "subagent" && noDelegation)
       throw new Error(`You cannot delegate: ${noDelegation}. Do the work yourself.`);
-    throw new Error(`You have no tool "${name}". Your tools: ${this.names.join(", ") || "none"}.`);
+    throw new Error(`You have no tool "${name}". Your tools: ${[...tools.keys()].join(", ") || "none"}.`);
   }
 
   /** A tool's failure is a result that the model reads. It rejects only with a suspension, or on a full disk. */
   async execute(call: ToolCall, position: string): Promise<ToolResult> {
     const { context } = this;
-    const { run, oversight } = context;
+    const { run, task, transcript, oversight } = context;
     try {
+      // An MCP call has no trace by which to tell what came of it, and its server may be gone by now.
+      if (transcript.entries.some((entry) => entry.kind === "intent" && entry.fingerprint === position)) {
+        await run.writer.warn(
+          `"${task.options.label}" was cut off in a call of ${call.name}, whose outcome is unknown.`,
+        );
+        throw new Error(`stepflow was interrupted during this call. ${OUTCOME_UNKNOWN}`);
+      }
       const tool = this.find(call.name);
       const input = parseInput(tool, call);
       if (tool.changesFiles) await noteBaseline(context);
@@ -81,13 +81,9 @@ export class Toolbox {
     } catch (error) {
       oversight.signal.throwIfAborted();
       if (error instanceof Suspension || (isDiskFull(error) && systemCodeOf(error))) throw error;
-      if (!(error instanceof Refusal)) return { output: `Error: ${messageOf(error)}`, isError: true };
-      await run.writer.warn(`Refused an agent's ${call.name}: ${error.explanation}`);
-      const verdict = error.needsApproval ? "Refused, because it needs a person's approval" : "Denied";
-      return {
-        output: `${verdict}: ${error.message}. Do not work around this. Do without it, and say so in your answer.`,
-        isError: true,
-      };
+      const output =
+        error instanceof Refusal ? await reportRefusal(run, call.name, error) : `Error: ${messageOf(error)}`;
+      return { output, isError: true };
     }
   }
 }

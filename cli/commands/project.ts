@@ -4,7 +4,8 @@ import { print, printJson, say, showNotice } from "../terminal.js";
 import type { JsonFlag } from "./records.js";
 
 export function agents({ json }: JsonFlag): void {
-  const { roles, problems } = listRoles(process.cwd());
+  const { roles: listed, problems } = listRoles(process.cwd());
+  const roles = listed.map((role) => ({ ...role, tools: [...role.tools, ...(role.mcpTools ?? [])] }));
   for (const text of [...problems, ...roles.flatMap(({ warnings }) => warnings)]) showNotice({ kind: "warning", text });
   if (json)
     return printJson(
@@ -28,5 +29,7 @@ export async function save(run: string, name: string, { force }: { force?: boole
 
 export async function trust({ revoke = false }: { revoke?: boolean }): Promise<void> {
   const root = await trustProject(process.cwd(), !revoke);
-  say(`The config in ${root} can ${revoke ? "no longer" : "now"} set providers and permissions.`);
+  say(
+    `The config in ${root} can ${revoke ? "no longer" : "now"} set providers, permissions, MCP servers and coding CLIs.`,
+  );
 }

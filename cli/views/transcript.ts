@@ -1,7 +1,7 @@
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 import type { Outcome } from "../../protocol/work/calls.js";
 import type { ReplyPart, TranscriptEntry } from "../../protocol/work/transcript.js";
-import { formatUsage } from "../../protocol/work/usage.js";
+import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
 import { indent } from "./format.js";
 
 interface Part {
@@ -48,7 +48,9 @@ export function passagesOf(entries: TranscriptEntry[]): Passage[] {
         const parts = entry.parts.map((part) =>
           part.type === "tool-call" ? { type: part.type, text: `${part.name} ${part.input}` } : part,
         );
-        return [{ kind: "reply", title: `${entry.model} (${formatUsage(entry.usage)})`, parts }];
+        // A coding CLI counts its tokens only at the end of a turn.
+        const cost = tokensOf(entry.usage) > 0 ? ` (${formatUsage(entry.usage)})` : "";
+        return [{ kind: "reply", title: entry.model + cost, parts }];
       }
       case "tool":
         return passage(

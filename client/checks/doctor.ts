@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { findCli, howToInstall } from "../../agents/clis.js";
 import { resolveModel } from "../../agents/model-names.js";
 import { setUpModels } from "../../agents/providers.js";
 import { rolesIn } from "../../agents/role-names.js";
@@ -6,8 +7,10 @@ import { loadRoles } from "../../agents/roles.js";
 import { ensureEngine } from "../../engine/engine.js";
 import { checkNamespace } from "../../engine/requests.js";
 import { loadEngineSettings } from "../../engine/settings.js";
-import { loadConfig } from "../../project/config/config.js";
+import { type Config, loadConfig } from "../../project/config/config.js";
+import { wordsOf } from "../../project/config/programs.js";
 import { listSavedScripts } from "../../project/scripts/saved.js";
+import { onPath } from "../../project/system/programs.js";
 import { Git } from "../../project/workspace/git.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
@@ -47,9 +50,20 @@ const examineEngine: Examination = async (_cwd, notify) => {
 
 const examineConfig: Examination = (cwd) => verdict(loadConfig(cwd).warnings, "Every setting is valid");
 
+function examineCli(config: Config, name: string): Finding {
+  const cli = findCli(config, name);
+  const [program = ""] = wordsOf(cli);
+  if (!onPath(program)) throw new UsageError(`acp/${name}: there is no program ${program}. ${howToInstall(name, cli)}`);
+  return {
+    status: "ok",
+    text: `acp/${name}: its program is there. To try its login with one call: stepflow prompt hello`,
+  };
+}
+
 const examineModel: Examination = (cwd) => {
-  const { choice } = resolveModel(setUpModels(loadConfig(cwd).config, process.env));
-  if (choice) return examineProvider(choice);
+  const { config } = loadConfig(cwd);
+  const { choice } = resolveModel(setUpModels(config, process.env));
+  if (choice) return "cli" in choice ? examineCli(config, choice.cli) : examineProvider(choice);
   return { status: "error", text: `No model is set up, so only jobs and rehearsals can run. ${HOW_TO_SET_A_MODEL}` };
 };
 

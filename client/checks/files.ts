@@ -3,8 +3,8 @@ import { resolve, sep } from "node:path";
 import { resolveModel } from "../../agents/model-names.js";
 import { findRole, noSuchRole, rolesIn } from "../../agents/role-names.js";
 import { loadRoleFile, loadRoles, ROLE_FILE, roleFolders } from "../../agents/roles.js";
-import { resolveTools } from "../../agents/tool-names.js";
-import { loadConfig } from "../../project/config/config.js";
+import { resolveTools, withMcpServers } from "../../agents/tool-names.js";
+import { loadConfig, mcpServerNames } from "../../project/config/config.js";
 import { displayPath, isInside } from "../../project/paths.js";
 import { CompileError } from "../../project/scripts/compile.js";
 import { type Remark, reviewScript } from "../../project/scripts/review.js";
@@ -54,6 +54,7 @@ class Checker {
   private readonly cwd: string;
   private readonly roles: Role[];
   private readonly models: ModelSetup;
+  private readonly mcpServers: string[];
 
   constructor(cwd: string, notify: Notify) {
     const { config, warnings } = loadConfig(cwd);
@@ -61,13 +62,14 @@ class Checker {
     this.cwd = cwd;
     this.roles = rolesIn(loadRoles(cwd).roles);
     this.models = modelsIfAny(config, notify);
+    this.mcpServers = mcpServerNames(config);
   }
 
   checkRole(path: string): void {
     const problems = this.begin(path, "role");
     if (!problems) return;
     try {
-      const role = loadRoleFile(path, "project");
+      const role = withMcpServers(loadRoleFile(path, "project"), this.mcpServers);
       const lines = readUserText(path).split("\n");
       const { warning } = resolveModel(this.models, role.model);
       for (const text of [...role.warnings, ...(warning ? [warning] : [])]) {
@@ -122,7 +124,7 @@ class Checker {
       case "model":
         return found("warning", resolveModel(this.models, text).warning);
       case "tool":
-        return found("warning", ...resolveTools([text]).warnings);
+        return found("warning", ...withMcpServers(resolveTools([text]), this.mcpServers).warnings);
       case "script":
       case "scriptPath":
         try {

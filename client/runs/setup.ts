@@ -1,7 +1,7 @@
 import { relative, resolve } from "node:path";
 import { setUpModels } from "../../agents/providers.js";
 import { loadRoles } from "../../agents/roles.js";
-import { type Config, loadConfig } from "../../project/config/config.js";
+import { type Config, loadConfig, mcpServerNames } from "../../project/config/config.js";
 import { isTrusted } from "../../project/config/trust.js";
 import { readInstructions } from "../../project/instructions.js";
 import { projectRoot } from "../../project/paths.js";
@@ -64,6 +64,7 @@ export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolea
         ? modelsIfAny(config, notify)
         : setUpModels(config, process.env, options.model),
     roles,
+    mcpServers: mcpServerNames(config),
     delegation: delegationOf(config, root),
     instructions: readInstructions(cwd),
   };
@@ -71,7 +72,7 @@ export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolea
 }
 
 /**
- * A run keeps its own roles and model. It gains those that it lacked, and the providers' present addresses. A session has
+ * A run keeps its own roles and model. It gains those that it lacked, and the present providers and MCP servers. A session has
  * no finished calls to keep valid, so it takes all but its model, limits and preset from the files as they are now.
  */
 export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notify): Setup {
@@ -91,5 +92,6 @@ export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notif
   }
   const newRoles = now.roles.filter(({ name }) => !setup.roles.some((role) => role.name === name));
   const aliases = { ...now.models.aliases, ...setup.models.aliases };
-  return withOptions({ ...setup, roles: [...setup.roles, ...newRoles], models: { ...now.models, aliases } }, options);
+  const roles = [...setup.roles, ...newRoles];
+  return withOptions({ ...setup, roles, mcpServers: now.mcpServers, models: { ...now.models, aliases } }, options);
 }

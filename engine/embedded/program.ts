@@ -1,27 +1,13 @@
-import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { stepflowHome } from "../../project/paths.js";
+import { isProgram, onPath } from "../../project/system/programs.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { EngineSettings } from "../settings.js";
 import { download, installFromConda } from "./install.js";
 
 const CONDA_PROGRAMS = ["micromamba", "mamba", "conda"];
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-function onPath(name: string): string | undefined {
-  const folders = (process.env["PATH"] ?? "").split(delimiter).filter(Boolean);
-  return folders.map((folder) => resolve(folder, name)).find(isProgram);
-}
 
 /** The `temporal` program: the configured one, else from PATH, stepflow's cache, conda-forge or Temporal's download. */
 export async function findProgram(

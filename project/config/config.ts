@@ -2,15 +2,28 @@ import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import { z } from "zod";
+import { isRecord } from "../../protocol/json.js";
 import { CONFIRMATIONS, DELEGATION_MODES } from "../../protocol/setup/delegation.js";
-import { MODEL_APIS, type ModelApi } from "../../protocol/setup/models.js";
+import { CLI_PROVIDER, MODEL_APIS, type ModelApi } from "../../protocol/setup/models.js";
 import { PERMISSION_PRESETS } from "../../protocol/setup/permissions.js";
 import { projectRoot } from "../paths.js";
-import { oneOf, readSettingsFile, resolveSettings, type SettingsFile, text, wholeNumber } from "./settings-file.js";
+import { cliSchema, mcpServerSchema } from "./programs.js";
+import {
+  oneOf,
+  readSettingsFile,
+  resolveSettings,
+  type SettingsFile,
+  table,
+  text,
+  trueOrFalse,
+  variableName,
+  webAddress,
+  wholeNumber,
+} from "./settings-file.js";
 import { isTrusted } from "./trust.js";
 
 /** Tables that decide where keys are sent and what may run, so a cloned repository must not set them unasked. */
-const TRUSTED_TABLES = ["providers", "permissions"];
+const TRUSTED_TABLES = ["providers", "permissions", "mcp_servers", "acp"];
 
 /** Other tools' names for the same wire formats. */
 const API_SPELLINGS: Record<string, ModelApi> = {
@@ -20,7 +33,6 @@ const API_SPELLINGS: Record<string, ModelApi> = {
   "google-generative-ai": "google",
 };
 
-const table = { error: "must be a table" };
 const patterns = z.array(text, { error: 'must be a list of command patterns, such as ["npm test *"]' }).default([]);
 
 export const concurrencySchema = wholeNumber(1, 64);
@@ -28,8 +40,8 @@ export const concurrencySchema = wholeNumber(1, 64);
 const providerSchema = z.strictObject(
   {
     api: z.preprocess((api) => API_SPELLINGS[String(api)] ?? api, oneOf(MODEL_APIS)).optional(),
-    base_url: z.url({ protocol: /^https?$/, error: "must be an http:// or https:// address" }).optional(),
-    api_key_env: text.regex(/^[A-Za-z_]\w*$/, { error: "must be the name of a variable, not the key" }).optional(),
+    base_url: webAddress.optional(),
+    api_key_env: variableName.optional(),
     context_window: wholeNumber(1000, 100_000_000).optional(),
   },
   table,
@@ -59,7 +71,7 @@ const configSchema = z.object({
   subagent: z
     .strictObject(
       {
-        background: z.boolean({ error: "must be true or false" }).default(true),
+        background: trueOrFalse.default(true),
         idle_timeout_secs: wholeNumber(1, 86_400).default(600),
       },
       table,
@@ -67,6 +79,8 @@ const configSchema = z.object({
     .prefault({}),
   models: z.record(z.string(), text, table).default({}),
   providers: z.record(z.string(), providerSchema, table).default({}),
+  mcp_servers: z.record(z.string(), mcpServerSchema, table).default({}),
+  acp: z.record(z.string(), cliSchema, table).default({}),
   permissions: z
     .strictObject(
       { preset: oneOf(PERMISSION_PRESETS).default("approve-for-me"), allow: patterns, deny: patterns },
@@ -81,14 +95,26 @@ function readConfigFile(base: string): SettingsFile {
   return readSettingsFile(join(base, ".stepcode", "config.toml"), parseToml);
 }
 
+/** Removes what only a trusted project may set, and names it. To choose a CLI as a model is to launch it. */
+function withhold({ values }: SettingsFile): string[] {
+  const models = isRecord(values["models"]) ? values["models"] : {};
+  const tables = TRUSTED_TABLES.filter((name) => name in values);
+  const clis = Object.keys(models).filter((name) => String(models[name]).startsWith(`${CLI_PROVIDER}/`));
+  for (const name of tables) Reflect.deleteProperty(values, name);
+  for (const name of clis) Reflect.deleteProperty(models, name);
+  return [...tables.map((name) => `[${name}]`), ...clis.map((name) => `models.${name}`)];
+}
+
+export function mcpServerNames({ mcp_servers: servers }: Config): string[] {
+  return Object.keys(servers).filter((name) => servers[name]?.enabled);
+}
+
 /** The user's config, overridden key by key by the project's. */
 export function loadConfig(cwd: string): { config: Config; warnings: string[] } {
   const root = projectRoot(cwd);
   const user = readConfigFile(homedir());
   const project = readConfigFile(root);
-  const withheld =
-    project.path === user.path || isTrusted(root) ? [] : TRUSTED_TABLES.filter((name) => name in project.values);
-  for (const name of withheld) Reflect.deleteProperty(project.values, name);
+  const withheld = project.path === user.path || isTrusted(root) ? [] : withhold(project);
 
   const { settings, warnings } = resolveSettings(configSchema, [user, project]);
   for (const [name, model] of Object.entries(settings.models)) {
@@ -99,7 +125,7 @@ export function loadConfig(cwd: string): { config: Config; warnings: string[] } 
       warnings.push(`config.toml: models.${name} has no effect. Write its model as provider/id.`);
   }
   for (const name of withheld) {
-    warnings.push(`${project.path}: [${name}] has no effect until you run \`stepflow trust\` in this project.`);
+    warnings.push(`${project.path}: ${name} has no effect until you run \`stepflow trust\` in this project.`);
   }
   return { config: settings, warnings };
 }

@@ -18,7 +18,11 @@ export function oneOf<const T extends readonly string[]>(choices: T): z.ZodType<
   return z.enum(choices, { error: `must be one of ${choices.join(", ")}` });
 }
 
+export const table = { error: "must be a table" };
 export const text = z.string({ error: "must be text" }).min(1, { error: "must not be empty" });
+export const trueOrFalse = z.boolean({ error: "must be true or false" });
+export const webAddress = z.url({ protocol: /^https?$/, error: "must be an http:// or https:// address" });
+export const variableName = text.regex(/^[A-Za-z_]\w*$/, { error: "must be the name of a variable, not the key" });
 
 /** A file that is missing or empty sets nothing. */
 export function readSettingsFile(path: string, parse: (text: string) => unknown): SettingsFile {

@@ -66,6 +66,8 @@ export interface Setup {
   models: ModelSetup;
   /** The one that wins first, where several have the same name. */
   roles: Role[];
+  /** Only their names: how each is reached may hold secrets, so a worker reads that from the config. */
+  mcpServers?: string[];
   delegation: Delegation;
   /** The project's AGENTS.md or CLAUDE.md. */
   instructions?: string;

@@ -16,11 +16,20 @@ export interface ModelChoice {
   id: string;
 }
 
+/** `acp/<name>` hands agents to a coding CLI. */
+export const CLI_PROVIDER = "acp";
+
+export interface CliChoice {
+  cli: string;
+}
+
 export interface ModelSetup {
   /** The run's model as `provider/id`, if there is one. */
   default?: string;
   /** The providers that are set up. */
   providers: Provider[];
+  /** Only their names: how each is started may hold secrets, so a worker reads that from the config. */
+  clis?: string[];
   aliases: Record<string, string>;
   /** Every variable that may hold a provider's key. Commands do not inherit them. */
   keyVariables: string[];
@@ -28,4 +37,4 @@ export interface ModelSetup {
 
 export const HOW_TO_SET_A_MODEL =
   "To set one, export ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or STEP_API_KEY, " +
-  "or name a local one with STEPFLOW_MODEL=ollama/<id>.";
+  "name a local one with STEPFLOW_MODEL=ollama/<id>, or a coding CLI with STEPFLOW_MODEL=acp/<name>.";

@@ -7,7 +7,7 @@ export type ApprovalPolicy = (typeof APPROVAL_POLICIES)[number];
 export interface Permissions {
   preset: PermissionPreset;
   onApproval: ApprovalPolicy;
-  /** Command patterns. `deny` wins. */
+  /** Patterns of commands, MCP tools and web addresses. `deny` wins. */
   allow: string[];
   deny: string[];
 }

@@ -1,10 +1,10 @@
 const READ_TOOLS = ["read_file", "find_files", "search_files", "list_directory"] as const;
-export const TOOL_NAMES = [...READ_TOOLS, "write_file", "edit_file", "run_command", "subagent"] as const;
+export const TOOL_NAMES = [...READ_TOOLS, "write_file", "edit_file", "run_command", "web_fetch", "subagent"] as const;
 export type ToolName = (typeof TOOL_NAMES)[number];
 
-export const TOOL_PROFILES: Record<string, readonly ToolName[]> = {
+export const TOOL_PROFILES: Record<string, readonly string[]> = {
   planner: READ_TOOLS,
-  developer: TOOL_NAMES,
+  developer: ["*"],
   qa: [...READ_TOOLS, "run_command"],
 };
 
@@ -25,6 +25,9 @@ export interface Role {
   onlyCommands?: string[];
   /** Command patterns that the role may never run. */
   deniedCommands?: string[];
+  /** Patterns of the MCP tools that it has, and of those among them that it has not. */
+  mcpTools?: string[];
+  deniedMcpTools?: string[];
   model?: string;
   effort?: string;
   maxTurns?: number;

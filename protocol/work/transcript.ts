@@ -10,6 +10,11 @@ export interface ToolCall {
   input: string;
 }
 
+export interface ToolResult {
+  output: string;
+  isError: boolean;
+}
+
 /** `metadata` is the provider's own, such as a reasoning signature, and goes back to it unchanged. */
 export type ReplyPart = ({ type: "text" | "reasoning"; text: string } | ToolCall) & {
   metadata?: Record<string, JsonObject>;
@@ -26,7 +31,16 @@ export interface Reply {
 
 /** Why stepflow spoke to the agent. A `message` comes while it works, and a `follow-up` after it has ended. */
 export type NoteReason =
-  "repair" | "continue" | "empty" | "step-limit" | "retry" | "message" | "follow-up" | "notification";
+  | "repair"
+  | "continue"
+  | "empty"
+  | "step-limit"
+  | "retry"
+  | "interrupted"
+  | "refusal"
+  | "message"
+  | "follow-up"
+  | "notification";
 
 /** A `start` or a `launch` begins the task anew: of what came before it, only the cost still counts. */
 export type TranscriptEntry =
@@ -35,14 +49,16 @@ export type TranscriptEntry =
   | Reply
   /** What a tool was about to do, so that after a crash it can tell whether it did. */
   | { kind: "intent"; fingerprint: string }
-  | { kind: "tool"; callId: string; name: string; output: string; isError: boolean }
+  | ({ kind: "tool"; callId: string; name: string } & ToolResult)
+  /** A coding CLI is about to be prompted, in this session of its own. */
+  | { kind: "turn"; model: string; session: string }
   /** `order` is the id of the order or follow-up that brought it. */
   | { kind: "note"; reason: NoteReason; text: string; order?: string }
   /** The model is given this summary in place of the steps before it. */
   | { kind: "compaction"; summary: string; usage: Usage }
   /** The workspace's fingerprint before the task first touched it. `null` if it is too large to take one. */
   | { kind: "baseline"; fingerprint: string | null }
-  /** What a run has cost the session that started it. */
+  /** A cost that is no one reply's: that of a coding CLI's turn, or of a run to the session that started it. */
   | { kind: "spending"; usage: Usage }
   | { kind: "end"; pass: number; outcome: Outcome; followUp?: string };
 

@@ -3,7 +3,14 @@ import { build } from "esbuild";
 import { replacing } from "./replacements.js";
 
 /** They are large and seldom needed, or read files from beside their own. */
-const LOADED_AS_THEY_ARE = ["@temporalio/*", "@earendil-works/pi-tui", "@pydantic/genai-prices", "open", "sucrase"];
+const LOADED_AS_THEY_ARE = [
+  "@temporalio/*",
+  "@modelcontextprotocol/*",
+  "@earendil-works/pi-tui",
+  "@pydantic/genai-prices",
+  "open",
+  "sucrase",
+];
 
 /** Replaces each process's entry point with a few chunks, which load in half the time of the modules in them. */
 export async function packEntries(dist) {

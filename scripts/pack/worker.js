@@ -13,6 +13,9 @@ import { SDK_EDITS } from "./sdk-edits.js";
 const sdk = dirname(createRequire(import.meta.url).resolve("@temporalio/worker"));
 const STREAMS = fileURLToPath(new URL("streams.js", import.meta.url));
 
+/** Few runs need them, so they are loaded from where they are installed, when they are first used. */
+const UNPACKED = /^(@modelcontextprotocol\/|@agentclientprotocol\/|ipaddr\.js$)/;
+
 /** Fails the build if a new version of the SDK lacks a text. */
 function edit({ path }) {
   let contents = readFileSync(path, "utf8");
@@ -33,6 +36,10 @@ function slimming(sdkFolders) {
       packer.onLoad({ filter: /\/(@ai-sdk|eventsource-parser)\/.*js$|models\/transport\.js$/ }, ({ path }) => ({
         contents: `import { ReadableStream, TextDecoderStream, TransformStream } from ${JSON.stringify(STREAMS)};
           ${readFileSync(path, "utf8")}`,
+      }));
+      packer.onResolve({ filter: UNPACKED }, ({ path }) => ({ path, namespace: "unpacked" }));
+      packer.onLoad({ filter: /./, namespace: "unpacked" }, ({ path }) => ({
+        contents: `module.exports = require("node:module").createRequire(import.meta.url)(${JSON.stringify(path)});`,
       }));
       packer.onResolve({ filter: /\.node$/ }, ({ path }) => ({
         path: join("@temporalio/core-bridge", path),

@@ -1,0 +1,57 @@
+import { defang } from "../../protocol/sessions/markup.js";
+import { headline } from "../../protocol/text.js";
+import { type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
+
+const RETOLD_CHARS = 40_000;
+
+export const INTERRUPTED =
+  "Your turn was interrupted. Keep the work that is done. Check whether your last step took effect, do it again only if it did not, and finish the task.";
+
+/** The CLI's session that holds all of the conversation, if one does. */
+export function sessionOf(conversation: TranscriptEntry[], model: string): string | undefined {
+  const last = conversation.findLast(
+    (entry) => entry.kind === "turn" || (entry.kind === "reply" && entry.model !== model),
+  );
+  return last?.kind === "turn" && last.model === model ? last.session : undefined;
+}
+
+/** Whether the last turn came to no end, and the agent has been told nothing since its last step. */
+export function isCutShort(conversation: TranscriptEntry[]): boolean {
+  const last = conversation.findLast(
+    ({ kind }) => kind === "turn" || kind === "tool" || kind === "reply" || kind === "note",
+  );
+  const sinceReply = conversation.slice(conversation.findLastIndex(({ kind }) => kind === "reply") + 1);
+  const isTold = sinceReply.some((entry) => entry.kind === "note" && entry.reason === "interrupted");
+  return (last?.kind === "turn" || last?.kind === "tool") && !isTold;
+}
+
+function retell(entry: TranscriptEntry): string[] {
+  if (entry.kind === "note") return [`You were told: ${entry.text}`];
+  if (entry.kind === "tool")
+    return [`${entry.isError ? "It failed" : "It gave"}: ${defang(headline(entry.output, 400))}`];
+  if (entry.kind !== "reply") return [];
+  const calls = toolCallsOf(entry).map(({ name, input }) => `You called: ${name} ${headline(input, 400)}`);
+  return [...(textOf(entry) ? [`You said: ${textOf(entry)}`] : []), ...calls];
+}
+
+/**
+ * The next prompt. A session has heard all that came before its own last reply. One that has given none may have heard
+ * nothing, so it is told everything: who it is, its task, and the steps of any session before it.
+ */
+export function promptFor(conversation: TranscriptEntry[], system: string, session: string): string {
+  const repliedAt = conversation.findLastIndex(({ kind }) => kind === "reply");
+  const [before, since] = [conversation.slice(0, repliedAt + 1), conversation.slice(repliedAt + 1)];
+  const news = since.flatMap((entry) => (entry.kind === "note" ? [entry.text] : []));
+  if (before.some((entry) => entry.kind === "turn" && entry.session === session)) return news.join("\n\n");
+  const [start] = conversation;
+  const steps = [...before, ...since.filter(({ kind }) => kind === "tool")].flatMap(retell).join("\n");
+  const cut = steps.length > RETOLD_CHARS ? "[Earlier steps are left out.]\n" : "";
+  return [
+    system,
+    start?.kind === "start" && start.prompt !== "" && `# Your task\n\n${start.prompt}`,
+    steps !== "" && `# What has happened so far\n\n${cut}${steps.slice(-RETOLD_CHARS)}`,
+    news.length > 0 && `# Now\n\n${news.join("\n\n")}`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,149 @@
+import { EventEmitter, once } from "node:events";
+import { Readable, Writable } from "node:stream";
+import { setImmediate as nextTick, setTimeout as sleep } from "node:timers/promises";
+import {
+  type AgentCapabilities,
+  client,
+  ndJsonStream,
+  PROTOCOL_VERSION,
+  type PromptResponse,
+  type RequestPermissionRequest,
+  type RequestPermissionResponse,
+  type SessionModeState,
+  type SessionUpdate,
+  type ToolCallUpdate,
+} from "@agentclientprotocol/sdk/unstable";
+import { packageInfo } from "../../project/paths.js";
+import { messageOf } from "../../protocol/errors.js";
+import type { CliProcess } from "./process.js";
+
+/** Some CLIs replay a loaded session only after they have said that it is loaded. */
+const REPLAY_PAUSE_MS = 300;
+/** For its last words to arrive, where something that it started keeps its output open. */
+const AFTER_EXIT_MS = 200;
+
+export type Verdict = "allow" | "reject" | "cancel";
+
+export type CliEvent =
+  | { kind: "update"; update: SessionUpdate }
+  | { kind: "request"; toolCall: ToolCallUpdate; answer: (verdict: Verdict) => void }
+  | { kind: "end"; response: PromptResponse }
+  | { kind: "failure"; error: unknown };
+
+/** It never grants "always", after which the CLI would stop asking. */
+function outcomeOf(verdict: Verdict, { options }: RequestPermissionRequest): RequestPermissionResponse {
+  const kinds = { allow: ["allow_once"], reject: ["reject_once", "reject_always"], cancel: [] }[verdict];
+  const [option] = kinds.flatMap((wanted) => options.filter(({ kind }) => kind === wanted));
+  return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
+}
+
+/** One session of a coding CLI. All that the CLI says waits in one queue, so it may go on while its agent is suspended. */
+export class Connection {
+  readonly process: CliProcess;
+  session = "";
+  private readonly link: ReturnType<ReturnType<typeof client>["connect"]>;
+  private readonly events: CliEvent[] = [];
+  private readonly arrivals = new EventEmitter();
+  private capabilities: AgentCapabilities = {};
+
+  constructor(process: CliProcess) {
+    this.process = process;
+    const { stdin, stdout } = process.child;
+    this.link = client({ name: packageInfo().name })
+      .onNotification("session/update", ({ params: { sessionId, update } }) => {
+        if (sessionId === this.session) this.add({ kind: "update", update });
+      })
+      .onRequest("session/request_permission", async ({ params }) => {
+        const verdict = await new Promise<Verdict>((answer) =>
+          this.add({ kind: "request", toolCall: params.toolCall, answer }),
+        );
+        return outcomeOf(verdict, params);
+      })
+      .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout) as ReadableStream<Uint8Array>));
+    void process.exited.then(() => sleep(AFTER_EXIT_MS)).then(() => this.link.close());
+  }
+
+  get isClosed(): boolean {
+    return this.link.signal.aborted;
+  }
+
+  get canContinue(): boolean {
+    return Boolean(this.capabilities.sessionCapabilities?.resume ?? this.capabilities.loadSession);
+  }
+
+  /** Continues the `earlier` session, or else begins one. Gives the reason if the earlier one is lost. */
+  async open(cwd: string, mode: string | undefined, earlier: string | undefined): Promise<string | undefined> {
+    const { agent } = this.link;
+    const { name, version } = packageInfo();
+    const greeting = await agent.request("initialize", {
+      protocolVersion: PROTOCOL_VERSION,
+      clientInfo: { name, version },
+    });
+    if (greeting.protocolVersion !== PROTOCOL_VERSION)
+      throw new Error(
+        `it speaks version ${greeting.protocolVersion} of the protocol, and stepflow version ${PROTOCOL_VERSION}`,
+      );
+    this.capabilities = greeting.agentCapabilities ?? {};
+    const continued = earlier === undefined ? undefined : await this.continue(cwd, earlier).catch(messageOf);
+    const { sessionId, modes } =
+      typeof continued === "object" ? continued : await agent.request("session/new", { cwd, mcpServers: [] });
+    this.session = sessionId;
+    if (mode !== undefined && modes?.currentModeId !== mode)
+      await agent.request("session/set_mode", { sessionId, modeId: mode });
+    return typeof continued === "string" ? continued : undefined;
+  }
+
+  /** Begins a turn, whose last event is an `end` or a `failure`. */
+  prompt(text: string): void {
+    const ended = this.link.agent.request("session/prompt", {
+      sessionId: this.session,
+      prompt: [{ type: "text", text }],
+    });
+    void ended
+      .then(
+        (response): CliEvent => ({ kind: "end", response }),
+        (error: unknown): CliEvent => ({ kind: "failure", error }),
+      )
+      // The SDK settles a request before it has handled the notifications that came with the response.
+      .then(async (event) => this.add(await nextTick(event)));
+  }
+
+  cancel(): void {
+    this.link.agent.notify("session/cancel", { sessionId: this.session }).catch(() => undefined);
+  }
+
+  /** The oldest event, which stays until it is dropped. */
+  async peek(signal: AbortSignal): Promise<CliEvent> {
+    signal.throwIfAborted();
+    if (this.events.length === 0) await once(this.arrivals, "event", { signal });
+    return this.events[0] as CliEvent;
+  }
+
+  drop(): void {
+    this.events.shift();
+  }
+
+  private add(event: CliEvent): void {
+    this.events.push(event);
+    this.arrivals.emit("event");
+  }
+
+  private async continue(
+    cwd: string,
+    sessionId: string,
+  ): Promise<{ sessionId: string; modes?: SessionModeState | null }> {
+    if (!this.canContinue) throw new Error("it offers neither session/resume nor session/load");
+    const { agent } = this.link;
+    const params = { sessionId, cwd, mcpServers: [] };
+    if (this.capabilities.sessionCapabilities?.resume)
+      return { ...(await agent.request("session/resume", params)), sessionId };
+    this.session = sessionId;
+    try {
+      return { ...(await agent.request("session/load", params)), sessionId };
+    } finally {
+      // What it replays is in the transcript already.
+      do await sleep(REPLAY_PAUSE_MS);
+      while (this.events.splice(0).length > 0);
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import type { ToolCall } from "../../protocol/work/transcript.js";
+import type { Agent, Driver } from "../agent/driver.js";
+import { ModelFailure } from "../models/failure.js";
+import { Suspension } from "../tasks/oversight.js";
+import { noteBaseline } from "../tasks/task.js";
+import { INTERRUPTED, isCutShort, promptFor } from "./briefing.js";
+import { classifyCliFailure } from "./failure.js";
+import { startCli } from "./start.js";
+import { NO_RESULT } from "./steps.js";
+import { type Cli, Turn } from "./turn.js";
+
+const MAX_TRIES = 3;
+/** An agent that waits holds no slot, so nothing else bounds the number of their processes. */
+const MAX_WAITING = 16;
+
+/** By task, the turns that wait for a person's approval, and how long the transcript was then. */
+const waiting = new Map<string, { cli: Cli; turn: Turn; entries: number }>();
+
+/** A coding CLI calls its own model and runs its own tools. stepflow records what it does, and judges what it asks. */
+export class CliDriver implements Driver {
+  private readonly agent: Agent;
+  private readonly name: string;
+  private cli: Cli | undefined;
+  /** The turn that has not ended. */
+  private turn: Turn | undefined;
+  private isWaiting = false;
+  private failures = 0;
+
+  constructor(agent: Agent, name: string) {
+    this.agent = agent;
+    this.name = name;
+    const held = waiting.get(agent.task.id);
+    waiting.delete(agent.task.id);
+    // It may have been killed meanwhile, or another of a fleet's hands may have gone on with the task.
+    if (!held || held.cli.connection.isClosed || held.entries !== agent.transcript.entries.length) return;
+    ({ cli: this.cli, turn: this.turn } = held);
+    this.isWaiting = true;
+  }
+
+  async ask(withTools: boolean): Promise<void> {
+    const { agent } = this;
+    const { transcript } = agent;
+    await noteBaseline(agent);
+    try {
+      this.cli ??= await startCli(agent, this.name);
+    } catch (error) {
+      return this.tryAgainAfter(error);
+    }
+    const { model, connection } = this.cli;
+    if (isCutShort(transcript.conversation))
+      await transcript.add({ kind: "note", reason: "interrupted", text: INTERRUPTED });
+    const prompt = promptFor(transcript.conversation, agent.system, connection.session);
+    await transcript.add({ kind: "turn", model, session: connection.session });
+    this.turn = new Turn(this.cli, withTools);
+    connection.prompt(prompt);
+    await this.follow(this.cli, this.turn);
+  }
+
+  finishCall(call: ToolCall): Promise<void> {
+    return this.cli && this.turn ? this.follow(this.cli, this.turn) : this.agent.transcript.addResult(call, NO_RESULT);
+  }
+
+  async close(): Promise<void> {
+    const { cli, turn, agent } = this;
+    this.cli = undefined;
+    this.turn = undefined;
+    for (const [task, held] of waiting) if (held.cli.connection.isClosed) waiting.delete(task);
+    if (cli && turn && this.isWaiting && (waiting.size < MAX_WAITING || !cli.connection.canContinue))
+      waiting.set(agent.task.id, { cli, turn, entries: agent.transcript.entries.length });
+    else await cli?.connection.process.end(turn ? "at once" : "gently");
+  }
+
+  private async follow(cli: Cli, turn: Turn): Promise<void> {
+    this.isWaiting = false;
+    const failed = await turn.follow(this.agent).catch((error: unknown) => {
+      this.isWaiting = error instanceof Suspension && error.wait.reason === "approval";
+      throw error;
+    });
+    this.turn = undefined;
+    if (failed) await this.tryAgainAfter(await classifyCliFailure(failed.error, cli.model, cli.connection));
+    else this.failures = 0;
+  }
+
+  /** The loop asks again, and a CLI that has exited is started again for that. */
+  private async tryAgainAfter(error: unknown): Promise<void> {
+    const { run, oversight } = this.agent;
+    oversight.signal.throwIfAborted();
+    if (!(error instanceof ModelFailure) || error.kind !== "transient" || ++this.failures >= MAX_TRIES) throw error;
+    await run.writer.warn(`${error.message} Trying again.`);
+    if (this.cli?.connection.isClosed) await this.close();
+  }
+}

@@ -1,0 +1,62 @@
+import { type ChildProcessByStdio, spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync } from "node:fs";
+import type { Readable, Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type CliSettings, howToInstall } from "../../agents/clis.js";
+import { type JobFolder, killJobs, launchOf } from "../../project/jobs.js";
+import { writeJson } from "../../project/system/files.js";
+import { identify } from "../../project/system/processes.js";
+import { messageOf } from "../../protocol/errors.js";
+import { endWithWorker, lastWords, prepareHelper } from "../jobs/helpers.js";
+import { ModelFailure } from "../models/failure.js";
+import type { TaskContext } from "../tasks/task.js";
+
+/** Time to save its session, once its input has closed. */
+const FAREWELL_MS = 2000;
+
+type Child = ChildProcessByStdio<Writable, Readable, null>;
+
+/** One agent's own process of a coding CLI. */
+export class CliProcess {
+  readonly child: Child;
+  readonly exited: Promise<void>;
+  private readonly job: JobFolder;
+
+  private constructor(child: Child, job: JobFolder) {
+    this.child = child;
+    this.job = job;
+    const forget = endWithWorker(child.pid ?? 0);
+    this.exited = new Promise<void>((resolve) => child.once("exit", () => resolve())).then(forget);
+    // Its exit says more than the broken pipe.
+    child.stdin.on("error", () => undefined);
+  }
+
+  static async start({ run, task, workspace }: TaskContext, name: string, settings: CliSettings): Promise<CliProcess> {
+    const job = run.folder.job(task.id, "cli");
+    const { command, args, env, stderr } = await prepareHelper(job, run.setup, settings);
+    const child = spawn(command, args, { cwd: workspace.cwd, env, detached: true, stdio: ["pipe", "pipe", stderr] });
+    closeSync(stderr);
+    await once(child, "spawn").catch((error: unknown) => {
+      throw new ModelFailure(
+        "unusable",
+        `Cannot start acp/${name} (${messageOf(error)}). ${howToInstall(name, settings)}`,
+      );
+    });
+    const started = new CliProcess(child as Child, job);
+    const identity = identify(child.pid ?? 0);
+    if (identity) await writeJson(job.launchPath, launchOf(identity));
+    return started;
+  }
+
+  lastWords(): Promise<string> {
+    return lastWords(this.job);
+  }
+
+  /** Ends it, and all that it has started. `at once` is for one that is in the middle of a turn. */
+  async end(how: "gently" | "at once"): Promise<void> {
+    this.child.stdin.end();
+    if (how === "gently") await Promise.race([this.exited, sleep(FAREWELL_MS)]);
+    await killJobs([this.job]);
+  }
+}

@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type CliSettings, findCli } from "../../agents/clis.js";
+import { loadConfig } from "../../project/config/config.js";
+import { messageOf } from "../../protocol/errors.js";
+import { CLI_PROVIDER } from "../../protocol/setup/models.js";
+import type { Agent } from "../agent/driver.js";
+import { ModelFailure } from "../models/failure.js";
+import { withoutStalling } from "../tasks/oversight.js";
+import { sessionOf } from "./briefing.js";
+import { classifyCliFailure } from "./failure.js";
+import { Meter } from "./meter.js";
+import { CliProcess } from "./process.js";
+import type { Cli } from "./turn.js";
+
+const START_LIMIT_SECS = 120;
+
+/** The CLIs that have opened a session in this worker, whose failure to do so again is no fault of their settings. */
+const proven = new Set<string>();
+
+function settingsOf({ run }: Agent, name: string): CliSettings {
+  try {
+    return findCli(loadConfig(run.cwd).config, name);
+  } catch (error) {
+    throw new ModelFailure("unusable", messageOf(error));
+  }
+}
+
+async function overdue(): Promise<never> {
+  await sleep(START_LIMIT_SECS * 1000, undefined, { ref: false });
+  throw new Error(`nothing in ${START_LIMIT_SECS} s. Does its command start it in ACP mode?`);
+}
+
+/** Starts the CLI, in the agent's earlier session if it can. */
+export async function startCli(agent: Agent, name: string): Promise<Cli> {
+  const { run, task, transcript, workspace, oversight } = agent;
+  const model = `${CLI_PROVIDER}/${name}`;
+  const settings = settingsOf(agent, name);
+  const { Connection } = await import("./connection.js");
+  const connection = new Connection(await CliProcess.start(agent, name, settings));
+  try {
+    const opening = connection.open(workspace.cwd, settings.mode, sessionOf(transcript.conversation, model));
+    const loss = await withoutStalling(oversight, Promise.race([opening, overdue()]));
+    proven.add(name);
+    if (loss !== undefined) {
+      const cause = `${model} cannot continue its session: ${loss.replace(/\.$/, "")}`;
+      await run.writer.warn(`"${task.options.label}" starts again, and is told of its steps so far. ${cause}.`);
+    }
+    return { model, settings, connection, meter: new Meter(transcript.conversation, connection.session) };
+  } catch (error) {
+    const failure = await classifyCliFailure(error, model, connection);
+    await connection.process.end("at once");
+    throw failure.kind === "transient" && !proven.has(name) ? new ModelFailure("unusable", failure.message) : failure;
+  }
+}

@@ -1,0 +1,133 @@
+import type { PromptResponse, SessionUpdate, StopReason, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
+import type { CliSettings } from "../../agents/clis.js";
+import type { Reply } from "../../protocol/work/transcript.js";
+import type { Agent } from "../agent/driver.js";
+import { ModelFailure } from "../models/failure.js";
+import { reportRefusal } from "../permissions/approval.js";
+import { Refusal } from "../permissions/guard.js";
+import { withoutStalling } from "../tasks/oversight.js";
+import type { CliEvent, Connection, Verdict } from "./connection.js";
+import type { Meter } from "./meter.js";
+import { judge } from "./requests.js";
+import { Steps } from "./steps.js";
+
+/** A CLI does not say how long its tool may take, so it gets as long as the longest command. */
+const TOOL_PATIENCE_MS = 3_600_000;
+
+const FINISHES: Partial<Record<StopReason, Reply["finish"]>> = {
+  max_tokens: "length",
+  max_turn_requests: "length",
+  refusal: "refused",
+};
+
+/** A CLI that has been started for one agent. */
+export interface Cli {
+  model: string;
+  settings: CliSettings;
+  connection: Connection;
+  meter: Meter;
+}
+
+/** One prompt, and all that the CLI does until it replies. It outlasts a suspension, so each call is given the agent anew. */
+export class Turn {
+  private readonly cli: Cli;
+  private readonly withTools: boolean;
+  private readonly steps: Steps;
+  /** What the agent is still to be told of its last refused call. */
+  private refusal: string | undefined;
+  private isCancelled = false;
+  private drafted = { position: -1, chars: 0 };
+
+  constructor(cli: Cli, withTools: boolean) {
+    this.cli = cli;
+    this.withTools = withTools;
+    this.steps = new Steps(cli.model);
+  }
+
+  /** Records it to its end, and gives the CLI's error if it ended in one. */
+  async follow(agent: Agent): Promise<{ error: unknown } | undefined> {
+    const { transcript, oversight } = agent;
+    const { connection, meter } = this.cli;
+    for (;;) {
+      const event = await this.nextEvent(agent);
+      oversight.progress();
+      if (event.kind === "update") await this.takeUpdate(agent, event.update);
+      else if (event.kind === "request") event.answer(await this.decide(agent, event.toolCall));
+      else this.steps.close();
+      connection.drop();
+      const hasResult = await this.steps.write(transcript);
+      if (event.kind === "end") return this.finish(agent, event.response);
+      if (event.kind === "failure") {
+        const usage = meter.endTurn();
+        if (usage.inputTokens > 0) await transcript.add({ kind: "spending", usage });
+        return event;
+      }
+      if (hasResult && !this.isCancelled && this.mustStop(agent)) {
+        this.isCancelled = true;
+        connection.cancel();
+      }
+    }
+  }
+
+  private nextEvent({ oversight }: Agent): Promise<CliEvent> {
+    const next = this.cli.connection.peek(oversight.signal);
+    return this.steps.isUsingTool ? withoutStalling(oversight, next, TOOL_PATIENCE_MS) : next;
+  }
+
+  private mustStop({ run, transcript, rules }: Agent): boolean {
+    const steps = transcript.stint.filter(({ kind }) => kind === "reply").length;
+    const isPaused = this.cli.connection.canContinue && run.folder.manifest().paused !== undefined;
+    return !this.steps.isUsingTool && (steps >= rules.maxSteps || isPaused);
+  }
+
+  private async takeUpdate({ run, task, transcript }: Agent, update: SessionUpdate): Promise<void> {
+    const usage = update.sessionUpdate === "usage_update" && this.cli.meter.take(update);
+    if (usage) await transcript.add({ kind: "spending", usage });
+    this.steps.take(update);
+    if (!run.folder.isSession || update.sessionUpdate !== "agent_message_chunk") return;
+    const [position, { text }] = [transcript.entries.length, this.steps];
+    const draft = run.folder.draft(task.id, position);
+    if (position !== this.drafted.position) draft.begin();
+    draft.add(position === this.drafted.position ? text.slice(this.drafted.chars) : text);
+    this.drafted = { position, chars: text.length };
+  }
+
+  private async decide(agent: Agent, asked: ToolCallUpdate): Promise<Verdict> {
+    const call = this.steps.takeRequest(asked);
+    await this.steps.write(agent.transcript);
+    if (this.isCancelled) return "cancel";
+    try {
+      if (!this.withTools) throw new Refusal("the agent has no steps left", false);
+      await judge(agent, call, this.cli.settings);
+      return "allow";
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.refusal = await reportRefusal(agent.run, call.kind ?? "tool", error);
+      this.steps.refuse(call, this.refusal);
+      return "reject";
+    }
+  }
+
+  /** Only a turn that the agent itself has ended leaves a reply, which the loop may take for the answer. */
+  private async finish({ transcript }: Agent, { stopReason, usage: counted }: PromptResponse): Promise<undefined> {
+    const { model, meter } = this.cli;
+    const usage = meter.endTurn(counted);
+    // Some CLIs end the turn at a refusal, and none tells its model the reason.
+    const refusal = stopReason === "cancelled" || this.steps.text.trim() === "" ? this.refusal : undefined;
+    if (stopReason !== "cancelled" && refusal === undefined) {
+      await transcript.add({
+        kind: "reply",
+        model,
+        parts: this.steps.parts,
+        finish: FINISHES[stopReason] ?? "stop",
+        usage,
+      });
+      return;
+    }
+    await transcript.add({ kind: "spending", usage });
+    if (refusal !== undefined && this.withTools)
+      await transcript.add({ kind: "note", reason: "refusal", text: refusal });
+    else if (refusal === undefined && !this.isCancelled)
+      throw new ModelFailure("refused", `${model} cancelled its own turn.`);
+  }
+}

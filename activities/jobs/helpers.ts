@@ -1,0 +1,47 @@
+// MCP servers and coding CLIs: programs that a worker talks to over their standard streams, and that end with it.
+import { mkdirSync, openSync } from "node:fs";
+import { type ProgramSettings, wordsOf } from "../../project/config/programs.js";
+import { outputTail } from "../../project/job-output.js";
+import { JOB_VARIABLE, type JobFolder, killJobs } from "../../project/jobs.js";
+import { PRIVATE_FILE, PRIVATE_FOLDER } from "../../project/system/files.js";
+import { signalProcess } from "../../project/system/processes.js";
+import type { Setup } from "../../protocol/runs/run.js";
+import { headline } from "../../protocol/text.js";
+import { surroundings } from "./launch.js";
+
+const LAST_WORDS_CHARS = 400;
+
+interface HelperLaunch {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  /** The open log, which the caller closes. */
+  stderr: number;
+}
+
+/** Ends what is left of an earlier one. The new one is marked as the job's, so whatever ends the run's commands ends it too. */
+export async function prepareHelper(job: JobFolder, setup: Setup, settings: ProgramSettings): Promise<HelperLaunch> {
+  await killJobs([job]);
+  mkdirSync(job.path, { recursive: true, mode: PRIVATE_FOLDER });
+  const passed = Object.fromEntries((settings.env_vars ?? []).map((name) => [name, process.env[name]]));
+  const { env } = surroundings(setup, { ...passed, ...settings.env, [JOB_VARIABLE]: job.path });
+  const [command = "", ...args] = wordsOf(settings);
+  return { command, args, env: env as Record<string, string>, stderr: openSync(job.outputPath, "w", PRIVATE_FILE) };
+}
+
+const living = new Set<number>();
+process.on("exit", () => {
+  for (const pid of living) signalProcess(pid, "SIGTERM");
+});
+
+/** Not every helper exits when its input closes. Gives the function to call once it has gone. */
+export function endWithWorker(pid: number): () => void {
+  living.add(pid);
+  return () => living.delete(pid);
+}
+
+/** The end of what it wrote to standard error, as a sentence to add to an error. */
+export async function lastWords(job: JobFolder): Promise<string> {
+  const { tail } = await outputTail(job, LAST_WORDS_CHARS);
+  return tail.trim() === "" ? "" : ` Its last words: ${headline(tail, LAST_WORDS_CHARS)}`;
+}

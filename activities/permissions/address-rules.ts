@@ -1,0 +1,25 @@
+import { matches } from "./patterns.js";
+
+/** `web_fetch host:port/path`, or as Claude Code writes it, `WebFetch(domain:host)`. */
+const RULE = /^web_?fetch(?:\s+|\((?:domain:)?|$)(?:https?:\/\/)?(\[[^\]]*\]|[^/:)]*)(?::(\d+|\*))?(\/.*?)?\)?$/i;
+
+export interface AddressRule {
+  text: string;
+  /** It names no host. */
+  isBlanket: boolean;
+}
+
+/** Those of the patterns that are for `web_fetch`, and fit the URL by its host's name or by the IP `address`. */
+export function rulesFitting(patterns: readonly string[], url: URL, address = url.hostname): AddressRule[] {
+  const hosts = [url.hostname.replace(/\.$/, ""), address.replace(/^[\da-f]*:.*/, "[$&]")];
+  const ownPort = url.port || (url.protocol === "https:" ? "443" : "80");
+  return patterns.flatMap((text) => {
+    const [rule, named, port = "*", path = "/"] = RULE.exec(text.trim()) ?? [];
+    const host = named?.toLowerCase() || "*";
+    const fits =
+      hosts.some((one) => matches(host, one)) &&
+      matches(port, ownPort) &&
+      (path === "/" || matches(path, url.pathname));
+    return rule !== undefined && fits ? [{ text, isBlanket: host === "*" }] : [];
+  });
+}
