@@ -1,5 +1,6 @@
-import { createRequire } from "node:module";
 import { Command, Option } from "commander";
+import { packageInfo } from "../client/about.js";
+import type { RunOptions } from "../client/runs/options.js";
 import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permissions.js";
 import { DIALECTS } from "../protocol/setup/script.js";
 import type { JsonFlag, ShowFlags } from "./commands/records.js";
@@ -221,6 +222,10 @@ function addOperatingCommands(program: Command): void {
     .command("worker")
     .description("serve this project's runs, with the other workers of a shared Temporal cluster and task queue")
     .action(async () => (await engineCommands()).worker());
+  withSharedOptions(program.command("mcp"), "run")
+    .description("serve workflows to a coding CLI or an editor, as an MCP server over stdio")
+    .option("--cwd <folder>", "the project, if the client starts the server elsewhere")
+    .action(async (flags: RunOptions) => (await import("./mcp/server.js")).serveMcp(flags));
   const engine = program
     .command("engine")
     .description("manage the embedded Temporal server, which runs start by themselves");
@@ -237,8 +242,8 @@ function addOperatingCommands(program: Command): void {
 }
 
 export function createProgram(): Command {
-  const { version, description } = createRequire(import.meta.url)("stepflow/package.json") as Record<string, string>;
-  const program = new Command("stepflow").description(`${description}.`).version(`${version}`).exitOverride();
+  const { version, description } = packageInfo();
+  const program = new Command("stepflow").description(`${description}.`).version(version).exitOverride();
   program.configureOutput({ outputError: (text, write) => write(text.replace(/^error/, "Error")) });
   program.showHelpAfterError("Add --help for usage.");
   addSessionCommands(program);

@@ -13,6 +13,8 @@ import type { Request } from "../protocol/sessions/requests.js";
 import { shortId } from "../protocol/work/tasks.js";
 import { findTask } from "./inspect.js";
 
+export type { InboxEntry };
+
 /** Files the order, and revives the run's worker to carry it out. Says whether it was taken. */
 async function give(folder: RunFolder, order: OrderBody, notify: Notify): Promise<boolean> {
   if (!(await folder.orders().give(order))) return false;

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Follower } from "../../project/control/follow.js";
 import { readReport } from "../../project/records/report.js";
+import { valueText } from "../../project/records/report-text.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { headline, plural } from "../../protocol/text.js";
 import type { RunCall } from "../../protocol/work/calls.js";
@@ -19,10 +20,10 @@ export async function settleRun({ run, transcript }: TaskContext, call: RunCall)
   return report;
 }
 
-function conclude({ status, value, failures }: RunReport): Conclusion {
+function conclude(report: RunReport): Conclusion {
+  const { status, failures } = report;
   if (status === "stopped") return { kind: "failed", cause: "skipped", error: "The run was stopped." };
-  const text = value === null ? "" : typeof value === "string" ? value : JSON.stringify(value);
-  const json = JSON.stringify(text);
+  const json = JSON.stringify(valueText(report));
   if (status === "completed") return { kind: "completed", json };
   const causes = `${plural(failures.length, "failure")}. The last: ${headline(failures.at(-1)?.error ?? "", 300)}`;
   return status === "partial"

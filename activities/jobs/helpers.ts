@@ -24,7 +24,9 @@ export async function prepareHelper(job: JobFolder, setup: Setup, settings: Prog
   await killJobs([job]);
   mkdirSync(job.path, { recursive: true, mode: PRIVATE_FOLDER });
   const passed = Object.fromEntries((settings.env_vars ?? []).map((name) => [name, process.env[name]]));
-  const { env } = surroundings(setup, { ...passed, ...settings.env, [JOB_VARIABLE]: job.path });
+  // A CLI may have stepflow as its own MCP server, and a run that an agent started there would be under no budget.
+  const marks = { STEP_DISABLE_WORKFLOW: "1", [JOB_VARIABLE]: job.path };
+  const { env } = surroundings(setup, { ...passed, ...settings.env, ...marks });
   const [command = "", ...args] = wordsOf(settings);
   return { command, args, env: env as Record<string, string>, stderr: openSync(job.outputPath, "w", PRIVATE_FILE) };
 }

@@ -26,6 +26,10 @@ function limitsOf({ agents }: Config): Limits {
   };
 }
 
+export function allowsWorkflows(): boolean {
+  return /^(0|false|no|off|)$/i.test(process.env["STEP_DISABLE_WORKFLOW"]?.trim() ?? "");
+}
+
 function delegationOf({ agents, subagent }: Config, root: string): Delegation {
   return {
     mode: agents.delegation,
@@ -33,7 +37,7 @@ function delegationOf({ agents, subagent }: Config, root: string): Delegation {
     maxDepth: agents.max_depth,
     allowsBackground: subagent.background,
     idleMs: subagent.idle_timeout_secs * 1000,
-    allowsWorkflows: /^(0|false|no|off|)$/i.test(process.env["STEP_DISABLE_WORKFLOW"]?.trim() ?? ""),
+    allowsWorkflows: allowsWorkflows(),
     isProjectTrusted: isTrusted(root),
   };
 }

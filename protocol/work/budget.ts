@@ -17,6 +17,11 @@ export function parseBudget(given: number | string, name = "--budget"): Budget {
   );
 }
 
+/** The `wanted` one, if the `limit` is known to allow it. */
+export function budgetWithin(wanted: Budget | undefined, limit: Budget | undefined): Budget | undefined {
+  return wanted && (!limit || (wanted.unit === limit.unit && wanted.amount < limit.amount)) ? wanted : limit;
+}
+
 /** The budget of a run that may use all that is left of its turn's. A run's budget covers what it has spent before. */
 export function restOfBudget({ unit, amount }: Budget, spent: { turn: Usage; run: Usage }): Budget {
   const rest = Math.max(0, amount - (amountOf(spent.turn, unit) ?? amount)) + (amountOf(spent.run, unit) ?? 0);

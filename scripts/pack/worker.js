@@ -39,7 +39,7 @@ function slimming(sdkFolders) {
       }));
       packer.onResolve({ filter: UNPACKED }, ({ path }) => ({ path, namespace: "unpacked" }));
       packer.onLoad({ filter: /./, namespace: "unpacked" }, ({ path }) => ({
-        contents: `module.exports = require("node:module").createRequire(import.meta.url)(${JSON.stringify(path)});`,
+        contents: `module.exports = require("node:module").createRequire(__filename)(${JSON.stringify(path)});`,
       }));
       packer.onResolve({ filter: /\.node$/ }, ({ path }) => ({
         path: join("@temporalio/core-bridge", path),

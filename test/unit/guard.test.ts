@@ -175,3 +175,17 @@ test("among random links, a read is judged by where the system itself would end 
   );
   expect(seen.size).toBe(2);
 });
+
+test.each([
+  ["approve-for-me", {}, "passes"],
+  ["ask", {}, "asks"],
+  ["ask", { allow: ["WebFetch(domain:docs.example.test)"] }, "passes"],
+  ["ask", { allow: ["web_fetch *.example.test:443/guide/*"] }, "passes"],
+  ["ask", { allow: ["web_fetch example.test", "web_fetch docs.example.test:80", "curl *"] }, "asks"],
+  ["read-only", { allow: ["web_fetch"] }, "denied"],
+  ["full-access", { deny: ["web_fetch https://DOCS.example.test"] }, "denied"],
+  ["full-access", { deny: ["WebFetch"] }, "denied"],
+])("under %s with %j, a fetch from a public host %s", (preset, rules, expected) => {
+  const url = new URL("https://docs.example.test./guide/one");
+  expect(verdict(() => guardOf({ preset, ...rules }).checkFetch(url))).toBe(expected);
+});

@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type CallToolResult,
+  type InputRequiredResult,
+  inputRequired,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { RunFeed } from "../../client/runs/feed.js";
+import { decide, listInbox } from "../../client/steer.js";
+import { UsageError } from "../../protocol/errors.js";
+import { showNotice } from "../terminal.js";
+import { decisionOn, formFor } from "./elicitation.js";
+import { progressReporter } from "./progress.js";
+import { runReply } from "./replies.js";
+
+const POLL_MS = 250;
+/** The official client gives a call up after ten. */
+export const MAX_FORMS = 8;
+
+/** What a call carries over a form, after which the client makes it again. */
+const waitSchema = z.object({ run: z.string(), warnings: z.array(z.string()), asked: z.array(z.string()) });
+export type Wait = z.infer<typeof waitSchema>;
+
+/** The items of which the model has been told, so that it can wait on while the person decides them. */
+const told = new Set<string>();
+
+export function earlierWait({ mcpReq }: ServerContext): Wait | undefined {
+  const state = mcpReq.requestState<string>();
+  return state === undefined ? undefined : waitSchema.parse(JSON.parse(state));
+}
+
+async function takeDecision(cwd: string, { run, asked }: Wait, { mcpReq }: ServerContext): Promise<void> {
+  const entry = listInbox(cwd, run).find(({ id }) => id === asked.at(-1));
+  const decision = entry && decisionOn(entry, mcpReq.inputResponses);
+  if (!decision) return;
+  // It was decided from a terminal meanwhile, or the answer is none of the choices and the item still waits.
+  await decide(cwd, decision, showNotice).catch((error: unknown) => {
+    if (!(error instanceof UsageError)) throw error;
+  });
+}
+
+/**
+ * Follows a run until it ends or pauses, or needs a person. If the client `hasForms`, the person is asked. Otherwise the
+ * model is told, to pass it on. A call that is given up leaves the run going.
+ */
+export async function attend(
+  cwd: string,
+  wait: Wait,
+  context: ServerContext,
+  hasForms: boolean,
+): Promise<CallToolResult | InputRequiredResult> {
+  await takeDecision(cwd, wait, context);
+  const { run, asked } = wait;
+  const warnings = [...wait.warnings];
+  const feed = new RunFeed(cwd, run, Date.now());
+  const reportProgress = progressReporter(context, feed);
+  for (; ; await sleep(POLL_MS, undefined, { signal: context.mcpReq.signal })) {
+    const events = await feed.read();
+    for (const event of events) {
+      if (event.type === "warning") warnings.push(event.text);
+      if (event.type === "run.interrupted") warnings.push(event.reason);
+    }
+    if (feed.isOver) break;
+    await feed.revive();
+    await reportProgress();
+    const open = events.some(({ type }) => type === "inbox") ? listInbox(cwd, run) : [];
+    const unasked = hasForms ? open.find(({ id }) => !asked.includes(id)) : undefined;
+    if (unasked && asked.length < MAX_FORMS) {
+      const requestState = JSON.stringify({ ...wait, asked: [...asked, unasked.id] });
+      return inputRequired({ inputRequests: { [unasked.id]: formFor(unasked) }, requestState });
+    }
+    const untold = open.filter(({ id }) => !told.has(id));
+    for (const { id } of untold) told.add(id);
+    if (unasked || untold.length > 0) break;
+  }
+  return runReply(cwd, run, { warnings, isOutcome: true });
+}

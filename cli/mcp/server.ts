@@ -1,0 +1,133 @@
+import {
+  type CallToolResult,
+  CLIENT_CAPABILITIES_META_KEY,
+  type ClientCapabilities,
+  type InputRequiredResult,
+  McpServer,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { z } from "zod";
+import { packageInfo } from "../../client/about.js";
+import { listRuns } from "../../client/inspect.js";
+import {
+  callWorkflow,
+  resumeForModel,
+  type UsersOptions,
+  workflowDescription,
+  workflowParameters,
+} from "../../client/runs/for-models.js";
+import { checkCall, checkOptions, type RunOptions } from "../../client/runs/options.js";
+import { openRun } from "../../client/runs/run.js";
+import { allowsWorkflows } from "../../client/runs/setup.js";
+import { listInbox } from "../../client/steer.js";
+import type { Notify } from "../../protocol/notices.js";
+import { plural } from "../../protocol/text.js";
+import { say, showNotice } from "../terminal.js";
+import { attend, earlierWait, MAX_FORMS } from "./attend.js";
+import { inboxText, reply, runReply } from "./replies.js";
+
+const RUNS_LISTED = 30;
+/** A form waits for as long as the person takes. This is the longest that a timer can be set for. */
+const FORM_PATIENCE_MS = 2 ** 31 - 1;
+
+const run = z.string().describe("A run's id, a unique prefix of it, or `last`.");
+const inBackground = z.boolean().describe("Return the run's id at once. show_run gives its result later.").optional();
+
+function hasForms({ server }: McpServer, { mcpReq }: ServerContext): boolean {
+  const envelope: Record<string, unknown> = mcpReq.envelope ?? {};
+  const declared = envelope[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
+  const { elicitation } = declared ?? server.getClientCapabilities() ?? {};
+  return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
+}
+
+/** There is no tool to approve or answer with: those are the person's. */
+function createServer(flags: RunOptions): McpServer {
+  const cwd = process.cwd();
+  const { name, version } = packageInfo();
+  const inputRequired = { maxRounds: MAX_FORMS, roundTimeoutMs: FORM_PATIENCE_MS };
+  const server = new McpServer({ name, version }, { inputRequired });
+
+  /** `begin` gives the id of the run. It is not called again when the call comes back from a form. */
+  async function serve(
+    context: ServerContext,
+    waits: boolean,
+    begin: (options: UsersOptions) => string | Promise<string>,
+  ): Promise<CallToolResult | InputRequiredResult> {
+    const warnings: string[] = [];
+    const onNotice: Notify = (notice) => (notice.kind === "warning" ? warnings.push(notice.text) : showNotice(notice));
+    const wait = earlierWait(context) ?? { run: await begin({ ...flags, cwd, onNotice }), warnings, asked: [] };
+    return waits ? attend(cwd, wait, context, hasForms(server, context)) : runReply(cwd, wait.run, { warnings });
+  }
+
+  if (allowsWorkflows()) {
+    server.registerTool(
+      "workflow",
+      {
+        description: workflowDescription(),
+        inputSchema: workflowParameters.extend({ run_in_background: inBackground }),
+      },
+      (input, context) => serve(context, !input.run_in_background, (options) => callWorkflow(input, options)),
+    );
+    server.registerTool(
+      "resume_run",
+      {
+        description:
+          "Continues a run that is paused, stopped or interrupted, or retries what failed in it, and waits for it. No finished call is paid for twice.",
+        inputSchema: z.object({ run, run_in_background: inBackground }),
+      },
+      (input, context) => serve(context, !input.run_in_background, (options) => resumeForModel(input.run, options)),
+    );
+  }
+  server.registerTool(
+    "list_runs",
+    { description: "Lists this project's runs, newest first.", annotations: { readOnlyHint: true } },
+    () => {
+      const { runs, problems } = listRuns(cwd);
+      const lines = runs.slice(0, RUNS_LISTED).map(({ runId, status, createdAt }) => `${runId} ${status} ${createdAt}`);
+      return reply([`${plural(runs.length, "run")} in ${cwd}`, ...lines, ...problems].join("\n"));
+    },
+  );
+  server.registerTool(
+    "show_run",
+    {
+      description: "Says how a run stands, with its failures and its result.",
+      inputSchema: z.object({
+        run,
+        wait: z.boolean().describe("First wait until it ends, pauses or needs the user.").optional(),
+      }),
+      annotations: { readOnlyHint: true },
+    },
+    (input, context) => serve(context, input.wait === true, () => openRun(input.run).id),
+  );
+  server.registerTool(
+    "stop_run",
+    {
+      description: "Ends a run and its processes. Its finished work is kept for resume_run.",
+      inputSchema: z.object({ run }),
+      annotations: { destructiveHint: false, idempotentHint: true },
+    },
+    (input, context) => serve(context, false, async () => (await openRun(input.run).stop()).runId),
+  );
+  server.registerTool(
+    "read_inbox",
+    {
+      description: "Lists the approvals and questions that wait for the user. You cannot decide them.",
+      annotations: { readOnlyHint: true },
+    },
+    () => {
+      const entries = listRuns(cwd).runs.flatMap(({ runId, endedAt }) => (endedAt ? [] : listInbox(cwd, runId)));
+      return reply(entries.length > 0 ? inboxText(entries) : "Nothing waits for the user.");
+    },
+  );
+  return server;
+}
+
+/** Serves until standard input closes. Standard output is the protocol's alone. */
+export function serveMcp({ cwd = ".", ...flags }: RunOptions): void {
+  checkCall("", { cwd }, {});
+  checkOptions(flags);
+  process.chdir(cwd);
+  if (process.stdin.isTTY) say("This serves an MCP client over standard input and output. docs/mcp.md has the set-up.");
+  serveStdio(() => createServer(flags), { onerror: (error) => say(`Error: ${error.message}`) });
+}
