@@ -78,6 +78,8 @@ export class Connection {
     const greeting = await agent.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
       clientInfo: { name, version },
+      // Otherwise some CLIs put their warnings into the agent's reply.
+      clientCapabilities: { session: { notices: {} } },
     });
     if (greeting.protocolVersion !== PROTOCOL_VERSION)
       throw new Error(

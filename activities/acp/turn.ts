@@ -1,5 +1,6 @@
 import type { PromptResponse, SessionUpdate, StopReason, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import type { CliSettings } from "../../agents/clis.js";
+import { headline } from "../../protocol/text.js";
 import type { Reply } from "../../protocol/work/transcript.js";
 import type { Agent } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
@@ -7,6 +8,7 @@ import { reportRefusal } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { withoutStalling } from "../tasks/oversight.js";
 import type { CliEvent, Connection, Verdict } from "./connection.js";
+import { isFailing } from "./failure.js";
 import type { Meter } from "./meter.js";
 import { judge } from "./requests.js";
 import { Steps } from "./steps.js";
@@ -36,6 +38,7 @@ export class Turn {
   /** What the agent is still to be told of its last refused call. */
   private refusal: string | undefined;
   private isCancelled = false;
+  private isFailing = false;
   private drafted = { position: -1, chars: 0 };
 
   constructor(cli: Cli, withTools: boolean) {
@@ -56,11 +59,11 @@ export class Turn {
       else this.steps.close();
       connection.drop();
       const hasResult = await this.steps.write(transcript);
-      if (event.kind === "end") return this.finish(agent, event.response);
-      if (event.kind === "failure") {
-        const usage = meter.endTurn();
+      if (event.kind === "end" && !this.isFailing) return this.finish(agent, event.response);
+      if (event.kind === "end" || event.kind === "failure") {
+        const usage = meter.endTurn(event.kind === "end" ? event.response.usage : undefined);
         if (usage.inputTokens > 0) await transcript.add({ kind: "spending", usage });
-        return event;
+        return event.kind === "end" ? { error: new Error(this.steps.text) } : event;
       }
       if (hasResult && !this.isCancelled && this.mustStop(agent)) {
         this.isCancelled = true;
@@ -83,6 +86,9 @@ export class Turn {
   private async takeUpdate({ run, task, transcript }: Agent, update: SessionUpdate): Promise<void> {
     const usage = update.sessionUpdate === "usage_update" && this.cli.meter.take(update);
     if (usage) await transcript.add({ kind: "spending", usage });
+    if (update.sessionUpdate === "notice" && update.severity !== "info")
+      await run.writer.warn(`${this.cli.model}: ${headline(`${update.title} ${update.description ?? ""}`, 400)}`);
+    this.isFailing = isFailing(update) ?? this.isFailing;
     this.steps.take(update);
     if (!run.folder.isSession || update.sessionUpdate !== "agent_message_chunk") return;
     const [position, { text }] = [transcript.entries.length, this.steps];

@@ -20,7 +20,7 @@ const DANGERS: [program: RegExp, args: RegExp, effect: string][] = [
   [/^(npm|pnpm|yarn|cargo|poetry)$/, /^(publish|unpublish)( |$)/, "publishes a package"],
   [
     /^stepflow$/,
-    /^(trust|approve|answer|chat|prompt|ultraloop|agent)( |$)|--permissions/,
+    /^(trust|approve|answer|chat|prompt|ultraloop|agent|mcp)( |$)|--permissions/,
     "decides what only a person may decide",
   ],
 ];

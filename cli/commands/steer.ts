@@ -2,7 +2,7 @@ import { cleanRuns } from "../../client/clean.js";
 import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
 import { decide, listInbox, steerTask, type TaskOrder } from "../../client/steer.js";
-import { headline } from "../../protocol/text.js";
+import { subjectOf } from "../desk.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import { inboxLines } from "../views/inbox.js";
 import type { JsonFlag } from "./records.js";
@@ -26,7 +26,7 @@ export function inbox(run: string | undefined, { json }: JsonFlag): void {
 export async function settle(kind: "approve" | "deny" | "answer", items: string[], text = ""): Promise<void> {
   for (const item of items) {
     const entry = await decide(process.cwd(), { kind, item, text }, showNotice);
-    say(`${DONE[kind]} ${entry.id}: ${headline(entry.text, 100)}`);
+    say(`${DONE[kind]} ${entry.id}: ${subjectOf(entry, 100)}`);
   }
 }
 

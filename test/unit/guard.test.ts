@@ -48,6 +48,8 @@ test("a dangerous command needs approval, however it is wrapped", () => {
     "rm -rf build",
     "/bin/rm -fR build",
     "sudo ls",
+    "stepflow approve 1a2b",
+    "stepflow mcp",
     "git -C src push",
     "git reset --hard",
     "timeout 5 rm -r a",

@@ -62,3 +62,13 @@ test("a CLI that is unknown, missing or logged out is named with the fix, and st
   await project.cli("stop", "last");
   expect(logOf(project, "cli").filter(({ pid }) => isAlive(pid))).toEqual([]);
 });
+
+test("an error that a CLI gives as its reply is no success", async () => {
+  const project = await createProject({ config: cliConfig(), respond: () => "Fail as Codex does" });
+  expect(await project.run(`return agent("Work");`, ...ON_CLI)).toMatchObject({
+    status: "failed",
+    value: null,
+    failures: [{ error: "acp/mine answered: Fail as Codex does." }],
+    stderr: expect.stringContaining("Warning: acp/mine: An unknown model"),
+  });
+});

@@ -62,6 +62,13 @@ async function takeTurn({ params: { sessionId, prompt }, client }) {
   for (isCancelled = false; !isCancelled; ) {
     save(sessionId, messages);
     const reply = await callModel(messages);
+    if (reply.message.content === "Fail as Codex does") {
+      await update({ sessionUpdate: "notice", severity: "warning", title: "An unknown model" });
+      await update({
+        sessionUpdate: "session_info_update",
+        _meta: { codex: { threadStatus: { type: "systemError" } } },
+      });
+    }
     usage.inputTokens += reply.usage.prompt_tokens;
     usage.outputTokens += reply.usage.completion_tokens;
     usage.totalTokens = usage.inputTokens + usage.outputTokens;
