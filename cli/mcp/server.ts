@@ -27,6 +27,9 @@ import { say, showNotice } from "../terminal.js";
 import { attend, earlierWait, MAX_FORMS } from "./attend.js";
 import { inboxText, reply, runReply } from "./replies.js";
 
+/** Some clients show their model only this, until it looks the tools up. */
+const INSTRUCTIONS =
+  "stepflow runs scripts that spread work over many agents and shell jobs, for hours and through crashes. Use its workflow tool when the user asks for stepflow or for a durable multi-agent run.";
 const RUNS_LISTED = 30;
 /** A form waits for as long as the person takes. This is the longest that a timer can be set for. */
 const FORM_PATIENCE_MS = 2 ** 31 - 1;
@@ -46,7 +49,7 @@ function createServer(flags: RunOptions): McpServer {
   const cwd = process.cwd();
   const { name, version } = packageInfo();
   const inputRequired = { maxRounds: MAX_FORMS, roundTimeoutMs: FORM_PATIENCE_MS };
-  const server = new McpServer({ name, version }, { inputRequired });
+  const server = new McpServer({ name, version }, { inputRequired, instructions: INSTRUCTIONS });
 
   /** `begin` gives the id of the run. It is not called again when the call comes back from a form. */
   async function serve(

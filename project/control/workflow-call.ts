@@ -23,7 +23,7 @@ export const workflowParameters = z.object({
   args: z.unknown().describe("Any JSON. The script's `args`.").optional(),
   resumeFromRunId: z.string().describe("Goes on with this run, and reuses its finished calls.").optional(),
   budget: z
-    .union([z.number(), z.string()])
+    .union([z.number().min(0), z.string()])
     .describe("Tokens, or text such as 500k or $5. Set it only if the user has named one.")
     .optional(),
   maxConcurrency: concurrencySchema.describe("Agents that work at once. Set it only if the user asks.").optional(),

@@ -110,6 +110,8 @@ test("its workflow tool is the main agent's, and a run that it takes on has its 
   const { client, use } = await connect(project, { flags: ["--permissions", "read-only"] });
   const [{ description, inputSchema }] = (await client.listTools()).tools;
   expect(description).toBe(own.description);
+  // Claude Code cuts a description here, which must cost only examples.
+  expect(description.slice(0, 4096)).toContain("# Examples");
   expect(inputSchema.properties).toEqual({ ...own.parameters.properties, run_in_background: expect.anything() });
 
   const script = `await job("echo again >> launches", { timeoutMs: 1 }); await job("sleep 60", { timeoutMs: 1 });`;
