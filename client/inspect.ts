@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import type { JobFolder } from "../project/jobs.js";
 import { displayPath } from "../project/paths.js";
 import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
 import { readProgress, readStatus } from "../project/records/report.js";
@@ -49,6 +50,11 @@ export interface RunDetails {
   queue?: string;
 }
 
+/** Coding CLIs and MCP servers are kept as jobs too, but have no command on record. */
+function isRunningCommand(job: JobFolder): boolean {
+  return existsSync(job.commandPath) && job.state().kind === "running";
+}
+
 export function readDetails(cwd: string, reference: string): RunDetails {
   const folder = findRun(cwd, reference, EITHER);
   const { ended, paused, rehearsal } = folder.manifest();
@@ -59,7 +65,7 @@ export function readDetails(cwd: string, reference: string): RunDetails {
     queue: folder.fleet()?.queue,
     tasks: [...readProgress(folder).tasks.values()],
     savedAt: displayPath(cwd, results.find(existsSync) ?? folder.path),
-    runningCommands: paused ? folder.jobs().filter((job) => job.state().kind === "running").length : 0,
+    runningCommands: paused ? folder.jobs().filter(isRunningCommand).length : 0,
   };
 }
 

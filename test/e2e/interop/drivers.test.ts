@@ -81,6 +81,21 @@ describe.each(Object.entries(DRIVERS))("%s", (_name, flags) => {
     expect([project.has("a"), project.has("b")]).toEqual([false, true]);
   });
 
+  test("pauses with no command running, and keeps its request for approval", async () => {
+    const remove = once(call("run_command", { command: "rm -r a" }));
+    const { project, child, done } = await start({ remove }, `return agent("TASK_remove");`, {
+      files: { "a/file": "" },
+    });
+    const [{ id }] = await project.inbox();
+    child.kill("SIGINT");
+    expect(await done).toMatchObject({ code: 4, stderr: expect.not.stringContaining("Still running") });
+
+    await expect.poll(() => project.workerPid()).toBeUndefined();
+    await project.cli("approve", id);
+    expect((await project.resume()).code).toBe(0);
+    expect(project.has("a")).toBe(false);
+  });
+
   test("goes on from its last step after the worker is killed", async () => {
     const work = ({ step }) => (step < 2 ? call("run_command", { command: `echo ${step} >> steps` }) : "Done.");
     const hold = holding(({ step }) => step === 1, work);
