@@ -102,17 +102,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     const agent = { ...context, role, rules, system };
     const driver: Driver =
       "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
-    const conclusion = await runLoop(agent, driver).finally(() => driver.close?.());
-    if (
-      workspace.isOwn &&
-      workspace.worktree &&
-      (await run.worktrees.release(workspace.worktree)) === "has-ignored-files"
-    ) {
-      await run.writer.warn(
-        `"${task.options.label}" wrote only files that git ignores, so they are on no branch. They are in ${workspace.root}`,
-      );
-    }
-    return conclusion;
+    return await runLoop(agent, driver).finally(() => driver.close?.());
   } catch (error) {
     if (error instanceof ModelFailure) return meet(error, context);
     throw error;

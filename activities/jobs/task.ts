@@ -33,7 +33,12 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
       throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
     await noteBaseline(context);
   }
-  const launch = { command, cwd: directory, timeoutMs: task.options.timeoutMs, ...surroundings(run.setup, env) };
+  const launch = {
+    command,
+    cwd: directory,
+    timeoutMs: task.options.timeoutMs,
+    ...surroundings(run.setup, { ...context.workspace.env, ...env }),
+  };
   return runToEnd(job, launch, oversight, () => watcher.look());
 }
 

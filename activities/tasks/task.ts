@@ -7,7 +7,7 @@ import { usageOf } from "../../protocol/work/transcript.js";
 import type { RunContext } from "../run-context.js";
 import { type Oversight, Suspension } from "./oversight.js";
 import { Transcript } from "./transcript.js";
-import { type Workspace, workspaceOf } from "./workspace.js";
+import { finishWorkspace, type Workspace, workspaceOf } from "./workspace.js";
 
 /** One task while a worker has it in hand. */
 export interface TaskContext<C extends Task["call"] = Task["call"]> {
@@ -57,7 +57,12 @@ export async function runTask<C extends Task["call"]>(
     ) {
       return last.outcome;
     }
-    const conclusion = await work(context).catch((error: unknown): Conclusion => {
+    const finish = async (): Promise<Conclusion> => {
+      const result = await work(context);
+      await finishWorkspace(run, task, context.workspace);
+      return result;
+    };
+    const conclusion = await finish().catch((error: unknown): Conclusion => {
       if (error instanceof GitError) return failedWith("invalid", error.message);
       throw error;
     });

@@ -17,6 +17,8 @@ export interface Workspace {
   worktree?: string;
   /** The worktree is the task's alone. */
   isOwn: boolean;
+  /** Variables that the commands which run in it are given. */
+  env?: NodeJS.ProcessEnv;
 }
 
 /** A role's wish gives way to a worktree that the call names. A delegated agent works where its parent can see it. */
@@ -43,4 +45,17 @@ export async function prepareWorkspace(run: RunContext, { cwd, worktree }: Works
     await run.writer.emit("uncommitted", { type: "warning", text });
   });
   await run.checkoutCheck;
+}
+
+/** Called when a task has done its work, and before its outcome is recorded. */
+export async function finishWorkspace(
+  run: RunContext,
+  task: Task,
+  { root, worktree, isOwn }: Workspace,
+): Promise<void> {
+  if (!isOwn || worktree === undefined || run.rehearsal) return;
+  if ((await run.worktrees.release(worktree)) !== "has-ignored-files") return;
+  await run.writer.warn(
+    `"${task.options.label}" wrote only files that git ignores, so they are on no branch. They are in ${root}`,
+  );
 }

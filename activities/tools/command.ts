@@ -41,7 +41,7 @@ export const runCommand = defineTool({
       guard.checkCommand(command, directory, context.role);
       requireKind(directory, cwd, "directory");
     }
-    const launch = { command, cwd: directory, timeoutMs, ...surroundings(run.setup) };
+    const launch = { command, cwd: directory, timeoutMs, ...surroundings(run.setup, context.workspace.env) };
     const end = await runToEnd(job, launch, context.oversight);
     return `${describeEnd(end, timeoutMs)}\n${await headAndTail(job, maxChars)}`;
   },

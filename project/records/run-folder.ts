@@ -29,6 +29,9 @@ const FILES = {
   page: "run.html",
   evidence: "evidence.jsonl",
   snapshot: "files.json",
+  changes: "changes.jsonl",
+  contents: "contents",
+  places: "places.json",
   cleaned: "cleaned.json",
   orders: "orders",
   workerLog: "worker.log",
@@ -77,7 +80,7 @@ export class RunFolder {
 
   manifest(): RunManifest {
     const manifest = this.required<RunManifest>("manifest");
-    if (manifest.format !== RECORD_FORMAT) {
+    if (!(manifest.format <= RECORD_FORMAT)) {
       throw new UsageError(`${this.runId} was recorded by a newer stepflow. Upgrade stepflow to open it.`);
     }
     return manifest;
@@ -142,6 +145,8 @@ export class RunFolder {
     return new Worktrees({
       root: this.projectRoot,
       runId: this.runId,
+      records: this.path,
+      isShared: this.fleet() !== undefined,
       baseCommit: this.setup().baseCommit,
       cleanedFile: this.file("cleaned"),
       lock: new Lock(join(this.path, "locks", "worktrees")),

@@ -17,6 +17,10 @@ export type MergeResult = { ok: true; branch: string } | { ok: false; conflicts:
 interface Origin {
   root: string;
   runId: string;
+  /** The run's folder. */
+  records: string;
+  /** A fleet's machines work in them. */
+  isShared: boolean;
   baseCommit?: string;
   cleanedFile: string;
   /** Keeps a fleet's hands out of each other's way. */

@@ -11,11 +11,12 @@ import type { Failure } from "./progress.js";
 import type { EndStatus, RunStatus } from "./status.js";
 
 /** The version of the files in a run's folder. docs/records.md describes it. */
-export const RECORD_FORMAT = 1;
+export const RECORD_FORMAT = 2;
 
 /** The small file that makes a folder a run or a session, and says whether it has ended. */
 export interface RunManifest {
-  format: typeof RECORD_FORMAT;
+  /** An older one is raised when the run goes on. */
+  format: number;
   runId: string;
   name: string;
   /** The session whose main agent started the run. */
