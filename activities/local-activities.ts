@@ -1,16 +1,22 @@
+import { sep } from "node:path";
 import { stopRun, type Terminate } from "../project/control/stop.js";
+import { relocated } from "../project/records/places.js";
 import { readProgress } from "../project/records/report.js";
 import type { RunWriter } from "../project/records/run-writer.js";
 import type { LocalActivities, Opened, OpenedRun } from "../protocol/runs/activities.js";
 import { recall } from "../protocol/runs/journal.js";
 import type { RunProgress } from "../protocol/runs/progress.js";
+import type { CompiledScript } from "../protocol/setup/script.js";
 import type { Outcome } from "../protocol/work/calls.js";
 import type { Vitals } from "../protocol/work/tasks.js";
+import { seenBy } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
 import { takeFollowUp } from "./agent/follow-up.js";
 import { settleRun } from "./delegation/follow-run.js";
+import { realPath } from "./permissions/real-path.js";
 import type { RunContext } from "./run-context.js";
 import { loadChildScript, writeEvidence } from "./script-calls.js";
+import { checkAtEnd } from "./staleness/run-checks.js";
 import type { Attempts } from "./tasks/attempts.js";
 import { killCommands, runTask, type TaskContext } from "./tasks/task.js";
 
@@ -46,6 +52,7 @@ function openRun(run: LeadContext, attempts: Attempts): OpenedRun {
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
   const memory = recall(folder.journal(), writer.pass);
+  for (const id of progress.unfinished) memory.unfinished[id] ??= seenBy(folder.transcript(id));
   return { ...open(run, attempts, progress), script, args, rehearsal, memory, delegated };
 }
 
@@ -56,6 +63,11 @@ async function abandon(context: TaskContext, terminate: Terminate): Promise<void
   if (task.call.kind !== "run") return;
   await stopRun(run.folder.runBeside(task.call.runId), terminate);
   await settleRun(context, task.call);
+}
+
+/** The script's own files never count as changes. */
+async function exclude({ folder, cwd, rehearsal }: RunContext, path: string): Promise<void> {
+  if (!rehearsal) await folder.changes.exclude(realPath(realPath(sep, cwd), path));
 }
 
 interface Hooks {
@@ -73,8 +85,16 @@ export function createLocalActivities(
     openRun: () => Promise.resolve(openRun(run, attempts)),
     openSession: () => Promise.resolve(open(run, attempts, readProgress(run.folder))),
     rest: () => Promise.resolve(onClosed()),
-    loadScript: (call) => loadChildScript(run, call),
-    writeEvidence: (call) => writeEvidence(run, call),
+    async loadScript(call) {
+      const outcome = await loadChildScript(run, relocated(call, run.relocate));
+      if (outcome.kind === "completed") await exclude(run, (JSON.parse(outcome.json) as CompiledScript).path);
+      return outcome;
+    },
+    async writeEvidence(given) {
+      const call = { ...given, path: given.path && relocated(given.path, run.relocate) };
+      if (call.path) await exclude(run, call.path);
+      return writeEvidence(run, call);
+    },
     breathe: () => Promise.resolve(),
     readVitals: () => Promise.resolve(vitalsOf(run, attempts)),
     async interruptTask(id) {
@@ -94,7 +114,7 @@ export function createLocalActivities(
     async closeRun(ending) {
       if (ending.kind === "paused" || run.folder.isSession) attempts.letGo();
       else await attempts.close("interrupt");
-      const status = await run.writer.end(ending);
+      const status = await run.writer.end(ending, () => checkAtEnd(run));
       onClosed();
       return status;
     },

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { OrderBook } from "../project/records/orders.js";
+import { type Relocate, relocator } from "../project/records/places.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { TaskRecords } from "../project/records/run-writer.js";
 import type { Worktrees } from "../project/workspace/worktrees.js";
@@ -14,6 +15,8 @@ export interface RunContext {
   worktrees: Worktrees;
   cwd: string;
   rehearsal: boolean;
+  /** Set if the project has moved since the run began. */
+  relocate?: Relocate;
   /** The one look at whether the user's checkout has changes that the worktrees lack. */
   checkoutCheck?: Promise<void>;
 }
@@ -29,5 +32,6 @@ export function openRunContext(writer: TaskRecords): RunContext {
     worktrees: folder.worktrees(),
     cwd: resolve(folder.projectRoot, setup.directory),
     rehearsal: folder.manifest().rehearsal,
+    relocate: relocator(folder),
   };
 }

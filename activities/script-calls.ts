@@ -73,7 +73,7 @@ export async function runWorktreeStep(run: RunContext, task: Task<WorktreeCall>)
     const merged = rehearsal ? { ok: true, branch: "[rehearsed branch]" } : await worktrees.merge(worktree);
     return {
       ...completedWith(merged),
-      ...(merged.ok ? { changedFiles: run.writer.pass > 1 || undefined } : { provisional: true }),
+      ...(merged.ok ? {} : { provisional: true }),
     };
   } catch (error) {
     if (!(error instanceof GitError)) throw error;

@@ -1,13 +1,29 @@
 import { messageOf } from "../protocol/errors.js";
 import type { TaskActivities } from "../protocol/runs/activities.js";
+import type { Outcome, WorktreeCall } from "../protocol/work/calls.js";
 import type { Allowance, Task, TaskResult } from "../protocol/work/tasks.js";
+import { INTEGRATION } from "../protocol/work/workspaces.js";
 import { runAgent } from "./agent/task.js";
 import { followRun } from "./delegation/follow-run.js";
 import { runJob } from "./jobs/task.js";
 import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
 import type { Attempts } from "./tasks/attempts.js";
+import { basisOf, keyOf, recordCall } from "./tasks/changes.js";
 import { type Conclusion, runTask, type TaskContext } from "./tasks/task.js";
+
+/** A merge changes the integration branch, and making a worktree again may bring it up to date with that. */
+async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
+  const { action, worktree } = task.call;
+  const step = (): Promise<Outcome> => runWorktreeStep(run, task);
+  const key = keyOf({ worktree });
+  const isUpdate = action === "create" && task.unseen !== undefined;
+  const changed = action === "merge" ? INTEGRATION : isUpdate ? key : undefined;
+  const outcome = await (changed === undefined || run.rehearsal ? step() : recordCall({ run, task }, changed, step));
+  const basis = basisOf({ run, task, workspace: { worktree } });
+  // Making a worktree says nothing about its files.
+  return { ...outcome, basis: basis && action === "create" ? { ...basis, workspaces: [] } : basis };
+}
 
 export function createTaskActivities(run: RunContext, attempts: Attempts): TaskActivities {
   function join<C extends Task["call"]>(
@@ -31,6 +47,6 @@ export function createTaskActivities(run: RunContext, attempts: Attempts): TaskA
     runAgent: (task, allowance) => join(task, runAgent, allowance),
     runJob: (task) => join(task, runJob),
     followRun: (task) => join(task, followRun),
-    runWorktreeStep: (task) => attempts.join(task.id, () => runWorktreeStep(run, task)),
+    runWorktreeStep: (task) => attempts.join(task.id, () => recordWorktreeStep(run, task)),
   };
 }

@@ -3,6 +3,8 @@ import { packageInfo } from "../client/about.js";
 import type { RunOptions } from "../client/runs/options.js";
 import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permissions.js";
 import { DIALECTS } from "../protocol/setup/script.js";
+import { STALE_CHOICES } from "../protocol/work/changes.js";
+import type { TurnFlag } from "./commands/changes.js";
 import type { JsonFlag, ShowFlags } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
 import type { SessionFlags } from "./commands/session.js";
@@ -15,6 +17,7 @@ const recordCommands = (): Promise<typeof import("./commands/records.js")> => im
 const steerCommands = (): Promise<typeof import("./commands/steer.js")> => import("./commands/steer.js");
 const projectCommands = (): Promise<typeof import("./commands/project.js")> => import("./commands/project.js");
 const checkCommands = (): Promise<typeof import("./commands/check.js")> => import("./commands/check.js");
+const changeCommands = (): Promise<typeof import("./commands/changes.js")> => import("./commands/changes.js");
 const engineCommands = (): Promise<typeof import("./commands/engine.js")> => import("./commands/engine.js");
 
 const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
@@ -96,8 +99,16 @@ function addRunCommands(program: Command): void {
       ...(tasks ?? []),
       task,
     ])
+    .option("--args <value>", "go on with other args, reusing the calls that are the same")
+    .addOption(new Option("--args-file <path>", "read --args from a file").conflicts("args"))
+    .addOption(new Option("--stale <choice>", "run the stale results again, or accept them").choices(STALE_CHOICES))
     .addOption(
-      new Option("--all", "resume every interrupted run and session of this project").conflicts(["script", "rerun"]),
+      new Option("--all", "resume every interrupted run and session of this project").conflicts([
+        "script",
+        "rerun",
+        "args",
+        "argsFile",
+      ]),
     )
     .action(async (run: string | undefined, flags: ResumeFlags) => (await runCommands()).resume(run, flags));
   withEvents(program.command("attach"))
@@ -188,6 +199,23 @@ function addReadingCommands(program: Command): void {
     .action(async (flags: JsonFlag) => (await projectCommands()).agents(flags));
 }
 
+function addChangeCommands(program: Command): void {
+  const command = (name: string, description: string): Command =>
+    program
+      .command(name)
+      .description(description)
+      .argument("<run>", RUN)
+      .option("--turn <n>", "which turn of a session, counted from 1 (default: the latest)", Number);
+  command("diff", "print the patch of what a run, a turn or one task has changed")
+    .argument("[task]", TASK)
+    .action(async (run: string, task: string | undefined, flags: TurnFlag) =>
+      (await changeCommands()).diff(run, task, flags),
+    );
+  withJson(
+    command("undo", "take back what a run or a turn has changed in the checkout, and keep your own work"),
+  ).action(async (run: string, flags: TurnFlag) => (await changeCommands()).undo(run, flags));
+}
+
 function addOperatingCommands(program: Command): void {
   program
     .command("save")
@@ -251,6 +279,7 @@ export function createProgram(): Command {
   addSessionCommands(program);
   addRunCommands(program);
   addReadingCommands(program);
+  addChangeCommands(program);
   addSteeringCommands(program);
   addInboxCommands(program);
   addOperatingCommands(program);

@@ -44,7 +44,7 @@ export interface RunDetails {
   tasks: TaskProgress[];
   /** Where the result is, or else the run's folder. */
   savedAt: string;
-  /** Commands that go on while the run is paused. */
+  /** Commands that go on while the run is paused or interrupted. */
   runningCommands: number;
   /** That of the fleet which serves it. */
   queue?: string;
@@ -65,7 +65,7 @@ export function readDetails(cwd: string, reference: string): RunDetails {
     queue: folder.fleet()?.queue,
     tasks: [...readProgress(folder).tasks.values()],
     savedAt: displayPath(cwd, results.find(existsSync) ?? folder.path),
-    runningCommands: paused ? folder.jobs().filter(isRunningCommand).length : 0,
+    runningCommands: !ended && (paused || !folder.worker()) ? folder.jobs().filter(isRunningCommand).length : 0,
   };
 }
 

@@ -41,3 +41,10 @@ export function escapeRegExp(text: string): string {
 export function asMarkdownText(line: string): string {
   return line.replace(/[!-/:-@[-`{-~]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
+
+/** The first few of `names`, and how many more there are. */
+export function someOf(names: readonly string[], shown = 3): string {
+  const more = names.length - shown;
+  const listed = names.slice(0, shown).map((name) => headline(name, 200));
+  return listed.join(", ") + (more > 0 ? ` and ${formatCount(more)} more` : "");
+}

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { createLocalActivities } from "../activities/local-activities.js";
 import { openRunContext, type RunContext } from "../activities/run-context.js";
+import { checkOnStart } from "../activities/staleness/run-checks.js";
 import { createTaskActivities } from "../activities/task-activities.js";
 import { type Attempts, attemptsFor } from "../activities/tasks/attempts.js";
 import { RunFolder } from "../project/records/run-folder.js";
@@ -146,5 +147,7 @@ class Service {
 }
 
 export async function serve(path: string, runaway: Promise<void>): Promise<void> {
-  await new Service(await RunWriter.open(new RunFolder(path)), runaway).serve();
+  const folder = new RunFolder(path);
+  await checkOnStart(folder);
+  await new Service(await RunWriter.open(folder), runaway).serve();
 }

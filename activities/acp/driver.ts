@@ -1,7 +1,7 @@
 import type { Agent, Driver } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
+import { keyOf, recordCall } from "../tasks/changes.js";
 import { Suspension } from "../tasks/oversight.js";
-import { noteBaseline } from "../tasks/task.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import { INTERRUPTED, isCutShort, promptFor } from "./briefing.js";
 import { classifyCliFailure } from "./failure.js";
@@ -10,6 +10,7 @@ import { NO_RESULT } from "./steps.js";
 import { type Cli, Turn } from "./turn.js";
 
 const MAX_TRIES = 3;
+const WRITING_TOOLS = ["write_file", "edit_file", "run_command"];
 /** An agent that waits holds no slot, so nothing else bounds the number of their processes. */
 const MAX_WAITING = 16;
 
@@ -40,7 +41,6 @@ export class CliDriver implements Driver {
   async ask(withTools: boolean): Promise<void> {
     const { agent } = this;
     const { transcript } = agent;
-    await noteBaseline(agent);
     try {
       this.cli ??= await startCli(agent, this.name);
     } catch (error) {
@@ -52,8 +52,7 @@ export class CliDriver implements Driver {
     const prompt = promptFor(transcript.conversation, agent.system, connection.session);
     await transcript.add({ kind: "turn", model, session: connection.session });
     this.turn = new Turn(this.cli, withTools);
-    connection.prompt(prompt);
-    await this.follow(this.cli, this.turn);
+    await this.follow(this.cli, this.turn, prompt);
   }
 
   finishCall({ call }: PendingCall): Promise<void> {
@@ -70,9 +69,20 @@ export class CliDriver implements Driver {
     else await cli?.connection.process.end(turn ? "at once" : "gently");
   }
 
-  private async follow(cli: Cli, turn: Turn): Promise<void> {
+  /** A CLI does not say when it writes, so all that changes in its turn is put down to it, unless its role only reads. */
+  private async recordChanges<T>(work: () => Promise<T>): Promise<T> {
+    const { run, role, workspace } = this.agent;
+    if (role.tools.some((tool) => WRITING_TOOLS.includes(tool))) return recordCall(this.agent, keyOf(workspace), work);
+    await run.folder.changes.observe(keyOf(workspace));
+    return work();
+  }
+
+  private async follow(cli: Cli, turn: Turn, prompt?: string): Promise<void> {
     this.isWaiting = false;
-    const failed = await turn.follow(this.agent).catch((error: unknown) => {
+    const failed = await this.recordChanges(() => {
+      if (prompt !== undefined) cli.connection.prompt(prompt);
+      return turn.follow(this.agent);
+    }).catch((error: unknown) => {
       this.isWaiting = error instanceof Suspension && error.wait.reason === "approval";
       throw error;
     });

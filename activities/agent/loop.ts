@@ -5,6 +5,7 @@ import type { Conclusion } from "../tasks/task.js";
 import type { Agent, Driver } from "./driver.js";
 import { nextMove } from "./next-move.js";
 import { ANSWER_TOOL } from "./schema.js";
+import { storedReply } from "./stored-replies.js";
 
 async function takeMessages({ run, task, transcript }: Agent): Promise<void> {
   for (const order of run.orders.read()) {
@@ -40,9 +41,13 @@ export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion>
     await takeMessages(agent);
     const move = nextMove(transcript.stint, rules);
     if (move.kind === "finish") return move.result;
-    if (move.kind === "tell") {
-      await transcript.add({ kind: "note", reason: move.reason, text: move.text });
-    } else {
+    const known =
+      move.kind === "tell"
+        ? ({ kind: "note", reason: move.reason, text: move.text } as const)
+        : storedReply(transcript);
+    if (known) {
+      await transcript.add(known);
+    } else if (move.kind === "ask") {
       beforeStep();
       checkAllowance(agent);
       await driver.ask(move.withTools);

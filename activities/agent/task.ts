@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { relative } from "node:path";
 import { narrow, withMcpServers } from "../../agents/tool-names.js";
 import { messageOf } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
@@ -9,6 +10,7 @@ import { DEFAULT_ROLE } from "../../protocol/setup/roles.js";
 import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
 import { CliDriver } from "../acp/driver.js";
 import { ModelFailure } from "../models/failure.js";
+import { basisOf } from "../tasks/changes.js";
 import { Suspension } from "../tasks/oversight.js";
 import { type Conclusion, killCommands, type TaskContext } from "../tasks/task.js";
 import type { Transcript } from "../tasks/transcript.js";
@@ -30,7 +32,7 @@ const DEFAULT_ATTEMPTS = 3;
 async function reopen(transcript: Transcript): Promise<void> {
   const end = transcript.last;
   if (end?.kind !== "end") return;
-  const before = transcript.entries.findLast(({ kind }) => kind !== "end" && kind !== "spending");
+  const before = transcript.steps.findLast(({ kind }) => kind !== "end" && kind !== "spending");
   const isCutOff = before?.kind === "note" && before.reason === "continue";
   const hasAnswered = end.outcome.kind === "completed" || before?.kind === "reply" || isCutOff;
   if (!hasAnswered || transcript.nextToolCall()) return;
@@ -82,7 +84,15 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   const system = systemPrompt(context, role, tools);
   if (!transcript.hasBegun(task.notBefore)) {
     if (transcript.hasBegun()) await killCommands(run, task.id);
-    await transcript.add({ kind: "start", pass: run.writer.pass, role: role.name, system, prompt: call.prompt });
+    const place = { basis: basisOf(context), cwd: relative(workspace.root, workspace.cwd) || undefined };
+    await transcript.add({
+      kind: "start",
+      pass: run.writer.pass,
+      role: role.name,
+      system,
+      prompt: call.prompt,
+      ...place,
+    });
   }
   if (run.rehearsal) return { ...rehearse(call), partial: named ? undefined : noSuchRole(roles, call.role) };
   if (!choice) {

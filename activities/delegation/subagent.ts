@@ -114,7 +114,6 @@ export const subagent = defineTool({
   description:
     "Hands work to subagents, each with a context of its own, and gives their results. Give agent and task for one, tasks for several at once, or chain for several in order.",
   parameters,
-  changesFiles: true,
   describe: (input) =>
     assignmentsOf(input)
       .list.map(

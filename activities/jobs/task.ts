@@ -7,7 +7,8 @@ import { completedWith, failedWith, type JobCall, type JobResult, type Matches }
 import { guardFor, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { realPath } from "../permissions/real-path.js";
-import { type Conclusion, killCommands, noteBaseline, type TaskContext } from "../tasks/task.js";
+import { basisOf, recordJob } from "../tasks/changes.js";
+import { type Conclusion, killCommands, type TaskContext } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { type JobEnd, runToEnd, surroundings } from "./launch.js";
 import { Watcher } from "./watch.js";
@@ -31,7 +32,6 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
       await withApproval(context, guard, request, (judge) => judge.checkCommand(command, directory));
     if (!unlessMissing(() => statSync(directory))?.isDirectory())
       throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
-    await noteBaseline(context);
   }
   const launch = {
     command,
@@ -39,7 +39,7 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
     timeoutMs: task.options.timeoutMs,
     ...surroundings(run.setup, { ...context.workspace.env, ...env }),
   };
-  return runToEnd(job, launch, oversight, () => watcher.look());
+  return recordJob(context, job, () => runToEnd(job, launch, oversight, () => watcher.look()));
 }
 
 async function conclude(
@@ -70,7 +70,8 @@ async function conclude(
 export async function runJob(context: Context): Promise<Conclusion> {
   const { run, task, transcript, workspace } = context;
   const { command } = task.call;
-  const launch = (): Promise<void> => transcript.add({ kind: "launch", pass: run.writer.pass, command });
+  const launch = (): Promise<void> =>
+    transcript.add({ kind: "launch", pass: run.writer.pass, command, basis: basisOf(context) });
   if (!transcript.hasBegun(task.notBefore) || transcript.last?.kind === "end") {
     if (transcript.hasBegun()) await killCommands(run, task.id);
     await launch();

@@ -6,6 +6,7 @@ import { digest } from "../../protocol/digest.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { fitsMcpPattern, mcpName, sharedMcpPatterns } from "../../protocol/setup/mcp-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
+import { keyOf, recordCall } from "../tasks/changes.js";
 import { withoutStalling } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
 import { defineTool, type Tool, type ToolContext } from "../tools/tool.js";
@@ -42,15 +43,13 @@ function toolOf(server: McpServer, { name, description, inputSchema, annotations
     description: description ?? name,
     parameters: z.looseObject({}),
     foreignSchema: { properties: {}, ...(inputSchema as JsonObject) },
-    changesFiles: true,
     async run(input, context) {
       const { guard, transcript, oversight, position } = context;
       guard.checkTool(fullName, isDestructive ? `its server says that ${name} may destroy data` : undefined);
       const noteSending = (): Promise<void> => transcript.add({ kind: "intent", fingerprint: position });
-      const result = await withoutStalling(
-        oversight,
-        server.call({ name, arguments: input }, oversight.signal, noteSending),
-      );
+      const call = (): Promise<CallToolResult> =>
+        withoutStalling(oversight, server.call({ name, arguments: input }, oversight.signal, noteSending));
+      const result = await (annotations?.readOnlyHint ? call() : recordCall(context, keyOf(context.workspace), call));
       const output = await outputOf(result, context);
       if (result.isError) throw new Error(output);
       return output;

@@ -5,15 +5,14 @@ import {
   cutCallOf,
   type DatedEntry,
   isFollowUp,
-  type Reply,
+  isOpening,
+  stepsOf,
   type ToolCall,
   type ToolResult,
   type TranscriptEntry,
   toolCallsOf,
 } from "../../protocol/work/transcript.js";
 import type { Oversight } from "./oversight.js";
-
-type Opening = Extract<TranscriptEntry, { kind: "start" | "launch" }>;
 
 export interface PendingCall {
   call: ToolCall;
@@ -23,13 +22,12 @@ export interface PendingCall {
   isCut: boolean;
 }
 
-function isOpening(entry: TranscriptEntry): entry is Opening {
-  return entry.kind === "start" || entry.kind === "launch";
-}
-
 /** One task's steps. It is the task's whole state: whatever it does next follows from it. */
 export class Transcript {
+  /** Every line, which is what costs and positions are counted by. */
   readonly entries: TranscriptEntry[];
+  /** The entries that no rewind has dropped. */
+  steps: TranscriptEntry[];
   private readonly writer: LineWriter<DatedEntry>;
   private readonly oversight: Oversight;
 
@@ -37,6 +35,7 @@ export class Transcript {
     const { writer, entries } = LineWriter.open<DatedEntry>(path);
     this.writer = writer;
     this.entries = entries;
+    this.steps = stepsOf(entries);
     this.oversight = oversight;
   }
 
@@ -51,6 +50,8 @@ export class Transcript {
       },
     );
     this.entries.push(entry);
+    if (entry.kind === "rewind") this.steps = stepsOf(this.entries);
+    else if (entry.kind !== "checked") this.steps.push(entry);
   }
 
   addResult({ id: callId, name }: ToolCall, result: ToolResult): Promise<void> {
@@ -58,12 +59,12 @@ export class Transcript {
   }
 
   get last(): TranscriptEntry | undefined {
-    return this.entries.at(-1);
+    return this.steps.at(-1);
   }
 
   /** Whether it has been given what the order or follow-up with this id brought. */
   hasNote(id: string): boolean {
-    return this.entries.some((entry) => entry.kind === "note" && entry.order === id);
+    return this.steps.some((entry) => entry.kind === "note" && entry.order === id);
   }
 
   /** Where the task last began anew, or -1. */
@@ -78,26 +79,25 @@ export class Transcript {
 
   /** The entries since the task last began anew. */
   get conversation(): TranscriptEntry[] {
-    return this.entries.slice(Math.max(0, this.openedAt));
+    return this.steps.slice(Math.max(0, this.steps.findLastIndex(isOpening)));
   }
 
   /** The entries since the task last came to an end or was given more. Steps and attempts at an answer are counted within it. */
   get stint(): TranscriptEntry[] {
-    const at = this.entries.findLastIndex(
-      (entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry),
-    );
-    return this.entries.slice(at + 1);
+    const at = this.steps.findLastIndex((entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry));
+    return this.steps.slice(at + 1);
   }
 
   /** The latest reply's tool calls that have no result. Results are matched by order, as some servers reuse ids. */
   pendingToolCalls(): PendingCall[] {
-    const at = this.entries.findLastIndex(({ kind }) => kind === "reply");
-    if (at <= this.openedAt) return [];
-    const reply = this.entries[at] as Reply;
+    const at = this.steps.findLastIndex((entry) => entry.kind === "reply" || isOpening(entry));
+    const reply = this.steps[at];
+    if (reply?.kind !== "reply") return [];
+    const line = this.entries.lastIndexOf(reply);
     const cut = cutCallOf(reply);
-    const answered = this.entries.slice(at).filter(({ kind }) => kind === "tool").length;
+    const answered = this.steps.slice(at).filter(({ kind }) => kind === "tool").length;
     return toolCallsOf(reply)
-      .map((call, index) => ({ call, position: `${at}-${index}`, isCut: call === cut }))
+      .map((call, index) => ({ call, position: `${line}-${index}`, isCut: call === cut }))
       .slice(answered);
   }
 

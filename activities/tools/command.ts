@@ -3,6 +3,7 @@ import { outputFrom, outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { type JobEnd, runToEnd, surroundings } from "../jobs/launch.js";
 import { realPath } from "../permissions/real-path.js";
+import { recordJob } from "../tasks/changes.js";
 import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
 
 function describeEnd(end: JobEnd, timeoutMs: number): string {
@@ -31,7 +32,6 @@ export const runCommand = defineTool({
     max_output_chars: limit(24_000, 120_000, "How much output to show."),
   }),
   aliases: { timeout: "timeout_ms" },
-  changesFiles: true,
   describe: ({ command, cwd }) => `run${cwd === undefined ? "" : ` in ${cwd}`}: ${command}`,
   async run({ command, cwd = ".", timeout_ms: timeoutMs, max_output_chars: maxChars }, context) {
     const { run, guard } = context;
@@ -42,7 +42,7 @@ export const runCommand = defineTool({
       requireKind(directory, cwd, "directory");
     }
     const launch = { command, cwd: directory, timeoutMs, ...surroundings(run.setup, context.workspace.env) };
-    const end = await runToEnd(job, launch, context.oversight);
+    const end = await recordJob(context, job, () => runToEnd(job, launch, context.oversight));
     return `${describeEnd(end, timeoutMs)}\n${await headAndTail(job, maxChars)}`;
   },
 });

@@ -8,16 +8,12 @@ import { workflow } from "../delegation/workflow-tool.js";
 import type { TaskContext } from "../tasks/task.js";
 import { webFetch } from "../web/fetch-tool.js";
 import { runCommand } from "./command.js";
-import { listDirectory, readFile } from "./read.js";
-import { findFiles, searchFiles } from "./search.js";
+import { FILE_READERS } from "./readers.js";
 import type { Tool } from "./tool.js";
 import { editFile, writeFile } from "./write.js";
 
 const ROLE_TOOLS: Record<ToolName, Tool> = {
-  read_file: readFile,
-  find_files: findFiles,
-  search_files: searchFiles,
-  list_directory: listDirectory,
+  ...FILE_READERS,
   write_file: writeFile,
   edit_file: editFile,
   run_command: runCommand,

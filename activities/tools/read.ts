@@ -1,8 +1,9 @@
 import { createReadStream, readFileSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
+import { join } from "node:path";
 import { z } from "zod";
 import { plural } from "../../protocol/text.js";
-import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
+import { defineReader, isRemark, limit, pathParameter, requireKind } from "./tool.js";
 
 /** A stream costs more than reading this much at once. */
 const SMALL_BYTES = 64 * 1024;
@@ -23,7 +24,7 @@ async function* linesOf(path: string, maxChars: number, signal: AbortSignal): As
   if (rest !== "") yield [rest];
 }
 
-export const readFile = defineTool({
+export const readFile = defineReader({
   description: "Reads a text file. Each line comes after its number and a tab, which are not part of the file.",
   parameters: z.object({
     path: pathParameter,
@@ -33,11 +34,11 @@ export const readFile = defineTool({
     max_chars: limit(24_000, 120_000, "How much to read."),
   }),
   aliases: { file_path: "path", offset: "start_line" },
-  isReadOnly: true,
   async run({ path, start_line: start = 1, end_line, limit: count = Infinity, max_chars: maxChars }, context) {
     const { guard, oversight } = context;
     const end = end_line ?? Math.max(start, 1) + count - 1;
     const real = guard.checkRead(path);
+    context.noteRead?.(real);
     requireKind(real, path, "file");
     if (end < start) throw new Error("end_line comes before start_line.");
     let text = "";
@@ -58,14 +59,14 @@ export const readFile = defineTool({
   },
 });
 
-export const listDirectory = defineTool({
+export const listDirectory = defineReader({
   description: "Lists one directory. The names of directories end in a slash.",
   parameters: z.object({
     path: pathParameter.optional(),
     max_entries: limit(200, 1000, "How many entries to list."),
     include_hidden: z.boolean().describe("Also list names that start with a dot.").optional(),
   }),
-  isReadOnly: true,
+  subjectOf: (line, { path = "." }) => (isRemark(line) ? undefined : join(path, line)),
   async run({ path = ".", max_entries: maxEntries, include_hidden: includeHidden }, { guard }) {
     const real = guard.checkRead(path);
     requireKind(real, path, "directory");

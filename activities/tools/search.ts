@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { relative, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import picomatch from "picomatch";
 import { z } from "zod";
 import { displayPath } from "../../project/paths.js";
-import { defineTool, limit, pathParameter, requireKind, type ToolContext } from "./tool.js";
+import { defineReader, isRemark, limit, pathParameter, type ReadContext, requireKind } from "./tool.js";
 
 /** It looks for its program from its own folder, so it must not be packed into the worker. */
 function ripgrepPath(): string {
@@ -36,7 +36,7 @@ async function* ripgrep(flags: string[], root: string, signal: AbortSignal): Asy
  * A glob is tried from the searched folder and from the working directory, and one without a slash fits at any depth.
  * It is not given to ripgrep, which would let it bring ignored files back.
  */
-function globFilter(glob: string, root: string, { guard }: ToolContext): (path: string) => boolean {
+function globFilter(glob: string, root: string, { guard }: ReadContext): (path: string) => boolean {
   const fits = picomatch(glob.replace(/^\.\//, ""), { dot: true, basename: !glob.includes("/") });
   return (path) =>
     [relative(root, path), relative(guard.workspace, path), ...(glob.startsWith("/") ? [path] : [])].some(
@@ -44,14 +44,14 @@ function globFilter(glob: string, root: string, { guard }: ToolContext): (path: 
     );
 }
 
-export const findFiles = defineTool({
+export const findFiles = defineReader({
   description: "Finds files by a glob, such as `*.test.ts` or `src/**/index.*`. Files that git ignores are left out.",
   parameters: z.object({
     pattern: z.string().min(1),
     path: pathParameter.optional(),
     max_results: limit(100, 1000, "How many files to list."),
   }),
-  isReadOnly: true,
+  subjectOf: (line) => (isRemark(line) ? undefined : line),
   async run({ pattern, path = ".", max_results: maxResults }, context) {
     const root = context.guard.checkRead(path);
     requireKind(root, path, "directory");
@@ -67,7 +67,7 @@ export const findFiles = defineTool({
   },
 });
 
-export const searchFiles = defineTool({
+export const searchFiles = defineReader({
   description:
     "Searches the contents of files for a regular expression, and gives `path:line:text`. Files that git ignores are left out.",
   parameters: z.object({
@@ -79,7 +79,11 @@ export const searchFiles = defineTool({
     max_results: limit(100, 500, "How many matches to show."),
   }),
   aliases: { "-i": "ignore_case", "-C": "context_lines", context: "context_lines", head_limit: "max_results" },
-  isReadOnly: true,
+  subjectOf(line, _input, cwd) {
+    // A name such as 2024-01-notes.md can itself hold what looks like a line number.
+    const names = [...line.matchAll(/([:-])(?=\d+\1)/g)].map(({ index }) => line.slice(0, index));
+    return names.find((name) => existsSync(resolve(cwd, name))) ?? /^(.*?):\d+:/.exec(line)?.[1] ?? names[0];
+  },
   async run({ pattern, path = ".", glob, ignore_case, context_lines: around = 0, max_results: maxResults }, context) {
     const root = context.guard.checkRead(path);
     requireKind(root, path, "file or directory");

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { unlessMissing } from "../../project/system/files.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type { Role } from "../../protocol/setup/roles.js";
+import type { Effect } from "../../protocol/work/transcript.js";
 import type { Guard } from "../permissions/guard.js";
 import type { TaskContext } from "../tasks/task.js";
 
@@ -13,6 +14,15 @@ export interface ToolContext extends TaskContext {
   guard: Guard;
   /** The same for this call after a crash, and for no other call of the agent. */
   position: string;
+  /** The tool adds to it, and it is recorded with the result. */
+  effect: Effect;
+  /** Notes what the file holds, if the agent could later replace it. */
+  noteRead?(real: string): void;
+}
+
+/** All that a read needs, so that it can be repeated outside its agent. */
+export interface ReadContext extends Pick<ToolContext, "guard" | "noteRead"> {
+  oversight: { signal: AbortSignal };
 }
 
 /** Whatever `run` throws is shown to the model as the tool's error. */
@@ -23,7 +33,8 @@ export interface Tool<Input = unknown> {
   foreignSchema?: JsonObject;
   /** Maps the parameter names that models know from Claude Code to the tool's own. A name of its own wins. */
   aliases?: Record<string, string>;
-  changesFiles?: true;
+  /** It changes one file, and nothing else. */
+  writesFile?: true;
   /** It has no effect, so it can run alongside others of its kind, and again after a crash. */
   isReadOnly?: true;
   /** What a person is asked to approve. By default, the tool's name and arguments. */
@@ -33,6 +44,25 @@ export interface Tool<Input = unknown> {
 
 export function defineTool<Input>(tool: Tool<Input>): Tool<Input> {
   return tool;
+}
+
+/** A tool whose output depends on nothing but files. */
+export interface FileReader<Input extends { path?: string } = { path?: string }> extends Tool<Input> {
+  run(input: Input, context: ReadContext): Promise<string>;
+  /**
+   * The path that one line of the output is about, from the working directory `cwd`, or none if it is a remark. Without
+   * this, all of the output is about the tool's `path`.
+   */
+  subjectOf?(line: string, input: Input, cwd: string): string | undefined;
+}
+
+export function defineReader<Input extends { path?: string }>(tool: FileReader<Input>): FileReader<Input> {
+  return { ...tool, isReadOnly: true };
+}
+
+/** Such as `[No match.]`, as opposed to a file named `[id]` or `[...slug]`. */
+export function isRemark(line: string): boolean {
+  return /^\[[A-Z].* .*\.\]$|^$/.test(line);
 }
 
 /** A limit that the model may set. More than the maximum means the maximum. */

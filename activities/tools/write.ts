@@ -1,17 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { replaceFile } from "../../project/system/files.js";
-import { Serial } from "../../project/system/serial.js";
 import { escapeRegExp, excerpt, plural } from "../../protocol/text.js";
 import { nearestMatch } from "./nearest-match.js";
+import { replaceText } from "./replace.js";
 import { defineTool, pathParameter, requireKind } from "./tool.js";
-
-/** Agents share files, and an edit that read a file before another's write would undo that write. */
-const changes = new Serial();
 
 const EXCERPT_CHARS = 2000;
 
@@ -19,16 +14,21 @@ export const writeFile = defineTool({
   description: "Creates a file and its folders, or replaces all of a file. To change part of one, use edit_file.",
   parameters: z.object({ path: pathParameter, content: z.string() }),
   aliases: { file_path: "path" },
-  changesFiles: true,
+  writesFile: true,
   describe: ({ path, content }) => `write ${path}:\n${excerpt(content, EXCERPT_CHARS)}`,
-  run({ path, content }, { guard }) {
-    const real = guard.checkWrite(path);
-    return changes.run(async () => {
+  async run({ path, content }, context) {
+    const real = context.guard.checkWrite(path);
+    await replaceText(context, real, async (isChanged) => {
       if (existsSync(real)) requireKind(real, path, "file");
-      await mkdir(dirname(real), { recursive: true });
-      await replaceFile(real, content);
-      return `Wrote ${plural(Buffer.byteLength(content), "byte")} to ${path}.`;
+      // It holds the content already if a crash came just after the write.
+      if (isChanged && existsSync(real) && !(await readFile(real)).equals(Buffer.from(content))) {
+        throw new Error(
+          `${path} has changed since you last read it, and replacing it would lose that change. Read it again, and then make your change.`,
+        );
+      }
+      return { text: content, isKnown: true };
     });
+    return `Wrote ${plural(Buffer.byteLength(content), "byte")} to ${path}.`;
   },
 });
 
@@ -47,21 +47,24 @@ export const editFile = defineTool({
     replace_all: z.boolean().optional(),
   }),
   aliases: { file_path: "path", old_string: "search", new_string: "replace" },
-  changesFiles: true,
+  writesFile: true,
   describe: ({ path, search, replace }) =>
     `edit ${path}, replacing:\n${excerpt(search, EXCERPT_CHARS)}\nwith:\n${excerpt(replace, EXCERPT_CHARS)}`,
-  run({ path, search, replace, replace_all: replaceAll }, { guard, transcript }) {
+  async run({ path, search, replace, replace_all: replaceAll }, context) {
+    const { guard, transcript } = context;
     const real = guard.checkWrite(path);
-    return changes.run(async () => {
+    let count = 1;
+    await replaceText(context, real, async (isChanged) => {
       requireKind(real, path, "file");
       const bytes = await readFile(real);
-      const last = transcript.entries.findLast(({ kind }) => kind === "intent" || kind === "tool");
-      if (last?.kind === "intent" && last.fingerprint === hash("sha256", bytes)) return `Edited ${path}.`;
+      const last = transcript.steps.findLast(({ kind }) => kind === "intent" || kind === "tool");
+      if (last?.kind === "intent" && last.fingerprint === hash("sha256", bytes))
+        return { text: bytes.toString(), isKnown: true };
       if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8 text, and editing it would damage it.`);
 
       const before = bytes.toString();
       const pattern = new RegExp(search.split(/\r?\n/).map(escapeRegExp).join("\\r?\\n"), "g");
-      const count = before.match(pattern)?.length ?? 0;
+      count = before.match(pattern)?.length ?? 0;
       if (count === 0) throw new Error(`The text to replace is not in ${path}. ${adviceOnMiss(before, search)}`);
       if (count > 1 && !replaceAll)
         throw new Error(`The text occurs ${count} times in ${path}. Include more lines around it, or set replace_all.`);
@@ -71,8 +74,9 @@ export const editFile = defineTool({
         return replace.split(/\r?\n/).join(lineEnd);
       });
       await transcript.add({ kind: "intent", fingerprint: hash("sha256", after) });
-      await replaceFile(real, after);
-      return count === 1 ? `Edited ${path}.` : `Edited ${path} in ${count} places.`;
+      // An edit to one part tells the agent nothing of what others have done to the rest.
+      return { text: after, isKnown: !isChanged };
     });
+    return count === 1 ? `Edited ${path}.` : `Edited ${path} in ${count} places.`;
   },
 });

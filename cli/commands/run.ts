@@ -7,6 +7,7 @@ import { identify, listSessions } from "../../client/sessions/listing.js";
 import { Session } from "../../client/sessions/session.js";
 import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { UsageError } from "../../protocol/errors.js";
+import type { Json } from "../../protocol/json.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
 import { canDrawLive } from "../live/capability.js";
@@ -16,17 +17,29 @@ import { REHEARSAL_NOTE, summaryLines } from "../views/summary.js";
 import { pauseOnInterrupt, watchRun } from "../watch.js";
 import { attendTurn } from "./session.js";
 
-export type ResumeFlags = ResumeOptions & OutputFlags & { all?: boolean };
-export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & { args?: string; argsFile?: string };
+interface ArgsFlags {
+  args?: string;
+  argsFile?: string;
+}
+
+export type ResumeFlags = Omit<ResumeOptions, "args"> & OutputFlags & ArgsFlags & { all?: boolean };
+export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & ArgsFlags;
+
+function argsOf({ args, argsFile }: ArgsFlags): Json | undefined {
+  if (argsFile !== undefined) return readArgsFile(process.cwd(), argsFile, showNotice);
+  return args === undefined ? undefined : parseArgs(args, showNotice);
+}
 
 function toOptions<Flags extends ResumeFlags>({
   json: _json,
   events: _events,
   detach: _detach,
   all: _all,
+  args,
+  argsFile,
   ...options
-}: Flags): Omit<Flags, keyof OutputFlags | "all"> {
-  return { ...options, onNotice: showNotice };
+}: Flags): Omit<Flags, keyof OutputFlags | keyof ArgsFlags | "all"> & { args?: Json } {
+  return { ...options, args: argsOf({ args, argsFile }), onNotice: showNotice };
 }
 
 /** Says whether the person has left the run to go on by itself. */
@@ -64,14 +77,8 @@ async function attend(work: (Run | Session)[], since: number, flags: OutputFlags
   return reports;
 }
 
-export async function run(script: string, { args: text, argsFile, ...flags }: RunFlags): Promise<void> {
-  const args =
-    argsFile !== undefined
-      ? readArgsFile(process.cwd(), argsFile, showNotice)
-      : text === undefined
-        ? undefined
-        : parseArgs(text, showNotice);
-  const [report] = await attend([await startRun(script, toOptions({ ...flags, args }))], 0, flags);
+export async function run(script: string, flags: RunFlags): Promise<void> {
+  const [report] = await attend([await startRun(script, toOptions(flags))], 0, flags);
   if (flags.json) printJson(report);
 }
 

@@ -66,7 +66,12 @@ export function* page(chronicle: Chronicle): Generator<Html> {
 <style>${STYLE}</style></head><body>\n`;
   yield header(chronicle, whole);
   yield list("Failures", report.failures.map(failureItem));
+  yield list(
+    "Stale results",
+    report.stale.map(({ files, ...call }) => failureItem({ ...call, error: files.join("\n") })),
+  );
   yield panel("Result", report.value === null ? "" : valueText(report.value));
+  yield panel("Changes", report.changes.join("\n"));
   yield list(
     "Branches",
     report.branches.map(({ name, state }) => html`<code>${name}</code> (${BRANCH_NOTES[state]})`),

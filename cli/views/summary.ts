@@ -2,7 +2,8 @@ import type { RunDetails } from "../../client/inspect.js";
 import { NO_PHASE } from "../../protocol/runs/phases.js";
 import type { Failure, TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
-import { formatCount, headline, plural } from "../../protocol/text.js";
+import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
+import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
 import { indent, table } from "./format.js";
@@ -30,12 +31,14 @@ function jobCounts({ tasks }: RunDetails): string[] {
 }
 
 function nextStep(
-  { runId, status, rehearsal, paused, failures }: RunReport,
+  { runId, status, rehearsal, paused, failures, stale }: RunReport,
   { runningCommands, tasks, queue }: RunDetails,
 ): string[] {
   const resume = `stepflow resume ${runId}`;
   if (status === "interrupted" && queue !== undefined)
     return [`It goes on once the queue ${queue} has a worker: stepflow worker`];
+  if (status === "partial" && failures.length === 0 && stale.length > 0)
+    return [`To run the stale calls again: ${resume} --stale rerun. To accept them: ${resume} --stale keep`];
   switch (status) {
     case "completed":
       return [
@@ -91,6 +94,29 @@ export function failureLines(failures: Failure[]): string[] {
   return lines.length > 0 ? [`${plural(failures.length, "failure")}:`, ...lines] : [];
 }
 
+const MAX_PATHS = 10;
+
+export function pathLines(paths: string[], shown = MAX_PATHS): string[] {
+  const more = paths.length > shown ? [`  and ${formatCount(paths.length - shown)} more`] : [];
+  return [...paths.slice(0, shown).map((path) => `  - ${headline(path, 200)}`), ...more];
+}
+
+export function changeLines(id: string, changes: string[]): string[] {
+  if (changes.length === 0) return [];
+  const title = `${plural(changes.length, "file")} changed (stepflow diff ${id}, stepflow undo ${id}):`;
+  return [title, ...pathLines(changes)];
+}
+
+export function staleLines(stale: StaleCall[]): string[] {
+  const lines = stale
+    .slice(0, MAX_NAMED)
+    .map(({ task, label, files }) => `  - ${label} [${shortId(task)}]: ${someOf(files)}`);
+  const more = stale.length > MAX_NAMED ? [`  and ${stale.length - MAX_NAMED} more, which --json lists`] : [];
+  return stale.length > 0
+    ? [`${plural(stale.length, "stale result")}, whose files have changed since:`, ...lines, ...more]
+    : [];
+}
+
 /** A run with no phases has nothing to break down. A rehearsal spends nothing, and its counts are its point. */
 function phaseTable({ phases, usage, rehearsal }: RunReport): string[] {
   if (phases.every(({ title }) => title === null)) return [];
@@ -118,7 +144,9 @@ export function summaryLines(report: RunReport, details: RunDetails): string[] {
     `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), formatUsage(usage)].join(", ")}.`,
     ...(paused ? [paused.reason] : []),
     ...failureLines(failures),
+    ...staleLines(report.stale),
     ...phaseTable(report),
+    ...changeLines(runId, report.changes),
     ...(branches.length > 0 ? ["Branches:"] : []),
     ...branches.map(({ name, state }) => `  - ${name} (${BRANCH_NOTES[state]})`),
     `${hasResult ? "Result" : "Records"}: ${details.savedAt}`,

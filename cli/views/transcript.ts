@@ -1,4 +1,5 @@
 import { isRecord, tryParseJson } from "../../protocol/json.js";
+import { someOf } from "../../protocol/text.js";
 import type { Outcome } from "../../protocol/work/calls.js";
 import type { ReplyPart, TranscriptEntry } from "../../protocol/work/transcript.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
@@ -62,6 +63,12 @@ export function passagesOf(entries: TranscriptEntry[]): Passage[] {
         );
       case "note":
         return passage("given", ["message", "follow-up"].includes(entry.reason) ? "Message" : "stepflow", entry.text);
+      case "rewind":
+        return passage(
+          "given",
+          "stepflow",
+          `It goes back to an earlier step, because files have changed: ${someOf(entry.files)}`,
+        );
       case "end":
         return endPassages(entry.outcome, isJob);
       default:

@@ -1,7 +1,7 @@
 import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { plural } from "../../protocol/text.js";
 import { formatUsage } from "../../protocol/work/usage.js";
-import { failureLines } from "./summary.js";
+import { changeLines, failureLines } from "./summary.js";
 
 function nextStep({ sessionId, status, paused }: TurnReport): string {
   if (status === "completed" || status === "partial") return `To go on talking: stepflow chat --session ${sessionId}`;
@@ -18,6 +18,7 @@ export function turnSummary(report: TurnReport): string[] {
     `Turn of ${sessionId}: ${status}. ${delegated}${formatUsage(usage)}.`,
     ...(paused ? [paused.reason] : []),
     ...failureLines(failures),
+    ...changeLines(sessionId, report.changes),
     ...runs.map(
       (run) => `Run ${run}. To see it: stepflow show ${run}. To keep its script: stepflow save ${run} <name>`,
     ),

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { withOwnFiles } from "../../project/changes/own-files.js";
 import { pauseRun } from "../../project/control/pause.js";
 import { checkResumable, isMeantToGoOn, revise } from "../../project/control/revise.js";
 import { ensureWorker } from "../../project/control/worker.js";
@@ -7,6 +8,8 @@ import { findRun } from "../../project/records/catalog.js";
 import { sessionAwaiting } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { loadScript } from "../../project/scripts/saved.js";
+import type { Json } from "../../protocol/json.js";
+import { STALE_CHOICES, type StaleChoice } from "../../protocol/work/changes.js";
 import { prepareEngine } from "../engine.js";
 import { findTask } from "../inspect.js";
 import { warnOfDrift } from "./drift.js";
@@ -19,6 +22,10 @@ export interface ResumeOptions extends RunOptions {
   script?: string;
   /** Tasks whose results are discarded, each by its id, a unique prefix of it, or its label. */
   rerun?: string[];
+  /** Other args. The calls that stay the same are reused. */
+  args?: Json;
+  /** What is done about the results that are stale and may have had effects: run them again, or accept them. */
+  stale?: StaleChoice;
 }
 
 /** Lifts a session's pause and renews its settings. A worker that has the same settings stays. */
@@ -31,24 +38,30 @@ export async function readySession(session: RunFolder, options: RunOptions): Pro
 /** `retried` is a task for whose sake a new pass begins, even if the run has not ended. */
 export async function resumeFolder(folder: RunFolder, options: ResumeOptions, retried?: string): Promise<Run> {
   checkResumable(folder);
-  const { onNotice: notify = () => undefined, script, rerun = [] } = options;
+  const { onNotice: notify = () => undefined, script, rerun = [], args, stale } = options;
   const cwd = resolve(options.cwd ?? ".");
   const edited = script === undefined ? undefined : loadScript(cwd, script);
   const discarded = rerun.map((reference) => findTask(folder, reference).id);
-  const isRetry = retried !== undefined || edited !== undefined || discarded.length > 0;
-  const areUrgent = checkOptions(options) || isRetry;
+  const isRetry = retried !== undefined || edited !== undefined || args !== undefined || discarded.length > 0;
+  const areUrgent = checkOptions(options) || isRetry || stale !== undefined;
   const session = sessionAwaiting(folder);
   if (areUrgent || !isMeantToGoOn(folder) || !folder.worker()) {
-    const { script: before } = folder.runSetup();
+    const before = folder.runSetup();
     const setup = {
       ...renewSetup(folder, options, notify),
-      script: edited ? { ...edited.script, dialect: before.dialect } : before,
+      script: edited ? { ...edited.script, dialect: before.script.dialect } : before.script,
+      args: args === undefined ? before.args : args,
+      ownFiles: withOwnFiles(before.ownFiles, folder.projectRoot, ...(edited ? [edited.script.path] : [])),
     };
-    await warnOfDrift(folder, cwd, edited, notify);
+    if (!edited) warnOfDrift(folder, cwd, notify);
     const { fleet } = await prepareEngine(notify);
     // The session would pause with its run, and perhaps only after both were told to go on.
     if (session?.worker() && (areUrgent || !isMeantToGoOn(folder))) await pauseRun(session);
-    await revise(folder, { setup: { ...setup, fleet }, areUrgent, edited, discarded, isRetry, retried }, notify);
+    await revise(
+      folder,
+      { setup: { ...setup, fleet }, areUrgent, edited, discarded, isRetry, retried, onStale: stale },
+      notify,
+    );
   }
   const run = openFolder(folder);
   await ensureWorker(folder);
@@ -61,6 +74,11 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
  * and tries the failed ones again.
  */
 export async function resumeRun(reference: string, options: ResumeOptions = {}): Promise<Run> {
-  checkCall(reference, options, { script: z.string().optional(), rerun: z.array(z.string()).optional() });
+  checkCall(reference, options, {
+    script: z.string().optional(),
+    rerun: z.array(z.string()).optional(),
+    args: z.unknown().optional(),
+    stale: z.enum(STALE_CHOICES).optional(),
+  });
   return resumeFolder(findRun(resolve(options.cwd ?? "."), reference), options);
 }

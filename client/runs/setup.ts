@@ -1,6 +1,7 @@
 import { relative, resolve } from "node:path";
 import { setUpModels } from "../../agents/providers.js";
 import { loadRoles } from "../../agents/roles.js";
+import { withOwnFiles } from "../../project/changes/own-files.js";
 import { type Config, loadConfig, mcpServerNames } from "../../project/config/config.js";
 import { isTrusted } from "../../project/config/trust.js";
 import { readInstructions } from "../../project/instructions.js";
@@ -71,6 +72,7 @@ export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolea
     mcpServers: mcpServerNames(config),
     delegation: delegationOf(config, root),
     instructions: readInstructions(cwd),
+    ownFiles: withOwnFiles(undefined, root),
   };
   return withOptions(setup, options);
 }

@@ -159,13 +159,14 @@ export class Session {
     const turn = this.turns.at(-1);
     const { status, usage } = this.report(turn);
     const run = runAwaitedBy(this.folder);
-    if (!run && (options.script !== undefined || options.rerun))
-      throw new UsageError(`${this.id} waits for no run. For --script and --rerun, name a run.`);
+    const isForRun = [options.script, options.rerun, options.args, options.stale].some((one) => one !== undefined);
+    if (!run && isForRun)
+      throw new UsageError(`${this.id} waits for no run. For --script, --rerun, --args and --stale, name a run.`);
     const budget = options.budget === undefined ? undefined : parseBudget(options.budget);
     if (turn && (status === "failed" || status === "stopped"))
       await this.tryAgain({ ...turn.message, budget: budget ?? turn.message.budget });
     else if (budget) await this.give({ kind: "budget", budget });
-    if (run && (!run.manifest().ended || options.script !== undefined || options.rerun)) {
+    if (run && (!run.manifest().ended || isForRun)) {
       const rest = budget && restOfBudget(budget, { turn: usage, run: readReport(run).usage });
       const amount = rest && (rest.unit === "usd" ? `$${Math.max(0.0001, rest.amount)}` : Math.max(1, rest.amount));
       await resumeFolder(run, { ...options, budget: amount });

@@ -1,3 +1,4 @@
+import { changesBy } from "../../project/records/changes.js";
 import { readReport, readStatus } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { isRequest } from "../../protocol/runs/orders.js";
@@ -9,11 +10,12 @@ import { MAIN, USER } from "../../protocol/sessions/channels.js";
 import { emptyState, isSettled, type SessionState } from "../../protocol/sessions/state.js";
 import { MAX_WAKES, type Message } from "../../protocol/sessions/turns.js";
 import { headline } from "../../protocol/text.js";
+import { changedPaths } from "../../protocol/work/changes.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { NO_USAGE, sumUsage, type Usage, usageSince } from "../../protocol/work/usage.js";
 
 /** What `--json` prints of one message and all that followed from it. */
-export interface TurnReport extends Pick<RunReport, "status" | "usage" | "agents" | "failures" | "paused"> {
+export interface TurnReport extends Pick<RunReport, "status" | "usage" | "agents" | "failures" | "changes" | "paused"> {
   sessionId: string;
   /** The last of `runs`. */
   runId: string | null;
@@ -116,6 +118,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
       reused: count("reused", []),
     },
     failures,
+    changes: changedPaths(changesBy([folder, ...runs.map(({ runId }) => folder.runBeside(runId))], { turn: id })),
     paused: isOver ? undefined : folder.manifest().paused,
   };
 }

@@ -1,7 +1,9 @@
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import { recall } from "../../protocol/runs/journal.js";
 import type { Order } from "../../protocol/runs/orders.js";
 import type { Setup } from "../../protocol/runs/run.js";
+import type { StaleChoice } from "../../protocol/work/changes.js";
 import { OrderBook } from "../records/orders.js";
 import { readProgress } from "../records/report.js";
 import type { RunFolder } from "../records/run-folder.js";
@@ -24,6 +26,7 @@ export interface Changes {
   isRetry?: boolean;
   /** The one task that `retry` was given. */
   retried?: string;
+  onStale?: StaleChoice;
   /** The session that takes the run on. */
   session?: string;
 }
@@ -76,22 +79,50 @@ function standingOrders(folder: RunFolder, { discarded = [], retried }: Changes)
 /** The caller holds the lock. A crash part of the way leaves a run that the same command resumes. */
 async function apply(folder: RunFolder, changes: Changes): Promise<void> {
   const { ended, paused, ...manifest } = folder.manifest();
-  const { setup, edited, discarded = [], isRetry = false, session = manifest.session } = changes;
+  const {
+    setup,
+    edited,
+    discarded = [],
+    isRetry = false,
+    onStale = manifest.onStale,
+    session = manifest.session,
+  } = changes;
   const isNewPass = isRetry || ended !== undefined;
   const orders = folder.orders();
   const isChanged =
-    isNewPass || paused || orders.isPauseOrdered || JSON.stringify(setup) !== JSON.stringify(folder.setup());
+    isNewPass || paused || onStale || orders.isPauseOrdered || JSON.stringify(setup) !== JSON.stringify(folder.setup());
   await orders.liftPause();
   if (!isChanged && session === manifest.session) return;
   const pass = manifest.pass + Number(isNewPass);
   const nextOrders = new OrderBook(folder.file("orders"), pass);
   if (isNewPass) for (const order of standingOrders(folder, changes)) await nextOrders.give(order);
-  await writeJson(folder.file("manifest"), { ...manifest, session, pass, revision: manifest.revision + 1 });
+  await writeJson(folder.file("manifest"), { ...manifest, session, onStale, pass, revision: manifest.revision + 1 });
   await writeJson(folder.file("setup"), setup);
   if (edited) await writeDurably(folder.scriptCopy(edited.script.path), edited.source);
   await RunWriter.once(folder, (writer) =>
     writer.record({ journal: discarded.map((id) => ({ kind: "discard", id, pass })), events: [] }),
   );
+}
+
+/**
+ * Has the script start from its top with the journal as it is then, and gives the pass in which it does. A new pass
+ * keeps the timers that are running. The caller holds the lock.
+ */
+export async function restartScript(folder: RunFolder, isNewPass: boolean): Promise<number> {
+  const manifest = folder.manifest();
+  if (!isNewPass) {
+    await writeJson(folder.file("manifest"), { ...manifest, revision: manifest.revision + 1 });
+    return manifest.pass;
+  }
+  const { deadlines, results } = recall(folder.journal(), manifest.pass);
+  const ended = new Set(results.map(({ id }) => id));
+  const pass = manifest.pass + 1;
+  await apply(folder, { setup: folder.setup(), areUrgent: false, isRetry: true });
+  const journal = Object.entries(deadlines).flatMap(([id, at]) =>
+    ended.has(id) ? [] : [{ kind: "deadline", id, pass, at } as const],
+  );
+  await RunWriter.once(folder, (writer) => writer.record({ journal, events: [] }));
+  return pass;
 }
 
 /** Readies a run or a session, in whatever state it is, for a worker to go on with it. */

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
+import { withOwnFiles } from "../changes/own-files.js";
 import { projectRoot } from "../paths.js";
 import { makePrivateFolder, PRIVATE_FILE, syncFolder, writeDurably, writeJson } from "../system/files.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
@@ -54,7 +55,10 @@ interface NewRun extends Pick<RunManifest, "rehearsal" | "session"> {
 /** Does nothing if the run is there. */
 export function createRun(folder: RunFolder, { setup, source, ...facts }: NewRun): Promise<void> {
   const { name, path } = setup.script;
-  return create(folder, setup, { name, ...facts }, () => writeDurably(folder.scriptCopy(path), source));
+  const ownFiles = withOwnFiles(setup.ownFiles, folder.projectRoot, path);
+  return create(folder, { ...setup, ownFiles }, { name, ...facts }, () =>
+    writeDurably(folder.scriptCopy(path), source),
+  );
 }
 
 export function createSession(folder: RunFolder, setup: Setup): Promise<void> {

@@ -1,11 +1,11 @@
 import type { RunReport } from "../../protocol/runs/run.js";
 import { RESULT_CHARS } from "../../protocol/sessions/channels.js";
 import { asData } from "../../protocol/sessions/markup.js";
-import { excerpt, headline, plural } from "../../protocol/text.js";
+import { excerpt, headline, plural, someOf } from "../../protocol/text.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 import type { RunFolder } from "./run-folder.js";
 
-const FAILURES_SHOWN = 20;
+const NAMES_SHOWN = 20;
 
 export function valueText({ value }: RunReport): string {
   return value === null ? "" : typeof value === "string" ? value : JSON.stringify(value);
@@ -13,15 +13,19 @@ export function valueText({ value }: RunReport): string {
 
 /** How a run stands, for the model that has asked for it. */
 export function reportText(folder: RunFolder, report: RunReport): string {
-  const { runId, status, agents, usage, failures, branches } = report;
-  const failed = failures.slice(0, FAILURES_SHOWN).map(({ label, error }) => `- ${label}: ${headline(error, 500)}`);
+  const { runId, status, agents, usage, failures, stale, changes, branches } = report;
+  const failed = failures.slice(0, NAMES_SHOWN).map(({ label, error }) => `- ${label}: ${headline(error, 500)}`);
   const counts = `${agents.completed} of ${plural(agents.total, "agent")} completed, ${plural(tokensOf(usage), "token")}`;
   const retry = `To retry what failed at no cost for what did not, call workflow with resumeFromRunId "${runId}", and a corrected script if it was at fault.`;
+  const outdated = stale.slice(0, NAMES_SHOWN).map(({ label, files }) => `- ${label}: ${someOf(files)}`);
+  const staleNote = `These results may no longer be true, since their files have changed. The user can run them again with \`stepflow resume ${runId} --stale rerun\`:`;
   const result = excerpt(valueText(report), RESULT_CHARS);
   return [
     `Run ${runId}: ${status}. ${counts}.`,
     ...(failed.length > 0 ? [`${plural(failures.length, "failure")}:`, asData(failed.join("\n"))] : []),
-    ...(status === "failed" || status === "partial" ? [retry] : []),
+    ...(status === "failed" || (status === "partial" && failures.length > 0) ? [retry] : []),
+    ...(stale.length > 0 ? [staleNote, asData(outdated.join("\n"))] : []),
+    ...(changes.length > 0 ? ["It changed these files:", asData(someOf(changes, NAMES_SHOWN))] : []),
     ...(status === "stopped" ? ["It was stopped. Do not start it again unless the user asks."] : []),
     ...branches.map(({ name, state }) => `Branch ${name}: ${state}`),
     ...(result === "" ? [] : [`Its result, all of which is in ${folder.file("result")}:`, asData(result)]),

@@ -5,7 +5,9 @@ import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
 import { stateAfter } from "../../protocol/sessions/changes.js";
 import { awaitedRun } from "../../protocol/sessions/state.js";
+import { changedPaths } from "../../protocol/work/changes.js";
 import { usageOf } from "../../protocol/work/transcript.js";
+import { changesBy } from "./changes.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** A run's events added up, with what its unfinished tasks have cost so far. */
@@ -44,7 +46,11 @@ export function readStatus(folder: RunFolder): RunStatus {
 export function readReport(folder: RunFolder): RunReport {
   const status = readStatus(folder);
   const manifest = folder.manifest();
-  return manifest.ended ? folder.required("result") : buildReport(manifest, readProgress(folder), status);
+  if (!manifest.ended)
+    return { ...buildReport(manifest, readProgress(folder), status), changes: changedPaths(changesBy([folder])) };
+  // Format 1 has neither.
+  const { stale = [], changes = [], ...result } = folder.required<RunReport>("result");
+  return { ...result, stale, changes };
 }
 
 export function runAwaitedBy(session: RunFolder): RunFolder | undefined {

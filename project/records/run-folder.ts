@@ -4,6 +4,7 @@ import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import { type Fleet, RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
 import type { DatedEntry } from "../../protocol/work/transcript.js";
+import { ChangeLog } from "../changes/change-log.js";
 import { JobFolder } from "../jobs.js";
 import { listFolder, readJson } from "../system/files.js";
 import { type Lines, readLines } from "../system/json-lines.js";
@@ -28,7 +29,6 @@ const FILES = {
   resultText: "result.md",
   page: "run.html",
   evidence: "evidence.jsonl",
-  snapshot: "files.json",
   changes: "changes.jsonl",
   contents: "contents",
   places: "places.json",
@@ -53,6 +53,7 @@ export class RunFolder {
   /** Held by `stop`, so that a command which waits for the worker's place does not take it first. */
   readonly stopLock: Lock;
   readonly hands: Hands;
+  private changeLog: ChangeLog | undefined;
 
   constructor(path: string) {
     this.path = path;
@@ -151,6 +152,12 @@ export class RunFolder {
       cleanedFile: this.file("cleaned"),
       lock: new Lock(join(this.path, "locks", "worktrees")),
     });
+  }
+
+  /** One for each of these objects, so that all who use it share its queue. */
+  get changes(): ChangeLog {
+    this.changeLog ??= new ChangeLog(this);
+    return this.changeLog;
   }
 
   /** The run's own copy of the script that is at `original`. */

@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import { messageOf } from "../../protocol/errors.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
-import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
+import { pausedAt, type RunEvent, type RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { Order } from "../../protocol/runs/orders.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
@@ -11,11 +11,13 @@ import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
 import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
+import { changedPaths, type StaleCall } from "../../protocol/work/changes.js";
 import { killJobs } from "../jobs.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
 import { Serial } from "../system/serial.js";
-import { takeSnapshot } from "../workspace/snapshot.js";
+import { changesBy } from "./changes.js";
+import { relocated, relocator } from "./places.js";
 import { readProgress } from "./report.js";
 import type { RunFolder } from "./run-folder.js";
 
@@ -52,7 +54,7 @@ function statusOf(ending: Exclude<Ending, { kind: "paused" }>, progress: RunProg
   if (ending.kind !== "returned") return ending.kind;
   const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
   if (agents.length > 0 && !agents.some(({ state }) => state === "completed")) return "failed";
-  return progress.failures.length > 0 ? "partial" : "completed";
+  return progress.failures.length + progress.stale.length > 0 ? "partial" : "completed";
 }
 
 /** A session outlives whatever would end a run. */
@@ -134,8 +136,15 @@ export class RunWriter {
     return this.emit(`warning/${text}`, { type: "warning", text });
   }
 
+  /** Records which results are stale now, if `progress` says otherwise. */
+  async listStale(calls: StaleCall[], progress: RunProgress): Promise<void> {
+    if (JSON.stringify(calls) !== JSON.stringify(progress.stale))
+      await this.emit(`stale/${Date.now()}`, { type: "stale", calls });
+    progress.stale = calls;
+  }
+
   /** Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. The first ending stands. */
-  async end(given: Ending): Promise<RunStatus> {
+  async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<RunStatus> {
     const { folder } = this;
     const ending = folder.isSession ? asPause(given) : given;
     const { paused, ...manifest } = folder.manifest();
@@ -148,17 +157,23 @@ export class RunWriter {
     }
     await folder.hands.dismiss();
     await Promise.all([killJobs(folder.jobs()), this.collectPosted()]);
-    const [branches, snapshot] = await Promise.all([
-      folder.worktrees().settle((error) => this.warn(`A worktree's changes are not committed: ${messageOf(error)}`)),
-      takeSnapshot(folder.projectRoot),
-    ]);
+    const stale = ending.kind === "returned" ? await findStale?.() : undefined;
+    if (folder.changes.read().open.size > 0)
+      await folder.changes.catchUp({ pausedAt: pausedAt(folder.events().entries), onlyOpen: true });
+    const branches = await folder
+      .worktrees()
+      .settle((error) => this.warn(`A worktree's changes are not committed: ${messageOf(error)}`));
     if (ending.kind === "failed") await this.emit("failed", { type: "failure", label: "run", error: ending.error });
 
     const progress = readProgress(folder);
+    if (stale) await this.listStale(stale, progress);
     const status = statusOf(ending, progress);
-    const json = ending.kind === "returned" ? this.returned : "null";
-    if (json === undefined) throw new Error("The script's result has not reached this worker.");
-    const [before, after] = JSON.stringify({ ...buildReport(manifest, progress, status), branches }).split(
+    const returned = ending.kind === "returned" ? this.returned : "null";
+    if (returned === undefined) throw new Error("The script's result has not reached this worker.");
+    const relocate = relocator(folder, { ownOnly: true });
+    const json = relocate ? JSON.stringify(relocated(JSON.parse(returned) as unknown, relocate)) : returned;
+    const changes = changedPaths(changesBy([folder]));
+    const [before, after] = JSON.stringify({ ...buildReport(manifest, progress, status), changes, branches }).split(
       '"value":null',
     );
     await Promise.all([
@@ -166,7 +181,6 @@ export class RunWriter {
       json.startsWith('"')
         ? writeDurably(folder.file("resultText"), JSON.parse(json) as string)
         : rm(folder.file("resultText"), { force: true }),
-      writeJson(folder.file("snapshot"), snapshot ?? null),
       this.emit(`ended/${status}`, { type: "run.ended", status }),
     ]);
     await writeJson(folder.file("manifest"), { ...manifest, ended: { status, at: new Date().toISOString() } });

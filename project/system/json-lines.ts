@@ -67,8 +67,8 @@ export class LineWriter<T> {
     this.mayBeTorn = fstatSync(this.file).size > end;
   }
 
-  static open<T>(path: string): { writer: LineWriter<T>; entries: T[] } {
-    const { entries, end } = readLines<T>(path);
+  static open<T>(path: string, offset = 0): { writer: LineWriter<T>; entries: T[] } {
+    const { entries, end } = readLines<T>(path, offset);
     mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
     return { writer: new LineWriter<T>(path, end), entries };
   }

@@ -1,5 +1,6 @@
 import type { Request } from "../sessions/requests.js";
 import type { Matches } from "../work/calls.js";
+import type { StaleCall } from "../work/changes.js";
 import type { TaskKind } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { InboxItem } from "./orders.js";
@@ -45,6 +46,8 @@ export type RunEventBody =
   | { type: "warning"; text: string }
   /** Something other than a task failed, and the script went on. */
   | { type: "failure"; label: string; error: string }
+  /** All the results that are stale now. */
+  | { type: "stale"; calls: StaleCall[] }
   | { type: "provider.answered"; provider: string }
   | ({ type: "task.submitted"; task: string } & TaskIdentity)
   | { type: "task.state"; task: string; state: TaskState }
@@ -62,3 +65,9 @@ export type RunEventBody =
 
 /** A line of a run's events file. An event whose `id` is already there is not written again. */
 export type RunEvent = RunEventBody & { id: string; at: number };
+
+/** When the run was paused, if no task has started work since. */
+export function pausedAt(events: readonly RunEvent[]): number | undefined {
+  const last = events.findLast(({ type }) => type === "run.paused" || type === "task.state");
+  return last?.type === "run.paused" ? last.at : undefined;
+}

@@ -1,4 +1,5 @@
 import { type Call, isFinal, type Outcome } from "../work/calls.js";
+import type { Outdated } from "../work/tasks.js";
 
 /** One result, in the order in which the script was given it. */
 export interface JournaledResult {
@@ -6,7 +7,7 @@ export interface JournaledResult {
   id: string;
   pass: number;
   outcome: Outcome;
-  /** The key of the workspace whose files the call has changed. */
+  /** Only in format 1: the key of the workspace whose files the call has changed, in a pass after the first. */
   changed?: string;
 }
 
@@ -17,7 +18,9 @@ export type JournalEntry =
   /** This pass took the call's result as it was, before anything changed its workspace. */
   | { kind: "reuse"; id: string; pass: number }
   /** Whatever the call did before this pass no longer counts. */
-  | { kind: "discard"; id: string; pass: number };
+  | { kind: "discard"; id: string; pass: number }
+  /** The call is checked against the files again. `files` are those that someone else has changed, if that is why. */
+  | ({ kind: "outdated"; id: string } & Outdated);
 
 /** What one pass takes over from the journal. */
 export interface Memory {
@@ -28,7 +31,10 @@ export interface Memory {
   discards: Record<string, number>;
   /** The pass in which each result was last reused. */
   reuses: Record<string, number>;
-  /** Each workspace that was changed, with the pass of the change. Its older results are stale, unless that pass reused them. */
+  outdated: Record<string, Outdated>;
+  /** For each call that has begun and has no result to reuse, the position in changes.jsonl that it has seen. */
+  unfinished: Record<string, number>;
+  /** From format 1: each workspace that was changed, with the pass of the change. Its older results are stale, unless that pass reused them. */
   changes: [workspace: string, pass: number][];
 }
 
@@ -38,23 +44,39 @@ export interface Memory {
  */
 export function recall(journal: readonly JournalEntry[], pass: number): Memory {
   const latest = new Map<string, JournaledResult>();
-  const memory: Memory = { results: [], deadlines: {}, discards: {}, reuses: {}, changes: [] };
+  const memory: Memory = {
+    results: [],
+    deadlines: {},
+    discards: {},
+    reuses: {},
+    outdated: {},
+    unfinished: {},
+    changes: [],
+  };
   for (const entry of journal) {
+    const { id } = entry;
     if (entry.kind === "deadline") {
-      if (entry.pass === pass) memory.deadlines[entry.id] = entry.at;
+      if (entry.pass === pass) memory.deadlines[id] = entry.at;
     } else if (entry.kind === "reuse") {
-      memory.reuses[entry.id] = entry.pass;
+      memory.reuses[id] = entry.pass;
     } else if (entry.kind === "discard") {
-      latest.delete(entry.id);
-      memory.discards[entry.id] = entry.pass;
+      latest.delete(id);
+      memory.discards[id] = entry.pass;
+    } else if (entry.kind === "outdated") {
+      const result = latest.get(id);
+      if (result) memory.unfinished[id] = result.outcome.basis?.seen ?? 0;
+      latest.delete(id);
+      memory.outdated[id] = { pass: entry.pass, files: entry.files };
     } else {
-      latest.delete(entry.id);
-      latest.set(entry.id, entry);
+      latest.delete(id);
+      latest.set(id, entry);
       if (entry.changed !== undefined) memory.changes.push([entry.changed, entry.pass]);
     }
   }
-  memory.results = [...latest.values()].filter(
-    ({ kind, outcome, pass: recordedIn }) => recordedIn === pass || (kind !== "script" && isFinal(outcome)),
-  );
+  for (const result of latest.values()) {
+    const { kind, id, outcome } = result;
+    if (result.pass === pass || (kind !== "script" && isFinal(outcome))) memory.results.push(result);
+    else memory.unfinished[id] = outcome.basis?.seen ?? 0;
+  }
   return memory;
 }

@@ -1,3 +1,4 @@
+import type { StaleCall } from "../work/changes.js";
 import { NO_USAGE, type Usage } from "../work/usage.js";
 import type { RunEvent, TaskEnd, TaskIdentity } from "./events.js";
 import type { InboxItem } from "./orders.js";
@@ -31,6 +32,8 @@ export class RunProgress {
   /** The titles that the latest pass has reached, in order. `null` stands for the tasks that are in no phase. */
   readonly phases = new Set<string | null>();
   failures: Failure[] = [];
+  /** As of the last check, which may have been in an earlier pass. */
+  stale: StaleCall[] = [];
 
   static of(events: Iterable<RunEvent>): RunProgress {
     const progress = new RunProgress();
@@ -55,6 +58,9 @@ export class RunProgress {
         break;
       case "run.ended":
         for (const other of this.tasks.values()) this.move(other, "canceled");
+        break;
+      case "stale":
+        this.stale = event.calls;
         break;
       case "failure":
         this.failures.push({ task: null, label: event.label, error: event.error });

@@ -25,6 +25,8 @@ export function buildReport(facts: RunFacts, progress: RunProgress, status: RunS
     },
     phases: phasesOf(progress).map(({ title, agents: count, jobs, usage }) => ({ title, agents: count, jobs, usage })),
     failures: progress.failures,
+    stale: progress.stale,
+    changes: [],
     branches: [],
     paused: status === "paused" ? paused : undefined,
   };

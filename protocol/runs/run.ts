@@ -4,6 +4,7 @@ import type { ModelSetup } from "../setup/models.js";
 import type { Permissions } from "../setup/permissions.js";
 import type { Role } from "../setup/roles.js";
 import type { CompiledScript } from "../setup/script.js";
+import type { StaleCall, StaleChoice } from "../work/changes.js";
 import type { Budget } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { PhaseTotals } from "./phases.js";
@@ -27,6 +28,8 @@ export interface RunManifest {
   pass: number;
   /** Rises whenever `resume` changes what the workflow was started with. */
   revision: number;
+  /** What `resume --stale` has said, until a worker has acted on it. */
+  onStale?: StaleChoice;
   paused?: Pause;
   ended?: { status: EndStatus; at: string };
 }
@@ -72,6 +75,8 @@ export interface Setup {
   delegation: Delegation;
   /** The project's AGENTS.md or CLAUDE.md. */
   instructions?: string;
+  /** Its scripts, and the files that stepflow's own output went to, relative to the root. They never count as changed. */
+  ownFiles?: string[];
   /** It serves the run, or the session's runs. */
   fleet?: Fleet;
 }
@@ -104,6 +109,10 @@ export interface RunReport {
   /** Of the latest pass, in the order in which the script reached them. */
   phases: PhaseTotals[];
   failures: Failure[];
+  /** Results that were kept although their files have changed. They make the run `partial`. */
+  stale: StaleCall[];
+  /** The paths that the run has changed in the checkout. */
+  changes: string[];
   /** Known once the run has ended. */
   branches: Branch[];
   paused?: Pause;

@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "../json.js";
 import type { RoleScope } from "../setup/roles.js";
 import type { Dialect } from "../setup/script.js";
+import type { Basis } from "./changes.js";
 import { NO_USAGE, type Usage } from "./usage.js";
 
 /** What an agent may touch, on top of what its role and the permissions allow. */
@@ -133,8 +134,10 @@ export interface CallOptions {
 
 interface Ended {
   usage: Usage;
-  /** The files of its workspace differ from before. Only a pass after the first looks. */
-  changedFiles?: true;
+  /** Only a call that works in a workspace has one, and none in format 1. */
+  basis?: Basis;
+  /** It is an earlier pass's, and was found to be still true. */
+  isReused?: true;
 }
 
 export interface Completed extends Ended {

@@ -12,7 +12,17 @@ export interface Task<C = AgentCall | JobCall | QuestionCall | WorktreeCall | Ru
   options: CallOptions;
   /** Work that was begun before this pass is stale or discarded, so the task starts over. */
   notBefore?: number;
+  /** The calls before it in the script that have changed files since it last worked. */
+  unseen?: string[];
+  /** Someone else has changed these files, which it had read or written. It checks them once, in this pass or a later one. */
+  outdated?: Outdated;
   followUp?: FollowUp;
+}
+
+export interface Outdated {
+  pass: number;
+  /** Relative to its workspace's root. */
+  files: string[];
 }
 
 /** A task's id as it is shown. A child's is its parent's with an ending, which is kept. */

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../json.js";
 import type { Outcome } from "./calls.js";
+import type { Basis, FileChange } from "./changes.js";
 import { sumUsage, type Usage } from "./usage.js";
 
 export interface ToolCall {
@@ -13,6 +14,21 @@ export interface ToolCall {
 export interface ToolResult {
   output: string;
   isError: boolean;
+  /** What the tool did. None if it did not run, or has no bearing on files. */
+  effect?: Effect;
+}
+
+/** Paths are relative to the workspace's root. */
+export interface Effect {
+  /** `other` is a command, the web, another program or a subagent: what cannot be repeated just to compare its output. */
+  kind: "read" | "write" | "other";
+  /** The position in changes.jsonl when it began. */
+  seen: number;
+  /** The file that it wrote or tried to, and what came of that. */
+  target?: string;
+  change?: FileChange;
+  /** The file whose present content the agent now knows. */
+  knows?: { path: string; fingerprint: string | null };
 }
 
 /** `metadata` is the provider's own, such as a reasoning signature, and goes back to it unchanged. */
@@ -48,6 +64,7 @@ export type NoteReason =
   | "repetition"
   | "step-limit"
   | "retry"
+  | "rewind"
   | "interrupted"
   | "refusal"
   | "message"
@@ -56,8 +73,9 @@ export type NoteReason =
 
 /** A `start` or a `launch` begins the task anew: of what came before it, only the cost still counts. */
 export type TranscriptEntry =
-  | { kind: "start"; pass: number; role: string; system: string; prompt: string }
-  | { kind: "launch"; pass: number; command: string }
+  /** `cwd` is relative to the workspace's root. */
+  | { kind: "start"; pass: number; role: string; system: string; prompt: string; basis?: Basis; cwd?: string }
+  | { kind: "launch"; pass: number; command: string; basis?: Basis }
   | Reply
   /** What a tool was about to do, so that after a crash it can tell whether it did. */
   | { kind: "intent"; fingerprint: string }
@@ -68,8 +86,13 @@ export type TranscriptEntry =
   | { kind: "note"; reason: NoteReason; text: string; order?: string }
   /** The model is given this summary in place of the steps before it. */
   | { kind: "compaction"; summary: string; usage: Usage }
-  /** The workspace's fingerprint before the task first touched it. `null` if it is too large to take one. */
-  | { kind: "baseline"; fingerprint: string | null }
+  /** The task was compared with the files as they were at the position `seen`. */
+  | { kind: "checked"; pass: number; seen: number }
+  /**
+   * The agent goes back to before the line `to`, counted from 0, because `files` have changed. Of the lines between,
+   * only the cost still counts. It must read the files in `unread` before it replaces them.
+   */
+  | { kind: "rewind"; to: number; files: string[]; unread: string[] }
   /**
    * A cost that is no one reply's: that of a failed model call, of a coding CLI's turn, or of a run to the session that
    * started it. `error` marks a broken reply, of which an agent gets only a few in a row.
@@ -82,6 +105,27 @@ export type DatedEntry = TranscriptEntry & { at: number };
 
 export function isFollowUp(entry: TranscriptEntry): boolean {
   return entry.kind === "note" && (entry.reason === "follow-up" || entry.reason === "notification");
+}
+
+/** The entries that stand: those that no rewind has dropped, and not the rewinds and checks themselves. */
+export function stepsOf<T extends TranscriptEntry>(entries: readonly T[]): T[] {
+  const lines: number[] = [];
+  for (const [line, entry] of entries.entries()) {
+    if (entry.kind === "rewind") while ((lines.at(-1) ?? -1) >= entry.to) lines.pop();
+    else if (entry.kind !== "checked") lines.push(line);
+  }
+  return lines.flatMap((line) => entries[line] ?? []);
+}
+
+export function isOpening<T extends TranscriptEntry>(entry: T): entry is Extract<T, { kind: "start" | "launch" }> {
+  return entry.kind === "start" || entry.kind === "launch";
+}
+
+/** The position in changes.jsonl up to which the task has taken the changes of the calls before it into account. */
+export function seenBy(entries: readonly TranscriptEntry[]): number {
+  const last = entries.findLast((entry) => isOpening(entry) || entry.kind === "checked" || entry.kind === "end");
+  if (last?.kind === "checked") return last.seen;
+  return (last?.kind === "end" ? last.outcome : last && isOpening(last) ? last : undefined)?.basis?.seen ?? 0;
 }
 
 export function usageOf(entries: readonly TranscriptEntry[]): Usage {

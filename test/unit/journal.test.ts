@@ -44,7 +44,7 @@ test("journaled results come in their recorded order, and before any live one", 
   fc.assert(
     fc.property(fc.shuffledSubarray(ids), fc.shuffledSubarray(ids), (recorded, asked) => {
       const deliveries = new Deliveries(recorded.map((id) => ({ id })));
-      const live = asked.filter((id) => deliveries.claim(id) !== "claimed");
+      const live = asked.filter((id) => !deliveries.claim(id));
       for (const id of live) deliveries.arrive(id, {});
       expect(asked.map(() => deliveries.next().id)).toEqual([...recorded.filter((id) => asked.includes(id)), ...live]);
       expect(deliveries.isEmpty).toBe(true);

@@ -13,10 +13,13 @@ function sortKeys(_key: string, value: unknown): unknown {
 export class CallIds {
   private readonly occurrences = new Map<string, number>();
 
-  next(call: object, scope: string): string {
+  /** `skips` says how many of the ids from the next one on to pass over. `idAt(0)` is that next one. */
+  next(call: object, scope: string, skips?: (idAt: (offset: number) => string) => number): string {
     const key = digest(JSON.stringify([scope, call], sortKeys));
     const earlier = this.occurrences.get(key) ?? 0;
-    this.occurrences.set(key, earlier + 1);
-    return earlier === 0 ? key : digest(`${key}/${earlier}`);
+    const idAt = (offset: number): string => (earlier + offset === 0 ? key : digest(`${key}/${earlier + offset}`));
+    const skipped = skips?.(idAt) ?? 0;
+    this.occurrences.set(key, earlier + skipped + 1);
+    return idAt(skipped);
   }
 }

@@ -25,14 +25,17 @@ export class Deliveries {
     this.positions = new Map(journal.map(({ id }, position) => [id, position]));
   }
 
-  /** Queues the call's journaled result, unless it has none or that is from before the pass `notBefore`. */
-  claim(id: string, notBefore = 0): "claimed" | "stale" | "unknown" {
+  find(id: string): JournaledResult | undefined {
+    return this.journal[this.positions.get(id) ?? -1];
+  }
+
+  /** Queues the call's journaled result, and says whether it has one. */
+  claim(id: string): boolean {
     const position = this.positions.get(id);
-    if (position === undefined) return "unknown";
-    if ((this.journal[position]?.pass ?? 0) < notBefore) return "stale";
+    if (position === undefined) return false;
     this.isSorted &&= position < (this.claimed.at(-1) ?? Infinity);
     this.claimed.push(position);
-    return "claimed";
+    return true;
   }
 
   arrive(id: string, outcome: Outcome): void {

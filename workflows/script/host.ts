@@ -1,23 +1,25 @@
 import type { OpenedRun } from "../../protocol/runs/activities.js";
 import type { RunEventBody } from "../../protocol/runs/events.js";
-import type { JournalEntry } from "../../protocol/runs/journal.js";
+import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import { siteOf } from "../../protocol/setup/script.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import { tokensOf } from "../../protocol/work/usage.js";
-import { workspaceChangedBy, workspacesReadBy } from "../../protocol/work/workspaces.js";
+import { workspacesReadBy } from "../../protocol/work/workspaces.js";
 import { submission, taskEnd } from "../task-events.js";
 import { CallIds } from "./call-ids.js";
 import { Deliveries } from "./deliveries.js";
 import { Interpreter } from "./interpreter.js";
 import type { CallRequest, GuestMessage } from "./messages.js";
 import { SlipDetector } from "./slips.js";
+import { Writes } from "./writes.js";
 
 const NEVER_SETTLES =
   "The script waits on something that can never happen: a promise is pending, and no call is left to settle it.";
 
-const STALE = "A call has changed files that finished calls after it depend on, so those run again.";
+/** How many identical calls in a row can be taken out of a script before those after them lose their results. */
+const MAX_DISPLACED = 8;
 
 /** `agentNumber` counts the script's agents from 1, journaled ones included. */
 export type LiveCall = Task<Call> & { agentNumber?: number };
@@ -43,7 +45,8 @@ export class ScriptHost {
   private readonly slips = new SlipDetector();
   private readonly pending = new Map<string, Pending>();
   private readonly live: LiveCall[] = [];
-  /** The latest pass in which each workspace was changed. What an earlier pass found there may no longer hold. */
+  private readonly writes = new Writes();
+  /** The latest pass in which each workspace was changed, as format 1 recorded it. */
   private readonly changedIn: Map<string, number>;
   private interpreter!: Interpreter;
   private ending: Ending | undefined;
@@ -94,15 +97,11 @@ export class ScriptHost {
     const { id, outcome, pass = this.setting.pass } = ready;
     const { call } = request;
     this.pending.delete(id);
-    if (ready.pass === undefined) {
-      const changed = outcome.changedFiles && workspaceChangedBy(call);
-      this.records.journal({ kind: call.kind, id, pass, outcome, changed });
-      if (changed !== undefined) this.changedIn.set(changed, pass);
-    } else if (pass < this.setting.pass) {
-      this.records.journal({ kind: "reuse", id, pass: this.setting.pass });
-    }
+    if (ready.pass === undefined) this.records.journal({ kind: call.kind, id, pass, outcome });
+    else if (pass < this.setting.pass) this.records.journal({ kind: "reuse", id, pass: this.setting.pass });
+    if (outcome.basis?.wrote) this.writes.add({ id, pass, lane: request.lane }, outcome.basis.wrote);
     if (request.isTask) {
-      const reused = pass < this.setting.pass || undefined;
+      const reused = pass < this.setting.pass || outcome.isReused;
       this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);
     }
     const failure = outcome.kind === "failed" ? { cause: outcome.cause, error: outcome.error } : undefined;
@@ -129,7 +128,7 @@ export class ScriptHost {
 
   private accept(request: CallRequest, site: string): string {
     const { call, options, scope } = request;
-    const id = this.ids.next(call, scope);
+    const id = this.ids.next(call, scope, (idAt) => this.countDisplaced(request, idAt));
     const submitted = submission(id, call, options);
     this.pending.set(id, { ...request, site, isTask: submitted !== undefined });
     if (submitted) this.records.event(submitted, `${id}/submitted`);
@@ -137,15 +136,52 @@ export class ScriptHost {
     if (slip) this.warn(`${site}: the prompt contains "${slip}". Check the values that are put into it.`);
 
     const agentNumber = call.kind === "agent" ? ++this.agents : undefined;
-    const { reuses, discards } = this.setting.memory;
+    const { memory, pass } = this.setting;
+    const result = this.deliveries.find(id);
+    const unseen = this.unseenWrites(request, id);
     const changedIn = Math.max(0, ...workspacesReadBy(call).map((workspace) => this.changedIn.get(workspace) ?? 0));
-    const claim = this.deliveries.claim(id, (reuses[id] ?? 0) < changedIn ? changedIn : 0);
-    if (claim === "stale") this.warn(STALE);
-    if (claim !== "claimed") {
-      const notBefore = claim === "stale" ? changedIn : discards[id];
-      this.live.push({ id, call, options: { ...options, label: submitted?.label }, notBefore, agentNumber });
-    }
+    const isStale = result !== undefined && this.lastUsedIn(result) < changedIn;
+    if (unseen.length === 0 && !isStale && this.deliveries.claim(id)) return id;
+    if (result && !isStale) this.records.journal({ kind: "outdated", id, pass, files: [] });
+    this.live.push({
+      id,
+      call,
+      options: { ...options, label: submitted?.label },
+      notBefore: isStale ? pass : memory.discards[id],
+      unseen: unseen.length > 0 ? unseen : undefined,
+      outdated: memory.outdated[id],
+      agentNumber,
+    });
     return id;
+  }
+
+  private lastUsedIn({ id, pass }: JournaledResult): number {
+    return Math.max(pass, this.setting.memory.reuses[id] ?? 0);
+  }
+
+  /** The writes before the call that its earlier work knew nothing of. A result that this pass has used stands. */
+  private unseenWrites({ call, lane }: CallRequest, id: string): string[] {
+    const result = this.deliveries.find(id);
+    const seen = result ? (result.outcome.basis?.seen ?? 0) : this.setting.memory.unfinished[id];
+    const pass = result ? this.lastUsedIn(result) : this.setting.pass - 1;
+    if (seen === undefined || pass === this.setting.pass) return [];
+    return this.writes.unseenBy({ workspaces: workspacesReadBy(call), lane, seen, pass });
+  }
+
+  /**
+   * Identical calls are numbered in their order, so if an earlier one has gone from the script, the next id is that of a
+   * result from before writes that this call comes after. Gives how many ids to skip for the one that fits best.
+   */
+  private countDisplaced(request: CallRequest, idAt: (offset: number) => string): number {
+    let best = { offset: 0, unseen: Infinity };
+    for (let offset = 0; offset <= MAX_DISPLACED && best.unseen > 0; offset++) {
+      const id = idAt(offset);
+      const hasResult = this.deliveries.find(id) !== undefined;
+      if (!hasResult && (offset === 0 || !(id in this.setting.memory.unfinished))) break;
+      const unseen = this.unseenWrites(request, id).length;
+      if (unseen < best.unseen) best = { offset, unseen };
+    }
+    return best.offset;
   }
 
   private takeResult(json: string): void {

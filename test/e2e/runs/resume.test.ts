@@ -36,7 +36,7 @@ test("of 100 agents 2 fail: resume runs those and what depends on them, and a ca
   });
 });
 
-test("a job that really changes a file makes the later calls run again, and one that does not makes none", async () => {
+test("a job that really changes a file makes the later jobs run again, and one that does not makes none", async () => {
   const project = await createProject();
   const script = (write) => `
     await agent("before");
@@ -50,7 +50,7 @@ test("a job that really changes a file makes the later calls run again, and one 
   });
   expect(await resumeWith(project, script("echo two > data.txt"))).toMatchObject({
     value: ["two\n", "<after>"],
-    prompts: ["after"],
+    prompts: [],
   });
   expect(await resumeWith(project, script("echo two > data.txt"))).toMatchObject({
     value: ["two\n", "<after>"],
@@ -80,20 +80,17 @@ test("an agent's edit on a retry makes a later job run again, even across a stop
   expect(await project.resume()).toMatchObject({ code: 0, value: "mended" });
 });
 
-test("--rerun discards one result, and resume says what has changed meanwhile", async () => {
+test("--rerun discards one result, and resume says that the script has changed", async () => {
   let asked = 0;
   const project = await createProject({
     respond: ({ prompt, step }) => `${prompt}${++asked}.${step}`,
-    files: { "a.txt": "" },
   });
   const script = `return [await agent("a"), await agent("b", { label: "second" }), await agent("c")];`;
   await project.run(script);
-  project.write({ "a.txt": "edited", "script.js": `${script} // edited` });
+  project.write({ "script.js": `${script} // edited` });
   const run = await project.resume("--rerun", "second");
   expect(run).toMatchObject({ code: 0, value: ["a1.0", "b4.0", "c3.0"], usage: { outputTokens: 40 } });
-  expect(run.stderr).toMatch(
-    /script.js has changed.*--script script.js\n.*Files have changed since the run ended: a.txt\./,
-  );
+  expect(run.stderr).toMatch(/script.js has changed.*--script script.js/);
   expect((await project.resume()).value).toEqual(run.value);
   expect(await project.resume("--rerun", "nothing")).toMatchObject({
     code: 2,

@@ -27,7 +27,7 @@ export function spent(): number {
 export function request(call: Call, options: CallOptions = {}): Promise<Answer> & { id: string } {
   const lane = Lane.current;
   const origin = new Error();
-  const id = send({ type: "call", call, options, scope: lane.scope }, origin.stack);
+  const id = send({ type: "call", call, options, scope: lane.scope, lane: lane.path }, origin.stack);
   lane.noteCall(id);
   return Object.assign(new Promise<Answer>((resolve) => waiting.set(id, { lane, origin, resolve })), { id });
 }

@@ -7,22 +7,25 @@
  */
 export class Lane {
   /** The lane whose code is running: the one that was entered, or whose result was delivered, last. */
-  static current = new Lane(undefined);
+  static current = new Lane(undefined, "");
 
   readonly depth: number;
+  /** Its place in this execution, which is no part of any id. */
+  readonly path: string;
   private readonly parent: Lane | undefined;
   private name: string | undefined;
   private isStarting = false;
 
-  private constructor(parent: Lane | undefined) {
+  private constructor(parent: Lane | undefined, path: string) {
+    this.path = path;
     this.parent = parent;
     this.depth = parent ? parent.depth + 1 : 0;
   }
 
   /** Starts `work` in a new lane inside the current one. */
-  static fork<T>(work: (lane: Lane) => T): T {
+  static fork<T>(place: string, work: (lane: Lane) => T): T {
     const parent = Lane.current;
-    const lane = new Lane(parent);
+    const lane = new Lane(parent, `${parent.path}/${place}`);
     Lane.current = lane;
     lane.isStarting = true;
     try {

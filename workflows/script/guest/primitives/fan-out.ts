@@ -11,6 +11,8 @@ const MAX_DEPTH = 50;
 const TOO_MANY = `parallel() and pipeline() take at most ${formatCount(MAX_ITEMS)} items. Give each agent several, or await one batch after another.`;
 const TOO_DEEP = `parallel() and pipeline() nest at most ${MAX_DEPTH} deep. Use a loop in place of the recursion.`;
 
+let fanOuts = 0;
+
 /** An iterator may have no end. */
 function collect(values: Iterable<unknown>): unknown[] {
   const list: unknown[] = [];
@@ -34,9 +36,10 @@ async function fanOut(
   work: (entry: unknown, index: number, lane: Lane) => unknown,
 ): Promise<unknown[]> {
   const parent = Lane.current;
+  const number = ++fanOuts;
   const results = await Promise.all(
     entries.map((entry, index) =>
-      Lane.fork(async (lane) => {
+      Lane.fork(`${number}.${index}`, async (lane) => {
         try {
           return await work(entry, index, lane);
         } catch (error) {

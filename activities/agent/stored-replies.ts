@@ -1,0 +1,33 @@
+import { hash } from "node:crypto";
+import { type TranscriptEntry } from "../../protocol/work/transcript.js";
+import { NO_USAGE } from "../../protocol/work/usage.js";
+import type { Transcript } from "../tasks/transcript.js";
+
+/** What the model is shown of the entry. */
+function contentOf(entry: TranscriptEntry): unknown {
+  if (entry.kind === "reply") return entry.parts;
+  if (entry.kind === "tool") return [entry.output, entry.isError];
+  return entry.kind === "note" ? entry.text : entry.kind === "compaction" ? entry.summary : undefined;
+}
+
+/**
+ * A reply depends only on the request. So one that a rewind has dropped still holds once the conversation is the same
+ * as it was then. Gives such a reply, at no cost, if there is one.
+ */
+export function storedReply(transcript: Transcript): TranscriptEntry | undefined {
+  const { entries, openedAt } = transcript;
+  if (entries.findLastIndex(({ kind }) => kind === "rewind") < openedAt) return undefined;
+  /** By line, a digest of the conversation before it. */
+  const keys = new Map<number, string>();
+  const replies = new Map<string, TranscriptEntry>();
+  let key = "";
+  for (let line = openedAt, entry = entries[line]; entry; entry = entries[++line]) {
+    keys.set(line, key);
+    if (entry.kind === "reply" || entry.kind === "compaction") replies.set(key, entry);
+    const content = contentOf(entry);
+    if (entry.kind === "rewind") key = keys.get(entry.to) ?? key;
+    else if (content !== undefined) key = hash("sha256", JSON.stringify([key, entry.kind, content]));
+  }
+  const stored = replies.get(key);
+  return stored && "usage" in stored ? { ...structuredClone(stored), usage: NO_USAGE } : undefined;
+}

@@ -1,0 +1,79 @@
+// Checks an agent against the files, by repeating its reads and comparing their outputs.
+import { sep } from "node:path";
+import { messageOf } from "../../protocol/errors.js";
+import { type Effect, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
+import { Guard } from "../permissions/guard.js";
+import { realPath } from "../permissions/real-path.js";
+import type { RunContext } from "../run-context.js";
+import { parseInput } from "../tools/input.js";
+import { readerNamed } from "../tools/readers.js";
+import type { FileReader } from "../tools/tool.js";
+
+/** One tool call that ran. */
+export interface Step {
+  reply: TranscriptEntry;
+  call: ToolCall;
+  output: string;
+  isError: boolean;
+  effect: Effect;
+}
+
+/** Results are matched to calls by their order, since some servers reuse ids. */
+export function toolSteps(conversation: readonly TranscriptEntry[]): Step[] {
+  let unanswered: Pick<Step, "reply" | "call">[] = [];
+  return conversation.flatMap((entry) => {
+    if (entry.kind === "reply") unanswered = toolCallsOf(entry).map((call) => ({ reply: entry, call }));
+    const asked = entry.kind === "tool" && unanswered.shift();
+    return asked && entry.effect
+      ? [{ ...asked, output: entry.output, isError: entry.isError, effect: entry.effect }]
+      : [];
+  });
+}
+
+type Output = Pick<Step, "output" | "isError">;
+
+export class ReadRepeater {
+  private readonly run: Pick<RunContext, "folder" | "setup" | "relocate">;
+  /** Many agents make the same searches. */
+  private readonly searches = new Map<string, Promise<Output>>();
+
+  constructor(run: ReadRepeater["run"]) {
+    this.run = run;
+  }
+
+  /** The real paths about which the read, made in `cwd`, now says something else. */
+  async differences(step: Step, cwd: string): Promise<string[]> {
+    const { call } = step;
+    const tool = readerNamed(call.name);
+    if (!tool) return [];
+    const input = await parseInput(tool, call, this.run.relocate);
+    const key = JSON.stringify([cwd, call.name, input]);
+    const repeated = this.searches.get(key) ?? this.repeat(tool, input, cwd);
+    if (tool.subjectOf) this.searches.set(key, repeated);
+    const now = await repeated;
+    if (now.output === step.output) return [];
+    const [before, after] = [step, now].map(({ output, isError }) => {
+      const lines = new Map<string, string>();
+      for (const line of output.split("\n")) {
+        const subject = tool.subjectOf && !isError ? tool.subjectOf(line, input, cwd) : (input.path ?? ".");
+        if (subject !== undefined) lines.set(subject, `${lines.get(subject) ?? ""}${line}\n`);
+      }
+      return lines;
+    }) as [Map<string, string>, Map<string, string>];
+    const differing = [...new Set([...before.keys(), ...after.keys()])].filter(
+      (subject) => before.get(subject) !== after.get(subject),
+    );
+    return differing.map((subject) => realPath(realPath(sep, cwd), subject));
+  }
+
+  private async repeat(tool: FileReader, input: { path?: string }, cwd: string): Promise<Output> {
+    const { folder, setup } = this.run;
+    const territory = { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path };
+    // The read was allowed when it was made, and its new output goes to no model.
+    const guard = new Guard(setup.permissions, territory).approved();
+    return tool.run(input, { guard, oversight: { signal: new AbortController().signal } }).then(
+      (output) => ({ output, isError: false }),
+      (error: unknown) => ({ output: `Error: ${messageOf(error)}`, isError: true }),
+    );
+  }
+}

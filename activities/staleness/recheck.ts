@@ -1,0 +1,109 @@
+// What a task that has worked before does when files have changed under it.
+import { join, relative } from "node:path";
+import { killJobs } from "../../project/jobs.js";
+import { isInside } from "../../project/paths.js";
+import { someOf } from "../../protocol/text.js";
+import { ANY_FILE, callOf, combine } from "../../protocol/work/changes.js";
+import { isOpening, seenBy, type TranscriptEntry } from "../../protocol/work/transcript.js";
+import { basisOf, keyOf } from "../tasks/changes.js";
+import type { TaskContext } from "../tasks/task.js";
+import { prepareWorkspace } from "../tasks/workspace.js";
+import { ReadRepeater, type Step, toolSteps } from "./reads.js";
+import { rewind } from "./rewind.js";
+
+/** The real paths that the calls before the task have changed since it last worked. A workspace's root stands for all its files. */
+function changedByRun(context: TaskContext): string[] {
+  const { run, task, transcript } = context;
+  const { changes } = run.folder;
+  const unseen = new Set(task.unseen);
+  const sets = changes
+    .read()
+    .since(seenBy(transcript.entries))
+    .filter(({ by }) => by.some((author) => unseen.has(callOf(author.task))));
+  return (basisOf(context)?.workspaces ?? []).flatMap((workspace) => {
+    const files = combine(sets.flatMap((set) => (set.workspace === workspace ? set.files : [])));
+    return [...files.keys()].map((path) => join(changes.rootOf(workspace), path));
+  });
+}
+
+/** The files that someone else has changed, unless the task has dealt with them. */
+function changedByOthers({ task: { outdated }, transcript }: TaskContext): string[] {
+  const last = transcript.entries.findLast((entry) => isOpening(entry) || entry.kind === "checked");
+  return outdated && last && "pass" in last && last.pass < outdated.pass ? outdated.files : [];
+}
+
+interface Causes {
+  root: string;
+  byRun: string[];
+  byOthers: string[];
+}
+
+/** The files because of which the step may not go as it did, or none if it stands. */
+async function objections(context: TaskContext, step: Step, causes: Causes, reads: ReadRepeater): Promise<string[]> {
+  const { root, byRun, byOthers } = causes;
+  const { kind, target = "", change } = step.effect;
+  const isByRun = (path: string): boolean =>
+    byRun.some((changed) => isInside(changed, path) || isInside(path, changed));
+  if (kind === "other") return [...byRun, ...byOthers];
+  if (kind === "read") {
+    const differing = await reads.differences(step, context.workspace.cwd);
+    return differing.filter((path) => byOthers.includes(path) || isByRun(path));
+  }
+  const path = join(root, target);
+  if (isByRun(path)) return [path];
+  // What a person has made of the agent's edit stands, unless they have taken it out.
+  return byOthers.includes(path) &&
+    (!change || (await context.run.folder.changes.contents.capture(path)) === change.before)
+    ? [path]
+    : [];
+}
+
+/** The first reply that may not hold, and the files that are the cause. */
+async function firstDoubt(
+  context: TaskContext,
+  causes: Causes,
+): Promise<{ reply: TranscriptEntry; paths: string[] } | undefined> {
+  const { run, task, transcript } = context;
+  const reads = new ReadRepeater(run);
+  for (const step of toolSteps(transcript.conversation)) {
+    context.oversight.progress();
+    const paths = await objections(context, step, causes, reads);
+    if (paths.length > 0) return { reply: step.reply, paths };
+  }
+  const pending = transcript.nextToolCall();
+  const reply = transcript.steps.findLast(({ kind }) => kind === "reply");
+  const isRunning = pending && run.folder.job(task.id, pending.position).state().kind !== "new";
+  return reply && isRunning ? { reply, paths: [...causes.byRun, ...causes.byOthers] } : undefined;
+}
+
+/** A job starts over. So does an agent whose steps cannot be checked: a coding CLI, or one that format 1 recorded. */
+function canRewind({ transcript: { conversation } }: TaskContext): boolean {
+  const [opening] = conversation;
+  return opening?.kind === "start" && opening.basis !== undefined && !conversation.some(({ kind }) => kind === "turn");
+}
+
+/** Takes an agent back to its first step that the changed files bear on, if there is one. It is safe to repeat. */
+export async function recheck(context: TaskContext): Promise<"start over" | "go on"> {
+  const { run, task, transcript, workspace } = context;
+  const { changes } = run.folder;
+  const seen = changes.read().position;
+  const [byRun, byOthers] = [changedByRun(context), changedByOthers(context)];
+  if (byRun.length + byOthers.length === 0) return "go on";
+  // A worktree that cannot be made shows as files that differ, and fails the task when it goes on.
+  if (canRewind(context)) await prepareWorkspace(run, workspace).catch(() => undefined);
+  const root = changes.rootOf(keyOf(workspace));
+  const causes = { root, byRun, byOthers: byOthers.map((path) => join(root, path)) };
+  const doubt = canRewind(context) ? await firstDoubt(context, causes) : { paths: byRun };
+  const files = (doubt?.paths ?? []).map((path) => relative(root, path) || ANY_FILE);
+  if (doubt && byRun.length > 0) {
+    const what = files.includes(ANY_FILE) || files.some((file) => file.startsWith("..")) ? "files" : someOf(files);
+    await run.writer.warn(`"${task.options.label}" runs again, because a call before it has changed ${what}.`);
+  }
+  if (doubt && !("reply" in doubt)) return "start over";
+  if (doubt) {
+    await killJobs(run.folder.jobs(task.id));
+    await rewind(context, doubt.reply, files);
+  }
+  await transcript.add({ kind: "checked", pass: run.writer.pass, seen });
+  return "go on";
+}

@@ -1,0 +1,144 @@
+// The two moments at which a run's results are compared with the files: when a worker takes it up, and at its end.
+import { carryOut, planChanges } from "../../project/changes/reapply.js";
+import { restartScript } from "../../project/control/revise.js";
+import { changesBy } from "../../project/records/changes.js";
+import { notePlace, relocator } from "../../project/records/places.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
+import { RunWriter } from "../../project/records/run-writer.js";
+import { lastWholePass } from "../../project/records/tail.js";
+import { writeJson } from "../../project/system/files.js";
+import { pausedAt, type RunEvent } from "../../protocol/runs/events.js";
+import type { JournalEntry } from "../../protocol/runs/journal.js";
+import { RunProgress } from "../../protocol/runs/progress.js";
+import { RECORD_FORMAT } from "../../protocol/runs/run.js";
+import { plural, someOf } from "../../protocol/text.js";
+import { isFinal } from "../../protocol/work/calls.js";
+import { ANY_FILE, CHECKOUT, changedPaths, type StaleCall } from "../../protocol/work/changes.js";
+import type { RunContext } from "../run-context.js";
+import { type Finding, findOutsideEdits } from "./outside-edits.js";
+
+const MAX_NAMED = 10;
+
+function listed(findings: Finding[]): StaleCall[] {
+  return findings.flatMap(({ call: { id, label }, files }) =>
+    label === undefined ? [] : [{ task: id, label, files }],
+  );
+}
+
+function describe(title: string, findings: Finding[]): string[] {
+  if (findings.length === 0) return [];
+  const lines = findings
+    .slice(0, MAX_NAMED)
+    .map(({ call, files }) => `- ${call.label ?? "a worktree's diff or merge"}: ${someOf(files)}`);
+  const more = findings.length - MAX_NAMED;
+  return [[title, ...lines, ...(more > 0 ? [`- and ${plural(more, "more call")}`] : [])].join("\n")];
+}
+
+/** A fresh clone lacks what the run had changed in the checkout, so that is made again from the records. */
+async function restoreEdits(folder: RunFolder): Promise<string[]> {
+  const { changes } = folder;
+  const [history, own] = [changes.read(), changesBy([folder])];
+  // What someone had already changed again in the old place is left alone.
+  const last = new Map(own.map(({ path, after }) => [path, after]));
+  const standing = own.filter(({ path }) => history.of(CHECKOUT).files.get(path) === last.get(path));
+  const root = changes.rootOf(CHECKOUT);
+  const plan = await planChanges(
+    { root, stores: [changes.contents] },
+    standing.filter(({ path }) => path !== ANY_FILE),
+  );
+  await carryOut(root, plan);
+  const [made, missed] = [[...plan.writes.keys()], [...plan.overlaps, ...plan.notKept]];
+  return [
+    ...(made.length > 0 ? [`This checkout lacked the run's changes to ${someOf(made)}, so they are made again.`] : []),
+    ...(missed.length > 0 ? [`The run's changes to ${someOf(missed)} cannot be made again in this checkout.`] : []),
+  ];
+}
+
+/** Sets the calls aside that are done again. A call that this pass has met can only be met again in another. */
+async function redo(folder: RunFolder, events: readonly RunEvent[], findings: Finding[]): Promise<Finding[]> {
+  const hasWorked = events
+    .slice(events.findLastIndex(({ type }) => type === "run.started"))
+    .some(({ type }) => type === "task.submitted");
+  // A failure stands until the next pass, and is no reason to begin one.
+  const isDue = findings.some(({ call: { outcome } }) => !hasWorked || !outcome || isFinal(outcome));
+  if (!isDue) return [];
+  const pass = await restartScript(folder, hasWorked);
+  const journal = findings.map(
+    ({ call: { id, kind }, files }): JournalEntry =>
+      kind === "agent" ? { kind: "outdated", id, pass, files } : { kind: "discard", id, pass },
+  );
+  await RunWriter.once(folder, (writer) => writer.record({ journal, events: [] }));
+  return findings;
+}
+
+/** Decides what is redone, listed or accepted, and gives what the user is told. */
+async function judgeResults(
+  folder: RunFolder,
+  events: readonly RunEvent[],
+  changed: string[],
+): Promise<{ stale: StaleCall[]; warnings: string[] }> {
+  const { onStale } = folder.manifest();
+  const run = { folder, setup: folder.setup(), relocate: relocator(folder) };
+  const findings = await findOutsideEdits(run, { events, firstPass: lastWholePass(events), isAtEnd: false });
+  const wasListed = new Set(RunProgress.of(events).stale.map(({ task }) => task));
+  const accepted = findings.filter(
+    ({ call, isSafeToRedo }) => onStale === "keep" && (!isSafeToRedo || wasListed.has(call.id)),
+  );
+  const rest = findings.filter((finding) => !accepted.includes(finding));
+  // Later changes to what they read can only be told from these by a version.
+  for (const workspace of new Set(accepted.flatMap(({ call }) => call.basis.workspaces)))
+    await folder.changes.observe(workspace);
+  await folder.changes.accept(accepted.map(({ call }) => call.id));
+  const redone = await redo(
+    folder,
+    events,
+    rest.filter(({ isSafeToRedo }) => isSafeToRedo || onStale === "rerun"),
+  );
+  const kept = rest.filter(({ isSafeToRedo }) => !isSafeToRedo && onStale !== "rerun");
+  const unaffected = `Files have changed since the run last worked: ${someOf(changed)}. No call is done again for that. To redo one, add --rerun <task>.`;
+  const warnings = [
+    ...describe("Files have changed under these calls, so they are done again:", redone),
+    ...describe(
+      "Files have changed under these calls. They may have had effects, so they are kept as stale. `resume --stale rerun` runs them again, and `--stale keep` accepts them:",
+      kept,
+    ),
+    ...(findings.length === 0 && changed.length > 0 ? [unaffected] : []),
+  ];
+  return { stale: listed(kept), warnings };
+}
+
+/** Brings the records up to date with the files, before any task works. The caller holds the run's lock. */
+export async function checkOnStart(folder: RunFolder): Promise<void> {
+  const events = folder.events().entries;
+  const { changes } = folder;
+  const warnings: string[] = [];
+  await notePlace(folder, async () => {
+    if (!folder.isSession) warnings.push(...(await restoreEdits(folder)));
+  });
+  const { format, onStale, rehearsal } = folder.manifest();
+  if (format < RECORD_FORMAT) await writeJson(folder.file("manifest"), { ...folder.manifest(), format: RECORD_FORMAT });
+  if (events.length === 0 || rehearsal) return;
+  const before = changes.read().position;
+  await changes.catchUp({ pausedAt: pausedAt(events), onlyOpen: folder.isSession });
+  if (folder.isSession) return;
+  const foreign = changes
+    .read()
+    .since(before)
+    .filter(({ by }) => by.length === 0);
+  const judged = await judgeResults(folder, events, changedPaths(foreign.flatMap(({ files }) => files)));
+  await RunWriter.once(folder, async (writer) => {
+    await writer.listStale(judged.stale, RunProgress.of(events));
+    for (const text of [...warnings, ...judged.warnings]) await writer.warn(text);
+  });
+  if (onStale) await writeJson(folder.file("manifest"), { ...folder.manifest(), onStale: undefined });
+}
+
+/** The results that are stale now that the script has returned. A run that has only read, and was never stale, pays nothing. */
+export async function checkAtEnd(run: RunContext): Promise<StaleCall[]> {
+  const { folder, writer } = run;
+  const events = folder.events().entries;
+  if (folder.changes.read().workspaces.size === 0 && !events.some(({ type }) => type === "stale")) return [];
+  await folder.changes.catchUp();
+  const findings = await findOutsideEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
+  return listed(findings.filter(({ call }) => call.outcome?.kind === "completed"));
+}

@@ -1,0 +1,78 @@
+// Ties a task's work to the run's change log.
+import { basename } from "node:path";
+import { MAX_FILES } from "../../project/changes/scan.js";
+import { MAX_TOTAL_BYTES } from "../../project/changes/version.js";
+import type { JobFolder } from "../../project/jobs.js";
+import { findStep } from "../../protocol/sessions/channels.js";
+import { formatCount } from "../../protocol/text.js";
+import { type Author, type Basis, CHECKOUT, type Command, callOf } from "../../protocol/work/changes.js";
+import type { Task } from "../../protocol/work/tasks.js";
+import { workspacesReadBy, worktreeKey } from "../../protocol/work/workspaces.js";
+import type { RunContext } from "../run-context.js";
+import type { Workspace } from "./workspace.js";
+
+interface Work {
+  run: RunContext;
+  task: Task;
+  workspace: Pick<Workspace, "worktree">;
+}
+
+const NO_VERSIONS = `stepflow cannot tell which files commands change: git cannot read the repository, or more than ${formatCount(MAX_FILES)} files or ${MAX_TOTAL_BYTES / 2 ** 20} MiB are neither committed nor ignored. So your own edits make no result stale, and \`stepflow undo\` will refuse. Commit or ignore those files.`;
+
+export function keyOf({ worktree }: Work["workspace"]): string {
+  return worktree === undefined ? CHECKOUT : worktreeKey(worktree);
+}
+
+export function authorOf({ run: { writer }, task: { id } }: Pick<Work, "run" | "task">): Author {
+  const { channels, turn } = writer.state;
+  return { task: id, turn: findStep(channels, id)?.channel.turn ?? turn?.id };
+}
+
+/** The state of the files that the task stands at now. */
+export function basisOf({ run, task: { id, call, options }, workspace }: Work): Basis | undefined {
+  if (call.kind === "run" || call.kind === "question") return undefined;
+  const history = run.folder.changes.read();
+  return {
+    workspaces: [...new Set([keyOf(workspace), ...workspacesReadBy(call)])],
+    seen: history.position,
+    wrote: history.wrote.get(callOf(id)),
+    rerun: options.rerun || undefined,
+  };
+}
+
+async function begin({ run }: Pick<Work, "run">, command: Command): Promise<void> {
+  const { changes } = run.folder;
+  const { isCompared } = await changes.begin(command);
+  if (!isCompared) await run.writer.warn(NO_VERSIONS);
+}
+
+/** Records what changes while a shell command runs. `follow` launches it or attaches to it, and may leave it running. */
+export async function recordJob<T>(work: Work, job: JobFolder, follow: () => Promise<T>): Promise<T> {
+  const isBackground = (work.run.folder.isSession && work.task.call.kind === "job") || undefined;
+  const command: Command = {
+    ...authorOf(work),
+    id: basename(job.path),
+    workspace: keyOf(work.workspace),
+    hasJob: true,
+    isBackground,
+  };
+  if (job.state().kind === "new") await begin(work, command);
+  const result = await follow();
+  await work.run.folder.changes.end(command);
+  return result;
+}
+
+/** Records what changes during a call of another program, which ends with this process. */
+export async function recordCall<T>(
+  work: Pick<Work, "run" | "task">,
+  workspace: string,
+  call: () => Promise<T>,
+): Promise<T> {
+  const command = { ...authorOf(work), id: work.task.id, workspace };
+  await begin(work, command);
+  try {
+    return await call();
+  } finally {
+    await work.run.folder.changes.end(command);
+  }
+}

@@ -1,0 +1,55 @@
+// How the file tools write, so that agents which share a workspace lose none of each other's edits.
+import { relative, sep } from "node:path";
+import {
+  type Content,
+  fingerprintOf,
+  fingerprintOfBytes,
+  MODES,
+  modeFrom,
+  statFile,
+} from "../../project/changes/contents.js";
+import { putFile } from "../../project/changes/reapply.js";
+import { isInside } from "../../project/paths.js";
+import { Serial } from "../../project/system/serial.js";
+import type { Effect } from "../../protocol/work/transcript.js";
+import { authorOf, keyOf } from "../tasks/changes.js";
+import type { Transcript } from "../tasks/transcript.js";
+import type { ToolContext } from "./tool.js";
+
+/** For the files that no change log covers. */
+const unrecorded = new Serial();
+
+/** Whether the file differs from what the agent last read or wrote. One that it has never seen does not. */
+function hasChanged({ conversation, entries, openedAt }: Transcript, path: string, real: string): boolean {
+  const knowing = conversation.findLast((entry) => entry.kind === "tool" && entry.effect?.knows?.path === path);
+  if (knowing?.kind === "tool") return knowing.effect?.knows?.fingerprint !== fingerprintOf(real);
+  return entries.slice(openedAt).some((entry) => entry.kind === "rewind" && entry.unread.includes(path));
+}
+
+/**
+ * Replaces the file with the text that `compose` gives. No other agent's edit comes in between.
+ * `compose` is told whether the file has changed since the agent saw it, and says whether the agent knows all of the new text.
+ */
+export async function replaceText(
+  context: ToolContext,
+  real: string,
+  compose: (isChanged: boolean) => Promise<{ text: string; isKnown: boolean }>,
+): Promise<void> {
+  const { run, transcript, effect } = context;
+  const { changes } = run.folder;
+  const workspace = keyOf(context.workspace);
+  const root = changes.rootOf(workspace);
+  const path = relative(root, real);
+  effect.target = path;
+  let knows: Effect["knows"];
+  const decide = async (): Promise<Content> => {
+    const composed = await compose(hasChanged(transcript, path, real));
+    const [stats, bytes] = [statFile(real), Buffer.from(composed.text)];
+    if (composed.isKnown) knows = { path, fingerprint: fingerprintOfBytes(bytes) };
+    return { mode: stats ? modeFrom(stats) : MODES.file, bytes };
+  };
+  if (isInside(root, real) && !path.split(sep).includes(".git") && !changes.isExcluded(workspace, path))
+    effect.change = await changes.edit({ workspace, path, by: authorOf(context) }, decide);
+  else await unrecorded.run(() => decide().then((content) => putFile(sep, real, content)));
+  effect.knows = knows;
+}

@@ -1,0 +1,152 @@
+// `stepflow diff` and `stepflow undo`.
+import { existsSync } from "node:fs";
+import { patchOf } from "../project/changes/patch.js";
+import { carryOut, planChanges, reversed, type Source } from "../project/changes/reapply.js";
+import { EITHER, findRun } from "../project/records/catalog.js";
+import { changesBy, type Selection } from "../project/records/changes.js";
+import { readProgress, readReport } from "../project/records/report.js";
+import type { RunFolder } from "../project/records/run-folder.js";
+import { RunWriter } from "../project/records/run-writer.js";
+import { waitUntil } from "../project/system/wait.js";
+import { UsageError } from "../protocol/errors.js";
+import { pausedAt } from "../protocol/runs/events.js";
+import { plural, someOf } from "../protocol/text.js";
+import { ANY_FILE, CHECKOUT, callOf, changedPaths, type StaleCall } from "../protocol/work/changes.js";
+import { findTask, readDetails } from "./inspect.js";
+import { readTurnReport, readTurns } from "./sessions/turn-report.js";
+
+export interface Subject {
+  run: string;
+  /** Of a session, counted from 1. By default, its latest. */
+  turn?: number;
+}
+
+interface Scope {
+  /** The run, or the session and the runs of its turn. */
+  folders: [RunFolder, ...RunFolder[]];
+  turn?: string;
+  isAtWork: boolean;
+}
+
+const LEAVING_MS = 10_000;
+const AT_WORK = ["running", "waiting"];
+
+function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
+  const folder = findRun(cwd, run, EITHER);
+  const { runId } = folder;
+  if (folder.manifest().format === 1)
+    throw new UsageError(`${runId} is from a version of stepflow that kept no record of changes. Use \`git diff\`.`);
+  if (!folder.isSession) {
+    if (number !== undefined) throw new UsageError(`--turn is for a session, and ${runId} is a run.`);
+    return { folders: [folder], isAtWork: AT_WORK.includes(readReport(folder).status) };
+  }
+  const turns = readTurns(folder);
+  const turn = turns[(number ?? turns.length) - 1];
+  if (!turn) throw new UsageError(`${runId} has ${plural(turns.length, "turn")}. --turn counts them from 1.`);
+  const { runs, status } = readTurnReport(folder, turn);
+  return {
+    folders: [folder, ...runs.map((id) => folder.runBeside(id))],
+    turn: turn.id,
+    isAtWork: AT_WORK.includes(status),
+  };
+}
+
+function sourceOf({ folders }: Scope, workspace: string): Source {
+  const [{ changes }] = folders;
+  const root = changes.rootOf(workspace);
+  // A worktree that is gone had the checkout's repository.
+  return {
+    root: existsSync(root) ? root : changes.rootOf(CHECKOUT),
+    stores: folders.map((one) => one.changes.contents),
+  };
+}
+
+export interface Diff {
+  patch: Buffer;
+  /** What the patch lacks, or where else to look. */
+  notes: string[];
+}
+
+/** Of the checkout, or with `task`, of the workspace that the task worked in. */
+export async function readDiff(cwd: string, subject: Subject, task?: string): Promise<Diff> {
+  const scope = scopeOf(cwd, subject);
+  const [folder] = scope.folders;
+  const selection: Selection = { turn: scope.turn };
+  if (task !== undefined) {
+    selection.task = findTask(folder, task).id;
+    selection.workspace = folder.changes.read().wrote.get(callOf(selection.task))?.workspace;
+    if (subject.turn === undefined) selection.turn = undefined;
+  }
+  const changes = changesBy(scope.folders, selection);
+  const { patch, omitted } = await patchOf(sourceOf(scope, selection.workspace ?? CHECKOUT), changes);
+  const branches = task === undefined && !folder.isSession ? readReport(folder).branches : [];
+  const notes = [
+    changes.length === 0 && `It has changed no file${task === undefined ? " in the checkout" : ""}.`,
+    omitted.length > 0 && `Left out, since their contents are too large to keep or gone from git: ${someOf(omitted)}`,
+    changes.some(({ path }) => path === ANY_FILE) &&
+      "Its commands' changes are left out: there were too many files to compare.",
+    branches.length > 0 && "Its work in worktrees is on its branches. Name a task to see what that one did.",
+  ];
+  return { patch, notes: notes.filter((note) => note !== false) };
+}
+
+/** What `undo --json` prints. With any `conflicts`, no file was changed. */
+export interface Undoing {
+  undone: string[];
+  conflicts: string[];
+}
+
+/** The run's results speak of changes that are gone now, so `resume` must not take them for history. */
+async function markUndone(folder: RunFolder): Promise<void> {
+  const progress = readProgress(folder);
+  const undone = [...progress.tasks.values()].flatMap(({ id, label, parent }): StaleCall[] => {
+    const files = parent ? [] : changedPaths(changesBy([folder], { task: id }));
+    return files.length > 0 && !progress.stale.some(({ task }) => task === id) ? [{ task: id, label, files }] : [];
+  });
+  await RunWriter.once(folder, (writer) => writer.listStale([...progress.stale, ...undone], progress));
+}
+
+async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
+  for (const folder of locked)
+    await folder.changes.catchUp({ pausedAt: pausedAt(folder.events().entries), onlyOpen: true });
+  const changes = changesBy(scope.folders, { turn: scope.turn });
+  if (changes.some(({ path }) => path === ANY_FILE))
+    throw new UsageError(
+      "Its commands' changes are not on record, since there were too many files to compare. Nothing was undone.",
+    );
+  const source = sourceOf(scope, CHECKOUT);
+  const plan = await planChanges(source, reversed(changes));
+  if (plan.notKept.length > 0)
+    throw new UsageError(
+      `What ${someOf(plan.notKept)} held before was too large to keep, or is gone from git. Nothing was undone.`,
+    );
+  if (plan.overlaps.length > 0) return { undone: [], conflicts: plan.overlaps.sort() };
+  for (const folder of locked) if (!folder.isSession && plan.writes.size > 0) await markUndone(folder);
+  await carryOut(source.root, plan);
+  return { undone: [...plan.writes.keys()].sort(), conflicts: [] };
+}
+
+/** Takes the changes to the checkout back, or none of them. It is safe to repeat. */
+export async function undoChanges(cwd: string, subject: Subject): Promise<Undoing> {
+  const scope = scopeOf(cwd, subject);
+  const [{ runId }] = scope.folders;
+  if (scope.isAtWork || scope.folders.some((one) => readDetails(cwd, one.runId).runningCommands > 0))
+    throw new UsageError(`${runId} is still at work. Let it end, or stop it: stepflow stop ${runId}`);
+  const locked: RunFolder[] = [];
+  try {
+    for (const folder of scope.folders) {
+      // An idle session's worker may stay for its chat. A run's is about to leave, and its lock keeps `resume` out.
+      const isLocked = folder.isSession
+        ? folder.lock.tryAcquire("command")
+        : await waitUntil(() => folder.lock.tryAcquire("command"), LEAVING_MS);
+      if (isLocked) locked.push(folder);
+      else if (!folder.isSession)
+        throw new UsageError(
+          `${folder.runId} still has a worker. Try again, or stop it: stepflow stop ${folder.runId}`,
+        );
+    }
+    return await undoAtRest(scope, locked);
+  } finally {
+    for (const { lock } of locked) lock.release();
+  }
+}

@@ -1,0 +1,251 @@
+import { existsSync, realpathSync } from "node:fs";
+import { join, relative } from "node:path";
+import type { Fleet, Setup } from "../../protocol/runs/run.js";
+import {
+  ANY_FILE,
+  type Author,
+  CHECKOUT,
+  type ChangeEntry,
+  type Command,
+  type FileChange,
+} from "../../protocol/work/changes.js";
+import { JobFolder } from "../jobs.js";
+import { isInside, stepflowHome } from "../paths.js";
+import { unlessMissing } from "../system/files.js";
+import { LineWriter, readLines } from "../system/json-lines.js";
+import { Lock } from "../system/lock.js";
+import { Serial } from "../system/serial.js";
+import { changedAt, type Span, spanOfAbandoned, spanOfJob } from "./attribution.js";
+import { type Content, Contents } from "./contents.js";
+import { ChangeHistory } from "./history.js";
+import { putFile } from "./reapply.js";
+import { takeVersion } from "./version.js";
+
+const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
+
+/** As much of a run's folder as its change log needs. */
+interface Records {
+  readonly path: string;
+  readonly projectRoot: string;
+  file(name: "changes" | "contents" | "jobs"): string;
+  transcriptPath(task: string): string;
+  setup(): Setup;
+  fleet(): Fleet | undefined;
+  worktrees(): { folder: string };
+}
+
+interface Observation {
+  /** A call without a job, which has just returned. */
+  ended?: string;
+  /** No worker has been watching the open commands. `pausedAt` is since when, if the run was paused. */
+  unwatched?: { pausedAt?: number };
+}
+
+/** Records every change to the files of a run's workspaces, and who made it. */
+export class ChangeLog {
+  readonly contents: Contents;
+  private readonly records: Records;
+  private readonly state = new ChangeHistory();
+  private readonly appends = new Serial();
+  private readonly lockQueue = new Serial();
+  private readonly queues = new Map<string, Serial>();
+  /** By workspace, the observation that has not started yet, which all who ask meanwhile can share. */
+  private readonly waiting = new Map<string, Promise<void>>();
+  /** The commands that this process has begun, and so sees the end of at once. */
+  private readonly watched = new Set<string>();
+  /** Keeps a fleet's workers out of each other's way. */
+  private readonly lock: Lock | undefined;
+  private readonly ownPaths: string[];
+  private worktreesFolder: string | undefined;
+  private offset = 0;
+
+  constructor(records: Records) {
+    const { projectRoot, path } = records;
+    this.records = records;
+    this.contents = new Contents(records.file("contents"));
+    this.lock = records.fleet() && new Lock(join(path, "locks", "changes"));
+    this.ownPaths = [...RECORDS, relative(projectRoot, stepflowHome()), ...(records.setup().ownFiles ?? [])];
+  }
+
+  /** A real path, if the workspace is there. */
+  rootOf(workspace: string): string {
+    const { records } = this;
+    const root =
+      workspace === CHECKOUT
+        ? records.projectRoot
+        : join((this.worktreesFolder ??= records.worktrees().folder), workspace);
+    return unlessMissing(() => realpathSync.native(root)) ?? root;
+  }
+
+  /** As of the last line that this process has read or written. */
+  get position(): number {
+    return this.state.position;
+  }
+
+  read(): ChangeHistory {
+    const { entries, end } = readLines<ChangeEntry>(this.records.file("changes"), this.offset);
+    this.offset = end;
+    for (const entry of entries) this.state.apply(entry);
+    return this.state;
+  }
+
+  isExcluded(workspace: string, path: string): boolean {
+    if (workspace !== CHECKOUT) return false;
+    return this.state.excluded.has(path) || this.ownPaths.some((own) => path === own || path.startsWith(`${own}/`));
+  }
+
+  /** `file` is a real path. One outside the checkout needs no excluding. */
+  async exclude(file: string): Promise<void> {
+    const root = this.rootOf(CHECKOUT);
+    const path = relative(root, file);
+    if (!isInside(root, file) || this.isExcluded(CHECKOUT, path)) return;
+    await this.inTurn(CHECKOUT, () => this.append([{ kind: "exclude", path }]));
+  }
+
+  accept(tasks: string[]): Promise<void> {
+    return this.inTurn(CHECKOUT, () => this.append(tasks.map((task) => ({ kind: "accept", task }))));
+  }
+
+  /** Takes a version of the workspace, and records what has changed since the last one. */
+  observe(workspace: string): Promise<void> {
+    const next =
+      this.waiting.get(workspace) ??
+      this.queueOf(workspace).run(() => {
+        this.waiting.delete(workspace);
+        return this.locked(() => this.compare(workspace, {}));
+      });
+    this.waiting.set(workspace, next);
+    return next;
+  }
+
+  /** What changes from now on is put down to the command. One with a job ends with that. */
+  async begin(command: Command): Promise<{ isCompared: boolean }> {
+    const { id, workspace } = command;
+    await this.observe(workspace);
+    this.watched.add(id);
+    await this.inTurn(workspace, () => this.append([{ kind: "begin", ...command }]));
+    return { isCompared: this.state.of(workspace).baseline !== undefined || !existsSync(this.rootOf(workspace)) };
+  }
+
+  async end({ id, workspace, hasJob }: Command): Promise<void> {
+    if (this.read().open.has(id))
+      await (hasJob ? this.observe(workspace) : this.inTurn(workspace, () => this.compare(workspace, { ended: id })));
+    this.watched.delete(id);
+  }
+
+  /** Records what has changed in each workspace that is known, or with `onlyOpen`, in those that have an open command. */
+  async catchUp({ pausedAt, onlyOpen }: { pausedAt?: number; onlyOpen?: boolean } = {}): Promise<void> {
+    for (const [workspace, { lastCommand, baseline }] of this.read().workspaces) {
+      if (onlyOpen && this.state.openIn(workspace).length === 0) continue;
+      const isVersioned = lastCommand > 0 || baseline !== undefined;
+      await this.inTurn(workspace, () => this.compare(workspace, { unwatched: { pausedAt } }, isVersioned));
+    }
+  }
+
+  /**
+   * Changes one file, with no `git status` unless a command is running. `decide` gives the file's new content, `null`
+   * to remove it, or nothing to leave it. No other edit comes in between, and the change is on record before it is made.
+   */
+  edit(
+    { workspace, path, by }: { workspace: string; path: string; by: Author },
+    decide: () => Promise<Content | null | undefined>,
+  ): Promise<FileChange | undefined> {
+    const record = (authors: Author[], file: FileChange): ChangeEntry[] =>
+      file.before === file.after
+        ? []
+        : [{ kind: "changes", workspace, by: authors, files: [file], isEdit: true, at: Date.now() }];
+    return this.inTurn(workspace, async () => {
+      if (this.spansIn(workspace, {}).some(({ until }) => until > 0)) await this.compare(workspace, {});
+      const content = await decide();
+      if (content === undefined) return undefined;
+      const before = await this.contents.capture(join(this.rootOf(workspace), path));
+      const change = { path, before, after: content && (await this.contents.keep(content)) };
+      const known = this.state.of(workspace).files.get(path);
+      await this.append([
+        ...(known === undefined ? [] : record([], { path, before: known, after: before })),
+        ...record([by], change),
+      ]);
+      await putFile(this.rootOf(workspace), path, content).catch(async (error: unknown) => {
+        await this.append(record([by], { path, before: change.after, after: before }));
+        throw error;
+      });
+      return change;
+    });
+  }
+
+  private spansIn(workspace: string, { ended, unwatched }: Observation): Span[] {
+    return this.state.openIn(workspace).map((command) => {
+      if (command.hasJob) return spanOfJob(command, new JobFolder(join(this.records.file("jobs"), command.id)));
+      if (unwatched) return spanOfAbandoned(command, this.records.transcriptPath(command.task));
+      return { command, until: Infinity, isOver: command.id === ended };
+    });
+  }
+
+  private authorsOf(workspace: string, change: FileChange, spans: Span[], { unwatched }: Observation): Author[] {
+    const { path, after, isTracked } = change;
+    const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(this.rootOf(workspace), path));
+    // A job that runs through a pause must not be credited with what the user does to the project's files meanwhile.
+    const isDuringPause =
+      at > (unwatched?.pausedAt ?? Infinity) && (isTracked || this.state.of(workspace).edited.has(path));
+    return spans.flatMap(({ command: { id, task, turn }, until, hasExited }) => {
+      const isWithin = at <= until || (after === null && until > 0 && this.watched.has(id));
+      return isWithin && (hasExited || !isDuringPause) ? [{ task, turn }] : [];
+    });
+  }
+
+  private async compare(workspace: string, observation: Observation, isVersioned = true): Promise<void> {
+    const root = this.rootOf(workspace);
+    if (!existsSync(root)) return;
+    // A command that ends during the scan stays open, since the scan may have missed its last changes.
+    const ending = this.spansIn(workspace, observation).filter(({ isOver }) => isOver);
+    const { changes, baseline } = await takeVersion({
+      root,
+      state: this.state.of(workspace),
+      contents: this.contents,
+      isExcluded: (path) => this.isExcluded(workspace, path),
+      onlyKnownFiles: !isVersioned,
+      hasCommands: this.state.openIn(workspace).length > 0,
+    });
+    const spans = this.spansIn(workspace, observation);
+    const sets = new Map<string, { by: Author[]; files: FileChange[] }>();
+    for (const change of changes) {
+      const by = this.authorsOf(workspace, change, spans, observation);
+      const set = sets.get(JSON.stringify(by)) ?? { by, files: [] };
+      sets.set(JSON.stringify(by), set);
+      set.files.push(change);
+    }
+    await this.append([
+      ...[...sets.values()].map((set) => ({ kind: "changes", workspace, ...set, at: Date.now() }) as const),
+      ...(baseline ? [{ kind: "baseline", workspace, ...baseline } as const] : []),
+      ...ending.map(({ command: { id } }) => ({ kind: "end", id }) as const),
+    ]);
+  }
+
+  private queueOf(workspace: string): Serial {
+    const queue = this.queues.get(workspace) ?? new Serial();
+    this.queues.set(workspace, queue);
+    return queue;
+  }
+
+  private inTurn<T>(workspace: string, work: () => Promise<T>): Promise<T> {
+    return this.queueOf(workspace).run(() => this.locked(work));
+  }
+
+  private locked<T>(work: () => Promise<T>): Promise<T> {
+    const { lock } = this;
+    const caughtUp = (): Promise<T> => {
+      this.read();
+      return work();
+    };
+    return lock ? this.lockQueue.run(() => lock.hold(caughtUp)) : caughtUp();
+  }
+
+  private async append(entries: ChangeEntry[]): Promise<void> {
+    if (entries.length === 0) return;
+    await this.appends.run(async () => {
+      const { writer } = LineWriter.open<ChangeEntry>(this.records.file("changes"), this.offset);
+      await writer.append(entries).finally(() => writer.close());
+      this.read();
+    });
+  }
+}

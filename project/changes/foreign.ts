@@ -1,0 +1,110 @@
+import { dirname, join, relative } from "node:path";
+import { ANY_FILE, CHECKOUT, type ChangeSet, callOf, combine } from "../../protocol/work/changes.js";
+import { isInside } from "../paths.js";
+import type { ChangeLog } from "./change-log.js";
+import type { ChangeHistory } from "./history.js";
+
+/** The last positions at which a file, or anything in a folder, was changed. */
+interface Touches {
+  own: number;
+  foreign: number;
+  /** It differed from the commit when the baseline was taken, so it may have changed at any time before. */
+  unknown: number;
+  isFolder: boolean;
+  isTracked: boolean;
+}
+
+/** Tells the changes that the run's calls have made from those that anyone else has, a call that the script no longer makes included. */
+export class ForeignChanges {
+  private readonly log: ChangeLog;
+  private readonly history: ChangeHistory;
+  private readonly calls: Set<string>;
+  /** By real path. */
+  private readonly touches = new Map<string, Touches>();
+  private readonly roots = new Map<string, string>();
+  /** By real path, the calls that have changed the file. */
+  private readonly writers = new Map<string, Set<string>>();
+  private lastForeign = 0;
+
+  constructor(log: ChangeLog, calls: Set<string>) {
+    this.log = log;
+    this.history = log.read();
+    this.calls = calls;
+    for (const [workspace, { baseline }] of this.history.workspaces)
+      for (const path of baseline?.paths ?? []) this.touch(workspace, path, { unknown: baseline?.position });
+    for (const set of this.history.sets) {
+      const { workspace, position, by } = set;
+      const isForeign = this.isForeign(set);
+      if (isForeign) this.lastForeign = position;
+      for (const { path, isTracked } of set.files) {
+        const tracking = isTracked || by.length > 0 ? { isTracked: true } : {};
+        this.touch(workspace, path, { [isForeign ? "foreign" : "own"]: position, ...tracking });
+        const real = join(this.rootOf(workspace), path);
+        for (const { task } of by) this.writers.set(real, (this.writers.get(real) ?? new Set()).add(callOf(task)));
+      }
+    }
+  }
+
+  rootOf(workspace: string): string {
+    const root = this.roots.get(workspace) ?? this.log.rootOf(workspace);
+    this.roots.set(workspace, root);
+    return root;
+  }
+
+  /** The real paths of the files that others have left changed since the position. */
+  since(position: number, workspace: string): string[] {
+    if (this.lastForeign <= position) return [];
+    const sets = this.history.since(position).filter((set) => set.workspace === workspace && this.isForeign(set));
+    const paths = [...combine(sets.flatMap(({ files }) => files)).keys()];
+    return paths.map((path) => join(this.rootOf(workspace), path)).filter((real) => !this.isExcluded(real));
+  }
+
+  /** Git tracks it, or the run has written it. A file of which nothing is on record may be either. */
+  isProjectFile(real: string): boolean {
+    return this.touches.get(real)?.isTracked ?? true;
+  }
+
+  isWrittenByAnotherCall(real: string, call: string): boolean {
+    return [...(this.writers.get(real) ?? [])].some((writer) => writer !== call);
+  }
+
+  /** Whether the log holds every change to the workspace since the position. It does not if no version was taken after it. */
+  isCompleteSince(position: number, workspace: string): boolean {
+    return this.history.of(workspace).lastCommand > position;
+  }
+
+  /** Whether anything is on record that could count as someone else's change since the position. */
+  hasAnySince(position: number, workspace: string): boolean {
+    return this.lastForeign > position || (this.history.of(workspace).baseline?.position ?? 0) > position;
+  }
+
+  /** Of a path that is known to differ from how it was at the position. None if no change to it is on record. */
+  isChangedByOthers(real: string, position: number, workspace: string): boolean | undefined {
+    if (this.isExcluded(real)) return false;
+    const { own = 0, foreign = 0, unknown = 0, isFolder = false } = this.touches.get(real) ?? {};
+    if (own > position) return !isFolder && foreign > own;
+    if (Math.max(foreign, unknown) > position) return true;
+    const unnamed = this.touches.get(`${this.rootOf(workspace)}/${ANY_FILE}`);
+    return unnamed && unnamed.foreign > Math.max(position, unnamed.own) ? true : undefined;
+  }
+
+  private isExcluded(real: string): boolean {
+    const root = this.rootOf(CHECKOUT);
+    const path = relative(root, real);
+    return isInside(root, real) && (path === ".stepcode" || this.log.isExcluded(CHECKOUT, path));
+  }
+
+  private isForeign({ by }: ChangeSet): boolean {
+    return !by.some(({ task }) => this.calls.has(callOf(task)));
+  }
+
+  private touch(workspace: string, path: string, facts: Partial<Touches>): void {
+    const root = this.rootOf(workspace);
+    const none = { own: 0, foreign: 0, unknown: 0, isTracked: false };
+    for (let at = path, isFolder = false; ; at = dirname(at), isFolder = true) {
+      const real = isFolder ? join(root, at) : `${root}/${at}`;
+      this.touches.set(real, { ...none, ...this.touches.get(real), ...facts, isFolder });
+      if (isFolder && at === ".") return;
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import {
+  type Basis,
+  type ChangeEntry,
+  type ChangeSet,
+  type Command,
+  callOf,
+  type FileVersion,
+} from "../../protocol/work/changes.js";
+
+export type Positioned<T> = T & { position: number };
+
+export interface WorkspaceState {
+  /** The last version of each file that has differed from the baseline's commit, or that a tool has written. */
+  files: Map<string, FileVersion>;
+  tracked: Set<string>;
+  /** The files that a tool has written, which git may ignore. */
+  edited: Set<string>;
+  baseline?: Positioned<{ commit?: string; paths: string[] }>;
+  /** The position at which a command last began or ended. */
+  lastCommand: number;
+}
+
+/** What the lines of changes.jsonl add up to. */
+export class ChangeHistory {
+  /** That of the last line. */
+  position = 0;
+  readonly sets: Positioned<ChangeSet>[] = [];
+  readonly workspaces = new Map<string, WorkspaceState>();
+  /** The commands whose last changes are not recorded yet. */
+  readonly open = new Map<string, Command>();
+  readonly excluded = new Set<string>();
+  /** By call: its last change, the position at which its last command began, and where the user last accepted it. */
+  readonly wrote = new Map<string, NonNullable<Basis["wrote"]>>();
+  readonly began = new Map<string, number>();
+  readonly accepted = new Map<string, number>();
+
+  apply(entry: ChangeEntry): void {
+    const position = ++this.position;
+    if (entry.kind === "exclude") {
+      this.excluded.add(entry.path);
+    } else if (entry.kind === "accept") {
+      this.accepted.set(entry.task, position);
+    } else if (entry.kind === "baseline") {
+      const state = this.of(entry.workspace);
+      const { commit, files } = entry;
+      state.baseline = files && { commit, position, paths: files.map(([path]) => path) };
+      for (const [path, version] of files ?? []) state.files.set(path, version);
+    } else if (entry.kind === "begin") {
+      this.open.set(entry.id, entry);
+      this.began.set(callOf(entry.task), position);
+      this.of(entry.workspace).lastCommand = position;
+    } else if (entry.kind === "end") {
+      const command = this.open.get(entry.id);
+      if (command) this.of(command.workspace).lastCommand = position;
+      this.open.delete(entry.id);
+    } else {
+      this.add({ ...entry, position });
+    }
+  }
+
+  of(workspace: string): WorkspaceState {
+    const state = this.workspaces.get(workspace) ?? {
+      files: new Map(),
+      tracked: new Set(),
+      edited: new Set(),
+      lastCommand: 0,
+    };
+    this.workspaces.set(workspace, state);
+    return state;
+  }
+
+  openIn(workspace: string): Command[] {
+    return [...this.open.values()].filter((command) => command.workspace === workspace);
+  }
+
+  /** The sets after a position, oldest first. */
+  since(position: number): Positioned<ChangeSet>[] {
+    return this.sets.slice(this.sets.findLastIndex((set) => set.position <= position) + 1);
+  }
+
+  private add(set: Positioned<ChangeSet>): void {
+    const { workspace, position } = set;
+    const state = this.of(workspace);
+    this.sets.push(set);
+    for (const { task } of set.by) this.wrote.set(callOf(task), { workspace, position });
+    for (const { path, after, isTracked } of set.files) {
+      state.files.set(path, after);
+      if (isTracked) state.tracked.add(path);
+      if (set.isEdit) state.edited.add(path);
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { ANY_FILE, combine, type FileChange } from "../../protocol/work/changes.js";
+import type { Content } from "./contents.js";
+import { gitBytes } from "./git-bytes.js";
+import { loadVersion, type Source } from "./reapply.js";
+
+type Tree = [path: string, content: Content | null][];
+
+/** A commit of these files alone, in the language of `git fast-import`. */
+function commitOf(branch: string, tree: Tree): Buffer[] {
+  return [
+    Buffer.from(`commit refs/heads/${branch}\ncommitter stepflow <stepflow@localhost> 0 +0000\ndata 0\n`),
+    ...tree.flatMap(([path, content]) => {
+      if (!content) return [];
+      const quoted = path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
+      return [Buffer.from(`M ${content.mode} inline "${quoted}"\ndata ${content.bytes.length}\n`), content.bytes];
+    }),
+    Buffer.from("\n"),
+  ];
+}
+
+/** Git compares them in a scratch repository, so nothing is written to the user's. */
+async function compare(before: Tree, after: Tree): Promise<Buffer> {
+  const folder = await mkdtemp(join(tmpdir(), "stepflow-diff-"));
+  try {
+    await gitBytes(folder, ["init", "--quiet", "--bare", "--template="]);
+    const commits = Buffer.concat([...commitOf("before", before), ...commitOf("after", after)]);
+    await gitBytes(folder, ["--git-dir=.", "fast-import", "--quiet"], commits);
+    return await gitBytes(folder, ["--git-dir=.", "diff-tree", "--patch", "--binary", "before", "after"]);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/**
+ * The changes in the form that `git apply` takes. A file that someone else changed between two of them appears once for
+ * each. `omitted` are the files whose contents were not kept.
+ */
+export async function patchOf(
+  source: Source,
+  changes: readonly FileChange[],
+): Promise<{ patch: Buffer; omitted: string[] }> {
+  const rounds: { before: Tree; after: Tree }[] = [];
+  const omitted = new Set<string>();
+  for (const [path, steps] of combine(changes.filter((change) => change.path !== ANY_FILE))) {
+    for (const [index, step] of steps.entries()) {
+      const [before, after] = await Promise.all(
+        [step.before, step.after].map((version) => (version ? loadVersion(source, path, version) : null)),
+      );
+      const round = (rounds[index] ??= { before: [], after: [] });
+      if (before === undefined || after === undefined) omitted.add(path);
+      else {
+        round.before.push([path, before]);
+        round.after.push([path, after]);
+      }
+    }
+  }
+  const patches: Buffer[] = [];
+  for (const { before, after } of rounds) patches.push(await compare(before, after));
+  return { patch: Buffer.concat(patches), omitted: [...omitted] };
+}

@@ -1,0 +1,100 @@
+// Finds a run's *tail*: the calls that describe the files as they are now, since the run has written nothing after them.
+import type { RunEvent } from "../../protocol/runs/events.js";
+import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.js";
+import type { Call, Outcome } from "../../protocol/work/calls.js";
+import { type Basis, callOf } from "../../protocol/work/changes.js";
+import { isOpening } from "../../protocol/work/transcript.js";
+import type { ChangeHistory } from "../changes/history.js";
+import type { RunFolder } from "./run-folder.js";
+
+/** A call of the script that has begun. */
+export interface MadeCall {
+  id: string;
+  kind: Call["kind"];
+  /** None if it is no task. */
+  label?: string;
+  basis: Basis;
+  /** The pass in which it last worked. */
+  pass: number;
+  /** None while it is in flight. */
+  outcome?: Outcome;
+  /** The agents that it has delegated to. */
+  subagents: string[];
+}
+
+function passOf({ id }: RunEvent): number {
+  return Number.parseInt(id, 10);
+}
+
+/** The last pass whose script returned. What that one did not ask for is no longer part of the run. */
+export function lastWholePass(events: readonly RunEvent[]): number {
+  const end = events.findLast((event) => event.type === "run.ended" && ["completed", "partial"].includes(event.status));
+  return end ? passOf(end) : 0;
+}
+
+/** The results that the passes from `firstPass` on have used, in the script's order. */
+function resultsInOrder(journal: readonly JournalEntry[], firstPass: number): JournaledResult[] {
+  const results = new Map<string, JournaledResult>();
+  const usedIn = new Map<string, number>();
+  for (const entry of journal) {
+    if (entry.kind === "deadline") continue;
+    if ("outcome" in entry) results.set(entry.id, entry);
+    else if (entry.kind !== "reuse") results.delete(entry.id);
+    usedIn.delete(entry.id);
+    if (entry.pass >= firstPass) usedIn.set(entry.id, entry.pass);
+  }
+  // What the latest pass has not reached yet comes after what it has.
+  return [...usedIn].sort(([, a], [, b]) => b - a).flatMap(([id]) => results.get(id) ?? []);
+}
+
+/** The calls of the passes from `firstPass` on, in the script's order, and then those in flight. Format 1's have no basis, and are left out. */
+export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPass: number): MadeCall[] {
+  const journal = folder.journal();
+  const tasks = new Map<string, { kind: "agent" | "job"; label: string }>();
+  const subagents = new Map<string, Set<string>>();
+  for (const event of events) {
+    if (event.type !== "task.submitted" || (event.kind !== "agent" && event.kind !== "job")) continue;
+    const { task, kind, label } = event;
+    if (event.parent) subagents.set(callOf(task), (subagents.get(callOf(task)) ?? new Set<string>()).add(task));
+    else if (passOf(event) >= firstPass) tasks.set(task, { kind, label });
+  }
+  const facts = (id: string): Pick<MadeCall, "id" | "label" | "subagents"> => ({
+    id,
+    label: tasks.get(id)?.label,
+    subagents: [...(subagents.get(id) ?? [])],
+  });
+  const results = resultsInOrder(journal, firstPass);
+  const hasResult = new Set(results.map(({ id }) => id));
+  const discards = new Map(journal.flatMap(({ kind, id, pass }) => (kind === "discard" ? [[id, pass] as const] : [])));
+  return [
+    ...results.flatMap(({ id, kind, pass, outcome }) =>
+      outcome.basis ? [{ ...facts(id), kind, pass, outcome, basis: outcome.basis }] : [],
+    ),
+    ...[...tasks].flatMap(([id, { kind }]) => {
+      const opening = hasResult.has(id) ? undefined : folder.transcript(id).findLast(isOpening);
+      if (!opening?.basis || opening.pass < (discards.get(id) ?? 0)) return [];
+      return [{ ...facts(id), kind, pass: Infinity, basis: opening.basis }];
+    }),
+  ];
+}
+
+/** For each call, the workspaces in which the run has written nothing after it. */
+export function tailOf(calls: readonly MadeCall[], history: ChangeHistory): Map<MadeCall, string[]> {
+  const tail = new Map<MadeCall, string[]>();
+  /** By workspace, of the writers that come later: when the last began to write, and the oldest one's pass. */
+  const writers = new Map<string, { from: number; pass: number }>();
+  for (const call of calls.toReversed()) {
+    const workspaces = call.basis.workspaces.filter((workspace) => {
+      const { from = 0, pass = Infinity } = writers.get(workspace) ?? {};
+      // A call that ended while a later one was writing ran beside it. One that was redone after it only seems to have.
+      return !call.outcome || (call.basis.seen >= from && call.pass <= pass);
+    });
+    tail.set(call, workspaces);
+    const wrote = history.wrote.get(call.id);
+    if (!wrote) continue;
+    const { from = 0, pass = Infinity } = writers.get(wrote.workspace) ?? {};
+    const began = Math.min(wrote.position, history.began.get(call.id) ?? Infinity);
+    writers.set(wrote.workspace, { from: Math.max(from, began), pass: Math.min(pass, call.pass) });
+  }
+  return tail;
+}
