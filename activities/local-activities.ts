@@ -60,7 +60,7 @@ function openRun(run: LeadContext, attempts: Attempts): OpenedRun {
 async function abandon(context: TaskContext, terminate: Terminate): Promise<void> {
   const { run, task, transcript } = context;
   if (transcript.hasBegun()) await takeFollowUp(context);
-  if (task.call.kind !== "run") return;
+  if (task.call.kind !== "run" || !run.folder.runBeside(task.call.runId).exists()) return;
   await stopRun(run.folder.runBeside(task.call.runId), terminate);
   await settleRun(context, task.call);
 }

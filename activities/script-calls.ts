@@ -3,6 +3,7 @@ import { mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { isInside } from "../project/paths.js";
 import { PRIVATE_FILE, unlessMissing } from "../project/system/files.js";
+import { checkRecordsExist } from "../project/system/folders.js";
 import { GitError } from "../project/workspace/git.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import {
@@ -49,6 +50,7 @@ export async function writeEvidence(run: RunContext, { path, round }: EvidenceCa
     const target = evidenceFile(run, path);
     const line = round ? `${JSON.stringify(round)}\n` : "";
     const before = unlessMissing(() => readFileSync(target, "utf8")) ?? "";
+    checkRecordsExist(run.folder.path);
     await mkdir(dirname(target), { recursive: true });
     const file = await open(target, "a", isInside(run.folder.path, target) ? PRIVATE_FILE : undefined);
     try {

@@ -19,7 +19,8 @@ try {
     process.exitCode = error.exitCode === 0 ? 0 : USAGE_EXIT_CODE;
   } else if (error instanceof UsageError || systemCodeOf(error) !== undefined) {
     say(`Error: ${messageOf(error)}`);
-    process.exitCode = error instanceof UsageError ? USAGE_EXIT_CODE : 1;
+    const { RecordsGoneError } = await import("../client/runs/run.js");
+    process.exitCode = error instanceof UsageError && !(error instanceof RecordsGoneError) ? USAGE_EXIT_CODE : 1;
   } else {
     throw error;
   }

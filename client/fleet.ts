@@ -6,7 +6,9 @@ import { signingKeyPath } from "../engine/signing-key.js";
 import { type FleetRole, spawnWorker } from "../project/control/worker.js";
 import { projectRoot, stepflowHome } from "../project/paths.js";
 import { readCatalog } from "../project/records/catalog.js";
+import { Presence } from "../project/records/presence.js";
 import type { RunFolder } from "../project/records/run-folder.js";
+import { RecordsGoneError } from "../project/system/folders.js";
 import { hasExited } from "../project/system/processes.js";
 import { waitUntil } from "../project/system/wait.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
@@ -33,6 +35,7 @@ class Member {
   private readonly fleet: Fleet;
   private readonly notify: Notify;
   private readonly posts = new Map<string, Post>();
+  private readonly records = new Map<string, Presence>();
   private readonly said = new Set<string>();
 
   constructor(cwd: string, fleet: Fleet, notify: Notify) {
@@ -57,6 +60,11 @@ class Member {
   }
 
   private async serve(folder: RunFolder, revision: number): Promise<void> {
+    // A lead that started during a deletion would do again the work whose records have gone so far.
+    const key = `${folder.runId}/${revision}`;
+    const records = this.records.get(key) ?? new Presence(folder);
+    this.records.set(key, records);
+    if (records.isGone()) throw new RecordsGoneError(folder.path);
     const { fleet, models } = folder.setup();
     if (fleet?.queue !== this.fleet.queue) return;
     if (fleet.keyId !== this.fleet.keyId)

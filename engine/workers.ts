@@ -1,6 +1,8 @@
 import { rmSync } from "node:fs";
 import { stepflowHome } from "../project/paths.js";
+import type { RunFolder } from "../project/records/run-folder.js";
 import { listFolder, readJson, writeJson } from "../project/system/files.js";
+import { folderId } from "../project/system/folders.js";
 import { identifySelf, isAlive, type ProcessIdentity } from "../project/system/processes.js";
 
 export interface WorkerEntry extends ProcessIdentity {
@@ -17,6 +19,14 @@ export async function registerWorker(runId: string, folder: string): Promise<voi
     runId,
     folder,
   } satisfies WorkerEntry);
+}
+
+/**
+ * A live worker of the same run in another folder: one is a copy of the other. They have the same workflow id and task
+ * queue, so the execution is that worker's for as long as it lives.
+ */
+export function workerOfCopy({ runId, path }: RunFolder): WorkerEntry | undefined {
+  return listWorkers().find((worker) => worker.runId === runId && folderId(worker.folder) !== folderId(path));
 }
 
 /** The workers that live, in any project. The entries of those that have gone are tidied away. */

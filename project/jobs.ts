@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readJson, unlessMissing, writeJson } from "./system/files.js";
-import { HOST, type HostedProcess, isAliveAnywhere } from "./system/hosts.js";
+import { listFolder, readJson, unlessMissing, writeJson } from "./system/files.js";
+import { folderId } from "./system/folders.js";
+import { HOST, type HostedProcess, isAliveAnywhere, isCopiedRecord } from "./system/hosts.js";
 import {
   listProcesses,
   type ProcessIdentity,
@@ -24,6 +25,8 @@ export interface JobLaunch extends HostedProcess {
   at: number;
   /** By the calendar, which is all that other hosts share. */
   date: number;
+  /** The value of {@link JOB_VARIABLE} in its processes: where the job's folder was, before any move. */
+  mark?: string;
 }
 
 export type KillCause = "timed-out" | "stopped";
@@ -31,10 +34,6 @@ export type KillCause = "timed-out" | "stopped";
 /** A clock that every process of this boot shares, and that nobody can set. On Linux it stands still during sleep. */
 function uptimeMs(): number {
   return Number(process.hrtime.bigint() / 1_000_000n);
-}
-
-export function launchOf(identity: ProcessIdentity): JobLaunch {
-  return { ...identity, host: HOST, at: uptimeMs(), date: Date.now() };
 }
 
 export function msSince({ host, at, date }: JobLaunch): number {
@@ -48,6 +47,9 @@ export type JobState =
   | { kind: KillCause }
   /** The process is gone and left no exit code. */
   | { kind: "lost" };
+
+/** By folder, the jobs that this process knows to have been launched, whatever becomes of their files. */
+const launched = new Map<string, JobLaunch | undefined>();
 
 /** The files through which any process, before or after a crash, follows one shell command. */
 export class JobFolder {
@@ -67,21 +69,61 @@ export class JobFolder {
     this.killedPath = join(path, "killed.json");
   }
 
+  /** The launch on record, or the one that this process saw before the record was deleted. */
   launch(): JobLaunch | undefined {
-    return readJson<JobLaunch>(this.launchPath);
+    return readJson<JobLaunch>(this.launchPath) ?? launched.get(this.path);
+  }
+
+  async recordLaunch(identity: ProcessIdentity): Promise<JobLaunch> {
+    const place = { host: HOST, folder: folderId(this.path), mark: this.path };
+    const launch = { ...identity, ...place, at: uptimeMs(), date: Date.now() };
+    await writeJson(this.launchPath, launch);
+    return launch;
+  }
+
+  /** From now on, this process takes the job for lost, and not for new, if its files are deleted. */
+  remember(launch: JobLaunch): void {
+    launched.set(this.path, launch);
+  }
+
+  /** Whether the folder is a copy, so that the process on record is the original's. */
+  isCopy(launch = readJson<JobLaunch>(this.launchPath)): boolean {
+    if (!launch) return false;
+    if (launch.folder !== undefined) return isCopiedRecord(launch, this.path);
+    // Record format 1 has no folder id, but the process names its folder.
+    const original = launch.host === HOST ? variableOf(launch.pid, JOB_VARIABLE) : undefined;
+    return original !== undefined && isCopiedRecord({ ...launch, folder: folderId(original) }, this.path);
   }
 
   state(): JobState {
-    const launch = this.launch();
-    if (!launch) return { kind: "new" };
+    const launch = readJson<JobLaunch>(this.launchPath);
+    if (!launch) return { kind: launched.has(this.path) ? "lost" : "new" };
     const killed = readJson<KillCause>(this.killedPath);
     if (killed) return { kind: killed };
     // Liveness is read first, because the process writes its files and then goes.
-    const isRunning = isAliveAnywhere(launch, this.launchPath);
+    const isRunning = isAliveAnywhere(launch, this.launchPath) && !this.isCopy(launch);
     const exit = unlessMissing(() => readFileSync(this.exitPath, "utf8"));
     if (exit?.endsWith("\n")) return { kind: "exited", exitCode: Number(exit) };
     if (isRunning) return { kind: "running", launch };
-    return existsSync(this.launchPath) ? { kind: "lost" } : { kind: "new" };
+    return existsSync(this.launchPath) ? { kind: "lost" } : this.state();
+  }
+}
+
+/** The jobs in a folder whose names start with `prefix`, including deleted ones that this process remembers. */
+export function jobsIn(folder: string, prefix = ""): JobFolder[] {
+  const start = `${folder}/${prefix}`;
+  const remembered = [...launched.keys()].filter((path) => path.startsWith(start)).map((path) => basename(path));
+  return [...new Set([...listFolder(folder), ...remembered])]
+    .filter((name) => name.startsWith(prefix))
+    .map((name) => new JobFolder(join(folder, name)));
+}
+
+/** Finds the jobs of this folder that still have a process but whose own folders were deleted, and remembers them. */
+export function rememberDeletedJobs(folder: string): void {
+  for (const { pid } of listProcesses()) {
+    const path = variableOf(pid, JOB_VARIABLE) ?? "";
+    if (dirname(path) === folder && !launched.has(path) && !existsSync(new JobFolder(path).launchPath))
+      launched.set(path, undefined);
   }
 }
 
@@ -105,7 +147,13 @@ export async function killJobs(jobs: JobFolder[], cause: KillCause = "stopped"):
   const running = jobs.filter((job) => job.state().kind === "running");
   await Promise.all(running.map((job) => writeJson(job.killedPath, cause)));
   if (running.some((job) => job.launch()?.host !== HOST)) await sleep(REMOTE_KILL_MS);
-  const paths = new Set(jobs.map(({ path }) => path));
+  await killProcesses(jobs);
+}
+
+/** The same, for jobs whose records are being deleted. It writes nothing, and reaches only this host. */
+export async function killProcesses(given: JobFolder[]): Promise<void> {
+  const jobs = given.filter((job) => !job.isCopy());
+  const paths = new Set(jobs.flatMap((job) => [job.path, job.launch()?.mark ?? job.path]));
   let living: ProcessIdentity[] = jobs.flatMap((job) => job.launch() ?? []);
   const sweep = (signal?: NodeJS.Signals): boolean => {
     living = findProcesses(paths, living);

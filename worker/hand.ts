@@ -3,10 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { openRunContext } from "../activities/run-context.js";
 import { createTaskActivities } from "../activities/task-activities.js";
 import { attemptsFor } from "../activities/tasks/attempts.js";
+import { workerOfCopy } from "../engine/workers.js";
 import { killJobs } from "../project/jobs.js";
 import { HandRecords } from "../project/records/hand-records.js";
+import { Presence } from "../project/records/presence.js";
 import { RunFolder } from "../project/records/run-folder.js";
+import { RecordsGoneError } from "../project/system/folders.js";
 import { waitUntil } from "../project/system/wait.js";
+import { onRecordsDeleted } from "./deletion.js";
 import { Link } from "./temporal/link.js";
 import { installLogging } from "./temporal/logging.js";
 
@@ -20,8 +24,10 @@ export async function lendHand(path: string): Promise<void> {
   const { revision } = folder.manifest();
   const name = randomUUID();
   const lock = folder.hands.lockOf(name);
+  const presence = new Presence(folder);
   let told: "drain" | "interrupt" | undefined;
   const whyLeave = (): typeof told => {
+    if (presence.isGone()) throw new RecordsGoneError(path);
     const now = folder.manifest();
     return now.ended ? "interrupt" : (told ?? (now.paused || now.revision !== revision ? "drain" : undefined));
   };
@@ -30,15 +36,18 @@ export async function lendHand(path: string): Promise<void> {
   });
   // A revision's files are whole once it has a lead.
   await waitUntil(() => whyLeave() !== undefined || folder.worker() !== undefined);
-  if (whyLeave()) return;
+  if (whyLeave() || workerOfCopy(folder)) return;
 
   const records = new HandRecords(folder);
   const run = openRunContext(records);
   const attempts = attemptsFor(run);
-  lock.tryAcquire("worker", () => {
-    told = "interrupt";
-    void attempts.close(told);
+  lock.tryAcquire("worker", {
+    onEvicted() {
+      told = "interrupt";
+      void attempts.close(told);
+    },
   });
+  onRecordsDeleted(() => attempts.close("interrupt"));
   process.on("exit", () => lock.release());
   const log = installLogging();
   const link = await Link.open(folder, {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { createLocalActivities } from "../activities/local-activities.js";
@@ -5,15 +6,19 @@ import { openRunContext, type RunContext } from "../activities/run-context.js";
 import { checkOnStart } from "../activities/staleness/run-checks.js";
 import { createTaskActivities } from "../activities/task-activities.js";
 import { type Attempts, attemptsFor } from "../activities/tasks/attempts.js";
+import { workerOfCopy } from "../engine/workers.js";
+import { stopRun } from "../project/control/stop.js";
+import { rememberDeletedJobs } from "../project/jobs.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import { RUN_WORKFLOW, SESSION_WORKFLOW } from "../protocol/runs/activities.js";
 import { isRequest, type Order } from "../protocol/runs/orders.js";
 import type { Ending } from "../protocol/runs/run.js";
-import { canRest } from "../protocol/sessions/state.js";
+import { awaitedRun, canRest } from "../protocol/sessions/state.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
 import { enableInterpreter, loadBundle } from "./bundle.js";
+import { onRecordsDeleted } from "./deletion.js";
 import { Execution } from "./temporal/execution.js";
 import { Link } from "./temporal/link.js";
 import { installLogging } from "./temporal/logging.js";
@@ -60,6 +65,7 @@ class Service {
       this.leave({ kind: "interrupted", reason: "Its worker was told to exit." });
       void this.attempts.close("interrupt");
     });
+    onRecordsDeleted(() => this.abandon());
   }
 
   async serve(): Promise<void> {
@@ -83,14 +89,20 @@ class Service {
 
   private async connect(): Promise<void> {
     const { folder } = this.writer;
+    const other = workerOfCopy(folder);
+    if (other) {
+      throw new UsageError(
+        `${folder.runId} is at work in ${new RunFolder(other.folder).projectRoot}, and a run and its copy cannot work at the same time. Pause or stop it there, or wait for its end, and then resume it here.`,
+      );
+    }
     const { name, revision } = folder.manifest();
+    // A run without transcripts has launched nothing.
+    if (existsSync(folder.file("transcripts"))) rememberDeletedJobs(folder.file("jobs"));
     const orders = folder.orders();
     const { code, build } = loadBundle();
     const local = createLocalActivities({ ...this.run, writer: this.writer }, this.attempts, {
       onClosed: () => this.leave({ kind: "closed" }),
-      terminate: async (id) => {
-        await this.link?.client.workflow.getHandle(id).terminate("Its session stopped it");
-      },
+      terminate: (id) => this.terminateRun(id),
     });
     const link = await Link.open(folder, {
       workflowBundle: { code },
@@ -112,6 +124,7 @@ class Service {
       taskQueue: link.worker.options.taskQueue,
       build,
       revision,
+      project: folder.projectRoot,
       historyLimit: link.settings.history_limit,
     });
     const unserved = (): Order[] => this.writer.unserved(orders.read());
@@ -131,6 +144,24 @@ class Service {
         if (ending) this.leave({ kind: "ending", ending });
         else if (mayRest()) await execution.offerRest(link.client);
       }),
+    ]);
+  }
+
+  /** For a run of this session. */
+  private async terminateRun(id: string): Promise<void> {
+    if (workerOfCopy(this.writer.folder.runBeside(id))) return;
+    await this.link?.client.workflow.getHandle(id).terminate("Its session stopped it");
+  }
+
+  /** Ends the work without writing to the records. Nobody would read the result of a session's run, so that is stopped. */
+  private async abandon(): Promise<void> {
+    const { folder, state } = this.writer;
+    const run = awaitedRun(state);
+    this.isLeaving = true;
+    await Promise.allSettled([
+      this.attempts.close("interrupt"),
+      this.link?.client.workflow.getHandle(folder.runId).terminate("Its records were deleted"),
+      run !== undefined && stopRun(folder.runBeside(run), (id) => this.terminateRun(id)),
     ]);
   }
 

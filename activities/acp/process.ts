@@ -4,8 +4,7 @@ import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type CliSettings, howToInstall } from "../../agents/clis.js";
-import { type JobFolder, killJobs, launchOf } from "../../project/jobs.js";
-import { writeJson } from "../../project/system/files.js";
+import { type JobFolder, killJobs } from "../../project/jobs.js";
 import { identify } from "../../project/system/processes.js";
 import { messageOf } from "../../protocol/errors.js";
 import { endWithWorker, lastWords, prepareHelper } from "../jobs/helpers.js";
@@ -45,7 +44,7 @@ export class CliProcess {
     });
     const started = new CliProcess(child as Child, job);
     const identity = identify(child.pid ?? 0);
-    if (identity) await writeJson(job.launchPath, launchOf(identity));
+    if (identity) await job.recordLaunch(identity);
     return started;
   }
 

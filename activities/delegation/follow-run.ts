@@ -2,9 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Follower } from "../../project/control/follow.js";
 import { readReport } from "../../project/records/report.js";
 import { valueText } from "../../project/records/report-text.js";
+import { RecordsGoneError } from "../../project/system/folders.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { headline, plural } from "../../protocol/text.js";
-import type { RunCall } from "../../protocol/work/calls.js";
+import { failedWith, type RunCall } from "../../protocol/work/calls.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { sumUsage, usageSince } from "../../protocol/work/usage.js";
 import { Suspension } from "../tasks/oversight.js";
@@ -32,7 +33,7 @@ function conclude(report: RunReport): Conclusion {
 }
 
 /** Sees a run to its end through its records, and keeps its worker alive as a viewer would. */
-export async function followRun(context: TaskContext<RunCall>): Promise<Conclusion> {
+async function followToEnd(context: TaskContext<RunCall>): Promise<Conclusion> {
   const { run, task, oversight } = context;
   const folder = run.folder.runBeside(task.call.runId);
   // A person may begin another pass meanwhile.
@@ -48,5 +49,16 @@ export async function followRun(context: TaskContext<RunCall>): Promise<Conclusi
     const pause = report.paused ?? (follower.interruption && { reason: follower.interruption });
     if (pause) throw new Suspension({ reason: "paused", pause });
     if (folder.manifest().ended) return conclude(report);
+  }
+}
+
+export async function followRun(context: TaskContext<RunCall>): Promise<Conclusion> {
+  try {
+    return await followToEnd(context);
+  } catch (error) {
+    if (!(error instanceof RecordsGoneError)) throw error;
+    // It suspends the task if the session's own records are gone too.
+    context.oversight.checkpoint();
+    return failedWith("error", error.message);
   }
 }

@@ -1,9 +1,10 @@
 // MCP servers and coding CLIs: programs that a worker talks to over their standard streams, and that end with it.
-import { mkdirSync, openSync } from "node:fs";
+import { openSync } from "node:fs";
 import { type ProgramSettings, wordsOf } from "../../project/config/programs.js";
 import { outputTail } from "../../project/job-output.js";
 import { JOB_VARIABLE, type JobFolder, killJobs } from "../../project/jobs.js";
-import { PRIVATE_FILE, PRIVATE_FOLDER } from "../../project/system/files.js";
+import { PRIVATE_FILE } from "../../project/system/files.js";
+import { makePrivateFolder } from "../../project/system/folders.js";
 import { signalProcess } from "../../project/system/processes.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import { headline } from "../../protocol/text.js";
@@ -22,7 +23,7 @@ interface HelperLaunch {
 /** Ends what is left of an earlier one. The new one is marked as the job's, so whatever ends the run's commands ends it too. */
 export async function prepareHelper(job: JobFolder, setup: Setup, settings: ProgramSettings): Promise<HelperLaunch> {
   await killJobs([job]);
-  mkdirSync(job.path, { recursive: true, mode: PRIVATE_FOLDER });
+  makePrivateFolder(job.path);
   const passed = Object.fromEntries((settings.env_vars ?? []).map((name) => [name, process.env[name]]));
   // A CLI may have stepflow as its own MCP server, and a run that an agent started there would be under no budget.
   const marks = { STEP_DISABLE_WORKFLOW: "1", [JOB_VARIABLE]: job.path };

@@ -2,8 +2,8 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { JOB_VARIABLE, type JobFolder, type JobState, killJobs, launchOf, msSince } from "../../project/jobs.js";
-import { PRIVATE_FILE, writeDurably, writeJson } from "../../project/system/files.js";
+import { JOB_VARIABLE, type JobFolder, type JobState, killJobs, msSince } from "../../project/jobs.js";
+import { PRIVATE_FILE, writeDurably } from "../../project/system/files.js";
 import { goAheadAfter, identify } from "../../project/system/processes.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import type { Oversight } from "../tasks/oversight.js";
@@ -12,7 +12,8 @@ const POLL_MS = 200;
 
 /**
  * Waits for a go-ahead, which comes only once the launch is on record, so no crash can launch a command twice. The
- * command is read from a file because an argument's length is limited. The exit code waits out a full disk. In a fleet, it also shows other hosts that it
+ * command is read from a file because an argument's length is limited. The exit code waits out a full disk, and its file
+ * is opened first, so that it arrives even if the project is renamed. In a fleet, it also shows other hosts that it
  * lives, and looks for their order to kill it.
  */
 const WRAPPER = `
@@ -21,9 +22,10 @@ read -r || { rm -f "$${JOB_VARIABLE}/launch.json"; exit; }
   touch -c "$${JOB_VARIABLE}/launch.json"
   [ -e "$${JOB_VARIABLE}/killed.json" ] && { trap "" TERM; kill -TERM 0; sleep 1; kill -KILL 0; }
 done &
-bash -c 'eval "$(<"$${JOB_VARIABLE}/command")"' bash </dev/null >>"$${JOB_VARIABLE}/output.log" 2>&1
+exec 3>>"$${JOB_VARIABLE}/exit" || exit
+bash -c 'eval "$(<"$${JOB_VARIABLE}/command")"' bash </dev/null >>"$${JOB_VARIABLE}/output.log" 2>&1 3>&-
 code=$?
-until echo $code >"$${JOB_VARIABLE}/exit" || [ ! -d "$${JOB_VARIABLE}" ]; do sleep 1; done`;
+until echo $code >&3 || [ ! -d "$${JOB_VARIABLE}" ]; do sleep 1; done`;
 
 export interface Command {
   command: string;
@@ -56,7 +58,7 @@ async function launch(job: JobFolder, { command, cwd, env, isShared }: Command):
   });
   await once(child, "spawn");
   const identity = identify(child.pid ?? 0) ?? { pid: child.pid ?? 0, started: "" };
-  await goAheadAfter(child, () => writeJson(job.launchPath, launchOf(identity)));
+  await goAheadAfter(child, async () => job.remember(await job.recordLaunch(identity)));
   return child;
 }
 
@@ -71,6 +73,9 @@ export async function runToEnd(
   for (;;) {
     oversight.progress();
     const state = job.state();
+    if (state.kind === "running") job.remember(state.launch);
+    // A job also looks lost when the whole project has been moved, and then it must be left running.
+    if (state.kind === "lost") oversight.checkpoint();
     if (state.kind !== "new" && state.kind !== "running") {
       // What is left of a command that did not end by itself must not run beside the next one.
       if (state.kind !== "exited") await killJobs([job]);

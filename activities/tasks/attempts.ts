@@ -1,4 +1,5 @@
 import { Context } from "@temporalio/activity";
+import { Presence } from "../../project/records/presence.js";
 import type { Lock } from "../../project/system/lock.js";
 import type { Allowance, TaskResult, Vitals } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
@@ -18,8 +19,10 @@ class Work implements Oversight {
   movedAt: number;
   private readonly controller = new AbortController();
   private readonly clock: AwakeClock;
+  private readonly records: Presence;
 
-  constructor(clock: AwakeClock, start: Start) {
+  constructor(clock: AwakeClock, records: Presence, start: Start) {
+    this.records = records;
     this.clock = clock;
     this.startedAt = clock.now();
     this.movedAt = this.startedAt;
@@ -35,7 +38,7 @@ class Work implements Oversight {
   }
 
   checkpoint(): void {
-    if (this.waiters.size === 0) throw new Suspension({ reason: "handover" });
+    if (this.waiters.size === 0 || this.records.isGone()) throw new Suspension({ reason: "handover" });
     this.signal.throwIfAborted();
   }
 
@@ -48,7 +51,7 @@ class Work implements Oversight {
 /**
  * Keeps each task's work apart from Temporal's attempts at it. An attempt can end while its work lives: it times out
  * during an outage, or its execution hands over to another. The next attempt joins the same work, so no model call is
- * lost or made twice. Work that nothing waits for stops at its next step.
+ * lost or made twice. Work that nothing waits for, or whose records are gone, stops at its next step.
  */
 export class Attempts {
   private readonly clock = new AwakeClock();
@@ -56,10 +59,12 @@ export class Attempts {
   /** How long each suspended task has worked before. */
   private readonly worked = new Map<string, number>();
   private readonly lockOf: ((task: string) => Lock) | undefined;
+  private readonly records: Presence;
   private isClosed = false;
 
   /** `lockOf` is for tasks that other processes may have in hand. */
-  constructor(lockOf?: (task: string) => Lock) {
+  constructor(records: Presence, lockOf?: (task: string) => Lock) {
+    this.records = records;
     this.lockOf = lockOf;
   }
 
@@ -112,9 +117,9 @@ export class Attempts {
 
   /** `toward` is what is done about another process that has the task in hand. */
   private begin(task: string, start: Start, toward: "wait" | "evict"): Work {
-    if (this.isClosed) throw new Error("The run takes no more work.");
+    if (this.isClosed || this.records.isGone()) throw new Error("The run takes no more work.");
     const lock = this.lockOf?.(task);
-    const work: Work = new Work(this.clock, async (oversight) => {
+    const work: Work = new Work(this.clock, this.records, async (oversight) => {
       const whileHeld = (): void => {
         oversight.progress();
         oversight.checkpoint();
@@ -138,5 +143,5 @@ export class Attempts {
 }
 
 export function attemptsFor({ folder }: RunContext): Attempts {
-  return new Attempts(folder.fleet() && ((task) => folder.taskLock(task)));
+  return new Attempts(new Presence(folder), folder.fleet() && ((task) => folder.taskLock(task)));
 }

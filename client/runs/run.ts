@@ -6,12 +6,14 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 
+export { RecordsGoneError } from "../../project/system/folders.js";
+
 /** A run lives in a process of its own, and goes on when this one exits. */
 export interface Run {
   readonly id: string;
   /** The events from the start of the current pass, until the run ends or pauses. Revives the run's worker if that has died. */
   events(): AsyncIterable<RunEvent>;
-  /** Waits for the end, or a pause. It resolves whether or not the run succeeded, so look at `status`. */
+  /** Waits for the end, or a pause. It resolves whether or not the run succeeded, so look at `status`. It rejects if the run's records are deleted. */
   result(): Promise<RunReport>;
   /** How the run stands now, from its records alone. */
   report(): RunReport;

@@ -1,5 +1,6 @@
 import { runningServer } from "../../engine/embedded/state.js";
 import { loadEngineSettings } from "../../engine/settings.js";
+import { workerOfCopy } from "../../engine/workers.js";
 import { stopRun } from "../../project/control/stop.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 
@@ -12,5 +13,7 @@ async function closeExecution(id: string): Promise<void> {
 }
 
 export function stopFolder(folder: RunFolder): Promise<void> {
-  return stopRun(folder, closeExecution);
+  return stopRun(folder, async (id) => {
+    if (!workerOfCopy(id === folder.runId ? folder : folder.runBeside(id))) await closeExecution(id);
+  });
 }

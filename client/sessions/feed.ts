@@ -1,6 +1,7 @@
 import { Follower } from "../../project/control/follow.js";
 import type { OrderBook } from "../../project/records/orders.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { RecordsGoneError } from "../../project/system/folders.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { isRequest } from "../../protocol/runs/orders.js";
 import { RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
@@ -120,14 +121,22 @@ export class SessionFeed {
     const id = awaitedRun(this.state);
     const folder = id === undefined ? undefined : this.folder.runBeside(id);
     if (id === this.run?.folder.runId) return;
-    this.run = folder && { folder, follower: new Follower(folder, Infinity), progress: new RunProgress() };
+    this.run = folder?.exists()
+      ? { folder, follower: new Follower(folder, Infinity), progress: new RunProgress() }
+      : undefined;
   }
 
   private readRun(): Happening[] {
     const { run } = this;
-    return (run?.follower.read() ?? []).map((event) => {
-      run?.progress.apply(event);
-      return { event, run: run?.folder.runId };
-    });
+    try {
+      return (run?.follower.read() ?? []).map((event) => {
+        run?.progress.apply(event);
+        return { event, run: run?.folder.runId };
+      });
+    } catch (error) {
+      // The session's own events report it, as the failure of the task that waits for the run.
+      if (error instanceof RecordsGoneError) return [];
+      throw error;
+    }
   }
 }

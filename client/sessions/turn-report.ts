@@ -88,7 +88,9 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
   const isOver = isServed && isSettled(state, id);
   // A later try at a run or a later answer of a subagent takes the place of an earlier one.
   const tasks = [...new Map(stints.map(({ task }) => [task.kind === "run" ? task.label : task.id, task])).values()];
-  const runs = tasks.flatMap(({ kind, label }) => (kind === "run" ? [readReport(folder.runBeside(label))] : []));
+  const runs = tasks.flatMap(({ kind, label }) =>
+    kind === "run" && folder.runBeside(label).exists() ? [readReport(folder.runBeside(label))] : [],
+  );
   const subagents = tasks.filter((task) => task.kind === "agent" && task.id !== MAIN);
   const count = (key: keyof RunReport["agents"], states: string[] | "all"): number =>
     subagents.filter((task) => states === "all" || states.includes(task.state)).length +
@@ -100,7 +102,8 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
   const spentBy = ({ id: task, kind, label, endedAt, usage }: TaskProgress): Usage => {
     const call = state.channels.find((channel) => channel.id === task)?.steps[0]?.call;
     if (endedAt !== undefined) return usage;
-    if (kind !== "run" || call?.kind !== "run") return usageOf(folder.transcript(task));
+    if (kind !== "run" || call?.kind !== "run" || !folder.runBeside(label).exists())
+      return usageOf(folder.transcript(task));
     return usageSince(call.spentBefore, readReport(folder.runBeside(label)).usage);
   };
   const answerer = tasks.find((task) => task.id === (message.channel?.id ?? MAIN));

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import type { Dispatcher } from "undici";
-import { makePrivateFolder } from "../../project/system/files.js";
+import { makePrivateFolder } from "../../project/system/folders.js";
 import { redirectingDispatcherFor, targetOf } from "../../project/system/http.js";
 import type { Notify } from "../../protocol/notices.js";
 import { escapeRegExp } from "../../protocol/text.js";
@@ -27,7 +27,7 @@ const KNOWN_CHECKSUMS: Record<string, string> = {
 async function installAs(target: string, fill: (scratch: string) => Promise<void>): Promise<void> {
   const scratch = `${target}.partial`;
   await rm(scratch, { recursive: true, force: true });
-  await makePrivateFolder(scratch);
+  makePrivateFolder(scratch);
   try {
     await fill(scratch);
     await run(join(scratch, "temporal"), ["--version"]);

@@ -4,7 +4,8 @@ import { readFile, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { systemCodeOf } from "../../protocol/errors.js";
 import type { FileVersion } from "../../protocol/work/changes.js";
-import { makePrivateFolder, PRIVATE_FILE, unlessMissing } from "../system/files.js";
+import { PRIVATE_FILE, unlessMissing } from "../system/files.js";
+import { makePrivateFolder } from "../system/folders.js";
 
 /** A larger file is known by its size and time, and its content is not kept. */
 export const MAX_KEPT_BYTES = 8 * 1024 * 1024;
@@ -96,7 +97,7 @@ export class Contents {
     const path = join(this.folder, idOf(version));
     if (existsSync(path)) return version;
     const draft = join(this.folder, `.${randomUUID()}`);
-    await makePrivateFolder(this.folder);
+    makePrivateFolder(this.folder);
     await writeFile(draft, content.bytes, { mode: PRIVATE_FILE });
     await rename(draft, path);
     return version;

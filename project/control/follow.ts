@@ -2,12 +2,17 @@ import { statfsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { Fleet } from "../../protocol/runs/run.js";
+import { Presence } from "../records/presence.js";
 import type { RunFolder } from "../records/run-folder.js";
+import { RecordsGoneError } from "../system/folders.js";
+import { isAlive, type ProcessIdentity } from "../system/processes.js";
 import { ensureWorker, FLEET_DELAY_MS } from "./worker.js";
 
 const POLL_MS = 25;
 /** A worker that dies this often with nothing to show for it will die again. */
 const MAX_FRUITLESS_REVIVALS = 3;
+/** How long a worker whose records are gone is given to end its jobs, before its follower reports the loss. */
+const CLEANUP_MS = 10_000;
 
 /** Reads the events of the current pass as they come, from its start, and those of any pass that takes its place. */
 export class Follower {
@@ -18,6 +23,9 @@ export class Follower {
   private readonly folder: RunFolder;
   private readonly firstPass: number;
   private readonly fleet: Fleet | undefined;
+  private readonly records: Presence;
+  /** The latest worker that was seen, outside a fleet. It keeps the lock until it exits. */
+  private worker: ProcessIdentity | undefined;
   private since: number;
   private offset = 0;
   private revivals = 0;
@@ -30,13 +38,29 @@ export class Follower {
     this.since = since;
     this.firstPass = folder.manifest().pass;
     this.fleet = folder.fleet();
+    this.records = new Presence(folder);
   }
 
-  /** The events since it was last asked. */
+  /** The events since it was last asked. Throws a {@link RecordsGoneError} if the records were deleted or moved. */
   read(): RunEvent[] {
+    try {
+      if (!this.records.isGone()) return this.readRecords();
+    } catch (error) {
+      if (!this.records.isGone()) throw error;
+    }
+    this.isHeld = this.isWorkerAlive() && Date.now() - this.heldAt < CLEANUP_MS;
+    this.isOver = false;
+    if (this.isHeld) return [];
+    throw new RecordsGoneError(this.folder.path);
+  }
+
+  private readRecords(): RunEvent[] {
     const { folder } = this;
     // Read before the events, so that none written before the end is missed.
-    this.isHeld = folder.lock.holder() !== undefined;
+    const holder = folder.lock.holder();
+    if (holder?.purpose === "worker" && !this.fleet) this.worker = holder;
+    // A deletion may take the lock first, and a second worker would then start from half of the records.
+    this.isHeld = holder !== undefined || this.isWorkerAlive();
     if (this.isHeld) this.heldAt = Date.now();
     const { ended, paused, pass } = folder.manifest();
     const { entries, end } = folder.events(this.offset);
@@ -65,13 +89,19 @@ export class Follower {
   async revive(): Promise<void> {
     if (this.isHeld || this.isOver || this.fleet) return;
     this.revivals++;
-    await ensureWorker(this.folder);
+    await ensureWorker(this.folder).catch((error: unknown) => {
+      if (!this.records.isGone()) throw error;
+    });
   }
 
   /** A person has asked for the work to go on, so no interruption so far counts. */
   renew(): void {
     this.since = Date.now();
     this.interruption = undefined;
+  }
+
+  private isWorkerAlive(): boolean {
+    return this.worker !== undefined && isAlive(this.worker);
   }
 
   /** What holds the work up, where no worker can write it into the records. */

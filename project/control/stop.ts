@@ -3,7 +3,8 @@ import { USER } from "../../protocol/sessions/channels.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import { awaitedRun } from "../../protocol/sessions/state.js";
 import { usageOf } from "../../protocol/work/transcript.js";
-import { killJobs } from "../jobs.js";
+import { killJobs, rememberDeletedJobs } from "../jobs.js";
+import { repairRecords } from "../records/catalog.js";
 import type { RunFolder } from "../records/run-folder.js";
 import { RunWriter } from "../records/run-writer.js";
 import { writeJson } from "../system/files.js";
@@ -42,8 +43,10 @@ async function endWork(writer: RunWriter, terminate: Terminate): Promise<void> {
  * when they are frozen or gone. Killing the worker loses nothing, since a crash must not either.
  */
 export async function stopRun(folder: RunFolder, terminate: Terminate): Promise<void> {
-  if (folder.manifest().ended) return;
+  if (!folder.exists() || folder.manifest().ended) return;
   const end = async (): Promise<void> => {
+    rememberDeletedJobs(folder.file("jobs"));
+    repairRecords(folder.projectRoot);
     await RunWriter.once(folder, (writer) =>
       folder.isSession ? endWork(writer, terminate) : writer.end({ kind: "stopped" }),
     );

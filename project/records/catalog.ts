@@ -4,6 +4,7 @@ import { UsageError } from "../../protocol/errors.js";
 import type { RunManifest } from "../../protocol/runs/run.js";
 import { projectRoot } from "../paths.js";
 import { listFolder, unlessMissing } from "../system/files.js";
+import { hideFromGit } from "./create.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
 
 export const EITHER: RecordKind[] = ["run", "session"];
@@ -13,7 +14,22 @@ function foldersOf(cwd: string, kinds: RecordKind[]): RunFolder[] {
   return kinds
     .map((kind) => join(projectRoot(cwd), RECORD_FOLDERS[kind]))
     .flatMap((parent) => listFolder(parent).map((name) => new RunFolder(join(parent, name))))
-    .filter((folder) => existsSync(folder.file("manifest")));
+    .filter((folder) => folder.exists());
+}
+
+/**
+ * Keeps the project's records out of the way of its other tools. Those of format 1 have dangling links, and those from
+ * an archive may have lost their `.gitignore`.
+ */
+export function repairRecords(root: string): void {
+  for (const folder of foldersOf(root, EITHER)) {
+    try {
+      hideFromGit(folder);
+      for (const lock of folder.locks()) lock.repair();
+    } catch {
+      // Nothing depends on it, and the folder may be another user's, or on a full disk.
+    }
+  }
 }
 
 export interface Catalog {
@@ -29,6 +45,8 @@ export function readCatalog(cwd: string, kinds: RecordKind[] = ["run"]): Catalog
   for (const folder of foldersOf(cwd, kinds)) {
     try {
       const manifest = folder.manifest();
+      // A deletion that was cut short may have left the manifest alone. Reading the setup then throws the reason.
+      if (!existsSync(folder.file("setup"))) folder.setup();
       const at = folder.isSession
         ? unlessMissing(() => statSync(folder.file("orders")).mtimeMs)
         : Date.parse(manifest.createdAt);

@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { existsSync } from "node:fs";
-import { mkdir, writeFile } from "node:fs/promises";
+import { existsSync, writeFileSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
 import { withOwnFiles } from "../changes/own-files.js";
 import { projectRoot } from "../paths.js";
-import { makePrivateFolder, PRIVATE_FILE, syncFolder, writeDurably, writeJson } from "../system/files.js";
+import { PRIVATE_FILE, syncFolder, writeDurably, writeJson } from "../system/files.js";
+import { PRIVATE_FOLDER } from "../system/folders.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
 
 /** Where a new run or session goes. Its id is its name, and a `suffix` of eight hexadecimal digits. */
@@ -24,6 +25,12 @@ export function newFolder(
   return new RunFolder(join(projectRoot(cwd), RECORD_FOLDERS[kind], id));
 }
 
+/** Each folder ignores itself, which leaves alone whatever else is kept beside it. */
+export function hideFromGit(folder: RunFolder): void {
+  const path = join(folder.path, ".gitignore");
+  if (!existsSync(path)) writeFileSync(path, "*\n", { mode: PRIVATE_FILE });
+}
+
 /** The manifest comes last, so a folder that has one is whole. */
 async function create(
   folder: RunFolder,
@@ -31,11 +38,10 @@ async function create(
   facts: Pick<RunManifest, "name" | "rehearsal" | "session">,
   writeMore?: () => Promise<void>,
 ): Promise<void> {
-  if (existsSync(folder.file("manifest"))) return;
+  if (folder.exists()) return;
   await mkdir(dirname(folder.path), { recursive: true });
-  await makePrivateFolder(folder.path);
-  // Each folder ignores itself, which leaves alone whatever else is kept beside it.
-  await writeFile(join(folder.path, ".gitignore"), "*\n", { mode: PRIVATE_FILE });
+  await mkdir(folder.path, { recursive: true, mode: PRIVATE_FOLDER });
+  hideFromGit(folder);
   await Promise.all([writeMore?.(), writeJson(folder.file("setup"), setup), syncFolder(dirname(folder.path))]);
   await writeJson(folder.file("manifest"), {
     format: RECORD_FORMAT,

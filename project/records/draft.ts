@@ -1,7 +1,8 @@
-import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDiskFull } from "../../protocol/errors.js";
-import { PRIVATE_FILE, PRIVATE_FOLDER, unlessMissing } from "../system/files.js";
+import { PRIVATE_FILE, unlessMissing } from "../system/files.js";
+import { makePrivateFolder } from "../system/folders.js";
 
 function unlessDiskFull(write: () => void): void {
   try {
@@ -26,7 +27,7 @@ export class Draft {
 
   begin(): void {
     unlessDiskFull(() => {
-      mkdirSync(dirname(this.path), { recursive: true, mode: PRIVATE_FOLDER });
+      makePrivateFolder(dirname(this.path));
       writeFileSync(this.path, this.header, { mode: PRIVATE_FILE });
     });
   }

@@ -19,6 +19,11 @@ export class Hands {
     return new Lock(join(this.folder, "locks", hand));
   }
 
+  /** Those of all hands, living or not. */
+  locks(): Lock[] {
+    return listFolder(join(this.folder, "locks")).map((hand) => this.lockOf(hand));
+  }
+
   report(hand: string, vitals: Record<string, Vitals>): Promise<void> {
     return writeJson(join(this.folder, "vitals", hand), vitals);
   }

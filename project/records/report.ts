@@ -55,7 +55,8 @@ export function readReport(folder: RunFolder): RunReport {
 
 export function runAwaitedBy(session: RunFolder): RunFolder | undefined {
   const id = awaitedRun(stateAfter(session.events().entries));
-  return id === undefined ? undefined : session.runBeside(id);
+  const run = id === undefined ? undefined : session.runBeside(id);
+  return run?.exists() ? run : undefined;
 }
 
 export function sessionAwaiting(run: RunFolder): RunFolder | undefined {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
@@ -5,10 +6,12 @@ import type { JournalEntry } from "../../protocol/runs/journal.js";
 import { type Fleet, RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
 import type { DatedEntry } from "../../protocol/work/transcript.js";
 import { ChangeLog } from "../changes/change-log.js";
-import { JobFolder } from "../jobs.js";
+import { JobFolder, jobsIn } from "../jobs.js";
 import { listFolder, readJson } from "../system/files.js";
+import { RecordsGoneError } from "../system/folders.js";
 import { type Lines, readLines } from "../system/json-lines.js";
-import { Lock, type LockHolder } from "../system/lock.js";
+import { Lock } from "../system/lock.js";
+import type { LockHolder } from "../system/lock-turns.js";
 import { Worktrees } from "../workspace/worktrees.js";
 import { Draft } from "./draft.js";
 import { Hands } from "./hands.js";
@@ -118,9 +121,7 @@ export class RunFolder {
 
   /** The commands of one task, or of all. */
   jobs(task?: string): JobFolder[] {
-    return listFolder(this.file("jobs"))
-      .filter((name) => task === undefined || name.startsWith(`${task}-`))
-      .map((name) => new JobFolder(join(this.file("jobs"), name)));
+    return jobsIn(this.file("jobs"), task === undefined ? "" : `${task}-`);
   }
 
   /** A session always has a worker of its own, beside the person who talks to it. */
@@ -131,6 +132,18 @@ export class RunFolder {
   /** In a fleet, held by whoever writes the task's transcript. */
   taskLock(task: string): Lock {
     return new Lock(join(this.path, "locks", "tasks", task));
+  }
+
+  /** Every lock that has been taken in these records. */
+  locks(): Lock[] {
+    const locks = join(this.path, "locks");
+    const single = listFolder(locks).flatMap((name) => (name === "tasks" ? [] : new Lock(join(locks, name))));
+    return [...single, ...listFolder(join(locks, "tasks")).map((task) => this.taskLock(task)), ...this.hands.locks()];
+  }
+
+  /** False once the records have been deleted, as those of a session's run may be while the session's are not. */
+  exists(): boolean {
+    return existsSync(this.file("manifest"));
   }
 
   worker(): LockHolder | undefined {
@@ -167,7 +180,8 @@ export class RunFolder {
 
   required<T>(name: keyof typeof FILES): T {
     const value = readJson<T>(this.file(name));
-    if (value === undefined) throw new UsageError(`${this.file(name)} is missing, so the run cannot be opened.`);
-    return value;
+    if (value !== undefined) return value;
+    if (!this.exists()) throw new RecordsGoneError(this.path);
+    throw new UsageError(`${this.file(name)} is missing, so the run cannot be opened.`);
   }
 }

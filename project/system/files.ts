@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, existsSync, fsync, openSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { chmod, chown, link, mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { chmod, chown, link, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, systemCodeOf, UsageError } from "../../protocol/errors.js";
+import { makePrivateFolder } from "./folders.js";
 
 type Content = string | Uint8Array | string[];
 
 export const PRIVATE_FILE = 0o600;
-export const PRIVATE_FOLDER = 0o700;
 
 /** What `read` gives, or `undefined` if the file or folder that it reads does not exist. */
 export function unlessMissing<T>(read: () => T): T | undefined {
@@ -89,7 +89,7 @@ function draftBeside(path: string): string {
 
 /** Replaces a private file. After a crash it holds the old data or the new, whole. */
 export async function writeDurably(path: string, data: Content): Promise<void> {
-  await makePrivateFolder(dirname(path));
+  makePrivateFolder(dirname(path));
   await replaceFile(path, data, PRIVATE_FILE);
   await syncFolder(dirname(path));
 }
@@ -108,10 +108,6 @@ export async function createDurably(path: string, data: string): Promise<boolean
   } finally {
     await rm(draft);
   }
-}
-
-export async function makePrivateFolder(path: string): Promise<void> {
-  await mkdir(path, { recursive: true, mode: PRIVATE_FOLDER });
 }
 
 /** Makes the names in a folder survive a power cut. */

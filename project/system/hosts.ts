@@ -1,5 +1,6 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { folderId } from "./folders.js";
 import { BOOT_ID, isAlive, type ProcessIdentity } from "./processes.js";
 
 /** How long a process on another host may be silent before it is taken for dead. */
@@ -10,6 +11,14 @@ export const HOST = BOOT_ID ? `${BOOT_ID}:${readlinkSync("/proc/self/ns/pid")}` 
 
 export interface HostedProcess extends ProcessIdentity {
   host: string;
+  /** The {@link folderId} of the folder in which this was recorded. Record format 1 lacks it. */
+  folder?: string;
+}
+
+/** Whether the record in the folder `path` was copied there, so that its process works for the original. */
+export function isCopiedRecord({ host, folder }: HostedProcess, path: string): boolean {
+  if (host !== HOST || folder === undefined) return false;
+  return folder !== (folderId(path) ?? folder);
 }
 
 /** A process on another host shows that it lives by touching the file `lease`. */

@@ -5,14 +5,14 @@ import {
   fdatasync,
   fstatSync,
   ftruncateSync,
-  mkdirSync,
   openSync,
   readSync,
 } from "node:fs";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "../../protocol/errors.js";
-import { PRIVATE_FILE, PRIVATE_FOLDER, syncFolder, unlessMissing } from "./files.js";
+import { PRIVATE_FILE, syncFolder, unlessMissing } from "./files.js";
+import { checkRecordsExist, makePrivateFolder } from "./folders.js";
 import { Serial } from "./serial.js";
 
 const NEWLINE = 0x0a;
@@ -69,7 +69,7 @@ export class LineWriter<T> {
 
   static open<T>(path: string, offset = 0): { writer: LineWriter<T>; entries: T[] } {
     const { entries, end } = readLines<T>(path, offset);
-    mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
+    makePrivateFolder(dirname(path));
     return { writer: new LineWriter<T>(path, end), entries };
   }
 
@@ -82,6 +82,8 @@ export class LineWriter<T> {
     return this.appends.run(async () => {
       // The descriptor's number may be another file's by now.
       if (this.isClosed) throw new Error(`${this.path} is closed.`);
+      // The descriptor follows a move, but the entries may describe what was found missing at the old path.
+      checkRecordsExist(this.path);
       if (this.mayBeTorn) ftruncateSync(this.file, this.end);
       this.mayBeTorn = true;
       appendFileSync(this.file, bytes);

@@ -1,55 +1,58 @@
-import { existsSync, lutimesSync, mkdirSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { systemCodeOf } from "../../protocol/errors.js";
-import { listFolder, PRIVATE_FILE, PRIVATE_FOLDER, unlessMissing } from "./files.js";
-import { HOST, type HostedProcess, isAliveAnywhere } from "./hosts.js";
+import { closeSync, openSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import { unlessMissing } from "./files.js";
+import { folderId, makePrivateFolder } from "./folders.js";
+import { HOST, isAliveAnywhere, isCopiedRecord } from "./hosts.js";
+import { type LockHolder, LockTurns } from "./lock-turns.js";
 import { endProcess, identifySelf, isAlive } from "./processes.js";
 import { waitUntil } from "./wait.js";
 
 const RENEW_EVERY_MS = 500;
 
-export interface LockHolder extends HostedProcess {
-  purpose: "worker" | "command";
-}
-
 interface Holding {
   /** Told of each holder that is in the way. */
   whileHeld?: (holder: LockHolder) => Promise<void> | void;
-  /** Called once if this process is asked to let go, or has been silent for so long that another host took the lock. */
+  /** Called once if this process is asked to let go, or finds that another has taken the lock. */
   onEvicted?: () => void;
+  /** Asked twice a second. While it says no, the lease is not renewed. */
+  shouldRenew?: () => boolean;
+}
+
+interface Lease {
+  turn: number;
+  holder: LockHolder;
+  /** The folder is kept open, which keeps its id its own. */
+  descriptor: number;
 }
 
 /**
  * A lock between processes. On one host, a crash frees it at once and a frozen holder keeps it. To other hosts it is a
- * lease, which its holder renews.
- *
- * It is a folder of numbered symbolic links, of which the highest names the holder. Taking or freeing it creates the
- * next number, which only one process can do, so two that find a dead holder cannot both take over.
+ * lease, which its holder renews. A copy of its folder is another lock, which is free.
  */
 export class Lock {
   private readonly folder: string;
-  private lease: { turn: number; renewals: NodeJS.Timeout } | undefined;
+  private readonly turns: LockTurns;
+  private lease: Lease | undefined;
+  private renewals: NodeJS.Timeout | undefined;
 
   constructor(folder: string) {
     this.folder = folder;
+    this.turns = new LockTurns(folder);
   }
 
   holder(): LockHolder | undefined {
     return this.current().holder;
   }
 
-  tryAcquire(purpose: LockHolder["purpose"], onEvicted?: Holding["onEvicted"]): boolean {
-    mkdirSync(this.folder, { recursive: true, mode: PRIVATE_FOLDER });
-    const { turn: last, holder } = this.current();
-    const turn = last + 1;
-    if (holder || !this.write(turn, { ...identifySelf(), host: HOST, purpose })) return false;
+  tryAcquire(purpose: LockHolder["purpose"], { onEvicted, shouldRenew }: Holding = {}): boolean {
+    if (!this.take(purpose)) return false;
     let tell = onEvicted;
     const renew = (): void => {
-      if (this.renew(turn)) return;
+      if (shouldRenew?.() === false || this.renew()) return;
       tell?.();
       tell = undefined;
     };
-    this.lease = { turn, renewals: setInterval(renew, RENEW_EVERY_MS).unref() };
+    this.renewals = setInterval(renew, RENEW_EVERY_MS).unref();
     return true;
   }
 
@@ -57,10 +60,11 @@ export class Lock {
     const { lease } = this;
     if (!lease) return;
     this.lease = undefined;
-    clearInterval(lease.renewals);
+    clearInterval(this.renewals);
     const free = (): void => {
       try {
-        unlessMissing(() => this.write(lease.turn + 1, null));
+        if (this.isCurrent(lease)) unlessMissing(() => this.turns.add(lease.turn + 1));
+        closeSync(lease.descriptor);
       } catch {
         // As on a full disk. Nobody else could take it meanwhile either.
         setTimeout(free, RENEW_EVERY_MS).unref();
@@ -70,11 +74,11 @@ export class Lock {
   }
 
   /** Waits for the lock and holds it during `work`. */
-  async hold<T>(work: () => Promise<T>, { whileHeld, onEvicted }: Holding = {}): Promise<T> {
+  async hold<T>(work: () => Promise<T>, holding: Holding = {}): Promise<T> {
     await waitUntil(async () => {
       const holder = this.holder();
-      if (holder) await whileHeld?.(holder);
-      return this.tryAcquire("command", onEvicted);
+      if (holder) await holding.whileHeld?.(holder);
+      return this.tryAcquire("command", holding);
     });
     try {
       return await work();
@@ -86,7 +90,7 @@ export class Lock {
   /** Asks the holder to let go. */
   evict(): void {
     const { turn, holder } = this.current();
-    if (holder) writeFileSync(this.noticePath(turn), "", { mode: PRIVATE_FILE });
+    if (holder) this.turns.askToLeave(turn);
   }
 
   /** Kills the holder if it is a worker. One on another host is asked to exit. */
@@ -97,46 +101,47 @@ export class Lock {
     else this.evict();
   }
 
-  private noticePath(turn: number): string {
-    return join(this.folder, `${turn}.evicted`);
+  /** Mends the dangling link of a lock in record format 1. Its holder, if it has one, keeps it. */
+  repair(): void {
+    if (!this.turns.needsRepair(this.turns.latest().turn)) return;
+    const { turn, holder } = this.current();
+    if (holder) this.turns.addTarget(turn);
+    else this.turns.add(turn + 1);
   }
 
-  /** Says whether the holder may go on. A folder that was removed, or cannot be reached, has no other holder either. */
-  private renew(turn: number): boolean {
+  private take(purpose: LockHolder["purpose"]): boolean {
+    makePrivateFolder(this.folder);
+    const { turn: last, holder: other } = this.current();
+    if (other) return false;
+    const holder = { purpose, ...identifySelf(), host: HOST, folder: folderId(this.folder) };
+    if (!this.turns.add(last + 1, holder)) return false;
+    const before = this.lease;
+    this.lease = { turn: last + 1, holder, descriptor: openSync(this.folder, "r") };
+    if (before) closeSync(before.descriptor);
+    return true;
+  }
+
+  /** Says whether the holder may go on. A folder that is gone, or cannot be reached, has no other holder either. */
+  private renew(): boolean {
+    const { lease, turns } = this;
     try {
-      if (this.turns().some((other) => other > turn)) return false;
-      lutimesSync(join(this.folder, String(turn)), new Date(), new Date());
-      return !existsSync(this.noticePath(turn));
+      if (!lease) return false;
+      // A lock whose links someone has deleted is taken again, before another process finds it free.
+      if (!this.isCurrent(lease)) return turns.latest().turn < lease.turn && this.take(lease.holder.purpose);
+      turns.renew(lease.turn);
+      return !turns.isAskedToLeave(lease.turn);
     } catch {
       return true;
     }
   }
 
-  private turns(): number[] {
-    return listFolder(this.folder).map(Number).filter(Number.isInteger);
+  private isCurrent({ turn, holder }: Lease): boolean {
+    return isDeepStrictEqual(this.turns.latest(), { turn, taker: holder });
   }
 
   private current(): { turn: number; holder?: LockHolder } {
-    const turn = Math.max(0, ...this.turns());
-    if (turn === 0) return { turn };
-    const link = join(this.folder, String(turn));
-    const target = unlessMissing(() => readlinkSync(link));
-    if (target === undefined) return this.current();
-    const holder = JSON.parse(target) as LockHolder | null;
-    return holder && isAliveAnywhere(holder, link) ? { turn, holder } : { turn };
-  }
-
-  private write(turn: number, holder: LockHolder | null): boolean {
-    try {
-      symlinkSync(JSON.stringify(holder), join(this.folder, String(turn)));
-    } catch (error) {
-      if (systemCodeOf(error) === "EEXIST") return false;
-      throw error;
-    }
-    // A slow process can create a number that was used and tidied away long ago.
-    if (this.turns().some((other) => other > turn)) return false;
-    for (const name of listFolder(this.folder))
-      if (Number.parseInt(name, 10) < turn) rmSync(join(this.folder, name), { force: true });
-    return true;
+    const { turn, taker } = this.turns.latest();
+    const isHeld = taker && !isCopiedRecord(taker, this.folder) && isAliveAnywhere(taker, this.turns.pathOf(turn));
+    return isHeld ? { turn, holder: taker } : { turn };
   }
 }

@@ -17,6 +17,10 @@ export function scratchFolder(files = {}) {
   return folder;
 }
 
+export function danglingLinks(folder) {
+  return readdirSync(folder, { recursive: true }).filter((name) => !existsSync(join(folder, name)));
+}
+
 export function kill(...pids) {
   for (const pid of pids) process.kill(pid, "SIGKILL");
 }

@@ -11,6 +11,8 @@ export interface ExecutionPlan {
   taskQueue: string;
   build: string;
   revision: number;
+  /** The project's folder. The history of a copy, or from before a move, holds another place's results and paths. */
+  project: string;
   historyLimit: number;
 }
 
@@ -39,15 +41,15 @@ export class Execution {
   }
 
   /**
-   * Makes sure that the run has an execution which this build can replay. One that is missing, is another build's or
-   * revision's, or is slow to take over, is replaced: the new one gets the finished work from the journal. Gives an
+   * Makes sure that the run has an execution which this build can replay. One that is missing, is another build's,
+   * revision's or project's, or is slow to take over, is replaced: the new one gets the finished work from the journal. Gives an
    * ending if the execution has closed without writing one.
    */
   async tend(client: Client): Promise<Ending | undefined> {
-    const { runId, build, revision } = this.plan;
+    const { runId } = this.plan;
     const found = await this.describe(client);
-    const status =
-      found?.memo?.["build"] === build && found.memo["revision"] === revision ? found.status.name : undefined;
+    const fits = Object.entries(this.memo()).every(([key, value]) => found?.memo?.[key] === value);
+    const status = fits ? found?.status.name : undefined;
     const isUsable = status === "RUNNING" ? !this.hasCrashed || (found && isQuickToTakeOver(found)) : this.isOurs;
     if (status === undefined || !isUsable) await this.start(client);
     else if (status === "TERMINATED" || status === "CANCELLED") return { kind: "stopped" };
@@ -73,6 +75,11 @@ export class Execution {
     await client.workflow.getHandle(this.plan.runId).signal(REST_SIGNAL, true);
   }
 
+  private memo(): Record<string, unknown> {
+    const { build, revision, project } = this.plan;
+    return { build, revision, project };
+  }
+
   private async describe(client: Client): Promise<WorkflowExecutionDescription | undefined> {
     try {
       return await client.workflow.getHandle(this.plan.runId).describe();
@@ -83,12 +90,12 @@ export class Execution {
   }
 
   private async start(client: Client): Promise<void> {
-    const { workflow, runId, name, taskQueue, build, revision, historyLimit } = this.plan;
+    const { workflow, runId, name, taskQueue, historyLimit } = this.plan;
     await client.workflow.start(workflow, {
       taskQueue,
       workflowIdConflictPolicy: "TERMINATE_EXISTING",
       args: [{ historyLimit } satisfies RunInput],
-      memo: { build, revision },
+      memo: this.memo(),
       ...startOptions(runId, name),
     });
   }
