@@ -24,6 +24,8 @@ function foldersOf(cwd: string, kinds: RecordKind[]): RunFolder[] {
 export function repairRecords(root: string): void {
   for (const folder of foldersOf(root, EITHER)) {
     try {
+      // It throws for a later format, whose locks may be different.
+      folder.manifest();
       hideFromGit(folder);
       for (const lock of folder.locks()) lock.repair();
     } catch {

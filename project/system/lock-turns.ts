@@ -66,7 +66,7 @@ export class LockTurns {
     // A slow process can create a number that was used and removed long ago.
     const isLatest = this.highest() === turn;
     if (isLatest) this.removeOld(turn);
-    else rmSync(this.pathOf(turn), { force: true });
+    else if (holder) rmSync(this.pathOf(turn), { force: true });
     return isLatest;
   }
 

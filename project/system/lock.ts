@@ -1,10 +1,11 @@
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, realpathSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import { isInside } from "../paths.js";
 import { unlessMissing } from "./files.js";
 import { folderId, makePrivateFolder } from "./folders.js";
 import { HOST, isAliveAnywhere, isCopiedRecord } from "./hosts.js";
 import { type LockHolder, LockTurns } from "./lock-turns.js";
-import { endProcess, identifySelf, isAlive } from "./processes.js";
+import { directoryOf, endProcess, identifySelf, isAlive } from "./processes.js";
 import { waitUntil } from "./wait.js";
 
 const RENEW_EVERY_MS = 500;
@@ -141,7 +142,14 @@ export class Lock {
 
   private current(): { turn: number; holder?: LockHolder } {
     const { turn, taker } = this.turns.latest();
-    const isHeld = taker && !isCopiedRecord(taker, this.folder) && isAliveAnywhere(taker, this.turns.pathOf(turn));
+    const isHeld = taker && isAliveAnywhere(taker, this.turns.pathOf(turn)) && !this.isCopy(taker);
     return isHeld ? { turn, holder: taker } : { turn };
+  }
+
+  private isCopy(taker: LockHolder): boolean {
+    if (taker.folder !== undefined) return isCopiedRecord(taker, this.folder);
+    // Record format 1 has no folder id, but a worker's working directory is its project.
+    const project = taker.purpose === "worker" && isAlive(taker) ? directoryOf(taker.pid) : undefined;
+    return project !== undefined && !isInside(project, unlessMissing(() => realpathSync(this.folder)) ?? project);
   }
 }

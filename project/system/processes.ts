@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync, readdirSync, readFileSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { systemCodeOf } from "../../protocol/errors.js";
 import { PRIVATE_FILE } from "./files.js";
 import { waitUntil } from "./wait.js";
@@ -74,6 +74,15 @@ export function variableOf(pid: number, name: string): string | undefined {
     .split("\0")
     .find((entry) => entry.startsWith(`${name}=`))
     ?.slice(name.length + 1);
+}
+
+/** A process's working directory, where the system shows it. */
+export function directoryOf(pid: number): string | undefined {
+  try {
+    return readlinkSync(`/proc/${pid}/cwd`);
+  } catch {
+    return undefined;
+  }
 }
 
 export function signalProcess(pid: number, signal: NodeJS.Signals): void {

@@ -45,7 +45,7 @@ test("a copy of a held lock is free, and a lock whose files are deleted is taken
 });
 
 test("a lock in format 1 is respected while its holder lives, and its dangling link is mended", () => {
-  const holder = { ...identifySelf(), host: HOST, purpose: "worker" };
+  const holder = { ...identifySelf(), host: HOST, purpose: "command" };
   const [held, crashed, freed] = [holder, { ...holder, started: "earlier" }, null].map((target) => {
     const folder = scratchFolder();
     symlinkSync(JSON.stringify(target), join(folder, "3"));
