@@ -36,6 +36,10 @@ type Exit =
   /** The run has not ended, and `resume` continues it. */
   | { kind: "interrupted"; reason: string };
 
+function noteInterruption(writer: RunWriter, reason: string): Promise<void> {
+  return writer.emit(`interrupted/${Date.now()}`, { type: "run.interrupted", reason });
+}
+
 /** One worker's service of one run or session, until the first reason to leave. */
 class Service {
   private readonly writer: RunWriter;
@@ -78,7 +82,7 @@ class Service {
     // The model calls that a paused run has in flight are paid for, so they are seen to their end.
     await this.attempts.close(exit.kind === "closed" ? "drain" : "interrupt");
     if (exit.kind === "interrupted") {
-      await this.writer.emit(`interrupted/${Date.now()}`, { type: "run.interrupted", reason: exit.reason });
+      await noteInterruption(this.writer, exit.reason);
       return;
     }
     if (exit.kind === "ending") await this.writer.end(exit.ending);
@@ -179,6 +183,11 @@ class Service {
 
 export async function serve(path: string, runaway: Promise<void>): Promise<void> {
   const folder = new RunFolder(path);
-  await checkOnStart(folder);
+  try {
+    await checkOnStart(folder);
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return RunWriter.once(folder, (writer) => noteInterruption(writer, error.message));
+  }
   await new Service(await RunWriter.open(folder), runaway).serve();
 }

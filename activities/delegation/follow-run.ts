@@ -26,7 +26,10 @@ function conclude(report: RunReport): Conclusion {
   if (status === "stopped") return { kind: "failed", cause: "skipped", error: "The run was stopped." };
   const json = JSON.stringify(valueText(report));
   if (status === "completed") return { kind: "completed", json };
-  const causes = `${plural(failures.length, "failure")}. The last: ${headline(failures.at(-1)?.error ?? "", 300)}`;
+  const last = failures.at(-1);
+  const causes = last
+    ? `${plural(failures.length, "failure")}. The last: ${headline(last.error, 300)}`
+    : plural(report.stale.length, "stale result");
   return status === "partial"
     ? { kind: "completed", json, partial: `The run is partial, with ${causes}` }
     : { kind: "failed", cause: "error", error: `The run failed, with ${causes}`, json };

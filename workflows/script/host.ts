@@ -45,7 +45,7 @@ export class ScriptHost {
   private readonly slips = new SlipDetector();
   private readonly pending = new Map<string, Pending>();
   private readonly live: LiveCall[] = [];
-  private readonly writes = new Writes();
+  private readonly writes: Writes;
   /** The latest pass in which each workspace was changed, as format 1 recorded it. */
   private readonly changedIn: Map<string, number>;
   private interpreter!: Interpreter;
@@ -55,6 +55,7 @@ export class ScriptHost {
     this.setting = setting;
     this.records = records;
     this.changedIn = new Map(setting.memory.changes);
+    this.writes = new Writes(setting.memory.results.filter(({ pass }) => pass < setting.pass));
     this.deliveries = new Deliveries(setting.memory.results);
   }
 
@@ -99,7 +100,7 @@ export class ScriptHost {
     this.pending.delete(id);
     if (ready.pass === undefined) this.records.journal({ kind: call.kind, id, pass, outcome });
     else if (pass < this.setting.pass) this.records.journal({ kind: "reuse", id, pass: this.setting.pass });
-    if (outcome.basis?.wrote) this.writes.add({ id, pass, lane: request.lane }, outcome.basis.wrote);
+    this.writes.delivered.add({ id, pass, outcome }, request.lane);
     if (request.isTask) {
       const reused = pass < this.setting.pass || outcome.isReused;
       this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);

@@ -1,4 +1,4 @@
-import type { Basis } from "../../protocol/work/changes.js";
+import type { JournaledResult } from "../../protocol/runs/journal.js";
 
 /** A call that has changed files. `pass` is the one that made its result. */
 interface Write {
@@ -8,6 +8,14 @@ interface Write {
   lane: string;
 }
 
+/** A call that has worked before: what it has seen of the files, and the last pass that used it. */
+interface Earlier {
+  workspaces: string[];
+  lane: string;
+  seen: number;
+  pass: number;
+}
+
 /** Whether the two calls are in different entries of one `parallel` or `pipeline`, so that neither comes first. */
 function areSideBySide(a: string, b: string): boolean {
   const [first, second] = [a.split("/"), b.split("/")];
@@ -15,30 +23,50 @@ function areSideBySide(a: string, b: string): boolean {
   return at !== -1 && first[at]?.split(".")[0] === second[at]?.split(".")[0];
 }
 
-/** The changes to files that the script has been told of so far, by workspace. */
-export class Writes {
-  private readonly byWorkspace = new Map<string, { latest: number; writes: Write[] }>();
+class WritesByWorkspace {
+  private readonly lists = new Map<string, { position: number; pass: number; writes: Write[] }>();
 
-  add(write: Omit<Write, "position">, { workspace, position }: NonNullable<Basis["wrote"]>): void {
-    const known = this.byWorkspace.get(workspace) ?? { latest: 0, writes: [] };
-    this.byWorkspace.set(workspace, known);
-    known.writes.push({ ...write, position });
-    known.latest = Math.max(known.latest, position);
+  add({ id, pass, outcome }: Pick<JournaledResult, "id" | "pass" | "outcome">, lane = ""): void {
+    if (!outcome.basis?.wrote) return;
+    const { workspace, position } = outcome.basis.wrote;
+    const list = this.lists.get(workspace) ?? { position, pass, writes: [] };
+    list.writes.push({ id, position, pass, lane });
+    this.lists.set(workspace, {
+      ...list,
+      position: Math.max(list.position, position),
+      pass: Math.max(list.pass, pass),
+    });
   }
 
-  /**
-   * The ids of those after the position `seen`, for a call that was last used in `pass`. A write that
-   * was made beside it back then does not count: journaled results come first, so it only seems to come before.
-   */
-  unseenBy(call: { workspaces: string[]; lane: string; seen: number; pass: number }): string[] {
-    return call.workspaces.flatMap((workspace) => {
-      const { latest = 0, writes = [] } = this.byWorkspace.get(workspace) ?? {};
-      if (latest <= call.seen) return [];
-      return writes
-        .filter(
-          ({ position, pass, lane }) => position > call.seen && (pass > call.pass || !areSideBySide(lane, call.lane)),
-        )
-        .map(({ id }) => id);
+  /** Most calls have none, which is found without a search. */
+  after(workspaces: string[], seen: number, pass = 0): Write[] {
+    return workspaces.flatMap((workspace) => {
+      const list = this.lists.get(workspace);
+      if (!list || list.position <= seen || list.pass <= pass) return [];
+      return list.writes.filter((write) => write.position > seen && write.pass > pass);
     });
+  }
+}
+
+/** Knows which calls have changed files before a given point in the script. */
+export class Writes {
+  /** Those that the script has been told of so far. */
+  readonly delivered = new WritesByWorkspace();
+  private readonly earlier = new WritesByWorkspace();
+
+  /** `results` are those of earlier passes. */
+  constructor(results: readonly JournaledResult[]) {
+    for (const result of results) this.earlier.add(result);
+  }
+
+  /** The ids of the writes that the call now comes after, and that its earlier work knew nothing of. */
+  unseenBy({ workspaces, lane, seen, pass }: Earlier): string[] {
+    // Journaled results come first, so a write that was made beside the call may only seem to come before it.
+    const before = this.delivered
+      .after(workspaces, seen)
+      .filter((write) => write.pass > pass || !areSideBySide(write.lane, lane));
+    // A pass that did without the call has left its writes in the files, whether or not the script still makes them.
+    const meanwhile = this.earlier.after(workspaces, seen, pass);
+    return [...new Set([...before, ...meanwhile].map(({ id }) => id))];
   }
 }

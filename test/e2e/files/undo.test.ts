@@ -32,6 +32,7 @@ test("diff gives a patch of the run's changes alone, and undo keeps the user's w
   const command = `rm -r gone; chmod +x run.sh; printf 'b\\r\\n' >> win.bat; printf '\\0\\1' > draft.bin; touch built; ln -s a.txt link; mkdir new; echo x > "new/$ODD"`;
   const { done } = project.start(
     `await job(${JSON.stringify(command)}, { env: { ODD: ${JSON.stringify(ODD)} } }); await agent("edit", { label: "edit" });`,
+    "--permissions=full-access",
   );
   await expect.poll(() => hold.held.length).toBe(1);
   project.write({ "mine.txt": "saved while the model thinks" });
@@ -122,7 +123,7 @@ test("a run goes on in a fresh clone with its edits, its paths lead there, and i
   expect(project.read("out.log")).toMatch(/paused.*1 file changed/s);
   const clone = join(scratchFolder(), "clone");
   project.git("clone", "--quiet", ".", clone);
-  cpSync(join(project.dir, ".stepcode"), join(clone, ".stepcode"), { recursive: true });
+  cpSync(join(project.dir, ".stepcode"), join(clone, ".stepcode"), { recursive: true, dereference: true });
   const { json } = await project.spawn(["resume", "last", "--max-agents", "2", "--json"], { cwd: clone }).done;
   expect(json).toMatchObject({ status: "completed", changes: ["a.txt", "b.txt"], usage: { outputTokens: 40 } });
   expect([json.value[0], json.value[1].startsWith(clone), statSync(json.value[1]).isFile()]).toEqual([

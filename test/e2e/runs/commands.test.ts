@@ -35,7 +35,7 @@ test("runs and show read the records, from any folder of the project, and leave 
 
 test("a record of a later format is refused, and the other runs are still listed", async () => {
   const project = await createProject({
-    files: { ".stepcode/workflows/runs/later/stepflow.json": '{"format": 2, "ended": {}}' },
+    files: { ".stepcode/workflows/runs/later/stepflow.json": '{"format": 99, "ended": {}}' },
   });
   expect(await project.cli("show", "later")).toMatchObject({
     code: 2,

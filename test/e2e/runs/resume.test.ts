@@ -62,7 +62,7 @@ test("a job that really changes a file makes the later jobs run again, and one t
 
 test("an agent's edit on a retry makes a later job run again, even across a stop", async () => {
   const project = await createProject({ files: { "state.txt": "broken" }, respond: failingOn("mend") });
-  const script = `await agent("other"); await agent("mend"); await agent("think"); return (await job("cat state.txt")).output;`;
+  const script = `await agent("other"); if (await agent("mend")) await agent("think"); return (await job("cat state.txt")).output;`;
   expect((await project.run(script)).value).toBe("broken");
 
   const hold = holding(
