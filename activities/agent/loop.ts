@@ -5,7 +5,7 @@ import type { Conclusion } from "../tasks/task.js";
 import type { Agent, Driver } from "./driver.js";
 import { nextMove } from "./next-move.js";
 import { ANSWER_TOOL } from "./schema.js";
-import { storedReply } from "./stored-replies.js";
+import { nextAfterRewind } from "./stored-replies.js";
 
 async function takeMessages({ run, task, transcript }: Agent): Promise<void> {
   for (const order of run.orders.read()) {
@@ -44,7 +44,7 @@ export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion>
     const known =
       move.kind === "tell"
         ? ({ kind: "note", reason: move.reason, text: move.text } as const)
-        : storedReply(transcript);
+        : nextAfterRewind(transcript);
     if (known) {
       await transcript.add(known);
     } else if (move.kind === "ask") {

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { type TranscriptEntry } from "../../protocol/work/transcript.js";
+import { type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
 import { NO_USAGE } from "../../protocol/work/usage.js";
 import type { Transcript } from "../tasks/transcript.js";
 
@@ -14,9 +14,7 @@ function contentOf(entry: TranscriptEntry): unknown {
  * A reply depends only on the request. So one that a rewind has dropped still holds once the conversation is the same
  * as it was then. Gives such a reply, at no cost, if there is one.
  */
-export function storedReply(transcript: Transcript): TranscriptEntry | undefined {
-  const { entries, openedAt } = transcript;
-  if (entries.findLastIndex(({ kind }) => kind === "rewind") < openedAt) return undefined;
+function storedReply({ entries, openedAt }: Transcript): TranscriptEntry | undefined {
   /** By line, a digest of the conversation before it. */
   const keys = new Map<number, string>();
   const replies = new Map<string, TranscriptEntry>();
@@ -30,4 +28,17 @@ export function storedReply(transcript: Transcript): TranscriptEntry | undefined
   }
   const stored = replies.get(key);
   return stored && "usage" in stored ? { ...structuredClone(stored), usage: NO_USAGE } : undefined;
+}
+
+/** What an agent that was rewound gets in place of a model call: a stored reply, or word of the edits that it has left in the files. */
+export function nextAfterRewind(transcript: Transcript): TranscriptEntry | undefined {
+  const rewinds = transcript.entries.slice(transcript.openedAt).filter((entry) => entry.kind === "rewind");
+  if (rewinds.length === 0) return undefined;
+  const stored = storedReply(transcript);
+  const remaining = [...new Set(rewinds.flatMap((rewind) => rewind.remaining))];
+  const text = `An earlier attempt at this task has already edited ${remaining.join(", ")}. Check what is there before you change it, and make no edit twice.`;
+  const isUntold =
+    remaining.length > 0 && !transcript.steps.some((entry) => entry.kind === "note" && entry.text === text);
+  const mayEdit = !stored || (stored.kind === "reply" && toolCallsOf(stored).some(({ name }) => name === "edit_file"));
+  return isUntold && mayEdit ? { kind: "note", reason: "rewind", text } : stored;
 }

@@ -8,7 +8,7 @@ import { toolSteps } from "./reads.js";
 
 /**
  * Drops `reply` and all that came after it from the agent's conversation, and takes back the edits that its file tools
- * made from there on, so that none is made twice. An edit that someone has since built on stays, and the agent is told.
+ * made from there on, so that none is made twice. An edit that someone has since built on stays.
  */
 export async function rewind(context: TaskContext, reply: TranscriptEntry, files: string[]): Promise<void> {
   const { run, transcript } = context;
@@ -36,8 +36,5 @@ export async function rewind(context: TaskContext, reply: TranscriptEntry, files
       );
     if (isByHand && !isRestored) unread.push(path);
   }
-  await transcript.add({ kind: "rewind", to: transcript.entries.indexOf(reply), files, unread });
-  if (remaining.length === 0) return;
-  const text = `An earlier attempt at this task has already edited ${remaining.join(", ")}. Read that again before you change it, and make no edit twice.`;
-  await transcript.add({ kind: "note", reason: "rewind", text });
+  await transcript.add({ kind: "rewind", to: transcript.entries.indexOf(reply), files, remaining, unread });
 }

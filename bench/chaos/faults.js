@@ -2,6 +2,7 @@
 import { appendFileSync, readdirSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { readLines } from "../../dist/project/system/json-lines.js";
 import { signalProcess } from "../../dist/project/system/processes.js";
 import { encodeReply } from "../support/model.js";
 
@@ -29,9 +30,12 @@ function tearLastLine({ folder }, chance) {
   const transcripts = readdirSync(folder.file("transcripts")).map((name) => join(folder.file("transcripts"), name));
   for (const path of [folder.file("events"), folder.file("journal"), chance.pick(transcripts)]) {
     const { size } = statSync(path);
-    if (chance.pick([true, false]) && size > 10) truncateSync(path, size - 10);
+    // An edit is made only once its intent is on disk, so no crash tears that line and leaves the edit.
+    const isIntent = readLines(path).entries.at(-1)?.kind === "intent";
+    if (chance.pick([true, false]) && size > 10 && !isIntent) truncateSync(path, size - 10);
     else appendFileSync(path, '{"kind":"re');
   }
+  appendFileSync(folder.file("changes"), '{"kind":"ch');
 }
 
 async function fillDisk(round) {
@@ -73,6 +77,8 @@ export const FAULTS = {
   "SIGKILL of all three": (round) => round.crash(TARGETS),
   "torn last lines": (round, chance) => round.crash(["CLI", "worker"], () => tearLastLine(round, chance)),
   "two resumes at once": (round) => round.crash(["CLI", "worker"], () => round.attend("resume")),
+  "a file saved by hand while it runs": (round) => round.saveByHand(),
+  "a file saved by hand in a crash": (round) => round.crash(["CLI", "worker"], () => round.saveByHand()),
   "engine's folder deleted while it runs": ({ site }) => remove(join(site.engineHome, "engine")),
   "engine's folder and key deleted in a crash": (round) =>
     round.crash(TARGETS, () => {

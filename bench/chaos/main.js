@@ -1,4 +1,4 @@
-// Runs one script again and again under random faults. Usage: npm run chaos -- [--seed 1] [--faults 208]
+// Runs one script again and again under random faults. Usage: npm run chaos -- [--seed 1] [--faults 216]
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
@@ -17,12 +17,12 @@ import { FAULTS, FULL_DISK } from "./faults.js";
 import { Round } from "./round.js";
 import { FILES } from "./work.js";
 
-const FAULTS_PER_ROUND = 8;
+const FAULTS_PER_ROUND = 9;
 /** In these, anyone may mount a small disk and fill it. */
 const OWN_MOUNTS = ["--user", "--map-root-user", "--mount"];
 
 const text = (fallback) => ({ type: "string", default: fallback });
-const { values } = parseArgs({ options: { seed: text("1"), faults: text("208"), scratch: { type: "string" } } });
+const { values } = parseArgs({ options: { seed: text("1"), faults: text("216"), scratch: { type: "string" } } });
 
 function chanceOf(seed) {
   let draws = 0;
@@ -66,9 +66,10 @@ async function runRounds(scratch, kinds) {
       return FAULTS[name](round, chance);
     };
     rounds.push(new Round(site, launches));
-    const { status, value, usage, agents, failures } = await rounds.at(-1).play(names.map(strike));
+    const { status, value, usage, agents, failures, files } = await rounds.at(-1).play(names.map(strike));
     await expectOnlyEngine(site, true);
-    return { status, value, tokens: tokensOf(usage) - rounds.at(-1).tokensOfCutReplies, agents, failures };
+    const tokens = tokensOf(usage) - rounds.at(-1).tokensOfCutReplies;
+    return { status, value, tokens, completed: agents.completed, failures, files };
   };
   try {
     const undisturbed = await play([]);
@@ -93,7 +94,7 @@ async function runRounds(scratch, kinds) {
     kinds.map((kind) => [kind, plan.filter((name) => name === kind).length]),
   );
   console.log(
-    "\nEvery result equals the undisturbed one. No command or checkpointed call was repeated, and no process is left.",
+    "\nEvery result and file equals the undisturbed one. No finished work was repeated, and no process is left.",
   );
   console.log(
     `${rounds.reduce((sum, round) => sum + round.repeatedCalls, 0)} calls that a fault had cut off were made again.`,

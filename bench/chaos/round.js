@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readCatalog } from "../../dist/project/records/catalog.js";
@@ -11,7 +11,7 @@ import { waitUntil } from "../../dist/project/system/wait.js";
 import { usageOf } from "../../dist/protocol/work/transcript.js";
 import { tokensOf } from "../../dist/protocol/work/usage.js";
 import { CLI } from "../support/site.js";
-import { COMMANDS, MODEL_CALLS, replyTo } from "./work.js";
+import { COMMANDS, FILES, MODEL_CALLS, replyTo } from "./work.js";
 
 const PATIENCE_MS = 90_000;
 /** An agent fails at its fifth spoilt reply in a row, as it should. */
@@ -40,6 +40,7 @@ export class Round {
   #viewers = new Set();
   #isCrashed = false;
   #report;
+  #savedByHand = [];
 
   constructor(site, launches) {
     this.site = site;
@@ -97,10 +98,36 @@ export class Round {
     await person;
 
     const launches = readFileSync(this.#launches, "utf8").trim().split("\n");
-    assert.deepEqual([launches.length, new Set(launches).size], [COMMANDS, COMMANDS], "Each command is launched once");
+    // A job that exited non-zero is meant to run again after someone else's edit.
+    const mayRepeat = (line) => this.#savedByHand.length > 0 && Number(/^job (\d+)$/.exec(line)?.[1] ?? 0) % 3 !== 0;
+    const repeated = launches.filter((line, index) => launches.indexOf(line) < index && !mayRepeat(line));
+    assert.deepEqual([repeated, new Set(launches).size], [[], COMMANDS], "Each command is launched once");
     assert.deepEqual(this.#paidTwice, [], "No checkpointed model call is repeated");
     assert.deepEqual(this.#spoilers, [], "Every spoilt reply went out");
-    return this.#report;
+    return { ...this.#report, files: await this.#undo() };
+  }
+
+  saveByHand() {
+    const name = `by-hand-${this.#savedByHand.length}.txt`;
+    writeFileSync(join(this.site.dir, name), name);
+    this.#savedByHand.push(name);
+  }
+
+  /** Gives the files as the run has left them, and takes its changes back for the next round. */
+  async #undo() {
+    const { dir } = this.site;
+    const read = (name) => readFileSync(join(dir, name), "utf8");
+    for (const name of this.#savedByHand) {
+      assert.equal(read(name), name, "What was saved by hand is kept");
+      rmSync(join(dir, name));
+    }
+    const files = this.#report.changes
+      .filter((name) => !this.#savedByHand.includes(name))
+      .map((name) => [name, read(name)]);
+    const { code, stderr } = await this.site.stepflow("undo", "last");
+    const left = listFolder(dir).filter((name) => !name.startsWith("."));
+    assert.deepEqual([code, Object.fromEntries(left.map((name) => [name, read(name)]))], [0, FILES], stderr);
+    return files;
   }
 
   attend(command, subject = this.folder.runId) {

@@ -107,7 +107,7 @@ export function changeLines(id: string, changes: string[]): string[] {
   return [title, ...pathLines(changes)];
 }
 
-export function staleLines(stale: StaleCall[]): string[] {
+function staleLines(stale: StaleCall[]): string[] {
   const lines = stale
     .slice(0, MAX_NAMED)
     .map(({ task, label, files }) => `  - ${label} [${shortId(task)}]: ${someOf(files)}`);

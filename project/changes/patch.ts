@@ -47,7 +47,7 @@ export async function patchOf(
   for (const [path, steps] of combine(changes.filter((change) => change.path !== ANY_FILE))) {
     for (const [index, step] of steps.entries()) {
       const [before, after] = await Promise.all(
-        [step.before, step.after].map((version) => (version ? loadVersion(source, path, version) : null)),
+        [step.before, step.after].map((version) => loadVersion(source, path, version)),
       );
       const round = (rounds[index] ??= { before: [], after: [] });
       if (before === undefined || after === undefined) omitted.add(path);

@@ -27,12 +27,13 @@ export interface Source {
   stores: Contents[];
 }
 
-/** From the records, or else from git, as it would check the file out. None if neither has it. */
+/** From the records, or else from git, as it would check the file out. `undefined` if neither has it, and `null` for no file. */
 export async function loadVersion(
   { root, stores }: Source,
   path: string,
-  version: string,
-): Promise<Content | undefined> {
+  version: FileVersion,
+): Promise<Content | null | undefined> {
+  if (version === null) return null;
   for (const store of stores) {
     const kept = await store.load(version);
     if (kept) return kept;
@@ -77,7 +78,7 @@ async function planFile(source: Source, path: string, steps: FileChange[]): Prom
   for (const { before, after } of steps) {
     if (version === after) continue;
     const [from, to] = await Promise.all(
-      [version === before ? null : before, after].map((one) => (one ? loadVersion(source, path, one) : null)),
+      [version === before ? null : before, after].map((one) => loadVersion(source, path, one)),
     );
     if (to === undefined) return "not kept";
     if (version === before) content = to;

@@ -48,9 +48,9 @@ export function readReport(folder: RunFolder): RunReport {
   const manifest = folder.manifest();
   if (!manifest.ended)
     return { ...buildReport(manifest, readProgress(folder), status), changes: changedPaths(changesBy([folder])) };
+  const result = folder.required<Omit<RunReport, "stale" | "changes"> & Partial<RunReport>>("result");
   // Format 1 has neither.
-  const { stale = [], changes = [], ...result } = folder.required<RunReport>("result");
-  return { ...result, stale, changes };
+  return { ...result, stale: result.stale ?? [], changes: result.changes ?? [] };
 }
 
 export function runAwaitedBy(session: RunFolder): RunFolder | undefined {

@@ -90,9 +90,10 @@ export type TranscriptEntry =
   | { kind: "checked"; pass: number; seen: number }
   /**
    * The agent goes back to before the line `to`, counted from 0, because `files` have changed. Of the lines between,
-   * only the cost still counts. It must read the files in `unread` before it replaces them.
+   * only the cost still counts. Its edits of the files in `remaining` could not be taken out, and it must read those in
+   * `unread` before it replaces them.
    */
-  | { kind: "rewind"; to: number; files: string[]; unread: string[] }
+  | { kind: "rewind"; to: number; files: string[]; remaining: string[]; unread: string[] }
   /**
    * A cost that is no one reply's: that of a failed model call, of a coding CLI's turn, or of a run to the session that
    * started it. `error` marks a broken reply, of which an agent gets only a few in a row.

@@ -75,7 +75,7 @@ async function play(first, rounds) {
         return httpError(400, "Nobody is left to read this");
       }
       if (own?.failsOnce && !state.failed.has(own.name) && state.failed.add(own.name)) return httpError(400, "no");
-      state.paid.push(JSON.stringify([turn.prompt, turn.results]));
+      state.paid.push(JSON.stringify([turn.prompt, turn.results, turn.message]));
       return replyTo(turn);
     },
   });

@@ -196,3 +196,13 @@ test("write_file replaces no change that its agent has not seen", async () => {
   ]);
   expect(project.read("b.txt")).toBe("other\n");
 });
+
+test("a run that only reads and edits runs no `git status`", async () => {
+  const project = await repository({ "a.txt": "END\n" });
+  const trace = join(project.home, "git.log");
+  project.env.GIT_TRACE = trace;
+  expect(await project.run(`await agent(${plan(read("a.txt"), append("a.txt", "x"))});`)).toMatchObject({
+    changes: ["a.txt"],
+  });
+  expect(readFileSync(trace, "utf8").match(/(?<=built-in: git )\S+/g)).toEqual(["rev-parse"]);
+});
