@@ -84,15 +84,20 @@ declare namespace Stepflow {
   }
 
   interface WorktreeOptions {
-    /** A command that is run in it once. */
+    /** A command that is run in it first. What that makes is never merged. */
     setup?: string;
+    /**
+     * What it is cut from: "integration" for the work merged so far, "working" for your checkout with its uncommitted
+     * changes, or a branch, tag or commit. Default: the commit that was HEAD when the run started.
+     */
+    base?: "integration" | "working" | (string & {});
   }
 
   interface Worktree {
     name: string;
     path: string;
     branch: string;
-    /** A patch of all its changes. */
+    /** A patch of all its changes since its base. */
     diff(): Promise<string>;
     /** Merges it into the run's integration branch, and never into your checkout. */
     merge(): Promise<{ ok: true; branch: string } | { ok: false; conflicts: string[] }>;
@@ -215,7 +220,7 @@ declare function iterate(options: Stepflow.IterateOptions): Promise<Stepflow.Ite
 /** Runs another script in the same run, one level deep. */
 declare function workflow(script: string | { scriptPath: string }, args?: unknown): Promise<unknown>;
 
-/** A git worktree that calls can share, cut from the commit that was HEAD when the run started. */
+/** A git worktree that calls can share. It lies outside your checkout, and has the checkout's node_modules. */
 declare function worktree(name: string, options?: Stepflow.WorktreeOptions): Promise<Stepflow.Worktree>;
 
 /** A timer that outlasts a crash. */

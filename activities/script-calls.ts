@@ -17,7 +17,7 @@ import {
 import type { Task } from "../protocol/work/tasks.js";
 import { Guard } from "./permissions/guard.js";
 import type { RunContext } from "./run-context.js";
-import { prepareWorkspace, workspaceOf } from "./tasks/workspace.js";
+import { reportWarnings } from "./tasks/workspace.js";
 
 export async function loadChildScript({ cwd }: RunContext, { target, from }: ScriptCall): Promise<Outcome> {
   const { loadSavedScript, loadScriptFile, locateScript } = await import("../project/scripts/saved.js");
@@ -34,13 +34,13 @@ export async function loadChildScript({ cwd }: RunContext, { target, from }: Scr
 }
 
 /** The script itself names the file, so a place inside the workspace needs no approval. */
-function evidenceFile({ folder, setup, cwd, rehearsal }: RunContext, path: string | undefined): string {
+function evidenceFile({ folder, setup, cwd, rehearsal, worktrees }: RunContext, path: string | undefined): string {
   if (path === undefined || rehearsal) return folder.file("evidence");
   const { permissions } = setup;
   const preset = permissions.preset === "ask" ? "approve-for-me" : permissions.preset;
   return new Guard(
     { ...permissions, preset },
-    { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path },
+    { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path, worktrees: worktrees.folder },
   ).checkWrite(path);
 }
 
@@ -67,10 +67,12 @@ export async function writeEvidence(run: RunContext, { path, round }: EvidenceCa
 
 export async function runWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
   const { worktrees, rehearsal } = run;
-  const { action, worktree } = task.call;
+  const { action, worktree, base } = task.call;
   try {
-    await prepareWorkspace(run, workspaceOf(run, task));
-    if (action === "create") return completedWith(worktrees.placeOf(worktree));
+    if (action === "create") {
+      const hasMoved = !rehearsal && (await worktrees.create(worktree, { from: base, pass: run.writer.pass }));
+      return { ...completedWith(worktrees.placeOf(worktree)), changedFiles: hasMoved || undefined };
+    }
     if (action === "diff") return completedWith(rehearsal ? "[rehearsed diff]" : await worktrees.diff(worktree));
     const merged = rehearsal ? { ok: true, branch: "[rehearsed branch]" } : await worktrees.merge(worktree);
     return {
@@ -80,5 +82,7 @@ export async function runWorktreeStep(run: RunContext, task: Task<WorktreeCall>)
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
     return failedWith("invalid", error.message);
+  } finally {
+    await reportWarnings(run);
   }
 }

@@ -1,12 +1,13 @@
-import { existsSync } from "node:fs";
 import { findRun, readCatalog } from "../project/records/catalog.js";
 import { GitError } from "../project/workspace/git.js";
 import { UsageError } from "../protocol/errors.js";
 
 export interface Cleaning {
   removed: string[];
-  /** Branches with work that no other branch holds, or that `resume` has still to do. */
+  /** Branches with work that is nowhere else, or that `resume` has still to do. */
   kept: string[];
+  /** Why each of those is kept. */
+  reasons: Record<string, string>;
   problems: string[];
 }
 
@@ -16,18 +17,19 @@ export async function cleanRuns(cwd: string, run: string | undefined, discardsWo
   if (named && !named.manifest().ended)
     throw new UsageError(`Run ${named.runId} has not ended. Stop it first: stepflow stop ${named.runId}`);
   if (!named && discardsWork) throw new UsageError("--force discards unmerged work, so it needs the run to be named.");
-  const cleaning: Cleaning = { removed: [], kept: [], problems: [] };
+  const cleaning: Cleaning = { removed: [], kept: [], reasons: {}, problems: [] };
   for (const folder of named ? [named] : readCatalog(cwd).runs.map((entry) => entry.folder)) {
     const worktrees = folder.worktrees();
     // The lock keeps a `resume` out meanwhile.
-    if (!existsSync(worktrees.folder) || !folder.manifest().ended || !folder.lock.tryAcquire("command")) continue;
+    if (!worktrees.exist || !folder.manifest().ended || !folder.lock.tryAcquire("command")) continue;
     try {
       const { removed, kept } = await worktrees.clean({
         force: discardsWork,
         isComplete: folder.manifest().ended?.status === "completed",
       });
       cleaning.removed.push(...removed);
-      cleaning.kept.push(...kept);
+      cleaning.kept.push(...Object.keys(kept));
+      Object.assign(cleaning.reasons, kept);
     } catch (error) {
       if (!(error instanceof GitError)) throw error;
       cleaning.problems.push(error.message);

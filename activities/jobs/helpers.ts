@@ -21,13 +21,18 @@ interface HelperLaunch {
 }
 
 /** Ends what is left of an earlier one. The new one is marked as the job's, so whatever ends the run's commands ends it too. */
-export async function prepareHelper(job: JobFolder, setup: Setup, settings: ProgramSettings): Promise<HelperLaunch> {
+export async function prepareHelper(
+  job: JobFolder,
+  setup: Setup,
+  settings: ProgramSettings,
+  workspaceEnv?: NodeJS.ProcessEnv,
+): Promise<HelperLaunch> {
   await killJobs([job]);
   makePrivateFolder(job.path);
   const passed = Object.fromEntries((settings.env_vars ?? []).map((name) => [name, process.env[name]]));
   // A CLI may have stepflow as its own MCP server, and a run that an agent started there would be under no budget.
   const marks = { STEP_DISABLE_WORKFLOW: "1", [JOB_VARIABLE]: job.path };
-  const { env } = surroundings(setup, { ...passed, ...settings.env, ...marks });
+  const { env } = surroundings(setup, { ...passed, ...workspaceEnv, ...settings.env, ...marks });
   const [command = "", ...args] = wordsOf(settings);
   return { command, args, env: env as Record<string, string>, stderr: openSync(job.outputPath, "w", PRIVATE_FILE) };
 }

@@ -5,13 +5,14 @@ import { Suspension } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
 import { Guard, Refusal } from "./guard.js";
 
-export function guardFor({ run: { setup, folder }, task: { call }, workspace }: TaskContext): Guard {
+export function guardFor({ run: { setup, folder, worktrees }, task: { call }, workspace }: TaskContext): Guard {
   const { readOnly, writable } = call.kind === "agent" ? call : {};
   return new Guard(setup.permissions, {
     workspace: workspace.cwd,
     projectRoot: folder.projectRoot,
     // A session reads the results of its runs too.
     runFolder: folder.isSession ? resolve(folder.path, "../..") : folder.path,
+    worktrees: worktrees.folder,
     readOnly,
     writable,
   });

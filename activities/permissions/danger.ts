@@ -50,6 +50,12 @@ export function dangerOf(invocation: Invocation, all: readonly Invocation[]): st
   return DANGERS.find(([name, pattern]) => name.test(program) && pattern.test(text))?.[2];
 }
 
+/** In a worktree, the `git` on PATH has a stash of its own. This says whether `git stash` is reached in another way. */
+export function bypassesOwnStash(invocation: Invocation): boolean {
+  const isStash = invocation.program === "git" && actionOf(invocation)[0]?.value === "stash";
+  return isStash && /^(\w+=\S* )*(PATH=(?!\S*\$\{?PATH)|\S*\/git )/.test(invocation.text);
+}
+
 /** The paths that common programs would change, where the command line shows them. */
 export function pathsWrittenBy({ program, args }: Invocation): string[] {
   const operands = args.filter(({ value }) => !value.startsWith("-"));

@@ -1,5 +1,5 @@
 import { homedir, tmpdir } from "node:os";
-import { join, sep } from "node:path";
+import { join, relative, sep } from "node:path";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
 import { fitsMcpPattern } from "../../protocol/setup/mcp-names.js";
@@ -8,7 +8,7 @@ import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
 import type { Confinement } from "../../protocol/work/calls.js";
 import { rulesFitting } from "./address-rules.js";
-import { dangerOf, pathsWrittenBy } from "./danger.js";
+import { bypassesOwnStash, dangerOf, pathsWrittenBy } from "./danger.js";
 import { denyingPattern, isAllowedBy } from "./patterns.js";
 import { realPath } from "./real-path.js";
 import { type CommandLine, type Invocation, readCommandLine } from "./shell.js";
@@ -35,6 +35,8 @@ interface Territory extends Pick<Confinement, "readOnly" | "writable"> {
   projectRoot: string;
   /** The run's own records, which may be read for the sake of the commands' logs. */
   runFolder: string;
+  /** The folder of the run's worktrees. To a task in the checkout they are part of the workspace. */
+  worktrees?: string;
 }
 
 type RoleLimits = Pick<Role, "onlyCommands" | "deniedCommands">;
@@ -54,12 +56,14 @@ export class Guard {
   readonly workspace: string;
   private readonly permissions: Permissions;
   private readonly territory: Territory;
+  private readonly worktrees: string | undefined;
   private isApproved = false;
 
   constructor(permissions: Permissions, territory: Territory) {
     this.permissions = permissions;
     this.territory = territory;
     this.workspace = realPath(sep, territory.workspace);
+    this.worktrees = territory.worktrees && realPath(sep, territory.worktrees);
   }
 
   /** The same guard for an action that a person has approved. What the rules deny outright, it still denies. */
@@ -77,7 +81,7 @@ export class Guard {
   /** Gives the real path, which is the one to use. */
   checkRead(path: string): string {
     const real = realPath(this.workspace, path);
-    if (!isInside(this.workspace, real) && !isInside(realPath(sep, this.territory.runFolder), real))
+    if (!this.workspaceAt(real) && !isInside(realPath(sep, this.territory.runFolder), real))
       this.ask(`${real} is outside the workspace`);
     return real;
   }
@@ -86,9 +90,10 @@ export class Guard {
     const real = realPath(this.workspace, path);
     this.refuseProtected(real);
     this.confine(real);
-    if (!isInside(this.workspace, real)) this.ask(`${real} is outside the workspace`);
+    const workspace = this.workspaceAt(real);
+    if (!workspace) this.ask(`${real} is outside the workspace`);
     // Hooks and settings there are commands that git would run later, unchecked.
-    if (real.slice(this.workspace.length).toLowerCase().split(sep).includes(".git"))
+    if (real.slice(workspace?.length).toLowerCase().split(sep).includes(".git"))
       this.ask(`${real} is one of git's own files`);
     if (this.permissions.preset !== "approve-for-me") this.ask(`it changes ${real}`);
     return real;
@@ -102,9 +107,14 @@ export class Guard {
     const invocations = line.invocations.filter((invocation) => !isHarmlessWrite(invocation));
     this.enforceLists({ ...line, invocations }, [...deny, ...(role.deniedCommands ?? [])], role.onlyCommands);
     const strayWrite = this.findStrayWrite(invocations, cwd);
+    if (this.worktreeAt(cwd) && invocations.some(bypassesOwnStash))
+      throw new Refusal(
+        "it would use the stash that all worktrees share. Plain `git stash` uses this one's own",
+        false,
+      );
 
     if (line.unclear) this.ask(line.unclear);
-    if (!isInside(this.workspace, cwd)) this.ask(`${cwd} is outside the workspace`);
+    if (!this.workspaceAt(cwd)) this.ask(`${cwd} is outside the workspace`);
     for (const invocation of invocations) {
       if (isAllowedBy(allow, invocation)) continue;
       const danger = dangerOf(invocation, invocations);
@@ -138,6 +148,19 @@ export class Guard {
     throw new Refusal(`${url.host} is a loopback or private address (${address}), which needs ${rule}`, false);
   }
 
+  /** The run's worktree that holds the path. Names that begin with a dot are stepflow's own files beside them. */
+  private worktreeAt(real: string): string | undefined {
+    const { worktrees } = this;
+    const [key = ""] = worktrees && isInside(worktrees, real) ? relative(worktrees, real).split(sep) : [];
+    return worktrees && /^[^.]/.test(key) ? join(worktrees, key) : undefined;
+  }
+
+  /** The folder that holds the path, if the task may work there unasked. */
+  private workspaceAt(real: string): string | undefined {
+    if (isInside(this.workspace, real)) return this.workspace;
+    return this.worktreeAt(this.workspace) ? undefined : this.worktreeAt(real);
+  }
+
   private reachOut(action: string, isAllowed: boolean, doubt?: string): void {
     const { preset } = this.permissions;
     if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.ask(action);
@@ -156,7 +179,7 @@ export class Guard {
 
   /** The first invocation that visibly writes outside the workspace and the temporary folder. */
   private findStrayWrite(invocations: Invocation[], cwd: string): Invocation | undefined {
-    const open = [this.workspace, realPath(sep, tmpdir()), realPath(sep, "/tmp")];
+    const temporary = [realPath(sep, tmpdir()), realPath(sep, "/tmp")];
     let folder = cwd;
     let stray: Invocation | undefined;
     for (const invocation of invocations) {
@@ -164,8 +187,8 @@ export class Guard {
       for (const path of pathsWrittenBy(invocation)) {
         const real = realPath(folder, path);
         this.refuseProtected(real);
-        if (isInside(this.workspace, real)) this.confine(real);
-        if (!open.some((allowed) => isInside(allowed, real))) stray ??= invocation;
+        if (this.workspaceAt(real)) this.confine(real);
+        else if (!temporary.some((allowed) => isInside(allowed, real))) stray ??= invocation;
       }
     }
     return stray;
@@ -173,6 +196,7 @@ export class Guard {
 
   /** Compared in one letter case, since some file systems ignore it. */
   private refuseProtected(real: string): void {
+    if (this.worktreeAt(real)) return;
     const { projectRoot } = this.territory;
     const own = [
       stepflowHome(),

@@ -1,12 +1,16 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { Git } from "../../project/workspace/git.js";
+import { gitWrapperEnv } from "../../project/worktrees/stash.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { findRole } from "../../protocol/setup/role-names.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
+import { workspacesNamedBy, worktreeKey } from "../../protocol/work/workspaces.js";
 import type { RunContext } from "../run-context.js";
+import type { Oversight } from "./oversight.js";
+import { checkNothingLost, prepareWorktree } from "./worktree-recovery.js";
 
 /** Where a task works. */
 export interface Workspace {
@@ -19,6 +23,14 @@ export interface Workspace {
   isOwn: boolean;
   /** Variables that the commands which run in it are given. */
   env?: NodeJS.ProcessEnv;
+  /** The keys of the worktrees that it may change: its own, and those whose path its prompt or command names. */
+  keys: string[];
+  /** The keys of the run's branches that its prompt or command names. */
+  branches: string[];
+  /** Set for a job. */
+  command?: string;
+  /** The job is the `setup` of its worktree. */
+  isSetup: boolean;
 }
 
 /** A role's wish gives way to a worktree that the call names. A delegated agent works where its parent can see it. */
@@ -28,34 +40,85 @@ function isIsolated({ roles }: Setup, { isolated, worktree, delegated, role }: A
 
 export function workspaceOf({ folder, setup, worktrees }: RunContext, { id, call }: Task): Workspace {
   const agent = call.kind === "agent" ? call : undefined;
+  const job = call.kind === "job" ? call : undefined;
   const isOwn = agent !== undefined && id !== MAIN && isIsolated(setup, agent);
   const worktree = isOwn ? `agent-${id}` : "worktree" in call ? call.worktree : undefined;
   const root = worktree === undefined ? folder.projectRoot : worktrees.placeOf(worktree).path;
-  return { root, cwd: join(root, setup.directory, agent?.delegated?.cwd ?? ""), worktree, isOwn };
+  const branches = workspacesNamedBy(call).filter((key) => worktrees.has(key));
+  const named = branches.filter((key) => JSON.stringify(call).includes(`worktrees/${folder.runId}/${key}`));
+  const keys = [...new Set([...(worktree === undefined ? [] : [worktreeKey(worktree)]), ...named])];
+  return {
+    root,
+    cwd: join(root, setup.directory, agent?.delegated?.cwd ?? ""),
+    worktree,
+    isOwn,
+    env: keys.length > 0 ? gitWrapperEnv(worktrees.folder) : undefined,
+    keys,
+    branches,
+    command: job?.command,
+    isSetup: job?.mustPass === true && worktree !== undefined,
+  };
 }
 
-/** Makes the worktree if the workspace is one, and it is not there. */
-export async function prepareWorkspace(run: RunContext, { cwd, worktree }: Workspace): Promise<void> {
-  if (worktree === undefined || run.rehearsal) return;
-  await run.worktrees.ensure(worktree);
+/** Passes on what the worktrees have to warn of. */
+export async function reportWarnings({ worktrees, writer }: RunContext): Promise<void> {
+  for (const text of worktrees.takeWarnings()) await writer.warn(text);
+}
+
+async function warnOfUncommittedFiles({ folder, writer }: RunContext): Promise<void> {
+  const [file] = await new Git(folder.projectRoot).uncommittedFiles();
+  if (file === undefined) return;
+  const text = `The checkout has uncommitted changes, such as ${file}. Worktrees are cut from the last commit, without them, unless worktree() is given { base: "working" }.`;
+  await writer.emit("uncommitted", { type: "warning", text });
+}
+
+/**
+ * Makes the worktrees and branches that the task needs, if they are not there. With `oversight`, a pause need not wait
+ * for a setup command that is run again.
+ */
+export async function prepareWorkspace(run: RunContext, workspace: Workspace, oversight?: Oversight): Promise<void> {
+  const { worktrees } = run;
+  const { cwd, worktree, keys, branches, command = "", isSetup } = workspace;
+  if (run.rehearsal || !(worktree !== undefined || worktrees.exist)) return;
+  const own = worktree === undefined ? undefined : worktreeKey(worktree);
+  try {
+    await worktrees.restoreBranches(branches);
+    for (const key of keys) {
+      if (isSetup && key === own) await worktrees.beginSetup(key, command);
+      else await prepareWorktree(run, key, { command, oversight });
+    }
+  } finally {
+    await reportWarnings(run);
+  }
+  if (own === undefined) return;
   mkdirSync(cwd, { recursive: true });
-  run.checkoutCheck ??= new Git(run.folder.projectRoot).uncommittedFiles().then(async ([file]) => {
-    if (file === undefined) return;
-    const text = `The checkout has uncommitted changes, such as ${file}. Worktrees are cut from the last commit, without them.`;
-    await run.writer.emit("uncommitted", { type: "warning", text });
-  });
+  if (worktrees.hasChosenBase(own)) return;
+  run.checkoutCheck ??= warnOfUncommittedFiles(run);
   await run.checkoutCheck;
 }
 
+/** Puts what the task has changed in worktrees so far into git and the run's records. */
+export async function saveWorkspace(run: RunContext, { keys }: Workspace): Promise<void> {
+  if (run.rehearsal) return;
+  try {
+    for (const key of keys) if (run.worktrees.has(key)) await run.worktrees.save(key);
+  } finally {
+    await reportWarnings(run);
+  }
+}
+
 /** Called when a task has done its work, and before its outcome is recorded. */
-export async function finishWorkspace(
-  run: RunContext,
-  task: Task,
-  { root, worktree, isOwn }: Workspace,
-): Promise<void> {
-  if (!isOwn || worktree === undefined || run.rehearsal) return;
-  if ((await run.worktrees.release(worktree)) !== "has-ignored-files") return;
+export async function finishWorkspace(run: RunContext, task: Task, workspace: Workspace): Promise<void> {
+  const { worktrees } = run;
+  const { worktree, keys, isOwn, isSetup } = workspace;
+  const own = worktree === undefined ? undefined : worktreeKey(worktree);
+  // A task can fail before its worktree is made.
+  if (run.rehearsal || keys.length === 0 || (own !== undefined && !worktrees.has(own))) return;
+  if (isSetup && own) await worktrees.endSetup(own, { isDueAgain: false });
+  await saveWorkspace(run, workspace);
+  for (const key of keys) checkNothingLost(run, task, key);
+  if (!isOwn || own === undefined || (await worktrees.release(own)) !== "on-no-branch") return;
   await run.writer.warn(
-    `"${task.options.label}" wrote only files that git ignores, so they are on no branch. They are in ${root}`,
+    `"${task.options.label}" left only files that git ignores or has stashed, so they are on no branch. They are in ${workspace.root}`,
   );
 }

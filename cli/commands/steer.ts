@@ -57,15 +57,14 @@ export async function clean(
   { json, force = false }: JsonFlag & { force?: boolean },
 ): Promise<void> {
   const cleaning = await cleanRuns(process.cwd(), run, force);
-  const { removed, kept, problems } = cleaning;
+  const { removed, kept, reasons, problems } = cleaning;
   if (json) printJson(cleaning);
   say(
     ...removed.map((branch) => `Removed ${branch}`),
-    ...kept.map((branch) => `Kept ${branch}: its work is unmerged or unfinished.`),
+    ...kept.map((branch) => `Kept ${branch}: ${reasons[branch]}`),
     ...problems.map((problem) => `Error: ${problem}`),
   );
-  if (kept.length > 0)
-    say("Merge those branches and clean again, or discard their work with: stepflow clean <run> --force");
+  if (kept.length > 0) say("Merge or move that work and clean again, or discard it with: stepflow clean <run> --force");
   if (kept.length + problems.length > 0) process.exitCode = 1;
   else if (removed.length === 0) say("No run that has ended has a worktree.");
 }

@@ -163,6 +163,12 @@ export class RunFolder {
       isShared: this.fleet() !== undefined,
       baseCommit: this.setup().baseCommit,
       cleanedFile: this.file("cleaned"),
+      createdBranches: () =>
+        this.journal().flatMap((entry) =>
+          entry.kind === "worktree" && entry.outcome.kind === "completed"
+            ? ((JSON.parse(entry.outcome.json) as { branch?: string }).branch ?? [])
+            : [],
+        ),
       lock: new Lock(join(this.path, "locks", "worktrees")),
     });
   }

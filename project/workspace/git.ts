@@ -27,14 +27,32 @@ export class Git {
     return new Git(cwd, this.env);
   }
 
-  async run(...args: string[]): Promise<string> {
+  /** The same, with more variables. */
+  with(env: NodeJS.ProcessEnv): Git {
+    return new Git(this.cwd, { ...this.env, ...env });
+  }
+
+  run(...args: string[]): Promise<string> {
+    return this.pipe("", ...args);
+  }
+
+  /** For a command that ends each item with a NUL. */
+  async list(...args: string[]): Promise<string[]> {
+    return (await this.run(...args)).split("\0").filter(Boolean);
+  }
+
+  /** Runs a command with `input` as its standard input. */
+  async pipe(input: string, ...args: string[]): Promise<string> {
     const options = {
       cwd: this.cwd,
       env: { ...process.env, ...LOCATION_VARIABLES, ...this.env },
       maxBuffer: 64 * 1024 * 1024,
     };
     try {
-      return (await promisify(execFile)("git", [...UNATTENDED, ...args], options)).stdout;
+      const running = promisify(execFile)("git", [...UNATTENDED, ...args], options);
+      // Its exit says more than the broken pipe.
+      running.child.stdin?.on("error", () => undefined).end(input || undefined);
+      return (await running).stdout;
     } catch (error) {
       const said = isRecord(error) && typeof error["stderr"] === "string" ? error["stderr"].trim() : "";
       // A full disk is no verdict on the task, which is tried again.
@@ -58,6 +76,21 @@ export class Git {
 
   commitOf(revision: string): Promise<string | undefined> {
     return this.try("rev-parse", "--verify", "--quiet", `${revision}^{commit}`);
+  }
+
+  /** The id of the object that `revision` names, which must exist. */
+  async idOf(revision: string): Promise<string> {
+    return (await this.run("rev-parse", "--verify", revision)).trimEnd();
+  }
+
+  /** A commit is its own ancestor. */
+  async isAncestor(ancestor: string, descendant: string): Promise<boolean> {
+    return (await this.try("merge-base", "--is-ancestor", ancestor, descendant)) !== undefined;
+  }
+
+  /** The absolute path of one of git's own files, such as `index`. */
+  async pathOf(name: string): Promise<string> {
+    return (await this.run("rev-parse", "--path-format=absolute", "--git-path", name)).replace(/\n$/, "");
   }
 
   /** The files that differ from HEAD, untracked ones included and ignored ones not. */

@@ -1,98 +1,187 @@
 import { existsSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Branch } from "../../protocol/runs/run.js";
 import { INTEGRATION, worktreeKey } from "../../protocol/work/workspaces.js";
-import { JOB_VARIABLE, JobFolder, killJobs } from "../jobs.js";
-import { listFolder, readJson, writeJson } from "../system/files.js";
-import type { Lock } from "../system/lock.js";
+import { JobFolder, killJobs } from "../jobs.js";
 import { Serial } from "../system/serial.js";
-import { Checkout } from "./checkout.js";
-import { Git, GitError } from "./git.js";
-
-const WORKTREES_FOLDER = join(".stepcode", "workflows", "worktrees");
+import { advanceBase, resolveBase } from "../worktrees/base.js";
+import { type Cleaning, type CleaningOptions, cleanWorktrees } from "../worktrees/clean.js";
+import { filesWithNewMarkers } from "../worktrees/conflicts.js";
+import { makesDependencies, pathsUnder } from "../worktrees/dependencies.js";
+import type { Worktree } from "../worktrees/worktree.js";
+import { type Origin, WorktreeSet } from "../worktrees/worktree-set.js";
+import { GitError } from "./git.js";
 
 export type MergeResult = { ok: true; branch: string } | { ok: false; conflicts: string[] };
 
-interface Origin {
-  root: string;
-  runId: string;
-  /** The run's folder. */
-  records: string;
-  /** A fleet's machines work in them. */
-  isShared: boolean;
-  baseCommit?: string;
-  cleanedFile: string;
-  /** Keeps a fleet's hands out of each other's way. */
-  lock: Lock;
-}
-
-/** A branch that `clean` has removed. A later pass makes it again from `tip`, unless its work was discarded. */
-interface Cleaned {
-  key: string;
-  tip?: string;
-  wasDiscarded: boolean;
-}
-
-/** One run's git worktrees and branches. None is the user's checkout. */
+/** What a run does with its git worktrees and branches. None is the user's checkout. */
 export class Worktrees {
   readonly folder: string;
   private readonly origin: Origin;
-  private readonly prefix: string;
-  private readonly git: Git;
+  private readonly set: WorktreeSet;
   /** Merges must not overlap, and git's own bookkeeping of worktrees does not bear it either. */
   private readonly steps = new Serial();
   private leftoversEnded: Promise<void> | undefined;
 
   constructor(origin: Origin) {
     this.origin = origin;
-    this.folder = join(origin.root, WORKTREES_FOLDER, origin.runId);
-    this.prefix = `stepflow/${origin.runId}/`;
-    // Marked as a job's processes are, so that the next holder of the lock finds those that outlive this one.
-    this.git = new Git(origin.root, { [JOB_VARIABLE]: this.folder });
+    this.set = new WorktreeSet(origin);
+    this.folder = this.set.location.folder;
+  }
+
+  /** Whether the run has ever had one. It runs no git command. */
+  get exist(): boolean {
+    return existsSync(this.folder) || existsSync(this.set.records);
   }
 
   get hasDiscardedWork(): boolean {
-    return this.cleaned().some(({ wasDiscarded }) => wasDiscarded);
+    return this.set.cleaned().some(({ wasDiscarded }) => wasDiscarded);
   }
 
   placeOf(name: string): { path: string; branch: string } {
-    const { path, branch } = this.at(worktreeKey(name));
+    const { path, branch } = this.set.checkoutAt(worktreeKey(name));
     return { path, branch };
   }
 
-  ensure(name: string): Promise<unknown> {
-    return this.step(() => this.checkOut(worktreeKey(name)));
+  /** The warnings that have come up since the last call. */
+  takeWarnings(): string[] {
+    return this.set.warnings.splice(0);
   }
 
-  /** All that was changed in the worktree since the run's commit, as a patch. */
-  diff(name: string): Promise<string> {
+  /** Makes the worktree if it is not there, with any work that it had. */
+  ensure(name: string): Promise<unknown> {
+    return this.withWorktree(worktreeKey(name), () => Promise.resolve());
+  }
+
+  /** Cuts the worktree from its base. Says whether it was there before, and has moved to a newer base. */
+  create(name: string, { from, pass }: { from?: string; pass: number }): Promise<boolean> {
+    const { set } = this;
     return this.step(async () => {
-      const tree = await this.checkOut(worktreeKey(name));
-      await tree.commit();
+      await set.restore();
+      const tree = set.at(worktreeKey(name));
+      const known = tree.backup.read() ?? (tree.checkout.hasFiles ? tree.record : undefined);
+      if (known && known.from !== from)
+        throw new GitError(`The worktree "${name}" is already cut from another base. Give this one another name.`);
+      const isDue = !known || (from === INTEGRATION && known.pass !== pass);
+      const context = { root: this.origin.root, runBase: set.runBase, integration: set.at(INTEGRATION) };
+      const base = isDue ? await resolveBase(set.git, from, context) : known.base;
+      if (!known && from !== undefined) await tree.backup.update({ base, from, pass });
+      await set.checkOut(tree.key);
+      if (!known || base === known.base) return false;
+      await advanceBase(tree, base);
+      await tree.backup.update({ base, pass });
+      await tree.save();
+      return true;
+    });
+  }
+
+  /** Makes the run's branches again if they are gone, as in a new clone. */
+  async restoreBranches(keys: string[]): Promise<void> {
+    if (keys.length === 0 && this.set.isRestored) return;
+    await this.step(async () => {
+      await this.set.restore();
+      for (const tree of keys.map((key) => this.set.at(key))) if (tree.record.snapshot) await tree.restoreBranch();
+    });
+  }
+
+  /** Whether a worktree with this key was ever made. */
+  has(key: string): boolean {
+    return [this.set.records, this.folder].some((folder) => existsSync(join(folder, key)));
+  }
+
+  /**
+   * Readies a worktree for a task, which runs `command` if it is a job. If the worktree was made again, it gives the
+   * setup command, which the caller must run between {@link beginSetup} and {@link endSetup} before it asks again.
+   */
+  prepare(key: string, command = ""): Promise<string | undefined> {
+    return this.withWorktree(key, async ({ files, record }) => {
+      const { setup, base, inseparable = [] } = record;
+      if (setup && files.state.needsSetup) return setup.command.replace(pathsUnder(setup.root), () => this.origin.root);
+      // A setup that never ended must not take this task's changes for its own.
+      await files.endSetup(base, inseparable);
+      if (!makesDependencies(command)) await files.provide(this.set.dependencies);
+      return undefined;
+    });
+  }
+
+  beginSetup(key: string, command: string): Promise<void> {
+    return this.withWorktree(key, async (tree) => {
+      if (!makesDependencies(command)) await tree.files.provide(this.set.dependencies);
+      await tree.files.beginSetup(await tree.save());
+      await tree.backup.update({ setup: { command, root: this.origin.root } });
+    });
+  }
+
+  /** With `isDueAgain`, the next task must run it again. */
+  endSetup(key: string, { isDueAgain }: { isDueAgain: boolean }): Promise<void> {
+    return this.withWorktree(key, async (tree) => {
+      const { files, record } = tree;
+      if (!files.state.setupStart) return;
+      await files.endSetup(record.base, record.inseparable ?? []);
+      await files.update({ needsSetup: isDueAgain });
+      await tree.save();
+    });
+  }
+
+  /** Puts a worktree's work into git and the run's records, and leaves its HEAD and index alone. */
+  save(key: string): Promise<unknown> {
+    return this.withWorktree<unknown>(key, (tree) => (key === INTEGRATION ? tree.saveBranch() : tree.save()));
+  }
+
+  /** Saves every worktree that is there, for a run that pauses. `onProblem` hears of each that fails. */
+  async saveAll(onProblem: (error: unknown) => Promise<void>): Promise<void> {
+    if (!this.exist) return;
+    await this.step(async () => {
+      await this.set.repair();
+      for (const tree of this.set.location.keys().map((key) => this.set.at(key))) {
+        const save = async (): Promise<unknown> =>
+          tree.key === INTEGRATION ? tree.saveBranch() : (await tree.open()) && tree.save();
+        await save().catch(onProblem);
+      }
+    }).catch(onProblem);
+  }
+
+  /** The times at which a worktree was last saved before it was lost, and made again. */
+  gapsOf(key: string): [savedAt: number, remadeAt: number][] {
+    return this.set.backupAt(key).read()?.gaps ?? [];
+  }
+
+  /** Whether the script chose what the worktree is cut from. */
+  hasChosenBase(key: string): boolean {
+    return this.set.backupAt(key).read()?.from !== undefined;
+  }
+
+  /** All that was changed in the worktree since its base, as a patch. */
+  diff(name: string): Promise<string> {
+    return this.withWorktree(worktreeKey(name), async (tree) => {
+      const work = await tree.commit();
+      tree.checkSubmodules();
       const plain = ["--no-color", "--no-ext-diff", "--src-prefix=a/", "--dst-prefix=b/"];
-      return this.git.run("diff", ...plain, this.base, tree.branch, "--");
+      return this.set.git.run("diff", ...plain, tree.record.base, work.tree, "--");
     });
   }
 
   merge(name: string): Promise<MergeResult> {
-    return this.step(async () => {
-      const tree = await this.checkOut(worktreeKey(name));
-      await tree.commit();
-      const integration = await this.checkOut(INTEGRATION);
-      const conflicts = await integration.merge(tree, `Merge ${name}`);
-      return conflicts.length > 0 ? { ok: false, conflicts } : { ok: true, branch: integration.branch };
+    return this.withWorktree(worktreeKey(name), async (tree) => {
+      const work = await tree.commit();
+      tree.checkSubmodules();
+      const marked = await filesWithNewMarkers(tree.checkout.git, tree.record.base, work.tree);
+      if (work.unresolved || marked.length > 0)
+        return { ok: false, conflicts: [...new Set([...(work.unresolved ?? []), ...marked])] };
+      const integration = await this.set.checkOut(INTEGRATION);
+      await integration.checkout.attach();
+      const conflicts = await integration.checkout.merge(tree.checkout.branch, `Merge ${name}`, "--no-ff");
+      await integration.saveBranch();
+      return conflicts.length > 0 ? { ok: false, conflicts } : { ok: true, branch: integration.checkout.branch };
     });
   }
 
   /** Commits what was done in a worktree that no other call uses, or removes it if nothing was, ignored files included. */
-  release(name: string): Promise<"committed" | "removed" | "has-ignored-files"> {
-    return this.step(async () => {
-      const tree = this.at(worktreeKey(name));
-      await tree.commit();
-      if ((await tree.tip()) !== this.base) return "committed";
-      if (await tree.git.run("status", "--porcelain", "--ignored", "--untracked-files=normal"))
-        return "has-ignored-files";
+  release(key: string): Promise<"committed" | "removed" | "on-no-branch"> {
+    return this.withWorktree(key, async (tree) => {
+      await tree.commitAll();
+      if ((await tree.checkout.tip()) !== tree.record.base) return "committed";
+      if (await tree.findOnlyCopy()) return "on-no-branch";
       await tree.remove();
       return "removed";
     });
@@ -100,47 +189,32 @@ export class Worktrees {
 
   /** Commits what is in every worktree, and lists the branches that hold work. `onProblem` hears of each that fails. */
   async settle(onProblem: (error: unknown) => Promise<void>): Promise<Branch[]> {
-    if (!existsSync(this.folder)) return [];
+    const { set } = this;
+    if (!this.exist) return [];
     return this.step(async () => {
-      for (const key of listFolder(this.folder))
-        await (key === INTEGRATION ? this.at(key).detach() : this.at(key).commit()).catch(onProblem);
-      const merged = new Set(await this.keys(`--merged=${this.at(INTEGRATION).branch}`));
-      return (await this.keys(`--no-merged=${this.base}`)).map((key) => ({
-        name: this.at(key).branch,
-        state: key === INTEGRATION ? "integration" : merged.has(key) ? "merged" : "unmerged",
-      }));
+      await set.restore().catch(onProblem);
+      for (const key of set.keys()) await set.settle(key).catch(onProblem);
+      await set.dependencies.release();
+      await set.location.removeIfEmpty();
+      const merged = await set.branches(`--merged=${set.checkoutAt(INTEGRATION).branch}`);
+      return [...(await set.branches(`--no-merged=${set.runBase}`))]
+        .filter(([key, tip]) => tip !== set.at(key).record.base)
+        .map(([key]) => ({
+          name: set.checkoutAt(key).branch,
+          state: key === INTEGRATION ? "integration" : merged.has(key) ? "merged" : "unmerged",
+        }));
     });
   }
 
-  /**
-   * Removes each worktree and branch whose work another branch holds too. A run that is not complete keeps those that
-   * hold no work yet, since `resume` goes on in them, with what their setup has left there.
-   */
-  async clean({
-    force,
-    isComplete,
-  }: {
-    force: boolean;
-    isComplete: boolean;
-  }): Promise<{ removed: string[]; kept: string[] }> {
-    const result: { removed: string[]; kept: string[] } = { removed: [], kept: [] };
-    // The integration branch goes last, since it is what holds the merged ones' work.
-    for (const key of (await this.keys()).sort((a, b) => Number(a === INTEGRATION) - Number(b === INTEGRATION))) {
-      const tree = this.at(key);
-      if (key !== INTEGRATION) await tree.commit().catch((error: unknown) => force || Promise.reject(error));
-      const tip = await tree.tip();
-      const isSpare = tip === this.origin.baseCommit ? isComplete : await this.isHeldElsewhere(key);
-      if (isSpare || force) {
-        await writeJson(this.origin.cleanedFile, [
-          ...this.cleaned(),
-          { key, tip, wasDiscarded: !isSpare } satisfies Cleaned,
-        ]);
-        await tree.remove();
-      }
-      result[isSpare || force ? "removed" : "kept"].push(tree.branch);
-    }
-    if (result.kept.length === 0) await rm(this.folder, { recursive: true, force: true });
-    return result;
+  clean(options: CleaningOptions): Promise<Cleaning> {
+    return this.step(() => cleanWorktrees(this.set, options));
+  }
+
+  private withWorktree<T>(key: string, work: (tree: Worktree) => Promise<T>): Promise<T> {
+    return this.step(async () => {
+      await this.set.restore();
+      return work(await this.set.checkOut(key));
+    });
   }
 
   private step<T>(work: () => Promise<T>): Promise<T> {
@@ -151,52 +225,5 @@ export class Worktrees {
         return work();
       }),
     );
-  }
-
-  private async isHeldElsewhere(key: string): Promise<boolean> {
-    const list = [
-      "for-each-ref",
-      "--format=%(refname)",
-      `--contains=${this.at(key).branch}`,
-      "refs/heads",
-      "refs/remotes",
-    ];
-    const holders = (await this.git.run(...list)).split("\n").filter(Boolean);
-    const isMerged = key !== INTEGRATION && holders.includes(`refs/heads/${this.at(INTEGRATION).branch}`);
-    return isMerged || holders.some((ref) => !ref.includes(this.prefix));
-  }
-
-  private cleaned(): Cleaned[] {
-    return readJson<Cleaned[]>(this.origin.cleanedFile) ?? [];
-  }
-
-  private get base(): string {
-    if (this.origin.baseCommit) return this.origin.baseCommit;
-    throw new GitError("A worktree needs a git repository with a commit. Commit your files, and start a new run.");
-  }
-
-  private at(key: string): Checkout {
-    return new Checkout(this.git, join(this.folder, key), this.prefix + key);
-  }
-
-  private async keys(...filters: string[]): Promise<string[]> {
-    const refs = await this.git.try(
-      "for-each-ref",
-      "--format=%(refname:lstrip=4)",
-      ...filters,
-      `refs/heads/${this.prefix}`,
-    );
-    return refs ? refs.split("\n") : [];
-  }
-
-  private async checkOut(key: string): Promise<Checkout> {
-    const { base } = this;
-    const tree = this.at(key);
-    if (await tree.open()) return tree;
-    await mkdir(this.folder, { recursive: true });
-    // Anchored, or ripgrep would apply it to the files inside the worktrees too.
-    await writeFile(join(dirname(this.folder), ".gitignore"), "/*\n");
-    await tree.create(this.cleaned().findLast((entry) => entry.key === key)?.tip ?? base);
-    return tree;
   }
 }

@@ -19,7 +19,7 @@ export const OPTIONS = {
   ],
   job: ["label", "phase", "cwd", "env", "timeoutMs", "worktree", "rerun"],
   ask: ["choices", "default", "timeoutMs", "label", "phase"],
-  worktree: ["setup"],
+  worktree: ["setup", "base"],
   iterate: [
     "spec",
     "maxIterations",

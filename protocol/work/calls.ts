@@ -95,6 +95,8 @@ export interface WorktreeCall {
   kind: "worktree";
   action: "create" | "diff" | "merge";
   worktree: string;
+  /** What `create` cuts it from: "integration", "working" or a git revision. Default: the run's base commit. */
+  base?: string;
 }
 
 /** Loads the script that `workflow()` names. */

@@ -4,6 +4,9 @@ import type { Call } from "./calls.js";
 // A workspace's key is the last part of its folder and its branch. The user's own checkout has the empty key.
 export const INTEGRATION = "integration";
 
+/** The `base` of a worktree that is cut from the checkout as it is, uncommitted changes included. */
+export const WORKING = "working";
+
 /** A worktree's path or branch, as it stands in a command or a prompt. */
 const MENTION = /(?:stepflow|worktrees)\/[a-z0-9-]+-[0-9a-f]{8}\/([a-z0-9-]+)/g;
 
@@ -25,11 +28,18 @@ function homeOf(call: Call): string | undefined {
 }
 
 export function workspaceChangedBy(call: Call): string | undefined {
-  return call.kind === "worktree" ? INTEGRATION : homeOf(call);
+  if (call.kind !== "worktree") return homeOf(call);
+  return call.action === "create" ? worktreeKey(call.worktree) : INTEGRATION;
+}
+
+/** The keys of the worktrees whose path or branch a prompt or a command names. */
+export function workspacesNamedBy(call: { kind: string }): string[] {
+  if (call.kind !== "job" && call.kind !== "agent") return [];
+  return [...new Set([...JSON.stringify(call).matchAll(MENTION)].flatMap(([, key]) => key ?? []))];
 }
 
 /** The workspaces that a call's result depends on: its own, and those whose path or branch it names. */
 export function workspacesReadBy(call: Call): string[] {
-  const named = call.kind === "job" || call.kind === "agent" ? [...JSON.stringify(call).matchAll(MENTION)] : [];
-  return [homeOf(call), ...named.map(([, key]) => key)].filter((key) => key !== undefined);
+  if (call.kind === "worktree" && call.base === INTEGRATION) return [INTEGRATION];
+  return [homeOf(call), ...workspacesNamedBy(call)].filter((key) => key !== undefined);
 }

@@ -10,7 +10,9 @@ interface Worktree {
   merge(): Promise<unknown>;
 }
 
-const opened = new Map<string, Promise<Worktree>>();
+type Opening = Record<"setup" | "base" | "phase", string | undefined>;
+
+const opened = new Map<string, { tree: Promise<Worktree>; base?: string }>();
 const namesByPath = new Map<string, string>();
 
 /** The name of the worktree that an absolute path is in. */
@@ -18,10 +20,10 @@ export function worktreeAt(path: string | undefined): string | undefined {
   return path === undefined ? undefined : [...namesByPath].find(([root]) => `${path}/`.startsWith(`${root}/`))?.[1];
 }
 
-async function open(name: string, setup: string | undefined, phase: string | undefined): Promise<Worktree> {
-  const step = (action: WorktreeCall["action"]): Promise<unknown> =>
-    demand(`${action} worktree ${name}`, { kind: "worktree", action, worktree: name });
-  const place = (await step("create")) as Pick<Worktree, "path" | "branch">;
+async function open(name: string, { setup, base, phase }: Opening): Promise<Worktree> {
+  const step = (action: WorktreeCall["action"], more?: Pick<WorktreeCall, "base">): Promise<unknown> =>
+    demand(`${action} worktree ${name}`, { kind: "worktree", action, worktree: name, ...more });
+  const place = (await step("create", { base })) as Pick<Worktree, "path" | "branch">;
   namesByPath.set(place.path, name);
   if (setup !== undefined) {
     const call = { kind: "job", command: setup, worktree: name, mustPass: true } as const;
@@ -33,8 +35,11 @@ async function open(name: string, setup: string | undefined, phase: string | und
 /** A name stands for one worktree in the whole run, which is made and set up once. */
 export function worktree(context: ScriptContext, given: unknown, options: unknown): Promise<Worktree> {
   const name = subjectOf("worktree", "name", given);
-  const setup = new Options("worktree", options).text("setup");
-  const tree = opened.get(name) ?? open(name, setup, context.phase);
-  opened.set(name, tree);
-  return tree;
+  const read = new Options("worktree", options);
+  const [setup, base] = [read.text("setup"), read.text("base")];
+  const first = opened.get(name) ?? { tree: open(name, { setup, base, phase: context.phase }), base };
+  opened.set(name, first);
+  if (base !== undefined && base !== first.base)
+    throw new TypeError(`The worktree "${name}" is already cut from another base. Give this one another name.`);
+  return first.tree;
 }

@@ -1,0 +1,96 @@
+// What a task needs when its worktree was lost and has been made again from the run's records.
+import { mkdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { outputTail } from "../../project/job-output.js";
+import type { JobFolder } from "../../project/jobs.js";
+import { unlessMissing } from "../../project/system/files.js";
+import { GitError } from "../../project/workspace/git.js";
+import { gitWrapperEnv } from "../../project/worktrees/stash.js";
+import { headline } from "../../protocol/text.js";
+import type { Task } from "../../protocol/work/tasks.js";
+import type { DatedEntry } from "../../protocol/work/transcript.js";
+import { runToEnd, surroundings } from "../jobs/launch.js";
+import type { RunContext } from "../run-context.js";
+import type { Oversight } from "./oversight.js";
+
+const UNSUPERVISED: Oversight = {
+  signal: new AbortController().signal,
+  allowance: {},
+  progress: () => undefined,
+  checkpoint: () => undefined,
+};
+
+/** stepflow's own tools that edit files. Commands are known by their job folders. */
+const EDITS = /^(write_file|edit_file)$/;
+
+/** The permissions were asked when the script first ran the command. */
+async function runSetupAgain(run: RunContext, key: string, command: string, oversight: Oversight): Promise<void> {
+  const { folder, setup, worktrees } = run;
+  const name = `setup-${key}`;
+  // A launch that outlived its worker is followed to its end.
+  const launches = folder.jobs(name);
+  const job = launches.find((other) => other.state().kind === "running") ?? folder.job(name, Date.now());
+  const cwd = join(worktrees.folder, key, setup.directory);
+  await worktrees.beginSetup(key, command);
+  mkdirSync(cwd, { recursive: true });
+  const end = await runToEnd(job, { command, cwd, ...surroundings(setup, gitWrapperEnv(worktrees.folder)) }, oversight);
+  const hasPassed = end.kind === "exited" && end.exitCode === 0;
+  await worktrees.endSetup(key, { isDueAgain: !hasPassed });
+  if (hasPassed) return;
+  const { tail } = await outputTail(job, 300);
+  throw new GitError(
+    `The worktree ${key} had to be made again, and its setup failed: ${headline(tail, 300)} (see ${job.outputPath})`,
+  );
+}
+
+/** Readies a worktree for a task, and first runs its setup again if it was made again. */
+export async function prepareWorktree(
+  run: RunContext,
+  key: string,
+  { command, oversight = UNSUPERVISED }: { command: string; oversight?: Oversight },
+): Promise<void> {
+  const prepare = (): Promise<string | undefined> => run.worktrees.prepare(key, command);
+  if ((await prepare()) === undefined) return;
+  const setUp = async (): Promise<void> => {
+    // Another task may have run it meanwhile.
+    for (let setup = await prepare(); setup !== undefined; setup = await prepare())
+      await runSetupAgain(run, key, setup, oversight);
+  };
+  const whileHeld = (): void => {
+    oversight.progress();
+    oversight.checkpoint();
+  };
+  await run.folder.taskLock(`setup-${key}`).hold(setUp, { whileHeld });
+}
+
+type Span = [began: number, ended: number];
+
+function spanOf(job: JobFolder): Span[] {
+  const began = job.launch()?.date;
+  const exit = unlessMissing(() => statSync(job.exitPath));
+  return began === undefined ? [] : [[began, exit?.size ? exit.mtimeMs : Infinity]];
+}
+
+/** An edit is made right after the entry before its result. A coding CLI's own tools cannot be told apart, so its whole turn counts. */
+function editsIn(entries: DatedEntry[]): Span[] {
+  const isCli = entries.some(({ kind }) => kind === "turn");
+  return entries.flatMap((entry, at): Span[] => {
+    if (entry.kind !== "tool" || entry.isError) return [];
+    const began = entries[at - 1]?.at ?? entry.at;
+    return isCli ? [[began, entry.at]] : EDITS.test(entry.name) ? [[began, began]] : [];
+  });
+}
+
+/** Throws if the task changed files after the worktree's last save, and the worktree was then lost. */
+export function checkNothingLost({ folder, worktrees }: RunContext, { id }: Task, key: string): void {
+  const gaps = worktrees.gapsOf(key);
+  if (gaps.length === 0) return;
+  const entries = folder.transcript(id);
+  // A task that has been told of the loss has had its chance to redo the work.
+  const since = entries.findLast(({ kind }) => kind === "start" || kind === "launch" || kind === "end")?.at ?? 0;
+  const steps = [...editsIn(entries), ...folder.jobs(id).flatMap(spanOf)].filter(([began]) => began >= since);
+  if (!gaps.some(([savedAt, remadeAt]) => steps.some(([began, ended]) => ended > savedAt && began < remadeAt))) return;
+  throw new GitError(
+    `The worktree ${key} was removed while this task was at work, and the task's latest changes were lost with it. They must be checked and made again, for which \`resume\` gives it another attempt.`,
+  );
+}

@@ -1,0 +1,127 @@
+import { chmod, open } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf } from "../../protocol/errors.js";
+import { makePrivateFolder, PRIVATE_FILE, readJson, writeJson } from "../system/files.js";
+import { type Git, GitError } from "../workspace/git.js";
+import { commitTree } from "./trees.js";
+
+/** A worktree at one moment. */
+export interface Contents {
+  /** Its files, without what setup made. */
+  tree: string;
+  head: string;
+  /** The commit of its branch, which is `head` unless a task has left the branch. */
+  tip: string;
+  /** `tree` is the tree of `head`. */
+  isCommitted: boolean;
+}
+
+/** What the run's records say of one worktree. */
+export interface WorktreeRecord {
+  /** The commit that it is cut from. */
+  base: string;
+  /** The `base` option that gave that commit. */
+  from?: string;
+  /** The pass in which "integration" was last resolved. */
+  pass?: number;
+  /** `commit` has these contents, and descends from every snapshot before it. */
+  snapshot?: Contents & { commit: string };
+  bundles: number;
+  savedAt?: number;
+  /** `root` is where the project was, since the command may name it. */
+  setup?: { command: string; root: string };
+  /** Files in which a task's edit cannot be told from setup's. */
+  inseparable?: string[];
+  /** Submodules with work that the snapshot does not hold. */
+  submodules?: string[];
+  /** Those of them whose work went with a lost worktree. */
+  lostSubmodules?: string[];
+  /** When it was last saved before it was lost, and when it was made again. */
+  gaps?: [savedAt: number, remadeAt: number][];
+  /** stepflow has removed it and its branch, so they come back only for a call that needs them. */
+  isRemoved?: true;
+}
+
+interface Place {
+  /** The folder of its record and bundles. */
+  folder: string;
+  /** The private ref that keeps its snapshots in the repository. */
+  ref: string;
+  /** The run's base commit, which is all that the bundles need from the repository. */
+  runBase: string;
+  /** A backup whose commits these bundles leave out. */
+  buildsOn?: Backup;
+}
+
+/** One worktree's snapshots, in the repository and as incremental git bundles in the run's records. */
+export class Backup {
+  private readonly git: Git;
+  private readonly place: Place;
+
+  constructor(git: Git, place: Place) {
+    this.git = git;
+    this.place = place;
+  }
+
+  read(): WorktreeRecord | undefined {
+    return readJson<WorktreeRecord>(join(this.place.folder, "worktree.json"));
+  }
+
+  update(changes: Partial<WorktreeRecord>): Promise<void> {
+    const record = { base: this.place.runBase, bundles: 0, ...this.read(), ...changes };
+    return writeJson(join(this.place.folder, "worktree.json"), record);
+  }
+
+  /** Bundles what is new in `contents`, and gives the changes to make to the record. */
+  async bundle(contents: Contents): Promise<Partial<WorktreeRecord>> {
+    const { git } = this;
+    const { ref, runBase, buildsOn, folder } = this.place;
+    const { snapshot: last, bundles = 0, base = runBase } = this.read() ?? {};
+    const { tree, head, tip, isCommitted } = contents;
+    if (last?.tree === tree && last.head === head && last.tip === tip) return {};
+    if (!last && isCommitted && head === runBase && tip === runBase) return { snapshot: { ...contents, commit: head } };
+    await this.load();
+    const commit = await commitTree(git, tree, [last?.commit ?? base, head, tip, base], "Snapshot of a worktree");
+    await git.run("update-ref", ref, commit);
+    const known = [runBase, last?.commit, buildsOn?.read()?.snapshot?.commit].flatMap((id) => (id ? `^${id}` : []));
+    const path = this.bundlePath(bundles + 1);
+    await makePrivateFolder(folder);
+    await git.run("bundle", "create", "--quiet", path, ref, ...known);
+    await chmod(path, PRIVATE_FILE);
+    const file = await open(path);
+    await file.sync().finally(() => file.close());
+    return { snapshot: { ...contents, commit }, bundles: bundles + 1 };
+  }
+
+  /** Brings the snapshots into the repository if it lacks them, and says whether it did. */
+  async load(): Promise<boolean> {
+    const { git } = this;
+    const { ref, runBase, buildsOn } = this.place;
+    const { snapshot, bundles = 0 } = this.read() ?? {};
+    await buildsOn?.load();
+    if (await git.commitOf(snapshot?.commit ?? runBase)) return false;
+    if (!(await git.commitOf(runBase)))
+      throw new GitError(`This repository lacks the commit ${runBase}, at which the run began. Fetch it, and resume.`);
+    // Git takes a bundle only if refs lead to the commits that it builds on.
+    await git.run("update-ref", ref, runBase);
+    for (let number = 1; number <= bundles; number++) {
+      const path = this.bundlePath(number);
+      const heads = await git.run("bundle", "unbundle", path).catch((error: unknown) => {
+        if (!(error instanceof GitError)) throw error;
+        throw new GitError(`A worktree's work cannot be restored from ${path}: ${messageOf(error)}`);
+      });
+      await git.run("update-ref", ref, heads.slice(0, heads.indexOf(" ")));
+    }
+    return true;
+  }
+
+  /** Lets git forget the snapshots. The bundles stay, as all records do. */
+  async unload(): Promise<void> {
+    await this.git.run("update-ref", "-d", this.place.ref);
+    await this.update({ isRemoved: true });
+  }
+
+  private bundlePath(number: number): string {
+    return join(this.place.folder, `${number}.bundle`);
+  }
+}

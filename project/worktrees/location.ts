@@ -1,0 +1,95 @@
+import { existsSync, statSync } from "node:fs";
+import { rm, rmdir, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { digest } from "../../protocol/digest.js";
+import { isInside, stepflowHome } from "../paths.js";
+import { listFolder, makePrivateFolder, readJson, writeJson } from "../system/files.js";
+
+/** The run that a set of worktrees belongs to. */
+export interface Owner {
+  root: string;
+  runId: string;
+  /** The run's folder. */
+  records: string;
+  /** A fleet's machines work in them. */
+  isShared: boolean;
+}
+
+/** Where the worktrees were put, and for which project. A rename keeps the inode of its root, and a copy does not. */
+interface Recorded {
+  folder: string;
+  root: string;
+  inode: string;
+}
+
+/** A worktree's key has no dot, unlike the names of the files beside it. */
+export function isKey(name: string): boolean {
+  return !name.includes(".");
+}
+
+/** The folder of one run's worktrees. Names in it that begin with a dot are stepflow's own files. */
+export class Location {
+  readonly folder: string;
+  private readonly owner: Owner;
+  private readonly file: string;
+  private readonly inode: string;
+
+  constructor(owner: Owner) {
+    this.owner = owner;
+    this.file = join(owner.records, "worktrees", "location.json");
+    this.inode = String(statSync(owner.root, { bigint: true }).ino);
+    this.folder = this.choose();
+  }
+
+  /** The keys of the worktrees that are there. */
+  keys(): string[] {
+    return listFolder(this.folder).filter(isKey);
+  }
+
+  /** Why the checkout's own tools can see the worktrees, if they can. */
+  get warning(): string | undefined {
+    const { root, isShared } = this.owner;
+    if (!isInside(root, this.folder)) return undefined;
+    const cause = isShared
+      ? "a fleet's machines share no other folder"
+      : isInside(stepflowHome(), this.folder)
+        ? "STEPFLOW_HOME is"
+        : "that is where this run began them";
+    return `The worktrees are inside the project, because ${cause}. Exclude ${dirname(this.folder)} from your test runner. A package that a worktree lacks may be loaded from the checkout's node_modules.`;
+  }
+
+  /** Makes the folder, and records that it is this project's. */
+  async claim(): Promise<void> {
+    const { folder, inode } = this;
+    const { root } = this.owner;
+    await writeJson(this.file, { folder, root, inode } satisfies Recorded);
+    await makePrivateFolder(folder);
+    // Anchored, or ripgrep would apply it to the files inside the worktrees too.
+    await writeFile(join(dirname(folder), ".gitignore"), "/*\n");
+  }
+
+  /** Removes the folder if no worktree is left in it, and then the folders above it that held nothing else. */
+  async removeIfEmpty(): Promise<void> {
+    if (listFolder(this.folder).some((name) => !name.startsWith("."))) return;
+    await rm(this.folder, { recursive: true, force: true });
+    const parent = dirname(this.folder);
+    if (listFolder(parent).join() === ".gitignore") await rm(join(parent, ".gitignore"), { force: true });
+    for (const folder of [parent, dirname(parent), dirname(dirname(parent))])
+      await rmdir(folder).catch(() => undefined);
+  }
+
+  private choose(): string {
+    const { root, runId, isShared } = this.owner;
+    // Format 1 kept every run's worktrees here.
+    const inProject = join(root, ".stepcode", "workflows", "worktrees", runId);
+    if (isShared || existsSync(inProject)) return inProject;
+    const recorded = readJson<Recorded>(this.file);
+    const isRenamed = recorded?.inode === this.inode && !existsSync(join(recorded.root, ".git"));
+    if (recorded && (recorded.root === root || isRenamed) && existsSync(recorded.folder)) return recorded.folder;
+    const name = basename(root)
+      .replace(/[^\w.-]+/g, "-")
+      .slice(0, 40);
+    // The inode tells a project from an earlier one at the same path, which may live on under another name.
+    return stepflowHome("projects", `${name}-${digest(`${root}\0${this.inode}`, 8)}`, "worktrees", runId);
+  }
+}

@@ -1,0 +1,61 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Git } from "../workspace/git.js";
+import { type Difference, differences, type Entry, isAbsent, withTemporaryFolder } from "./trees.js";
+
+/** The worktree's files and commit when its setup began. */
+export interface SetupStart {
+  tree: string;
+  head: string;
+  at: number;
+}
+
+/** What setup changed, given the tree that it left. What it committed, as by `git merge`, is meant to stay. */
+export async function findSetupChanges(git: Git, start: SetupStart, tree: string): Promise<Difference[]> {
+  const committed = new Map((await differences(git, start.head, "HEAD")).map(({ path, after }) => [path, after]));
+  return (await differences(git, start.tree, tree))
+    .map((change) => ({ ...change, before: committed.get(change.path) ?? change.before }))
+    .filter(({ before, after }) => !isSame(before, after));
+}
+
+function isSame(one: Entry | undefined, other: Entry): boolean {
+  return one ? one.id === other.id && one.mode === other.mode : isAbsent(other);
+}
+
+/** The file with the task's edit and without setup's, if they are to different lines of a text. */
+async function withTaskEditOnly(git: Git, { before, after }: Difference, now: Entry): Promise<Entry | undefined> {
+  const versions = [now, after, before];
+  if (!versions.every(({ mode }) => mode.startsWith("100"))) return undefined;
+  const mode = now.mode === after.mode ? before.mode : now.mode;
+  return withTemporaryFolder(async (folder) => {
+    const files = versions.map((_, at) => join(folder, String(at)));
+    for (const [at, { id }] of versions.entries()) {
+      const text = await git.run("cat-file", "blob", id).catch(() => undefined);
+      // Bytes that are not UTF-8 would not come back as they were.
+      if (text === undefined || text.includes("\uFFFD")) return undefined;
+      await writeFile(join(folder, String(at)), text);
+    }
+    if ((await git.try("merge-file", "--quiet", ...files)) === undefined) return undefined;
+    return { mode, id: (await git.run("hash-object", "-w", "--no-filters", join(folder, "0"))).trimEnd() };
+  });
+}
+
+/** Takes setup's changes out of a private index. Gives the files in which a task's edit cannot be told from them. */
+export async function revertSetupChanges(
+  staged: Git,
+  entries: Map<string, Entry>,
+  changes: Difference[],
+): Promise<string[]> {
+  const inseparable: string[] = [];
+  let updates = "";
+  for (const change of changes) {
+    const { path, before, after } = change;
+    const now = entries.get(path);
+    if (isSame(now, before)) continue;
+    const reverted = isSame(now, after) ? before : now && (await withTaskEditOnly(staged, change, now));
+    if (reverted) updates += `${reverted.mode} ${reverted.id}\t${path}\0`;
+    else if (now) inseparable.push(path);
+  }
+  if (updates) await staged.pipe(updates, "update-index", "-z", "--index-info");
+  return inseparable;
+}
