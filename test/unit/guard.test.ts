@@ -1,7 +1,7 @@
 import { mkdirSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Guard, Refusal } from "../../activities/permissions/guard.js";
 import { scratchFolder } from "../support/project.js";
 
@@ -190,4 +190,23 @@ test.each([
 ])("under %s with %j, a fetch from a public host %s", (preset, rules, expected) => {
   const url = new URL("https://docs.example.test./guide/one");
   expect(verdict(() => guardOf({ preset, ...rules }).checkFetch(url))).toBe(expected);
+});
+
+test("a run's worktrees are open to its tasks, and the rest of stepflow's home is not", () => {
+  const base = realpathSync(scratchFolder({ "work/a": "" }));
+  vi.stubEnv("STEPFLOW_HOME", join(base, "home"));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const worktrees = join(base, "home/projects/work/worktrees/run");
+  const guardIn = (workspace) =>
+    new Guard(
+      { preset: "approve-for-me", allow: [], deny: [] },
+      { workspace, projectRoot: join(base, "work"), runFolder: join(base, "records"), worktrees },
+    );
+  const [inCheckout, inWorktree] = [guardIn(join(base, "work")), guardIn(join(worktrees, "a"))];
+  const paths = ["a/file", "b/file", "a/.git", ".bin/git", "../other/a/file", "../../../../signing.key"];
+  const verdicts = (guard) => paths.map((path) => verdict(() => guard.checkWrite(join(worktrees, path)))).join(" ");
+  expect(verdicts(inWorktree)).toBe("passes asks asks denied denied denied");
+  expect(verdicts(inCheckout)).toBe("passes passes asks denied denied denied");
+  const stashes = ["git stash pop", "PATH=bin:$PATH git stash", "/usr/bin/git stash pop", "PATH=/usr/bin git stash"];
+  expect(stashes.map((command) => judge(inWorktree, command))).toEqual(["passes", "passes", "denied", "denied"]);
 });
