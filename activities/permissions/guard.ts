@@ -2,6 +2,7 @@ import { homedir, tmpdir } from "node:os";
 import { join, relative, sep } from "node:path";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
+import { worktreesHome } from "../../project/worktrees/location.js";
 import { fitsMcpPattern } from "../../protocol/setup/mcp-names.js";
 import type { Permissions } from "../../protocol/setup/permissions.js";
 import type { Role } from "../../protocol/setup/roles.js";
@@ -200,6 +201,7 @@ export class Guard {
     const { projectRoot } = this.territory;
     const own = [
       stepflowHome(),
+      worktreesHome(),
       join(homedir(), CONFIG_FILE),
       join(projectRoot, CONFIG_FILE),
       ...Object.values(RECORD_FOLDERS).map((folder) => join(projectRoot, folder)),

@@ -1,5 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { rm, rmdir, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import { isInside, stepflowHome } from "../paths.js";
@@ -20,6 +21,14 @@ interface Recorded {
   folder: string;
   root: string;
   inode: string;
+}
+
+/**
+ * Holds the worktrees of every project. By default it is not under ~/.stepcode, because common packages refuse a path
+ * with a hidden folder in it: there, Express's `res.sendFile` answers 404 for a project's own files.
+ */
+export function worktreesHome(): string {
+  return process.env["STEPFLOW_HOME"] ? stepflowHome("projects") : join(homedir(), "stepflow-work");
 }
 
 /** A worktree's key has no dot, unlike the names of the files beside it. */
@@ -52,8 +61,8 @@ export class Location {
     if (!isInside(root, this.folder)) return undefined;
     const cause = isShared
       ? "a fleet's machines share no other folder"
-      : isInside(stepflowHome(), this.folder)
-        ? "STEPFLOW_HOME is"
+      : isInside(worktreesHome(), this.folder)
+        ? "your home folder or STEPFLOW_HOME is"
         : "that is where this run began them";
     return `The worktrees are inside the project, because ${cause}. Exclude ${dirname(this.folder)} from your test runner. A package that a worktree lacks may be loaded from the checkout's node_modules.`;
   }
@@ -90,6 +99,6 @@ export class Location {
       .replace(/[^\w.-]+/g, "-")
       .slice(0, 40);
     // The inode tells a project from an earlier one at the same path, which may live on under another name.
-    return stepflowHome("projects", `${name}-${digest(`${root}\0${this.inode}`, 8)}`, "worktrees", runId);
+    return join(worktreesHome(), `${name}-${digest(`${root}\0${this.inode}`, 8)}`, "worktrees", runId);
   }
 }

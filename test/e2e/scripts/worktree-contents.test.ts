@@ -69,6 +69,9 @@ test("a worktree's packages lead into it, and nothing done to them reaches the c
     "packages/lib/index.js": "module.exports = 'checkout';",
     "packages/app/package.json": "{}",
   });
+  vi.stubEnv("STEPFLOW_HOME", "");
+  // Packages such as Express refuse a path with a hidden folder in it.
+  expect(repo.open().folder.slice(repo.top.length)).toMatch(/^\/stepflow-work\/[^.]+$/);
   writeFiles(repo.root, {
     "node_modules/plugin/index.js": "module.exports = require('lib');",
     "node_modules/.bin/launcher": `echo '${repo.root}/node_modules'`,
