@@ -70,8 +70,8 @@ export async function runWorktreeStep(run: RunContext, task: Task<WorktreeCall>)
   const { action, worktree, base } = task.call;
   try {
     if (action === "create") {
-      const hasMoved = !rehearsal && (await worktrees.create(worktree, { from: base, pass: run.writer.pass }));
-      return { ...completedWith(worktrees.placeOf(worktree)), changedFiles: hasMoved || undefined };
+      if (!rehearsal) await worktrees.create(worktree, { from: base, pass: run.writer.pass });
+      return completedWith(worktrees.placeOf(worktree));
     }
     if (action === "diff") return completedWith(rehearsal ? "[rehearsed diff]" : await worktrees.diff(worktree));
     const merged = rehearsal ? { ok: true, branch: "[rehearsed branch]" } : await worktrees.merge(worktree);

@@ -98,7 +98,7 @@ export async function prepareWorkspace(run: RunContext, workspace: Workspace, ov
 }
 
 /** Puts what the task has changed in worktrees so far into git and the run's records. */
-export async function saveWorkspace(run: RunContext, { keys }: Workspace): Promise<void> {
+async function saveWorkspace(run: RunContext, { keys }: Workspace): Promise<void> {
   if (run.rehearsal) return;
   try {
     for (const key of keys) if (run.worktrees.has(key)) await run.worktrees.save(key);

@@ -1,9 +1,7 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { ANY_FILE, combine, type FileChange } from "../../protocol/work/changes.js";
+import { withTemporaryFolder } from "../system/folders.js";
+import { Git } from "../workspace/git.js";
 import type { Content } from "./contents.js";
-import { gitBytes } from "./git-bytes.js";
 import { loadVersion, type Source } from "./reapply.js";
 
 type Tree = [path: string, content: Content | null][];
@@ -22,16 +20,14 @@ function commitOf(branch: string, tree: Tree): Buffer[] {
 }
 
 /** Git compares them in a scratch repository, so nothing is written to the user's. */
-async function compare(before: Tree, after: Tree): Promise<Buffer> {
-  const folder = await mkdtemp(join(tmpdir(), "stepflow-diff-"));
-  try {
-    await gitBytes(folder, ["init", "--quiet", "--bare", "--template="]);
+function compare(before: Tree, after: Tree): Promise<Buffer> {
+  return withTemporaryFolder(async (folder) => {
+    const git = new Git(folder, { GIT_DIR: folder });
+    await git.run("init", "--quiet", "--bare", "--template=");
     const commits = Buffer.concat([...commitOf("before", before), ...commitOf("after", after)]);
-    await gitBytes(folder, ["--git-dir=.", "fast-import", "--quiet"], commits);
-    return await gitBytes(folder, ["--git-dir=.", "diff-tree", "--patch", "--binary", "before", "after"]);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+    await git.bytes(["fast-import", "--quiet"], commits);
+    return git.bytes(["diff-tree", "--patch", "--binary", "before", "after"]);
+  });
 }
 
 /**

@@ -1,11 +1,12 @@
 // Makes recorded changes again, or takes them back, in files that may have changed since.
 import { lstatSync, readdirSync } from "node:fs";
-import { chmod, mkdir, mkdtemp, rm, rmdir, stat, symlink, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { chmod, mkdir, rm, rmdir, stat, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { combine, type FileChange, type FileVersion } from "../../protocol/work/changes.js";
 import { projectRoot } from "../paths.js";
 import { replaceFile, unlessMissing } from "../system/files.js";
+import { Git } from "../workspace/git.js";
+import { mergeFile } from "../workspace/merge-file.js";
 import {
   type Content,
   type Contents,
@@ -19,7 +20,6 @@ import {
   versionBySize,
   versionOf,
 } from "./contents.js";
-import { gitBytes } from "./git-bytes.js";
 
 /** A workspace, and where the contents of its files' versions are kept. */
 export interface Source {
@@ -41,7 +41,7 @@ export async function loadVersion(
   const mode = modeOf(version);
   const repository = projectRoot(dirname(join(root, path)));
   const how = mode === MODES.link ? ["blob"] : ["--filters", `--path=${relative(repository, join(root, path))}`];
-  return gitBytes(repository, ["cat-file", ...how, idOf(version)]).then(
+  return new Git(repository).bytes(["cat-file", ...how, idOf(version)]).then(
     (bytes) => ({ mode, bytes }),
     () => undefined,
   );
@@ -53,17 +53,8 @@ async function mergeLines(current: Content, from: Content, to: Content): Promise
   if (current.bytes.equals(from.bytes)) return { mode, bytes: to.bytes };
   if (current.bytes.equals(to.bytes) || from.bytes.equals(to.bytes)) return { mode, bytes: current.bytes };
   if ([current, from, to].some((one) => one.mode === MODES.link)) return undefined;
-  const folder = await mkdtemp(join(tmpdir(), "stepflow-merge-"));
-  try {
-    const sides = Object.entries({ current, from, to });
-    for (const [name, { bytes }] of sides) await writeFile(join(folder, name), bytes);
-    return await gitBytes(folder, ["merge-file", "--stdout", ...sides.map(([name]) => name)]).then(
-      (bytes) => ({ mode, bytes }),
-      () => undefined,
-    );
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  const bytes = await mergeFile({ current: current.bytes, from: from.bytes, to: to.bytes });
+  return bytes && { mode, bytes };
 }
 
 type Verdict = { content: Content | null } | "unchanged" | "overlaps" | "not kept";

@@ -1,5 +1,7 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
-import { basename, resolve } from "node:path";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join, resolve } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 
 export const PRIVATE_FOLDER = 0o700;
@@ -39,4 +41,9 @@ export function makePrivateFolder(path: string): void {
 export function folderId(path: string): string | undefined {
   const found = statSync(path, { bigint: true, throwIfNoEntry: false });
   return found && `${found.dev.toString(36)}-${found.ino.toString(36)}`;
+}
+
+export async function withTemporaryFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), "stepflow-"));
+  return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
 }

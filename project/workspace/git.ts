@@ -1,3 +1,4 @@
+import { constants } from "node:buffer";
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { isDiskFull, messageOf } from "../../protocol/errors.js";
@@ -43,10 +44,16 @@ export class Git {
 
   /** Runs a command with `input` as its standard input. */
   async pipe(input: string, ...args: string[]): Promise<string> {
+    return (await this.bytes(args, input)).toString();
+  }
+
+  /** For output that need not be text. */
+  async bytes(args: string[], input?: string | Buffer): Promise<Buffer> {
     const options = {
       cwd: this.cwd,
       env: { ...process.env, ...LOCATION_VARIABLES, ...this.env },
-      maxBuffer: 64 * 1024 * 1024,
+      encoding: "buffer" as const,
+      maxBuffer: constants.MAX_STRING_LENGTH,
     };
     try {
       const running = promisify(execFile)("git", [...UNATTENDED, ...args], options);
@@ -54,7 +61,7 @@ export class Git {
       running.child.stdin?.on("error", () => undefined).end(input || undefined);
       return (await running).stdout;
     } catch (error) {
-      const said = isRecord(error) && typeof error["stderr"] === "string" ? error["stderr"].trim() : "";
+      const said = isRecord(error) && Buffer.isBuffer(error["stderr"]) ? error["stderr"].toString().trim() : "";
       // A full disk is no verdict on the task, which is tried again.
       throw new (isDiskFull(said) ? Error : GitError)(`git failed in ${this.cwd}: ${said || messageOf(error)}`);
     }

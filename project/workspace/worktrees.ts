@@ -53,8 +53,8 @@ export class Worktrees {
     return this.withWorktree(worktreeKey(name), () => Promise.resolve());
   }
 
-  /** Cuts the worktree from its base. Says whether it was there before, and has moved to a newer base. */
-  create(name: string, { from, pass }: { from?: string; pass: number }): Promise<boolean> {
+  /** Cuts the worktree from its base, or brings one that an earlier pass cut from the integration branch up to date. */
+  create(name: string, { from, pass }: { from?: string; pass: number }): Promise<void> {
     const { set } = this;
     return this.step(async () => {
       await set.restore();
@@ -67,11 +67,10 @@ export class Worktrees {
       const base = isDue ? await resolveBase(set.git, from, context) : known.base;
       if (!known && from !== undefined) await tree.backup.update({ base, from, pass });
       await set.checkOut(tree.key);
-      if (!known || base === known.base) return false;
+      if (!known || base === known.base) return;
       await advanceBase(tree, base);
       await tree.backup.update({ base, pass });
       await tree.save();
-      return true;
     });
   }
 

@@ -1,7 +1,8 @@
 import { chmod, open } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../../protocol/errors.js";
-import { makePrivateFolder, PRIVATE_FILE, readJson, writeJson } from "../system/files.js";
+import { PRIVATE_FILE, readJson, writeJson } from "../system/files.js";
+import { makePrivateFolder } from "../system/folders.js";
 import { type Git, GitError } from "../workspace/git.js";
 import { commitTree } from "./trees.js";
 
@@ -85,7 +86,7 @@ export class Backup {
     await git.run("update-ref", ref, commit);
     const known = [runBase, last?.commit, buildsOn?.read()?.snapshot?.commit].flatMap((id) => (id ? `^${id}` : []));
     const path = this.bundlePath(bundles + 1);
-    await makePrivateFolder(folder);
+    makePrivateFolder(folder);
     await git.run("bundle", "create", "--quiet", path, ref, ...known);
     await chmod(path, PRIVATE_FILE);
     const file = await open(path);

@@ -4,7 +4,8 @@ import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import { isInside, stepflowHome } from "../paths.js";
-import { listFolder, makePrivateFolder, readJson, writeJson } from "../system/files.js";
+import { listFolder, readJson, writeJson } from "../system/files.js";
+import { makePrivateFolder } from "../system/folders.js";
 
 /** The run that a set of worktrees belongs to. */
 export interface Owner {
@@ -72,7 +73,7 @@ export class Location {
     const { folder, inode } = this;
     const { root } = this.owner;
     await writeJson(this.file, { folder, root, inode } satisfies Recorded);
-    await makePrivateFolder(folder);
+    makePrivateFolder(folder);
     // Anchored, or ripgrep would apply it to the files inside the worktrees too.
     await writeFile(join(dirname(folder), ".gitignore"), "/*\n");
   }

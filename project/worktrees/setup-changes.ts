@@ -1,7 +1,6 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import type { Git } from "../workspace/git.js";
-import { type Difference, differences, type Entry, isAbsent, withTemporaryFolder } from "./trees.js";
+import { mergeFile } from "../workspace/merge-file.js";
+import { type Difference, differences, type Entry, isAbsent } from "./trees.js";
 
 /** The worktree's files and commit when its setup began. */
 export interface SetupStart {
@@ -24,20 +23,12 @@ function isSame(one: Entry | undefined, other: Entry): boolean {
 
 /** The file with the task's edit and without setup's, if they are to different lines of a text. */
 async function withTaskEditOnly(git: Git, { before, after }: Difference, now: Entry): Promise<Entry | undefined> {
-  const versions = [now, after, before];
-  if (!versions.every(({ mode }) => mode.startsWith("100"))) return undefined;
-  const mode = now.mode === after.mode ? before.mode : now.mode;
-  return withTemporaryFolder(async (folder) => {
-    const files = versions.map((_, at) => join(folder, String(at)));
-    for (const [at, { id }] of versions.entries()) {
-      const text = await git.run("cat-file", "blob", id).catch(() => undefined);
-      // Bytes that are not UTF-8 would not come back as they were.
-      if (text === undefined || text.includes("\uFFFD")) return undefined;
-      await writeFile(join(folder, String(at)), text);
-    }
-    if ((await git.try("merge-file", "--quiet", ...files)) === undefined) return undefined;
-    return { mode, id: (await git.run("hash-object", "-w", "--no-filters", join(folder, "0"))).trimEnd() };
-  });
+  if (![now, after, before].every(({ mode }) => mode.startsWith("100"))) return undefined;
+  const load = ({ id }: Entry): Promise<Buffer> => git.bytes(["cat-file", "blob", id]);
+  const merged = await mergeFile({ current: await load(now), from: await load(after), to: await load(before) });
+  if (!merged) return undefined;
+  const id = await git.bytes(["hash-object", "-w", "--no-filters", "--stdin"], merged);
+  return { mode: now.mode === after.mode ? before.mode : now.mode, id: id.toString().trimEnd() };
 }
 
 /** Takes setup's changes out of a private index. Gives the files in which a task's edit cannot be told from them. */

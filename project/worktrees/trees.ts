@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { copyFile, mkdtemp, rm, stat, utimes } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { copyFile, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
+import { withTemporaryFolder } from "../system/folders.js";
 import type { Git } from "../workspace/git.js";
 
 /** A file in a git tree. One that is absent has the mode 000000. */
@@ -22,11 +22,6 @@ const AUTHOR = ["-c", "user.name=stepflow", "-c", "user.email=stepflow@localhost
 
 export function isAbsent({ mode }: Entry): boolean {
   return mode === "000000";
-}
-
-export async function withTemporaryFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), "stepflow-"));
-  return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
 }
 
 /**

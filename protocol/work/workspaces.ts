@@ -27,11 +27,6 @@ function homeOf(call: Call): string | undefined {
   return call.worktree === undefined ? "" : worktreeKey(call.worktree);
 }
 
-export function workspaceChangedBy(call: Call): string | undefined {
-  if (call.kind !== "worktree") return homeOf(call);
-  return call.action === "create" ? worktreeKey(call.worktree) : INTEGRATION;
-}
-
 /** The keys of the worktrees whose path or branch a prompt or a command names. */
 export function workspacesNamedBy(call: { kind: string }): string[] {
   if (call.kind !== "job" && call.kind !== "agent") return [];

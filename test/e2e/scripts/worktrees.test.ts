@@ -150,7 +150,7 @@ test("a job that names the integration branch, or works in a worktree by its pat
   expect(await project.resume()).toMatchObject({
     code: 0,
     value: [true, true, false],
-    stderr: expect.stringContaining("so those run again"),
+    stderr: expect.stringContaining("runs again, because a call before it has changed"),
   });
   expect(readFileSync(join(project.home, "launches"), "utf8")).toBe("\n");
 });
