@@ -82,6 +82,7 @@ class Service {
     // The model calls that a paused run has in flight are paid for, so they are seen to their end.
     await this.attempts.close(exit.kind === "closed" ? "drain" : "interrupt");
     if (exit.kind === "interrupted") {
+      await this.writer.saveWorktrees();
       await noteInterruption(this.writer, exit.reason);
       return;
     }

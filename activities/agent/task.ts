@@ -99,7 +99,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     const error = `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`;
     throw new Suspension({ reason: "unusable", error });
   }
-  await prepareWorkspace(run, workspace);
+  await prepareWorkspace(context);
   await takeFollowUp(context);
   await reopen(transcript);
   const rules = {

@@ -68,7 +68,7 @@ async function conclude(
 }
 
 export async function runJob(context: Context): Promise<Conclusion> {
-  const { run, task, transcript, workspace } = context;
+  const { run, task, transcript } = context;
   const { command } = task.call;
   const launch = (): Promise<void> =>
     transcript.add({ kind: "launch", pass: run.writer.pass, command, basis: basisOf(context) });
@@ -80,7 +80,7 @@ export async function runJob(context: Context): Promise<Conclusion> {
     const output = `[rehearsed output of: ${headline(command, 60)}]`;
     return completedWith({ ok: true, exitCode: 0, output, logPath: null } satisfies JobResult);
   }
-  await prepareWorkspace(run, workspace);
+  await prepareWorkspace(context);
   try {
     for (let launches = 1; ; launches++) {
       const job = run.folder.job(task.id, transcript.openedAt);

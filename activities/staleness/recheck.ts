@@ -90,7 +90,7 @@ export async function recheck(context: TaskContext): Promise<"start over" | "go 
   const [byRun, byOthers] = [changedByRun(context), changedByOthers(context)];
   if (byRun.length + byOthers.length === 0) return "go on";
   // A worktree that cannot be made shows as files that differ, and fails the task when it goes on.
-  if (canRewind(context)) await prepareWorkspace(run, workspace).catch(() => undefined);
+  if (canRewind(context)) await prepareWorkspace(context).catch(() => undefined);
   const root = changes.rootOf(keyOf(workspace));
   const causes = { root, byRun, byOthers: byOthers.map((path) => join(root, path)) };
   const doubt = canRewind(context) ? await firstDoubt(context, causes) : { paths: byRun };

@@ -9,7 +9,7 @@ import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import { workspacesNamedBy, worktreeKey } from "../../protocol/work/workspaces.js";
 import type { RunContext } from "../run-context.js";
-import type { Oversight } from "./oversight.js";
+import type { TaskContext } from "./task.js";
 import { checkNothingLost, prepareWorktree } from "./worktree-recovery.js";
 
 /** Where a task works. */
@@ -72,11 +72,8 @@ async function warnOfUncommittedFiles({ folder, writer }: RunContext): Promise<v
   await writer.emit("uncommitted", { type: "warning", text });
 }
 
-/**
- * Makes the worktrees and branches that the task needs, if they are not there. With `oversight`, a pause need not wait
- * for a setup command that is run again.
- */
-export async function prepareWorkspace(run: RunContext, workspace: Workspace, oversight?: Oversight): Promise<void> {
+/** Makes the worktrees and branches that the task needs, if they are not there. */
+export async function prepareWorkspace({ run, workspace, oversight }: TaskContext): Promise<void> {
   const { worktrees } = run;
   const { cwd, worktree, keys, branches, command = "", isSetup } = workspace;
   if (run.rehearsal || !(worktree !== undefined || worktrees.exist)) return;

@@ -13,13 +13,6 @@ import { runToEnd, surroundings } from "../jobs/launch.js";
 import type { RunContext } from "../run-context.js";
 import type { Oversight } from "./oversight.js";
 
-const UNSUPERVISED: Oversight = {
-  signal: new AbortController().signal,
-  allowance: {},
-  progress: () => undefined,
-  checkpoint: () => undefined,
-};
-
 /** stepflow's own tools that edit files. Commands are known by their job folders. */
 const EDITS = /^(write_file|edit_file)$/;
 
@@ -47,7 +40,7 @@ async function runSetupAgain(run: RunContext, key: string, command: string, over
 export async function prepareWorktree(
   run: RunContext,
   key: string,
-  { command, oversight = UNSUPERVISED }: { command: string; oversight?: Oversight },
+  { command, oversight }: { command: string; oversight: Oversight },
 ): Promise<void> {
   const prepare = (): Promise<string | undefined> => run.worktrees.prepare(key, command);
   if ((await prepare()) === undefined) return;

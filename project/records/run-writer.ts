@@ -143,6 +143,13 @@ export class RunWriter {
     progress.stale = calls;
   }
 
+  /** Puts the work of unfinished tasks into the records, so that the run can go on elsewhere. */
+  saveWorktrees(): Promise<void> {
+    return this.folder
+      .worktrees()
+      .saveAll((error) => this.warn(`A worktree's changes are not saved: ${messageOf(error)}`));
+  }
+
   /** Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. The first ending stands. */
   async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<RunStatus> {
     const { folder } = this;
@@ -151,6 +158,7 @@ export class RunWriter {
     if (manifest.ended) return manifest.ended.status;
     if (ending.kind === "paused") {
       const { reason, flags } = paused ?? ending;
+      await this.saveWorktrees();
       await this.emit(`paused/${manifest.revision}`, { type: "run.paused", reason });
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
       return "paused";

@@ -82,7 +82,8 @@ export class Backup {
     if (last?.tree === tree && last.head === head && last.tip === tip) return {};
     if (!last && isCommitted && head === runBase && tip === runBase) return { snapshot: { ...contents, commit: head } };
     await this.load();
-    const commit = await commitTree(git, tree, [last?.commit ?? base, head, tip, base], "Snapshot of a worktree");
+    // The message keeps it from being the same commit as another worktree's snapshot, which would leave nothing to bundle.
+    const commit = await commitTree(git, tree, [last?.commit ?? base, head, tip, base], `Snapshot for ${ref}`);
     await git.run("update-ref", ref, commit);
     const known = [runBase, last?.commit, buildsOn?.read()?.snapshot?.commit].flatMap((id) => (id ? `^${id}` : []));
     const path = this.bundlePath(bundles + 1);

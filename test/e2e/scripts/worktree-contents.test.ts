@@ -190,8 +190,9 @@ test("a base is resolved once, and only the integration branch is followed, in a
   await trees.create("next", { from: "integration", pass: 1 });
   await repo.job("next", "cp one own; echo next > file");
   await mergeFrom("two", "touch two");
-  expect(await trees.create("next", { from: "integration", pass: 1 })).toBe(false);
-  expect(await trees.create("next", { from: "integration", pass: 2 })).toBe(true);
+  await trees.create("next", { from: "integration", pass: 1 });
+  expect(repo.in("next", "echo *")).toBe("file one own");
+  await trees.create("next", { from: "integration", pass: 2 });
   expect([repo.in("next", "echo *"), filesIn(await trees.diff("next"))]).toEqual(["file one own two", ["file", "own"]]);
   await mergeFrom("three", "echo three > file");
   await expect(trees.create("next", { from: "integration", pass: 3 })).rejects.toThrow("conflict in file");

@@ -53,6 +53,27 @@ test("a run goes on in a fresh clone from its folder alone, with its setup, its 
   expect(project.model.turns).toHaveLength(6);
 });
 
+test("a pause saves an unfinished agent's edits, so they come back with a removed worktree", async () => {
+  const hold = holding(
+    ({ step }) => step === 1,
+    (turn) => (turn.step === 1 ? call("list_directory", {}) : writer(turn)),
+  );
+  const { project, pathOf } = await repository(hold.respond);
+  await project.run(
+    `const tree = await worktree("t"); return (await agent("b.txt", { worktree: tree })) && tree.merge();`,
+    "--detach",
+  );
+  await expect.poll(() => hold.held.length).toBe(1);
+  const pausing = project.cli("pause", "last");
+  await expect.poll(() => project.events().some(({ type }) => type === "run.paused")).toBe(true);
+  hold.open();
+  await pausing;
+  await expect.poll(() => project.model.turns.length).toBe(2);
+  project.git("worktree", "remove", "--force", pathOf("t"));
+  expect(project.git("show", `${(await project.resume()).value.branch}:b.txt`)).toBe("new");
+  expect(project.model.turns).toHaveLength(3);
+});
+
 test("an agent whose unsaved edit goes with its worktree never passes for finished", async () => {
   const hold = holding(({ step }) => step === 1, writer);
   const { project, pathOf } = await repository(hold.respond);
