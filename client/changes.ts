@@ -26,19 +26,26 @@ interface Scope {
   folders: [RunFolder, ...RunFolder[]];
   turn?: string;
   isAtWork: boolean;
+  /** It began in record format 1. */
+  hasUnrecordedStart: boolean;
 }
 
 const LEAVING_MS = 10_000;
 const AT_WORK = ["running", "waiting"];
+const UNRECORDED = "It began in a version of stepflow that kept no record of changes";
 
 function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
   const folder = findRun(cwd, run, EITHER);
   const { runId } = folder;
-  if (folder.manifest().format === 1)
-    throw new UsageError(`${runId} is from a version of stepflow that kept no record of changes. Use \`git diff\`.`);
+  const { format, raisedAt } = folder.manifest();
+  if (format === 1) throw new UsageError(`${UNRECORDED}. Use \`git diff\`.`);
   if (!folder.isSession) {
     if (number !== undefined) throw new UsageError(`--turn is for a session, and ${runId} is a run.`);
-    return { folders: [folder], isAtWork: AT_WORK.includes(readReport(folder).status) };
+    return {
+      folders: [folder],
+      isAtWork: AT_WORK.includes(readReport(folder).status),
+      hasUnrecordedStart: raisedAt !== undefined,
+    };
   }
   const turns = readTurns(folder);
   const turn = turns[(number ?? turns.length) - 1];
@@ -48,6 +55,9 @@ function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
     folders: [folder, ...runs.map((id) => folder.runBeside(id))],
     turn: turn.id,
     isAtWork: AT_WORK.includes(status),
+    hasUnrecordedStart:
+      raisedAt !== undefined &&
+      folder.events().entries.some((event) => event.type === "request" && event.key === turn.id && event.at < raisedAt),
   };
 }
 
@@ -81,7 +91,9 @@ export async function readDiff(cwd: string, subject: Subject, task?: string): Pr
   const { patch, omitted } = await patchOf(sourceOf(scope, selection.workspace ?? CHECKOUT), changes);
   const branches = task === undefined && !folder.isSession ? readReport(folder).branches : [];
   const notes = [
-    changes.length === 0 && `It has changed no file${task === undefined ? " in the checkout" : ""}.`,
+    scope.hasUnrecordedStart
+      ? `${UNRECORDED}, so this is only what it has changed since. Use \`git diff\`.`
+      : changes.length === 0 && `It has changed no file${task === undefined ? " in the checkout" : ""}.`,
     omitted.length > 0 && `Left out, since their contents are too large to keep or gone from git: ${someOf(omitted)}`,
     changes.some(({ path }) => path === ANY_FILE) &&
       "Its commands' changes are left out: there were too many files to compare.",
@@ -130,6 +142,7 @@ async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
 export async function undoChanges(cwd: string, subject: Subject): Promise<Undoing> {
   const scope = scopeOf(cwd, subject);
   const [{ runId }] = scope.folders;
+  if (scope.hasUnrecordedStart) throw new UsageError(`${UNRECORDED}, so nothing was undone. Use \`git diff\`.`);
   if (scope.isAtWork || scope.folders.some((one) => readDetails(cwd, one.runId).runningCommands > 0))
     throw new UsageError(`${runId} is still at work. Let it end, or stop it: stepflow stop ${runId}`);
   const locked: RunFolder[] = [];

@@ -116,7 +116,8 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
     if (!folder.isSession) warnings.push(...(await restoreEdits(folder)));
   });
   const { format, onStale, rehearsal } = folder.manifest();
-  if (format < RECORD_FORMAT) await writeJson(folder.file("manifest"), { ...folder.manifest(), format: RECORD_FORMAT });
+  if (format < RECORD_FORMAT)
+    await writeJson(folder.file("manifest"), { ...folder.manifest(), format: RECORD_FORMAT, raisedAt: Date.now() });
   if (events.length === 0 || rehearsal) return;
   const before = changes.read().position;
   await changes.catchUp({ pausedAt: pausedAt(events), onlyOpen: folder.isSession });

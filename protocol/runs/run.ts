@@ -18,6 +18,8 @@ export const RECORD_FORMAT = 2;
 export interface RunManifest {
   /** An older one is raised when the run goes on. */
   format: number;
+  /** When it was raised from format 1, in milliseconds since 1970. What it changed before that is not on record. */
+  raisedAt?: number;
   runId: string;
   name: string;
   /** The session whose main agent started the run. */

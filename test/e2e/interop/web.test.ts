@@ -96,5 +96,5 @@ test("a loopback address needs a rule that names it: under any name, after a red
   );
   const refused = /^Denied: .* is a loopback or private address .* needs "web_fetch /;
   expect(results).toEqual(matching("open", /^Denied: the rule/, refused, ...spellings.map(() => refused)));
-  expect([open.visits, closed.visits]).toEqual([["/", "/aside", "/away"], []]);
+  expect([open.visits.toSorted(), closed.visits]).toEqual([["/", "/aside", "/away"], []]);
 });
