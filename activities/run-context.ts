@@ -19,6 +19,8 @@ export interface RunContext {
   relocate?: Relocate;
   /** The one look at whether the user's checkout has changes that the worktrees lack. */
   checkoutCheck?: Promise<void>;
+  /** Those that the worker listed as stale when it took the run up. It is read when it is first needed. */
+  staleTasks?: Set<string>;
 }
 
 export function openRunContext(writer: TaskRecords): RunContext {

@@ -12,14 +12,14 @@ import type { Attempts } from "./tasks/attempts.js";
 import { basisOf, keyOf, recordCall } from "./tasks/changes.js";
 import { type Conclusion, runTask, type TaskContext } from "./tasks/task.js";
 
-/** A merge changes the integration branch, and making a worktree again may bring it up to date with that. */
+/** A merge changes the integration branch, and making a worktree again may bring it up to date with its base. */
 async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
   const { action, worktree } = task.call;
   const step = (): Promise<Outcome> => runWorktreeStep(run, task);
   const key = keyOf({ worktree });
   const isUpdate = action === "create" && task.unseen !== undefined;
   const changed = action === "merge" ? INTEGRATION : isUpdate ? key : undefined;
-  const outcome = await (changed === undefined || run.rehearsal ? step() : recordCall({ run, task }, changed, step));
+  const outcome = await (changed === undefined || run.rehearsal ? step() : recordCall({ run, task }, [changed], step));
   const basis = basisOf({ run, task, workspace: { worktree } });
   // Making a worktree says nothing about its files.
   return { ...outcome, basis: basis && action === "create" ? { ...basis, workspaces: [] } : basis };

@@ -11,7 +11,7 @@ import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
 import { pausedAt } from "../protocol/runs/events.js";
 import { plural, someOf } from "../protocol/text.js";
-import { ANY_FILE, CHECKOUT, callOf, changedPaths, type StaleCall } from "../protocol/work/changes.js";
+import { ANY_FILE, CHECKOUT, callOf, changedPaths, combine, type StaleCall } from "../protocol/work/changes.js";
 import { findTask, readDetails } from "./inspect.js";
 import { readTurnReport, readTurns } from "./sessions/turn-report.js";
 
@@ -84,7 +84,8 @@ export async function readDiff(cwd: string, subject: Subject, task?: string): Pr
   const selection: Selection = { turn: scope.turn };
   if (task !== undefined) {
     selection.task = findTask(folder, task).id;
-    selection.workspace = folder.changes.read().wrote.get(callOf(selection.task))?.workspace;
+    const wrote = Object.entries(folder.changes.read().wrote.get(callOf(selection.task)) ?? {});
+    selection.workspace = wrote.sort(([, a], [, b]) => b - a)[0]?.[0];
     if (subject.turn === undefined) selection.turn = undefined;
   }
   const changes = changesBy(scope.folders, selection);
@@ -131,6 +132,13 @@ async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
   if (plan.notKept.length > 0)
     throw new UsageError(
       `What ${someOf(plan.notKept)} held before was too large to keep, or is gone from git. Nothing was undone.`,
+    );
+  const older = [...combine(changes)].flatMap(([path, [first]]) =>
+    first?.isOlder && plan.writes.get(path) === null ? path : [],
+  );
+  if (older.length > 0)
+    throw new UsageError(
+      `Nothing was undone, because that would delete ${someOf(older)}. A command moved each from where git did not see it, or stopped git from ignoring it. Move each out of the way, and try again.`,
     );
   if (plan.overlaps.length > 0) return { undone: [], conflicts: plan.overlaps.sort() };
   for (const folder of locked) if (!folder.isSession && plan.writes.size > 0) await markUndone(folder);

@@ -13,7 +13,11 @@ export function packageInfo(): Record<"name" | "version" | "description", string
 
 /** Where the engine's state and the trust list live. */
 export function stepflowHome(...parts: string[]): string {
-  return resolve(process.env["STEPFLOW_HOME"] || join(homedir(), ".stepcode", "stepflow"), ...parts);
+  return resolve(process.env["STEPFLOW_HOME"] || defaultHome(), ...parts);
+}
+
+export function defaultHome(): string {
+  return join(homedir(), ".stepcode", "stepflow");
 }
 
 /** `cwd` and the folders above it up to the repository's root. Outside a repository, `cwd` alone. */

@@ -1,6 +1,6 @@
 import type { Agent, Driver } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
-import { keyOf, recordCall } from "../tasks/changes.js";
+import { keyOf, keysOf, recordCall } from "../tasks/changes.js";
 import { Suspension } from "../tasks/oversight.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import { INTERRUPTED, isCutShort, promptFor } from "./briefing.js";
@@ -72,7 +72,7 @@ export class CliDriver implements Driver {
   /** A CLI does not say when it writes, so all that changes in its turn is put down to it, unless its role only reads. */
   private async recordChanges<T>(work: () => Promise<T>): Promise<T> {
     const { run, role, workspace } = this.agent;
-    if (role.tools.some((tool) => WRITING_TOOLS.includes(tool))) return recordCall(this.agent, keyOf(workspace), work);
+    if (role.tools.some((tool) => WRITING_TOOLS.includes(tool))) return recordCall(this.agent, keysOf(workspace), work);
     await run.folder.changes.observe(keyOf(workspace));
     return work();
   }

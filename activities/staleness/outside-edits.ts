@@ -3,11 +3,12 @@ import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { ForeignChanges } from "../../project/changes/foreign.js";
 import type { ChangeHistory } from "../../project/changes/history.js";
+import { isTakenOut } from "../../project/changes/reapply.js";
 import { callsOf, type MadeCall, tailOf } from "../../project/records/tail.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import type { JobResult } from "../../protocol/work/calls.js";
-import { ANY_FILE, callOf } from "../../protocol/work/changes.js";
+import { ANY_FILE, CHECKOUT, callOf } from "../../protocol/work/changes.js";
 import { isOpening, stepsOf, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
 import type { RunContext } from "../run-context.js";
 import { ReadRepeater, type Step, toolSteps } from "./reads.js";
@@ -18,7 +19,7 @@ export interface Finding {
   call: MadeCall;
   /** Relative to the root of its workspace. */
   files: string[];
-  /** Doing it again has no effect that was had before, or the script has said that this is safe. */
+  /** It has no side effects, it has failed, or it has `rerun: true`. */
   isSafeToRedo: boolean;
 }
 
@@ -41,7 +42,7 @@ class Check {
   private readonly foreign: ForeignChanges;
   private readonly reads: ReadRepeater;
   /** A call that was stale stays in the tail, since the run has not acted on a true result of it. */
-  private readonly listed: Set<string>;
+  private readonly listed: Map<string, string[]>;
   /** The calls that have, by themselves, edited a file or changed a tracked one. */
   private readonly writers = new Set<string>();
 
@@ -51,7 +52,7 @@ class Check {
     this.history = run.folder.changes.read();
     this.foreign = new ForeignChanges(run.folder.changes, new Set(calls.map(({ id }) => id)));
     this.reads = new ReadRepeater(run);
-    this.listed = new Set(RunProgress.of(events).stale.map(({ task }) => task));
+    this.listed = new Map(RunProgress.of(events).stale.map(({ task, files }) => [task, files]));
     for (const { by, files, isEdit } of this.history.sets) {
       const [author] = by;
       if (author && by.length === 1 && (isEdit || files.some(({ isTracked }) => isTracked)))
@@ -61,18 +62,50 @@ class Check {
 
   async judge(call: MadeCall, tail: string[]): Promise<Finding[]> {
     const [home = ""] = call.basis.workspaces;
-    const isListed = this.listed.has(call.id);
-    const workspaces = isListed ? call.basis.workspaces : tail;
+    const listed = this.listed.get(call.id);
+    const { workspaces } = call.basis;
     const root = this.foreign.rootOf(home);
-    if (workspaces.length === 0 || !existsSync(root)) return [];
-    const verdict =
-      call.kind === "agent" ? await this.judgeAgent(call, home, isListed) : this.judgeJob(call, workspaces, isListed);
+    // A worktree that is gone cannot show that a stale result is true again.
+    if (!existsSync(root)) return listed ? [{ call, files: listed, isSafeToRedo: false }] : [];
+    const checked = await this.judgeInTail(call, listed ? workspaces : tail, listed !== undefined);
+    const verdict = checked?.paths.length ? checked : this.judgeInHistory(call);
     const shown = (path: string): string => {
       const owner = workspaces.map((one) => this.foreign.rootOf(one)).find((one) => `${path}/`.startsWith(`${one}/`));
       return relative(call.kind === "agent" ? root : (owner ?? root), path) || ANY_FILE;
     };
-    const files = [...new Set(verdict?.paths.map(shown))].sort();
-    return verdict && files.length > 0 ? [{ call, files, isSafeToRedo: verdict.isSafeToRedo }] : [];
+    const { missed } = call.basis;
+    const fromRun = missed && missed.position > this.history.acceptedAt(call.id) ? missed.files : [];
+    const files = [...new Set([...(verdict?.paths.map(shown) ?? []), ...fromRun])].sort();
+    return files.length > 0
+      ? [{ call, files, isSafeToRedo: fromRun.length === 0 && verdict?.isSafeToRedo === true }]
+      : [];
+  }
+
+  private async judgeInTail(call: MadeCall, workspaces: string[], isListed: boolean): Promise<Verdict | undefined> {
+    const [home = ""] = call.basis.workspaces;
+    if (workspaces.length === 0) return undefined;
+    return call.kind === "agent" ? this.judgeAgent(call, home, isListed) : this.judgeJob(call, workspaces, isListed);
+  }
+
+  /**
+   * History stands through any edit but one that takes the run's work back. That leaves nothing of a job's pass, nor of
+   * an agent's work in a worktree, which would be merged as empty.
+   */
+  private judgeInHistory(call: MadeCall): Verdict | undefined {
+    const { id, kind, basis, outcome } = call;
+    const { foreign, history } = this;
+    const gone = basis.workspaces.filter((workspace) => foreign.takenBack(workspace).length > 0);
+    if (gone.length === 0 || outcome?.kind !== "completed") return undefined;
+    const from = Math.max(basis.seen, history.acceptedAt(id));
+    const paths = gone.flatMap((workspace) => {
+      const changed = new Set(foreign.since(from, workspace, id));
+      const mattersTo = (path: string): boolean =>
+        kind === "job"
+          ? this.exitCodeOf(call) === 0 && foreign.isWrittenByAnotherCall(path, id)
+          : kind === "agent" && workspace !== CHECKOUT && foreign.isWrittenBy(path, id);
+      return foreign.takenBack(workspace).filter((path) => changed.has(path) && mattersTo(path));
+    });
+    return { paths, isSafeToRedo: basis.rerun === true };
   }
 
   /** A worktree's diff or merge counts as a job that is safe to launch again. */
@@ -83,8 +116,8 @@ class Check {
       return undefined;
     const isSafeToRedo = kind !== "job" || hasFailed || basis.rerun === true;
     const began = kind === "job" ? this.history.began.get(id) : basis.seen;
-    const from = Math.max(began ?? Infinity, this.history.accepted.get(id) ?? 0);
-    const changed = workspaces.flatMap((workspace) => this.foreign.since(from, workspace));
+    const from = Math.max(began ?? Infinity, this.history.acceptedAt(id));
+    const changed = workspaces.flatMap((workspace) => this.foreign.since(from, workspace, id));
     if (isSafeToRedo && kind === "job" && !this.isAtEnd) return { paths: changed, isSafeToRedo };
     // A job that left files of its own, such as a test report, is the run's last write, but still speaks of the others'.
     const isNarrow = !isSafeToRedo && outcome && !isListed && this.history.wrote.has(id);
@@ -118,6 +151,10 @@ class Check {
       if (isCli) paths.push(...this.namedByCli(conversation, start.basis.seen, { id, home }));
       for (const step of steps) paths.push(...(await this.changedUnder(step, cwd, { id, home, isListed })));
     }
+    if (isListed && !isSafeToRedo) {
+      const changed = this.foreign.since(Math.max(call.basis.seen, this.history.acceptedAt(id)), home, id);
+      paths.push(...changed.filter((path) => this.foreign.isWrittenBy(path, id)));
+    }
     return { paths: isSafeToRedo ? paths : paths.filter((path) => this.foreign.isProjectFile(path)), isSafeToRedo };
   }
 
@@ -128,7 +165,7 @@ class Check {
     { id, home }: { id: string; home: string },
   ): string[] {
     const calls = conversation.flatMap((entry) => (entry.kind === "reply" ? toolCallsOf(entry) : []));
-    const changed = this.foreign.since(Math.max(seen, this.history.accepted.get(id) ?? 0), home);
+    const changed = this.foreign.since(Math.max(seen, this.history.acceptedAt(id)), home, id);
     return changed.filter((path) =>
       calls.some(({ input }) => input.includes(relative(this.foreign.rootOf(home), path))),
     );
@@ -140,13 +177,13 @@ class Check {
     { id, home, isListed }: { id: string; home: string; isListed: boolean },
   ): Promise<string[]> {
     const { foreign } = this;
-    const { kind, seen, change } = step.effect;
-    const accepted = this.history.accepted.get(id) ?? 0;
+    const { kind, seen, change, workspace = home } = step.effect;
+    const accepted = this.history.acceptedAt(id);
     const from = Math.max(seen, accepted);
     if (change) {
-      const path = join(foreign.rootOf(home), change.path);
-      const isTakenOut = this.history.of(home).files.get(change.path) === change.before;
-      return isTakenOut && foreign.isChangedByOthers(path, from, home) ? [path] : [];
+      const path = join(foreign.rootOf(workspace), change.path);
+      if (!foreign.isChangedByOthers(path, from, workspace)) return [];
+      return (await isTakenOut(this.run.folder.changes.sourceOf(workspace), change)) ? [path] : [];
     }
     // Where commands have run, a difference that is not on record is in a file that git ignores, and may be their doing.
     const needsRecord = (this.isAtEnd && !isListed) || accepted > seen || foreign.isCompleteSince(seen, home);

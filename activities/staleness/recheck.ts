@@ -1,9 +1,11 @@
 // What a task that has worked before does when files have changed under it.
 import { join, relative } from "node:path";
+import { isTakenOut } from "../../project/changes/reapply.js";
 import { killJobs } from "../../project/jobs.js";
 import { isInside } from "../../project/paths.js";
+import { readProgress } from "../../project/records/report.js";
 import { someOf } from "../../protocol/text.js";
-import { ANY_FILE, callOf, combine } from "../../protocol/work/changes.js";
+import { ANY_FILE, type Basis, type ChangeSet, callOf } from "../../protocol/work/changes.js";
 import { isOpening, seenBy, type TranscriptEntry } from "../../protocol/work/transcript.js";
 import { basisOf, keyOf } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/task.js";
@@ -15,15 +17,15 @@ import { rewind } from "./rewind.js";
 function changedByRun(context: TaskContext): string[] {
   const { run, task, transcript } = context;
   const { changes } = run.folder;
-  const unseen = new Set(task.unseen);
-  const sets = changes
-    .read()
-    .since(seenBy(transcript.entries))
-    .filter(({ by }) => by.some((author) => unseen.has(callOf(author.task))));
-  return (basisOf(context)?.workspaces ?? []).flatMap((workspace) => {
-    const files = combine(sets.flatMap((set) => (set.workspace === workspace ? set.files : [])));
-    return [...files.keys()].map((path) => join(changes.rootOf(workspace), path));
-  });
+  const history = changes.read();
+  const accepted = history.accepted.get(task.id);
+  const excused = accepted?.pass === run.writer.pass ? accepted.redone : [];
+  const unseen = new Set(task.unseen?.filter((id) => !excused.includes(id)));
+  const from = Math.max(seenBy(transcript.entries), accepted?.position ?? 0);
+  const isUnseen = ({ by }: ChangeSet): boolean => by.some((author) => unseen.has(callOf(author.task)));
+  return (basisOf(context)?.workspaces ?? []).flatMap((workspace) =>
+    history.changedSince(from, workspace, task.id, isUnseen).map((path) => join(changes.rootOf(workspace), path)),
+  );
 }
 
 /** The files that someone else has changed, unless the task has dealt with them. */
@@ -52,10 +54,8 @@ async function objections(context: TaskContext, step: Step, causes: Causes, read
   const path = join(root, target);
   if (isByRun(path)) return [path];
   // What a person has made of the agent's edit stands, unless they have taken it out.
-  return byOthers.includes(path) &&
-    (!change || (await context.run.folder.changes.contents.capture(path)) === change.before)
-    ? [path]
-    : [];
+  const source = context.run.folder.changes.sourceOf(step.effect.workspace ?? keyOf(context.workspace));
+  return byOthers.includes(path) && (!change || (await isTakenOut(source, change))) ? [path] : [];
 }
 
 /** The first reply that may not hold, and the files that are the cause. */
@@ -82,13 +82,21 @@ function canRewind({ transcript: { conversation } }: TaskContext): boolean {
   return opening?.kind === "start" && opening.basis !== undefined && !conversation.some(({ kind }) => kind === "turn");
 }
 
+type Verdict = { kind: "go on" | "start over" } | { kind: "stays stale"; missed: Basis["missed"] };
+
 /** Takes an agent back to its first step that the changed files bear on, if there is one. It is safe to repeat. */
-export async function recheck(context: TaskContext): Promise<"start over" | "go on"> {
+export async function recheck(context: TaskContext): Promise<Verdict> {
   const { run, task, transcript, workspace } = context;
   const { changes } = run.folder;
   const seen = changes.read().position;
   const [byRun, byOthers] = [changedByRun(context), changedByOthers(context)];
-  if (byRun.length + byOthers.length === 0) return "go on";
+  if (byRun.length + byOthers.length === 0) return { kind: "go on" };
+  // The calls before it may have been redone for the very edit that made it stale, which is no reason to repeat its effects.
+  run.staleTasks ??= new Set(readProgress(run.folder).stale.map((stale) => stale.task));
+  if (run.staleTasks.has(task.id)) {
+    const files = byRun.map((path) => relative(changes.rootOf(keyOf(workspace)), path) || ANY_FILE);
+    return { kind: "stays stale", missed: { files, position: seen } };
+  }
   // A worktree that cannot be made shows as files that differ, and fails the task when it goes on.
   if (canRewind(context)) await prepareWorkspace(context).catch(() => undefined);
   const root = changes.rootOf(keyOf(workspace));
@@ -99,11 +107,11 @@ export async function recheck(context: TaskContext): Promise<"start over" | "go 
     const what = files.includes(ANY_FILE) || files.some((file) => file.startsWith("..")) ? "files" : someOf(files);
     await run.writer.warn(`"${task.options.label}" runs again, because a call before it has changed ${what}.`);
   }
-  if (doubt && !("reply" in doubt)) return "start over";
+  if (doubt && !("reply" in doubt)) return { kind: "start over" };
   if (doubt) {
     await killJobs(run.folder.jobs(task.id));
     await rewind(context, doubt.reply, files);
   }
   await transcript.add({ kind: "checked", pass: run.writer.pass, seen });
-  return "go on";
+  return { kind: "go on" };
 }

@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { planChanges, reversed } from "../../project/changes/reapply.js";
-import { combine } from "../../protocol/work/changes.js";
 import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { authorOf, keyOf } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/task.js";
@@ -13,28 +12,33 @@ import { toolSteps } from "./reads.js";
 export async function rewind(context: TaskContext, reply: TranscriptEntry, files: string[]): Promise<void> {
   const { run, transcript } = context;
   const { changes } = run.folder;
-  const workspace = keyOf(context.workspace);
-  const source = { root: changes.rootOf(workspace), stores: [changes.contents] };
   const { conversation } = transcript;
-  const edits = toolSteps(conversation.slice(conversation.indexOf(reply))).flatMap(({ call, effect }) =>
-    effect.change ? [{ ...effect.change, seen: effect.seen, isWhole: call.name === "write_file" }] : [],
-  );
+  const edits = toolSteps(conversation.slice(conversation.indexOf(reply))).flatMap(({ call, effect }) => {
+    const { change, target = "", workspace = keyOf(context.workspace), seen } = effect;
+    return change ? [{ change, target, workspace, seen, isWhole: call.name === "write_file" }] : [];
+  });
   const [remaining, unread]: [string[], string[]] = [[], []];
-  for (const path of combine(edits).keys()) {
-    const own = edits.filter((edit) => edit.path === path);
+  for (const target of new Set(edits.map((edit) => edit.target))) {
+    const own = edits.filter((edit) => edit.target === target);
+    const [first] = own;
+    const undoing = reversed(own.map(({ change }) => change));
+    if (!first || undoing.length === 0) continue;
+    const { workspace, seen, isWhole } = first;
+    const { path, before } = first.change;
+    const source = changes.sourceOf(workspace);
     await changes.edit({ workspace, path, by: authorOf(context) }, async () => {
-      const { writes, overlaps, notKept } = await planChanges(source, reversed(own));
-      if (overlaps.length + notKept.length > 0 && !own[0]?.isWhole) remaining.push(path);
+      const { writes, overlaps, notKept } = await planChanges(source, undoing);
+      if (overlaps.length + notKept.length > 0 && !isWhole) remaining.push(target);
       return writes.get(path);
     });
-    const isRestored = (await changes.contents.capture(join(source.root, path))) === own[0]?.before;
+    const isRestored = (await changes.contents.capture(join(source.root, path))) === before;
     const isByHand = changes
       .read()
-      .since(own[0]?.seen ?? 0)
+      .since(seen)
       .some(
         (set) => set.workspace === workspace && set.by.length === 0 && set.files.some((file) => file.path === path),
       );
-    if (isByHand && !isRestored) unread.push(path);
+    if (isByHand && !isRestored) unread.push(target);
   }
   await transcript.add({ kind: "rewind", to: transcript.entries.indexOf(reply), files, remaining, unread });
 }

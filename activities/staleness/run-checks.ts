@@ -1,4 +1,5 @@
 // The two moments at which a run's results are compared with the files: when a worker takes it up, and at its end.
+import { join } from "node:path";
 import { carryOut, planChanges } from "../../project/changes/reapply.js";
 import { restartScript } from "../../project/control/revise.js";
 import { changesBy } from "../../project/records/changes.js";
@@ -13,11 +14,27 @@ import { RunProgress } from "../../protocol/runs/progress.js";
 import { RECORD_FORMAT } from "../../protocol/runs/run.js";
 import { plural, someOf } from "../../protocol/text.js";
 import { isFinal } from "../../protocol/work/calls.js";
-import { ANY_FILE, CHECKOUT, changedPaths, type StaleCall } from "../../protocol/work/changes.js";
+import {
+  ANY_FILE,
+  CHECKOUT,
+  changedPaths,
+  combine,
+  type FileChange,
+  type StaleCall,
+} from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
+import { findDroppedMerges } from "./dropped-merges.js";
 import { type Finding, findOutsideEdits } from "./outside-edits.js";
 
 const MAX_NAMED = 10;
+const UNCHECKED =
+  "An older stepflow made some of this run's results, so they cannot be checked against the files. If you have changed files since, redo a call with --rerun <task>.";
+const DROPPED_MERGE =
+  "The integration branch has work from an earlier pass that the script no longer merges. Revert it there if you do not want it. `resume --stale keep` then accepts the branch as it is.";
+
+function hasUncheckedResults(folder: RunFolder): boolean {
+  return folder.journal().some((entry) => (entry.kind === "agent" || entry.kind === "job") && !entry.outcome.basis);
+}
 
 function listed(findings: Finding[]): StaleCall[] {
   return findings.flatMap(({ call: { id, label }, files }) =>
@@ -38,14 +55,16 @@ function describe(title: string, findings: Finding[]): string[] {
 async function restoreEdits(folder: RunFolder): Promise<string[]> {
   const { changes } = folder;
   const [history, own] = [changes.read(), changesBy([folder])];
-  // What someone had already changed again in the old place is left alone.
-  const last = new Map(own.map(({ path, after }) => [path, after]));
-  const standing = own.filter(({ path }) => history.of(CHECKOUT).files.get(path) === last.get(path));
-  const root = changes.rootOf(CHECKOUT);
-  const plan = await planChanges(
-    { root, stores: [changes.contents] },
-    standing.filter(({ path }) => path !== ANY_FILE),
-  );
+  const source = changes.sourceOf(CHECKOUT);
+  const { root } = source;
+  const missing: FileChange[] = [];
+  for (const [path, steps] of combine(own.filter((change) => change.path !== ANY_FILE))) {
+    // A file is left alone if it came along as it was, or if someone had taken the change back in the old place.
+    const last = history.of(CHECKOUT).files.get(path);
+    if (last !== steps[0]?.before && last !== (await changes.contents.capture(join(root, path))))
+      missing.push(...steps);
+  }
+  const plan = await planChanges(source, missing);
   await carryOut(root, plan);
   const [made, missed] = [[...plan.writes.keys()], [...plan.overlaps, ...plan.notKept]];
   return [
@@ -88,12 +107,16 @@ async function judgeResults(
   // Later changes to what they read can only be told from these by a version.
   for (const workspace of new Set(accepted.flatMap(({ call }) => call.basis.workspaces)))
     await folder.changes.observe(workspace);
-  await folder.changes.accept(accepted.map(({ call }) => call.id));
   const redone = await redo(
     folder,
     events,
     rest.filter(({ isSafeToRedo }) => isSafeToRedo || onStale === "rerun"),
   );
+  await folder.changes.accept({
+    tasks: onStale === "keep" ? [...new Set([...wasListed, ...accepted.map(({ call }) => call.id)])] : [],
+    pass: folder.manifest().pass,
+    redone: redone.flatMap(({ call }) => (call.kind === "job" ? call.id : [])),
+  });
   const kept = rest.filter(({ isSafeToRedo }) => !isSafeToRedo && onStale !== "rerun");
   const unaffected = `Files have changed since the run last worked: ${someOf(changed)}. No call is done again for that. To redo one, add --rerun <task>.`;
   const warnings = [
@@ -112,7 +135,9 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
   const events = folder.events().entries;
   const { changes } = folder;
   const warnings: string[] = [];
+  let isCopy = false;
   await notePlace(folder, async () => {
+    isCopy = true;
     if (!folder.isSession) warnings.push(...(await restoreEdits(folder)));
   });
   const { format, onStale, rehearsal } = folder.manifest();
@@ -120,8 +145,10 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
     await writeJson(folder.file("manifest"), { ...folder.manifest(), format: RECORD_FORMAT, raisedAt: Date.now() });
   if (events.length === 0 || rehearsal) return;
   const before = changes.read().position;
-  await changes.catchUp({ pausedAt: pausedAt(events), onlyOpen: folder.isSession });
+  if (!folder.isSession) warnings.push(...(await folder.worktrees().remakeChanged()));
+  await changes.catchUp({ pausedAt: pausedAt(events), isCopy, onlyOpen: folder.isSession });
   if (folder.isSession) return;
+  if (folder.manifest().raisedAt !== undefined && hasUncheckedResults(folder)) warnings.push(UNCHECKED);
   const foreign = changes
     .read()
     .since(before)
@@ -141,5 +168,7 @@ export async function checkAtEnd(run: RunContext): Promise<StaleCall[]> {
   if (folder.changes.read().workspaces.size === 0 && !events.some(({ type }) => type === "stale")) return [];
   await folder.changes.catchUp();
   const findings = await findOutsideEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
-  return listed(findings.filter(({ call }) => call.outcome?.kind === "completed"));
+  const dropped = findDroppedMerges(folder, events, writer.pass);
+  if (dropped.length > 0) await writer.warn(DROPPED_MERGE);
+  return [...listed(findings.filter(({ call }) => call.outcome?.kind === "completed")), ...dropped];
 }

@@ -14,13 +14,18 @@ import type { Workspace } from "./workspace.js";
 interface Work {
   run: RunContext;
   task: Task;
-  workspace: Pick<Workspace, "worktree">;
+  workspace: Pick<Workspace, "worktree"> & Partial<Pick<Workspace, "keys">>;
 }
 
 const NO_VERSIONS = `stepflow cannot tell which files commands change: git cannot read the repository, or more than ${formatCount(MAX_FILES)} files or ${MAX_TOTAL_BYTES / 2 ** 20} MiB are neither committed nor ignored. So your own edits make no result stale, and \`stepflow undo\` will refuse. Commit or ignore those files.`;
 
 export function keyOf({ worktree }: Work["workspace"]): string {
   return worktree === undefined ? CHECKOUT : worktreeKey(worktree);
+}
+
+/** The workspaces that the task may change: its own first, and then the worktrees whose path it names. */
+export function keysOf(workspace: Work["workspace"]): string[] {
+  return [...new Set([keyOf(workspace), ...(workspace.keys ?? [])])];
 }
 
 export function authorOf({ run: { writer }, task: { id } }: Pick<Work, "run" | "task">): Author {
@@ -40,39 +45,39 @@ export function basisOf({ run, task: { id, call, options }, workspace }: Work): 
   };
 }
 
-async function begin({ run }: Pick<Work, "run">, command: Command): Promise<void> {
-  const { changes } = run.folder;
-  const { isCompared } = await changes.begin(command);
-  if (!isCompared) await run.writer.warn(NO_VERSIONS);
+async function begin({ run }: Pick<Work, "run">, commands: Command[]): Promise<void> {
+  for (const command of commands) {
+    const { isCompared } = await run.folder.changes.begin(command);
+    if (!isCompared) await run.writer.warn(NO_VERSIONS);
+  }
+}
+
+async function end({ run }: Pick<Work, "run">, commands: Command[]): Promise<void> {
+  for (const command of commands) await run.folder.changes.end(command);
 }
 
 /** Records what changes while a shell command runs. `follow` launches it or attaches to it, and may leave it running. */
 export async function recordJob<T>(work: Work, job: JobFolder, follow: () => Promise<T>): Promise<T> {
   const isBackground = (work.run.folder.isSession && work.task.call.kind === "job") || undefined;
-  const command: Command = {
-    ...authorOf(work),
-    id: basename(job.path),
-    workspace: keyOf(work.workspace),
-    hasJob: true,
-    isBackground,
-  };
-  if (job.state().kind === "new") await begin(work, command);
+  const command = { ...authorOf(work), id: basename(job.path), at: Date.now(), hasJob: true, isBackground } as const;
+  const commands = keysOf(work.workspace).map((workspace) => ({ ...command, workspace }));
+  if (job.state().kind === "new") await begin(work, commands);
   const result = await follow();
-  await work.run.folder.changes.end(command);
+  await end(work, commands);
   return result;
 }
 
 /** Records what changes during a call of another program, which ends with this process. */
 export async function recordCall<T>(
   work: Pick<Work, "run" | "task">,
-  workspace: string,
+  workspaces: string[],
   call: () => Promise<T>,
 ): Promise<T> {
-  const command = { ...authorOf(work), id: work.task.id, workspace };
-  await begin(work, command);
+  const commands = workspaces.map((workspace) => ({ ...authorOf(work), id: work.task.id, at: Date.now(), workspace }));
+  await begin(work, commands);
   try {
     return await call();
   } finally {
-    await work.run.folder.changes.end(command);
+    await end(work, commands);
   }
 }

@@ -38,14 +38,16 @@ export async function runTask<C extends Task["call"]>(
   const context = { ...given, task, transcript, workspace: workspaceOf(run, task) };
   try {
     const isDoubted = task.unseen !== undefined || task.outdated !== undefined;
-    if (isDoubted && transcript.hasBegun(task.notBefore) && (await recheck(context)) === "start over") {
-      task.notBefore = pass;
-    }
+    const verdict = isDoubted && transcript.hasBegun(task.notBefore) ? await recheck(context) : undefined;
+    if (verdict?.kind === "start over") task.notBefore = pass;
     const { last } = transcript;
     if (last?.kind === "end" && last.followUp === task.followUp?.id) {
       if (last.pass === pass) return last.outcome;
-      if (isFinal(last.outcome) && transcript.hasBegun(task.notBefore))
-        return isDoubted ? { ...last.outcome, basis: basisOf(context), isReused: true } : last.outcome;
+      if (isFinal(last.outcome) && transcript.hasBegun(task.notBefore)) {
+        const { basis: old } = last.outcome;
+        const basis = verdict?.kind === "stays stale" ? old && { ...old, missed: verdict.missed } : basisOf(context);
+        return isDoubted ? { ...last.outcome, basis, isReused: true } : last.outcome;
+      }
     }
     const finish = async (): Promise<Conclusion> => {
       const result = await work(context);

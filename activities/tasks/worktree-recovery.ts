@@ -13,9 +13,6 @@ import { runToEnd, surroundings } from "../jobs/launch.js";
 import type { RunContext } from "../run-context.js";
 import type { Oversight } from "./oversight.js";
 
-/** stepflow's own tools that edit files. Commands are known by their job folders. */
-const EDITS = /^(write_file|edit_file)$/;
-
 /** The permissions were asked when the script first ran the command. */
 async function runSetupAgain(run: RunContext, key: string, command: string, oversight: Oversight): Promise<void> {
   const { folder, setup, worktrees } = run;
@@ -28,6 +25,7 @@ async function runSetupAgain(run: RunContext, key: string, command: string, over
   mkdirSync(cwd, { recursive: true });
   const end = await runToEnd(job, { command, cwd, ...surroundings(setup, gitWrapperEnv(worktrees.folder)) }, oversight);
   const hasPassed = end.kind === "exited" && end.exitCode === 0;
+  await folder.changes.observe(key);
   await worktrees.endSetup(key, { isDueAgain: !hasPassed });
   if (hasPassed) return;
   const { tail } = await outputTail(job, 300);
@@ -70,7 +68,7 @@ function editsIn(entries: DatedEntry[]): Span[] {
   return entries.flatMap((entry, at): Span[] => {
     if (entry.kind !== "tool" || entry.isError) return [];
     const began = entries[at - 1]?.at ?? entry.at;
-    return isCli ? [[began, entry.at]] : EDITS.test(entry.name) ? [[began, began]] : [];
+    return isCli ? [[began, entry.at]] : entry.effect?.change ? [[began, began]] : [];
   });
 }
 

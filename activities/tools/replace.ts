@@ -12,7 +12,7 @@ import { putFile } from "../../project/changes/reapply.js";
 import { isInside } from "../../project/paths.js";
 import { Serial } from "../../project/system/serial.js";
 import type { Effect } from "../../protocol/work/transcript.js";
-import { authorOf, keyOf } from "../tasks/changes.js";
+import { authorOf, keyOf, keysOf } from "../tasks/changes.js";
 import type { Transcript } from "../tasks/transcript.js";
 import type { ToolContext } from "./tool.js";
 
@@ -37,18 +37,21 @@ export async function replaceText(
 ): Promise<void> {
   const { run, transcript, effect } = context;
   const { changes } = run.folder;
-  const workspace = keyOf(context.workspace);
-  const root = changes.rootOf(workspace);
-  const path = relative(root, real);
-  effect.target = path;
+  const own = keyOf(context.workspace);
+  const target = relative(changes.rootOf(own), real);
+  // A fleet's worktrees lie inside the checkout, which comes first.
+  const workspace = keysOf(context.workspace).findLast((key) => isInside(changes.rootOf(key), real));
+  const path = relative(changes.rootOf(workspace ?? own), real);
+  effect.target = target;
+  if (workspace !== own) effect.workspace = workspace;
   let knows: Effect["knows"];
   const decide = async (): Promise<Content> => {
-    const composed = await compose(hasChanged(transcript, path, real));
+    const composed = await compose(hasChanged(transcript, target, real));
     const [stats, bytes] = [statFile(real), Buffer.from(composed.text)];
-    if (composed.isKnown) knows = { path, fingerprint: fingerprintOfBytes(bytes) };
+    if (composed.isKnown) knows = { path: target, fingerprint: fingerprintOfBytes(bytes) };
     return { mode: stats ? modeFrom(stats) : MODES.file, bytes };
   };
-  if (isInside(root, real) && !path.split(sep).includes(".git") && !changes.isExcluded(workspace, path))
+  if (workspace !== undefined && !path.split(sep).includes(".git") && !changes.isExcluded(workspace, path))
     effect.change = await changes.edit({ workspace, path, by: authorOf(context) }, decide);
   else await unrecorded.run(() => decide().then((content) => putFile(sep, real, content)));
   effect.knows = knows;

@@ -1,15 +1,18 @@
 // Decides which commands can have made a change, from when each ran and when the file changed.
 import { lstatSync } from "node:fs";
-import { dirname } from "node:path";
-import type { Command } from "../../protocol/work/changes.js";
+import { basename, dirname, join } from "node:path";
+import { ANY_FILE, CHECKOUT, type ChangeSet, type Command, type FileChange } from "../../protocol/work/changes.js";
 import type { JobFolder } from "../jobs.js";
 import { unlessMissing } from "../system/files.js";
+import type { WorkspaceState } from "./history.js";
 
 /** A killed command gets a while to end, and a lost one may have worked on after its last output. */
 const GRACE_MS = 2000;
 
 export interface Span {
   command: Command;
+  /** A file that was made before this time was not made by it. */
+  since: number;
   /** A file that changed after this time was not changed by it. */
   until: number;
   isOver: boolean;
@@ -24,19 +27,81 @@ function modifiedAt(path: string): number {
 export function spanOfJob(command: Command, job: JobFolder): Span {
   const { kind } = job.state();
   const isOver = kind !== "new" && kind !== "running";
-  if (kind === "exited") return { command, isOver, hasExited: true, until: modifiedAt(job.exitPath) };
-  if (kind === "new" || command.isBackground) return { command, isOver, until: 0 };
-  if (kind === "running") return { command, isOver, until: Infinity };
-  return { command, isOver, until: modifiedAt(kind === "lost" ? job.outputPath : job.killedPath) + GRACE_MS };
+  const span = { command, isOver, since: modifiedAt(job.commandPath) };
+  if (kind === "exited") return { ...span, hasExited: true, until: modifiedAt(job.exitPath) };
+  if (kind === "new" || command.isBackground) return { ...span, until: 0 };
+  if (kind === "running") return { ...span, until: Infinity };
+  return { ...span, until: modifiedAt(kind === "lost" ? job.outputPath : job.killedPath) + GRACE_MS };
+}
+
+export function spanOfCall(command: Command, isOver: boolean): Span {
+  return { command, isOver, since: command.at - GRACE_MS, until: Infinity };
 }
 
 /** For a call that ended with its worker. Its task's transcript shows when that last worked. */
 export function spanOfAbandoned(command: Command, transcriptPath: string): Span {
-  return { command, isOver: true, until: (modifiedAt(transcriptPath) || Infinity) + GRACE_MS };
+  return { ...spanOfCall(command, true), until: (modifiedAt(transcriptPath) || Infinity) + GRACE_MS };
 }
 
 /** For a file that is gone, it is the last change to its folder, which may be later than the deletion. */
-export function changedAt(path: string): number {
+function changedAt(path: string, isCopy = false): number {
   const stats = unlessMissing(() => lstatSync(path));
-  return stats ? Math.min(stats.mtimeMs, stats.ctimeMs) : changedAt(dirname(path));
+  if (!stats) return changedAt(dirname(path), isCopy);
+  // `mv` and `cp -p` keep an old mtime. Only ctime shows them, but in a copy of the project that is new for every file.
+  return isCopy ? Math.min(stats.mtimeMs, stats.ctimeMs) : stats.ctimeMs;
+}
+
+/** What is known of the time in which no worker watched the open commands. */
+export interface Absence {
+  /** Set if the run was paused. */
+  pausedAt?: number;
+  /** The project has been copied meanwhile. */
+  isCopy?: boolean;
+}
+
+interface Scene {
+  root: string;
+  state: WorkspaceState;
+  spans: Span[];
+  absence?: Absence;
+  /** Whether this process sees the command's end at once. */
+  isWatched(command: Command): boolean;
+}
+
+function spansBehind({ path, after, isTracked }: FileChange, scene: Scene): Span[] {
+  const { root, state, spans, absence } = scene;
+  const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(root, path), absence?.isCopy);
+  // A job that runs on in a pause must not be credited with what the user then does to the project's files.
+  const isDuringPause = at > (absence?.pausedAt ?? Infinity) && (isTracked || state.edited.has(path));
+  return spans.filter(({ command, until, hasExited }) => {
+    const isWithin = at <= until || (after === null && until > 0 && scene.isWatched(command));
+    return isWithin && (!isDuringPause || (hasExited && command.workspace !== CHECKOUT));
+  });
+}
+
+/** Groups the changes by their authors. `found` are the files that were there all along, and that git had ignored. */
+export function attribute(
+  changes: FileChange[],
+  scene: Scene,
+): { sets: Pick<ChangeSet, "by" | "files">[]; found: FileChange[] } {
+  const sets = new Map<string, Pick<ChangeSet, "by" | "files">>();
+  const found: FileChange[] = [];
+  const removed = new Set(changes.flatMap(({ before, after }) => (after === null ? before : [])));
+  const hasNewRules = changes.some(({ path }) => basename(path) === ".gitignore");
+  for (const change of changes) {
+    const spans = spansBehind(change, scene);
+    const isNew = spans.length > 0 && change.before === null && change.path !== ANY_FILE && !removed.has(change.after);
+    const stats = isNew ? unlessMissing(() => lstatSync(join(scene.root, change.path))) : undefined;
+    const since = Math.min(...spans.map((span) => span.since));
+    if (stats && hasNewRules && stats.ctimeMs < since) {
+      found.push(change);
+      continue;
+    }
+    const by = spans.map(({ command: { task, turn } }) => ({ task, turn }));
+    const set = sets.get(JSON.stringify(by)) ?? { by, files: [] };
+    sets.set(JSON.stringify(by), set);
+    // Some file systems keep no time of birth.
+    set.files.push(stats && (stats.birthtimeMs || stats.ctimeMs) < since ? { ...change, isOlder: true } : change);
+  }
+  return { sets: [...sets.values()], found };
 }

@@ -2,12 +2,13 @@ import { existsSync, realpathSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Fleet, Setup } from "../../protocol/runs/run.js";
 import {
-  ANY_FILE,
+  type Acceptance,
   type Author,
   CHECKOUT,
   type ChangeEntry,
   type Command,
   type FileChange,
+  type FileVersion,
 } from "../../protocol/work/changes.js";
 import { JobFolder } from "../jobs.js";
 import { isInside, stepflowHome } from "../paths.js";
@@ -15,10 +16,10 @@ import { unlessMissing } from "../system/files.js";
 import { LineWriter, readLines } from "../system/json-lines.js";
 import { Lock } from "../system/lock.js";
 import { Serial } from "../system/serial.js";
-import { changedAt, type Span, spanOfAbandoned, spanOfJob } from "./attribution.js";
+import { type Absence, attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./attribution.js";
 import { type Content, Contents } from "./contents.js";
-import { ChangeHistory } from "./history.js";
-import { putFile } from "./reapply.js";
+import { ChangeHistory, commandKey } from "./history.js";
+import { putFile, type Source } from "./reapply.js";
 import { takeVersion } from "./version.js";
 
 const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
@@ -31,14 +32,13 @@ interface Records {
   transcriptPath(task: string): string;
   setup(): Setup;
   fleet(): Fleet | undefined;
-  worktrees(): { folder: string };
+  worktrees(): { folder: string; pathsAwaitingSetup(key: string): string[] };
 }
 
 interface Observation {
   /** A call without a job, which has just returned. */
   ended?: string;
-  /** No worker has been watching the open commands. `pausedAt` is since when, if the run was paused. */
-  unwatched?: { pausedAt?: number };
+  absence?: Absence;
 }
 
 /** Records every change to the files of a run's workspaces, and who made it. */
@@ -77,6 +77,10 @@ export class ChangeLog {
     return unlessMissing(() => realpathSync.native(root)) ?? root;
   }
 
+  sourceOf(workspace: string): Source {
+    return { root: this.rootOf(workspace), stores: [this.contents] };
+  }
+
   /** As of the last line that this process has read or written. */
   get position(): number {
     return this.state.position;
@@ -102,8 +106,9 @@ export class ChangeLog {
     await this.inTurn(CHECKOUT, () => this.append([{ kind: "exclude", path }]));
   }
 
-  accept(tasks: string[]): Promise<void> {
-    return this.inTurn(CHECKOUT, () => this.append(tasks.map((task) => ({ kind: "accept", task }))));
+  async accept(acceptance: Acceptance): Promise<void> {
+    if (acceptance.tasks.length > 0)
+      await this.inTurn(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));
   }
 
   /** Takes a version of the workspace, and records what has changed since the last one. */
@@ -120,25 +125,26 @@ export class ChangeLog {
 
   /** What changes from now on is put down to the command. One with a job ends with that. */
   async begin(command: Command): Promise<{ isCompared: boolean }> {
-    const { id, workspace } = command;
+    const { workspace } = command;
     await this.observe(workspace);
-    this.watched.add(id);
+    this.watched.add(commandKey(command));
     await this.inTurn(workspace, () => this.append([{ kind: "begin", ...command }]));
     return { isCompared: this.state.of(workspace).baseline !== undefined || !existsSync(this.rootOf(workspace)) };
   }
 
-  async end({ id, workspace, hasJob }: Command): Promise<void> {
-    if (this.read().open.has(id))
+  async end(command: Command): Promise<void> {
+    const { id, workspace, hasJob } = command;
+    if (this.read().open.has(commandKey(command)))
       await (hasJob ? this.observe(workspace) : this.inTurn(workspace, () => this.compare(workspace, { ended: id })));
-    this.watched.delete(id);
+    this.watched.delete(commandKey(command));
   }
 
   /** Records what has changed in each workspace that is known, or with `onlyOpen`, in those that have an open command. */
-  async catchUp({ pausedAt, onlyOpen }: { pausedAt?: number; onlyOpen?: boolean } = {}): Promise<void> {
+  async catchUp({ onlyOpen, ...absence }: Absence & { onlyOpen?: boolean } = {}): Promise<void> {
     for (const [workspace, { lastCommand, baseline }] of this.read().workspaces) {
       if (onlyOpen && this.state.openIn(workspace).length === 0) continue;
       const isVersioned = lastCommand > 0 || baseline !== undefined;
-      await this.inTurn(workspace, () => this.compare(workspace, { unwatched: { pausedAt } }, isVersioned));
+      await this.inTurn(workspace, () => this.compare(workspace, { absence }, isVersioned));
     }
   }
 
@@ -173,23 +179,11 @@ export class ChangeLog {
     });
   }
 
-  private spansIn(workspace: string, { ended, unwatched }: Observation): Span[] {
+  private spansIn(workspace: string, { ended, absence }: Observation): Span[] {
     return this.state.openIn(workspace).map((command) => {
       if (command.hasJob) return spanOfJob(command, new JobFolder(join(this.records.file("jobs"), command.id)));
-      if (unwatched) return spanOfAbandoned(command, this.records.transcriptPath(command.task));
-      return { command, until: Infinity, isOver: command.id === ended };
-    });
-  }
-
-  private authorsOf(workspace: string, change: FileChange, spans: Span[], { unwatched }: Observation): Author[] {
-    const { path, after, isTracked } = change;
-    const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(this.rootOf(workspace), path));
-    // A job that runs through a pause must not be credited with what the user does to the project's files meanwhile.
-    const isDuringPause =
-      at > (unwatched?.pausedAt ?? Infinity) && (isTracked || this.state.of(workspace).edited.has(path));
-    return spans.flatMap(({ command: { id, task, turn }, until, hasExited }) => {
-      const isWithin = at <= until || (after === null && until > 0 && this.watched.has(id));
-      return isWithin && (hasExited || !isDuringPause) ? [{ task, turn }] : [];
+      if (absence) return spanOfAbandoned(command, this.records.transcriptPath(command.task));
+      return spanOfCall(command, command.id === ended);
     });
   }
 
@@ -206,18 +200,28 @@ export class ChangeLog {
       onlyKnownFiles: !isVersioned,
       hasCommands: this.state.openIn(workspace).length > 0,
     });
-    const spans = this.spansIn(workspace, observation);
-    const sets = new Map<string, { by: Author[]; files: FileChange[] }>();
-    for (const change of changes) {
-      const by = this.authorsOf(workspace, change, spans, observation);
-      const set = sets.get(JSON.stringify(by)) ?? { by, files: [] };
-      sets.set(JSON.stringify(by), set);
-      set.files.push(change);
-    }
+    // A worktree that was made again lacks what its setup had made, until that has run again.
+    const ofSetup = new Set(
+      workspace === CHECKOUT || changes.length === 0 ? [] : this.records.worktrees().pathsAwaitingSetup(workspace),
+    );
+    const { sets, found } = attribute(
+      changes.filter(({ path }) => !ofSetup.has(path)),
+      {
+        root,
+        state: this.state.of(workspace),
+        spans: this.spansIn(workspace, observation),
+        absence: observation.absence,
+        isWatched: (command) => this.watched.has(commandKey(command)),
+      },
+    );
+    const files = [...found, ...changes.filter(({ path }) => ofSetup.has(path))].map(
+      ({ path, after }): [string, FileVersion] => [path, after],
+    );
     await this.append([
-      ...[...sets.values()].map((set) => ({ kind: "changes", workspace, ...set, at: Date.now() }) as const),
+      ...sets.map((set) => ({ kind: "changes", workspace, ...set, at: Date.now() }) as const),
+      ...(files.length > 0 ? [{ kind: "found", workspace, files } as const] : []),
       ...(baseline ? [{ kind: "baseline", workspace, ...baseline } as const] : []),
-      ...ending.map(({ command: { id } }) => ({ kind: "end", id }) as const),
+      ...ending.map(({ command: { id } }) => ({ kind: "end", id, workspace }) as const),
     ]);
   }
 

@@ -1,5 +1,5 @@
 import { dirname, join, relative } from "node:path";
-import { ANY_FILE, CHECKOUT, type ChangeSet, callOf, combine } from "../../protocol/work/changes.js";
+import { ANY_FILE, CHECKOUT, type ChangeSet, callOf, type FileVersion } from "../../protocol/work/changes.js";
 import { isInside } from "../paths.js";
 import type { ChangeLog } from "./change-log.js";
 import type { ChangeHistory } from "./history.js";
@@ -24,6 +24,9 @@ export class ForeignChanges {
   private readonly roots = new Map<string, string>();
   /** By real path, the calls that have changed the file. */
   private readonly writers = new Map<string, Set<string>>();
+  /** By real path, for each file that a call has edited or that git tracks: how it was before the run changed it. */
+  private readonly originals = new Map<string, FileVersion>();
+  private readonly reversals = new Map<string, string[]>();
   private lastForeign = 0;
 
   constructor(log: ChangeLog, calls: Set<string>) {
@@ -36,10 +39,11 @@ export class ForeignChanges {
       const { workspace, position, by } = set;
       const isForeign = this.isForeign(set);
       if (isForeign) this.lastForeign = position;
-      for (const { path, isTracked } of set.files) {
+      for (const { path, before, isTracked } of set.files) {
         const tracking = isTracked || by.length > 0 ? { isTracked: true } : {};
         this.touch(workspace, path, { [isForeign ? "foreign" : "own"]: position, ...tracking });
         const real = join(this.rootOf(workspace), path);
+        if (!isForeign && (set.isEdit || isTracked) && !this.originals.has(real)) this.originals.set(real, before);
         for (const { task } of by) this.writers.set(real, (this.writers.get(real) ?? new Set()).add(callOf(task)));
       }
     }
@@ -51,17 +55,33 @@ export class ForeignChanges {
     return root;
   }
 
-  /** The real paths of the files that others have left changed since the position. */
-  since(position: number, workspace: string): string[] {
+  /** The real paths of the files that others have left changed since the position, at which the call saw them. */
+  since(position: number, workspace: string, call: string): string[] {
     if (this.lastForeign <= position) return [];
-    const sets = this.history.since(position).filter((set) => set.workspace === workspace && this.isForeign(set));
-    const paths = [...combine(sets.flatMap(({ files }) => files)).keys()];
-    return paths.map((path) => join(this.rootOf(workspace), path)).filter((real) => !this.isExcluded(real));
+    const changed = this.history.changedSince(position, workspace, call, (set) => this.isForeign(set));
+    return changed.map((path) => join(this.rootOf(workspace), path)).filter((real) => !this.isExcluded(real));
+  }
+
+  /** The real paths of the files that the run had changed, and that someone else has put back, as `git stash` does. */
+  takenBack(workspace: string): string[] {
+    const paths =
+      this.reversals.get(workspace) ??
+      [...this.history.of(workspace).files].flatMap(([path, version]) => {
+        const real = join(this.rootOf(workspace), path);
+        const { own = 0, foreign = 0 } = this.touches.get(real) ?? {};
+        return foreign > own && this.originals.get(real) === version && !this.isExcluded(real) ? real : [];
+      });
+    this.reversals.set(workspace, paths);
+    return paths;
   }
 
   /** Git tracks it, or the run has written it. A file of which nothing is on record may be either. */
   isProjectFile(real: string): boolean {
     return this.touches.get(real)?.isTracked ?? true;
+  }
+
+  isWrittenBy(real: string, call: string): boolean {
+    return this.writers.get(real)?.has(call) ?? false;
   }
 
   isWrittenByAnotherCall(real: string, call: string): boolean {

@@ -1,9 +1,11 @@
 import {
+  type Acceptance,
   type Basis,
   type ChangeEntry,
   type ChangeSet,
   type Command,
   callOf,
+  combine,
   type FileVersion,
 } from "../../protocol/work/changes.js";
 
@@ -20,6 +22,10 @@ export interface WorkspaceState {
   lastCommand: number;
 }
 
+export function commandKey({ workspace, id }: Pick<Command, "workspace" | "id">): string {
+  return `${workspace}/${id}`;
+}
+
 /** What the lines of changes.jsonl add up to. */
 export class ChangeHistory {
   /** That of the last line. */
@@ -29,30 +35,30 @@ export class ChangeHistory {
   /** The commands whose last changes are not recorded yet. */
   readonly open = new Map<string, Command>();
   readonly excluded = new Set<string>();
-  /** By call: its last change, the position at which its last command began, and where the user last accepted it. */
+  /** By call: its last changes, the position at which its last command began, and where the user last accepted it. */
   readonly wrote = new Map<string, NonNullable<Basis["wrote"]>>();
   readonly began = new Map<string, number>();
-  readonly accepted = new Map<string, number>();
+  readonly accepted = new Map<string, Positioned<Acceptance>>();
 
   apply(entry: ChangeEntry): void {
     const position = ++this.position;
     if (entry.kind === "exclude") {
       this.excluded.add(entry.path);
     } else if (entry.kind === "accept") {
-      this.accepted.set(entry.task, position);
+      for (const task of entry.tasks) this.accepted.set(task, { ...entry, position });
+    } else if (entry.kind === "found") {
+      for (const [path, version] of entry.files) this.of(entry.workspace).files.set(path, version);
     } else if (entry.kind === "baseline") {
       const state = this.of(entry.workspace);
       const { commit, files } = entry;
       state.baseline = files && { commit, position, paths: files.map(([path]) => path) };
       for (const [path, version] of files ?? []) state.files.set(path, version);
     } else if (entry.kind === "begin") {
-      this.open.set(entry.id, entry);
+      this.open.set(commandKey(entry), entry);
       this.began.set(callOf(entry.task), position);
       this.of(entry.workspace).lastCommand = position;
     } else if (entry.kind === "end") {
-      const command = this.open.get(entry.id);
-      if (command) this.of(command.workspace).lastCommand = position;
-      this.open.delete(entry.id);
+      if (this.open.delete(commandKey(entry))) this.of(entry.workspace).lastCommand = position;
     } else {
       this.add({ ...entry, position });
     }
@@ -69,6 +75,11 @@ export class ChangeHistory {
     return state;
   }
 
+  /** Changes up to this position are no reason to doubt the call. */
+  acceptedAt(call: string): number {
+    return this.accepted.get(call)?.position ?? 0;
+  }
+
   openIn(workspace: string): Command[] {
     return [...this.open.values()].filter((command) => command.workspace === workspace);
   }
@@ -78,11 +89,25 @@ export class ChangeHistory {
     return this.sets.slice(this.sets.findLastIndex((set) => set.position <= position) + 1);
   }
 
+  /**
+   * The paths that the sets which `count` have left changed since the position. A file that is again as it was then is
+   * left out, whoever made it so, apart from `call` itself.
+   */
+  changedSince(position: number, workspace: string, call: string, counts: (set: ChangeSet) => boolean): string[] {
+    const sets = this.since(position).filter((set) => set.workspace === workspace);
+    const net = (some: ChangeSet[]): Map<string, unknown> => combine(some.flatMap(({ files }) => files));
+    const counted = [...net(sets.filter(counts)).keys()];
+    if (counted.length === 0) return [];
+    const all = net(sets.filter((set) => counts(set) || !set.by.some(({ task }) => callOf(task) === call)));
+    return counted.filter((path) => all.has(path));
+  }
+
   private add(set: Positioned<ChangeSet>): void {
     const { workspace, position } = set;
     const state = this.of(workspace);
     this.sets.push(set);
-    for (const { task } of set.by) this.wrote.set(callOf(task), { workspace, position });
+    for (const call of set.by.map(({ task }) => callOf(task)))
+      this.wrote.set(call, { ...this.wrote.get(call), [workspace]: position });
     for (const { path, after, isTracked } of set.files) {
       state.files.set(path, after);
       if (isTracked) state.tracked.add(path);

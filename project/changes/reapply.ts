@@ -149,3 +149,8 @@ export async function carryOut(root: string, { writes }: Plan): Promise<void> {
   for (const [path, content] of writes) if (!content) await putFile(root, path, null);
   for (const [path, content] of writes) if (content) await putFile(root, path, content);
 }
+
+/** Whether the file no longer has the change, whatever else has been done to it. */
+export async function isTakenOut(source: Source, change: FileChange): Promise<boolean> {
+  return (await planFile(source, change.path, reversed([change]))) === "unchanged";
+}

@@ -1,8 +1,8 @@
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 import { escapeRegExp } from "../../protocol/text.js";
 import { readJson, writeJson } from "../system/files.js";
+import { lastingFolderId } from "../system/folders.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** Where a run has worked. */
@@ -14,8 +14,8 @@ interface Place {
 }
 
 function presentPlace(folder: RunFolder): Place {
-  const { ino, birthtimeMs } = statSync(folder.projectRoot);
-  return { root: folder.projectRoot, worktrees: folder.worktrees().folder, folderId: `${ino}@${birthtimeMs}` };
+  const root = folder.projectRoot;
+  return { root, worktrees: folder.worktrees().folder, folderId: lastingFolderId(root) };
 }
 
 /** Format 1 has no list of places, but its results hold the paths of logs and worktrees. */

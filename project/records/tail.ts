@@ -86,15 +86,15 @@ export function tailOf(calls: readonly MadeCall[], history: ChangeHistory): Map<
   for (const call of calls.toReversed()) {
     const workspaces = call.basis.workspaces.filter((workspace) => {
       const { from = 0, pass = Infinity } = writers.get(workspace) ?? {};
-      // A call that ended while a later one was writing ran beside it. One that was redone after it only seems to have.
+      // A call is in the tail if it ended after the last writer began, unless that is because a later pass redid it.
       return !call.outcome || (call.basis.seen >= from && call.pass <= pass);
     });
     tail.set(call, workspaces);
-    const wrote = history.wrote.get(call.id);
-    if (!wrote) continue;
-    const { from = 0, pass = Infinity } = writers.get(wrote.workspace) ?? {};
-    const began = Math.min(wrote.position, history.began.get(call.id) ?? Infinity);
-    writers.set(wrote.workspace, { from: Math.max(from, began), pass: Math.min(pass, call.pass) });
+    for (const [workspace, position] of Object.entries(history.wrote.get(call.id) ?? {})) {
+      const { from = 0, pass = Infinity } = writers.get(workspace) ?? {};
+      const began = Math.min(position, history.began.get(call.id) ?? Infinity);
+      writers.set(workspace, { from: Math.max(from, began), pass: Math.min(pass, call.pass) });
+    }
   }
   return tail;
 }

@@ -47,3 +47,9 @@ export async function withTemporaryFolder<T>(work: (folder: string) => Promise<T
   const folder = await mkdtemp(join(tmpdir(), "stepflow-"));
   return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
 }
+
+/** Like {@link folderId}, but it can be compared long afterwards, when a later folder may have the same inode. */
+export function lastingFolderId(path: string): string {
+  const { ino, birthtimeMs } = statSync(path);
+  return `${ino}@${birthtimeMs}`;
+}

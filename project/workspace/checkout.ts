@@ -5,7 +5,7 @@ import { listFolder, unlessMissing } from "../system/files.js";
 import type { Contents } from "../worktrees/backup.js";
 import { unmergedFiles } from "../worktrees/conflicts.js";
 import { gitDirOf, isLinked, link } from "../worktrees/links.js";
-import { commitTree } from "../worktrees/trees.js";
+import { commitTree, differences } from "../worktrees/trees.js";
 import { type Git, GitError } from "./git.js";
 
 /** The git commands on one worktree of a run and its branch. Every step is safe to repeat. */
@@ -55,21 +55,22 @@ export class Checkout {
     await this.repository.run("worktree", "add", "--quiet", this.path, this.branch);
   }
 
-  /** Puts saved work into a new worktree, uncommitted as it was. If the branch has moved on, that may leave conflicts. */
-  async apply({ tree, head, tip, isCommitted }: Contents): Promise<void> {
+  /**
+   * Puts saved work into a new worktree, uncommitted as it was. If commits on the branch have since changed any of the
+   * same files, someone has gone on from that work, so the branch stays as it is.
+   */
+  async apply({ tree, head, tip, isCommitted }: Contents): Promise<"applied" | "superseded"> {
     const { git } = this;
     if (head !== tip && !(await git.isAncestor(head, "HEAD"))) await git.run("checkout", "--quiet", "--detach", head);
-    if (isCommitted) return;
-    try {
-      await git.runAsAuthor("cherry-pick", "--no-commit", await commitTree(git, tree, [head], "Saved work"));
-    } catch (error) {
-      if ((await unmergedFiles(git)).length === 0) throw error;
-      return;
-    }
+    if (isCommitted) return "applied";
+    const since = new Set((await differences(git, head, "HEAD")).map(({ path }) => path));
+    if (since.size > 0 && (await differences(git, head, tree)).some(({ path }) => since.has(path))) return "superseded";
+    await git.runAsAuthor("cherry-pick", "--no-commit", await commitTree(git, tree, [head], "Saved work"));
     // Ignored files that a task added by force count only while they are in the index.
     const forced = await git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard");
     await git.run("reset", "--quiet");
     if (forced) await git.pipe(forced, "update-index", "--add", "-z", "--stdin");
+    return "applied";
   }
 
   /** Commits `tree`, which also concludes a merge, and leaves the files as they are. */
@@ -90,7 +91,12 @@ export class Checkout {
 
   /** Takes its branch again, dropping any change. Git refuses if the user has the branch checked out. */
   async attach(): Promise<void> {
-    await this.git.run("checkout", "--quiet", "--force", this.branch, "--");
+    await this.git.run("checkout", "--quiet", "--force", this.branch, "--").catch((error: unknown) => {
+      if (!(error instanceof GitError)) throw error;
+      throw new GitError(
+        `${error.message}. If you have ${this.branch} checked out, switch to another branch, and resume.`,
+      );
+    });
   }
 
   /** Lets go of the branch, so that the user can check it out. */

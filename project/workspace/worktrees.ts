@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { messageOf } from "../../protocol/errors.js";
 import type { Branch } from "../../protocol/runs/run.js";
-import { INTEGRATION, worktreeKey } from "../../protocol/work/workspaces.js";
+import { INTEGRATION, WORKING, worktreeKey } from "../../protocol/work/workspaces.js";
 import { JobFolder, killJobs } from "../jobs.js";
 import { Serial } from "../system/serial.js";
 import { advanceBase, resolveBase } from "../worktrees/base.js";
@@ -53,7 +54,7 @@ export class Worktrees {
     return this.withWorktree(worktreeKey(name), () => Promise.resolve());
   }
 
-  /** Cuts the worktree from its base, or brings one that an earlier pass cut from the integration branch up to date. */
+  /** Cuts the worktree from its base, or brings one up to date that an earlier pass cut from "integration" or "working". */
   create(name: string, { from, pass }: { from?: string; pass: number }): Promise<void> {
     const { set } = this;
     return this.step(async () => {
@@ -62,8 +63,13 @@ export class Worktrees {
       const known = tree.backup.read() ?? (tree.checkout.hasFiles ? tree.record : undefined);
       if (known && known.from !== from)
         throw new GitError(`The worktree "${name}" is already cut from another base. Give this one another name.`);
-      const isDue = !known || (from === INTEGRATION && known.pass !== pass);
-      const context = { root: this.origin.root, runBase: set.runBase, integration: set.at(INTEGRATION) };
+      const isDue = !known || ((from === INTEGRATION || from === WORKING) && known.pass !== pass);
+      const context = {
+        root: this.origin.root,
+        runBase: set.runBase,
+        integration: set.at(INTEGRATION),
+        last: known?.base,
+      };
       const base = isDue ? await resolveBase(set.git, from, context) : known.base;
       if (!known && from !== undefined) await tree.backup.update({ base, from, pass });
       await set.checkOut(tree.key);
@@ -81,6 +87,31 @@ export class Worktrees {
       await this.set.restore();
       for (const tree of keys.map((key) => this.set.at(key))) if (tree.record.snapshot) await tree.restoreBranch();
     });
+  }
+
+  /** Makes again each removed worktree whose branch someone has changed, so that its files can be checked. Gives warnings. */
+  async remakeChanged(): Promise<string[]> {
+    const { set } = this;
+    const lost = set.keys().filter((key) => {
+      const { snapshot, isRemoved } = set.backupAt(key).read() ?? {};
+      return key !== INTEGRATION && snapshot && !isRemoved && !set.checkoutAt(key).hasFiles;
+    });
+    for (const key of lost) {
+      const remake = this.step(async () => {
+        await set.restore();
+        const tree = set.at(key);
+        if ((await tree.checkout.tip()) !== tree.record.snapshot?.tip) await set.checkOut(key);
+      });
+      // The call that needs the worktree fails with the cause.
+      await remake.catch((error: unknown) => set.warnings.push(messageOf(error)));
+    }
+    return this.takeWarnings();
+  }
+
+  /** The files that its setup had changed, if the worktree was made again and its setup has still to run. */
+  pathsAwaitingSetup(key: string): string[] {
+    const { set } = this;
+    return set.at(key).files.state.needsSetup ? (set.backupAt(key).read()?.setupPaths ?? []) : [];
   }
 
   /** Whether a worktree with this key was ever made. */
@@ -118,6 +149,7 @@ export class Worktrees {
       if (!files.state.setupStart) return;
       await files.endSetup(record.base, record.inseparable ?? []);
       await files.update({ needsSetup: isDueAgain });
+      if (!isDueAgain) await tree.backup.update({ setupPaths: files.state.setupChanges?.map(({ path }) => path) });
       await tree.save();
     });
   }

@@ -23,7 +23,7 @@ export interface WorktreeRecord {
   base: string;
   /** The `base` option that gave that commit. */
   from?: string;
-  /** The pass in which "integration" was last resolved. */
+  /** The pass in which that option was last resolved. */
   pass?: number;
   /** `commit` has these contents, and descends from every snapshot before it. */
   snapshot?: Contents & { commit: string };
@@ -31,6 +31,8 @@ export interface WorktreeRecord {
   savedAt?: number;
   /** `root` is where the project was, since the command may name it. */
   setup?: { command: string; root: string };
+  /** The files that its setup has changed. */
+  setupPaths?: string[];
   /** Files in which a task's edit cannot be told from setup's. */
   inseparable?: string[];
   /** Submodules with work that the snapshot does not hold. */

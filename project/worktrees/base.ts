@@ -6,24 +6,27 @@ import { commitTree, withFilesStaged, writeTree } from "./trees.js";
 import type { Worktree } from "./worktree.js";
 
 /** A commit of the checkout's files as they are. The user's index, stash and branches stay untouched. */
-async function commitWorkingFiles(git: Git, root: string): Promise<string> {
+async function commitWorkingFiles(git: Git, root: string, last?: string): Promise<string> {
   // Packages are provided and not committed, and the home holds the signing key.
   const untracked = await git.list("ls-files", "-z", "--others", "--directory", "--exclude-standard");
   const excluded = untracked.filter((path) => /(^|\/)node_modules\/?$/.test(path));
   if (isInside(root, stepflowHome())) excluded.push(relative(root, stepflowHome()));
   const tree = await withFilesStaged(git, { index: await git.pathOf("index"), excluded }, writeTree);
   const head = await git.idOf("HEAD");
-  return tree === (await git.idOf("HEAD^{tree}")) ? head : commitTree(git, tree, [head], "Uncommitted changes");
+  // As a child of the last base, it brings only what has changed since when it is merged.
+  const parent = last ?? head;
+  if (tree === (await git.idOf(`${parent}^{tree}`))) return parent;
+  return commitTree(git, tree, [parent, head], "Uncommitted changes");
 }
 
 /** The commit that a worktree's `base` option stands for just now. `git` runs in the checkout at `root`. */
 export async function resolveBase(
   git: Git,
   from: string | undefined,
-  { root, runBase, integration }: { root: string; runBase: string; integration: Worktree },
+  { root, runBase, integration, last }: { root: string; runBase: string; integration: Worktree; last?: string },
 ): Promise<string> {
   if (from === undefined) return runBase;
-  if (from === WORKING) return commitWorkingFiles(git, root);
+  if (from === WORKING) return commitWorkingFiles(git, root, last);
   if (from === INTEGRATION) {
     if (integration.record.snapshot) await integration.restoreBranch();
     return (await integration.checkout.tip()) ?? runBase;
@@ -39,13 +42,13 @@ export async function resolveBase(
 export async function advanceBase(tree: Worktree, base: string): Promise<void> {
   const { path } = tree.checkout;
   await tree.commitAll();
-  const conflicts = await tree.checkout.merge(base, "Merge the integration branch", "--ff").catch((error: unknown) => {
+  const conflicts = await tree.checkout.merge(base, "Merge a newer base", "--ff").catch((error: unknown) => {
     if (!(error instanceof GitError)) throw error;
-    throw new GitError(`${path} cannot be brought up to date with the integration branch. ${error.message}`);
+    throw new GitError(`${path} cannot be brought up to date with its base. ${error.message}`);
   });
   if (conflicts.length > 0) {
     throw new GitError(
-      `${path} cannot be brought up to date with the integration branch, because they conflict in ${conflicts.join(", ")}. Run \`git merge ${base}\` there, resolve that, and resume.`,
+      `${path} cannot be brought up to date with its base, because they conflict in ${conflicts.join(", ")}. Run \`git merge ${base}\` there, resolve that, and resume.`,
     );
   }
 }

@@ -1,11 +1,11 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { rm, rmdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { digest } from "../../protocol/digest.js";
-import { isInside, stepflowHome } from "../paths.js";
+import { defaultHome, isInside, stepflowHome } from "../paths.js";
 import { listFolder, readJson, writeJson } from "../system/files.js";
-import { makePrivateFolder } from "../system/folders.js";
+import { lastingFolderId, makePrivateFolder } from "../system/folders.js";
 
 /** The run that a set of worktrees belongs to. */
 export interface Owner {
@@ -17,11 +17,11 @@ export interface Owner {
   isShared: boolean;
 }
 
-/** Where the worktrees were put, and for which project. A rename keeps the inode of its root, and a copy does not. */
+/** Where the worktrees were put, and for which project. */
 interface Recorded {
   folder: string;
   root: string;
-  inode: string;
+  rootId: string;
 }
 
 /**
@@ -29,7 +29,7 @@ interface Recorded {
  * with a hidden folder in it: there, Express's `res.sendFile` answers 404 for a project's own files.
  */
 export function worktreesHome(): string {
-  return process.env["STEPFLOW_HOME"] ? stepflowHome("projects") : join(homedir(), "stepflow-work");
+  return stepflowHome() === defaultHome() ? join(homedir(), "stepflow-work") : stepflowHome("projects");
 }
 
 /** A worktree's key has no dot, unlike the names of the files beside it. */
@@ -42,12 +42,12 @@ export class Location {
   readonly folder: string;
   private readonly owner: Owner;
   private readonly file: string;
-  private readonly inode: string;
+  private readonly rootId: string;
 
   constructor(owner: Owner) {
     this.owner = owner;
     this.file = join(owner.records, "worktrees", "location.json");
-    this.inode = String(statSync(owner.root, { bigint: true }).ino);
+    this.rootId = lastingFolderId(owner.root);
     this.folder = this.choose();
   }
 
@@ -63,16 +63,16 @@ export class Location {
     const cause = isShared
       ? "a fleet's machines share no other folder"
       : isInside(worktreesHome(), this.folder)
-        ? "your home folder or STEPFLOW_HOME is"
+        ? `${worktreesHome()} is inside it`
         : "that is where this run began them";
     return `The worktrees are inside the project, because ${cause}. Exclude ${dirname(this.folder)} from your test runner. A package that a worktree lacks may be loaded from the checkout's node_modules.`;
   }
 
   /** Makes the folder, and records that it is this project's. */
   async claim(): Promise<void> {
-    const { folder, inode } = this;
+    const { folder, rootId } = this;
     const { root } = this.owner;
-    await writeJson(this.file, { folder, root, inode } satisfies Recorded);
+    await writeJson(this.file, { folder, root, rootId } satisfies Recorded);
     makePrivateFolder(folder);
     // Anchored, or ripgrep would apply it to the files inside the worktrees too.
     await writeFile(join(dirname(folder), ".gitignore"), "/*\n");
@@ -94,12 +94,12 @@ export class Location {
     const inProject = join(root, ".stepcode", "workflows", "worktrees", runId);
     if (isShared || existsSync(inProject)) return inProject;
     const recorded = readJson<Recorded>(this.file);
-    const isRenamed = recorded?.inode === this.inode && !existsSync(join(recorded.root, ".git"));
+    const isRenamed = recorded?.rootId === this.rootId && !existsSync(join(recorded.root, ".git"));
     if (recorded && (recorded.root === root || isRenamed) && existsSync(recorded.folder)) return recorded.folder;
     const name = basename(root)
       .replace(/[^\w.-]+/g, "-")
       .slice(0, 40);
-    // The inode tells a project from an earlier one at the same path, which may live on under another name.
-    return join(worktreesHome(), `${name}-${digest(`${root}\0${this.inode}`, 8)}`, "worktrees", runId);
+    // The id tells a project from an earlier one at the same path, which may live on under another name.
+    return join(worktreesHome(), `${name}-${digest(`${root}\0${this.rootId}`, 8)}`, "worktrees", runId);
   }
 }

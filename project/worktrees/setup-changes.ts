@@ -1,5 +1,9 @@
+import { lstatSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { unlessMissing } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
 import { mergeFile } from "../workspace/merge-file.js";
+import type { Provided } from "./ignored-files.js";
 import { type Difference, differences, type Entry, isAbsent } from "./trees.js";
 
 /** The worktree's files and commit when its setup began. */
@@ -15,6 +19,22 @@ export async function findSetupChanges(git: Git, start: SetupStart, tree: string
   return (await differences(git, start.tree, tree))
     .map((change) => ({ ...change, before: committed.get(change.path) ?? change.before }))
     .filter(({ before, after }) => !isSame(before, after));
+}
+
+/** The files in the index that setup made where git ignored them, as a copy of `.env` after a task has rewritten .gitignore. */
+export function noLongerIgnored(
+  root: string,
+  entries: Map<string, Entry>,
+  { setupIgnored = [], setupTimes = [] }: Provided & { setupIgnored?: string[] },
+): Difference[] {
+  const ignored = new Set(setupIgnored.map((path) => path.replace(/\/$/, "")));
+  const wasIgnored = (path: string): boolean => path !== "." && (ignored.has(path) || wasIgnored(dirname(path)));
+  const [from = 0, to = 0] = setupTimes.at(-1) ?? [];
+  return (ignored.size === 0 ? [] : [...entries]).flatMap(([path, after]) => {
+    const changedAt = wasIgnored(path) ? unlessMissing(() => lstatSync(join(root, path)).ctimeMs) : undefined;
+    const before = { mode: "000000", id: "0".repeat(after.id.length) };
+    return changedAt !== undefined && from <= changedAt && changedAt <= to ? [{ path, before, after }] : [];
+  });
 }
 
 function isSame(one: Entry | undefined, other: Entry): boolean {

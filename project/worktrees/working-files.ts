@@ -6,7 +6,7 @@ import type { Git } from "../workspace/git.js";
 import type { Contents } from "./backup.js";
 import type { Dependencies } from "./dependencies.js";
 import { findIgnoredWork, type Provided } from "./ignored-files.js";
-import { findSetupChanges, revertSetupChanges, type SetupStart } from "./setup-changes.js";
+import { findSetupChanges, noLongerIgnored, revertSetupChanges, type SetupStart } from "./setup-changes.js";
 import { findSubmoduleWork, type SubmoduleWork } from "./submodules.js";
 import { type Difference, type Entry, SUBMODULE_MODE, stagedEntries, withFilesStaged, writeTree } from "./trees.js";
 
@@ -21,6 +21,8 @@ interface FolderState extends Provided {
   /** Set while its setup runs. */
   setupStart?: SetupStart;
   setupChanges?: Difference[];
+  /** The files and folders that git ignored when its setup ended. */
+  setupIgnored?: string[];
   setupSubmodules?: SubmoduleWork;
 }
 
@@ -65,7 +67,10 @@ export class WorkingFiles {
       : await this.withStaged(async (staged, entries) => {
           const work = await this.submoduleWork(entries, base);
           return {
-            inseparable: await revertSetupChanges(staged, entries, setupChanges),
+            inseparable: await revertSetupChanges(staged, entries, [
+              ...setupChanges,
+              ...noLongerIgnored(this.checkout.path, entries, this.state),
+            ]),
             submodules: Object.keys(work).filter((path) => work[path] !== setupSubmodules[path]),
             tree: await writeTree(staged),
           };
@@ -88,6 +93,7 @@ export class WorkingFiles {
     const found = await this.withStaged(async (staged, entries) => ({
       setupChanges: await findSetupChanges(git, setupStart, await writeTree(staged)),
       setupSubmodules: await this.submoduleWork(entries, base),
+      setupIgnored: await staged.list("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"),
     }));
     await this.update({ ...found, setupStart: undefined, setupTimes: [...setupTimes, [setupStart.at, Date.now()]] });
   }

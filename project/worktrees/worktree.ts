@@ -88,7 +88,11 @@ export class Worktree {
     await files.reset({ isIncomplete: true });
     await this.restoreBranch();
     await checkout.create();
-    if (snapshot) await checkout.apply(snapshot);
+    if (snapshot && (await checkout.apply(snapshot)) === "superseded") {
+      this.parts.warn(
+        `${checkout.branch} has newer commits to the same files as its saved work, so it is taken as it is. To compare: git diff ${snapshot.commit} ${checkout.branch}`,
+      );
+    }
     await enableOwnStash(checkout.gitDir);
     const wasLost = savedAt !== undefined && !isRemoved && this.key !== INTEGRATION;
     await backup.update({

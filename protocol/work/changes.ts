@@ -13,6 +13,8 @@ export interface FileChange {
   before: FileVersion;
   after: FileVersion;
   isTracked?: true;
+  /** It seems new, but is older than the command: it was ignored, or somewhere else. `undo` must not delete it. */
+  isOlder?: true;
 }
 
 export interface Author {
@@ -25,7 +27,10 @@ export interface Author {
 export interface Command extends Author {
   /** The name of its job's folder, if it has one. */
   id: string;
+  /** One that may change several workspaces begins and ends in each. */
   workspace: string;
+  /** When it began. */
+  at: number;
   hasJob?: true;
   /** It may run on while the user works, so only one that exits by itself is taken to have changed files. */
   isBackground?: true;
@@ -47,12 +52,21 @@ export type ChangeEntry =
   /** The first version of a workspace: a commit, and the files that differ from it. Without `files`, it has none for now. */
   | { kind: "baseline"; workspace: string; commit?: string; files?: [string, FileVersion][] }
   | ({ kind: "begin" } & Command)
-  | { kind: "end"; id: string }
+  | { kind: "end"; id: string; workspace: string }
   | ChangeSet
+  /** Files that differ from the last version, though nobody's work has changed them. */
+  | { kind: "found"; workspace: string; files: [string, FileVersion][] }
   /** A script or an output of stepflow's in the checkout, which never counts as changed. */
   | { kind: "exclude"; path: string }
-  /** The user has accepted the task's result, whatever changed before this. */
-  | { kind: "accept"; task: string };
+  | ({ kind: "accept" } & Acceptance);
+
+/** The user has accepted these results, whatever changed before this. */
+export interface Acceptance {
+  tasks: string[];
+  pass: number;
+  /** The jobs that run again in that pass for the same changes. What they write is accepted too. */
+  redone: string[];
+}
 
 /** The state of the files that a task or its result is about. */
 export interface Basis {
@@ -60,8 +74,10 @@ export interface Basis {
   workspaces: string[];
   /** The position in changes.jsonl when the task began, or for a result, when it was last known to be true. */
   seen: number;
-  /** Its last change to any file. */
-  wrote?: { workspace: string; position: number };
+  /** By workspace, the position of its last change. */
+  wrote?: Record<string, number>;
+  /** What calls before it have changed, up to `position`, while it was kept as stale. */
+  missed?: { files: string[]; position: number };
   /** The job is safe to launch again. */
   rerun?: true;
 }
@@ -92,7 +108,7 @@ export function combine(changes: Iterable<FileChange>): Map<string, FileChange[]
     const last = steps.at(-1);
     // A change that starts where the last one did shows that the last one was taken back.
     const joins = last !== undefined && (last.after === change.before || last.before === change.before);
-    const joined = joins ? { ...change, before: steps.pop()?.before ?? null } : change;
+    const joined = joins ? { ...change, isOlder: last.isOlder, before: steps.pop()?.before ?? null } : change;
     if (joined.before !== joined.after) steps.push(joined);
     if (steps.length > 0) byPath.set(change.path, steps);
     else byPath.delete(change.path);

@@ -27,6 +27,8 @@ export interface Effect {
   /** The file that it wrote or tried to, and what came of that. */
   target?: string;
   change?: FileChange;
+  /** The one that `change` is in, if that is not the agent's own. */
+  workspace?: string;
   /** The file whose present content the agent now knows. */
   knows?: { path: string; fingerprint: string | null };
 }

@@ -1,5 +1,6 @@
 import { digest } from "../digest.js";
 import type { Call } from "./calls.js";
+import { CHECKOUT } from "./changes.js";
 
 // A workspace's key is the last part of its folder and its branch. The user's own checkout has the empty key.
 export const INTEGRATION = "integration";
@@ -24,7 +25,7 @@ export function worktreeKey(name: string): string {
 function homeOf(call: Call): string | undefined {
   if (call.kind === "worktree") return call.action === "create" ? undefined : worktreeKey(call.worktree);
   if (call.kind !== "job" && (call.kind !== "agent" || call.isolated)) return undefined;
-  return call.worktree === undefined ? "" : worktreeKey(call.worktree);
+  return call.worktree === undefined ? CHECKOUT : worktreeKey(call.worktree);
 }
 
 /** The keys of the worktrees whose path or branch a prompt or a command names. */
@@ -36,5 +37,6 @@ export function workspacesNamedBy(call: { kind: string }): string[] {
 /** The workspaces that a call's result depends on: its own, and those whose path or branch it names. */
 export function workspacesReadBy(call: Call): string[] {
   if (call.kind === "worktree" && call.base === INTEGRATION) return [INTEGRATION];
+  if (call.kind === "worktree" && call.base === WORKING) return [CHECKOUT];
   return [homeOf(call), ...workspacesNamedBy(call)].filter((key) => key !== undefined);
 }

@@ -27,15 +27,15 @@ class WritesByWorkspace {
   private readonly lists = new Map<string, { position: number; pass: number; writes: Write[] }>();
 
   add({ id, pass, outcome }: Pick<JournaledResult, "id" | "pass" | "outcome">, lane = ""): void {
-    if (!outcome.basis?.wrote) return;
-    const { workspace, position } = outcome.basis.wrote;
-    const list = this.lists.get(workspace) ?? { position, pass, writes: [] };
-    list.writes.push({ id, position, pass, lane });
-    this.lists.set(workspace, {
-      ...list,
-      position: Math.max(list.position, position),
-      pass: Math.max(list.pass, pass),
-    });
+    for (const [workspace, position] of Object.entries(outcome.basis?.wrote ?? {})) {
+      const list = this.lists.get(workspace) ?? { position, pass, writes: [] };
+      list.writes.push({ id, position, pass, lane });
+      this.lists.set(workspace, {
+        ...list,
+        position: Math.max(list.position, position),
+        pass: Math.max(list.pass, pass),
+      });
+    }
   }
 
   /** Most calls have none, which is found without a search. */
@@ -61,7 +61,7 @@ export class Writes {
 
   /** The ids of the writes that the call now comes after, and that its earlier work knew nothing of. */
   unseenBy({ workspaces, lane, seen, pass }: Earlier): string[] {
-    // Journaled results come first, so a write that was made beside the call may only seem to come before it.
+    // A write that ran in parallel with the call, in the same pass, does not count, even if its result is delivered first.
     const before = this.delivered
       .after(workspaces, seen)
       .filter((write) => write.pass > pass || !areSideBySide(write.lane, lane));
