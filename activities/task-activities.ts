@@ -19,6 +19,8 @@ async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Pr
   const key = keyOf({ worktree });
   const isUpdate = action === "create" && task.unseen !== undefined;
   const changed = action === "merge" ? INTEGRATION : isUpdate ? key : undefined;
+  // If this fails, so does the merge, which says why.
+  if (action === "merge" && !run.rehearsal) await run.worktrees.prepareMerge().catch(() => undefined);
   const outcome = await (changed === undefined || run.rehearsal ? step() : recordCall({ run, task }, [changed], step));
   const basis = basisOf({ run, task, workspace: { worktree } });
   // Making a worktree says nothing about its files.

@@ -138,7 +138,7 @@ async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
   );
   if (older.length > 0)
     throw new UsageError(
-      `Nothing was undone, because that would delete ${someOf(older)}. A command moved each from where git did not see it, or stopped git from ignoring it. Move each out of the way, and try again.`,
+      `Nothing was undone, because that would delete ${someOf(older)}. The run did not create such a file: it was ignored by git, or somewhere else. Move it out of the way, and try again.`,
     );
   if (plan.overlaps.length > 0) return { undone: [], conflicts: plan.overlaps.sort() };
   for (const folder of locked) if (!folder.isSession && plan.writes.size > 0) await markUndone(folder);

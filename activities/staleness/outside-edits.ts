@@ -88,8 +88,8 @@ class Check {
   }
 
   /**
-   * History stands through any edit but one that takes the run's work back. That leaves nothing of a job's pass, nor of
-   * an agent's work in a worktree, which would be merged as empty.
+   * History stands through any edit but one that takes the run's work back. A job that passed on that work is then
+   * stale. So is an agent in a worktree of whose work nothing is left, since its merge would be empty.
    */
   private judgeInHistory(call: MadeCall): Verdict | undefined {
     const { id, kind, basis, outcome } = call;
@@ -99,10 +99,10 @@ class Check {
     const from = Math.max(basis.seen, history.acceptedAt(id));
     const paths = gone.flatMap((workspace) => {
       const changed = new Set(foreign.since(from, workspace, id));
+      const isEmptied = kind === "agent" && workspace !== CHECKOUT && foreign.isAllTakenBack(id, workspace);
+      const hasPassed = kind === "job" && this.exitCodeOf(call) === 0;
       const mattersTo = (path: string): boolean =>
-        kind === "job"
-          ? this.exitCodeOf(call) === 0 && foreign.isWrittenByAnotherCall(path, id)
-          : kind === "agent" && workspace !== CHECKOUT && foreign.isWrittenBy(path, id);
+        hasPassed ? foreign.isWrittenByAnotherCall(path, id) : isEmptied && foreign.isWrittenBy(path, id);
       return foreign.takenBack(workspace).filter((path) => changed.has(path) && mattersTo(path));
     });
     return { paths, isSafeToRedo: basis.rerun === true };

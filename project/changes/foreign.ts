@@ -84,6 +84,12 @@ export class ForeignChanges {
     return this.writers.get(real)?.has(call) ?? false;
   }
 
+  /** Whether nothing is left of the call's edits, and of its changes to tracked files. */
+  isAllTakenBack(call: string, workspace: string): boolean {
+    const gone = new Set(this.takenBack(workspace));
+    return [...this.originals.keys()].every((real) => gone.has(real) || !this.isWrittenBy(real, call));
+  }
+
   isWrittenByAnotherCall(real: string, call: string): boolean {
     return [...(this.writers.get(real) ?? [])].some((writer) => writer !== call);
   }

@@ -192,6 +192,11 @@ export class Worktrees {
     });
   }
 
+  /** Checks the integration branch out, so that a merge's changes can be told from what was there. */
+  prepareMerge(): Promise<void> {
+    return this.withWorktree(INTEGRATION, ({ checkout }) => checkout.attach());
+  }
+
   merge(name: string): Promise<MergeResult> {
     return this.withWorktree(worktreeKey(name), async (tree) => {
       const work = await tree.commit();

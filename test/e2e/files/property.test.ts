@@ -15,7 +15,7 @@ const observer = fc.oneof(
 const step = fc.oneof(
   { weight: 4, arbitrary: observer },
   { weight: 3, arbitrary: tagged("write", { file, failsOnce: fc.boolean() }) },
-  { weight: 1, arbitrary: tagged("worktree") },
+  { weight: 1, arbitrary: tagged("worktree", { byPath: fc.boolean() }) },
   { weight: 1, arbitrary: tagged("parallel", { steps: fc.array(observer, { minLength: 2, maxLength: 3 }) }) },
 );
 const at = fc.nat(20);
@@ -27,6 +27,7 @@ const round = fc.record({
       tagged("retry", { at }),
       tagged("insert", { at, step }),
       tagged("delete", { at }),
+      tagged("remove worktrees"),
     ),
     { maxLength: 2 },
   ),
@@ -38,15 +39,16 @@ const named = (one) => ({ ...one, name: `s${++numbered}`, steps: one.steps?.map(
 const flat = (steps) => steps.flatMap((one) => one.steps ?? one);
 const isAgent = ({ kind }) => kind !== "check";
 
-function codeOf({ kind, name, file: path, how, steps }) {
+function codeOf({ kind, name, file: path, how, steps, byPath }) {
   const label = `label: "${name}"`;
   if (kind === "parallel") return `parallel([${steps.map((one) => `() => ${codeOf(one)}`).join()}])`;
   // Checks of one file are identical calls, which only their order tells apart.
   if (kind === "check")
     return `job("cat ${path}; exit ${Number(how === "fails")}", { ${label}, rerun: ${how === "rerun"} }).then((r) => r.output)`;
   if (kind !== "worktree") return `agent("${kind} ${path} ${name}", { ${label} })`;
-  return `worktree("${name}").then(async (tree) => {
-    await agent("create ${name}.txt ${name}", { ${label}, worktree: tree });
+  return `worktree("${name}", { setup: "echo $RANDOM >> a.txt" }).then(async (tree) => {
+    await agent("create " + ${byPath ? 'tree.path + "/"' : '""'} + "${name}.txt ${name}", { ${label}, worktree: ${byPath ? "undefined" : "tree"} });
+    await job("cat ${name}.txt", { label: "check ${name}", worktree: tree });
     return (await tree.merge()).branch;
   })`;
 }
@@ -98,6 +100,9 @@ async function play(first, rounds) {
         const line = `by hand ${state.handEdits.length}\n`;
         state.handEdits.push([action.file, line]);
         project.write({ [action.file]: line + project.read(action.file) });
+      } else if (action.kind === "remove worktrees") {
+        for (const [, path] of project.git("worktree", "list", "--porcelain").matchAll(/\nworktree (.*)/g))
+          project.git("worktree", "remove", "--force", path);
       } else if (action.kind === "retry") {
         const latest = tasks.filter(({ id }) => Number.parseInt(id, 10) === Number.parseInt(tasks.at(-1).id, 10));
         const { task, label } = latest[action.at % latest.length];

@@ -1,40 +1,9 @@
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { call, holding, httpError } from "../../support/model.js";
-import { createProject } from "../../support/project.js";
-
-/** A prompt is a list of tool calls, each a name and its arguments. The answer is what they gave. */
-const plan = (...steps) => JSON.stringify(JSON.stringify(steps));
-const follower = ({ prompt, step, results }) => {
-  const next = JSON.parse(prompt)[step];
-  return next ? call(...next) : results.join("|") || "nothing";
-};
-const read = (path) => ["read_file", { path }];
-const write = (path, content) => ["write_file", { path, content }];
-const append = (path, line) => ["edit_file", { path, search: "END", replace: `${line}\nEND` }];
-const shell = (command) => ["run_command", { command }];
-const noting = (name, command) => JSON.stringify(`echo ${name} >> ~/launches; ${command}`);
-
-async function repository(files, respond = follower) {
-  const project = await createProject({ files, respond });
-  project.commit();
-  const log = join(project.home, "launches");
-  return Object.assign(project, {
-    /** Resumes the run, and adds which commands that launched and which replies it paid for, as the prompt and the step. */
-    async again(...flags) {
-      project.model.turns.length = 0;
-      rmSync(log, { force: true });
-      const run = await project.resume(...flags);
-      const launched = existsSync(log) ? readFileSync(log, "utf8").trim().split("\n").toSorted() : [];
-      return {
-        ...run,
-        launched,
-        paid: project.model.turns.map(({ prompt, step }) => `${JSON.parse(prompt)[0]?.[0]} ${step}`).toSorted(),
-      };
-    },
-  });
-}
+import { append, follower, noting, plan, read, repository, shell, write } from "../../support/plans.js";
 
 test("after an edit by hand, each kind of call in the tail is redone, kept as stale or left alone", async () => {
   const project = await repository({ "a.txt": "old\n", "b.txt": "other\n", ".gitignore": "out\n" });
@@ -205,4 +174,45 @@ test("a run that only reads and edits runs no `git status`", async () => {
     changes: ["a.txt"],
   });
   expect(readFileSync(trace, "utf8").match(/(?<=built-in: git )\S+/g)).toEqual(["rev-parse"]);
+});
+
+test("a stale job is not launched again when a call before it is redone for the same edit", async () => {
+  const project = await repository({ "a.txt": "old\n" });
+  await project.run(`
+    await job(${noting("test", "cat a.txt > report.txt")}, { rerun: true });
+    await job(${noting("deploy", "true")}, { label: "deploy" });`);
+  project.write({ "a.txt": "new\n" });
+  expect(await project.again()).toMatchObject({
+    launched: ["test"],
+    stale: [{ label: "deploy", files: ["a.txt", "report.txt"] }],
+  });
+  project.write({ "a.txt": "newest\n" });
+  expect(await project.again("--stale", "keep")).toMatchObject({ code: 0, launched: ["test"] });
+});
+
+test("what the user does while a paused run's job goes on is the user's, and a stash reaches into history", async () => {
+  const project = await repository({ "a.txt": "old\n", "lock.txt": "" });
+  project.writeHome({ "thesis.txt": "" });
+  const { done } = project.start(`
+    await agent(${plan(write("a.txt", "fixed\n"))});
+    await job("date > lock.txt", { label: "history" });
+    await agent(${plan(write("CHANGES", "fixed\n"))});
+    await job("touch ~/began; until [ -e ~/go ]; do sleep 0.1; done", { label: "running" });`);
+  await expect.poll(() => existsSync(join(project.home, "began"))).toBe(true);
+  await project.cli("pause", "last");
+  const { runId } = (await done).json;
+  project.git("-c", "user.name=test", "-c", "user.email=test@example.test", "stash");
+  project.writeHome({ go: "" });
+  const jobs = project.record(runId, "jobs");
+  await expect
+    .poll(() => readdirSync(jobs).every((job) => readFileSync(join(jobs, job, "exit")).length > 0))
+    .toBe(true);
+  // A file's time is coarser than a millisecond.
+  await sleep(50);
+  renameSync(join(project.home, "thesis.txt"), join(project.dir, "thesis.txt"));
+  expect(await project.again()).toMatchObject({
+    paid: [],
+    changes: ["CHANGES", "a.txt", "lock.txt"],
+    stale: ["history", "running"].map((label) => ({ label, files: ["a.txt", "lock.txt"] })),
+  });
 });

@@ -82,6 +82,22 @@ test("diff gives a patch of the run's changes alone, and undo keeps the user's w
   });
 });
 
+test("undo never deletes a file that git had ignored", async () => {
+  const project = await createProject({
+    files: { ".gitignore": ".env*\n", ".env": "mine", ".env.local": "mine", "old/a.txt": "a" },
+  });
+  project.commit();
+  const { changes } = await project.run(`await job("echo dist > .gitignore; mv .env.local moved; mv old new");`);
+  expect(changes).toEqual([".gitignore", "moved", "new/a.txt", "old/a.txt"]);
+  expect(await project.cli("undo", "last")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("would delete moved."),
+  });
+  renameSync(join(project.dir, "moved"), join(project.dir, ".env.local"));
+  expect((await project.turn("undo", "last")).undone).toEqual([".gitignore", "new/a.txt", "old/a.txt"]);
+  expect([project.read(".env"), project.read(".env.local")]).toEqual(["mine", "mine"]);
+});
+
 test("diff and undo take one turn of a session, with the run that it started, outside git too", async () => {
   const script = 'await job("echo run > c.txt; echo more >> a.txt");';
   const project = await createProject({

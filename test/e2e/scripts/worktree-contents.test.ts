@@ -69,7 +69,8 @@ test("a worktree's packages lead into it, and nothing done to them reaches the c
     "packages/lib/index.js": "module.exports = 'checkout';",
     "packages/app/package.json": "{}",
   });
-  vi.stubEnv("STEPFLOW_HOME", "");
+  // A worker is always given the variable.
+  vi.stubEnv("STEPFLOW_HOME", join(repo.top, ".stepcode/stepflow"));
   // Packages such as Express refuse a path with a hidden folder in it.
   expect(repo.open().folder.slice(repo.top.length)).toMatch(/^\/stepflow-work\/[^.]+$/);
   writeFiles(repo.root, {
@@ -130,8 +131,17 @@ test("what setup made is not work, a task's edit of it is, and both come back wi
     `apart\nignored-too\nnew\nsame\n${LINES}task`,
   );
 
-  await repo.setUp("b", `git merge -q ${INTEGRATION}; touch made`);
-  expect(filesIn(await repo.trees.diff("b"))).toEqual(["apart", "ignored-too", "new", "same"]);
+  await repo.setUp("b", `git merge -q ${INTEGRATION}; touch made ignored-secret`);
+  await repo.job("b", "echo > .gitignore");
+  expect(filesIn(await repo.trees.diff("b"))).toEqual([".gitignore", "apart", "ignored-too", "new", "same"]);
+});
+
+test("the user's commit of saved work wins over it when the worktree is made again", async () => {
+  const repo = repository({ file: "old\n" });
+  await repo.job("a", "echo agent > file; touch junk");
+  repo.in("a", "echo user > file; rm junk; git commit -qam reviewed; git worktree remove .");
+  expect(await repo.open().remakeChanged()).toContainEqual(expect.stringContaining("taken as it is"));
+  expect(repo.in("a", "cat *")).toBe("user");
 });
 
 test("conflict markers are never merged, and a conflict that an edit has resolved is", async () => {
@@ -167,7 +177,7 @@ test("each worktree has a stash of its own, also in a script, and the user's is 
   expect((await repo.clean()).kept[`stepflow/${RUN}/b`]).toContain("stashed changes");
 });
 
-test("a base is resolved once, and only the integration branch is followed, in a later pass", async () => {
+test("a base is resolved once in a pass, and a later pass follows the checkout or the integration branch", async () => {
   const repo = repository({ file: "old\n" }, "git commit -q --allow-empty -m first; git tag first");
   const { trees } = repo;
   repo.sh("echo staged > file; git add file; echo unstaged > file; echo new > new");
@@ -177,8 +187,10 @@ test("a base is resolved once, and only the integration branch is followed, in a
   expect(repo.sh(userState)).toBe(before);
   repo.sh("echo later > file");
   rmSync(trees.folder, { recursive: true });
-  await repo.open().create("now", { from: "working", pass: 2 });
+  await repo.open().create("now", { from: "working", pass: 1 });
   expect([repo.in("now", "cat file new"), await trees.diff("now")]).toEqual(["unstaged\nnew", ""]);
+  await trees.create("now", { from: "working", pass: 2 });
+  expect([repo.in("now", "cat file new"), await trees.diff("now")]).toEqual(["later\nnew", ""]);
   await trees.create("old", { from: "first", pass: 1 });
   expect(repo.in("old", "ls")).toBe("");
   for (const from of ["nowhere", "--all"])
