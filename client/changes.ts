@@ -9,7 +9,6 @@ import type { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
-import { pausedAt } from "../protocol/runs/events.js";
 import { plural, someOf } from "../protocol/text.js";
 import { ANY_FILE, CHECKOUT, callOf, changedPaths, combine, type StaleCall } from "../protocol/work/changes.js";
 import { findTask, readDetails } from "./inspect.js";
@@ -120,8 +119,7 @@ async function markUndone(folder: RunFolder): Promise<void> {
 }
 
 async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
-  for (const folder of locked)
-    await folder.changes.catchUp({ pausedAt: pausedAt(folder.events().entries), onlyOpen: true });
+  for (const folder of locked) await folder.changes.catchUp({ onlyOpen: true });
   const changes = changesBy(scope.folders, { turn: scope.turn });
   if (changes.some(({ path }) => path === ANY_FILE))
     throw new UsageError(

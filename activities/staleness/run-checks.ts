@@ -8,7 +8,7 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import { RunWriter } from "../../project/records/run-writer.js";
 import { lastWholePass } from "../../project/records/tail.js";
 import { writeJson } from "../../project/system/files.js";
-import { pausedAt, type RunEvent } from "../../protocol/runs/events.js";
+import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { RECORD_FORMAT } from "../../protocol/runs/run.js";
@@ -146,7 +146,8 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
   if (events.length === 0 || rehearsal) return;
   const before = changes.read().position;
   if (!folder.isSession) warnings.push(...(await folder.worktrees().remakeChanged()));
-  await changes.catchUp({ pausedAt: pausedAt(events), isCopy, onlyOpen: folder.isSession });
+  await changes.catchUp({ isCopy, onlyOpen: folder.isSession });
+  await changes.setPaused(false);
   if (folder.isSession) return;
   if (folder.manifest().raisedAt !== undefined && hasUncheckedResults(folder)) warnings.push(UNCHECKED);
   const foreign = changes

@@ -51,31 +51,25 @@ function changedAt(path: string, isCopy = false): number {
   return isCopy ? Math.min(stats.mtimeMs, stats.ctimeMs) : stats.ctimeMs;
 }
 
-/** What is known of the time in which no worker watched the open commands. */
-export interface Absence {
-  /** Set if the run was paused. */
-  pausedAt?: number;
-  /** The project has been copied meanwhile. */
-  isCopy?: boolean;
-}
-
 interface Scene {
   root: string;
   state: WorkspaceState;
   spans: Span[];
-  absence?: Absence;
+  pausedAt?: number;
+  /** The project has been copied since the last version. */
+  isCopy?: boolean;
   /** Whether this process sees the command's end at once. */
   isWatched(command: Command): boolean;
 }
 
 function spansBehind({ path, after, isTracked }: FileChange, scene: Scene): Span[] {
-  const { root, state, spans, absence } = scene;
-  const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(root, path), absence?.isCopy);
+  const { root, state, spans, pausedAt = Infinity, isCopy } = scene;
+  const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(root, path), isCopy);
   // A job that runs on in a pause must not be credited with what the user then does to the project's files.
-  const isDuringPause = at > (absence?.pausedAt ?? Infinity) && (isTracked || state.edited.has(path));
+  const isDuringPause = at > pausedAt && (isTracked || state.edited.has(path));
   return spans.filter(({ command, until, hasExited }) => {
     const isWithin = at <= until || (after === null && until > 0 && scene.isWatched(command));
-    return isWithin && (!isDuringPause || (hasExited && command.workspace !== CHECKOUT));
+    return isWithin && (!isDuringPause || !command.hasJob || (hasExited && command.workspace !== CHECKOUT));
   });
 }
 

@@ -16,7 +16,7 @@ import { unlessMissing } from "../system/files.js";
 import { LineWriter, readLines } from "../system/json-lines.js";
 import { Lock } from "../system/lock.js";
 import { Serial } from "../system/serial.js";
-import { type Absence, attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./attribution.js";
+import { attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./attribution.js";
 import { type Content, Contents } from "./contents.js";
 import { ChangeHistory, commandKey } from "./history.js";
 import { putFile, type Source } from "./reapply.js";
@@ -38,7 +38,9 @@ interface Records {
 interface Observation {
   /** A call without a job, which has just returned. */
   ended?: string;
-  absence?: Absence;
+  /** No worker has been watching the open commands. */
+  isUnwatched?: boolean;
+  isCopy?: boolean;
 }
 
 /** Records every change to the files of a run's workspaces, and who made it. */
@@ -111,6 +113,11 @@ export class ChangeLog {
       await this.inTurn(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));
   }
 
+  async setPaused(isPaused: boolean): Promise<void> {
+    if (isPaused === (this.read().pausedAt !== undefined)) return;
+    await this.inTurn(CHECKOUT, () => this.append([isPaused ? { kind: "pause", at: Date.now() } : { kind: "resume" }]));
+  }
+
   /** Takes a version of the workspace, and records what has changed since the last one. */
   observe(workspace: string): Promise<void> {
     const next =
@@ -140,11 +147,11 @@ export class ChangeLog {
   }
 
   /** Records what has changed in each workspace that is known, or with `onlyOpen`, in those that have an open command. */
-  async catchUp({ onlyOpen, ...absence }: Absence & { onlyOpen?: boolean } = {}): Promise<void> {
+  async catchUp({ onlyOpen, isCopy }: { onlyOpen?: boolean; isCopy?: boolean } = {}): Promise<void> {
     for (const [workspace, { lastCommand, baseline }] of this.read().workspaces) {
       if (onlyOpen && this.state.openIn(workspace).length === 0) continue;
       const isVersioned = lastCommand > 0 || baseline !== undefined;
-      await this.inTurn(workspace, () => this.compare(workspace, { absence }, isVersioned));
+      await this.inTurn(workspace, () => this.compare(workspace, { isUnwatched: true, isCopy }, isVersioned));
     }
   }
 
@@ -179,10 +186,10 @@ export class ChangeLog {
     });
   }
 
-  private spansIn(workspace: string, { ended, absence }: Observation): Span[] {
+  private spansIn(workspace: string, { ended, isUnwatched }: Observation): Span[] {
     return this.state.openIn(workspace).map((command) => {
       if (command.hasJob) return spanOfJob(command, new JobFolder(join(this.records.file("jobs"), command.id)));
-      if (absence) return spanOfAbandoned(command, this.records.transcriptPath(command.task));
+      if (isUnwatched) return spanOfAbandoned(command, this.records.transcriptPath(command.task));
       return spanOfCall(command, command.id === ended);
     });
   }
@@ -210,7 +217,8 @@ export class ChangeLog {
         root,
         state: this.state.of(workspace),
         spans: this.spansIn(workspace, observation),
-        absence: observation.absence,
+        pausedAt: this.state.pausedAt,
+        isCopy: observation.isCopy,
         isWatched: (command) => this.watched.has(commandKey(command)),
       },
     );

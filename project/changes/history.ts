@@ -30,6 +30,8 @@ export function commandKey({ workspace, id }: Pick<Command, "workspace" | "id">)
 export class ChangeHistory {
   /** That of the last line. */
   position = 0;
+  /** Set while the run is paused. */
+  pausedAt: number | undefined;
   readonly sets: Positioned<ChangeSet>[] = [];
   readonly workspaces = new Map<string, WorkspaceState>();
   /** The commands whose last changes are not recorded yet. */
@@ -44,6 +46,8 @@ export class ChangeHistory {
     const position = ++this.position;
     if (entry.kind === "exclude") {
       this.excluded.add(entry.path);
+    } else if (entry.kind === "pause" || entry.kind === "resume") {
+      this.pausedAt = entry.kind === "pause" ? entry.at : undefined;
     } else if (entry.kind === "accept") {
       for (const task of entry.tasks) this.accepted.set(task, { ...entry, position });
     } else if (entry.kind === "found") {

@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import { messageOf } from "../../protocol/errors.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
-import { pausedAt, type RunEvent, type RunEventBody } from "../../protocol/runs/events.js";
+import { type RunEvent, type RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { Order } from "../../protocol/runs/orders.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
@@ -158,6 +158,7 @@ export class RunWriter {
     if (manifest.ended) return manifest.ended.status;
     if (ending.kind === "paused") {
       const { reason, flags } = paused ?? ending;
+      await folder.changes.setPaused(true);
       await this.saveWorktrees();
       await this.emit(`paused/${manifest.revision}`, { type: "run.paused", reason });
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
@@ -166,8 +167,7 @@ export class RunWriter {
     await folder.hands.dismiss();
     await Promise.all([killJobs(folder.jobs()), this.collectPosted()]);
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
-    if (folder.changes.read().open.size > 0)
-      await folder.changes.catchUp({ pausedAt: pausedAt(folder.events().entries), onlyOpen: true });
+    if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
     const branches = await folder
       .worktrees()
       .settle((error) => this.warn(`A worktree's changes are not committed: ${messageOf(error)}`));

@@ -65,9 +65,3 @@ export type RunEventBody =
 
 /** A line of a run's events file. An event whose `id` is already there is not written again. */
 export type RunEvent = RunEventBody & { id: string; at: number };
-
-/** When the run was paused, if no task has started work since. */
-export function pausedAt(events: readonly RunEvent[]): number | undefined {
-  const last = events.findLast(({ type }) => type === "run.paused" || type === "task.state");
-  return last?.type === "run.paused" ? last.at : undefined;
-}

@@ -58,6 +58,9 @@ export type ChangeEntry =
   | { kind: "found"; workspace: string; files: [string, FileVersion][] }
   /** A script or an output of stepflow's in the checkout, which never counts as changed. */
   | { kind: "exclude"; path: string }
+  /** Jobs run on in a pause, but the user may then work too. */
+  | { kind: "pause"; at: number }
+  | { kind: "resume" }
   | ({ kind: "accept" } & Acceptance);
 
 /** The user has accepted these results, whatever changed before this. */

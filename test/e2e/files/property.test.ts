@@ -120,6 +120,10 @@ async function play(first, rounds) {
   // What has failed is tried again, and what is stale is run again.
   let run = await project.turn("show", "last");
   for (let tries = 0; run.status !== "completed" && tries < 3; tries++) run = await project.resume("--stale", "rerun");
+  // A deleted step's merge cannot be run again.
+  const isDeleted = ({ label }) =>
+    label.startsWith("merge of") && !steps.some(({ name }) => label === `merge of ${name}`);
+  if (run.stale.length > 0 && run.stale.every(isDeleted)) run = await project.resume("--stale", "keep");
   expect(run.status, run.stderr).toBe("completed");
 
   const all = flat(steps);

@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { call, holding, httpError } from "../../support/model.js";
+import { holding, httpError } from "../../support/model.js";
 import { append, follower, noting, plan, read, repository, shell, write } from "../../support/plans.js";
 
 test("after an edit by hand, each kind of call in the tail is redone, kept as stale or left alone", async () => {
