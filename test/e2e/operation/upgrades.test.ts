@@ -6,8 +6,14 @@ import { echo, holding } from "../../support/model.js";
 import { createProject, kill, scratchFolder } from "../../support/project.js";
 
 /** The records under test/fixtures are as a release wrote them, and must never be edited. */
-async function projectWithRecords(format, respond) {
-  const project = await createProject({ respond });
+async function projectWithRecords(format, respond, files) {
+  const project = await createProject({ respond, files });
+  if (files) {
+    // With these dates, it is the commit at which the recorded runs began.
+    const date = "2026-01-01T00:00:00Z";
+    Object.assign(project.env, { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date });
+    project.commit();
+  }
   cpSync(join(ROOT, "test/fixtures", format), join(project.dir, ".stepcode/workflows"), { recursive: true });
   return project;
 }
@@ -40,6 +46,10 @@ test("runs in format 1 open whole, and are resumed without paying for anything a
     usage: { outputTokens: 60 },
   });
   expect([stepsOf(project), project.has("launches")]).toEqual([["Refused 0", "Check the notes 1"], false]);
+  expect(await project.cli("undo", "interrupted")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("kept no record of changes"),
+  });
 });
 
 test("a conversation in format 1 is resumed in the middle of its turn", async () => {
@@ -50,6 +60,22 @@ test("a conversation in format 1 is resumed in the middle of its turn", async ()
     value: expect.stringContaining("<Count the notes>"),
   });
   expect(stepsOf(project)).toEqual(["Count the notes 1", expect.stringMatching(/^Remember the word plum.* 2$/s)]);
+});
+
+test("records in format 2 give their changes and their worktrees' work, and go on without paying again", async () => {
+  const project = await projectWithRecords("format-2", echo, { "notes.txt": "one note\n" });
+  expect((await project.cli("diff", "edited")).stdout).toMatch(/agent.txt.*\+new\n.*notes.txt.*\+another note\n$/s);
+  expect(await project.turn("resume", "edited")).toMatchObject({
+    code: 0,
+    value: ["one note\nanother note\n", "<Read notes.txt>"],
+    changes: ["agent.txt", "notes.txt"],
+  });
+  expect((await project.turn("undo", "edited")).undone).toEqual(["agent.txt", "notes.txt"]);
+
+  const { value } = await project.turn("resume", "branched", "--max-agents", "3");
+  expect(project.git("diff", "--name-only", "HEAD", value.branch)).toBe("first.txt\nsecond.txt");
+  expect(await project.turn("resume", "session")).toMatchObject({ code: 0, changes: ["draft.txt"] });
+  expect(stepsOf(project)).toEqual(["Read second.txt 0", expect.stringMatching(/^Start draft.txt.* 1$/s)]);
 });
 
 test("a run that another build started goes on through its journal, in a new execution", async () => {
