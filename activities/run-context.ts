@@ -3,7 +3,7 @@ import type { OrderBook } from "../project/records/orders.js";
 import { type Relocate, relocator } from "../project/records/places.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { TaskRecords } from "../project/records/run-writer.js";
-import type { Worktrees } from "../project/workspace/worktrees.js";
+import type { Worktrees } from "../project/worktrees/worktrees.js";
 import type { Setup } from "../protocol/runs/run.js";
 
 /** What every activity of one run or session shares. */

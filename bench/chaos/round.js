@@ -125,7 +125,7 @@ export class Round {
       .filter((name) => !this.#savedByHand.includes(name))
       .map((name) => [name, read(name)]);
     const { code, stderr } = await this.site.stepflow("undo", "last");
-    const left = listFolder(dir).filter((name) => !name.startsWith("."));
+    const left = listFolder(dir).filter((name) => ![".git", ".stepcode"].includes(name));
     assert.deepEqual([code, Object.fromEntries(left.map((name) => [name, read(name)]))], [0, FILES], stderr);
     return files;
   }

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
-import { join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
+import { digest } from "../../protocol/digest.js";
 import type { Fleet, Setup } from "../../protocol/runs/run.js";
 import {
   type Acceptance,
@@ -23,6 +24,7 @@ import { putFile, type Source } from "./reapply.js";
 import { takeVersion } from "./version.js";
 
 const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
+const DRAFT = /(^|\/)\.stepflow-\w{16}\.draft$/;
 
 /** As much of a run's folder as its change log needs. */
 interface Records {
@@ -96,6 +98,7 @@ export class ChangeLog {
   }
 
   isExcluded(workspace: string, path: string): boolean {
+    if (DRAFT.test(path)) return true;
     if (workspace !== CHECKOUT) return false;
     return this.state.excluded.has(path) || this.ownPaths.some((own) => path === own || path.startsWith(`${own}/`));
   }
@@ -178,7 +181,9 @@ export class ChangeLog {
         ...(known === undefined ? [] : record([], { path, before: known, after: before })),
         ...record([by], change),
       ]);
-      await putFile(this.rootOf(workspace), path, content).catch(async (error: unknown) => {
+      // An edit that a crash has cut short is made again under the same draft name, so no draft is left.
+      const draftName = `.stepflow-${digest(`${basename(this.records.path)}/${path}`, 16)}.draft`;
+      await putFile(this.rootOf(workspace), path, content, draftName).catch(async (error: unknown) => {
         await this.append(record([by], { path, before: change.after, after: before }));
         throw error;
       });

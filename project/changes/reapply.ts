@@ -122,7 +122,7 @@ export async function planChanges(source: Source, changes: readonly FileChange[]
 }
 
 /** Writes the file, or removes it and the folders that this leaves empty. */
-export async function putFile(root: string, path: string, content: Content | null): Promise<void> {
+export async function putFile(root: string, path: string, content: Content | null, draftName?: string): Promise<void> {
   const full = join(root, path);
   const stats = unlessMissing(() => lstatSync(full));
   if (!content || content.mode === MODES.link || !stats?.isFile()) await rm(full, { recursive: true, force: true });
@@ -137,7 +137,7 @@ export async function putFile(root: string, path: string, content: Content | nul
   }
   await mkdir(dirname(full), { recursive: true });
   if (content.mode === MODES.link) return symlink(content.bytes, full);
-  await replaceFile(full, content.bytes);
+  await replaceFile(full, content.bytes, { draftName });
   const { mode } = await stat(full);
   const isExecutable = content.mode === MODES.executable;
   if (isExecutable !== Boolean(mode & 0o100))

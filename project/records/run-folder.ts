@@ -12,7 +12,7 @@ import { RecordsGoneError } from "../system/folders.js";
 import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock } from "../system/lock.js";
 import type { LockHolder } from "../system/lock-turns.js";
-import { Worktrees } from "../workspace/worktrees.js";
+import { Worktrees } from "../worktrees/worktrees.js";
 import { Draft } from "./draft.js";
 import { Hands } from "./hands.js";
 import { OrderBook } from "./orders.js";

@@ -66,10 +66,16 @@ export function writeJson(path: string, value: unknown): Promise<void> {
  * Puts all of `data` in the file's place, or else changes nothing. The file keeps its mode and owner, and a new one
  * gets `mode`. The `write-file-atomic` package would put half of it there, and succeed, on a disk that runs full.
  */
-export async function replaceFile(path: string, data: Content, mode?: number): Promise<void> {
+export async function replaceFile(
+  path: string,
+  data: Content,
+  { mode, draftName }: { mode?: number; draftName?: string } = {},
+): Promise<void> {
   const before = statSync(path, { throwIfNoEntry: false });
-  const draft = draftBeside(path);
+  const draft = draftBeside(path, draftName);
   try {
+    // One that a crash has left may be read-only.
+    if (draftName) await rm(draft, { force: true });
     await writeFile(draft, data, { mode: before?.mode ?? mode, flush: true });
     if (before) {
       // Only root may give a file away.
@@ -83,14 +89,14 @@ export async function replaceFile(path: string, data: Content, mode?: number): P
   }
 }
 
-function draftBeside(path: string): string {
-  return join(dirname(path), `.${randomUUID()}.draft`);
+function draftBeside(path: string, name = `.${randomUUID()}.draft`): string {
+  return join(dirname(path), name);
 }
 
 /** Replaces a private file. After a crash it holds the old data or the new, whole. */
 export async function writeDurably(path: string, data: Content): Promise<void> {
   makePrivateFolder(dirname(path));
-  await replaceFile(path, data, PRIVATE_FILE);
+  await replaceFile(path, data, { mode: PRIVATE_FILE });
   await syncFolder(dirname(path));
 }
 

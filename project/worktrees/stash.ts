@@ -43,7 +43,7 @@ GIT_INDEX_FILE=\${GIT_INDEX_FILE:-$own/index} exec git "\${options[@]}" --git-di
 /** `folder` is that of the run's worktrees. */
 export async function installGitWrapper(folder: string): Promise<void> {
   await mkdir(join(folder, ".bin"), { recursive: true });
-  await replaceFile(join(folder, ".bin", "git"), WRAPPER, 0o755);
+  await replaceFile(join(folder, ".bin", "git"), WRAPPER, { mode: 0o755 });
 }
 
 /** The variables with which a command finds the wrapper. */

@@ -1,9 +1,9 @@
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { readJson, writeJson } from "../system/files.js";
-import type { Checkout } from "../workspace/checkout.js";
 import type { Git } from "../workspace/git.js";
 import type { Contents } from "./backup.js";
+import type { Checkout } from "./checkout.js";
 import type { Dependencies } from "./dependencies.js";
 import { findIgnoredWork, type Provided } from "./ignored-files.js";
 import { findSetupChanges, noLongerIgnored, revertSetupChanges, type SetupStart } from "./setup-changes.js";

@@ -1,8 +1,8 @@
 import { rename } from "node:fs/promises";
 import { INTEGRATION } from "../../protocol/work/workspaces.js";
-import type { Checkout } from "../workspace/checkout.js";
 import { type Git, GitError } from "../workspace/git.js";
 import type { Backup, WorktreeRecord } from "./backup.js";
+import type { Checkout } from "./checkout.js";
 import { unresolvedFiles } from "./conflicts.js";
 import { enableOwnStash, hasStashedChanges } from "./stash.js";
 import { describeSubmoduleWork } from "./submodules.js";

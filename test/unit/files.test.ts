@@ -13,6 +13,12 @@ test("a file that is replaced keeps its mode", async () => {
   expect([readFileSync(path, "utf8"), statSync(path).mode & 0o777]).toEqual(["new", 0o777]);
 });
 
+test("a write that is repeated after a crash takes the place of the draft that was left", async () => {
+  const folder = scratchFolder({ ".draft": "half of a longer text" });
+  await replaceFile(join(folder, "notes"), "new", { draftName: ".draft" });
+  expect([readdirSync(folder), readFileSync(join(folder, "notes"), "utf8")]).toEqual([["notes"], "new"]);
+});
+
 test("a write that runs out of room half way fails, and leaves the file as it was", () => {
   const cwd = scratchFolder({ notes: "old" });
   const program = `

@@ -4,8 +4,8 @@ import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Lock } from "../../../project/system/lock.js";
-import { Worktrees } from "../../../project/workspace/worktrees.js";
 import { gitWrapperEnv } from "../../../project/worktrees/stash.js";
+import { Worktrees } from "../../../project/worktrees/worktrees.js";
 import { cleanEnvironment, writeFiles } from "../../support/machine.js";
 import { scratchFolder } from "../../support/project.js";
 

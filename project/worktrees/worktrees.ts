@@ -5,13 +5,13 @@ import type { Branch } from "../../protocol/runs/run.js";
 import { INTEGRATION, WORKING, worktreeKey } from "../../protocol/work/workspaces.js";
 import { JobFolder, killJobs } from "../jobs.js";
 import { Serial } from "../system/serial.js";
-import { advanceBase, resolveBase } from "../worktrees/base.js";
-import { type Cleaning, type CleaningOptions, cleanWorktrees } from "../worktrees/clean.js";
-import { filesWithNewMarkers } from "../worktrees/conflicts.js";
-import { makesDependencies, pathsUnder } from "../worktrees/dependencies.js";
-import type { Worktree } from "../worktrees/worktree.js";
-import { type Origin, WorktreeSet } from "../worktrees/worktree-set.js";
-import { GitError } from "./git.js";
+import { GitError } from "../workspace/git.js";
+import { advanceBase, resolveBase } from "./base.js";
+import { type Cleaning, type CleaningOptions, cleanWorktrees } from "./clean.js";
+import { filesWithNewMarkers } from "./conflicts.js";
+import { makesDependencies, pathsUnder } from "./dependencies.js";
+import type { Worktree } from "./worktree.js";
+import { type Origin, WorktreeSet } from "./worktree-set.js";
 
 export type MergeResult = { ok: true; branch: string } | { ok: false; conflicts: string[] };
 
@@ -47,11 +47,6 @@ export class Worktrees {
   /** The warnings that have come up since the last call. */
   takeWarnings(): string[] {
     return this.set.warnings.splice(0);
-  }
-
-  /** Makes the worktree if it is not there, with any work that it had. */
-  ensure(name: string): Promise<unknown> {
-    return this.withWorktree(worktreeKey(name), () => Promise.resolve());
   }
 
   /** Cuts the worktree from its base, or brings one up to date that an earlier pass cut from "integration" or "working". */
