@@ -24,6 +24,8 @@ interface Lease {
   holder: LockHolder;
   /** The folder is kept open, which keeps its id its own. */
   descriptor: number;
+  /** The last renewal found its links gone. */
+  wasMissed?: true;
 }
 
 /**
@@ -127,8 +129,13 @@ export class Lock {
     const { lease, turns } = this;
     try {
       if (!lease) return false;
-      // A lock whose links someone has deleted is taken again, before another process finds it free.
-      if (!this.isCurrent(lease)) return turns.latest().turn < lease.turn && this.take(lease.holder.purpose);
+      if (!this.isCurrent(lease)) {
+        if (turns.latest().turn >= lease.turn) return false;
+        // A lock whose links someone has deleted is taken again. Doing so at once could make a `git clean` fail half way.
+        if (lease.wasMissed) return this.take(lease.holder.purpose);
+        lease.wasMissed = true;
+        return true;
+      }
       turns.renew(lease.turn);
       return !turns.isAskedToLeave(lease.turn);
     } catch {
