@@ -52,7 +52,7 @@ export async function replaceText(
     return { mode: stats ? modeFrom(stats) : MODES.file, bytes };
   };
   if (workspace !== undefined && !path.split(sep).includes(".git") && !changes.isExcluded(workspace, path))
-    effect.change = await changes.edit({ workspace, path, by: authorOf(context) }, decide);
+    effect.change = await changes.edit({ workspace, path, by: authorOf(context), step: context.position }, decide);
   else await unrecorded.run(() => decide().then((content) => putFile(sep, real, content)));
   effect.knows = knows;
 }

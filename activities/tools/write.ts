@@ -57,6 +57,7 @@ export const editFile = defineTool({
     await replaceText(context, real, async (isChanged) => {
       requireKind(real, path, "file");
       const bytes = await readFile(real);
+      // The change log does not cover every file, nor an edit that format 1 began.
       const last = transcript.steps.findLast(({ kind }) => kind === "intent" || kind === "tool");
       if (last?.kind === "intent" && last.fingerprint === hash("sha256", bytes))
         return { text: bytes.toString(), isKnown: true };

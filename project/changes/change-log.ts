@@ -20,7 +20,7 @@ import { Serial } from "../system/serial.js";
 import { attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./attribution.js";
 import { type Content, Contents } from "./contents.js";
 import { ChangeHistory, commandKey } from "./history.js";
-import { putFile, type Source } from "./reapply.js";
+import { isTakenOut, putFile, type Source } from "./reapply.js";
 import { takeVersion } from "./version.js";
 
 const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
@@ -161,17 +161,20 @@ export class ChangeLog {
   /**
    * Changes one file, with no `git status` unless a command is running. `decide` gives the file's new content, `null`
    * to remove it, or nothing to leave it. No other edit comes in between, and the change is on record before it is made.
+   * A `step` that was made before a crash is not made again.
    */
   edit(
-    { workspace, path, by }: { workspace: string; path: string; by: Author },
+    { workspace, path, by, step }: { workspace: string; path: string; by: Author; step?: string },
     decide: () => Promise<Content | null | undefined>,
   ): Promise<FileChange | undefined> {
-    const record = (authors: Author[], file: FileChange): ChangeEntry[] =>
+    const record = (authors: Author[], file: FileChange, own?: string): ChangeEntry[] =>
       file.before === file.after
         ? []
-        : [{ kind: "changes", workspace, by: authors, files: [file], isEdit: true, at: Date.now() }];
+        : [{ kind: "changes", workspace, by: authors, files: [file], isEdit: true, step: own, at: Date.now() }];
     return this.inTurn(workspace, async () => {
       if (this.spansIn(workspace, {}).some(({ until }) => until > 0)) await this.compare(workspace, {});
+      const made = step === undefined ? undefined : await this.findMade(by.task, step);
+      if (made) return made;
       const content = await decide();
       if (content === undefined) return undefined;
       const before = await this.contents.capture(join(this.rootOf(workspace), path));
@@ -179,7 +182,7 @@ export class ChangeLog {
       const known = this.state.of(workspace).files.get(path);
       await this.append([
         ...(known === undefined ? [] : record([], { path, before: known, after: before })),
-        ...record([by], change),
+        ...record([by], change, step),
       ]);
       // An edit that a crash has cut short is made again under the same draft name, so no draft is left.
       const draftName = `.stepflow-${digest(`${basename(this.records.path)}/${path}`, 16)}.draft`;
@@ -189,6 +192,18 @@ export class ChangeLog {
       });
       return change;
     });
+  }
+
+  /** A crash may have come between the record of an edit and the write. The file's next change then takes it back. */
+  private async findMade(task: string, step: string): Promise<FileChange | undefined> {
+    const set = this.state.lastEdits.get(task);
+    const change = set?.step === step ? set.files[0] : undefined;
+    if (!set || !change) return undefined;
+    const later = this.state
+      .since(set.position)
+      .flatMap(({ workspace, files }) => (workspace === set.workspace ? files : []));
+    const isReversed = later.find(({ path }) => path === change.path)?.after === change.before;
+    return isReversed || (await isTakenOut(this.sourceOf(set.workspace), change)) ? undefined : change;
   }
 
   private spansIn(workspace: string, { ended, isUnwatched }: Observation): Span[] {

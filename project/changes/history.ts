@@ -36,6 +36,8 @@ export class ChangeHistory {
   readonly workspaces = new Map<string, WorkspaceState>();
   /** The commands whose last changes are not recorded yet. */
   readonly open = new Map<string, Command>();
+  /** By task, the last change that one of its tool calls made. */
+  readonly lastEdits = new Map<string, Positioned<ChangeSet>>();
   readonly excluded = new Set<string>();
   /** By call: its last changes, the position at which its last command began, and where the user last accepted it. */
   readonly wrote = new Map<string, NonNullable<Basis["wrote"]>>();
@@ -110,6 +112,7 @@ export class ChangeHistory {
     const { workspace, position } = set;
     const state = this.of(workspace);
     this.sets.push(set);
+    if (set.step !== undefined) for (const { task } of set.by) this.lastEdits.set(task, set);
     for (const call of set.by.map(({ task }) => callOf(task)))
       this.wrote.set(call, { ...this.wrote.get(call), [workspace]: position });
     for (const { path, after, isTracked } of set.files) {

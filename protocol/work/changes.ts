@@ -44,6 +44,8 @@ export interface ChangeSet {
   files: FileChange[];
   /** A file tool made them, and no command. */
   isEdit?: true;
+  /** Names the tool call among those of its task. */
+  step?: string;
   at: number;
 }
 

@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { holding, httpError } from "../../support/model.js";
 import { append, follower, noting, plan, read, repository, shell, write } from "../../support/plans.js";
+import { kill } from "../../support/project.js";
 
 test("after an edit by hand, each kind of call in the tail is redone, kept as stale or left alone", async () => {
   const project = await repository({ "a.txt": "old\n", "b.txt": "other\n", ".gitignore": "out\n" });
@@ -215,4 +216,18 @@ test("what the user does while a paused run's job goes on is the user's, and a s
     changes: ["CHANGES", "a.txt", "lock.txt"],
     stale: ["history", "running"].map((label) => ({ label, files: ["a.txt", "lock.txt"] })),
   });
+});
+
+test("an edit whose result a crash has lost is not made again, though the file has changed since", async () => {
+  const hold = holding(({ step }) => step === 1, follower);
+  const project = await repository({ "a.txt": "END\n" }, hold.respond);
+  const { runId } = await project.run(`await agent(${plan(append("a.txt", "once"))});`, "--detach");
+  await expect.poll(() => hold.held.length).toBe(1);
+  kill(await project.workerPid());
+  hold.open();
+  const [name] = readdirSync(project.record(runId, "transcripts"));
+  const transcript = project.record(runId, "transcripts", name);
+  truncateSync(transcript, statSync(transcript).size - 10);
+  project.write({ "a.txt": "once\nEND\nmine\n" });
+  expect([(await project.again()).code, project.read("a.txt")]).toEqual([0, "once\nEND\nmine\n"]);
 });
