@@ -21,7 +21,7 @@ function changedByRun(context: TaskContext): string[] {
   const accepted = history.accepted.get(task.id);
   const excused = accepted?.pass === run.writer.pass ? accepted.redone : [];
   const unseen = new Set(task.unseen?.filter((id) => !excused.includes(id)));
-  const from = Math.max(seenBy(transcript.entries), accepted?.position ?? 0);
+  const from = Math.max(seenBy(transcript.entries), history.acceptedAt(task.id));
   const isUnseen = ({ by }: ChangeSet): boolean => by.some((author) => unseen.has(callOf(author.task)));
   return (basisOf(context)?.workspaces ?? []).flatMap((workspace) =>
     history.changedSince(from, workspace, task.id, isUnseen).map((path) => join(changes.rootOf(workspace), path)),
@@ -53,9 +53,10 @@ async function objections(context: TaskContext, step: Step, causes: Causes, read
   }
   const path = join(root, target);
   if (isByRun(path)) return [path];
+  if (!byOthers.includes(path)) return [];
   // What a person has made of the agent's edit stands, unless they have taken it out.
   const source = context.run.folder.changes.sourceOf(step.effect.workspace ?? keyOf(context.workspace));
-  return byOthers.includes(path) && (!change || (await isTakenOut(source, change))) ? [path] : [];
+  return !change || (await isTakenOut(source, change)) ? [path] : [];
 }
 
 /** The first reply that may not hold, and the files that are the cause. */

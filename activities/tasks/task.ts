@@ -44,9 +44,10 @@ export async function runTask<C extends Task["call"]>(
     if (last?.kind === "end" && last.followUp === task.followUp?.id) {
       if (last.pass === pass) return last.outcome;
       if (isFinal(last.outcome) && transcript.hasBegun(task.notBefore)) {
+        if (!isDoubted) return last.outcome;
         const { basis: old } = last.outcome;
         const basis = verdict?.kind === "stays stale" ? old && { ...old, missed: verdict.missed } : basisOf(context);
-        return isDoubted ? { ...last.outcome, basis, isReused: true } : last.outcome;
+        return { ...last.outcome, basis, isReused: true };
       }
     }
     const finish = async (): Promise<Conclusion> => {

@@ -94,17 +94,7 @@ export async function prepareWorkspace({ run, workspace, oversight }: TaskContex
   await run.checkoutCheck;
 }
 
-/** Puts what the task has changed in worktrees so far into git and the run's records. */
-async function saveWorkspace(run: RunContext, { keys }: Workspace): Promise<void> {
-  if (run.rehearsal) return;
-  try {
-    for (const key of keys) if (run.worktrees.has(key)) await run.worktrees.save(key);
-  } finally {
-    await reportWarnings(run);
-  }
-}
-
-/** Called when a task has done its work, and before its outcome is recorded. */
+/** Puts what the task has changed in worktrees into git and the run's records. Call it before its outcome is recorded. */
 export async function finishWorkspace(run: RunContext, task: Task, workspace: Workspace): Promise<void> {
   const { worktrees } = run;
   const { worktree, keys, isOwn, isSetup } = workspace;
@@ -112,7 +102,11 @@ export async function finishWorkspace(run: RunContext, task: Task, workspace: Wo
   // A task can fail before its worktree is made.
   if (run.rehearsal || keys.length === 0 || (own !== undefined && !worktrees.has(own))) return;
   if (isSetup && own) await worktrees.endSetup(own, { isDueAgain: false });
-  await saveWorkspace(run, workspace);
+  try {
+    for (const key of keys) if (worktrees.has(key)) await worktrees.save(key);
+  } finally {
+    await reportWarnings(run);
+  }
   for (const key of keys) checkNothingLost(run, task, key);
   if (!isOwn || own === undefined || (await worktrees.release(own)) !== "on-no-branch") return;
   await run.writer.warn(

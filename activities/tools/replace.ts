@@ -39,7 +39,7 @@ export async function replaceText(
   const { changes } = run.folder;
   const own = keyOf(context.workspace);
   const target = relative(changes.rootOf(own), real);
-  // A fleet's worktrees lie inside the checkout, which comes first.
+  // A worktree may lie inside the checkout, as in a fleet, so the checkout is tried last.
   const workspace = keysOf(context.workspace).findLast((key) => isInside(changes.rootOf(key), real));
   const path = relative(changes.rootOf(workspace ?? own), real);
   effect.target = target;

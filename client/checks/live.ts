@@ -1,13 +1,13 @@
 // `doctor --live`: a small run in a scratch folder, so that the model is tried exactly as a workflow would use it.
 import { randomBytes } from "node:crypto";
-import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { realpath, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ensureWorker } from "../../project/control/worker.js";
 import { createRun, newFolder } from "../../project/records/create.js";
 import { readProgress } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { loadScriptText } from "../../project/scripts/saved.js";
+import { withTemporaryFolder } from "../../project/system/folders.js";
 import { waitUntil } from "../../project/system/wait.js";
 import type { RunReport, Setup } from "../../protocol/runs/run.js";
 import { CLI_PROVIDER } from "../../protocol/setup/models.js";
@@ -139,8 +139,8 @@ export async function examineLive(cwd: string, requested?: string): Promise<(Fin
   const own = readSetup(cwd, { model: requested }, () => undefined);
   const model = own.models.default ?? "";
   const withCache = !model.startsWith(`${CLI_PROVIDER}/`);
-  const scratch = await realpath(await mkdtemp(join(tmpdir(), "stepflow-doctor-")));
-  try {
+  return withTemporaryFolder(async (temporary) => {
+    const scratch = await realpath(temporary);
     const word = randomBytes(4).toString("hex");
     await writeFile(join(scratch, "README.md"), `The code word is ${word}\n`);
     const folder = await start(scratch, own, withCache);
@@ -154,7 +154,5 @@ export async function examineLive(cwd: string, requested?: string): Promise<(Fin
       return [{ name, ...judge(answer, replies) }];
     });
     return [...findings, { name: "cost", ...costFinding(report, model) }];
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
+  });
 }

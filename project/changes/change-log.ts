@@ -60,7 +60,7 @@ export class ChangeLog {
   /** Keeps a fleet's workers out of each other's way. */
   private readonly lock: Lock | undefined;
   private readonly ownPaths: string[];
-  private worktreesFolder: string | undefined;
+  private openedWorktrees: ReturnType<Records["worktrees"]> | undefined;
   private offset = 0;
 
   constructor(records: Records) {
@@ -73,11 +73,7 @@ export class ChangeLog {
 
   /** A real path, if the workspace is there. */
   rootOf(workspace: string): string {
-    const { records } = this;
-    const root =
-      workspace === CHECKOUT
-        ? records.projectRoot
-        : join((this.worktreesFolder ??= records.worktrees().folder), workspace);
+    const root = workspace === CHECKOUT ? this.records.projectRoot : join(this.worktrees.folder, workspace);
     return unlessMissing(() => realpathSync.native(root)) ?? root;
   }
 
@@ -194,6 +190,11 @@ export class ChangeLog {
     });
   }
 
+  private get worktrees(): ReturnType<Records["worktrees"]> {
+    this.openedWorktrees ??= this.records.worktrees();
+    return this.openedWorktrees;
+  }
+
   /** A crash may have come between the record of an edit and the write. The file's next change then takes it back. */
   private async findMade(task: string, step: string): Promise<FileChange | undefined> {
     const set = this.state.lastEdits.get(task);
@@ -229,7 +230,7 @@ export class ChangeLog {
     });
     // A worktree that was made again lacks what its setup had made, until that has run again.
     const ofSetup = new Set(
-      workspace === CHECKOUT || changes.length === 0 ? [] : this.records.worktrees().pathsAwaitingSetup(workspace),
+      workspace === CHECKOUT || changes.length === 0 ? [] : this.worktrees.pathsAwaitingSetup(workspace),
     );
     const { sets, found } = attribute(
       changes.filter(({ path }) => !ofSetup.has(path)),

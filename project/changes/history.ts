@@ -96,8 +96,8 @@ export class ChangeHistory {
   }
 
   /**
-   * The paths that the sets which `count` have left changed since the position. A file that is again as it was then is
-   * left out, whoever made it so, apart from `call` itself.
+   * The paths that have changed since the position, in the sets for which `counts` is true. A file that is back to what
+   * it was at that position is left out. The changes of `call` itself do not count as putting it back.
    */
   changedSince(position: number, workspace: string, call: string, counts: (set: ChangeSet) => boolean): string[] {
     const sets = this.since(position).filter((set) => set.workspace === workspace);

@@ -4,6 +4,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { FileVersion } from "../../protocol/work/changes.js";
 import { Git, GitError } from "../workspace/git.js";
+import { differences } from "../workspace/trees.js";
 import { idOf, MODES, modeOf } from "./contents.js";
 
 export const MAX_FILES = 20_000;
@@ -44,10 +45,9 @@ async function scanRepository(root: string, base?: string): Promise<Scan> {
     head = /^# branch\.oid (\w+)$/.exec(line)?.[1] ?? head;
   }
   if (base !== undefined && base !== head) {
-    const raw = await git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, head);
-    for (const [, mode = "", newMode, id = "", path = ""] of raw.matchAll(/:(\d+) (\d+) (\w+) \w+ \w\0([^\0]+)\0/g)) {
-      files.set(path, { committed: committedVersion(mode, id), isTracked: true });
-      if (mode === MODES.submodule || newMode === MODES.submodule) submodules.add(path);
+    for (const { path, before, after } of await differences(git, base, head, "--no-renames")) {
+      files.set(path, { committed: committedVersion(before.mode, before.id), isTracked: true });
+      if (before.mode === MODES.submodule || after.mode === MODES.submodule) submodules.add(path);
     }
   }
   for (const path of submodules) {

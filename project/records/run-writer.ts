@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import { messageOf } from "../../protocol/errors.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
-import { type RunEvent, type RunEventBody } from "../../protocol/runs/events.js";
+import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { Order } from "../../protocol/runs/orders.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";

@@ -10,6 +10,8 @@ const UNATTENDED = "--no-optional-locks -c core.hooksPath=/dev/null -c commit.gp
 /** Set when stepflow is started from a git hook, where they would point every command at the user's checkout. */
 const LOCATION_VARIABLES = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
+export const AS_STEPFLOW = ["-c", "user.name=stepflow", "-c", "user.email=stepflow@localhost"];
+
 export class GitError extends Error {
   override readonly name = "GitError";
 }
@@ -78,7 +80,7 @@ export class Git {
   /** Runs a command that commits, as the user or, where git knows of none, as stepflow. */
   async runAsAuthor(...args: string[]): Promise<string> {
     const hasAuthor = (await this.try("var", "GIT_COMMITTER_IDENT")) !== undefined;
-    return this.run(...(hasAuthor ? [] : ["-c", "user.name=stepflow", "-c", "user.email=stepflow@localhost"]), ...args);
+    return this.run(...(hasAuthor ? [] : AS_STEPFLOW), ...args);
   }
 
   commitOf(revision: string): Promise<string | undefined> {

@@ -4,7 +4,7 @@ import { messageOf } from "../../protocol/errors.js";
 import { PRIVATE_FILE, readJson, writeJson } from "../system/files.js";
 import { makePrivateFolder } from "../system/folders.js";
 import { type Git, GitError } from "../workspace/git.js";
-import { commitTree } from "./trees.js";
+import { commitTree } from "../workspace/trees.js";
 
 /** A worktree at one moment. */
 export interface Contents {

@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { INTEGRATION, WORKING } from "../../protocol/work/workspaces.js";
 import { isInside, stepflowHome } from "../paths.js";
 import { type Git, GitError } from "../workspace/git.js";
-import { commitTree, withFilesStaged, writeTree } from "./trees.js";
+import { commitTree, withFilesStaged, writeTree } from "../workspace/trees.js";
 import type { Worktree } from "./worktree.js";
 
 /** A commit of the checkout's files as they are. The user's index, stash and branches stay untouched. */

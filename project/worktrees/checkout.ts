@@ -3,10 +3,10 @@ import { rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { listFolder, unlessMissing } from "../system/files.js";
 import { type Git, GitError } from "../workspace/git.js";
+import { commitTree, differences } from "../workspace/trees.js";
 import type { Contents } from "./backup.js";
 import { unmergedFiles } from "./conflicts.js";
 import { gitDirOf, isLinked, link } from "./links.js";
-import { commitTree, differences } from "./trees.js";
 
 /** The git commands on one worktree of a run and its branch. Every step is safe to repeat. */
 export class Checkout {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Git } from "../workspace/git.js";
-import { differences, type Entry } from "./trees.js";
+import { differences, type Entry } from "../workspace/trees.js";
 
 /** Folders in a git directory that show a rebase, or a series of picks or patches, that has not reached its end. */
 const SERIES_IN_PROGRESS = ["rebase-merge", "rebase-apply", "sequencer"];

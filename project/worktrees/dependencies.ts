@@ -6,6 +6,7 @@ import { copyFile, link, mkdir, readdir, readFile, readlink, rename, rm, symlink
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import { isDiskFull, messageOf } from "../../protocol/errors.js";
+import { escapeRegExp } from "../../protocol/text.js";
 import { isInside } from "../paths.js";
 import { unlessMissing } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
@@ -154,5 +155,5 @@ export class Dependencies {
 
 /** Finds `root` where it is a whole path or the start of one. */
 export function pathsUnder(root: string): RegExp {
-  return new RegExp(`${root.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?![\\w.-])`, "g");
+  return new RegExp(`${escapeRegExp(root)}(?![\\w.-])`, "g");
 }

@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { unlessMissing } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
 import { mergeFile } from "../workspace/merge-file.js";
+import { type Difference, differences, type Entry, isAbsent } from "../workspace/trees.js";
 import type { Provided } from "./ignored-files.js";
-import { type Difference, differences, type Entry, isAbsent } from "./trees.js";
 
 /** The worktree's files and commit when its setup began. */
 export interface SetupStart {

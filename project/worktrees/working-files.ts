@@ -1,14 +1,15 @@
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { MODES } from "../changes/contents.js";
 import { readJson, writeJson } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
+import { type Difference, type Entry, stagedEntries, withFilesStaged, writeTree } from "../workspace/trees.js";
 import type { Contents } from "./backup.js";
 import type { Checkout } from "./checkout.js";
 import type { Dependencies } from "./dependencies.js";
 import { findIgnoredWork, type Provided } from "./ignored-files.js";
 import { findSetupChanges, noLongerIgnored, revertSetupChanges, type SetupStart } from "./setup-changes.js";
 import { findSubmoduleWork, type SubmoduleWork } from "./submodules.js";
-import { type Difference, type Entry, SUBMODULE_MODE, stagedEntries, withFilesStaged, writeTree } from "./trees.js";
 
 /** What is known of one worktree's folder. It is kept beside the folder, since it is true of no other copy. */
 interface FolderState extends Provided {
@@ -117,7 +118,7 @@ export class WorkingFiles {
   }
 
   private submoduleWork(entries: Map<string, Entry>, base: string): Promise<SubmoduleWork> {
-    const paths = [...entries].flatMap(([path, { mode }]) => (mode === SUBMODULE_MODE ? path : []));
+    const paths = [...entries].flatMap(([path, { mode }]) => (mode === MODES.submodule ? path : []));
     return findSubmoduleWork(this.checkout.git, { root: this.checkout.path, base, paths });
   }
 }

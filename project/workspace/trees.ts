@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { copyFile, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { withTemporaryFolder } from "../system/folders.js";
-import type { Git } from "../workspace/git.js";
+import { AS_STEPFLOW, type Git } from "./git.js";
 
 /** A file in a git tree. One that is absent has the mode 000000. */
 export interface Entry {
@@ -15,10 +15,6 @@ export interface Difference {
   before: Entry;
   after: Entry;
 }
-
-export const SUBMODULE_MODE = "160000";
-
-const AUTHOR = ["-c", "user.name=stepflow", "-c", "user.email=stepflow@localhost"];
 
 export function isAbsent({ mode }: Entry): boolean {
   return mode === "000000";
@@ -56,7 +52,7 @@ export async function writeTree(staged: Git): Promise<string> {
 /** Makes a commit that is on no branch. */
 export async function commitTree(git: Git, tree: string, parents: string[], message: string): Promise<string> {
   const flags = [...new Set(parents)].flatMap((parent) => ["-p", parent]);
-  return (await git.run(...AUTHOR, "commit-tree", ...flags, "-m", message, tree)).trimEnd();
+  return (await git.run(...AS_STEPFLOW, "commit-tree", ...flags, "-m", message, tree)).trimEnd();
 }
 
 /** The files that differ between two trees. With `-M` among the flags, a renamed file has its new path. */
