@@ -8,7 +8,7 @@ import { recall } from "../protocol/runs/journal.js";
 import type { RunProgress } from "../protocol/runs/progress.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 import type { Outcome } from "../protocol/work/calls.js";
-import type { Vitals } from "../protocol/work/tasks.js";
+import type { TaskTimings } from "../protocol/work/tasks.js";
 import { seenBy } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
 import { takeFollowUp } from "./agent/follow-up.js";
@@ -25,13 +25,13 @@ interface LeadContext extends RunContext {
   writer: RunWriter;
 }
 
-function vitalsOf({ folder }: RunContext, attempts: Attempts): Record<string, Vitals> {
-  return { ...folder.hands.vitals(), ...attempts.vitals() };
+function timingsOf({ folder }: RunContext, attempts: Attempts): Record<string, TaskTimings> {
+  return { ...folder.hands.timings(), ...attempts.timings() };
 }
 
 /** A new execution takes over, from the records alone. */
 function open(run: LeadContext, attempts: Attempts, { spending }: RunProgress): Opened {
-  const { writer, setup, orders } = run;
+  const { writer, setup, controls } = run;
   attempts.letGo();
   return {
     limits: setup.limits,
@@ -40,9 +40,9 @@ function open(run: LeadContext, attempts: Attempts, { spending }: RunProgress): 
     roles: setup.roles.map(({ name, source, model }) => ({ name, source, model })),
     pass: writer.pass,
     state: structuredClone(writer.state),
-    orders: writer.unserved(orders.read()),
+    controls: writer.unserved(controls.read()),
     spending: Object.fromEntries(spending),
-    vitals: vitalsOf(run, attempts),
+    timings: timingsOf(run, attempts),
   };
 }
 
@@ -95,8 +95,8 @@ export function createLocalActivities(
       if (call.path) await exclude(run, call.path);
       return writeEvidence(run, call);
     },
-    breathe: () => Promise.resolve(),
-    readVitals: () => Promise.resolve(vitalsOf(run, attempts)),
+    endActivation: () => Promise.resolve(),
+    readTimings: () => Promise.resolve(timingsOf(run, attempts)),
     async interruptTask(id) {
       await attempts.replace(id, async () => {
         await killCommands(run, id);
@@ -104,9 +104,9 @@ export function createLocalActivities(
       });
     },
     failTask: (task, failure) =>
-      attempts.replace(task.id, async (oversight) => {
+      attempts.replace(task.id, async (control) => {
         await killCommands(run, task.id);
-        return runTask({ run, task, oversight }, async (context) => {
+        return runTask({ run, task, control }, async (context) => {
           await abandon(context, terminate);
           return { kind: "failed", ...failure };
         });

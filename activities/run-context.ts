@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { OrderBook } from "../project/records/orders.js";
+import type { ControlStore } from "../project/records/control-store.js";
 import { type Relocate, relocator } from "../project/records/places.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { TaskRecords } from "../project/records/run-writer.js";
@@ -11,7 +11,7 @@ export interface RunContext {
   writer: TaskRecords;
   folder: RunFolder;
   setup: Setup;
-  orders: OrderBook;
+  controls: ControlStore;
   worktrees: Worktrees;
   cwd: string;
   rehearsal: boolean;
@@ -30,7 +30,7 @@ export function openRunContext(writer: TaskRecords): RunContext {
     writer,
     folder,
     setup,
-    orders: folder.orders(),
+    controls: folder.controls(),
     worktrees: folder.worktrees(),
     cwd: resolve(folder.projectRoot, setup.directory),
     rehearsal: folder.manifest().rehearsal,

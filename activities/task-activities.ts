@@ -35,8 +35,8 @@ export function createTaskActivities(run: RunContext, attempts: Attempts): TaskA
   ): Promise<TaskResult> {
     return attempts.join(
       task.id,
-      (oversight) =>
-        runTask({ run, task, oversight }, work).catch(async (error: unknown) => {
+      (control) =>
+        runTask({ run, task, control }, work).catch(async (error: unknown) => {
           // Temporal tries again for as long as it takes, as after a full disk, and the user must know why it waits.
           await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
           throw error;

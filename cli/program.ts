@@ -139,12 +139,12 @@ function addSteeringCommands(program: Command): void {
     .action(async (run: string, task: string, words: string[]) =>
       (await steerCommands()).steer({ kind: "send", run, task, text: words.join(" ") }),
     );
-  const orders = {
+  const controls = {
     skip: "give a task up, and let the script go on without it",
     retry: "drop what a task is stuck on, or run one that has ended again",
   };
   for (const kind of ["skip", "retry"] as const) {
-    onTask(kind, orders[kind]).action(async (run: string, task: string) =>
+    onTask(kind, controls[kind]).action(async (run: string, task: string) =>
       (await steerCommands()).steer({ kind, run, task }),
     );
   }

@@ -6,7 +6,7 @@ import { signingKeyPath } from "../engine/signing-key.js";
 import { type FleetRole, spawnWorker } from "../project/control/worker.js";
 import { projectRoot, stepflowHome } from "../project/paths.js";
 import { readCatalog } from "../project/records/catalog.js";
-import { Presence } from "../project/records/presence.js";
+import { DeletionDetector } from "../project/records/deletion-detector.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { RecordsGoneError } from "../project/system/folders.js";
 import { hasExited } from "../project/system/processes.js";
@@ -35,7 +35,7 @@ class Member {
   private readonly fleet: Fleet;
   private readonly notify: Notify;
   private readonly posts = new Map<string, Post>();
-  private readonly records = new Map<string, Presence>();
+  private readonly records = new Map<string, DeletionDetector>();
   private readonly said = new Set<string>();
 
   constructor(cwd: string, fleet: Fleet, notify: Notify) {
@@ -62,7 +62,7 @@ class Member {
   private async serve(folder: RunFolder, revision: number): Promise<void> {
     // A lead that started during a deletion would do again the work whose records have gone so far.
     const key = `${folder.runId}/${revision}`;
-    const records = this.records.get(key) ?? new Presence(folder);
+    const records = this.records.get(key) ?? new DeletionDetector(folder);
     this.records.set(key, records);
     if (records.isGone()) throw new RecordsGoneError(folder.path);
     const { fleet, models } = folder.setup();

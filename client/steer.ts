@@ -6,7 +6,7 @@ import { type InboxEntry, readInbox } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
-import type { Decision, InboxItem, OrderBody } from "../protocol/runs/orders.js";
+import type { ControlBody, Decision, InboxItem } from "../protocol/runs/control.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import { MAIN } from "../protocol/sessions/channels.js";
 import type { Request } from "../protocol/sessions/requests.js";
@@ -15,9 +15,9 @@ import { findTask } from "./inspect.js";
 
 export type { InboxEntry };
 
-/** Files the order, and revives the run's worker to carry it out. Says whether it was taken. */
-async function give(folder: RunFolder, order: OrderBody, notify: Notify): Promise<boolean> {
-  if (!(await folder.orders().give(order))) return false;
+/** Files the message, and revives the run's worker to carry it out. Says whether it was taken. */
+async function give(folder: RunFolder, message: ControlBody, notify: Notify): Promise<boolean> {
+  if (!(await folder.controls().give(message))) return false;
   if (folder.manifest().paused)
     notify({
       kind: "info",
@@ -78,7 +78,7 @@ export async function decide(
   throw new UsageError(`${entry.id} has just been decided from another terminal.`);
 }
 
-export interface TaskOrder {
+export interface TaskCommand {
   kind: "send" | "skip" | "retry";
   run: string;
   task: string;
@@ -88,7 +88,7 @@ export interface TaskOrder {
 /** A task that has ended can only be retried, which takes another pass over the script. */
 export async function steerTask(
   cwd: string,
-  { kind, run, task: reference, text = "" }: TaskOrder,
+  { kind, run, task: reference, text = "" }: TaskCommand,
   notify: Notify,
 ): Promise<TaskProgress & { runId: string }> {
   const folder = findRun(cwd, run, EITHER);

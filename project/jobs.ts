@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { listFolder, readJson, unlessMissing, writeJson } from "./system/files.js";
 import { folderId } from "./system/folders.js";
-import { HOST, type HostedProcess, isAliveAnywhere, isCopiedRecord } from "./system/hosts.js";
+import { isAliveAnywhere, isCopiedRecord, MACHINE, type MachineProcess } from "./system/machines.js";
 import {
   listProcesses,
   type ProcessIdentity,
@@ -20,7 +20,7 @@ const KILL_GRACE_MS = 1500;
 /** How long a job on another host takes to find the note that it is killed, and to end itself. */
 const REMOTE_KILL_MS = 3000;
 
-export interface JobLaunch extends HostedProcess {
+export interface JobLaunch extends MachineProcess {
   /** By {@link uptimeMs}. */
   at: number;
   /** By the calendar, which is all that other hosts share. */
@@ -37,7 +37,7 @@ function uptimeMs(): number {
 }
 
 export function msSince({ host, at, date }: JobLaunch): number {
-  return host === HOST ? uptimeMs() - at : Date.now() - date;
+  return host === MACHINE ? uptimeMs() - at : Date.now() - date;
 }
 
 export type JobState =
@@ -75,7 +75,7 @@ export class JobFolder {
   }
 
   async recordLaunch(identity: ProcessIdentity): Promise<JobLaunch> {
-    const place = { host: HOST, folder: folderId(this.path), mark: this.path };
+    const place = { host: MACHINE, folder: folderId(this.path), mark: this.path };
     const launch = { ...identity, ...place, at: uptimeMs(), date: Date.now() };
     await writeJson(this.launchPath, launch);
     return launch;
@@ -91,7 +91,7 @@ export class JobFolder {
     if (!launch) return false;
     if (launch.folder !== undefined) return isCopiedRecord(launch, this.path);
     // Record format 1 has no folder id, but the process names its folder.
-    const original = launch.host === HOST ? variableOf(launch.pid, JOB_VARIABLE) : undefined;
+    const original = launch.host === MACHINE ? variableOf(launch.pid, JOB_VARIABLE) : undefined;
     return original !== undefined && isCopiedRecord({ ...launch, folder: folderId(original) }, this.path);
   }
 
@@ -146,7 +146,7 @@ export async function killJobs(jobs: JobFolder[], cause: KillCause = "stopped"):
   // Noted first, or the exit code of a killed command could pass for its result.
   const running = jobs.filter((job) => job.state().kind === "running");
   await Promise.all(running.map((job) => writeJson(job.killedPath, cause)));
-  if (running.some((job) => job.launch()?.host !== HOST)) await sleep(REMOTE_KILL_MS);
+  if (running.some((job) => job.launch()?.host !== MACHINE)) await sleep(REMOTE_KILL_MS);
   await killProcesses(jobs);
 }
 

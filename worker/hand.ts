@@ -5,8 +5,8 @@ import { createTaskActivities } from "../activities/task-activities.js";
 import { attemptsFor } from "../activities/tasks/attempts.js";
 import { workerOfCopy } from "../engine/workers.js";
 import { killJobs } from "../project/jobs.js";
+import { DeletionDetector } from "../project/records/deletion-detector.js";
 import { HandRecords } from "../project/records/hand-records.js";
-import { Presence } from "../project/records/presence.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { RecordsGoneError } from "../project/system/folders.js";
 import { waitUntil } from "../project/system/wait.js";
@@ -24,7 +24,7 @@ export async function lendHand(path: string): Promise<void> {
   const { revision } = folder.manifest();
   const name = randomUUID();
   const lock = folder.hands.lockOf(name);
-  const presence = new Presence(folder);
+  const presence = new DeletionDetector(folder);
   let told: "drain" | "interrupt" | undefined;
   const whyLeave = (): typeof told => {
     if (presence.isGone()) throw new RecordsGoneError(path);
@@ -63,7 +63,7 @@ export async function lendHand(path: string): Promise<void> {
   });
   for (let looks = 0; !whyLeave(); await sleep(LOOK_EVERY_MS)) {
     records.catchUp();
-    if (looks++ % LOOKS_PER_REPORT === 0) await folder.hands.report(name, attempts.vitals()).catch(() => undefined);
+    if (looks++ % LOOKS_PER_REPORT === 0) await folder.hands.report(name, attempts.timings()).catch(() => undefined);
   }
   if (link.worker.getState() === "RUNNING") link.worker.shutdown();
   await attempts.close(whyLeave() ?? "drain");

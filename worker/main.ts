@@ -3,7 +3,7 @@ import { openSync } from "node:fs";
 import { relative } from "node:path";
 import { registerWorker } from "../engine/workers.js";
 import { repairRecords } from "../project/records/catalog.js";
-import { Presence } from "../project/records/presence.js";
+import { DeletionDetector } from "../project/records/deletion-detector.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { unlessMissing } from "../project/system/files.js";
 import { folderId } from "../project/system/folders.js";
@@ -14,7 +14,7 @@ type Service = typeof import("./service.js");
 
 const [path = "", role] = process.argv.slice(2);
 const folder = new RunFolder(path);
-const presence = new Presence(folder);
+const presence = new DeletionDetector(folder);
 // The folder stays open, so that no other gets its id.
 unlessMissing(() => openSync(path, "r"));
 const id = folderId(path);

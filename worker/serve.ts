@@ -13,9 +13,9 @@ import { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import { RUN_WORKFLOW, SESSION_WORKFLOW } from "../protocol/runs/activities.js";
-import { isRequest, type Order } from "../protocol/runs/orders.js";
+import { type ControlMessage, isRequest } from "../protocol/runs/control.js";
 import type { Ending } from "../protocol/runs/run.js";
-import { awaitedRun, canRest } from "../protocol/sessions/state.js";
+import { awaitedRun, isIdle } from "../protocol/sessions/state.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
 import { enableInterpreter, loadBundle } from "./bundle.js";
 import { onRecordsDeleted } from "./deletion.js";
@@ -103,7 +103,7 @@ class Service {
     const { name, revision } = folder.manifest();
     // A run without transcripts has launched nothing.
     if (existsSync(folder.file("transcripts"))) rememberDeletedJobs(folder.file("jobs"));
-    const orders = folder.orders();
+    const controls = folder.controls();
     const { code, build } = loadBundle();
     const local = createLocalActivities({ ...this.run, writer: this.writer }, this.attempts, {
       onClosed: () => this.leave({ kind: "closed" }),
@@ -132,9 +132,9 @@ class Service {
       project: folder.projectRoot,
       historyLimit: link.settings.history_limit,
     });
-    const unserved = (): Order[] => this.writer.unserved(orders.read());
+    const unserved = (): ControlMessage[] => this.writer.unserved(controls.read());
     const mayRest = (): boolean =>
-      folder.isSession && canRest(this.writer.state) && !unserved().some(isRequest) && !folder.viewerLock.holder();
+      folder.isSession && isIdle(this.writer.state) && !unserved().some(isRequest) && !folder.viewerLock.holder();
     // Polling starts only once an execution of another build has been replaced.
     await execution.tend(link.client);
     await Promise.all([

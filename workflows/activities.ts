@@ -1,6 +1,6 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from "@temporalio/workflow";
 import { HEARTBEAT_TIMEOUT_MS, type LocalActivities, type TaskActivities } from "../protocol/runs/activities.js";
-import { FORGED, isGenuine } from "../protocol/runs/signing.js";
+import { FORGED, isSigned } from "../protocol/runs/signing.js";
 import type { TaskResult } from "../protocol/work/tasks.js";
 
 /** Attempts are not capped: an outage uses them up, and each one only joins or continues the work. */
@@ -35,5 +35,5 @@ export async function perform(
     retry,
   });
   const result = await call(activities);
-  return isGenuine(result) ? result : perform(summary, call);
+  return isSigned(result) ? result : perform(summary, call);
 }

@@ -8,7 +8,7 @@ import type { Task } from "../protocol/work/tasks.js";
 import { local } from "./activities.js";
 import { isHistoryFull } from "./execution.js";
 import type { Recorder } from "./recorder.js";
-import { type LiveCall, ScriptHost } from "./script/host.js";
+import { type LiveCall, ScriptRunner } from "./script/runner.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
 /** A workflow that computes for seconds on end is taken to be stuck, so a long journal is fed in pieces. */
@@ -19,7 +19,7 @@ export class ScriptDriver {
   private readonly opened: OpenedRun;
   private readonly supervisor: Supervisor;
   private readonly recorder: Recorder;
-  private readonly host: ScriptHost;
+  private readonly runner: ScriptRunner;
   /** Tasks that were started and have no outcome yet. */
   private unfinished = 0;
   private finished = 0;
@@ -31,28 +31,28 @@ export class ScriptDriver {
     this.opened = opened;
     this.supervisor = supervisor;
     this.recorder = recorder;
-    this.host = new ScriptHost(opened, recorder);
+    this.runner = new ScriptRunner(opened, recorder);
   }
 
   /** Gives no ending if the history is full, and another execution should take over. */
   async drive(historyLimit: number): Promise<Ending | undefined> {
-    const { host } = this;
+    const { runner } = this;
     const isFull = (): boolean => isHistoryFull(historyLimit, this.finished > 0);
-    await host.start();
-    for (let streak = 1; !host.isDone; streak++) {
-      if (host.deliverNext()) {
-        if (streak % DELIVERIES_PER_ACTIVATION === 0) await local.breathe();
+    await runner.start();
+    for (let streak = 1; !runner.isDone; streak++) {
+      if (runner.deliverNext()) {
+        if (streak % DELIVERIES_PER_ACTIVATION === 0) await local.endActivation();
         continue;
       }
       if (this.abortedBy) throw this.abortedBy.error;
       if (this.halt || isFull()) return this.halt;
       // Calls start only now, so a script that fails in the turn that made a call pays nothing for it.
-      for (const call of host.takeLiveCalls()) this.start(call);
-      if (this.unfinished === 0) this.ringRehearsedTimer();
-      await condition(() => host.hasResults || this.abortedBy !== undefined || this.halt !== undefined || isFull());
+      for (const call of runner.takeLiveCalls()) this.start(call);
+      if (this.unfinished === 0) this.fireRehearsedTimer();
+      await condition(() => runner.hasResults || this.abortedBy !== undefined || this.halt !== undefined || isFull());
       streak = 0;
     }
-    return host.finish();
+    return runner.finish();
   }
 
   private get halt(): Ending | undefined {
@@ -61,7 +61,7 @@ export class ScriptDriver {
     return {
       kind: "paused",
       reason: `The script asks for more than its limit of ${plural(maxAgents, "agent")}.`,
-      flags: `--max-agents ${Math.max(2 * maxAgents, this.host.agents)}`,
+      flags: `--max-agents ${Math.max(2 * maxAgents, this.runner.agents)}`,
     };
   }
 
@@ -97,15 +97,15 @@ export class ScriptDriver {
 
   private arrive(id: string, outcome: Outcome): void {
     this.finished++;
-    this.host.arrive(id, outcome);
+    this.runner.arrive(id, outcome);
   }
 
   /** The deadline is journaled when it is first set, so no later execution starts the wait over. */
-  private setDeadline(id: string, ms: number, purpose: string, ring: () => void): () => void {
+  private setDeadline(id: string, ms: number, purpose: string, fire: () => void): () => void {
     const { memory, pass } = this.opened;
     const at = memory.deadlines[id] ?? Date.now() + ms;
     this.recorder.journal({ kind: "deadline", id, pass, at });
-    return this.supervisor.alarms.set(at, purpose, ring);
+    return this.supervisor.timers.set(at, purpose, fire);
   }
 
   private startTimer(id: string, ms: number): void {
@@ -116,8 +116,8 @@ export class ScriptDriver {
       );
   }
 
-  /** A rehearsal does not wait. Its timers ring, the shortest first, whenever nothing else is left to happen. */
-  private ringRehearsedTimer(): void {
+  /** A rehearsal does not wait. Its timers fire, the shortest first, whenever nothing else is left to happen. */
+  private fireRehearsedTimer(): void {
     const timer = this.rehearsedTimers.sort((a, b) => b.ms - a.ms).pop();
     if (timer) this.arrive(timer.id, completedWith(null));
   }

@@ -9,9 +9,9 @@ import {
 } from "@temporalio/workflow";
 import { messageOf } from "../protocol/errors.js";
 import type { Opened, RunInput } from "../protocol/runs/activities.js";
-import { ORDERS_SIGNAL, type Order } from "../protocol/runs/orders.js";
+import { CONTROL_UPDATE, type ControlMessage } from "../protocol/runs/control.js";
 import type { Ending } from "../protocol/runs/run.js";
-import { isGenuine } from "../protocol/runs/signing.js";
+import { isSigned } from "../protocol/runs/signing.js";
 import type { RunStatus } from "../protocol/runs/status.js";
 import { local } from "./activities.js";
 import type { Recorder } from "./recorder.js";
@@ -30,7 +30,7 @@ export function isHistoryFull(historyLimit: number, hasFinishedWork: boolean): b
 
 /** Anyone who reaches the engine can start a workflow on a worker's queue. */
 export function refuseForged(input: RunInput): void {
-  if (!isGenuine(input)) throw ApplicationFailure.nonRetryable("This start is not signed with our key.", "Refused");
+  if (!isSigned(input)) throw ApplicationFailure.nonRetryable("This start is not signed with our key.", "Refused");
 }
 
 /** Gives no ending if the history is full, and another execution should take over. A session may be `idle`. */
@@ -44,8 +44,8 @@ export interface Closing {
 /** One execution of a run or a session. The records hold all that earlier ones did, so none of it is done again. */
 export async function execute(opened: Opened & RunInput, recorder: Recorder, drive: Drive): Promise<Closing> {
   const supervisor = new Supervisor(opened, recorder);
-  setHandler(defineSignal<[Order[]]>(ORDERS_SIGNAL), (orders) => {
-    if (isGenuine(orders)) supervisor.obey(orders.filter(({ pass }) => pass === opened.pass));
+  setHandler(defineSignal<[ControlMessage[]]>(CONTROL_UPDATE), (controls) => {
+    if (isSigned(controls)) supervisor.apply(controls.filter(({ pass }) => pass === opened.pass));
   });
   const ending = await drive(supervisor).catch(
     (error): Ending => (isCancellation(error) ? { kind: "stopped" } : { kind: "failed", error: messageOf(error) }),
@@ -55,7 +55,7 @@ export async function execute(opened: Opened & RunInput, recorder: Recorder, dri
   return CancellationScope.nonCancellable(async () => {
     if (ending === "idle") return local.rest().then(() => ({ status: ending }));
     if (ending) return { status: await local.closeRun(ending), ending };
-    const next: RunInput = { historyLimit: opened.historyLimit, gates: supervisor.agents.gateStates };
+    const next: RunInput = { historyLimit: opened.historyLimit, rateLimiters: supervisor.agents.rateLimiterStates };
     return makeContinueAsNewFunc({ memo: workflowInfo().memo })(next);
   });
 }

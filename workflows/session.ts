@@ -1,40 +1,42 @@
 import { condition, defineSignal, setHandler } from "@temporalio/workflow";
 import { REST_SIGNAL, type RunInput } from "../protocol/runs/activities.js";
 import type { Ending } from "../protocol/runs/run.js";
-import { isGenuine } from "../protocol/runs/signing.js";
+import { isSigned } from "../protocol/runs/signing.js";
 import { MAIN } from "../protocol/sessions/channels.js";
-import { canRest, nextStint } from "../protocol/sessions/state.js";
+import { isIdle, nextActivation } from "../protocol/sessions/state.js";
 import { local } from "./activities.js";
 import { execute, isHistoryFull, refuseForged } from "./execution.js";
 import { Recorder } from "./recorder.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
-/** Gives the main agent each message and each batch of notifications, one stint at a time. */
+/** Gives the main agent each message and each batch of notifications, one activation at a time. */
 async function converse(supervisor: Supervisor, historyLimit: number): Promise<Ending | "idle" | undefined> {
-  const { flock, agents } = supervisor;
-  const { state } = flock;
+  const { delegations, agents } = supervisor;
+  const { state } = delegations;
   let isUnattended = false;
   setHandler(defineSignal<[boolean]>(REST_SIGNAL), (given) => {
-    isUnattended = isGenuine(given) && canRest(state);
+    isUnattended = isSigned(given) && isIdle(state);
   });
   // Work that is being stopped may be all that stands between a spent budget and the next message's own.
   const isHalted = (): boolean => supervisor.halt !== undefined && Object.keys(state.stopping).length === 0;
-  const isOver = (): boolean => isHalted() || isHistoryFull(historyLimit, flock.finished > 0);
+  const isOver = (): boolean => isHalted() || isHistoryFull(historyLimit, delegations.finished > 0);
   for (;;) {
-    const due = nextStint(state);
+    const due = nextActivation(state);
     if (due !== undefined)
-      flock.record({ type: "stint.started", stint: due, spent: agents.purse.total }, `stint/${due}`);
-    const { turn, stint } = state;
+      delegations.record({ type: "stint.started", stint: due, spent: agents.allocator.total }, `stint/${due}`);
+    const { turn, activation } = state;
     const budget = turn?.budget;
     if (turn) agents.limit(budget, turn.spentBefore);
-    if (stint) {
+    if (activation) {
       const step = { task: MAIN, label: "main agent", call: { kind: "agent", prompt: "", role: MAIN } } as const;
-      flock.launch({ id: MAIN, mode: "single", steps: [step], turn: turn?.id, followUp: stint });
+      delegations.launch({ id: MAIN, mode: "single", steps: [step], turn: turn?.id, followUp: activation });
     }
-    flock.reconcile();
+    delegations.reconcile();
     if (isOver()) return isHalted() ? supervisor.halt : undefined;
-    await condition(() => isOver() || isUnattended || nextStint(state) !== undefined || state.turn?.budget !== budget);
-    if (isUnattended && canRest(state)) return "idle";
+    await condition(
+      () => isOver() || isUnattended || nextActivation(state) !== undefined || state.turn?.budget !== budget,
+    );
+    if (isUnattended && isIdle(state)) return "idle";
     isUnattended = false;
   }
 }

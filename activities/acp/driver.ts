@@ -1,7 +1,7 @@
 import type { Agent, Driver } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
 import { keyOf, keysOf, recordCall } from "../tasks/changes.js";
-import { Suspension } from "../tasks/oversight.js";
+import { Suspension } from "../tasks/task-control.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import { INTERRUPTED, isCutShort, promptFor } from "./briefing.js";
 import { classifyCliFailure } from "./failure.js";
@@ -93,8 +93,8 @@ export class CliDriver implements Driver {
 
   /** The loop asks again, and a CLI that has exited is started again for that. */
   private async tryAgainAfter(error: unknown): Promise<void> {
-    const { run, oversight } = this.agent;
-    oversight.signal.throwIfAborted();
+    const { run, control } = this.agent;
+    control.signal.throwIfAborted();
     if (!(error instanceof ModelFailure) || error.kind !== "broken" || ++this.failures >= MAX_TRIES) throw error;
     await run.writer.warn(`${error.message} Trying again.`);
     if (this.cli?.connection.isClosed) await this.close();

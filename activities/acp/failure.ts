@@ -21,7 +21,7 @@ export function isFailing({ sessionUpdate, _meta }: SessionUpdate): boolean | un
 /** What a CLI's error means for its agent. Some CLIs give their provider's HTTP status as the code. */
 export async function classifyCliFailure(error: unknown, model: string, connection: Connection): Promise<ModelFailure> {
   if (connection.isClosed)
-    return new ModelFailure("broken", `${model} has exited.${await connection.process.lastWords()}`);
+    return new ModelFailure("broken", `${model} has exited.${await connection.process.stderrTail()}`);
   const { code, data } = isRecord(error) ? error : {};
   const detail = headline(`${messageOf(error)} ${JSON.stringify(data) ?? ""}`, 400).replace(/\.$/, "");
   const answer = `${model} answered: ${detail}.`;

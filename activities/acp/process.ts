@@ -7,7 +7,7 @@ import { type CliSettings, howToInstall } from "../../agents/clis.js";
 import { type JobFolder, killJobs } from "../../project/jobs.js";
 import { identify } from "../../project/system/processes.js";
 import { messageOf } from "../../protocol/errors.js";
-import { endWithWorker, lastWords, prepareHelper } from "../jobs/helpers.js";
+import { endWithWorker, prepareHelper, stderrTail } from "../jobs/helpers.js";
 import { ModelFailure } from "../models/failure.js";
 import type { TaskContext } from "../tasks/task.js";
 
@@ -48,8 +48,8 @@ export class CliProcess {
     return started;
   }
 
-  lastWords(): Promise<string> {
-    return lastWords(this.job);
+  stderrTail(): Promise<string> {
+    return stderrTail(this.job);
   }
 
   /** Ends it, and all that it has started. `at once` is for one that is in the middle of a turn. */

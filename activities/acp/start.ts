@@ -5,7 +5,7 @@ import { messageOf } from "../../protocol/errors.js";
 import { CLI_PROVIDER } from "../../protocol/setup/models.js";
 import type { Agent } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
-import { withoutStalling } from "../tasks/oversight.js";
+import { withoutStalling } from "../tasks/task-control.js";
 import { sessionOf } from "./briefing.js";
 import { classifyCliFailure } from "./failure.js";
 import { Meter } from "./meter.js";
@@ -32,14 +32,14 @@ async function overdue(): Promise<never> {
 
 /** Starts the CLI, in the agent's earlier session if it can. */
 export async function startCli(agent: Agent, name: string): Promise<Cli> {
-  const { run, task, transcript, workspace, oversight } = agent;
+  const { run, task, transcript, workspace, control } = agent;
   const model = `${CLI_PROVIDER}/${name}`;
   const settings = settingsOf(agent, name);
   const { Connection } = await import("./connection.js");
   const connection = new Connection(await CliProcess.start(agent, name, settings));
   try {
     const opening = connection.open(workspace.cwd, settings.mode, sessionOf(transcript.conversation, model));
-    const loss = await withoutStalling(oversight, Promise.race([opening, overdue()]));
+    const loss = await withoutStalling(control, Promise.race([opening, overdue()]));
     proven.add(name);
     if (loss !== undefined) {
       const cause = `${model} cannot continue its session: ${loss.replace(/\.$/, "")}`;

@@ -6,7 +6,7 @@ import type { Agent } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
 import { reportRefusal } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
-import { withoutStalling } from "../tasks/oversight.js";
+import { withoutStalling } from "../tasks/task-control.js";
 import type { CliEvent, Connection, Verdict } from "./connection.js";
 import { isFailing } from "./failure.js";
 import type { Meter } from "./meter.js";
@@ -50,11 +50,11 @@ export class Turn {
 
   /** Records it to its end, and gives the CLI's error if it ended in one. */
   async follow(agent: Agent): Promise<{ error: unknown } | undefined> {
-    const { transcript, oversight } = agent;
+    const { transcript, control } = agent;
     const { connection, meter } = this.cli;
     for (;;) {
       const event = await this.nextEvent(agent);
-      oversight.progress();
+      control.progress();
       if (event.kind === "update") await this.takeUpdate(agent, event.update);
       else if (event.kind === "request") event.answer(await this.decide(agent, event.toolCall));
       else this.steps.close();
@@ -73,13 +73,13 @@ export class Turn {
     }
   }
 
-  private nextEvent({ oversight }: Agent): Promise<CliEvent> {
-    const next = this.cli.connection.peek(oversight.signal);
-    return this.steps.isUsingTool ? withoutStalling(oversight, next, TOOL_PATIENCE_MS) : next;
+  private nextEvent({ control }: Agent): Promise<CliEvent> {
+    const next = this.cli.connection.peek(control.signal);
+    return this.steps.isUsingTool ? withoutStalling(control, next, TOOL_PATIENCE_MS) : next;
   }
 
   private mustStop({ run, transcript, rules }: Agent): boolean {
-    const steps = transcript.stint.filter(({ kind }) => kind === "reply").length;
+    const steps = transcript.activation.filter(({ kind }) => kind === "reply").length;
     const isPaused = this.cli.connection.canContinue && run.folder.manifest().paused !== undefined;
     return !this.steps.isUsingTool && (steps >= rules.maxSteps || isPaused);
   }

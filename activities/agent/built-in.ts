@@ -45,7 +45,7 @@ export class BuiltInDriver implements Driver {
   }
 
   async ask(withTools: boolean): Promise<void> {
-    const { run, transcript, rules, oversight } = this.agent;
+    const { run, transcript, rules, control } = this.agent;
     const tools = [...(withTools ? this.tools : []), ...(rules.schema ? [rules.schema.tool] : [])];
     try {
       await transcript.add(await this.callModel(tools));
@@ -58,7 +58,7 @@ export class BuiltInDriver implements Driver {
       const { advice } = error.details;
       if (advice && !this.isCompacting) await transcript.add({ kind: "note", reason: "malformed", text: advice });
       if (broken === 3) await run.writer.warn(`${error.message} Trying again.`);
-      await backOff(broken, oversight.signal);
+      await backOff(broken, control.signal);
     }
   }
 
@@ -67,8 +67,10 @@ export class BuiltInDriver implements Driver {
   }
 
   private brokenInARow(): number {
-    const { stint } = this.agent.transcript;
-    const since = stint.slice(stint.findLastIndex(({ kind }) => kind === "reply" || kind === "compaction") + 1);
+    const { activation } = this.agent.transcript;
+    const since = activation.slice(
+      activation.findLastIndex(({ kind }) => kind === "reply" || kind === "compaction") + 1,
+    );
     return since.filter((entry) => entry.kind === "spending" && entry.error !== undefined).length;
   }
 
@@ -105,7 +107,7 @@ export class BuiltInDriver implements Driver {
         isError: problem !== undefined,
       };
     }
-    if (transcript.stint.some((entry) => entry.kind === "note" && entry.reason === "step-limit"))
+    if (transcript.activation.some((entry) => entry.kind === "note" && entry.reason === "step-limit"))
       return { output: "Not run: you have no steps left.", isError: true };
     this.startReads();
     const read = this.reads.get(position);

@@ -1,22 +1,22 @@
 import { usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
-import { Suspension } from "../tasks/oversight.js";
 import type { Conclusion } from "../tasks/task.js";
+import { Suspension } from "../tasks/task-control.js";
 import type { Agent, Driver } from "./driver.js";
 import { nextMove } from "./next-move.js";
 import { ANSWER_TOOL } from "./schema.js";
 import { nextAfterRewind } from "./stored-replies.js";
 
 async function takeMessages({ run, task, transcript }: Agent): Promise<void> {
-  for (const order of run.orders.read()) {
-    if (order.kind !== "send" || order.task !== task.id) continue;
-    if (transcript.hasNote(order.id)) continue;
-    await transcript.add({ kind: "note", reason: "message", text: order.text, order: order.id });
+  for (const message of run.controls.read()) {
+    if (message.kind !== "send" || message.task !== task.id) continue;
+    if (transcript.hasNote(message.id)) continue;
+    await transcript.add({ kind: "note", reason: "message", text: message.text, order: message.id });
   }
 }
 
-function checkAllowance({ transcript, oversight }: Agent): void {
-  const { upTo } = oversight.allowance;
+function checkAllowance({ transcript, control }: Agent): void {
+  const { upTo } = control.allowance;
   if (upTo && (amountOf(usageOf(transcript.entries), upTo.unit) ?? Infinity) > upTo.amount) {
     throw new Suspension({ reason: "allowance" });
   }
@@ -24,14 +24,14 @@ function checkAllowance({ transcript, oversight }: Agent): void {
 
 /** Takes the agent from wherever its transcript stands to its answer. Each step is on disk before the next begins. */
 export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion> {
-  const { transcript, rules, oversight } = agent;
+  const { transcript, rules, control } = agent;
   let hasCalled = false;
   const beforeStep = (): void => {
-    oversight.checkpoint();
-    if (hasCalled && oversight.allowance.isProbe) throw new Suspension({ reason: "allowance" });
+    control.checkpoint();
+    if (hasCalled && control.allowance.isProbe) throw new Suspension({ reason: "allowance" });
   };
   for (;;) {
-    oversight.progress();
+    control.progress();
     const next = transcript.nextToolCall();
     if (next) {
       if (next.call.name !== ANSWER_TOOL) beforeStep();
@@ -39,7 +39,7 @@ export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion>
       continue;
     }
     await takeMessages(agent);
-    const move = nextMove(transcript.stint, rules);
+    const move = nextMove(transcript.activation, rules);
     if (move.kind === "finish") return move.result;
     const known =
       move.kind === "tell"

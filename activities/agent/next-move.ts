@@ -55,20 +55,20 @@ function tell(reason: keyof typeof NOTES): Move {
   return { kind: "tell", reason, text: NOTES[reason] };
 }
 
-function told(stint: TranscriptEntry[], reason: NoteReason): number {
-  return stint.filter((entry) => entry.kind === "note" && entry.reason === reason).length;
+function told(activation: TranscriptEntry[], reason: NoteReason): number {
+  return activation.filter((entry) => entry.kind === "note" && entry.reason === reason).length;
 }
 
-function rejectedAnswers(stint: TranscriptEntry[]): number {
-  const byTool = stint.filter((entry) => entry.kind === "tool" && entry.name === ANSWER_TOOL && entry.isError);
-  return told(stint, "repair") + byTool.length;
+function rejectedAnswers(activation: TranscriptEntry[]): number {
+  const byTool = activation.filter((entry) => entry.kind === "tool" && entry.name === ANSWER_TOOL && entry.isError);
+  return told(activation, "repair") + byTool.length;
 }
 
 /** The last reply's text, joined to the pieces before it that the output limit cut off. */
-function finalText(stint: TranscriptEntry[]): string {
+function finalText(activation: TranscriptEntry[]): string {
   const pieces: string[] = [];
   let isContinued = true;
-  for (const entry of stint.toReversed()) {
+  for (const entry of activation.toReversed()) {
     if (entry.kind === "reply" && isContinued) {
       pieces.unshift(textOf(entry));
       isContinued = false;
@@ -85,15 +85,15 @@ function fail(cause: Failed["cause"], error: string): Move {
   return { kind: "finish", result: { kind: "failed", cause, error } };
 }
 
-function complete(stint: TranscriptEntry[], rules: Rules, value: Json): Move {
+function complete(activation: TranscriptEntry[], rules: Rules, value: Json): Move {
   const partial = `The agent reached its limit of ${plural(rules.maxSteps, "step")}, so its report is partial.`;
   return {
     kind: "finish",
     result: {
       kind: "completed",
       json: JSON.stringify(value),
-      repaired: (rules.schema && rejectedAnswers(stint) > 0) || undefined,
-      partial: told(stint, "step-limit") > 0 ? partial : undefined,
+      repaired: (rules.schema && rejectedAnswers(activation) > 0) || undefined,
+      partial: told(activation, "step-limit") > 0 ? partial : undefined,
     },
   };
 }
@@ -105,9 +105,9 @@ function giveUp(rules: Rules, problem: string): Move {
   );
 }
 
-function afterTextCall(stint: TranscriptEntry[], { model }: Reply): Move {
-  const sinceRealCall = stint.slice(stint.findLastIndex(({ kind }) => kind === "tool") + 1);
-  if (told(stint, "step-limit") > 0)
+function afterTextCall(activation: TranscriptEntry[], { model }: Reply): Move {
+  const sinceRealCall = activation.slice(activation.findLastIndex(({ kind }) => kind === "tool") + 1);
+  if (told(activation, "step-limit") > 0)
     return fail("error", "The agent had no steps left, and wrote a tool call in place of its report.");
   if (told(sinceRealCall, "text-call") + 1 < MAX_TEXT_CALLS) return tell("text-call");
   return fail(
@@ -117,8 +117,8 @@ function afterTextCall(stint: TranscriptEntry[], { model }: Reply): Move {
 }
 
 /** A coding CLI runs its own loop, and does not report its calls fully enough to compare them. */
-function checkRepetition(stint: TranscriptEntry[], reply: Reply, { tools }: Rules): Move | undefined {
-  const repeats = tools.length > 0 ? repeatedSteps(stint) : 0;
+function checkRepetition(activation: TranscriptEntry[], reply: Reply, { tools }: Rules): Move | undefined {
+  const repeats = tools.length > 0 ? repeatedSteps(activation) : 0;
   if (repeats < REPEATS.stop) return repeats === REPEATS.warn ? tell("repetition") : undefined;
   const calls = toolCallsOf(reply).map(({ name, input }) => `${name} ${input}`);
   return fail(
@@ -127,59 +127,59 @@ function checkRepetition(stint: TranscriptEntry[], reply: Reply, { tools }: Rule
   );
 }
 
-function afterText(stint: TranscriptEntry[], reply: Reply, rules: Rules): Move {
-  const isLastStep = told(stint, "step-limit") > 0;
+function afterText(activation: TranscriptEntry[], reply: Reply, rules: Rules): Move {
+  const isLastStep = told(activation, "step-limit") > 0;
   if (reply.finish === "refused") return fail("error", "The model's provider refused to answer.");
   const cut = cutOf(reply);
   if (cut) return tell(cut === "text" ? "continue" : "output-limit");
-  const text = finalText(stint);
+  const text = finalText(activation);
   // An empty reply does not finish the pieces before it.
   if (text.trim() !== "" && textOf(reply).trim() === "")
-    return told(stint, "output-limit") > 0
+    return told(activation, "output-limit") > 0
       ? fail("error", "The model did not finish its answer.")
       : tell("output-limit");
   const verdict = rules.schema?.checkText(text);
   // JSON that fits the schema is an answer, even if it looks like a call.
   const callable = verdict && verdict.problem === undefined ? [] : rules.tools;
-  if (rules.tools.length > 0 && isToolCallAsText(text, callable)) return afterTextCall(stint, reply);
+  if (rules.tools.length > 0 && isToolCallAsText(text, callable)) return afterTextCall(activation, reply);
   if (verdict) {
-    if (verdict.problem === undefined) return complete(stint, rules, verdict.value);
-    if (rejectedAnswers(stint) + 1 >= rules.attempts) return giveUp(rules, verdict.problem);
+    if (verdict.problem === undefined) return complete(activation, rules, verdict.value);
+    if (rejectedAnswers(activation) + 1 >= rules.attempts) return giveUp(rules, verdict.problem);
     return { kind: "tell", reason: "repair", text: repairText(rules, verdict.problem) };
   }
-  if (text.trim() !== "") return complete(stint, rules, text);
-  if (isLastStep || told(stint, "empty") > 0) return fail("error", "The model ended without giving an answer.");
+  if (text.trim() !== "") return complete(activation, rules, text);
+  if (isLastStep || told(activation, "empty") > 0) return fail("error", "The model ended without giving an answer.");
   return tell("empty");
 }
 
-function afterTools(stint: TranscriptEntry[], reply: Reply, rules: Rules): Move | undefined {
+function afterTools(activation: TranscriptEntry[], reply: Reply, rules: Rules): Move | undefined {
   const { schema } = rules;
   const answers = toolCallsOf(reply).filter((call) => call.name === ANSWER_TOOL && call !== cutCallOf(reply));
   const verdicts: Verdict[] = schema ? answers.map(({ input }) => schema.checkToolInput(input)) : [];
   const verdict = verdicts.findLast(({ problem }) => problem === undefined) ?? verdicts.at(-1);
   if (verdict?.problem !== undefined)
-    return rejectedAnswers(stint) >= rules.attempts ? giveUp(rules, verdict.problem) : undefined;
-  if (verdict) return complete(stint, rules, verdict.value);
-  if (told(stint, "step-limit") === 0) return checkRepetition(stint, reply, rules);
+    return rejectedAnswers(activation) >= rules.attempts ? giveUp(rules, verdict.problem) : undefined;
+  if (verdict) return complete(activation, rules, verdict.value);
+  if (told(activation, "step-limit") === 0) return checkRepetition(activation, reply, rules);
   return fail("error", `The agent reached its limit of ${plural(rules.maxSteps, "step")}, and gave no report.`);
 }
 
 /** What an agent does next, once every tool call has its result. */
 export function nextMove(entries: TranscriptEntry[], rules: Rules): Move {
-  const stint = entries.filter(({ kind }) => kind === "reply" || kind === "tool" || kind === "note");
-  const replies = stint.filter((entry) => entry.kind === "reply");
+  const activation = entries.filter(({ kind }) => kind === "reply" || kind === "tool" || kind === "note");
+  const replies = activation.filter((entry) => entry.kind === "reply");
   const reply = replies.at(-1);
-  const last = stint.at(-1);
+  const last = activation.at(-1);
   if (reply && last?.kind !== "note") {
-    const verdict = last === reply ? afterText(stint, reply, rules) : afterTools(stint, reply, rules);
-    const failure = verdict?.kind === "finish" ? undefined : outputLimitFailure(stint, reply);
+    const verdict = last === reply ? afterText(activation, reply, rules) : afterTools(activation, reply, rules);
+    const failure = verdict?.kind === "finish" ? undefined : outputLimitFailure(activation, reply);
     if (failure) return fail("error", failure);
     if (verdict) return verdict;
   }
   // After a compaction the model cannot see where its answer stopped, so it gives all of it again.
   if (last?.kind === "note" && last.reason === "continue" && entries.at(-1)?.kind === "compaction")
     return tell("output-limit");
-  if (told(stint, "step-limit") > 0) return { kind: "ask", withTools: false };
+  if (told(activation, "step-limit") > 0) return { kind: "ask", withTools: false };
   const isAnswering = last?.kind === "note" && (last.reason === "repair" || last.reason === "continue");
   if (replies.length < rules.maxSteps || isAnswering) return { kind: "ask", withTools: true };
   return tell("step-limit");

@@ -18,11 +18,11 @@ export function cutOf(reply: Reply): keyof typeof CUTS | undefined {
 }
 
 /** Why the agent should give up, once the output limit has cut off too many of its replies in a row. */
-export function outputLimitFailure(stint: TranscriptEntry[], reply: Reply): string | undefined {
+export function outputLimitFailure(activation: TranscriptEntry[], reply: Reply): string | undefined {
   const cut = cutOf(reply);
   if (!cut) return undefined;
   const { maxReplies, what, remedy } = CUTS[cut];
-  const replies = stint.filter((entry) => entry.kind === "reply");
+  const replies = activation.filter((entry) => entry.kind === "reply");
   const inARow = replies.slice(replies.findLastIndex((earlier) => !cutOf(earlier)) + 1);
   if (inARow.filter((earlier) => cutOf(earlier) === cut).length < maxReplies) return undefined;
   const [provider] = reply.model.split("/");

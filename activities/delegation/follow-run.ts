@@ -8,8 +8,8 @@ import { headline, plural } from "../../protocol/text.js";
 import { failedWith, type RunCall } from "../../protocol/work/calls.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { sumUsage, usageSince } from "../../protocol/work/usage.js";
-import { Suspension } from "../tasks/oversight.js";
 import type { Conclusion, TaskContext } from "../tasks/task.js";
+import { Suspension } from "../tasks/task-control.js";
 
 const POLL_MS = 100;
 
@@ -37,17 +37,17 @@ function conclude(report: RunReport): Conclusion {
 
 /** Sees a run to its end through its records, and keeps its worker alive as a viewer would. */
 async function followToEnd(context: TaskContext<RunCall>): Promise<Conclusion> {
-  const { run, task, oversight } = context;
+  const { run, task, control } = context;
   const folder = run.folder.runBeside(task.call.runId);
   // A person may begin another pass meanwhile.
   for (;;) {
     const follower = new Follower(folder, Date.now());
     for (follower.read(); !follower.isOver; follower.read()) {
-      oversight.checkpoint();
+      control.checkpoint();
       await follower.revive();
-      await sleep(POLL_MS, undefined, { signal: oversight.signal });
+      await sleep(POLL_MS, undefined, { signal: control.signal });
     }
-    oversight.checkpoint();
+    control.checkpoint();
     const report = await settleRun(context, task.call);
     const pause = report.paused ?? (follower.interruption && { reason: follower.interruption });
     if (pause) throw new Suspension({ reason: "paused", pause });
@@ -61,7 +61,7 @@ export async function followRun(context: TaskContext<RunCall>): Promise<Conclusi
   } catch (error) {
     if (!(error instanceof RecordsGoneError)) throw error;
     // It suspends the task if the session's own records are gone too.
-    context.oversight.checkpoint();
+    context.control.checkpoint();
     return failedWith("error", error.message);
   }
 }

@@ -2,7 +2,7 @@ import { type Channel, findStep, MAIN, type Step } from "../../protocol/sessions
 import { type Request, requestKey } from "../../protocol/sessions/requests.js";
 import { mustWait } from "../../protocol/sessions/state.js";
 import { toolCallsOf } from "../../protocol/work/transcript.js";
-import { Suspension } from "../tasks/oversight.js";
+import { Suspension } from "../tasks/task-control.js";
 import type { ToolContext } from "../tools/tool.js";
 
 export function keyOf({ task, position }: ToolContext): string {

@@ -8,9 +8,9 @@ import { makePrivateFolder } from "../../project/system/folders.js";
 import { signalProcess } from "../../project/system/processes.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import { headline } from "../../protocol/text.js";
-import { surroundings } from "./launch.js";
+import { commandEnvironment } from "./launch.js";
 
-const LAST_WORDS_CHARS = 400;
+const STDERR_TAIL_CHARS = 400;
 
 interface HelperLaunch {
   command: string;
@@ -32,7 +32,7 @@ export async function prepareHelper(
   const passed = Object.fromEntries((settings.env_vars ?? []).map((name) => [name, process.env[name]]));
   // A CLI may have stepflow as its own MCP server, and a run that an agent started there would be under no budget.
   const marks = { STEP_DISABLE_WORKFLOW: "1", [JOB_VARIABLE]: job.path };
-  const { env } = surroundings(setup, { ...passed, ...workspaceEnv, ...settings.env, ...marks });
+  const { env } = commandEnvironment(setup, { ...passed, ...workspaceEnv, ...settings.env, ...marks });
   const [command = "", ...args] = wordsOf(settings);
   return { command, args, env: env as Record<string, string>, stderr: openSync(job.outputPath, "w", PRIVATE_FILE) };
 }
@@ -49,7 +49,7 @@ export function endWithWorker(pid: number): () => void {
 }
 
 /** The end of what it wrote to standard error, as a sentence to add to an error. */
-export async function lastWords(job: JobFolder): Promise<string> {
-  const { tail } = await outputTail(job, LAST_WORDS_CHARS);
-  return tail.trim() === "" ? "" : ` Its last words: ${headline(tail, LAST_WORDS_CHARS)}`;
+export async function stderrTail(job: JobFolder): Promise<string> {
+  const { tail } = await outputTail(job, STDERR_TAIL_CHARS);
+  return tail.trim() === "" ? "" : ` Its last words: ${headline(tail, STDERR_TAIL_CHARS)}`;
 }

@@ -4,9 +4,9 @@ import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { JOB_VARIABLE, type JobFolder, type JobState, killJobs, msSince } from "../../project/jobs.js";
 import { PRIVATE_FILE, writeDurably } from "../../project/system/files.js";
-import { goAheadAfter, identify } from "../../project/system/processes.js";
+import { identify, releaseAfter } from "../../project/system/processes.js";
 import type { Setup } from "../../protocol/runs/run.js";
-import type { Oversight } from "../tasks/oversight.js";
+import type { TaskControl } from "../tasks/task-control.js";
 
 const POLL_MS = 200;
 
@@ -41,7 +41,10 @@ export type JobEnd = Exclude<JobState, { kind: "new" | "running" }>;
 const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
 
 /** A command gets this process's environment with `extra`, and without the keys of the model providers and the engine. */
-export function surroundings({ models, fleet }: Setup, extra?: NodeJS.ProcessEnv): Pick<Command, "env" | "isShared"> {
+export function commandEnvironment(
+  { models, fleet }: Setup,
+  extra?: NodeJS.ProcessEnv,
+): Pick<Command, "env" | "isShared"> {
   const isSecret = (name: string): boolean => models.keyVariables.includes(name) || ENGINE_SECRETS.test(name);
   const inherited = Object.entries(process.env).filter(([name]) => !isSecret(name));
   return { env: { ...Object.fromEntries(inherited), ...extra }, isShared: fleet !== undefined };
@@ -58,7 +61,7 @@ async function launch(job: JobFolder, { command, cwd, env, isShared }: Command):
   });
   await once(child, "spawn");
   const identity = identify(child.pid ?? 0) ?? { pid: child.pid ?? 0, started: "" };
-  await goAheadAfter(child, async () => job.remember(await job.recordLaunch(identity)));
+  await releaseAfter(child, async () => job.remember(await job.recordLaunch(identity)));
   return child;
 }
 
@@ -66,22 +69,22 @@ async function launch(job: JobFolder, { command, cwd, env, isShared }: Command):
 export async function runToEnd(
   job: JobFolder,
   command: Command,
-  oversight: Oversight,
+  control: TaskControl,
   whileRunning?: () => Promise<void>,
 ): Promise<JobEnd> {
   let wake = (): void => undefined;
   for (;;) {
-    oversight.progress();
+    control.progress();
     const state = job.state();
     if (state.kind === "running") job.remember(state.launch);
     // A job also looks lost when the whole project has been moved, and then it must be left running.
-    if (state.kind === "lost") oversight.checkpoint();
+    if (state.kind === "lost") control.checkpoint();
     if (state.kind !== "new" && state.kind !== "running") {
       // What is left of a command that did not end by itself must not run beside the next one.
       if (state.kind !== "exited") await killJobs([job]);
       return state;
     }
-    oversight.checkpoint();
+    control.checkpoint();
     if (state.kind === "new") {
       (await launch(job, command)).once("exit", () => wake());
     } else if (msSince(state.launch) > (command.timeoutMs ?? Infinity)) {
@@ -90,7 +93,7 @@ export async function runToEnd(
       await whileRunning?.();
       await new Promise<void>((resolve, reject) => {
         wake = resolve;
-        sleep(POLL_MS, undefined, { signal: oversight.signal }).then(resolve, reject);
+        sleep(POLL_MS, undefined, { signal: control.signal }).then(resolve, reject);
       });
     }
   }

@@ -10,7 +10,7 @@ import { realPath } from "../permissions/real-path.js";
 import { basisOf, recordJob } from "../tasks/changes.js";
 import { type Conclusion, killCommands, type TaskContext } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
-import { type JobEnd, runToEnd, surroundings } from "./launch.js";
+import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
 import { Watcher } from "./watch.js";
 
 const TAIL_CHARS = 20_000;
@@ -21,7 +21,7 @@ type Context = TaskContext<JobCall>;
 
 /** Takes the latest launch to its end. */
 async function follow(context: Context, job: JobFolder, watcher: Watcher): Promise<JobEnd> {
-  const { run, task, transcript, oversight } = context;
+  const { run, task, transcript, control } = context;
   const { command, cwd = ".", env } = task.call;
   const guard = guardFor(context);
   const directory = realPath(guard.workspace, cwd);
@@ -37,9 +37,9 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
     command,
     cwd: directory,
     timeoutMs: task.options.timeoutMs,
-    ...surroundings(run.setup, { ...context.workspace.env, ...env }),
+    ...commandEnvironment(run.setup, { ...context.workspace.env, ...env }),
   };
-  return recordJob(context, job, () => runToEnd(job, launch, oversight, () => watcher.look()));
+  return recordJob(context, job, () => runToEnd(job, launch, control, () => watcher.look()));
 }
 
 async function conclude(

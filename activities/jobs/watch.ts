@@ -5,8 +5,8 @@ import type { JobFolder } from "../../project/jobs.js";
 import { findStep, type Watch } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
-import { Suspension } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
+import { Suspension } from "../tasks/task-control.js";
 
 export const BATCH_LINES = 10;
 export const BATCH_EVERY_MS = 5000;
@@ -53,14 +53,14 @@ export class Watcher {
 
   /** Gives the scan if it has something to report. */
   private async read(hasEnded: boolean): Promise<Watcher["scan"]> {
-    const { run, task, oversight } = this.context;
+    const { run, task, control } = this.context;
     const watch = findStep(run.writer.state.channels, task.id)?.step.watch;
     if (!watch) return undefined;
     if (this.scan?.watch !== watch) this.scan = { watch, offset: watch.offset, matches: { lines: [], more: 0 } };
     const { scan } = this;
     const { matches } = scan;
     for (let isFull = true; isFull && !matches.last; ) {
-      oversight.signal.throwIfAborted();
+      control.signal.throwIfAborted();
       const bytes = await outputBytes(this.job, scan.offset, CHUNK_BYTES);
       isFull = bytes.length === CHUNK_BYTES;
       const wholeLines = bytes.lastIndexOf("\n") + 1;

@@ -3,7 +3,7 @@ import { loadConfig } from "../../project/config/config.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { messageOf } from "../../protocol/errors.js";
 import { headline } from "../../protocol/text.js";
-import { lastWords } from "../jobs/helpers.js";
+import { stderrTail } from "../jobs/helpers.js";
 import type { RunContext } from "../run-context.js";
 
 /** A server that will not start must not hold up each of a thousand agents. */
@@ -75,7 +75,7 @@ export class McpServer {
     this.connection ??= this.open().catch(async (error: unknown) => {
       this.connection = undefined;
       throw new Error(
-        `The MCP server ${this.name} cannot be reached (${reasonOf(error)}).${await lastWords(this.job)}`,
+        `The MCP server ${this.name} cannot be reached (${reasonOf(error)}).${await stderrTail(this.job)}`,
       );
     });
     return this.connection;

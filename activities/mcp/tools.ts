@@ -7,8 +7,8 @@ import type { JsonObject } from "../../protocol/json.js";
 import { fitsMcpPattern, mcpName, sharedMcpPatterns } from "../../protocol/setup/mcp-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { keysOf, recordCall } from "../tasks/changes.js";
-import { withoutStalling } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
+import { withoutStalling } from "../tasks/task-control.js";
 import { defineTool, type Tool, type ToolContext } from "../tools/tool.js";
 import { McpServer } from "./server.js";
 
@@ -44,11 +44,11 @@ function toolOf(server: McpServer, { name, description, inputSchema, annotations
     parameters: z.looseObject({}),
     foreignSchema: { properties: {}, ...(inputSchema as JsonObject) },
     async run(input, context) {
-      const { guard, transcript, oversight, position } = context;
+      const { guard, transcript, control, position } = context;
       guard.checkTool(fullName, isDestructive ? `its server says that ${name} may destroy data` : undefined);
       const noteSending = (): Promise<void> => transcript.add({ kind: "intent", fingerprint: position });
       const call = (): Promise<CallToolResult> =>
-        withoutStalling(oversight, server.call({ name, arguments: input }, oversight.signal, noteSending));
+        withoutStalling(control, server.call({ name, arguments: input }, control.signal, noteSending));
       const result = await (annotations?.readOnlyHint ? call() : recordCall(context, keysOf(context.workspace), call));
       const output = await outputOf(result, context);
       if (result.isError) throw new Error(output);
@@ -58,7 +58,7 @@ function toolOf(server: McpServer, { name, description, inputSchema, annotations
 }
 
 /** The tools that the role has from MCP servers, by name. A server of which it has none is not started. */
-export async function mcpToolsOf({ run, oversight }: TaskContext, role: Role): Promise<Map<string, Tool>> {
+export async function mcpToolsOf({ run, control }: TaskContext, role: Role): Promise<Map<string, Tool>> {
   const wanted = (run.setup.mcpServers ?? []).flatMap((name) => {
     if (!servers.has(name)) servers.set(name, new McpServer(run, name));
     return sharedMcpPatterns(role.mcpTools, [mcpName(name)]).length > 0 ? (servers.get(name) ?? []) : [];
@@ -67,7 +67,7 @@ export async function mcpToolsOf({ run, oversight }: TaskContext, role: Role): P
   if (wanted.length === 0) return tools;
   const listed = Promise.all(wanted.map(async (server) => ({ server, listings: await server.tools() })));
   const fullNames: string[] = [];
-  for (const { server, listings } of await withoutStalling(oversight, listed)) {
+  for (const { server, listings } of await withoutStalling(control, listed)) {
     for (const listing of listings) {
       const name = mcpName(server.name, listing.name);
       fullNames.push(name);

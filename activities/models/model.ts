@@ -62,7 +62,7 @@ export class Model {
    * look at the budget before another. What a failed one cost is in the transcript.
    */
   async ask(entries: readonly TranscriptEntry[], tools: ToolDeclaration[], options: AskOptions = {}): Promise<Reply> {
-    const { oversight, transcript } = this.context;
+    const { control, transcript } = this.context;
     const { choice, effort } = this.settings;
     const key = JSON.stringify([nameOf(choice), effort, tools.filter(({ isForeign }) => isForeign)]);
     const omitted = new Set(knownOmissions.get(key));
@@ -78,15 +78,15 @@ export class Model {
         const { objection } = error.details;
         const part = objection && partToOmit(objection, request.sent);
         if (part) omitted.add(part);
-        else if (tries < (MAX_TRIES[error.kind] ?? 1)) await backOff(tries++, oversight.signal);
+        else if (tries < (MAX_TRIES[error.kind] ?? 1)) await backOff(tries++, control.signal);
         else throw error;
-        oversight.checkpoint();
+        control.checkpoint();
       }
     }
   }
 
   private async send(request: ModelRequest, { draft, findProblem }: AskOptions): Promise<Reply> {
-    const { oversight, transcript } = this.context;
+    const { control, transcript } = this.context;
     const { choice } = this.settings;
     const model = nameOf(choice);
     const stream = new ReplyStream();
@@ -96,8 +96,8 @@ export class Model {
         choice,
         request,
         reply: stream,
-        signal: oversight.signal,
-        onProgress: () => oversight.progress(),
+        signal: control.signal,
+        onProgress: () => control.progress(),
         onText: (text) => draft?.add(text),
       });
       const { parts, gatewayFields, counts } = stream;
@@ -116,7 +116,7 @@ export class Model {
       await this.noteAnswer();
       return reply;
     } catch (error) {
-      const isInterrupted = oversight.signal.aborted;
+      const isInterrupted = control.signal.aborted;
       const failure = classifyFailure(error, choice, this.context.run.writer.hasEmitted(this.answeredKey));
       const isPaid = Boolean(stream.counts.input || stream.counts.output || stream.outputChars);
       const isBroken = failure.kind === "broken" || (isPaid && isServerError(failure));
@@ -125,7 +125,7 @@ export class Model {
         const usage = isPaid ? await this.usageOf(request, stream) : NO_USAGE;
         await transcript.add({ kind: "spending", usage, error: brokenBy });
       }
-      oversight.signal.throwIfAborted();
+      control.signal.throwIfAborted();
       if (!isUnanswered(error)) await this.noteAnswer();
       throw failure;
     }

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import type { RunContext } from "../run-context.js";
-import { Suspension } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
+import { Suspension } from "../tasks/task-control.js";
 import { Guard, Refusal } from "./guard.js";
 
 export function guardFor({ run: { setup, folder, worktrees }, task: { call }, workspace }: TaskContext): Guard {
@@ -40,7 +40,7 @@ export async function withApproval<T>(
   } catch (error) {
     if (!(error instanceof Refusal) || !error.needsApproval) throw error;
     const id = digest(`${run.folder.runId}/${task.id}/${position}`, 8);
-    const decision = run.orders.decisionOn(id);
+    const decision = run.controls.decisionOn(id);
     if (decision?.kind === "approve") return act(guard.approved());
     if (decision) throw new Refusal(`a person denied it${decision.text && ` ("${decision.text}")`}`, false);
     if (run.setup.permissions.onApproval === "deny") throw error;

@@ -71,7 +71,7 @@ export class ReadRepeater {
     const territory = { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path };
     // The read was allowed when it was made, and its new output goes to no model.
     const guard = new Guard(setup.permissions, territory).approved();
-    return tool.run(input, { guard, oversight: { signal: new AbortController().signal } }).then(
+    return tool.run(input, { guard, control: { signal: new AbortController().signal } }).then(
       (output) => ({ output, isError: false }),
       (error: unknown) => ({ output: `Error: ${messageOf(error)}`, isError: true }),
     );

@@ -67,7 +67,7 @@ async function firstDoubt(
   const { run, task, transcript } = context;
   const reads = new ReadRepeater(run);
   for (const step of toolSteps(transcript.conversation)) {
-    context.oversight.progress();
+    context.control.progress();
     const paths = await objections(context, step, causes, reads);
     if (paths.length > 0) return { reply: step.reply, paths };
   }

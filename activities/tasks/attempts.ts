@@ -1,16 +1,16 @@
 import { Context } from "@temporalio/activity";
-import { Presence } from "../../project/records/presence.js";
+import { DeletionDetector } from "../../project/records/deletion-detector.js";
 import type { Lock } from "../../project/system/lock.js";
-import type { Allowance, TaskResult, Vitals } from "../../protocol/work/tasks.js";
+import type { Allowance, TaskResult, TaskTimings } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
 import { AwakeClock } from "./awake-clock.js";
-import { type Oversight, Suspension } from "./oversight.js";
+import { Suspension, type TaskControl } from "./task-control.js";
 
 const HEARTBEAT_EVERY_MS = 500;
 
-type Start = (oversight: Oversight) => Promise<TaskResult>;
+type Start = (control: TaskControl) => Promise<TaskResult>;
 
-class Work implements Oversight {
+class Work implements TaskControl {
   readonly result: Promise<TaskResult>;
   readonly startedAt: number;
   /** The attempts that wait for it. */
@@ -19,9 +19,9 @@ class Work implements Oversight {
   movedAt: number;
   private readonly controller = new AbortController();
   private readonly clock: AwakeClock;
-  private readonly records: Presence;
+  private readonly records: DeletionDetector;
 
-  constructor(clock: AwakeClock, records: Presence, start: Start) {
+  constructor(clock: AwakeClock, records: DeletionDetector, start: Start) {
     this.records = records;
     this.clock = clock;
     this.startedAt = clock.now();
@@ -59,11 +59,11 @@ export class Attempts {
   /** How long each suspended task has worked before. */
   private readonly worked = new Map<string, number>();
   private readonly lockOf: ((task: string) => Lock) | undefined;
-  private readonly records: Presence;
+  private readonly records: DeletionDetector;
   private isClosed = false;
 
   /** `lockOf` is for tasks that other processes may have in hand. */
-  constructor(records: Presence, lockOf?: (task: string) => Lock) {
+  constructor(records: DeletionDetector, lockOf?: (task: string) => Lock) {
     this.records = records;
     this.lockOf = lockOf;
   }
@@ -92,13 +92,13 @@ export class Attempts {
     return work.result;
   }
 
-  vitals(): Record<string, Vitals> {
+  timings(): Record<string, TaskTimings> {
     const now = this.clock.now();
-    const vitals = new Map([...this.worked].map(([task, workedMs]) => [task, { silentMs: 0, workedMs }]));
+    const timings = new Map([...this.worked].map(([task, workedMs]) => [task, { silentMs: 0, workedMs }]));
     for (const [task, { movedAt, startedAt }] of this.running) {
-      vitals.set(task, { silentMs: now - movedAt, workedMs: (this.worked.get(task) ?? 0) + now - startedAt });
+      timings.set(task, { silentMs: now - movedAt, workedMs: (this.worked.get(task) ?? 0) + now - startedAt });
     }
-    return Object.fromEntries(vitals);
+    return Object.fromEntries(timings);
   }
 
   /** The attempts so far are of an execution that has closed. */
@@ -119,17 +119,17 @@ export class Attempts {
   private begin(task: string, start: Start, toward: "wait" | "evict"): Work {
     if (this.isClosed || this.records.isGone()) throw new Error("The run takes no more work.");
     const lock = this.lockOf?.(task);
-    const work: Work = new Work(this.clock, this.records, async (oversight) => {
+    const work: Work = new Work(this.clock, this.records, async (control) => {
       const whileHeld = (): void => {
-        oversight.progress();
-        oversight.checkpoint();
+        control.progress();
+        control.checkpoint();
         if (toward === "evict") lock?.evict();
       };
       let result: TaskResult | undefined;
       try {
         result = await (lock
-          ? lock.hold(() => start(oversight), { whileHeld, onEvicted: () => void work.interrupt() })
-          : start(oversight));
+          ? lock.hold(() => start(control), { whileHeld, onEvicted: () => void work.interrupt() })
+          : start(control));
         return result;
       } finally {
         this.running.delete(task);
@@ -143,5 +143,5 @@ export class Attempts {
 }
 
 export function attemptsFor({ folder }: RunContext): Attempts {
-  return new Attempts(new Presence(folder), folder.fleet() && ((task) => folder.taskLock(task)));
+  return new Attempts(new DeletionDetector(folder), folder.fleet() && ((task) => folder.taskLock(task)));
 }

@@ -7,7 +7,7 @@ import { usageOf } from "../../protocol/work/transcript.js";
 import type { RunContext } from "../run-context.js";
 import { recheck } from "../staleness/recheck.js";
 import { basisOf } from "./changes.js";
-import { type Oversight, Suspension } from "./oversight.js";
+import { Suspension, type TaskControl } from "./task-control.js";
 import { Transcript } from "./transcript.js";
 import { finishWorkspace, type Workspace, workspaceOf } from "./workspace.js";
 
@@ -17,7 +17,7 @@ export interface TaskContext<C extends Task["call"] = Task["call"]> {
   task: Task<C>;
   transcript: Transcript;
   workspace: Workspace;
-  oversight: Oversight;
+  control: TaskControl;
 }
 
 export type Conclusion = Omit<Completed, "usage"> | Omit<Failed, "usage">;
@@ -28,12 +28,12 @@ export function killCommands({ folder }: RunContext, task: string): Promise<void
 
 /** Runs or continues a task, and records its outcome. One that has already ended gives the same outcome, at no cost. */
 export async function runTask<C extends Task["call"]>(
-  given: Pick<TaskContext<C>, "run" | "task" | "oversight">,
+  given: Pick<TaskContext<C>, "run" | "task" | "control">,
   work: (context: TaskContext<C>) => Promise<Conclusion>,
 ): Promise<TaskResult> {
   const { run } = given;
   const { pass } = run.writer;
-  const transcript = new Transcript(run.folder.transcriptPath(given.task.id), given.oversight);
+  const transcript = new Transcript(run.folder.transcriptPath(given.task.id), given.control);
   const task = { ...given.task, call: relocated(given.task.call, run.relocate) };
   const context = { ...given, task, transcript, workspace: workspaceOf(run, task) };
   try {
@@ -63,7 +63,7 @@ export async function runTask<C extends Task["call"]>(
     await transcript.add({ kind: "end", pass, outcome, followUp: task.followUp?.id });
     return outcome;
   } catch (error) {
-    const { signal } = given.oversight;
+    const { signal } = given.control;
     const cause: unknown = signal.aborted ? signal.reason : error;
     if (!(cause instanceof Suspension)) throw error;
     return { kind: "suspended", wait: cause.wait, usage: usageOf(transcript.entries) };

@@ -12,7 +12,7 @@ import {
   type TranscriptEntry,
   toolCallsOf,
 } from "../../protocol/work/transcript.js";
-import type { Oversight } from "./oversight.js";
+import type { TaskControl } from "./task-control.js";
 
 export interface PendingCall {
   call: ToolCall;
@@ -29,14 +29,14 @@ export class Transcript {
   /** The entries that no rewind has dropped. */
   steps: TranscriptEntry[];
   private readonly writer: LineWriter<DatedEntry>;
-  private readonly oversight: Oversight;
+  private readonly control: TaskControl;
 
-  constructor(path: string, oversight: Oversight) {
+  constructor(path: string, control: TaskControl) {
     const { writer, entries } = LineWriter.open<DatedEntry>(path);
     this.writer = writer;
     this.entries = entries;
     this.steps = stepsOf(entries);
-    this.oversight = oversight;
+    this.control = control;
   }
 
   /** Resolves once the entry is on disk. An agent's start holds no work, so it is synced with the first reply. */
@@ -45,8 +45,8 @@ export class Transcript {
       () => this.writer.append([{ ...entry, at: Date.now() }], { canBeLost: entry.kind === "start" }),
       (error) => {
         // The entry may be a reply that was paid for, so a full disk is waited out here.
-        if (!isDiskFull(error) || this.oversight.signal.aborted) throw error;
-        this.oversight.progress();
+        if (!isDiskFull(error) || this.control.signal.aborted) throw error;
+        this.control.progress();
       },
     );
     this.entries.push(entry);
@@ -83,7 +83,7 @@ export class Transcript {
   }
 
   /** The entries since the task last came to an end or was given more. Steps and attempts at an answer are counted within it. */
-  get stint(): TranscriptEntry[] {
+  get activation(): TranscriptEntry[] {
     const at = this.steps.findLastIndex((entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry));
     return this.steps.slice(at + 1);
   }

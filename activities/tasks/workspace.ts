@@ -73,7 +73,7 @@ async function warnOfUncommittedFiles({ folder, writer }: RunContext): Promise<v
 }
 
 /** Makes the worktrees and branches that the task needs, if they are not there. */
-export async function prepareWorkspace({ run, workspace, oversight }: TaskContext): Promise<void> {
+export async function prepareWorkspace({ run, workspace, control }: TaskContext): Promise<void> {
   const { worktrees } = run;
   const { cwd, worktree, keys, branches, command = "", isSetup } = workspace;
   if (run.rehearsal || !(worktree !== undefined || worktrees.exist)) return;
@@ -82,7 +82,7 @@ export async function prepareWorkspace({ run, workspace, oversight }: TaskContex
     await worktrees.restoreBranches(branches);
     for (const key of keys) {
       if (isSetup && key === own) await worktrees.beginSetup(key, command);
-      else await prepareWorktree(run, key, { command, oversight });
+      else await prepareWorktree(run, key, { command, control });
     }
   } finally {
     await reportWarnings(run);

@@ -9,12 +9,12 @@ import { gitWrapperEnv } from "../../project/worktrees/stash.js";
 import { headline } from "../../protocol/text.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import type { DatedEntry } from "../../protocol/work/transcript.js";
-import { runToEnd, surroundings } from "../jobs/launch.js";
+import { commandEnvironment, runToEnd } from "../jobs/launch.js";
 import type { RunContext } from "../run-context.js";
-import type { Oversight } from "./oversight.js";
+import type { TaskControl } from "./task-control.js";
 
 /** The permissions were asked when the script first ran the command. */
-async function runSetupAgain(run: RunContext, key: string, command: string, oversight: Oversight): Promise<void> {
+async function runSetupAgain(run: RunContext, key: string, command: string, control: TaskControl): Promise<void> {
   const { folder, setup, worktrees } = run;
   const name = `setup-${key}`;
   // A launch that outlived its worker is followed to its end.
@@ -23,7 +23,11 @@ async function runSetupAgain(run: RunContext, key: string, command: string, over
   const cwd = join(worktrees.folder, key, setup.directory);
   await worktrees.beginSetup(key, command);
   mkdirSync(cwd, { recursive: true });
-  const end = await runToEnd(job, { command, cwd, ...surroundings(setup, gitWrapperEnv(worktrees.folder)) }, oversight);
+  const end = await runToEnd(
+    job,
+    { command, cwd, ...commandEnvironment(setup, gitWrapperEnv(worktrees.folder)) },
+    control,
+  );
   const hasPassed = end.kind === "exited" && end.exitCode === 0;
   await folder.changes.observe(key);
   await worktrees.endSetup(key, { isDueAgain: !hasPassed });
@@ -38,18 +42,18 @@ async function runSetupAgain(run: RunContext, key: string, command: string, over
 export async function prepareWorktree(
   run: RunContext,
   key: string,
-  { command, oversight }: { command: string; oversight: Oversight },
+  { command, control }: { command: string; control: TaskControl },
 ): Promise<void> {
   const prepare = (): Promise<string | undefined> => run.worktrees.prepare(key, command);
   if ((await prepare()) === undefined) return;
   const setUp = async (): Promise<void> => {
     // Another task may have run it meanwhile.
     for (let setup = await prepare(); setup !== undefined; setup = await prepare())
-      await runSetupAgain(run, key, setup, oversight);
+      await runSetupAgain(run, key, setup, control);
   };
   const whileHeld = (): void => {
-    oversight.progress();
-    oversight.checkpoint();
+    control.progress();
+    control.checkpoint();
   };
   await run.folder.taskLock(`setup-${key}`).hold(setUp, { whileHeld });
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { outputFrom, outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
-import { type JobEnd, runToEnd, surroundings } from "../jobs/launch.js";
+import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";
 import { realPath } from "../permissions/real-path.js";
 import { recordJob } from "../tasks/changes.js";
 import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
@@ -41,8 +41,8 @@ export const runCommand = defineTool({
       guard.checkCommand(command, directory, context.role);
       requireKind(directory, cwd, "directory");
     }
-    const launch = { command, cwd: directory, timeoutMs, ...surroundings(run.setup, context.workspace.env) };
-    const end = await recordJob(context, job, () => runToEnd(job, launch, context.oversight));
+    const launch = { command, cwd: directory, timeoutMs, ...commandEnvironment(run.setup, context.workspace.env) };
+    const end = await recordJob(context, job, () => runToEnd(job, launch, context.control));
     return `${describeEnd(end, timeoutMs)}\n${await headAndTail(job, maxChars)}`;
   },
 });

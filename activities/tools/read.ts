@@ -35,7 +35,7 @@ export const readFile = defineReader({
   }),
   aliases: { file_path: "path", offset: "start_line" },
   async run({ path, start_line: start = 1, end_line, limit: count = Infinity, max_chars: maxChars }, context) {
-    const { guard, oversight } = context;
+    const { guard, control } = context;
     const end = end_line ?? Math.max(start, 1) + count - 1;
     const real = guard.checkRead(path);
     context.noteRead?.(real);
@@ -43,7 +43,7 @@ export const readFile = defineReader({
     if (end < start) throw new Error("end_line comes before start_line.");
     let text = "";
     let number = 0;
-    for await (const lines of linesOf(real, maxChars, oversight.signal)) {
+    for await (const lines of linesOf(real, maxChars, control.signal)) {
       for (const line of lines) {
         if (++number < start) continue;
         if (number > end) return text;

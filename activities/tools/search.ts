@@ -57,7 +57,7 @@ export const findFiles = defineReader({
     requireKind(root, path, "directory");
     const fits = globFilter(pattern, root, context);
     const found: string[] = [];
-    for await (const file of ripgrep(["--files"], root, context.oversight.signal)) {
+    for await (const file of ripgrep(["--files"], root, context.control.signal)) {
       if (!fits(file)) continue;
       if (found.length === maxResults)
         return `${found.join("\n")}\n[Cut: there are more. Raise max_results, or narrow the pattern.]`;
@@ -102,7 +102,7 @@ export const searchFiles = defineReader({
     for await (const line of ripgrep(
       [...layout, `--context=${Math.min(Math.floor(around), 20)}`, `--regexp=${pattern}`],
       root,
-      context.oversight.signal,
+      context.control.signal,
     )) {
       const [, file, number, mark, content] = /^(.*?)\0(\d+)([:-])(.*)$/s.exec(line) ?? [];
       if (file === undefined || !fits(file)) continue;

@@ -22,7 +22,7 @@ export interface ToolContext extends TaskContext {
 
 /** All that a read needs, so that it can be repeated outside its agent. */
 export interface ReadContext extends Pick<ToolContext, "guard" | "noteRead"> {
-  oversight: { signal: AbortSignal };
+  control: { signal: AbortSignal };
 }
 
 /** Whatever `run` throws is shown to the model as the tool's error. */

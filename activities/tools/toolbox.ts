@@ -9,8 +9,8 @@ import type { ToolDeclaration } from "../models/tool-schemas.js";
 import { guardFor, reportRefusal, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { keyOf } from "../tasks/changes.js";
-import { Suspension } from "../tasks/oversight.js";
 import type { TaskContext } from "../tasks/task.js";
+import { Suspension } from "../tasks/task-control.js";
 import type { Grant } from "./grant.js";
 import { declare, parseInput } from "./input.js";
 import { readerNamed } from "./readers.js";
@@ -55,7 +55,7 @@ export class Toolbox {
   /** A tool's failure is a result that the model reads. It rejects only with a suspension, or on a full disk. */
   async execute(call: ToolCall, position: string): Promise<ToolResult> {
     const { context } = this;
-    const { run, task, transcript, oversight } = context;
+    const { run, task, transcript, control } = context;
     const seen = run.folder.changes.position;
     let effect: Effect | undefined;
     try {
@@ -77,7 +77,7 @@ export class Toolbox {
       );
       return { output, isError: false, effect };
     } catch (error) {
-      oversight.signal.throwIfAborted();
+      control.signal.throwIfAborted();
       if (error instanceof Suspension || (isDiskFull(error) && systemCodeOf(error))) throw error;
       if (error instanceof Refusal) return { output: await reportRefusal(run, call.name, error), isError: true };
       return { output: `Error: ${messageOf(error)}`, isError: true, effect };

@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { z } from "zod";
 import { packagePath } from "../../project/paths.js";
 import { formatCount } from "../../protocol/text.js";
-import { withoutStalling } from "../tasks/oversight.js";
+import { withoutStalling } from "../tasks/task-control.js";
 import { defineTool, limit } from "../tools/tool.js";
 import { parseWebAddress } from "./addresses.js";
 import { type Download, download } from "./download.js";
@@ -32,16 +32,16 @@ export const webFetch = defineTool({
   }),
   isReadOnly: true,
   describe: ({ url }) => `fetch ${url}`,
-  async run({ url: text, max_chars: maxChars, start_char: start = 0 }, { run, guard, oversight }) {
+  async run({ url: text, max_chars: maxChars, start_char: start = 0 }, { run, guard, control }) {
     const url = parseWebAddress(text.trim());
     const timeLimit = AbortSignal.timeout(TIME_LIMIT_SECS * 1000);
-    const signal = AbortSignal.any([oversight.signal, timeLimit]);
+    const signal = AbortSignal.any([control.signal, timeLimit]);
     try {
       const page = await withoutStalling(
-        oversight,
+        control,
         download(url, { guard, signal, warn: (warning) => run.writer.warn(warning) }),
       );
-      const whole = await withoutStalling(oversight, toMarkdown(page, signal));
+      const whole = await withoutStalling(control, toMarkdown(page, signal));
       const end = start + maxChars;
       return [
         ...(page.url.href === url.href ? [] : [`[Redirected to ${page.url.href}]`]),

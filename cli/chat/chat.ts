@@ -4,14 +4,14 @@ import { readMessage } from "../../client/sessions/message.js";
 import type { Session } from "../../client/sessions/session.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Notice, Notify } from "../../protocol/notices.js";
-import type { InboxItem } from "../../protocol/runs/orders.js";
+import type { InboxItem } from "../../protocol/runs/control.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage } from "../../protocol/work/usage.js";
-import { Desk, readDecision } from "../desk.js";
+import { InboxPrompt, readDecision } from "../inbox-prompt.js";
 import { say, showNotice } from "../terminal.js";
-import { deskLines } from "../views/desk.js";
+import { inboxPromptLines } from "../views/inbox-prompt.js";
 import { accent, bad, bold, caution, clip, dim, EDITOR, safe } from "../views/style.js";
 import { FRAME_MS } from "../views/task-style.js";
 import { type Block, noticeBlock } from "./blocks.js";
@@ -30,7 +30,7 @@ class Chat implements ChatControls {
   private readonly model: string;
   private readonly main: Conversation;
   private inView: Conversation;
-  private readonly desk = new Desk();
+  private readonly inboxPrompt = new InboxPrompt();
   /** What the inbox showed when the user began to type. Text that was begun before an item came is no answer to it. */
   private answering: InboxItem | undefined;
   private actions = Promise.resolve();
@@ -86,7 +86,7 @@ class Chat implements ChatControls {
     try {
       for (let frame = 0; !this.isLeaving; await sleep(POLL_MS)) {
         const hasChanged = [main.update(feed.read()), this.inView !== main && this.inView.update([])].includes(true);
-        this.desk.update([...feed.progress.inbox.values(), ...(feed.run?.progress.inbox.values() ?? [])]);
+        this.inboxPrompt.update([...feed.progress.inbox.values(), ...(feed.run?.progress.inbox.values() ?? [])]);
         const now = feed.hasSettled() ? 0 : Math.floor(Date.now() / FRAME_MS);
         if (hasChanged || now !== frame) tui.requestRender();
         frame = now;
@@ -104,7 +104,7 @@ class Chat implements ChatControls {
   }
 
   private linesAbove(width: number): string[] {
-    const { session, focus, desk } = this;
+    const { session, focus, inboxPrompt } = this;
     const { feed } = session;
     const now = Date.now();
     const title =
@@ -112,7 +112,9 @@ class Chat implements ChatControls {
     const status = this.isLeaving
       ? []
       : [
-          desk.item ? deskLines(desk, feed.task(desk.item.task)?.label, width) : activityLines(feed, focus, now, width),
+          inboxPrompt.item
+            ? inboxPromptLines(inboxPrompt, feed.task(inboxPrompt.item.task)?.label, width)
+            : activityLines(feed, focus, now, width),
           flockLines(feed, now, Math.max(3, Math.floor(this.tui.terminal.rows / 3))),
         ];
     return [
@@ -138,7 +140,7 @@ class Chat implements ChatControls {
   private takeKey(key: string): boolean {
     const { editor, hasInterrupted } = this;
     const isEmpty = editor.getText() === "";
-    if (isEmpty) this.answering = this.desk.item;
+    if (isEmpty) this.answering = this.inboxPrompt.item;
     this.hasInterrupted = matchesKey(key, "ctrl+c") && isEmpty;
     if (matchesKey(key, "ctrl+c")) {
       editor.setText("");
@@ -146,7 +148,8 @@ class Chat implements ChatControls {
     } else if (matchesKey(key, "ctrl+d") && isEmpty) {
       this.quit();
     } else if (matchesKey(key, "escape") && !editor.isShowingAutocomplete()) {
-      const isAnswering = this.session.feed.state.stint !== undefined || this.session.feed.waitingMessages.length > 0;
+      const isAnswering =
+        this.session.feed.state.activation !== undefined || this.session.feed.waitingMessages.length > 0;
       if (this.focus !== MAIN) leaveFocus(this);
       else if (isAnswering) this.act(() => cancel(this));
     } else {
@@ -158,14 +161,15 @@ class Chat implements ChatControls {
 
   private submit(text: string): void {
     if (text === "") return;
-    const { answering, session, desk } = this;
+    const { answering, session, inboxPrompt } = this;
     const isAnswer = answering !== undefined && readDecision(answering, text) !== undefined;
     if (!isAnswer) this.editor.addToHistory(text);
     this.act(async () => {
       if (await runSlashCommand(this, text, isAnswer)) return;
-      if (isAnswer && answering.id !== desk.item?.id) throw new UsageError("That one has been decided already.");
-      if (isAnswer) return this.show(noticeBlock([await desk.settle(text, (notice) => this.notify(notice))]));
-      if (desk.item) this.notify({ kind: "warning", text: "That went as a message, and is no answer to the request." });
+      if (isAnswer && answering.id !== inboxPrompt.item?.id) throw new UsageError("That one has been decided already.");
+      if (isAnswer) return this.show(noticeBlock([await inboxPrompt.settle(text, (notice) => this.notify(notice))]));
+      if (inboxPrompt.item)
+        this.notify({ kind: "warning", text: "That went as a message, and is no answer to the request." });
       await (this.focus === MAIN ? session.say(readMessage(text)) : this.tellChild(readMessage(text).text));
     });
   }

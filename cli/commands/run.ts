@@ -15,7 +15,7 @@ import { type OutputFlags, printOutcome } from "../outcome.js";
 import { printJson, say, showNotice } from "../terminal.js";
 import { REHEARSAL_NOTE, summaryLines } from "../views/summary.js";
 import { pauseOnInterrupt, watchRun } from "../watch.js";
-import { attendTurn } from "./session.js";
+import { followTurn } from "./session.js";
 
 interface ArgsFlags {
   args?: string;
@@ -50,7 +50,7 @@ async function watch(run: Run, since: number, { events }: OutputFlags): Promise<
 }
 
 /** Follows the run to its end or its pause, unless it is to be detached. */
-async function attendRun(run: Run, since: number, flags: OutputFlags): Promise<RunReport> {
+async function followRun(run: Run, since: number, flags: OutputFlags): Promise<RunReport> {
   const { model, rehearsal } = readDetails(process.cwd(), run.id);
   say(rehearsal ? `Run ${run.id}. ${REHEARSAL_NOTE}` : `Run ${run.id}${model ? `, on ${model}` : ""}`);
   const isDetached = flags.detach || (await watch(run, since, flags));
@@ -71,7 +71,7 @@ async function attend(work: (Run | Session)[], since: number, flags: OutputFlags
   const reports: (RunReport | TurnReport)[] = [];
   for (const one of work) {
     reports.push(
-      await (one instanceof Session ? attendTurn(one, one.turns.at(-1), since, flags) : attendRun(one, since, flags)),
+      await (one instanceof Session ? followTurn(one, one.turns.at(-1), since, flags) : followRun(one, since, flags)),
     );
   }
   return reports;

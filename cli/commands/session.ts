@@ -24,7 +24,7 @@ function enter({ continue: continues, session, ...flags }: SessionFlags, onNotic
 }
 
 /** Follows the turn to its end or its pause, unless it is to be detached. */
-export async function attendTurn(
+export async function followTurn(
   session: Session,
   turn: Turn | undefined,
   since: number,
@@ -51,7 +51,7 @@ async function headless(
   const since = Date.now();
   const turn = await begin(session, { ...message, isHeadless: true }).finally(() => session.leave());
   pauseOnInterrupt([session]);
-  const report = await attendTurn(session, turn, since, flags);
+  const report = await followTurn(session, turn, since, flags);
   if (flags.json) printJson(report);
 }
 

@@ -1,8 +1,8 @@
 import { cleanRuns } from "../../client/clean.js";
 import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
-import { decide, listInbox, steerTask, type TaskOrder } from "../../client/steer.js";
-import { subjectOf } from "../desk.js";
+import { decide, listInbox, steerTask, type TaskCommand } from "../../client/steer.js";
+import { subjectOf } from "../inbox-prompt.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import { inboxLines } from "../views/inbox.js";
 import type { JsonFlag } from "./records.js";
@@ -30,11 +30,11 @@ export async function settle(kind: "approve" | "deny" | "answer", items: string[
   }
 }
 
-export async function steer(order: TaskOrder): Promise<void> {
-  const { label, runId } = await steerTask(process.cwd(), order, showNotice);
+export async function steer(command: TaskCommand): Promise<void> {
+  const { label, runId } = await steerTask(process.cwd(), command, showNotice);
   say(
-    `${DONE[order.kind]}: ${label}`,
-    ...(order.kind === "retry" ? [`To follow the run: stepflow attach ${runId}`] : []),
+    `${DONE[command.kind]}: ${label}`,
+    ...(command.kind === "retry" ? [`To follow the run: stepflow attach ${runId}`] : []),
   );
 }
 

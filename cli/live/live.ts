@@ -6,10 +6,10 @@ import { steerTask } from "../../client/steer.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { headline } from "../../protocol/text.js";
-import { Desk } from "../desk.js";
+import { InboxPrompt } from "../inbox-prompt.js";
 import { say, showNotice } from "../terminal.js";
-import { deskLines } from "../views/desk.js";
 import { inboxLines } from "../views/inbox.js";
+import { inboxPromptLines } from "../views/inbox-prompt.js";
 import { messageLine } from "../views/progress-lines.js";
 import { caution, dim, safe } from "../views/style.js";
 import { FRAME_MS } from "../views/task-style.js";
@@ -28,9 +28,9 @@ class LiveView {
   private readonly feed: RunFeed;
   private readonly screen = new Screen((key) => this.takeKey(key));
   private readonly outline: Outline = { unfolded: new Set() };
-  private readonly desk = new Desk();
+  private readonly inboxPrompt = new InboxPrompt();
   private readonly answer = new Input();
-  private deskPager = new Pager("start");
+  private inboxPager = new Pager("start");
   /** The item of the inbox that the person has put aside, to have the keys back. */
   private putAside: string | undefined;
   private pane: TranscriptPane | undefined;
@@ -44,7 +44,7 @@ class LiveView {
     this.feed = new RunFeed(process.cwd(), run.id, since);
     this.answer.onSubmit = (text) => {
       this.answer.setValue("");
-      if (text.trim() !== "") this.act(async () => say(await this.desk.settle(text, showNotice)));
+      if (text.trim() !== "") this.act(async () => say(await this.inboxPrompt.settle(text, showNotice)));
     };
   }
 
@@ -67,21 +67,21 @@ class LiveView {
   }
 
   private async read(): Promise<void> {
-    const { feed, desk } = this;
+    const { feed, inboxPrompt } = this;
     for (const event of await feed.read()) {
       const message = event.at >= this.since && messageLine(event);
       if (message) say(message);
     }
     await this.pane?.read();
-    const before = desk.item?.id;
-    desk.update(feed.progress.inbox.values());
-    if (desk.item?.id === before) return;
+    const before = inboxPrompt.item?.id;
+    inboxPrompt.update(feed.progress.inbox.values());
+    if (inboxPrompt.item?.id === before) return;
     this.answer.setValue("");
-    this.deskPager = new Pager("start");
+    this.inboxPager = new Pager("start");
   }
 
   private get isAnswering(): boolean {
-    return this.desk.item !== undefined && this.desk.item.id !== this.putAside && this.screen.hasKeys;
+    return this.inboxPrompt.item !== undefined && this.inboxPrompt.item.id !== this.putAside && this.screen.hasKeys;
   }
 
   private get selected(): TaskProgress | undefined {
@@ -97,15 +97,18 @@ class LiveView {
   }
 
   private inboxBox(): string[] {
-    const { desk, screen } = this;
-    if (!desk.item) return [];
-    const label = this.feed.progress.tasks.get(desk.item.task)?.label ?? "";
+    const { inboxPrompt, screen } = this;
+    if (!inboxPrompt.item) return [];
+    const label = this.feed.progress.tasks.get(inboxPrompt.item.task)?.label ?? "";
     if (!screen.hasKeys)
-      return safe(inboxLines(desk.item, label).join("\n"))
+      return safe(inboxLines(inboxPrompt.item, label).join("\n"))
         .split("\n")
         .slice(-screen.height / 2);
-    if (!this.isAnswering) return [caution(`${desk.more + 1} waiting for you. Press a to answer.`)];
-    const { shown, below } = this.deskPager.view(deskLines(desk, label, screen.width), screen.height - 6);
+    if (!this.isAnswering) return [caution(`${inboxPrompt.more + 1} waiting for you. Press a to answer.`)];
+    const { shown, below } = this.inboxPager.view(
+      inboxPromptLines(inboxPrompt, label, screen.width),
+      screen.height - 6,
+    );
     const more = below > 0 ? [caution(`│ … ${below} more lines: ↓ shows them`)] : [];
     return [...shown, ...more, ...this.answer.render(screen.width)];
   }
@@ -132,7 +135,7 @@ class LiveView {
     else if (unconfirmed) this.confirm(key, unconfirmed);
     else if (moves.has(key)) this.move(moves.get(key) ?? 0);
     else if (!this.isAnswering) this.command(key);
-    else if (key === "escape") this.putAside = this.desk.item?.id;
+    else if (key === "escape") this.putAside = this.inboxPrompt.item?.id;
     else this.answer.handleInput(data);
     this.draw();
   }
@@ -151,7 +154,7 @@ class LiveView {
   }
 
   private move(by: number): void {
-    if (this.isAnswering) return this.deskPager.scroll(by);
+    if (this.isAnswering) return this.inboxPager.scroll(by);
     if (this.pane) return this.pane.pager.scroll(by);
     const rows = rowsOf(this.feed.phases, this.outline);
     const at = rows.findIndex(({ key }) => key === this.outline.cursor);

@@ -1,7 +1,7 @@
 // Puts an item of the inbox to the person through the client's own dialog, of which its model sees nothing.
 import { type InputRequest, inputRequired, inputResponse } from "@modelcontextprotocol/server";
 import type { InboxEntry } from "../../client/steer.js";
-import type { Decision } from "../../protocol/runs/orders.js";
+import type { Decision } from "../../protocol/runs/control.js";
 import { printable } from "../terminal.js";
 
 export function formFor({ kind, text, choices, label, runId }: InboxEntry): InputRequest {

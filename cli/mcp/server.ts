@@ -25,7 +25,7 @@ import { listInbox } from "../../client/steer.js";
 import type { Notify } from "../../protocol/notices.js";
 import { plural } from "../../protocol/text.js";
 import { say, showNotice } from "../terminal.js";
-import { attend, earlierWait, MAX_FORMS } from "./attend.js";
+import { attend, earlierWait, MAX_FORMS } from "./follow.js";
 import { inboxText, reply, runReply } from "./replies.js";
 
 /** Some clients show their model only this, until it looks the tools up. */

@@ -1,4 +1,4 @@
-import type { Chronicle } from "../../client/chronicle.js";
+import type { RunSnapshot } from "../../client/run-snapshot.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
 import { excerpt, formatCount, formatDuration } from "../../protocol/text.js";
@@ -27,7 +27,7 @@ const STATUS_TONES: Record<RunStatus, string> = {
   stopped: "idle",
 };
 
-function header({ report, description, model, createdAt }: Chronicle, { from, to }: Span): Html {
+function header({ report, description, model, createdAt }: RunSnapshot, { from, to }: Span): Html {
   const { name, runId, status, rehearsal, paused, agents, usage } = report;
   const figures = {
     "Agents completed": `${agents.completed} of ${agents.total}`,
@@ -55,16 +55,16 @@ function failureItem({ task, label, error }: RunReport["failures"][number]): Htm
   return html`${task === null ? label : html`<a href="#task-${task}">${label}</a>`}<pre>${error}</pre>`;
 }
 
-export function* page(chronicle: Chronicle): Generator<Html> {
-  const { report, events } = chronicle;
+export function* page(snapshot: RunSnapshot): Generator<Html> {
+  const { report, events } = snapshot;
   const isLive = report.status === "running" || report.status === "waiting";
-  const from = events[0]?.at ?? Date.parse(chronicle.createdAt);
+  const from = events[0]?.at ?? Date.parse(snapshot.createdAt);
   const whole = { from, to: isLive ? Date.now() : events.reduce((latest, { at }) => Math.max(latest, at), from) };
   yield html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="${POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>${report.runId}: ${report.status}</title>
 <style>${STYLE}</style></head><body>\n`;
-  yield header(chronicle, whole);
+  yield header(snapshot, whole);
   yield list("Failures", report.failures.map(failureItem));
   yield list(
     "Stale results",
@@ -76,7 +76,7 @@ export function* page(chronicle: Chronicle): Generator<Html> {
     "Branches",
     report.branches.map(({ name, state }) => html`<code>${name}</code> (${BRANCH_NOTES[state]})`),
   );
-  yield* timeline(chronicle, whole);
+  yield* timeline(snapshot, whole);
   yield panel(
     "Log",
     events.flatMap((event) => (event.type === "log" ? event.text : (messageLine(event) ?? []))).join("\n"),

@@ -1,4 +1,4 @@
-import type { Chronicle } from "../../client/chronicle.js";
+import type { RunSnapshot } from "../../client/run-snapshot.js";
 import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { excerpt, formatCount, formatDuration, plural } from "../../protocol/text.js";
@@ -66,7 +66,7 @@ function steps(passages: Passage[], room: number, command: string): Html {
   )}${limit < Infinity && html`<p class="faint">Long texts are cut. For all of them: <code>${command}</code></p>`}`;
 }
 
-function taskRow({ report, transcript }: Chronicle, task: TaskProgress, whole: Span, room: number): Html {
+function taskRow({ report, transcript }: RunSnapshot, task: TaskProgress, whole: Span, room: number): Html {
   const { id, label, role, kind, usage, reused, error } = task;
   const state = stateOf(task);
   const command = `stepflow show ${report.runId} ${shortId(id)}`;
@@ -79,8 +79,8 @@ function phaseRow({ title, tasks, failed, usage }: Phase, whole: Span): Html {
 }
 
 /** One piece for each task, so that only one transcript is in memory at a time. */
-export function* timeline(chronicle: Chronicle, whole: Span): Generator<Html> {
-  const { phases } = chronicle;
+export function* timeline(snapshot: RunSnapshot, whole: Span): Generator<Html> {
+  const { phases } = snapshot;
   const count = phases.reduce((sum, { tasks }) => sum + tasks.length, 0);
   if (count === 0) return;
   const ticks = [0, 1, 2, 3, 4].map(
@@ -91,6 +91,6 @@ export function* timeline(chronicle: Chronicle, whole: Span): Generator<Html> {
 <div class="row axis"><span></span><span>${ticks}</span><span>Time</span><span>Tokens</span><span>Cost</span></div>\n`;
   for (const phase of phases) {
     yield phaseRow(phase, whole);
-    for (const task of phase.tasks) yield taskRow(chronicle, task, whole, PAGE_CHARS / count);
+    for (const task of phase.tasks) yield taskRow(snapshot, task, whole, PAGE_CHARS / count);
   }
 }

@@ -1,20 +1,20 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { type Chronicle, readChronicle } from "../../client/chronicle.js";
+import { type RunSnapshot, readRunSnapshot } from "../../client/run-snapshot.js";
 import { messageOf, systemCodeOf, UsageError } from "../../protocol/errors.js";
 import { print } from "../terminal.js";
 import { page } from "./page.js";
 
-function* sourceOf(chronicle: Chronicle): Generator<string> {
-  for (const { source } of page(chronicle)) yield source;
+function* sourceOf(snapshot: RunSnapshot): Generator<string> {
+  for (const { source } of page(snapshot)) yield source;
 }
 
 /** With no file named, the page goes to standard output, or if that is a terminal, into the run's records. */
 export async function writePage(id: string, file: string | true): Promise<void> {
-  const chronicle = readChronicle(process.cwd(), id);
-  const path = file !== true ? file : process.stdout.isTTY ? chronicle.pagePath : undefined;
+  const snapshot = readRunSnapshot(process.cwd(), id);
+  const path = file !== true ? file : process.stdout.isTTY ? snapshot.pagePath : undefined;
   try {
-    await pipeline(sourceOf(chronicle), path === undefined ? process.stdout : createWriteStream(path));
+    await pipeline(sourceOf(snapshot), path === undefined ? process.stdout : createWriteStream(path));
   } catch (error) {
     if (systemCodeOf(error) === "EPIPE") return;
     if (path === undefined || systemCodeOf(error) === undefined) throw error;

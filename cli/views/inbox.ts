@@ -1,4 +1,4 @@
-import type { InboxItem } from "../../protocol/runs/orders.js";
+import type { InboxItem } from "../../protocol/runs/control.js";
 import { indent } from "./format.js";
 
 /** `asker` says whose item it is. */

@@ -1,7 +1,7 @@
 // What another program's model may do with runs. The options are the user's, and the model cannot widen them.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { isMeantToGoOn } from "../../project/control/revise.js";
+import { shouldBeRunning } from "../../project/control/revise.js";
 import { ensureWorker } from "../../project/control/worker.js";
 import { type Caller, prepareRun, type Work, type WorkflowInput } from "../../project/control/workflow-call.js";
 import { isInside, projectRoot } from "../../project/paths.js";
@@ -82,7 +82,7 @@ export async function callWorkflow(input: WorkflowInput, options: UsersOptions):
     confirm,
     findTwin: (work) => findTwin(options, work),
   } satisfies Caller);
-  if (isMeantToGoOn(folder)) await ensureWorker(folder);
+  if (shouldBeRunning(folder)) await ensureWorker(folder);
   return folder.runId;
 }
 
@@ -91,7 +91,7 @@ export async function resumeForModel(reference: string, options: UsersOptions): 
   const { cwd, onNotice } = options;
   const folder = findRun(cwd, reference);
   refuseIfAwaited(folder);
-  if (isMeantToGoOn(folder)) return (await resumeFolder(folder, { cwd, onNotice })).id;
+  if (shouldBeRunning(folder)) return (await resumeFolder(folder, { cwd, onNotice })).id;
   const { models } = folder.setup();
   const model = models.default ?? options.model;
   const { preset, onApproval } = readSetup(cwd, { ...options, model }, () => undefined).permissions;

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { withOwnFiles } from "../../project/changes/own-files.js";
 import { pauseRun } from "../../project/control/pause.js";
-import { checkResumable, isMeantToGoOn, revise } from "../../project/control/revise.js";
+import { checkResumable, revise, shouldBeRunning } from "../../project/control/revise.js";
 import { ensureWorker } from "../../project/control/worker.js";
 import { findRun } from "../../project/records/catalog.js";
 import { sessionAwaiting } from "../../project/records/report.js";
@@ -45,7 +45,7 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   const isRetry = retried !== undefined || edited !== undefined || args !== undefined || discarded.length > 0;
   const areUrgent = checkOptions(options) || isRetry || stale !== undefined;
   const session = sessionAwaiting(folder);
-  if (areUrgent || !isMeantToGoOn(folder) || !folder.worker()) {
+  if (areUrgent || !shouldBeRunning(folder) || !folder.worker()) {
     const before = folder.runSetup();
     const setup = {
       ...renewSetup(folder, options, notify),
@@ -56,7 +56,7 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
     if (!edited) warnOfDrift(folder, cwd, notify);
     const { fleet } = await prepareEngine(notify);
     // The session would pause with its run, and perhaps only after both were told to go on.
-    if (session?.worker() && (areUrgent || !isMeantToGoOn(folder))) await pauseRun(session);
+    if (session?.worker() && (areUrgent || !shouldBeRunning(folder))) await pauseRun(session);
     await revise(
       folder,
       { setup: { ...setup, fleet }, areUrgent, edited, discarded, isRetry, retried, onStale: stale },

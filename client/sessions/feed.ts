@@ -1,15 +1,15 @@
 import { Follower } from "../../project/control/follow.js";
-import type { OrderBook } from "../../project/records/orders.js";
+import type { ControlStore } from "../../project/records/control-store.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { RecordsGoneError } from "../../project/system/folders.js";
+import { isRequest } from "../../protocol/runs/control.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
-import { isRequest } from "../../protocol/runs/orders.js";
 import { RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import type { Pause } from "../../protocol/runs/run.js";
 import { applyEvent } from "../../protocol/sessions/changes.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Request } from "../../protocol/sessions/requests.js";
-import { awaitedRun, canRest, emptyState, isSettled } from "../../protocol/sessions/state.js";
+import { awaitedRun, emptyState, isIdle, isSettled } from "../../protocol/sessions/state.js";
 import type { Message, Notification } from "../../protocol/sessions/turns.js";
 import { matchTasks } from "../inspect.js";
 import { TranscriptFeed } from "../transcript-feed.js";
@@ -36,21 +36,21 @@ export class SessionFeed {
   halt: Pause | undefined;
   private readonly folder: RunFolder;
   private readonly follower: Follower;
-  private readonly orders: OrderBook;
+  private readonly controls: ControlStore;
   private readonly served = new Set<string>();
   private unserved: { id: string; request: Request }[] = [];
 
   constructor(folder: RunFolder) {
     this.folder = folder;
     this.follower = new Follower(folder, Date.now());
-    this.orders = folder.orders();
+    this.controls = folder.controls();
   }
 
   /** What has happened since it was last asked. */
   read(): Happening[] {
     const { follower, folder } = this;
     const own = follower.read().map((event) => this.take(event));
-    this.unserved = this.orders
+    this.unserved = this.controls
       .read()
       .filter(isRequest)
       .filter(({ id }) => !this.served.has(id));
@@ -79,7 +79,7 @@ export class SessionFeed {
 
   /** Starts the session's worker if it has work and no worker. That worker does the same for the run's. */
   async revive(): Promise<void> {
-    if (this.unserved.length > 0 || !canRest(this.state)) await this.follower.revive();
+    if (this.unserved.length > 0 || !isIdle(this.state)) await this.follower.revive();
   }
 
   /** A person has asked for the work to go on. */

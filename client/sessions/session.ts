@@ -2,11 +2,11 @@ import { rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import { sendToWorking } from "../../project/control/message.js";
 import { pauseRun } from "../../project/control/pause.js";
-import { isMeantToGoOn } from "../../project/control/revise.js";
+import { shouldBeRunning } from "../../project/control/revise.js";
 import { ensureWorker } from "../../project/control/worker.js";
 import { findRun } from "../../project/records/catalog.js";
+import { newControlId } from "../../project/records/control-store.js";
 import { createSession, newFolder } from "../../project/records/create.js";
-import { newOrderId } from "../../project/records/orders.js";
 import { readReport, runAwaitedBy } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { UsageError } from "../../protocol/errors.js";
@@ -24,7 +24,7 @@ import { checkOptions, type RunOptions } from "../runs/options.js";
 import { type ResumeOptions, readySession, resumeFolder } from "../runs/resume.js";
 import { readSetup } from "../runs/setup.js";
 import { stopFolder } from "../runs/stop.js";
-import { steerTask, type TaskOrder } from "../steer.js";
+import { steerTask, type TaskCommand } from "../steer.js";
 import { SessionFeed } from "./feed.js";
 import { readTurnReport, readTurns, type Turn, type TurnReport } from "./turn-report.js";
 
@@ -58,7 +58,7 @@ export class Session {
     if (reference !== undefined) {
       // An earlier turn that had nobody to ask says nothing about this one.
       const session = Session.open(reference, { onApproval: "wait", ...options });
-      if (isMeantToGoOn(session.folder)) await readySession(session.folder, session.options);
+      if (shouldBeRunning(session.folder)) await readySession(session.folder, session.options);
       return session;
     }
     checkOptions(options);
@@ -97,7 +97,7 @@ export class Session {
 
   /** A session that was never told anything is removed. Says whether it was. */
   async leave(): Promise<boolean> {
-    const isUnused = this.folder.orders().read().length === 0;
+    const isUnused = this.folder.controls().read().length === 0;
     if (isUnused) await rm(this.folder.path, { recursive: true, force: true });
     return isUnused;
   }
@@ -107,7 +107,7 @@ export class Session {
     const { budget, onNotice } = this.options;
     const message = { ...given, budget: given.budget ?? (budget === undefined ? undefined : parseBudget(budget)) };
     await this.keepHalted();
-    if (!isMeantToGoOn(this.folder)) {
+    if (!shouldBeRunning(this.folder)) {
       onNotice?.({ kind: "info", text: "The session was paused. This message ends the turn that it was in." });
       await this.give({ kind: "cancel" });
     }
@@ -136,7 +136,7 @@ export class Session {
   /** Gives a subagent a message, an answer, or more to do. The feed must be read meanwhile. */
   async tell(task: string, text: string): Promise<void> {
     if (!this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "send", task, text });
-    const id = newOrderId();
+    const id = newControlId();
     if (!(await sendToWorking(this.folder, this.feed.state, { id, task, text })))
       await this.give({ kind: "reply", task, text }, id);
   }
@@ -191,18 +191,18 @@ export class Session {
 
   /** A role that the user named goes on in its own conversation, so it keeps the steps that it paid for. */
   private tryAgain({ channel, ...message }: Message): Promise<Turn> {
-    const followUp = { id: newOrderId(), message: { text: "You have another attempt: finish the task." } };
+    const followUp = { id: newControlId(), message: { text: "You have another attempt: finish the task." } };
     return this.say({ ...message, channel: channel && { ...channel, followUp } });
   }
 
-  private async steerInRun(order: Omit<TaskOrder, "run">): Promise<void> {
-    const run = this.feed.task(order.task)?.runId;
+  private async steerInRun(command: Omit<TaskCommand, "run">): Promise<void> {
+    const run = this.feed.task(command.task)?.runId;
     if (run === undefined) throw new UsageError("Its run has ended, so it takes no more messages.");
-    await steerTask(this.folder.projectRoot, { ...order, run }, this.options.onNotice ?? (() => undefined));
+    await steerTask(this.folder.projectRoot, { ...command, run }, this.options.onNotice ?? (() => undefined));
   }
 
-  private async give(request: Request, id = newOrderId()): Promise<string> {
-    await this.folder.orders().give({ kind: "request", request }, id);
+  private async give(request: Request, id = newControlId()): Promise<string> {
+    await this.folder.controls().give({ kind: "request", request }, id);
     return id;
   }
 
@@ -212,7 +212,7 @@ export class Session {
   }
 
   private async goOn(): Promise<void> {
-    if (!isMeantToGoOn(this.folder)) await readySession(this.folder, this.options);
+    if (!shouldBeRunning(this.folder)) await readySession(this.folder, this.options);
     this.feed.renew();
     await ensureWorker(this.folder);
   }

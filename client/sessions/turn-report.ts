@@ -1,7 +1,7 @@
 import { changesBy } from "../../project/records/changes.js";
 import { readReport, readStatus } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
-import { isRequest } from "../../protocol/runs/orders.js";
+import { isRequest } from "../../protocol/runs/control.js";
 import { type Failure, RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
@@ -31,28 +31,31 @@ export interface Turn {
 
 /** Every message that the session was given, the oldest first. */
 export function readTurns(folder: RunFolder): Turn[] {
-  const requests = folder.orders().read().filter(isRequest);
+  const requests = folder.controls().read().filter(isRequest);
   return requests.flatMap(({ id, request }) => (request.kind === "say" ? [{ id, message: request.message }] : []));
 }
 
 /** A task that is given more work is submitted again, and its usage is all that it has ever cost. */
-interface Stint {
+interface Activation {
   task: TaskProgress;
   spentBefore: Usage;
 }
 
-function replay(folder: RunFolder, turn: string): { state: SessionState; stints: Stint[]; isServed: boolean } {
+function replay(
+  folder: RunFolder,
+  turn: string,
+): { state: SessionState; activations: Activation[]; isServed: boolean } {
   const [state, progress] = [emptyState(), new RunProgress()];
-  const stints: Stint[] = [];
+  const activations: Activation[] = [];
   let isServed = false;
   for (const event of folder.events().entries) {
     applyEvent(state, event);
     progress.apply(event);
     isServed ||= event.type === "request" && event.key === turn;
     const task = event.type === "task.submitted" && event.turn === turn && progress.tasks.get(event.task);
-    if (task) stints.push({ task, spentBefore: progress.spending.get(task.id) ?? NO_USAGE });
+    if (task) activations.push({ task, spentBefore: progress.spending.get(task.id) ?? NO_USAGE });
   }
-  return { state, stints, isServed };
+  return { state, activations, isServed };
 }
 
 /** What was left hanging when nothing more would happen. */
@@ -84,10 +87,12 @@ function endStatus(answerer: TaskProgress | undefined, tasks: TaskProgress[], fa
 
 export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnReport {
   const liveStatus = readStatus(folder);
-  const { state, stints, isServed } = replay(folder, id);
+  const { state, activations, isServed } = replay(folder, id);
   const isOver = isServed && isSettled(state, id);
   // A later try at a run or a later answer of a subagent takes the place of an earlier one.
-  const tasks = [...new Map(stints.map(({ task }) => [task.kind === "run" ? task.label : task.id, task])).values()];
+  const tasks = [
+    ...new Map(activations.map(({ task }) => [task.kind === "run" ? task.label : task.id, task])).values(),
+  ];
   const runs = tasks.flatMap(({ kind, label }) =>
     kind === "run" && folder.runBeside(label).exists() ? [readReport(folder.runBeside(label))] : [],
   );
@@ -113,7 +118,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
     runs: runs.map(({ runId }) => runId),
     status: isOver ? endStatus(answerer, tasks, failures) : liveStatus,
     value: isOver && answerer ? answerOf(folder, answerer, id) : null,
-    usage: sumUsage(stints.map(({ task, spentBefore }) => usageSince(spentBefore, spentBy(task)))),
+    usage: sumUsage(activations.map(({ task, spentBefore }) => usageSince(spentBefore, spentBy(task)))),
     agents: {
       total: count("total", "all"),
       completed: count("completed", ["completed"]),

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync } from "node:fs";
 import { packagePath } from "../../project/paths.js";
-import { goAheadAfter, hasExited, identify, spawnDetached } from "../../project/system/processes.js";
+import { hasExited, identify, releaseAfter, spawnDetached } from "../../project/system/processes.js";
 import { waitUntil } from "../../project/system/wait.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
@@ -57,7 +57,7 @@ async function launch(program: string, settings: EngineSettings): Promise<Server
     env: { PATH: process.env["PATH"], HOME: enginePath(), STEPFLOW_HOME: enginePath("..") },
   };
   const command = ["-c", AFTER_GO_AHEAD, "sh", program, ...serverArguments(settings, port, uiPort)];
-  const child = await spawnDetached("/bin/sh", command, { ...place, isTethered: true });
+  const child = await spawnDetached("/bin/sh", command, { ...place, hasInputPipe: true });
   const identity = identify(child.pid ?? 0);
   if (!identity) return undefined;
   const server = { ...identity, address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, isReady: false };
@@ -70,7 +70,7 @@ async function launch(program: string, settings: EngineSettings): Promise<Server
     idleMs: embedded.idle_minutes * 60_000,
   };
   const keeper = [packagePath("dist", "engine", "embedded", "keeper.js"), JSON.stringify(keeping satisfies Keeping)];
-  await goAheadAfter(child, async () => {
+  await releaseAfter(child, async () => {
     await recordServer(server);
     await spawnDetached(process.execPath, keeper, { ...place, log: enginePath("keeper.log") });
   });

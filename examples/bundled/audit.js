@@ -73,7 +73,7 @@ Try to refute each claim, by finding a test that covers it, or by reading the co
   });
 }
 
-// The agent only groups and orders numbers, so it can neither invent a finding nor lose one.
+// The agent only groups and controls numbers, so it can neither invent a finding nor lose one.
 async function rank(findings) {
   const ranking =
     findings.length < 2

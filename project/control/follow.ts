@@ -2,7 +2,7 @@ import { statfsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { Fleet } from "../../protocol/runs/run.js";
-import { Presence } from "../records/presence.js";
+import { DeletionDetector } from "../records/deletion-detector.js";
 import type { RunFolder } from "../records/run-folder.js";
 import { RecordsGoneError } from "../system/folders.js";
 import { isAlive, type ProcessIdentity } from "../system/processes.js";
@@ -23,7 +23,7 @@ export class Follower {
   private readonly folder: RunFolder;
   private readonly firstPass: number;
   private readonly fleet: Fleet | undefined;
-  private readonly records: Presence;
+  private readonly records: DeletionDetector;
   /** The latest worker that was seen, outside a fleet. It keeps the lock until it exits. */
   private worker: ProcessIdentity | undefined;
   private since: number;
@@ -38,7 +38,7 @@ export class Follower {
     this.since = since;
     this.firstPass = folder.manifest().pass;
     this.fleet = folder.fleet();
-    this.records = new Presence(folder);
+    this.records = new DeletionDetector(folder);
   }
 
   /** The events since it was last asked. Throws a {@link RecordsGoneError} if the records were deleted or moved. */

@@ -22,7 +22,7 @@ export async function sendToWorking(
   };
   const isRead = (): boolean => folder.transcript(task).some((entry) => entry.kind === "note" && entry.order === id);
   if (!isAtWork()) return isRead();
-  await folder.orders().give({ kind: "send", task, text }, id);
+  await folder.controls().give({ kind: "send", task, text }, id);
   const last = folder.transcript(task).at(-1);
   const isEnding = last?.kind === "end" || (last?.kind === "reply" && toolCallsOf(last).length === 0);
   if (!isEnding) return true;

@@ -1,4 +1,4 @@
-import { TOLD_TO_PAUSE } from "../../protocol/runs/orders.js";
+import { PAUSED_BY_USER } from "../../protocol/runs/control.js";
 import type { RunFolder } from "../records/run-folder.js";
 import { RunWriter } from "../records/run-writer.js";
 import { waitUntil } from "../system/wait.js";
@@ -10,13 +10,13 @@ export async function pauseRun(folder: RunFolder): Promise<void> {
     return ended !== undefined || paused !== undefined;
   };
   if (isAtRest()) return;
-  const orders = folder.orders();
-  await orders.give({ kind: "pause" });
+  const controls = folder.controls();
+  await controls.give({ kind: "pause" });
   await waitUntil(async () => {
     // A `resume` from elsewhere lifts the order.
-    if (isAtRest() || !orders.isPauseOrdered) return true;
+    if (isAtRest() || !controls.isPauseRequested) return true;
     if (!folder.lock.tryAcquire("command")) return false;
-    await RunWriter.once(folder, (writer) => writer.end(TOLD_TO_PAUSE)).finally(() => folder.lock.release());
+    await RunWriter.once(folder, (writer) => writer.end(PAUSED_BY_USER)).finally(() => folder.lock.release());
     return true;
   });
 }

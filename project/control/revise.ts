@@ -1,10 +1,10 @@
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { ControlMessage } from "../../protocol/runs/control.js";
 import { recall } from "../../protocol/runs/journal.js";
-import type { Order } from "../../protocol/runs/orders.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import type { StaleChoice } from "../../protocol/work/changes.js";
-import { OrderBook } from "../records/orders.js";
+import { ControlStore } from "../records/control-store.js";
 import { readProgress } from "../records/report.js";
 import type { RunFolder } from "../records/run-folder.js";
 import { RunWriter } from "../records/run-writer.js";
@@ -31,9 +31,9 @@ export interface Changes {
   session?: string;
 }
 
-export function isMeantToGoOn(folder: RunFolder): boolean {
+export function shouldBeRunning(folder: RunFolder): boolean {
   const { ended, paused } = folder.manifest();
-  return !ended && !paused && !folder.orders().isPauseOrdered;
+  return !ended && !paused && !folder.controls().isPauseRequested;
 }
 
 export function checkResumable(folder: RunFolder): void {
@@ -52,7 +52,7 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
     isLocked = !folder.stopLock.holder() && folder.lock.tryAcquire("command");
     const worker = folder.worker();
     if (isLocked || !worker) return isLocked;
-    if (isMeantToGoOn(folder)) return true;
+    if (shouldBeRunning(folder)) return true;
     const waitedMs = performance.now() - startedAt;
     if (waitedMs > 1500 && !hasTold)
       notify({ kind: "info", text: "Waiting for the model calls in flight, so that they are not paid for twice." });
@@ -64,16 +64,18 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
 }
 
 /** What people have decided and the run has yet to act on, and their skips. Only a plain `resume` of an ended run undoes those. */
-function standingOrders(folder: RunFolder, { discarded = [], retried }: Changes): Order[] {
+function pendingControls(folder: RunFolder, { discarded = [], retried }: Changes): ControlMessage[] {
   if (folder.manifest().ended && retried === undefined) return [];
   const isLeftAlone = (task: string): boolean => task !== retried && !discarded.includes(task);
   const open = new Set(
     [...readProgress(folder).inbox.values()].flatMap(({ id, task }) => (isLeftAlone(task) ? [id] : [])),
   );
   return folder
-    .orders()
+    .controls()
     .read()
-    .filter((order) => ("item" in order ? open.has(order.item) : order.kind === "skip" && isLeftAlone(order.task)));
+    .filter((message) =>
+      "item" in message ? open.has(message.item) : message.kind === "skip" && isLeftAlone(message.task),
+    );
 }
 
 /** The caller holds the lock. A crash part of the way leaves a run that the same command resumes. */
@@ -88,14 +90,18 @@ async function apply(folder: RunFolder, changes: Changes): Promise<void> {
     session = manifest.session,
   } = changes;
   const isNewPass = isRetry || ended !== undefined;
-  const orders = folder.orders();
+  const controls = folder.controls();
   const isChanged =
-    isNewPass || paused || onStale || orders.isPauseOrdered || JSON.stringify(setup) !== JSON.stringify(folder.setup());
-  await orders.liftPause();
+    isNewPass ||
+    paused ||
+    onStale ||
+    controls.isPauseRequested ||
+    JSON.stringify(setup) !== JSON.stringify(folder.setup());
+  await controls.liftPause();
   if (!isChanged && session === manifest.session) return;
   const pass = manifest.pass + Number(isNewPass);
-  const nextOrders = new OrderBook(folder.file("orders"), pass);
-  if (isNewPass) for (const order of standingOrders(folder, changes)) await nextOrders.give(order);
+  const nextControls = new ControlStore(folder.file("controls"), pass);
+  if (isNewPass) for (const message of pendingControls(folder, changes)) await nextControls.give(message);
   await writeJson(folder.file("manifest"), { ...manifest, session, onStale, pass, revision: manifest.revision + 1 });
   await writeJson(folder.file("setup"), setup);
   if (edited) await writeDurably(folder.scriptCopy(edited.script.path), edited.source);

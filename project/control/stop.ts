@@ -1,4 +1,4 @@
-import { isRequest } from "../../protocol/runs/orders.js";
+import { isRequest } from "../../protocol/runs/control.js";
 import { USER } from "../../protocol/sessions/channels.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import { awaitedRun } from "../../protocol/sessions/state.js";
@@ -19,11 +19,16 @@ async function endWork(writer: RunWriter, terminate: Terminate): Promise<void> {
   const revision = manifest.revision + 1;
   // The execution knows nothing of what follows, so it must not be taken up again.
   await writeJson(folder.file("manifest"), { ...manifest, revision });
-  const orders = folder.orders();
-  await orders.liftPause();
+  const controls = folder.controls();
+  await controls.liftPause();
   const run = awaitedRun(state);
-  for (const order of writer.unserved(orders.read()).filter(isRequest)) {
-    await writer.emit(requestKey(order.id), { type: "request", key: order.id, from: USER, request: order.request });
+  for (const message of writer.unserved(controls.read()).filter(isRequest)) {
+    await writer.emit(requestKey(message.id), {
+      type: "request",
+      key: message.id,
+      from: USER,
+      request: message.request,
+    });
   }
   const key = `stop/${revision}`;
   await writer.emit(key, { type: "request", key, from: USER, request: { kind: "cancel", all: true } });

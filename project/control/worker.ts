@@ -16,7 +16,7 @@ export function spawnWorker(folder: RunFolder, role?: FleetRole): Promise<ChildP
     log: folder.file("workerLog"),
     cwd: folder.projectRoot,
     env: { ...process.env, STEPFLOW_HOME: stepflowHome() },
-    isTethered: role !== undefined,
+    hasInputPipe: role !== undefined,
   });
 }
 

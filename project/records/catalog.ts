@@ -50,7 +50,7 @@ export function readCatalog(cwd: string, kinds: RecordKind[] = ["run"]): Catalog
       // A deletion that was cut short may have left the manifest alone. Reading the setup then throws the reason.
       if (!existsSync(folder.file("setup"))) folder.setup();
       const at = folder.isSession
-        ? unlessMissing(() => statSync(folder.file("orders")).mtimeMs)
+        ? unlessMissing(() => statSync(folder.file("controls")).mtimeMs)
         : Date.parse(manifest.createdAt);
       if (at !== undefined) catalog.runs.push({ folder, manifest, at });
     } catch (error) {

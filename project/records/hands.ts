@@ -2,7 +2,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
-import type { Vitals } from "../../protocol/work/tasks.js";
+import type { TaskTimings } from "../../protocol/work/tasks.js";
 import { listFolder, readJson, writeJson } from "../system/files.js";
 import { Lock } from "../system/lock.js";
 
@@ -24,15 +24,15 @@ export class Hands {
     return listFolder(join(this.folder, "locks")).map((hand) => this.lockOf(hand));
   }
 
-  report(hand: string, vitals: Record<string, Vitals>): Promise<void> {
-    return writeJson(join(this.folder, "vitals", hand), vitals);
+  report(hand: string, timings: Record<string, TaskTimings>): Promise<void> {
+    return writeJson(join(this.folder, "timings", hand), timings);
   }
 
   /** A task that has been with several hands has worked for as long as they say together. */
-  vitals(): Record<string, Vitals> {
-    const all: Record<string, Vitals> = {};
+  timings(): Record<string, TaskTimings> {
+    const all: Record<string, TaskTimings> = {};
     for (const hand of this.living()) {
-      const reported = readJson<Record<string, Vitals>>(join(this.folder, "vitals", hand)) ?? {};
+      const reported = readJson<Record<string, TaskTimings>>(join(this.folder, "timings", hand)) ?? {};
       for (const [task, { silentMs, workedMs }] of Object.entries(reported)) {
         const others = all[task] ?? { silentMs: 0, workedMs: 0 };
         all[task] = { silentMs: Math.max(silentMs, others.silentMs), workedMs: workedMs + others.workedMs };

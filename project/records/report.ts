@@ -1,4 +1,4 @@
-import type { InboxItem } from "../../protocol/runs/orders.js";
+import type { InboxItem } from "../../protocol/runs/control.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { RunReport } from "../../protocol/runs/run.js";
@@ -26,10 +26,10 @@ export interface InboxEntry extends InboxItem {
 
 /** What waits for a person, and has not been decided. */
 export function readInbox(folder: RunFolder): InboxEntry[] {
-  const orders = folder.orders();
+  const controls = folder.controls();
   const { inbox, tasks } = RunProgress.of(folder.events().entries);
   return [...inbox.values()]
-    .filter(({ id }) => !orders.decisionOn(id))
+    .filter(({ id }) => !controls.decisionOn(id))
     .map((item) => ({ ...item, runId: folder.runId, label: tasks.get(item.task)?.label ?? "" }));
 }
 

@@ -13,9 +13,9 @@ import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock } from "../system/lock.js";
 import type { LockHolder } from "../system/lock-turns.js";
 import { Worktrees } from "../worktrees/worktrees.js";
+import { ControlStore } from "./control-store.js";
 import { Draft } from "./draft.js";
 import { Hands } from "./hands.js";
-import { OrderBook } from "./orders.js";
 
 export const RECORD_FOLDERS = {
   run: join(".stepcode", "workflows", "runs"),
@@ -36,7 +36,7 @@ const FILES = {
   contents: "contents",
   places: "places.json",
   cleaned: "cleaned.json",
-  orders: "orders",
+  controls: "orders",
   workerLog: "worker.log",
   transcripts: "transcripts",
   drafts: "drafts",
@@ -44,7 +44,7 @@ const FILES = {
   payloads: "payloads",
 } as const;
 
-/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for orders, and for what a fleet's hands do. */
+/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for controls, and for what a fleet's hands do. */
 export class RunFolder {
   readonly path: string;
   readonly runId: string;
@@ -151,8 +151,8 @@ export class RunFolder {
     return holder?.purpose === "worker" ? holder : undefined;
   }
 
-  orders(): OrderBook {
-    return new OrderBook(this.file("orders"), this.manifest().pass);
+  controls(): ControlStore {
+    return new ControlStore(this.file("controls"), this.manifest().pass);
   }
 
   worktrees(): Worktrees {

@@ -1,9 +1,9 @@
 import { rm } from "node:fs/promises";
 import { messageOf } from "../../protocol/errors.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
+import type { ControlMessage } from "../../protocol/runs/control.js";
 import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
-import type { Order } from "../../protocol/runs/orders.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { Ending } from "../../protocol/runs/run.js";
@@ -127,9 +127,9 @@ export class RunWriter {
     return this.events.keys.has(`${this.pass}/${key}`);
   }
 
-  /** The orders without the requests that have been served. */
-  unserved(orders: Order[]): Order[] {
-    return orders.filter(({ id }) => !this.hasEmitted(requestKey(id)));
+  /** The controls without the requests that have been served. */
+  unserved(controls: ControlMessage[]): ControlMessage[] {
+    return controls.filter(({ id }) => !this.hasEmitted(requestKey(id)));
   }
 
   warn(text: string): Promise<void> {

@@ -2,14 +2,14 @@ import { existsSync, lutimesSync, readlinkSync, rmSync, symlinkSync, writeFileSy
 import { join } from "node:path";
 import { systemCodeOf } from "../../protocol/errors.js";
 import { listFolder, PRIVATE_FILE, unlessMissing } from "./files.js";
-import type { HostedProcess } from "./hosts.js";
+import type { MachineProcess } from "./machines.js";
 
 /** The target of a link that frees the lock. Record format 1 has the same, so its release can take the lock next. */
 const FREE = "null";
 /** Old turns are removed seldom and together, since a tool that walks the folder fails on a file that vanishes. */
 const KEPT_TURNS = 16;
 
-export interface LockHolder extends HostedProcess {
+export interface LockHolder extends MachineProcess {
   purpose: "worker" | "command";
 }
 

@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import { isInside } from "../paths.js";
 import { unlessMissing } from "./files.js";
 import { folderId, makePrivateFolder } from "./folders.js";
-import { HOST, isAliveAnywhere, isCopiedRecord } from "./hosts.js";
 import { type LockHolder, LockTurns } from "./lock-turns.js";
+import { isAliveAnywhere, isCopiedRecord, MACHINE } from "./machines.js";
 import { directoryOf, endProcess, identifySelf, isAlive } from "./processes.js";
 import { waitUntil } from "./wait.js";
 
@@ -116,7 +116,7 @@ export class Lock {
     makePrivateFolder(this.folder);
     const { turn: last, holder: other } = this.current();
     if (other) return false;
-    const holder = { purpose, ...identifySelf(), host: HOST, folder: folderId(this.folder) };
+    const holder = { purpose, ...identifySelf(), host: MACHINE, folder: folderId(this.folder) };
     if (!this.turns.add(last + 1, holder)) return false;
     const before = this.lease;
     this.lease = { turn: last + 1, holder, descriptor: openSync(this.folder, "r") };

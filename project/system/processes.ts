@@ -111,15 +111,20 @@ export interface Placement {
   cwd: string;
   env: NodeJS.ProcessEnv;
   /** Its input is a pipe, whose end tells it that this process has gone. */
-  isTethered?: boolean;
+  hasInputPipe?: boolean;
 }
 
 /** Starts a program that outlives this process and its terminal. */
 export async function spawnDetached(program: string, args: string[], place: Placement): Promise<ChildProcess> {
   const log = openSync(place.log, "a", PRIVATE_FILE);
   try {
-    const { cwd, env, isTethered } = place;
-    const child = spawn(program, args, { cwd, env, detached: true, stdio: [isTethered ? "pipe" : "ignore", log, log] });
+    const { cwd, env, hasInputPipe } = place;
+    const child = spawn(program, args, {
+      cwd,
+      env,
+      detached: true,
+      stdio: [hasInputPipe ? "pipe" : "ignore", log, log],
+    });
     await once(child, "spawn");
     child.unref();
     return child;
@@ -129,7 +134,7 @@ export async function spawnDetached(program: string, args: string[], place: Plac
 }
 
 /** For a child that waits for a line of input before it does anything. If `prepare` fails, it gets none, and exits. */
-export async function goAheadAfter({ stdin }: ChildProcess, prepare: () => Promise<void>): Promise<void> {
+export async function releaseAfter({ stdin }: ChildProcess, prepare: () => Promise<void>): Promise<void> {
   // A child that has died meanwhile shows as any other that is gone.
   stdin?.on("error", () => undefined);
   try {

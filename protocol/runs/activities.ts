@@ -11,11 +11,11 @@ import type {
   ScriptCall,
   WorktreeCall,
 } from "../work/calls.js";
-import type { Allowance, Task, TaskResult, Vitals } from "../work/tasks.js";
+import type { Allowance, Task, TaskResult, TaskTimings } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
+import type { ControlMessage } from "./control.js";
 import type { RunEvent } from "./events.js";
 import type { JournalEntry, Memory } from "./journal.js";
-import type { Order } from "./orders.js";
 import type { TaskProgress } from "./progress.js";
 import type { Ending, RunSetup, Setup } from "./run.js";
 import type { RunStatus } from "./status.js";
@@ -49,11 +49,11 @@ export function startOptions(
 export interface RunInput {
   /** The workflow continues as new once its history has this many events. */
   historyLimit: number;
-  /** By provider, the rate-limit gates as the execution before left them. Everything else is in the run's folder. */
-  gates?: Record<string, GateState>;
+  /** By provider, the rate-limit rateLimiters as the execution before left them. Everything else is in the run's folder. */
+  rateLimiters?: Record<string, RateLimiterState>;
 }
 
-export interface GateState {
+export interface RateLimiterState {
   opensAt: number;
   strikes: number;
 }
@@ -79,10 +79,10 @@ export interface Opened extends Pick<Setup, "limits" | "delegation" | "models"> 
   roles: Pick<Role, "name" | "source" | "model">[];
   pass: number;
   state: SessionState;
-  orders: Order[];
+  controls: ControlMessage[];
   /** What each task of any pass has cost. */
   spending: Record<string, Usage>;
-  vitals: Record<string, Vitals>;
+  timings: Record<string, TaskTimings>;
 }
 
 export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
@@ -106,8 +106,8 @@ export interface LocalActivities {
   loadScript(call: ScriptCall): Promise<Outcome>;
   writeEvidence(call: EvidenceCall): Promise<Outcome>;
   /** Does nothing, so that a workflow with much to compute can end its activation and go on. */
-  breathe(): Promise<void>;
-  readVitals(): Promise<Record<string, Vitals>>;
+  endActivation(): Promise<void>;
+  readTimings(): Promise<Record<string, TaskTimings>>;
   /** Drops the task's model call and kills its commands. */
   interruptTask(id: string): Promise<void>;
   /** Interrupts the task and ends it with this failure, unless it has just ended by itself. */

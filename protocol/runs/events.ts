@@ -3,7 +3,7 @@ import type { Matches } from "../work/calls.js";
 import type { StaleCall } from "../work/changes.js";
 import type { TaskKind } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
-import type { InboxItem } from "./orders.js";
+import type { InboxItem } from "./control.js";
 import type { EndStatus, Health, TaskState } from "./status.js";
 
 export interface TaskEnd {

@@ -2,6 +2,6 @@
 export const FORGED = "stepflow: this payload is not signed with our key";
 
 /** A missing value is not genuine either, since what has no payload has no signature. */
-export function isGenuine(value: unknown): boolean {
+export function isSigned(value: unknown): boolean {
   return value !== undefined && value !== FORGED;
 }

@@ -5,13 +5,13 @@ import { findStep, hasEnded, MAIN, USER, unfinishedTasks } from "./channels.js";
 import { emptyState, type SessionState } from "./state.js";
 import type { Notification } from "./turns.js";
 
-const REMEMBERED_ORDERS = 64;
+const REMEMBERED_REQUESTS = 64;
 
 type Event = RunEventBody & { at: number };
 
 function cancel(state: SessionState, all: boolean): void {
   // A message that has yet to be taken up is the present turn, and the one before is not meant.
-  if (!all && !state.stint && state.queue.shift()) return;
+  if (!all && !state.activation && state.queue.shift()) return;
   const channels = state.channels.filter(
     ({ turn, parent, isAwaited }) => all || (isAwaited && parent === MAIN) || turn === state.turn?.id,
   );
@@ -68,12 +68,12 @@ function serve(state: SessionState, { key, from, request, at }: Extract<Event, {
   }
 }
 
-function beginStint(state: SessionState, id: string, spentBefore: Usage): void {
+function beginActivation(state: SessionState, id: string, spentBefore: Usage): void {
   const message = state.queue[0]?.id === id ? state.queue.shift()?.message : undefined;
   if (message) state.turn = { id, authority: message.authority, budget: message.budget, spentBefore, wakes: 0 };
   else if (state.turn) state.turn.wakes++;
   if (message?.channel) openChannel(state, message.channel, USER);
-  else state.stint = { id, message, notifications: state.notifications.splice(0) };
+  else state.activation = { id, message, notifications: state.notifications.splice(0) };
 }
 
 function change(state: SessionState, event: Event): void {
@@ -81,16 +81,16 @@ function change(state: SessionState, event: Event): void {
     Object.assign(state, emptyState());
   } else if (event.type === "request") {
     if (event.from !== USER) state.responses[event.from] = { refusal: event.refusal };
-    else if (event.key !== "") state.recentOrders = [...state.recentOrders, event.key].slice(-REMEMBERED_ORDERS);
+    else if (event.key !== "") state.recentRequests = [...state.recentRequests, event.key].slice(-REMEMBERED_REQUESTS);
     if (event.refusal === undefined) serve(state, event);
   } else if (event.type === "stint.started") {
-    beginStint(state, event.stint, event.spent);
+    beginActivation(state, event.stint, event.spent);
   } else if (event.type === "channel.closed") {
     const channel = state.channels.find(({ id }) => id === event.channel);
     if (channel) closeChannel(state, channel);
   } else if (event.type === "task.ended") {
     const { task, state: ending, usage, error, exitCode, result, matches, at } = event;
-    if (task === MAIN) state.stint = undefined;
+    if (task === MAIN) state.activation = undefined;
     else endStep(state, task, { state: ending, usage, error, exitCode, result, matches }, at);
     Reflect.deleteProperty(state.stopping, task);
     Reflect.deleteProperty(state.responses, task);

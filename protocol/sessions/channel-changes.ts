@@ -71,7 +71,7 @@ export function reply(
 export function stopTasks(state: SessionState, tasks: readonly string[], by: string): void {
   for (const task of tasks) {
     const step = findStep(state.channels, task)?.step;
-    if (task === MAIN ? state.stint : step && !step.end) state.stopping[task] ??= by;
+    if (task === MAIN ? state.activation : step && !step.end) state.stopping[task] ??= by;
   }
 }
 

@@ -13,7 +13,7 @@ export interface SessionState {
   /** What came of each task's latest request. */
   responses: Record<string, { refusal?: string; answer?: string }>;
   /** The ids of the newest requests of people, so that a late signal cannot repeat one. */
-  recentOrders: string[];
+  recentRequests: string[];
   isUltraloopOn: boolean;
   /** Messages that wait for their turn. */
   queue: { id: string; message: Message }[];
@@ -21,7 +21,7 @@ export interface SessionState {
   notifications: Notification[];
   turn?: Turn;
   /** What the main agent is working on. */
-  stint?: FollowUp;
+  activation?: FollowUp;
 }
 
 export function emptyState(): SessionState {
@@ -29,7 +29,7 @@ export function emptyState(): SessionState {
     channels: [],
     stopping: {},
     responses: {},
-    recentOrders: [],
+    recentRequests: [],
     isUltraloopOn: false,
     queue: [],
     notifications: [],
@@ -45,9 +45,9 @@ export function mustWait({ channels, stopping }: SessionState, task: string): bo
   );
 }
 
-/** The id of the stint that is due: the next message's, or else a wake's. */
-export function nextStint({ stint, queue, turn, notifications }: SessionState): string | undefined {
-  if (stint) return undefined;
+/** The id of the activation that is due: the next message's, or else a wake's. */
+export function nextActivation({ activation, queue, turn, notifications }: SessionState): string | undefined {
+  if (activation) return undefined;
   const isWoken = turn && turn.wakes < MAX_WAKES && notifications.some(({ wakes }) => wakes);
   return queue[0]?.id ?? (isWoken ? `${turn.id}/${turn.wakes + 1}` : undefined);
 }
@@ -55,7 +55,7 @@ export function nextStint({ stint, queue, turn, notifications }: SessionState): 
 /** Whether nothing more will happen by itself in the turn, or with no turn named, in the session. */
 export function isSettled(state: SessionState, turn?: string): boolean {
   const isOurs = (other: string | undefined): boolean => turn === undefined || other === turn;
-  if (isOurs(state.turn?.id) && (state.stint || (state.queue.length === 0 && nextStint(state)))) return false;
+  if (isOurs(state.turn?.id) && (state.activation || (state.queue.length === 0 && nextActivation(state)))) return false;
   return (
     Object.keys(state.stopping).length === 0 &&
     !state.queue.some(({ id }) => isOurs(id)) &&
@@ -64,7 +64,7 @@ export function isSettled(state: SessionState, turn?: string): boolean {
 }
 
 /** A session with no work and no deadline needs no worker. */
-export function canRest(state: SessionState): boolean {
+export function isIdle(state: SessionState): boolean {
   return isSettled(state) && !state.channels.some(({ idleSince }) => idleSince !== undefined);
 }
 

@@ -71,7 +71,7 @@ interface Suspended {
 export type TaskResult = Outcome | Suspended;
 
 /** Both count only time in which the task was at work in a worker that was awake. */
-export interface Vitals {
+export interface TaskTimings {
   silentMs: number;
   workedMs: number;
 }

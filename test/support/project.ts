@@ -7,7 +7,7 @@ import { expect, inject, onTestFinished } from "vitest";
 import { SigningCodec } from "../../engine/codec.js";
 import { readLines } from "../../project/system/json-lines.js";
 import { stateAfter } from "../../protocol/sessions/changes.js";
-import { canRest } from "../../protocol/sessions/state.js";
+import { isIdle } from "../../protocol/sessions/state.js";
 import { CLI, cleanEnvironment, writeEngineSettings, writeFiles } from "./machine.js";
 import { startModel } from "./model.js";
 
@@ -166,7 +166,7 @@ export async function createProject({
   onTestFinished(async () => {
     for (const child of children) child.kill("SIGKILL");
     for (const id of project.sessionIds()) {
-      if (!canRest(stateAfter(readLines(join(sessions, id, "events.jsonl")).entries))) await project.cli("stop", id);
+      if (!isIdle(stateAfter(readLines(join(sessions, id, "events.jsonl")).entries))) await project.cli("stop", id);
     }
     for (const runId of project.runIds()) {
       const manifest = project.record(runId, "stepflow.json");

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished } from "vitest";
-import { TYPE_AHEAD_MS } from "../../dist/cli/desk.js";
+import { TYPE_AHEAD_MS } from "../../dist/cli/inbox-prompt.js";
 import { CLI } from "./machine.js";
 import { scratchFolder } from "./project.js";
 

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { visibleWidth } from "@earendil-works/pi-tui";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readDecision } from "../../cli/desk.js";
+import { readDecision } from "../../cli/inbox-prompt.js";
 import { treeLines } from "../../cli/live/tree.js";
 import { phasesOf } from "../../protocol/runs/phases.js";
 import { RunProgress } from "../../protocol/runs/progress.js";

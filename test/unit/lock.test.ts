@@ -3,8 +3,8 @@ import { readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { HOST } from "../../project/system/hosts.js";
 import { Lock } from "../../project/system/lock.js";
+import { MACHINE } from "../../project/system/machines.js";
 import { identifySelf } from "../../project/system/processes.js";
 import { ROOT } from "../support/machine.js";
 import { danglingLinks, scratchFolder } from "../support/project.js";
@@ -45,7 +45,7 @@ test("a copy of a held lock is free, and a lock whose files are deleted is taken
 });
 
 test("a lock in format 1 is respected while its holder lives, and its dangling link is mended", () => {
-  const holder = { ...identifySelf(), host: HOST, purpose: "command" };
+  const holder = { ...identifySelf(), host: MACHINE, purpose: "command" };
   const [held, crashed, freed] = [holder, { ...holder, started: "earlier" }, null].map((target) => {
     const folder = scratchFolder();
     symlinkSync(JSON.stringify(target), join(folder, "3"));

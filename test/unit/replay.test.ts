@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { completedWith, failedWith } from "../../protocol/work/calls.js";
-import { startScript } from "../support/host.js";
+import { startScript } from "../support/script-runner.js";
 
 /** Expressions over few prompts, so that calls repeat. Each sees the value before it as `x`. */
 const { expression } = fc.letrec((tie) => {
@@ -44,17 +44,17 @@ function createWorld(code, picks) {
   };
   /** One execution from the top. It gives no ending if it is cut off after `steps` live results. */
   world.execute = async (pass, steps = Infinity) => {
-    const host = await startScript(`const x = 0; return await ${code};`, { ...world, pass });
+    const runner = await startScript(`const x = 0; return await ${code};`, { ...world, pass });
     const live = [];
-    for (let left = steps; !host.isDone; ) {
-      if (host.deliverNext()) continue;
+    for (let left = steps; !runner.isDone; ) {
+      if (runner.deliverNext()) continue;
       if (left-- === 0) return undefined;
-      live.push(...host.takeLiveCalls());
+      live.push(...runner.takeLiveCalls());
       const [next] = live.splice(picks[world.paid.length % picks.length] % live.length, 1);
       world.paid.push(next.id);
-      host.arrive(next.id, outcomeOf(next));
+      runner.arrive(next.id, outcomeOf(next));
     }
-    return { ...host.finish(), json: host.json };
+    return { ...runner.finish(), json: runner.json };
   };
   return world;
 }

@@ -6,7 +6,7 @@ import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
 import { hasSubagents, MAIN, USER } from "../../protocol/sessions/channels.js";
 import { asData } from "../../protocol/sessions/markup.js";
 import { refusalOf } from "../../protocol/sessions/requests.js";
-import { emptyState, isSettled, nextStint } from "../../protocol/sessions/state.js";
+import { emptyState, isSettled, nextActivation } from "../../protocol/sessions/state.js";
 import { NO_USAGE } from "../../protocol/work/usage.js";
 
 test.each([
@@ -81,15 +81,15 @@ function play(moves) {
     const channel = { id, parent: MAIN, mode, isBackground: true, steps: tasks.map((task) => ({ task, call: {} })) };
     if (move === "say") ask(USER, { kind: "say", message: { text: "x" } });
     if (move === "cancel") ask(USER, { kind: "cancel" });
-    if (move === "open" && state.stint) ask(MAIN, { kind: "open", channel });
+    if (move === "open" && state.activation) ask(MAIN, { kind: "open", channel });
     if (move === "reply" && any) ask(MAIN, { kind: "reply", task: any.task, text: "x" });
     if (move === "question" && working) ask(working.task, { kind: "question", text: "x" });
     if (move === "end" && working) end(working.task);
     if (move === "idle" && any?.end) record({ type: "channel.closed", channel: any.task });
-    if (move === "answer" && state.stint) end(MAIN);
+    if (move === "answer" && state.activation) end(MAIN);
     for (const task of Object.keys(state.stopping)) end(task);
-    const stint = nextStint(state);
-    if (stint) record({ type: "stint.started", stint, spent: NO_USAGE });
+    const activation = nextActivation(state);
+    if (activation) record({ type: "stint.started", stint: activation, spent: NO_USAGE });
     const channels = state.channels.filter(hasSubagents);
     expect(channels.filter(({ isClosed }) => !isClosed).length).toBeLessThanOrEqual(8);
     expect(channels.filter(({ isClosed }) => isClosed).length).toBeLessThanOrEqual(16);

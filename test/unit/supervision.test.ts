@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseBudget } from "../../protocol/work/budget.js";
 import { NO_USAGE } from "../../protocol/work/usage.js";
-import { Purse } from "../../workflows/supervisor/purse.js";
+import { BudgetAllocator } from "../../workflows/supervisor/budget-allocator.js";
 
 test.each([
   ["500k", "tokens", 500_000],
@@ -25,16 +25,16 @@ test("however the agents' calls interleave, a budget is reached, and overshot by
       fc.integer({ min: 1, max: 5000 }),
       calls,
       (concurrency, amount, steps) => {
-        const purse = new Purse({ concurrency, budget: { unit: "tokens", amount } }, {});
+        const allocator = new BudgetAllocator({ concurrency, budget: { unit: "tokens", amount } }, {});
         const agents = Array.from({ length: concurrency }, (_, id) => ({ id: `${id}`, spent: 0 }));
-        for (let turn = 0; !purse.pause; turn++) {
+        for (let turn = 0; !allocator.pause; turn++) {
           const [pick, cost] = steps[turn % steps.length];
-          for (const idle of agents) if (!idle.upTo && purse.free > 0) idle.upTo = purse.grant(idle.id);
+          for (const idle of agents) if (!idle.upTo && allocator.free > 0) idle.upTo = allocator.grant(idle.id);
           const working = agents.filter(({ upTo }) => upTo);
           const agent = working[pick % working.length];
           agent.spent += cost;
           if (agent.spent <= agent.upTo.amount) continue;
-          purse.settle(agent.id, { inputTokens: agent.spent, outputTokens: 0, costUsd: 0 });
+          allocator.settle(agent.id, { inputTokens: agent.spent, outputTokens: 0, costUsd: 0 });
           agent.upTo = undefined;
         }
         const spent = agents.reduce((sum, agent) => sum + agent.spent, 0);
@@ -46,10 +46,10 @@ test("however the agents' calls interleave, a budget is reached, and overshot by
 });
 
 test("with no budget, each doubling of the cost past $5 is an expense, or of the tokens if there is no price", () => {
-  const purse = new Purse({ concurrency: 1 }, {});
+  const allocator = new BudgetAllocator({ concurrency: 1 }, {});
   const flagsAt = (inputTokens, costUsd) => {
-    purse.settle("a", { inputTokens, outputTokens: 0, costUsd });
-    return purse.takeNewExpense()?.flags;
+    allocator.settle("a", { inputTokens, outputTokens: 0, costUsd });
+    return allocator.takeNewExpense()?.flags;
   };
   expect([4.9, 5, 9, 10.5].map((cost) => flagsAt(1, cost))).toEqual([
     undefined,
@@ -58,6 +58,6 @@ test("with no budget, each doubling of the cost past $5 is an expense, or of the
     "--budget '$21'",
   ]);
   expect([4e6, 6e6].map((tokens) => flagsAt(tokens, null))).toEqual([undefined, "--budget 12000k"]);
-  purse.limit({ unit: "tokens", amount: 1e9 }, NO_USAGE);
+  allocator.limit({ unit: "tokens", amount: 1e9 }, NO_USAGE);
   expect(flagsAt(1e8, null)).toBeUndefined();
 });

@@ -1,7 +1,7 @@
 import { ApplicationFailure } from "@temporalio/common";
 import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { TASK_ACTIVITIES } from "../../protocol/runs/activities.js";
-import { isGenuine } from "../../protocol/runs/signing.js";
+import { isSigned } from "../../protocol/runs/signing.js";
 
 /** Anyone who reaches the engine can put an activity on a worker's queue. Only the run's own signed tasks are taken. */
 export function admitOnly(runId: string, before?: () => void): ActivityInterceptorsFactory {
@@ -10,8 +10,8 @@ export function admitOnly(runId: string, before?: () => void): ActivityIntercept
       execute(input, next) {
         const isOurs =
           info.workflowExecution?.workflowId === runId &&
-          (info.isLocal || (Object.hasOwn(TASK_ACTIVITIES, info.activityType) && isGenuine(input.args[0]))) &&
-          input.args.every(isGenuine);
+          (info.isLocal || (Object.hasOwn(TASK_ACTIVITIES, info.activityType) && isSigned(input.args[0]))) &&
+          input.args.every(isSigned);
         if (!isOurs) throw ApplicationFailure.nonRetryable("This activity is not signed with our key.", "Refused");
         before?.();
         return next(input);

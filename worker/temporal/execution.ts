@@ -1,7 +1,7 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
 import { messageOf } from "../../protocol/errors.js";
 import { REST_SIGNAL, type RunInput, startOptions } from "../../protocol/runs/activities.js";
-import { ORDERS_SIGNAL, type Order } from "../../protocol/runs/orders.js";
+import { CONTROL_UPDATE, type ControlMessage } from "../../protocol/runs/control.js";
 import type { Ending } from "../../protocol/runs/run.js";
 
 export interface ExecutionPlan {
@@ -62,11 +62,11 @@ export class Execution {
     return undefined;
   }
 
-  /** Signals the orders that this worker has not yet passed on. An execution that starts later reads them by itself. */
-  async relay(client: () => Client, orders: Order[]): Promise<void> {
-    const fresh = orders.filter(({ id }) => !this.relayed.has(id));
+  /** Signals the controls that this worker has not yet passed on. An execution that starts later reads them by itself. */
+  async relay(client: () => Client, controls: ControlMessage[]): Promise<void> {
+    const fresh = controls.filter(({ id }) => !this.relayed.has(id));
     if (fresh.length === 0) return;
-    await client().workflow.getHandle(this.plan.runId).signal(ORDERS_SIGNAL, fresh);
+    await client().workflow.getHandle(this.plan.runId).signal(CONTROL_UPDATE, fresh);
     for (const { id } of fresh) this.relayed.add(id);
   }
 

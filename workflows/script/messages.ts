@@ -8,7 +8,7 @@ export interface CallRequest {
   /** Names the `parallel` entry or `pipeline` item within which identical calls are counted. */
   scope: string;
   /** The entries and items that it is inside, outermost first, as `/<fan-out>.<index>` for each. */
-  lane: string;
+  scopePath: string;
 }
 
 /**

@@ -5,13 +5,13 @@ interface Write {
   id: string;
   position: number;
   pass: number;
-  lane: string;
+  scopePath: string;
 }
 
 /** A call that has worked before: what it has seen of the files, and the last pass that used it. */
 interface Earlier {
   workspaces: string[];
-  lane: string;
+  scopePath: string;
   seen: number;
   pass: number;
 }
@@ -26,10 +26,10 @@ function areSideBySide(a: string, b: string): boolean {
 class WritesByWorkspace {
   private readonly lists = new Map<string, { position: number; pass: number; writes: Write[] }>();
 
-  add({ id, pass, outcome }: Pick<JournaledResult, "id" | "pass" | "outcome">, lane = ""): void {
+  add({ id, pass, outcome }: Pick<JournaledResult, "id" | "pass" | "outcome">, scopePath = ""): void {
     for (const [workspace, position] of Object.entries(outcome.basis?.wrote ?? {})) {
       const list = this.lists.get(workspace) ?? { position, pass, writes: [] };
-      list.writes.push({ id, position, pass, lane });
+      list.writes.push({ id, position, pass, scopePath });
       this.lists.set(workspace, {
         ...list,
         position: Math.max(list.position, position),
@@ -60,11 +60,11 @@ export class Writes {
   }
 
   /** The ids of the writes that the call now comes after, and that its earlier work knew nothing of. */
-  unseenBy({ workspaces, lane, seen, pass }: Earlier): string[] {
+  unseenBy({ workspaces, scopePath, seen, pass }: Earlier): string[] {
     // A write that ran in parallel with the call, in the same pass, does not count, even if its result is delivered first.
     const before = this.delivered
       .after(workspaces, seen)
-      .filter((write) => write.pass > pass || !areSideBySide(write.lane, lane));
+      .filter((write) => write.pass > pass || !areSideBySide(write.scopePath, scopePath));
     // A pass that did without the call has left its writes in the files, whether or not the script still makes them.
     const meanwhile = this.earlier.after(workspaces, seen, pass);
     return [...new Set([...before, ...meanwhile].map(({ id }) => id))];

@@ -9,46 +9,46 @@ import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Allowance, Budget, Task, TaskResult } from "../../protocol/work/tasks.js";
 import { formatUsage, type Usage } from "../../protocol/work/usage.js";
 import type { Recorder } from "../recorder.js";
-import type { Alarms } from "./alarms.js";
-import { Gate } from "./gate.js";
-import { Purse } from "./purse.js";
+import { BudgetAllocator } from "./budget-allocator.js";
+import { RateLimiter } from "./rate-limiter.js";
 import { type Priority, Slots } from "./slots.js";
+import type { Timers } from "./timers.js";
 
 interface Turn {
   task: string;
   provider: string;
-  /** How often the provider's gate had closed when the agent was let in. */
+  /** How often the provider's limiter had closed when the agent was let in. */
   admittedAfter: number;
 }
 
-/** Decides when each agent works, by the concurrency, its provider's rate-limit gate and the budget. */
+/** Decides when each agent works, by the concurrency, its provider's rate-limit limiter and the budget. */
 export class AgentPool {
-  readonly purse: Purse;
+  readonly allocator: BudgetAllocator;
   private readonly opened: Opened;
   private readonly slots: Slots;
   /** The main agent must answer however many subagents work, so it has a slot of its own. */
   private readonly mainSlot: Slots;
-  private readonly alarms: Alarms;
+  private readonly timers: Timers;
   private readonly recorder: Recorder;
-  private readonly gates = new Map<string, Gate>();
-  /** By provider, what clears the alarm that opens its gate. */
+  private readonly rateLimiters = new Map<string, RateLimiter>();
+  /** By provider, what clears the deadline that opens its limiter. */
   private readonly openings = new Map<string, () => void>();
   /** By task: how many replies it had had when its provider last turned it away, and whether it had got no further by then. */
   private readonly turnedAway = new Map<string, { replies: number; isStuck: boolean }>();
   private isClosed = false;
 
-  constructor(opened: Opened & Pick<RunInput, "gates">, alarms: Alarms, recorder: Recorder) {
-    const { limits, spending, gates = {} } = opened;
+  constructor(opened: Opened & Pick<RunInput, "rateLimiters">, timers: Timers, recorder: Recorder) {
+    const { limits, spending, rateLimiters = {} } = opened;
     this.opened = opened;
-    this.purse = new Purse(limits, spending);
-    const capacity = (): number => (!this.isClosed && this.purse.free > 0 ? limits.concurrency : 0);
-    const capacityOf = (provider: string): number => this.gateOf(provider).capacity;
+    this.allocator = new BudgetAllocator(limits, spending);
+    const capacity = (): number => (!this.isClosed && this.allocator.free > 0 ? limits.concurrency : 0);
+    const capacityOf = (provider: string): number => this.limiterOf(provider).capacity;
     this.slots = new Slots(capacity, capacityOf);
     this.mainSlot = new Slots(capacity, capacityOf);
-    this.alarms = alarms;
+    this.timers = timers;
     this.recorder = recorder;
-    for (const [provider, state] of Object.entries(gates)) {
-      this.gates.set(provider, new Gate(limits.concurrency, state));
+    for (const [provider, state] of Object.entries(rateLimiters)) {
+      this.rateLimiters.set(provider, new RateLimiter(limits.concurrency, state));
       this.planOpening(provider);
     }
   }
@@ -56,17 +56,17 @@ export class AgentPool {
   /** Set once agents wait for a budget that is gone. */
   get pause(): Pause | undefined {
     const { slots, mainSlot } = this;
-    return slots.held + mainSlot.held === 0 && slots.queued + mainSlot.queued > 0 ? this.purse.pause : undefined;
+    return slots.held + mainSlot.held === 0 && slots.queued + mainSlot.queued > 0 ? this.allocator.pause : undefined;
   }
 
-  get gateStates(): RunInput["gates"] {
+  get rateLimiterStates(): RunInput["rateLimiters"] {
     return Object.fromEntries(
-      [...this.gates].flatMap(([provider, { carried }]) => (carried ? [[provider, carried]] : [])),
+      [...this.rateLimiters].flatMap(([provider, { carried }]) => (carried ? [[provider, carried]] : [])),
     );
   }
 
   limit(budget: Budget | undefined, spentBefore: Usage): void {
-    this.purse.limit(budget, spentBefore);
+    this.allocator.limit(budget, spentBefore);
     this.admit();
   }
 
@@ -81,18 +81,18 @@ export class AgentPool {
     work: (allowance: Allowance) => Promise<TaskResult>,
   ): Promise<TaskResult> {
     const provider = this.providerOf(call);
-    const gate = this.gateOf(provider);
+    const limiter = this.limiterOf(provider);
     // A request that alone gets a server error must not be the one that goes first for ever.
     const place = { group: provider, priority: this.turnedAway.get(id)?.isStuck ? "last" : priority };
     const turn = (id === MAIN ? this.mainSlot : this.slots).hold(place, async () => {
-      const { closings, isRamping } = gate;
+      const { closings, isRamping } = limiter;
       let result: TaskResult | undefined;
       try {
-        result = await work({ upTo: this.purse.grant(id), isProbe: isRamping || undefined });
+        result = await work({ upTo: this.allocator.grant(id), isProbe: isRamping || undefined });
         this.learnFrom(result, { task: id, provider, admittedAfter: closings });
         return result;
       } finally {
-        this.purse.settle(id, result?.usage);
+        this.allocator.settle(id, result?.usage);
         this.warnOfCost();
       }
     });
@@ -106,10 +106,10 @@ export class AgentPool {
     return "cli" in choice ? `${CLI_PROVIDER}/${choice.cli}` : choice.provider.id;
   }
 
-  private gateOf(provider: string): Gate {
-    const gate = this.gates.get(provider) ?? new Gate(this.opened.limits.concurrency);
-    this.gates.set(provider, gate);
-    return gate;
+  private limiterOf(provider: string): RateLimiter {
+    const limiter = this.rateLimiters.get(provider) ?? new RateLimiter(this.opened.limits.concurrency);
+    this.rateLimiters.set(provider, limiter);
+    return limiter;
   }
 
   private admit(): void {
@@ -118,33 +118,33 @@ export class AgentPool {
   }
 
   private learnFrom(result: TaskResult, { task, provider, admittedAfter }: Turn): void {
-    const gate = this.gateOf(provider);
+    const limiter = this.limiterOf(provider);
     const wait = result.kind === "suspended" ? result.wait : undefined;
     if (wait?.reason !== "rate-limit" && wait?.reason !== "quota") {
       this.turnedAway.delete(task);
-      if (result.kind === "completed" || wait?.reason === "allowance") gate.widen(admittedAfter);
+      if (result.kind === "completed" || wait?.reason === "allowance") limiter.widen(admittedAfter);
       return;
     }
     const { replies } = wait;
     this.turnedAway.set(task, { replies, isStuck: this.turnedAway.get(task)?.replies === replies });
-    const wasOpen = gate.capacity > 0;
-    if (!gate.close(wait, admittedAfter, Date.now())) return;
+    const wasOpen = limiter.capacity > 0;
+    if (!limiter.close(wait, admittedAfter, Date.now())) return;
     this.planOpening(provider);
-    if (wasOpen) this.recorder.event({ type: "run.held", reason: wait.error, until: gate.opensAt, provider });
+    if (wasOpen) this.recorder.event({ type: "run.held", reason: wait.error, until: limiter.opensAt, provider });
   }
 
   private planOpening(provider: string): void {
-    const gate = this.gateOf(provider);
+    const limiter = this.limiterOf(provider);
     this.openings.get(provider)?.();
-    const clear = this.alarms.set(gate.opensAt, "the provider's rate limit to lift", () => {
-      gate.open();
+    const clear = this.timers.set(limiter.opensAt, "the provider's rate limit to lift", () => {
+      limiter.open();
       this.admit();
     });
     this.openings.set(provider, clear);
   }
 
   private warnOfCost(): void {
-    const expense = this.purse.takeNewExpense();
+    const expense = this.allocator.takeNewExpense();
     if (!expense) return;
     const resume = `stepflow resume ${workflowInfo().workflowId} ${expense.flags}`;
     const text = `This is getting expensive (${formatUsage(expense.spent)}), and there is no budget. To set one: ${resume}`;

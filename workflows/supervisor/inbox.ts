@@ -1,5 +1,5 @@
 import { Trigger } from "@temporalio/workflow";
-import type { Decision, InboxItem } from "../../protocol/runs/orders.js";
+import type { Decision, InboxItem } from "../../protocol/runs/control.js";
 import type { Recorder } from "../recorder.js";
 
 /** Where tasks wait for a person. An item's id does not change within a pass, so neither does its decision. */

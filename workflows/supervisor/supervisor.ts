@@ -1,7 +1,7 @@
 import { CancellationScope, isCancellation, Trigger } from "@temporalio/workflow";
 import { messageOf } from "../../protocol/errors.js";
 import type { Opened, RunInput } from "../../protocol/runs/activities.js";
-import { type Order, TOLD_TO_PAUSE } from "../../protocol/runs/orders.js";
+import { type ControlMessage, PAUSED_BY_USER } from "../../protocol/runs/control.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { TaskState } from "../../protocol/runs/status.js";
 import { findStep, MAIN } from "../../protocol/sessions/channels.js";
@@ -10,10 +10,10 @@ import type { Task, TaskResult, Wait } from "../../protocol/work/tasks.js";
 import { local, perform } from "../activities.js";
 import type { Recorder } from "../recorder.js";
 import { AgentPool } from "./agent-pool.js";
-import { Alarms } from "./alarms.js";
-import { Flock } from "./flock.js";
+import { DelegationManager } from "./delegation-manager.js";
 import { Inbox } from "./inbox.js";
 import { type Priority, Slots } from "./slots.js";
+import { Timers } from "./timers.js";
 import { Watchdog } from "./watchdog.js";
 
 type Verdict = Pick<Failed, "cause" | "error">;
@@ -23,17 +23,17 @@ const STOPPED: Verdict = { cause: "skipped", error: "It was stopped." };
 
 /** Takes tasks from their submission to their outcomes, through every wait on the way. */
 export class Supervisor {
-  readonly alarms = new Alarms();
+  readonly timers = new Timers();
   readonly inbox: Inbox;
   readonly agents: AgentPool;
-  readonly flock: Flock;
+  readonly delegations: DelegationManager;
   private readonly recorder: Recorder;
   private readonly jobs: Slots;
   private readonly watchdog: Watchdog;
   /** The scope of each unfinished task's present try. */
   private readonly tries = new Map<string, CancellationScope>();
   private readonly verdicts = new Map<string, Verdict>();
-  private readonly obeyed = new Set<string>();
+  private readonly applied = new Set<string>();
   private readonly root = CancellationScope.current();
   private haltedBy: Ending | undefined;
   private isClosed = false;
@@ -41,16 +41,16 @@ export class Supervisor {
   constructor(opened: Opened & RunInput, recorder: Recorder) {
     this.recorder = recorder;
     this.inbox = new Inbox(recorder);
-    this.agents = new AgentPool(opened, this.alarms, recorder);
+    this.agents = new AgentPool(opened, this.timers, recorder);
     this.jobs = new Slots(() => (this.isClosed ? 0 : opened.limits.maxJobs));
-    this.watchdog = new Watchdog(opened.limits, this.alarms, opened.vitals);
-    this.flock = new Flock(opened, recorder, {
-      alarms: this.alarms,
+    this.watchdog = new Watchdog(opened.limits, this.timers, opened.timings);
+    this.delegations = new DelegationManager(opened, recorder, {
+      timers: this.timers,
       run: (task) => this.run(task),
       cancel: (task) => this.fail(task, STOPPED),
       abort: (error) => this.stopWith({ kind: "failed", error: messageOf(error) }),
     });
-    this.obey(opened.orders);
+    this.apply(opened.controls);
   }
 
   /** Set once the run must pause or fail, whatever the script would do next. */
@@ -65,18 +65,18 @@ export class Supervisor {
     this.agents.close();
   }
 
-  /** Each order takes effect once, however often it is given. */
-  obey(orders: readonly Order[]): void {
-    for (const order of orders) {
-      if (this.obeyed.has(order.id)) continue;
-      this.obeyed.add(order.id);
-      if (order.kind === "pause") this.stopWith(TOLD_TO_PAUSE);
-      else if (order.kind === "request") this.flock.obey(order.id, order.request);
-      else if (order.kind === "skip") this.fail(order.task, SKIPPED);
-      else if (order.kind === "retry") this.tries.get(order.task)?.cancel();
-      else if ("item" in order) this.inbox.decide(order);
+  /** Each message takes effect once, however often it is given. */
+  apply(controls: readonly ControlMessage[]): void {
+    for (const message of controls) {
+      if (this.applied.has(message.id)) continue;
+      this.applied.add(message.id);
+      if (message.kind === "pause") this.stopWith(PAUSED_BY_USER);
+      else if (message.kind === "request") this.delegations.apply(message.id, message.request);
+      else if (message.kind === "skip") this.fail(message.task, SKIPPED);
+      else if (message.kind === "retry") this.tries.get(message.task)?.cancel();
+      else if ("item" in message) this.inbox.decide(message);
     }
-    this.flock.reconcile();
+    this.delegations.reconcile();
   }
 
   /** A task's own failure is an outcome. It rejects only if the workflow is cancelled. */
@@ -94,8 +94,8 @@ export class Supervisor {
         return perform(`job: ${options.label}`, (to) => to.runJob({ ...task, call }));
       });
     });
-    this.agents.purse.settle(id, outcome.usage);
-    if (id !== MAIN) this.flock.dismissChildrenOf(id);
+    this.agents.allocator.settle(id, outcome.usage);
+    if (id !== MAIN) this.delegations.dismissChildrenOf(id);
     return outcome;
   }
 
@@ -147,9 +147,9 @@ export class Supervisor {
 
   private async waitOut(task: string, wait: Wait): Promise<void> {
     if (wait.reason === "request") {
-      const hasAsked = findStep(this.flock.state.channels, task)?.step.question !== undefined;
+      const hasAsked = findStep(this.delegations.state.channels, task)?.step.question !== undefined;
       if (hasAsked || wait.request?.kind === "question") this.report(task, "input-required");
-      await this.flock.serve(task, wait);
+      await this.delegations.serve(task, wait);
       // A job goes on running while it reports.
       if (wait.request?.kind === "matches") return;
     } else if (wait.reason === "approval") {

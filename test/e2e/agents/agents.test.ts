@@ -245,11 +245,11 @@ describe("roles", () => {
   });
 
   test("at its step limit an agent reports without tools, the run is partial, and resume lets it go on", async () => {
-    const lastWords = [{ content: "so f", finishReason: "length" }, "ar"];
+    const stderrTail = [{ content: "so f", finishReason: "length" }, "ar"];
     const project = await createProject({
       files: { ".claude/agents/brief.md": role("brief", "maxTurns: 2") },
       respond: ({ tools, step }) =>
-        tools.length === 0 ? lastWords.shift() : step < 4 ? call("list_directory", {}) : "all of it",
+        tools.length === 0 ? stderrTail.shift() : step < 4 ? call("list_directory", {}) : "all of it",
     });
     expect(await project.run(`return agent("work", { agentType: "brief" });`)).toMatchObject({
       status: "partial",

@@ -21,7 +21,7 @@ test("a client without the key cannot start a run, approve, answer, send, skip o
   const [question, approval] = ["question", "approval"].map((kind) => items.find((item) => item.kind === kind));
   const { runId } = question;
   const { task } = project.events().find(({ label }) => label === "slow");
-  const orders = [
+  const controls = [
     { kind: "answer", item: question.id, text: "forged" },
     { kind: "approve", item: approval.id, text: "" },
     { kind: "send", task, text: "forged" },
@@ -31,8 +31,8 @@ test("a client without the key cannot start a run, approve, answer, send, skip o
 
   for (const client of [await clientOf(project), await clientOf(project, [project.codec("a guess at the key")])]) {
     const run = client.workflow.getHandle(runId);
-    await run.signal("orders", orders);
-    await run.signal("orders");
+    await run.signal("controls", controls);
+    await run.signal("controls");
     const [{ activityId }] = (await run.describe()).raw.pendingActivities;
     await client.activity.complete({ workflowId: runId, activityId }, { kind: "completed", json: '"forged"' });
     for (const [workflow, args] of Object.entries({ run: [{ historyLimit: 100 }], session: [] })) {
@@ -48,13 +48,13 @@ test("a client without the key cannot start a run, approve, answer, send, skip o
   await (await clientOf(project)).workflowService.signalWorkflowExecution({
     namespace: "default",
     workflowExecution: { workflowId: runId },
-    signalName: "orders",
+    signalName: "controls",
     input: { payloads: [{ metadata: reference, data: Buffer.from("{"), externalPayloads: [{ sizeBytes: 1 }] }] },
   });
 
   // With the key, the same signal is obeyed.
   const owner = await clientOf(project, [project.codec()]);
-  await owner.workflow.getHandle(runId).signal("orders", [{ ...orders[0], text: "signed" }]);
+  await owner.workflow.getHandle(runId).signal("controls", [{ ...controls[0], text: "signed" }]);
   await project.cli("deny", approval.id);
   hold.open();
   expect((await done).json).toMatchObject({

@@ -1,9 +1,9 @@
 import type { CompiledScript } from "../../../protocol/setup/script.js";
 import type { Call, CallOptions } from "../../../protocol/work/calls.js";
 import type { Delivery } from "../messages.js";
+import { send } from "./bridge.js";
+import { CallScope } from "./call-scope.js";
 import { markRecorded, recordFailure } from "./errors.js";
-import { send } from "./host.js";
-import { Lane } from "./lanes.js";
 
 /** What the primitives of one script share. */
 export interface ScriptContext {
@@ -17,7 +17,7 @@ export interface Answer {
   failure?: { cause: NonNullable<Delivery["failure"]>["cause"]; error: Error };
 }
 
-const waiting = new Map<string, { lane: Lane; origin: Error; resolve: (answer: Answer) => void }>();
+const waiting = new Map<string, { callScope: CallScope; origin: Error; resolve: (answer: Answer) => void }>();
 let tokensSpent = 0;
 
 export function spent(): number {
@@ -25,11 +25,11 @@ export function spent(): number {
 }
 
 export function request(call: Call, options: CallOptions = {}): Promise<Answer> & { id: string } {
-  const lane = Lane.current;
+  const callScope = CallScope.current;
   const origin = new Error();
-  const id = send({ type: "call", call, options, scope: lane.scope, lane: lane.path }, origin.stack);
-  lane.noteCall(id);
-  return Object.assign(new Promise<Answer>((resolve) => waiting.set(id, { lane, origin, resolve })), { id });
+  const id = send({ type: "call", call, options, scope: callScope.scope, scopePath: callScope.path }, origin.stack);
+  callScope.noteCall(id);
+  return Object.assign(new Promise<Answer>((resolve) => waiting.set(id, { callScope, origin, resolve })), { id });
 }
 
 export function withdraw(id: string): void {
@@ -41,7 +41,7 @@ export function deliver({ id, tokens, failure }: Delivery, value: unknown): void
   if (!call) return;
   waiting.delete(id);
   tokensSpent += tokens;
-  Lane.current = call.lane;
+  CallScope.current = call.callScope;
   call.resolve({
     value,
     failure: failure && { cause: failure.cause, error: Object.assign(call.origin, { message: failure.error }) },

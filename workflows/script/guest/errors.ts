@@ -1,7 +1,7 @@
 import { siteOf } from "../../../protocol/setup/script.js";
 import { MISSING_GLOBALS } from "../../../protocol/setup/script-api.js";
 import { OUT_OF_MEMORY } from "../messages.js";
-import { send } from "./host.js";
+import { send } from "./bridge.js";
 
 /** Errors that are already among the run's failures. */
 const recorded = new WeakSet<object>();

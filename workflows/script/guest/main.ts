@@ -1,10 +1,10 @@
 import type { Delivery, Guest, Start } from "../messages.js";
+import { send } from "./bridge.js";
 import { completeBuiltIns } from "./built-ins.js";
 import { deliver } from "./calls.js";
 import { enforceDeterminism } from "./determinism.js";
 import { describeError, plainData, recordFailure } from "./errors.js";
 import { runScript } from "./globals.js";
-import { send } from "./host.js";
 
 const { parse, stringify } = JSON;
 

@@ -1,7 +1,7 @@
 import type { Dialect } from "../../../../protocol/setup/script.js";
 import { formatCount } from "../../../../protocol/text.js";
+import { CallScope } from "../call-scope.js";
 import { recordFailure } from "../errors.js";
-import { Lane } from "../lanes.js";
 
 type Stage = (previous: unknown, item: unknown, index: number) => unknown;
 
@@ -21,7 +21,7 @@ function collect(values: Iterable<unknown>): unknown[] {
 }
 
 function listOf(value: unknown, usage: string): unknown[] {
-  if (Lane.current.depth >= MAX_DEPTH) throw new RangeError(TOO_DEEP);
+  if (CallScope.current.depth >= MAX_DEPTH) throw new RangeError(TOO_DEEP);
   if (typeof value === "object" && value !== null && Symbol.iterator in value)
     return collect(value as Iterable<unknown>);
   const given =
@@ -29,19 +29,19 @@ function listOf(value: unknown, usage: string): unknown[] {
   throw new TypeError(`${usage}, but was given ${given}`);
 }
 
-/** Runs `work` for every entry at once, each in its own lane. One that throws is recorded, and gives `null`. */
+/** Runs `work` for every entry at once, each in its own call scope. One that throws is recorded, and gives `null`. */
 async function fanOut(
   label: string,
   entries: unknown[],
-  work: (entry: unknown, index: number, lane: Lane) => unknown,
+  work: (entry: unknown, index: number, callScope: CallScope) => unknown,
 ): Promise<unknown[]> {
-  const parent = Lane.current;
+  const parent = CallScope.current;
   const number = ++fanOuts;
   const results = await Promise.all(
     entries.map((entry, index) =>
-      Lane.fork(`${number}.${index}`, async (lane) => {
+      CallScope.fork(`${number}.${index}`, async (callScope) => {
         try {
-          return await work(entry, index, lane);
+          return await work(entry, index, callScope);
         } catch (error) {
           recordFailure(`${label} ${index + 1}`, error);
           return null;
@@ -49,7 +49,7 @@ async function fanOut(
       }),
     ),
   );
-  Lane.current = parent;
+  CallScope.current = parent;
   return results;
 }
 
@@ -67,10 +67,10 @@ export function pipeline(dialect: Dialect, items: unknown, stages: unknown[]): P
   if (!stages.every((stage): stage is Stage => typeof stage === "function")) {
     throw new TypeError("Each stage of pipeline(items, ...stages) must be a function of (previous, item, index).");
   }
-  return fanOut("pipeline item", entries, async (item, index, lane) => {
+  return fanOut("pipeline item", entries, async (item, index, callScope) => {
     let previous = item;
     for (const stage of stages) {
-      Lane.current = lane;
+      CallScope.current = callScope;
       previous = await stage(previous, item, index);
       if (previous === null && dialect === "claude") break;
     }

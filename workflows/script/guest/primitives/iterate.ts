@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../../../protocol/json.js";
 import { DEFAULT_ROLE } from "../../../../protocol/setup/roles.js";
 import { plural } from "../../../../protocol/text.js";
+import { send } from "../bridge.js";
 import { demand, type ScriptContext, valueOrThrow } from "../calls.js";
-import { send } from "../host.js";
 import { requestAgent } from "./agent.js";
 import { ACCEPTED_PLAN, briefFor, type Part, type Round, SCHEMAS, type Situation } from "./iterate-briefs.js";
 import { job } from "./job.js";

@@ -1,7 +1,7 @@
 import { decide } from "../client/steer.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
-import type { Decision, InboxItem } from "../protocol/runs/orders.js";
+import type { Decision, InboxItem } from "../protocol/runs/control.js";
 import { headline } from "../protocol/text.js";
 
 /** A line that arrives this soon after its item was typed without seeing it. */
@@ -22,7 +22,7 @@ export function subjectOf({ text }: InboxItem, width: number): string {
 }
 
 /** Puts the items of an inbox before the person at the terminal, one at a time and the oldest first. */
-export class Desk {
+export class InboxPrompt {
   item: InboxItem | undefined;
   /** How many wait behind it. */
   more = 0;

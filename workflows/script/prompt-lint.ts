@@ -1,33 +1,33 @@
-const SLIP = /\bundefined\b|\[object Object\]/g;
+const MISTAKE = /\bundefined\b|\[object Object\]/g;
 const REACH = 40;
 
 /** Each suspect word in `text`, with the word before it and the word after it. */
-function* suspects(text: string): Generator<{ slip: string; contexts: string[] }> {
-  for (const { 0: slip, index } of text.matchAll(SLIP)) {
+function* suspects(text: string): Generator<{ mistake: string; contexts: string[] }> {
+  for (const { 0: mistake, index } of text.matchAll(MISTAKE)) {
     const before = /(\w*)\W*$/.exec(text.slice(Math.max(0, index - REACH), index))?.[1];
-    const after = /\w+/.exec(text.slice(index + slip.length, index + slip.length + REACH))?.[0];
+    const after = /\w+/.exec(text.slice(index + mistake.length, index + mistake.length + REACH))?.[0];
     yield {
-      slip,
-      contexts: [before && `${before} ${slip}`, after && `${slip} ${after}`].filter((text) => !!text) as string[],
+      mistake,
+      contexts: [before && `${before} ${mistake}`, after && `${mistake} ${after}`].filter((text) => !!text) as string[],
     };
   }
 }
 
 /** Tells an `undefined` that was interpolated into a prompt from one that a person or a model really wrote. */
-export class SlipDetector {
+export class PromptLinter {
   private readonly written = new Set<string>();
 
   /** `code` is a script or JSON, so its line breaks may be escaped. */
   learn(code: string): void {
-    if (code.search(SLIP) === -1) return;
+    if (code.search(MISTAKE) === -1) return;
     for (const { contexts } of suspects(code.replace(/\\+[nrt]/g, " "))) {
       for (const context of contexts) this.written.add(context);
     }
   }
 
   find(prompt: string): string | undefined {
-    for (const { slip, contexts } of suspects(prompt.replace(/\\+[nrt]/g, " "))) {
-      if (!contexts.some((context) => this.written.has(context))) return slip;
+    for (const { mistake, contexts } of suspects(prompt.replace(/\\+[nrt]/g, " "))) {
+      if (!contexts.some((context) => this.written.has(context))) return mistake;
     }
     return undefined;
   }

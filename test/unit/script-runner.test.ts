@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { BUILT_IN_GLOBALS, SCRIPT_GLOBALS } from "../../protocol/setup/script-api.js";
-import { playScript, startScript } from "../support/host.js";
 import { matching } from "../support/matching.js";
+import { playScript, startScript } from "../support/script-runner.js";
 
 test.each([
   ["spins and catches", `for (;;) try { for (;;); } catch {}`, /computed for too long/],
@@ -13,7 +13,7 @@ test.each([
   ["returns a cycle", `const a = {}; a.a = a; return a;`, /cannot be written as JSON/],
 ])("the interpreter ends a script that %s", async (_what, source, message) => {
   const error = await startScript(source).then(
-    (host) => host.finish().error,
+    (runner) => runner.finish().error,
     (thrown) => thrown.message,
   );
   expect(error).toMatch(message);
@@ -28,12 +28,12 @@ test("fan-outs nest 50 deep, and no deeper", async () => {
   expect(await nest(51)).toMatchObject({ value: null, failures: matching(/nest at most 50 deep/) });
 });
 
-test("common slips throw errors that say what to do", async () => {
+test("common mistakes throw errors that say what to do", async () => {
   const run = await playScript(`
-    const slips = [() => Date.now(), () => new Date(), () => Math.random(), () => new (new Date(0).constructor)(),
+    const mistakes = [() => Date.now(), () => new Date(), () => Math.random(), () => new (new Date(0).constructor)(),
       () => phase("a", () => {}), () => agent({ prompt: "a" }), () => agent("a", { retries: -1 }), () => parallel(Promise.resolve([])),
       () => require("fs"), () => process.env, () => fetch("http://example.test")];
-    await parallel(slips);`);
+    await parallel(mistakes);`);
   expect(run.failures).toEqual(
     matching(
       /Date.now\(\) is not available.*--args/,

@@ -9,7 +9,7 @@ import type { TranscriptEntry } from "../protocol/work/transcript.js";
 import { Session } from "./sessions/session.js";
 
 /** All that the records say of a run or a session. */
-export interface Chronicle {
+export interface RunSnapshot {
   /** A session's has the status and the answer of its latest turn, and the tasks and costs of all. */
   report: RunReport;
   description?: string;
@@ -23,7 +23,7 @@ export interface Chronicle {
   transcript: (task: string) => TranscriptEntry[];
 }
 
-export function readChronicle(cwd: string, reference: string): Chronicle {
+export function readRunSnapshot(cwd: string, reference: string): RunSnapshot {
   const folder = findRun(cwd, reference, EITHER);
   const manifest = folder.manifest();
   const events = folder.events().entries;

@@ -22,7 +22,7 @@ function flagsFor({ unit, amount }: Budget): string {
  * Shares the budget out. Each working agent holds a share that no other can spend, and comes back when it is gone, so
  * the budget is overshot by at most one model call for each of them.
  */
-export class Purse {
+export class BudgetAllocator {
   /** All that has ever been spent. */
   total = NO_USAGE;
   private readonly concurrency: number;

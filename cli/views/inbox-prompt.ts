@@ -1,10 +1,10 @@
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
-import type { Desk } from "../desk.js";
+import type { InboxPrompt } from "../inbox-prompt.js";
 import { bold, caution, type Paint, plain, wrap } from "./style.js";
 
 /** The item in hand, whole, in a box. `label` is that of the task that asks. */
-export function deskLines({ item, more }: Desk, label: string | undefined, width: number): string[] {
+export function inboxPromptLines({ item, more }: InboxPrompt, label: string | undefined, width: number): string[] {
   if (!item) return [];
   const { kind, task, text, choices = [] } = item;
   const boxed = (line: string, paint: Paint): string[] => wrap(line, width, paint, caution("│ "), caution("│ "));

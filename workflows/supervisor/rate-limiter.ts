@@ -1,4 +1,4 @@
-import type { GateState } from "../../protocol/runs/activities.js";
+import type { RateLimiterState } from "../../protocol/runs/activities.js";
 import type { Wait } from "../../protocol/work/tasks.js";
 
 type Limit = Extract<Wait, { reason: "rate-limit" | "quota" }>;
@@ -10,15 +10,15 @@ const LONGEST_DELAY_MS = { "rate-limit": 60_000, quota: 600_000 };
  * Holds one provider's agents back while it turns requests away. When it opens, one agent goes first, and each that
  * gets an answer lets one more through.
  */
-export class Gate {
+export class RateLimiter {
   opensAt = 0;
-  /** Agents that were let in before the gate last closed say nothing new about the provider. */
+  /** Agents that were let in before the limiter last closed say nothing new about the provider. */
   closings = 0;
   private strikes = 0;
   private width: number;
   private readonly fullWidth: number;
 
-  constructor(fullWidth: number, carried?: GateState) {
+  constructor(fullWidth: number, carried?: RateLimiterState) {
     this.fullWidth = fullWidth;
     this.width = carried ? 0 : fullWidth;
     Object.assign(this, carried);
@@ -33,7 +33,7 @@ export class Gate {
     return this.strikes > 0 || this.width < this.fullWidth;
   }
 
-  get carried(): GateState | undefined {
+  get carried(): RateLimiterState | undefined {
     return this.isRamping ? { opensAt: this.opensAt, strikes: this.strikes } : undefined;
   }
 

@@ -13,7 +13,7 @@ export class Suspension extends Error {
 }
 
 /** What ties a task's work to the supervisor. */
-export interface Oversight {
+export interface TaskControl {
   /** Aborted, with a {@link Suspension}, when the work must stop at once. */
   readonly signal: AbortSignal;
   readonly allowance: Allowance;
@@ -24,13 +24,13 @@ export interface Oversight {
 }
 
 /** Waits for something that is no stall within its time limit. An interruption ends the wait. */
-export async function withoutStalling<T>(oversight: Oversight, waiting: Promise<T>, limitMs = Infinity): Promise<T> {
+export async function withoutStalling<T>(control: TaskControl, waiting: Promise<T>, limitMs = Infinity): Promise<T> {
   const until = performance.now() + limitMs;
-  const ticks = setInterval(() => performance.now() < until && oversight.progress(), 1000);
+  const ticks = setInterval(() => performance.now() < until && control.progress(), 1000);
   const done = new AbortController();
   const interrupted = async (): Promise<never> => {
-    if (!oversight.signal.aborted) await once(oversight.signal, "abort", { signal: done.signal });
-    throw oversight.signal.reason;
+    if (!control.signal.aborted) await once(control.signal, "abort", { signal: done.signal });
+    throw control.signal.reason;
   };
   try {
     return await Promise.race([waiting, interrupted()]);

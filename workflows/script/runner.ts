@@ -12,7 +12,7 @@ import { CallIds } from "./call-ids.js";
 import { Deliveries } from "./deliveries.js";
 import { Interpreter } from "./interpreter.js";
 import type { CallRequest, GuestMessage } from "./messages.js";
-import { SlipDetector } from "./slips.js";
+import { PromptLinter } from "./prompt-lint.js";
 import { Writes } from "./writes.js";
 
 const NEVER_SETTLES =
@@ -36,13 +36,13 @@ interface Records {
 }
 
 /** Runs the script, answers its calls from the journal where it can, and journals the results of the rest. */
-export class ScriptHost {
+export class ScriptRunner {
   agents = 0;
   private readonly setting: Setting;
   private readonly records: Records;
   private readonly deliveries: Deliveries;
   private readonly ids = new CallIds();
-  private readonly slips = new SlipDetector();
+  private readonly linter = new PromptLinter();
   private readonly pending = new Map<string, Pending>();
   private readonly live: LiveCall[] = [];
   private readonly writes: Writes;
@@ -62,8 +62,8 @@ export class ScriptHost {
   async start(): Promise<void> {
     const { script, args, limits } = this.setting;
     this.interpreter = await Interpreter.create((message, text) => this.receive(message, text));
-    this.slips.learn(script.code);
-    this.slips.learn(JSON.stringify(args ?? null));
+    this.linter.learn(script.code);
+    this.linter.learn(JSON.stringify(args ?? null));
     this.interpreter.start({
       script,
       args,
@@ -100,14 +100,14 @@ export class ScriptHost {
     this.pending.delete(id);
     if (ready.pass === undefined) this.records.journal({ kind: call.kind, id, pass, outcome });
     else if (pass < this.setting.pass) this.records.journal({ kind: "reuse", id, pass: this.setting.pass });
-    this.writes.delivered.add({ id, pass, outcome }, request.lane);
+    this.writes.delivered.add({ id, pass, outcome }, request.scopePath);
     if (request.isTask) {
       const reused = pass < this.setting.pass || outcome.isReused;
       this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);
     }
     const failure = outcome.kind === "failed" ? { cause: outcome.cause, error: outcome.error } : undefined;
     const { json = "null" } = outcome;
-    this.slips.learn(json);
+    this.linter.learn(json);
     this.interpreter.deliver({ id, tokens: tokensOf(outcome.usage), failure }, json);
     return true;
   }
@@ -133,8 +133,8 @@ export class ScriptHost {
     const submitted = submission(id, call, options);
     this.pending.set(id, { ...request, site, isTask: submitted !== undefined });
     if (submitted) this.records.event(submitted, `${id}/submitted`);
-    const slip = call.kind === "agent" && this.slips.find(call.prompt);
-    if (slip) this.warn(`${site}: the prompt contains "${slip}". Check the values that are put into it.`);
+    const mistake = call.kind === "agent" && this.linter.find(call.prompt);
+    if (mistake) this.warn(`${site}: the prompt contains "${mistake}". Check the values that are put into it.`);
 
     const agentNumber = call.kind === "agent" ? ++this.agents : undefined;
     const { memory, pass } = this.setting;
@@ -161,12 +161,12 @@ export class ScriptHost {
   }
 
   /** The writes before the call that its earlier work knew nothing of. A result that this pass has used stands. */
-  private unseenWrites({ call, lane }: CallRequest, id: string): string[] {
+  private unseenWrites({ call, scopePath }: CallRequest, id: string): string[] {
     const result = this.deliveries.find(id);
     const seen = result ? (result.outcome.basis?.seen ?? 0) : this.setting.memory.unfinished[id];
     const pass = result ? this.lastUsedIn(result) : this.setting.pass - 1;
     if (seen === undefined || pass === this.setting.pass) return [];
-    return this.writes.unseenBy({ workspaces: workspacesReadBy(call), lane, seen, pass });
+    return this.writes.unseenBy({ workspaces: workspacesReadBy(call), scopePath, seen, pass });
   }
 
   /**

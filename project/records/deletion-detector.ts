@@ -5,7 +5,7 @@ import type { RunFolder } from "./run-folder.js";
 const ESSENTIAL = ["manifest", "setup", "journal", "events"] as const;
 
 /** Notices that a run's records were deleted or moved, even half way through a deletion. */
-export class Presence {
+export class DeletionDetector {
   private readonly folder: RunFolder;
   /** The others are made by the run's first worker. */
   private readonly expected = new Set<string>(["manifest", "setup"]);

@@ -1,7 +1,7 @@
 import type { Request } from "../sessions/requests.js";
 
 /** What a person tells a run or a session. Each is a file in its folder, so it outlasts the worker and the engine. */
-export type OrderBody =
+export type ControlBody =
   | { kind: "pause" }
   | { kind: "request"; request: Request }
   | { kind: "skip" | "retry"; task: string }
@@ -9,19 +9,19 @@ export type OrderBody =
   /** `text` is the answer to a question, or the reason for a denial. */
   | { kind: "approve" | "deny" | "answer"; item: string; text: string };
 
-export type Order = OrderBody & { id: string; pass: number };
+export type ControlMessage = ControlBody & { id: string; pass: number };
 
-/** An order that settles an item of the inbox. */
-export type Decision = Extract<Order, { item: string }>;
+/** An message that settles an item of the inbox. */
+export type Decision = Extract<ControlMessage, { item: string }>;
 
-export function isRequest(order: Order): order is Extract<Order, { kind: "request" }> {
-  return order.kind === "request";
+export function isRequest(message: ControlMessage): message is Extract<ControlMessage, { kind: "request" }> {
+  return message.kind === "request";
 }
 
-/** The signal with which a worker hands new orders to its workflow. */
-export const ORDERS_SIGNAL = "orders";
+/** The signal with which a worker hands new controls to its workflow. */
+export const CONTROL_UPDATE = "controls";
 
-export const TOLD_TO_PAUSE = { kind: "paused", reason: "It was told to pause." } as const;
+export const PAUSED_BY_USER = { kind: "paused", reason: "It was told to pause." } as const;
 
 /** Something that waits for a person. */
 export interface InboxItem {

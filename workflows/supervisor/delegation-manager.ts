@@ -11,17 +11,17 @@ import { NO_USAGE } from "../../protocol/work/usage.js";
 import { startChildRun } from "../child-run.js";
 import type { Recorder } from "../recorder.js";
 import { delegatedEnd } from "../task-events.js";
-import type { Alarms } from "./alarms.js";
+import type { Timers } from "./timers.js";
 
-/** What the supervisor does for the flock. */
+/** What the supervisor does for the delegations. */
 interface Means {
-  alarms: Alarms;
+  timers: Timers;
   run(task: Task<Step["call"]>): Promise<Outcome>;
   cancel(task: string): void;
   abort(error: unknown): void;
 }
 
-/** The tasks of one piece of work. The main agent's stint is one too. */
+/** The tasks of one piece of work. The main agent's activation is one too. */
 type Work = Pick<Channel, "id" | "mode" | "steps" | "turn" | "followUp"> & { parent?: string };
 
 const SKIPPED: TaskEnd = { state: "canceled", usage: NO_USAGE, result: "Skipped: a step before it did not succeed." };
@@ -30,7 +30,7 @@ const SKIPPED: TaskEnd = { state: "canceled", usage: NO_USAGE, result: "Skipped:
  * Serves requests, and carries out the work of the channels. It changes its state only by recording an event, and starts
  * work only once that is on disk, so any later execution takes up from the records.
  */
-export class Flock {
+export class DelegationManager {
   readonly state: SessionState;
   /** How many tasks have ended in this execution. */
   finished = 0;
@@ -40,7 +40,7 @@ export class Flock {
   private readonly root = CancellationScope.current();
   private readonly launched = new Set<string>();
   private readonly inFlight = new Set<string>();
-  private readonly idleAlarms = new Set<string>();
+  private readonly idleTimers = new Set<string>();
   private readonly served = new Set<string>();
 
   constructor(opened: Opened & RunInput, recorder: Recorder, means: Means) {
@@ -56,8 +56,8 @@ export class Flock {
   }
 
   /** Takes a person's request. {@link reconcile} sets it to work. */
-  obey(key: string, request: Request): void {
-    if (!this.state.recentOrders.includes(key)) this.decide(USER, key, request);
+  apply(key: string, request: Request): void {
+    if (!this.state.recentRequests.includes(key)) this.decide(USER, key, request);
   }
 
   /** Resolves once the task can go on, and can read in the records what came of its request. */
@@ -116,9 +116,9 @@ export class Flock {
 
   private closeWhenIdle(channel: Channel, since: number): void {
     const key = `${channel.id}/closed/${since}`;
-    if (this.idleAlarms.has(key)) return;
-    this.idleAlarms.add(key);
-    this.means.alarms.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
+    if (this.idleTimers.has(key)) return;
+    this.idleTimers.add(key);
+    this.means.timers.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
       if (channel.idleSince === since) this.record({ type: "channel.closed", channel: channel.id }, key);
     });
   }

@@ -7,23 +7,23 @@ import { BOOT_ID, isAlive, type ProcessIdentity } from "./processes.js";
 const LEASE_MS = 10_000;
 
 /** Processes with the same host can see each other. On Linux, each boot and each container is another. */
-export const HOST = BOOT_ID ? `${BOOT_ID}:${readlinkSync("/proc/self/ns/pid")}` : hostname();
+export const MACHINE = BOOT_ID ? `${BOOT_ID}:${readlinkSync("/proc/self/ns/pid")}` : hostname();
 
-export interface HostedProcess extends ProcessIdentity {
+export interface MachineProcess extends ProcessIdentity {
   host: string;
   /** The {@link folderId} of the folder in which this was recorded. Record format 1 lacks it. */
   folder?: string;
 }
 
 /** Whether the record in the folder `path` was copied there, so that its process works for the original. */
-export function isCopiedRecord({ host, folder }: HostedProcess, path: string): boolean {
-  if (host !== HOST || folder === undefined) return false;
+export function isCopiedRecord({ host, folder }: MachineProcess, path: string): boolean {
+  if (host !== MACHINE || folder === undefined) return false;
   return folder !== (folderId(path) ?? folder);
 }
 
 /** A process on another host shows that it lives by touching the file `lease`. */
-export function isAliveAnywhere(process: HostedProcess, lease: string): boolean {
+export function isAliveAnywhere(process: MachineProcess, lease: string): boolean {
   if (isAlive(process)) return true;
-  const touchedAt = process.host === HOST ? undefined : lstatSync(lease, { throwIfNoEntry: false })?.mtimeMs;
+  const touchedAt = process.host === MACHINE ? undefined : lstatSync(lease, { throwIfNoEntry: false })?.mtimeMs;
   return touchedAt !== undefined && Date.now() - touchedAt < LEASE_MS;
 }

@@ -1,0 +1,62 @@
+import { randomBytes } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { ControlBody, ControlMessage, Decision } from "../../protocol/runs/control.js";
+import { createDurably, listFolder, readJson } from "../system/files.js";
+
+const PAUSE = "pause";
+
+let latestIdAt = 0;
+
+/** Those of one process sort in the order in which they were made. */
+export function newControlId(): string {
+  latestIdAt = Math.max(latestIdAt + 1, Date.now());
+  return `${latestIdAt}-${randomBytes(4).toString("hex")}`;
+}
+
+/** What people have told a run: one file for each message, which any process may add. */
+export class ControlStore {
+  private readonly folder: string;
+  private readonly pass: number;
+  private readonly known = new Map<string, ControlMessage>();
+
+  constructor(folder: string, pass: number) {
+    this.folder = folder;
+    this.pass = pass;
+  }
+
+  /** The controls of this pass, oldest first, and the messages of any pass. */
+  read(): ControlMessage[] {
+    for (const name of listFolder(this.folder)) {
+      const message =
+        name.endsWith(".json") && !this.known.has(name) && readJson<ControlMessage>(join(this.folder, name));
+      if (message) this.known.set(name, message);
+    }
+    return [...this.known.values()].filter(({ kind, pass }) => pass === this.pass || kind === "send");
+  }
+
+  decisionOn(item: string): Decision | undefined {
+    return readJson<Decision>(this.pathOf(`${this.pass}-${item}`));
+  }
+
+  /** Says whether it was taken: of two decisions on one item, or two controls with one id, only the first is. */
+  give(body: ControlBody, unique = newControlId()): Promise<boolean> {
+    const id = body.kind === "pause" ? PAUSE : "item" in body ? `${this.pass}-${body.item}` : unique;
+    return createDurably(
+      this.pathOf(id),
+      `${JSON.stringify({ ...body, id, pass: this.pass } satisfies ControlMessage)}\n`,
+    );
+  }
+
+  get isPauseRequested(): boolean {
+    return readJson(this.pathOf(PAUSE)) !== undefined;
+  }
+
+  liftPause(): Promise<void> {
+    return rm(this.pathOf(PAUSE), { force: true });
+  }
+
+  private pathOf(id: string): string {
+    return join(this.folder, `${id}.json`);
+  }
+}
