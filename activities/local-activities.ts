@@ -1,14 +1,18 @@
 import { sep } from "node:path";
-import { stopRun, type Terminate } from "../project/control/stop.js";
+import { type CancelExecution, stopRun } from "../control/stop.js";
 import { relocated } from "../project/records/places.js";
-import { readProgress } from "../project/records/report.js";
+import { readProgress, readReport } from "../project/records/report.js";
+import type { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
-import type { LocalActivities, Opened, OpenedRun } from "../protocol/runs/activities.js";
+import type { ClosingReport, LocalActivities, Opened, OpenedRun } from "../protocol/runs/activities.js";
+import type { ExecutionPlan } from "../protocol/runs/executions.js";
 import { recall } from "../protocol/runs/journal.js";
 import type { RunProgress } from "../protocol/runs/progress.js";
+import type { RunReport } from "../protocol/runs/run.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
+import { headline, shortJson, someOf } from "../protocol/text.js";
 import type { Outcome } from "../protocol/work/calls.js";
-import type { TaskTimings } from "../protocol/work/tasks.js";
+import type { TaskHeartbeat } from "../protocol/work/tasks.js";
 import { seenBy } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
 import { takeFollowUp } from "./agent/follow-up.js";
@@ -20,19 +24,17 @@ import { checkAtEnd } from "./staleness/run-checks.js";
 import type { Attempts } from "./tasks/attempts.js";
 import { killCommands, runTask, type TaskContext } from "./tasks/task.js";
 
-/** The run as the worker that leads it has it. */
-interface LeadContext extends RunContext {
+/** The run as its workflow worker has it, which alone writes the journal and the events. */
+interface WriterContext extends RunContext {
   writer: RunWriter;
 }
 
-function timingsOf({ folder }: RunContext, attempts: Attempts): Record<string, TaskTimings> {
-  return { ...folder.hands.timings(), ...attempts.timings() };
-}
+const MAX_CAUSES = 10;
 
-/** A new execution takes over, from the records alone. */
-function open(run: LeadContext, attempts: Attempts, { spending }: RunProgress): Opened {
-  const { writer, setup, controls } = run;
-  attempts.letGo();
+/** What a new execution takes over, from the records alone. */
+function open(run: WriterContext, attempts: Attempts, { spending }: RunProgress): Opened {
+  const { writer, setup, controls, folder } = run;
+  attempts.detachAll();
   return {
     limits: setup.limits,
     delegation: setup.delegation,
@@ -42,11 +44,11 @@ function open(run: LeadContext, attempts: Attempts, { spending }: RunProgress): 
     state: structuredClone(writer.state),
     controls: writer.unserved(controls.read()),
     spending: Object.fromEntries(spending),
-    timings: timingsOf(run, attempts),
+    taskQueue: folder.fleet()?.queue,
   };
 }
 
-function openRun(run: LeadContext, attempts: Attempts): OpenedRun {
+function openRun(run: WriterContext, attempts: Attempts): OpenedRun {
   const { folder, writer, rehearsal } = run;
   const { script, args } = folder.runSetup();
   const progress = readProgress(folder);
@@ -57,11 +59,11 @@ function openRun(run: LeadContext, attempts: Attempts): OpenedRun {
 }
 
 /** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
-async function abandon(context: TaskContext, terminate: Terminate): Promise<void> {
+async function abandon(context: TaskContext, cancelExecution: CancelExecution): Promise<void> {
   const { run, task, transcript } = context;
   if (transcript.hasBegun()) await takeFollowUp(context);
   if (task.call.kind !== "run" || !run.folder.runBeside(task.call.runId).exists()) return;
-  await stopRun(run.folder.runBeside(task.call.runId), terminate);
+  await stopRun(run.folder.runBeside(task.call.runId), cancelExecution);
   await settleRun(context, task.call);
 }
 
@@ -71,20 +73,37 @@ async function exclude({ folder, cwd, rehearsal }: RunContext, path: string): Pr
 }
 
 interface Hooks {
-  /** Called once the workflow has ended or paused the run, or has let the session rest. */
+  /** Called once the workflow has ended or paused the run, or has found the session idle. */
   onClosed: () => void;
-  terminate: Terminate;
+  cancelExecution: CancelExecution;
+  planOf: (folder: RunFolder) => ExecutionPlan;
+  readHeartbeats: () => Promise<TaskHeartbeat[]>;
+}
+
+function closingReportOf({ status, value, usage, agents, phases, failures, stale, paused }: RunReport): ClosingReport {
+  const causes = [
+    ...(paused ? [paused.reason] : []),
+    // The script's own error comes last, and explains most.
+    ...failures.toReversed().map(({ label, error }) => `${label}: ${headline(error, 500)}`),
+    ...stale.map(({ label, files }) => `${label}: stale, because of ${someOf(files)}`),
+  ];
+  const more = causes.length > MAX_CAUSES ? [`and ${causes.length - MAX_CAUSES} more`] : [];
+  return { status, value: shortJson(value), usage, agents, phases, causes: [...causes.slice(0, MAX_CAUSES), ...more] };
 }
 
 export function createLocalActivities(
-  run: LeadContext,
+  run: WriterContext,
   attempts: Attempts,
-  { onClosed, terminate }: Hooks,
+  { onClosed, cancelExecution, planOf, readHeartbeats }: Hooks,
 ): LocalActivities {
   return {
     openRun: () => Promise.resolve(openRun(run, attempts)),
     openSession: () => Promise.resolve(open(run, attempts, readProgress(run.folder))),
-    rest: () => Promise.resolve(onClosed()),
+    planChildRun(runId) {
+      const child = run.folder.runBeside(runId);
+      return Promise.resolve(child.exists() ? planOf(child) : null);
+    },
+    releaseWorker: () => Promise.resolve(onClosed()),
     async loadScript(call) {
       const outcome = await loadChildScript(run, relocated(call, run.relocate));
       if (outcome.kind === "completed") await exclude(run, (JSON.parse(outcome.json) as CompiledScript).path);
@@ -96,7 +115,7 @@ export function createLocalActivities(
       return writeEvidence(run, call);
     },
     endActivation: () => Promise.resolve(),
-    readTimings: () => Promise.resolve(timingsOf(run, attempts)),
+    readSilence: async () => Object.fromEntries((await readHeartbeats()).map(({ task, silentMs }) => [task, silentMs])),
     async interruptTask(id) {
       await attempts.replace(id, async () => {
         await killCommands(run, id);
@@ -107,16 +126,17 @@ export function createLocalActivities(
       attempts.replace(task.id, async (control) => {
         await killCommands(run, task.id);
         return runTask({ run, task, control }, async (context) => {
-          await abandon(context, terminate);
+          await abandon(context, cancelExecution);
           return { kind: "failed", ...failure };
         });
       }) as Promise<Outcome>,
     async closeRun(ending) {
-      if (ending.kind === "paused" || run.folder.isSession) attempts.letGo();
+      if (ending.kind === "paused" || run.folder.isSession) attempts.detachAll();
       else await attempts.close("interrupt");
-      const status = await run.writer.end(ending, () => checkAtEnd(run));
+      await run.writer.end(ending, () => checkAtEnd(run));
+      const report = readReport(run.folder);
       onClosed();
-      return status;
+      return closingReportOf(report);
     },
   };
 }

@@ -1,5 +1,5 @@
 import { messageOf } from "../protocol/errors.js";
-import type { TaskActivities } from "../protocol/runs/activities.js";
+import { type ReadableResult, type TaskActivities, toReadable } from "../protocol/runs/activities.js";
 import type { Outcome, WorktreeCall } from "../protocol/work/calls.js";
 import type { Allowance, Task, TaskResult } from "../protocol/work/tasks.js";
 import { INTEGRATION } from "../protocol/work/workspaces.js";
@@ -8,9 +8,12 @@ import { followRun } from "./delegation/follow-run.js";
 import { runJob } from "./jobs/task.js";
 import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
-import type { Attempts } from "./tasks/attempts.js";
+import type { Attempt, Attempts } from "./tasks/attempts.js";
 import { basisOf, keyOf, recordCall } from "./tasks/changes.js";
+import { failUnlessTransient } from "./tasks/errors.js";
 import { type Conclusion, runTask, type TaskContext } from "./tasks/task.js";
+import type { TaskControl } from "./tasks/task-control.js";
+import { withTimeLimit } from "./tasks/time-limit.js";
 
 /** A merge changes the integration branch, and making a worktree again may bring it up to date with its base. */
 async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
@@ -27,28 +30,33 @@ async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Pr
   return { ...outcome, basis: basis && action === "create" ? { ...basis, workspaces: [] } : basis };
 }
 
-export function createTaskActivities(run: RunContext, attempts: Attempts): TaskActivities {
-  function join<C extends Task["call"]>(
+/** The activities that carry out tasks. `currentAttempt` is called at the start of each. */
+export function createTaskActivities(
+  run: RunContext,
+  attempts: Attempts,
+  currentAttempt: () => Attempt,
+): TaskActivities {
+  async function join<C extends Task["call"]>(
     task: Task<C>,
     work: (context: TaskContext<C>) => Promise<Conclusion>,
     allowance?: Allowance,
-  ): Promise<TaskResult> {
-    return attempts.join(
-      task.id,
-      (control) =>
-        runTask({ run, task, control }, work).catch(async (error: unknown) => {
-          // Temporal tries again for as long as it takes, as after a full disk, and the user must know why it waits.
-          await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
-          throw error;
-        }),
-      allowance,
-    );
+  ): Promise<ReadableResult> {
+    const warn = async (error: unknown): Promise<never> => {
+      // Temporal tries again for as long as it takes, as after a full disk, and the user must know why the run waits.
+      await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
+      throw error;
+    };
+    const start = (control: TaskControl): Promise<TaskResult> => runTask({ run, task, control }, work).catch(warn);
+    return toReadable(await attempts.join(task.id, currentAttempt(), start, allowance));
   }
 
   return {
-    runAgent: (task, allowance) => join(task, runAgent, allowance),
+    runAgent: (task, allowance) => join(task, (context) => withTimeLimit(context, () => runAgent(context)), allowance),
     runJob: (task) => join(task, runJob),
     followRun: (task) => join(task, followRun),
-    runWorktreeStep: (task) => attempts.join(task.id, () => recordWorktreeStep(run, task)),
+    runWorktreeStep: (task) =>
+      attempts
+        .join(task.id, currentAttempt(), () => recordWorktreeStep(run, task).catch(failUnlessTransient))
+        .then(toReadable),
   };
 }

@@ -1,5 +1,8 @@
 import { endServer, engineLock, runningServer } from "../engine/embedded/state.js";
 import { listWorkers } from "../engine/workers.js";
+import { askHost, endHost, serverHooks } from "../host/client.js";
+import { currentEnvironment } from "../host/environment.js";
+import { runningHost } from "../host/record.js";
 import { endProcess } from "../project/system/processes.js";
 import type { Notify } from "../protocol/notices.js";
 import type { Fleet } from "../protocol/runs/run.js";
@@ -9,18 +12,21 @@ const WORKER_GRACE_MS = 3000;
 export interface EngineStatus {
   /** The embedded server, if it runs. */
   server: { pid: number; address: string; uiUrl: string } | null;
+  host: { pid: number } | null;
+  /** The host's spare is not listed. */
   workers: { runId: string; pid: number }[];
 }
 
 export function engineStatus(): EngineStatus {
-  const server = runningServer();
+  const [server, host] = [runningServer(), runningHost()];
   return {
     server: server ? { pid: server.pid, address: server.address, uiUrl: server.uiUrl } : null,
+    host: host ? { pid: host.pid } : null,
     workers: listWorkers().map(({ runId, pid }) => ({ runId, pid })),
   };
 }
 
-/** Makes sure that an engine is up. `cluster` is its address if it is not the embedded one. */
+/** Makes sure that an engine is up, and has the host load a worker meanwhile. `cluster` is the address of an external engine. */
 export async function prepareEngine(
   notify: Notify,
 ): Promise<{ namespace: string; cluster: string | null; fleet?: Fleet }> {
@@ -30,14 +36,21 @@ export async function prepareEngine(
   ]);
   const { settings, warnings } = loadEngineSettings();
   for (const text of warnings) notify({ kind: "warning", text });
-  await ensureEngine(settings, notify);
-  return { namespace: settings.namespace, cluster: settings.address, fleet: await fleetOf(settings) };
+  const fleet = await fleetOf(settings);
+  if (!fleet) await askHost((host) => host.prepare(currentEnvironment()));
+  await ensureEngine(settings, serverHooks(notify));
+  return { namespace: settings.namespace, cluster: settings.address, fleet };
 }
 
-/** Stops the embedded server, and first the workers, which would start it again. Gives the runs that this interrupts. */
+/** Stops the host, the workers and the embedded server. Returns the runs that this interrupts. */
 export async function stopEngine(): Promise<string[]> {
-  const workers = listWorkers();
-  await Promise.all(workers.map((worker) => endProcess(worker, WORKER_GRACE_MS)));
+  const interrupted = new Set<string>();
+  // The host revives workers, and a worker starts the host and the server again, so all must be gone at once.
+  for (let workers = listWorkers(); runningHost() || workers.length > 0; workers = listWorkers()) {
+    for (const { runId } of workers) interrupted.add(runId);
+    await endHost();
+    await Promise.all(workers.map((worker) => endProcess(worker, WORKER_GRACE_MS)));
+  }
   await engineLock().hold(endServer);
-  return workers.map(({ runId }) => runId);
+  return [...interrupted];
 }

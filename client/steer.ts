@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
+import { reviveWorker, sendControl } from "../control/worker.js";
 import { listWorkers } from "../engine/workers.js";
-import { ensureWorker } from "../project/control/worker.js";
 import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
 import { type InboxEntry, readInbox } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
@@ -15,16 +15,19 @@ import { findTask } from "./inspect.js";
 
 export type { InboxEntry };
 
-/** Files the message, and revives the run's worker to carry it out. Says whether it was taken. */
-async function give(folder: RunFolder, message: ControlBody, notify: Notify): Promise<boolean> {
-  if (!(await folder.controls().give(message))) return false;
-  if (folder.manifest().paused)
+/** Sends the message, and says so if it will take effect only after a `resume`. */
+async function send(folder: RunFolder, message: ControlBody, notify: Notify): ReturnType<typeof sendControl> {
+  const result = await sendControl(folder, message);
+  if (result !== "stored" || folder.worker()) return result;
+  // This shell's environment may not be the run's, so the run is not started from here.
+  const state = folder.manifest().paused ? "paused" : (await reviveWorker(folder)) && "interrupted";
+  const subject = folder.isSession ? "session" : "run";
+  if (state)
     notify({
       kind: "info",
-      text: `The ${folder.isSession ? "session" : "run"} is paused, so this takes effect with: stepflow resume ${folder.runId}`,
+      text: `The ${subject} is ${state}, so this takes effect with: stepflow resume ${folder.runId}`,
     });
-  else await ensureWorker(folder);
-  return true;
+  return result;
 }
 
 /** The project's sessions and unfinished runs, and those of other projects that have a worker. */
@@ -74,7 +77,7 @@ export async function decide(
         : `${entry.id} is a request for approval. Decide it with \`stepflow approve ${entry.id}\` or \`stepflow deny ${entry.id}\`.`,
     );
   }
-  if (await give(folder, { kind, item: entry.id, text: choose(entry, text) }, notify)) return entry;
+  if ((await send(folder, { kind, item: entry.id, text: choose(entry, text) }, notify)) !== "duplicate") return entry;
   throw new UsageError(`${entry.id} has just been decided from another terminal.`);
 }
 
@@ -114,9 +117,15 @@ export async function steerTask(
     );
   } else if (kind === "skip" && folder.isSession) {
     const request: Request = task.id === MAIN ? { kind: "cancel" } : { kind: "stop", tasks: [task.id] };
-    await give(folder, { kind: "request", request }, notify);
+    await send(folder, { kind: "request", request }, notify);
   } else {
-    await give(folder, kind === "send" ? { kind, task: task.id, text } : { kind, task: task.id }, notify);
+    const result = await send(
+      folder,
+      kind === "send" ? { kind, task: task.id, text } : { kind, task: task.id },
+      notify,
+    );
+    if (result === "too late")
+      throw new UsageError(`"${task.label}" has just ended. To see how: stepflow show ${folder.runId}`);
   }
   return { ...task, runId: folder.runId };
 }

@@ -2,34 +2,35 @@ import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Payload, PayloadCodec, SerializationContext } from "@temporalio/common";
+import type { RunFolder } from "../project/records/run-folder.js";
 import { unlessMissing, writeDurably } from "../project/system/files.js";
 import { FORGED } from "../protocol/runs/signing.js";
+import { loadSigningKey } from "./signing-key.js";
 
 /** Above this, a fan-out's inputs would soon pass the size that the server allows for one workflow task. */
 const INLINE_BYTES = 16 * 1024;
+const PREVIEW_BYTES = 1024;
 
 const JSON_ENCODING = Buffer.from("json/plain");
 const REFUSED: Payload = { metadata: { encoding: JSON_ENCODING }, data: Buffer.from(JSON.stringify(FORGED)) };
 
 /**
- * Signs every payload, and leaves its JSON readable in the web UI. A large one is kept in the folder `store`, and only
- * its name goes into the history. The SDK's own external storage would follow a reference before it is verified.
+ * Signs every payload, and leaves its JSON readable in the web UI. A large one is kept in the folder that `storeOf`
+ * gives, and only its name and its start go into the history. The SDK's own external storage would follow a reference before it is verified.
  */
 export class SigningCodec implements PayloadCodec {
   private readonly key: string;
-  private readonly store: string;
+  private readonly storeOf: (workflowId: string) => string;
 
-  constructor(key: string, store: string) {
+  constructor(key: string, storeOf: (workflowId: string) => string) {
     this.key = key;
-    this.store = store;
+    this.storeOf = storeOf;
   }
 
-  /** What has no context is the answer to a query, which no worker ever reads. */
   encode(payloads: Payload[], context?: SerializationContext): Promise<Payload[]> {
-    if (!context) return Promise.resolve(payloads);
     return Promise.all(
       payloads.map(async (whole) => {
-        const payload = whole.data && whole.data.length > INLINE_BYTES ? await this.putAway(whole.data) : whole;
+        const payload = whole.data && whole.data.length > INLINE_BYTES ? await this.store(whole.data, context) : whole;
         return { data: payload.data, metadata: { ...payload.metadata, signature: this.sign(payload, context) } };
       }),
     );
@@ -40,7 +41,7 @@ export class SigningCodec implements PayloadCodec {
       payloads.map((payload) => {
         const [given, expected] = [payload.metadata?.["signature"], this.sign(payload, context)];
         if (given?.length !== expected.length || !timingSafeEqual(given, expected)) return REFUSED;
-        return payload.metadata?.["file"] ? this.fetch(payload.metadata["file"]) : payload;
+        return payload.metadata?.["file"] ? this.load(payload.metadata["file"], context) : payload;
       }),
     );
   }
@@ -58,18 +59,30 @@ export class SigningCodec implements PayloadCodec {
       .digest();
   }
 
-  private async putAway(data: Uint8Array): Promise<Payload> {
+  private pathOf(file: string, context?: SerializationContext): string {
+    return join(this.storeOf((context && "workflowId" in context && context.workflowId) || ""), file);
+  }
+
+  private async store(data: Uint8Array, context?: SerializationContext): Promise<Payload> {
     const file = hash("sha256", data);
-    const path = join(this.store, file);
+    const path = this.pathOf(file, context);
     if (!existsSync(path)) await writeDurably(path, data);
+    const startsWith = Buffer.from(data.subarray(0, PREVIEW_BYTES)).toString();
     return {
       metadata: { encoding: JSON_ENCODING, file: Buffer.from(file) },
-      data: Buffer.from(JSON.stringify({ bytes: data.length, storedIn: path })),
+      data: Buffer.from(JSON.stringify({ startsWith, bytes: data.length, storedIn: path })),
     };
   }
 
-  private fetch(file: Uint8Array): Payload {
-    const data = unlessMissing(() => readFileSync(join(this.store, Buffer.from(file).toString())));
+  private load(file: Uint8Array, context?: SerializationContext): Payload {
+    const data = unlessMissing(() => readFileSync(this.pathOf(Buffer.from(file).toString(), context)));
     return data ? { metadata: { encoding: JSON_ENCODING }, data } : REFUSED;
   }
+}
+
+/** The codec for the runs and sessions of the project that `folder` is in. */
+export async function codecFor(folder: RunFolder): Promise<SigningCodec> {
+  return new SigningCodec(await loadSigningKey(), (id) =>
+    (id === folder.runId ? folder : folder.runBeside(id)).file("payloads"),
+  );
 }

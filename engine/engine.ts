@@ -1,8 +1,7 @@
 import { digest } from "../protocol/digest.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
-import type { Notify } from "../protocol/notices.js";
 import type { Fleet } from "../protocol/runs/run.js";
-import { ensureServer } from "./embedded/server.js";
+import { ensureServer, type ServerHooks } from "./embedded/server.js";
 import { probe } from "./ports.js";
 import type { EngineSettings } from "./settings.js";
 import { loadSigningKey } from "./signing-key.js";
@@ -13,9 +12,9 @@ export async function fleetOf({ address, task_queue: queue }: EngineSettings): P
 }
 
 /** The address of a Temporal server that is up: the configured cluster, or else the embedded one, started if need be. */
-export async function ensureEngine(settings: EngineSettings, notify: Notify): Promise<string> {
+export async function ensureEngine(settings: EngineSettings, hooks: ServerHooks): Promise<string> {
   const { address } = settings;
-  if (address === null) return (await ensureServer(settings, notify)).address;
+  if (address === null) return (await ensureServer(settings, hooks)).address;
   await probe(address).catch((error: unknown) => {
     throw new UsageError(
       `Cannot reach Temporal at ${address} (${messageOf(error)}). Start it, or use the embedded engine by removing ` +

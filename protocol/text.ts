@@ -1,3 +1,5 @@
+import type { Json } from "./json.js";
+
 /** `text` on one line of at most `width` characters. */
 export function headline(text: string, width: number): string {
   const line = text
@@ -47,4 +49,12 @@ export function someOf(names: readonly string[], shown = 3): string {
   const more = names.length - shown;
   const listed = names.slice(0, shown).map((name) => headline(name, 200));
   return listed.join(", ") + (more > 0 ? ` and ${formatCount(more)} more` : "");
+}
+
+const SHORT_JSON_CHARS = 4000;
+
+/** The value itself if it is small, and otherwise the start of its text. */
+export function shortJson(value: Json): Json {
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  return text.length > SHORT_JSON_CHARS ? excerpt(text, SHORT_JSON_CHARS) : value;
 }

@@ -1,14 +1,12 @@
 // Compiles the package into dist/, with the workflow bundle, so that no run has to bundle at start-up.
 import { execFileSync } from "node:child_process";
 import { hash } from "node:crypto";
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
-import { buildSync } from "esbuild";
-import { packEntries } from "./pack/entries.js";
-import { packWorker } from "./pack/worker.js";
+import { build, buildSync } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -39,29 +37,53 @@ function writeInterpreterAssets() {
   writeFileSync(join(dist, "workflows", "script", "assets.js"), lines.join(""));
 }
 
-/** Each look at a global of the sandbox is a call out of JavaScript, so those that never change are read once. */
-const FIXED_GLOBALS =
-  "Array, Boolean, DataView, Error, Infinity, JSON, Map, Math, Number, Object, Promise, Set, String, Symbol, Uint8Array, globalThis, undefined";
+/** Temporal's SDK and these others find files beside their own, or are large and seldom needed. */
+const UNBUNDLED = [
+  "@temporalio/*",
+  "@modelcontextprotocol/*",
+  "@agentclientprotocol/*",
+  "@earendil-works/pi-tui",
+  "@pydantic/genai-prices",
+  "open",
+  "sucrase",
+];
+
+/** Replaces each process's entry point with a few chunks, which load in half the time of the modules in them. */
+async function bundleEntryPoints() {
+  const { outputFiles } = await build({
+    entryPoints: ["cli/main.js", "host/main.js", "worker/main.js"].map((entry) => join(dist, entry)),
+    outdir: dist,
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    platform: "node",
+    format: "esm",
+    external: UNBUNDLED,
+    banner: {
+      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+    },
+    allowOverwrite: true,
+    write: false,
+    logLevel: "error",
+  });
+  mkdirSync(join(dist, "chunks"));
+  for (const { path, contents } of outputFiles) writeFileSync(path, contents);
+  return outputFiles.map((file) => file.hash);
+}
 
 async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: join(dist, "workflows", "index.js"),
     logger: new DefaultLogger("WARN"),
+    // The SDK insists on an inline source map, and a full one costs each worker tens of megabytes.
+    webpackConfigHook: (config) => ({ ...config, devtool: "inline-nosources-cheap-source-map" }),
   });
-  // The SDK insists on an inline source map, and the real one costs each worker tens of megabytes.
-  const emptyMap = JSON.stringify({ version: 3, file: "workflows.js", sources: [], names: [], mappings: "" });
-  const withoutMap = code.slice(0, code.lastIndexOf("//# sourceMappingURL="));
-  const path = join(dist, "worker", "workflows.bundle.js");
-  writeFileSync(`${path}.id`, hash("sha256", withoutMap).slice(0, 16));
-  writeFileSync(
-    path,
-    `${withoutMap.replace("\n", `\n{ const { ${FIXED_GLOBALS} } = this;\n`)} }\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(emptyMap).toString("base64")}`,
-  );
+  writeFileSync(join(dist, "workflows.bundle.js"), code);
+  return code;
 }
 
 rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
-await packWorker(dist);
-await packEntries(dist);
-await bundleWorkflows();
+const outputs = await Promise.all([bundleEntryPoints(), bundleWorkflows()]);
+writeFileSync(join(dist, "build-id"), hash("sha256", outputs.join()).slice(0, 16));

@@ -20,7 +20,7 @@ for (const folder of process.argv.slice(2)) install(folder);
 const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMap((folder) =>
   readdirSync(folder, { recursive: true }).map((name) => join(folder, name)),
 );
-const builtAt = changedAt(join("dist", "worker", "workflows.bundle.js"));
+const builtAt = changedAt(join("dist", "build-id"));
 if (
   [...sources, INSTALLED, ...readdirSync("scripts", { recursive: true }).map((name) => join("scripts", name))].some(
     (path) => changedAt(path) > builtAt,

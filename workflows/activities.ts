@@ -1,17 +1,26 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from "@temporalio/workflow";
-import { HEARTBEAT_TIMEOUT_MS, type LocalActivities, type TaskActivities } from "../protocol/runs/activities.js";
+import {
+  fromReadable,
+  HEARTBEAT_TIMEOUT_MS,
+  type LocalActivities,
+  type ReadableResult,
+  type TaskActivities,
+} from "../protocol/runs/activities.js";
 import { FORGED, isSigned } from "../protocol/runs/signing.js";
 import type { TaskResult } from "../protocol/work/tasks.js";
 
-/** Attempts are not capped: an outage uses them up, and each one only joins or continues the work. */
+/** Attempts are not capped: an outage would use them up, and each one only continues the same work. */
 const retry = { initialInterval: "100ms", maximumInterval: "5s" } as const;
+
+/** For an activity that may run for days, and is retried as soon as its heartbeats stop. */
+export const LONG_ACTIVITY = { startToCloseTimeout: "365d", heartbeatTimeout: HEARTBEAT_TIMEOUT_MS, retry } as const;
 
 const unchecked = proxyLocalActivities<Record<string, (...args: unknown[]) => Promise<unknown>>>({
   startToCloseTimeout: "10m",
   retry,
 });
 
-/** On replay their results come from the history, to which another client's worker can have added. */
+/** The local activities. On replay their results come from the history, which a stranger's worker may have added to. */
 export const local = new Proxy({} as LocalActivities, {
   get:
     (_target, name: string) =>
@@ -22,18 +31,12 @@ export const local = new Proxy({} as LocalActivities, {
     },
 });
 
-/** Runs a task's activity until one of our own workers has answered. Temporal's web UI shows `summary` for it. */
-export async function perform(
-  summary: string,
-  call: (activities: TaskActivities) => Promise<TaskResult>,
+/** Runs a task's activity, again if its result is not signed with our key. Temporal's web UI shows `summary` for it. */
+export async function runTaskActivity(
+  options: { summary: string; taskQueue?: string },
+  call: (activities: TaskActivities) => Promise<ReadableResult>,
 ): Promise<TaskResult> {
-  const activities = proxyActivities<TaskActivities>({
-    summary,
-    startToCloseTimeout: "365d",
-    heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
-    cancellationType: ActivityCancellationType.TRY_CANCEL,
-    retry,
-  });
-  const result = await call(activities);
-  return isSigned(result) ? result : perform(summary, call);
+  const cancellationType = ActivityCancellationType.TRY_CANCEL;
+  const result = await call(proxyActivities<TaskActivities>({ ...LONG_ACTIVITY, ...options, cancellationType }));
+  return isSigned(result) ? fromReadable(result) : runTaskActivity(options, call);
 }

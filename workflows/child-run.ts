@@ -1,17 +1,18 @@
 import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
-import { startChild, workflowInfo } from "@temporalio/workflow";
-import { RUN_WORKFLOW, type RunInput, startOptions } from "../protocol/runs/activities.js";
+import { startChild } from "@temporalio/workflow";
+import { startOptions } from "../protocol/runs/executions.js";
 import type { RunCall } from "../protocol/work/calls.js";
+import { local } from "./activities.js";
+import { isSearchable } from "./search-attributes.js";
 
-/** Starts a run's execution on the run's own queue, where the run's own worker takes it up. It outlives this execution. */
-export async function startChildRun({ runId, revision }: RunCall, historyLimit: number): Promise<void> {
-  const { taskQueue, memo } = workflowInfo();
+/** Starts a session's run on a task queue of its own, which the run's worker then polls. The run outlives this execution. */
+export async function startChildRun({ runId }: RunCall): Promise<void> {
+  const plan = await local.planChildRun(runId);
+  if (!plan) return;
   try {
-    await startChild(RUN_WORKFLOW, {
-      taskQueue: taskQueue.replace(/[^/]*$/, runId),
-      args: [{ historyLimit } satisfies RunInput],
-      ...startOptions(runId, "A workflow of the main agent"),
-      memo: { ...memo, revision },
+    await startChild(plan.workflow, {
+      ...startOptions(plan, isSearchable()),
+      taskQueue: `stepflow/${runId}`,
       parentClosePolicy: "ABANDON",
       cancellationType: "ABANDON",
     });

@@ -6,15 +6,15 @@ import { formatDuration, plural } from "../protocol/text.js";
 import { completedWith, failedWith, type Outcome, type QuestionCall } from "../protocol/work/calls.js";
 import type { Task } from "../protocol/work/tasks.js";
 import { local } from "./activities.js";
-import { isHistoryFull } from "./execution.js";
+import type { Execution } from "./execution.js";
 import type { Recorder } from "./recorder.js";
 import { type LiveCall, ScriptRunner } from "./script/runner.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
-/** A workflow that computes for seconds on end is taken to be stuck, so a long journal is fed in pieces. */
-const DELIVERIES_PER_ACTIVATION = 500;
+/** Temporal's SDK interrupts an activation after 5 s, so long lists of results or calls are worked through in batches. */
+const STEPS_PER_ACTIVATION = 250;
 
-/** Gives each call that the journal cannot answer to whatever carries it out, and hands the results to the script. */
+/** Gives each call that the journal cannot answer to the supervisor, a timer or a local activity, and gives the script the results. */
 export class ScriptDriver {
   private readonly opened: OpenedRun;
   private readonly supervisor: Supervisor;
@@ -35,19 +35,22 @@ export class ScriptDriver {
   }
 
   /** Gives no ending if the history is full, and another execution should take over. */
-  async drive(historyLimit: number): Promise<Ending | undefined> {
+  async drive(execution: Execution): Promise<Ending | undefined> {
     const { runner } = this;
-    const isFull = (): boolean => isHistoryFull(historyLimit, this.finished > 0);
+    const isFull = (): boolean => execution.isHistoryFull(this.finished > 0);
     await runner.start();
     for (let streak = 1; !runner.isDone; streak++) {
       if (runner.deliverNext()) {
-        if (streak % DELIVERIES_PER_ACTIVATION === 0) await local.endActivation();
+        if (streak % STEPS_PER_ACTIVATION === 0) await local.endActivation();
         continue;
       }
       if (this.abortedBy) throw this.abortedBy.error;
       if (this.halt || isFull()) return this.halt;
       // Calls start only now, so a script that fails in the turn that made a call pays nothing for it.
-      for (const call of runner.takeLiveCalls()) this.start(call);
+      for (const call of runner.takeLiveCalls()) {
+        this.start(call);
+        if (++streak % STEPS_PER_ACTIVATION === 0) await local.endActivation();
+      }
       if (this.unfinished === 0) this.fireRehearsedTimer();
       await condition(() => runner.hasResults || this.abortedBy !== undefined || this.halt !== undefined || isFull());
       streak = 0;
@@ -116,7 +119,7 @@ export class ScriptDriver {
       );
   }
 
-  /** A rehearsal does not wait. Its timers fire, the shortest first, whenever nothing else is left to happen. */
+  /** A rehearsal does not wait. Its timers fire, the shortest first, whenever no task is running. */
   private fireRehearsedTimer(): void {
     const timer = this.rehearsedTimers.sort((a, b) => b.ms - a.ms).pop();
     if (timer) this.arrive(timer.id, completedWith(null));

@@ -1,2 +1,6 @@
+export { dispatch } from "./dispatch.js";
 export { run } from "./run.js";
 export { session } from "./session.js";
+
+// The SDK takes a stack trace for every promise. None would show the script, which runs in its own interpreter.
+Error.stackTraceLimit = 0;

@@ -1,6 +1,8 @@
 import { defineQuery, setCurrentDetails, setHandler, workflowInfo } from "@temporalio/workflow";
-import { type OpenedRun, STATUS_QUERY } from "../protocol/runs/activities.js";
+import type { OpenedRun } from "../protocol/runs/activities.js";
+import type { InboxItem } from "../protocol/runs/control.js";
 import type { RunEvent } from "../protocol/runs/events.js";
+import { STATUS_QUERY } from "../protocol/runs/executions.js";
 import { NO_PHASE, phasesOf } from "../protocol/runs/phases.js";
 import { RunProgress } from "../protocol/runs/progress.js";
 import { buildReport } from "../protocol/runs/report.js";
@@ -8,10 +10,28 @@ import type { RunReport } from "../protocol/runs/run.js";
 import type { RunStatus } from "../protocol/runs/status.js";
 import { asMarkdownText, headline, plural } from "../protocol/text.js";
 import { formatUsage, sumUsage } from "../protocol/work/usage.js";
+import { publishStatus } from "./search-attributes.js";
 
 const MAX_PHASES = 50;
-/** Adding up takes longer with every task, so a run with more than this does it once a second, or for a person. */
+const MAX_LISTED_TASKS = 20;
+/** Adding up takes longer with every task, so a run with more than this does it once a second, and when the inbox changes. */
 const FEW_TASKS = 200;
+
+function inline(text: string, width: number): string {
+  return asMarkdownText(headline(text, width));
+}
+
+function inboxRow({ id, kind, text, choices }: InboxItem): string {
+  const commands =
+    kind === "question" ? `\`stepflow answer ${id} <text>\`` : `\`stepflow approve ${id}\` or \`stepflow deny ${id}\``;
+  return `- ${inline(choices ? `${text} (${choices.join(" / ")})` : text, 300)}: ${commands}`;
+}
+
+function section(title: string, rows: string[]): string[] {
+  const more = rows.length - MAX_LISTED_TASKS;
+  const shown = [...rows.slice(0, MAX_LISTED_TASKS), ...(more > 0 ? [`- and ${more} more`] : [])];
+  return rows.length === 0 ? [] : ["", `**${title}**`, "", ...shown];
+}
 
 /** How a run stands, for Temporal's web UI and the `status` query. It adds up the events that go into the records. */
 export class Overview {
@@ -19,6 +39,7 @@ export class Overview {
   private readonly progress = new RunProgress();
   private readonly inherited: Set<string>;
   private addedUpAt = 0;
+  private shownWaiting: number | undefined;
 
   constructor(opened: OpenedRun) {
     this.opened = opened;
@@ -38,13 +59,16 @@ export class Overview {
       // A channel that is still open announces its ended steps again.
       if (event.type !== "task.submitted" || !this.inherited.has(event.task)) this.progress.apply(event);
     }
-    const isDue = Date.now() - this.addedUpAt >= 1000 || events.some(({ type }) => type === "inbox");
+    const waiting = this.progress.inbox.size;
+    const isDue = Date.now() - this.addedUpAt >= 1000 || waiting !== this.shownWaiting;
+    if (waiting !== this.shownWaiting) publishStatus(waiting > 0 ? "waiting" : null);
+    this.shownWaiting = waiting;
     if (!isDue && this.progress.tasks.size > FEW_TASKS) return;
     this.addedUpAt = Date.now();
     setCurrentDetails(this.details());
   }
 
-  report(status: RunStatus): RunReport {
+  private report(status: RunStatus): RunReport {
     const { script, rehearsal } = this.opened;
     return buildReport({ runId: workflowInfo().workflowId, name: script.name, rehearsal }, this.progress, status);
   }
@@ -53,16 +77,22 @@ export class Overview {
     const { progress, opened } = this;
     const phases = phasesOf(progress, opened.script.meta.phases);
     const rows = phases.slice(-MAX_PHASES).map(({ title, tasks, ended, failed, usage }) => {
-      const name = asMarkdownText(headline(title ?? NO_PHASE, 60));
+      const name = inline(title ?? NO_PHASE, 60);
       const counts = `${ended} of ${tasks.length} ended${failed > 0 ? `, ${failed} failed` : ""}`;
       return `- **${name}**: ${tasks.length > 0 ? `${counts}. ${formatUsage(usage)}.` : "no task yet."}`;
     });
     const ended = phases.reduce((sum, phase) => sum + phase.ended, 0);
-    const waiting = progress.inbox.size > 0 ? ` ${progress.inbox.size} waiting for you: \`stepflow inbox\`.` : "";
+    const working = [...progress.tasks.values()].filter(({ state }) => state === "working");
+    const phase = [...progress.phases].findLast((title) => title !== null);
+    const total = formatUsage(sumUsage(progress.spending.values()));
     return [
-      `**${ended} of ${plural(progress.tasks.size, "task")} ended.** ${formatUsage(sumUsage(progress.spending.values()))}.${waiting}`,
-      "",
-      ...rows,
+      `${phase ? `**Phase: ${inline(phase, 60)}.** ` : ""}**${ended} of ${plural(progress.tasks.size, "task")} ended.** ${total}.`,
+      ...section("Waiting for you", [...progress.inbox.values()].map(inboxRow)),
+      ...section(
+        "Working",
+        working.map(({ kind, role = kind, label }) => `- ${inline(`${role}: ${label}`, 100)}`),
+      ),
+      ...(rows.length > 0 ? ["", "**Phases**", "", ...rows] : []),
     ].join("\n");
   }
 }

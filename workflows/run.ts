@@ -1,27 +1,33 @@
-import { ApplicationFailure } from "@temporalio/workflow";
-import type { RunInput } from "../protocol/runs/activities.js";
-import type { RunReport } from "../protocol/runs/run.js";
-import { headline } from "../protocol/text.js";
+import { ApplicationFailure, CancellationScope, CancelledFailure } from "@temporalio/workflow";
+import type { ClosingReport } from "../protocol/runs/activities.js";
+import type { RunInput } from "../protocol/runs/executions.js";
+import { formatUsage } from "../protocol/work/usage.js";
 import { local } from "./activities.js";
 import { ScriptDriver } from "./driver.js";
-import { execute, refuseForged } from "./execution.js";
+import { Execution } from "./execution.js";
 import { Overview } from "./overview.js";
 import { Recorder } from "./recorder.js";
 
-type Totals = Pick<RunReport, "agents" | "usage" | "phases"> & { status: string };
+type RunResult = Omit<ClosingReport, "causes"> & { cost: string };
 
-/** Runs a script from its top. Its result is for Temporal's web UI: the run's own is in its records. */
-export async function run(input: RunInput): Promise<Totals> {
-  refuseForged(input);
+/** Only a completed run completes its execution, so that the web UI shows no other as a success. */
+function resultOf({ status, value, causes, ...totals }: ClosingReport): RunResult {
+  const result = { status, value, cost: formatUsage(totals.usage), ...totals };
+  if (status === "completed") return result;
+  if (status === "stopped" && CancellationScope.current().consideredCancelled) throw new CancelledFailure("Stopped");
+  const message = [`The run ${status === "partial" ? "is partial" : status}.`, ...causes].join("\n");
+  const failure = ApplicationFailure.nonRetryable(message, status === "partial" ? "RunPartial" : "RunFailed", result);
+  throw Object.assign(failure, { stack: "" });
+}
+
+/** The workflow of a run. It runs the script from its top. Its result is for the web UI: the full one is in the records. */
+export async function run(input: RunInput): Promise<RunResult | undefined> {
+  const execution = new Execution(input);
   const opened = await local.openRun();
   const overview = new Overview(opened);
   const recorder = new Recorder(opened.pass, (events) => overview.take(events));
-  const { status, ending } = await execute({ ...opened, ...input }, recorder, (supervisor) =>
-    new ScriptDriver(opened, supervisor, recorder).drive(input.historyLimit),
+  const report = await execution.run(opened, recorder, (supervisor) =>
+    new ScriptDriver(opened, supervisor, recorder).drive(execution),
   );
-  const { agents, usage, phases } = overview.report("running");
-  const totals = { status, agents, usage, phases };
-  if (status !== "failed") return totals;
-  const cause = ending?.kind === "failed" ? headline(ending.error, 1000) : "No agent succeeded.";
-  throw Object.assign(ApplicationFailure.nonRetryable(cause, "RunFailed", totals), { stack: "" });
+  return report && resultOf(report);
 }

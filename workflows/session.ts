@@ -1,25 +1,25 @@
 import { condition, defineSignal, setHandler } from "@temporalio/workflow";
-import { REST_SIGNAL, type RunInput } from "../protocol/runs/activities.js";
+import { NO_VIEWER_SIGNAL, type RunInput } from "../protocol/runs/executions.js";
 import type { Ending } from "../protocol/runs/run.js";
 import { isSigned } from "../protocol/runs/signing.js";
 import { MAIN } from "../protocol/sessions/channels.js";
 import { isIdle, nextActivation } from "../protocol/sessions/state.js";
 import { local } from "./activities.js";
-import { execute, isHistoryFull, refuseForged } from "./execution.js";
+import { Execution } from "./execution.js";
 import { Recorder } from "./recorder.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
 /** Gives the main agent each message and each batch of notifications, one activation at a time. */
-async function converse(supervisor: Supervisor, historyLimit: number): Promise<Ending | "idle" | undefined> {
+async function runConversation(supervisor: Supervisor, execution: Execution): Promise<Ending | "idle" | undefined> {
   const { delegations, agents } = supervisor;
   const { state } = delegations;
-  let isUnattended = false;
-  setHandler(defineSignal<[boolean]>(REST_SIGNAL), (given) => {
-    isUnattended = isSigned(given) && isIdle(state);
+  let mayLeave = false;
+  setHandler(defineSignal<[boolean]>(NO_VIEWER_SIGNAL), (given) => {
+    mayLeave = isSigned(given) && isIdle(state);
   });
-  // Work that is being stopped may be all that stands between a spent budget and the next message's own.
+  // A spent budget does not pause the session while work is being stopped: the next message brings a budget of its own.
   const isHalted = (): boolean => supervisor.halt !== undefined && Object.keys(state.stopping).length === 0;
-  const isOver = (): boolean => isHalted() || isHistoryFull(historyLimit, delegations.finished > 0);
+  const isOver = (): boolean => isHalted() || execution.isHistoryFull(delegations.finished > 0);
   for (;;) {
     const due = nextActivation(state);
     if (due !== undefined)
@@ -33,22 +33,20 @@ async function converse(supervisor: Supervisor, historyLimit: number): Promise<E
     }
     delegations.reconcile();
     if (isOver()) return isHalted() ? supervisor.halt : undefined;
-    await condition(
-      () => isOver() || isUnattended || nextActivation(state) !== undefined || state.turn?.budget !== budget,
-    );
-    if (isUnattended && isIdle(state)) return "idle";
-    isUnattended = false;
+    await condition(() => isOver() || mayLeave || nextActivation(state) !== undefined || state.turn?.budget !== budget);
+    if (mayLeave && isIdle(state)) return "idle";
+    mayLeave = false;
   }
 }
 
 /** A conversation with the main agent. It completes when it has nothing to do, and starts again with the next message. */
 export async function session(input: RunInput): Promise<string> {
-  refuseForged(input);
+  const execution = new Execution(input);
   const opened = await local.openSession();
   // The limit on jobs is for scripts. A server that the main agent has started must not hold up its next command.
   const limits = { ...opened.limits, maxJobs: Infinity };
-  const { status } = await execute({ ...opened, ...input, limits }, new Recorder(opened.pass), (supervisor) =>
-    converse(supervisor, input.historyLimit),
+  const report = await execution.run({ ...opened, limits }, new Recorder(opened.pass), (supervisor) =>
+    runConversation(supervisor, execution),
   );
-  return status;
+  return report?.status ?? "idle";
 }

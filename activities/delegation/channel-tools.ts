@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { sendToWorking } from "../../project/control/message.js";
+import { sendToWorking } from "../../control/message.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { type Channel, hasSubagents, type Step, unfinishedTasks } from "../../protocol/sessions/channels.js";
 import { defang } from "../../protocol/sessions/markup.js";

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Follower } from "../../project/control/follow.js";
+import { Follower } from "../../control/follow.js";
+import { shouldBeRunning } from "../../control/revise.js";
+import { claimRun, startWorker } from "../../control/worker.js";
 import { readReport } from "../../project/records/report.js";
 import { valueText } from "../../project/records/report-text.js";
 import { RecordsGoneError } from "../../project/system/folders.js";
@@ -13,7 +15,7 @@ import { Suspension } from "../tasks/task-control.js";
 
 const POLL_MS = 100;
 
-/** Puts what the run has spent so far on the session's account, and gives the run's report. */
+/** Adds what the run has spent so far to the session's cost, and gives the run's report. */
 export async function settleRun({ run, transcript }: TaskContext, call: RunCall): Promise<RunReport> {
   const report = readReport(run.folder.runBeside(call.runId));
   const counted = sumUsage([call.spentBefore, usageOf(transcript.entries)]);
@@ -35,10 +37,12 @@ function conclude(report: RunReport): Conclusion {
     : { kind: "failed", cause: "error", error: `The run failed, with ${causes}`, json };
 }
 
-/** Sees a run to its end through its records, and keeps its worker alive as a viewer would. */
+/** Starts the run's worker with the session's environment, and follows the run's records to its end. */
 async function followToEnd(context: TaskContext<RunCall>): Promise<Conclusion> {
   const { run, task, control } = context;
   const folder = run.folder.runBeside(task.call.runId);
+  if (folder.exists() && shouldBeRunning(folder)) await startWorker(folder);
+  claimRun(folder);
   // A person may begin another pass meanwhile.
   for (;;) {
     const follower = new Follower(folder, Date.now());

@@ -4,7 +4,7 @@ import {
   scriptReference,
   workflowDescription,
   workflowParameters,
-} from "../../project/control/workflow-call.js";
+} from "../../control/workflow-call.js";
 import { readProgress, readReport } from "../../project/records/report.js";
 import { reportText } from "../../project/records/report-text.js";
 import type { RunFolder } from "../../project/records/run-folder.js";

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { JOB_VARIABLE, type JobFolder, type JobState, killJobs, msSince } from "../../project/jobs.js";
 import { PRIVATE_FILE, writeDurably } from "../../project/system/files.js";
 import { identify, releaseAfter } from "../../project/system/processes.js";
+import { systemCodeOf } from "../../protocol/errors.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import type { TaskControl } from "../tasks/task-control.js";
 
@@ -13,8 +14,8 @@ const POLL_MS = 200;
 /**
  * Waits for a go-ahead, which comes only once the launch is on record, so no crash can launch a command twice. The
  * command is read from a file because an argument's length is limited. The exit code waits out a full disk, and its file
- * is opened first, so that it arrives even if the project is renamed. In a fleet, it also shows other hosts that it
- * lives, and looks for their order to kill it.
+ * is opened first, so that it arrives even if the project is renamed. In a fleet, it also shows other machines that it
+ * lives, and ends itself when one of them writes killed.json.
  */
 const WRAPPER = `
 read -r || { rm -f "$${JOB_VARIABLE}/launch.json"; exit; }
@@ -32,7 +33,7 @@ export interface Command {
   cwd: string;
   env: NodeJS.ProcessEnv;
   timeoutMs?: number;
-  /** Processes on other hosts may follow it. */
+  /** Processes on other machines may follow it. */
   isShared: boolean;
 }
 
@@ -50,16 +51,32 @@ export function commandEnvironment(
   return { env: { ...Object.fromEntries(inherited), ...extra }, isShared: fleet !== undefined };
 }
 
+const LAUNCH_ADVICE: Record<string, string> = {
+  E2BIG: "Its environment is too large for the system. Write long values to a file, and pass the file's path.",
+  ENOENT: "bash is not on its PATH, or its cwd is gone.",
+};
+
+async function spawnWrapper(job: JobFolder, { cwd, env, isShared }: Omit<Command, "command">): Promise<ChildProcess> {
+  try {
+    const child = spawn("bash", ["-c", WRAPPER, "bash", isShared ? "shared" : ""], {
+      cwd,
+      env: { ...env, [JOB_VARIABLE]: job.path },
+      detached: true,
+      stdio: ["pipe", "ignore", "ignore"],
+    });
+    await once(child, "spawn");
+    return child;
+  } catch (error) {
+    const code = systemCodeOf(error) ?? "";
+    if (code in LAUNCH_ADVICE) throw new Error(`The command cannot be launched (${code}). ${LAUNCH_ADVICE[code]}`);
+    throw error;
+  }
+}
+
 async function launch(job: JobFolder, { command, cwd, env, isShared }: Command): Promise<ChildProcess> {
   await writeDurably(job.commandPath, command);
   for (const path of [job.outputPath, job.exitPath]) appendFileSync(path, "", { mode: PRIVATE_FILE });
-  const child = spawn("bash", ["-c", WRAPPER, "bash", isShared ? "shared" : ""], {
-    cwd,
-    env: { ...env, [JOB_VARIABLE]: job.path },
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
-  await once(child, "spawn");
+  const child = await spawnWrapper(job, { cwd, env, isShared });
   const identity = identify(child.pid ?? 0) ?? { pid: child.pid ?? 0, started: "" };
   await releaseAfter(child, async () => job.remember(await job.recordLaunch(identity)));
   return child;

@@ -1,7 +1,7 @@
 // The two moments at which a run's results are compared with the files: when a worker takes it up, and at its end.
 import { join } from "node:path";
+import { restartScript } from "../../control/revise.js";
 import { carryOut, planChanges } from "../../project/changes/reapply.js";
-import { restartScript } from "../../project/control/revise.js";
 import { changesBy } from "../../project/records/changes.js";
 import { notePlace, relocator } from "../../project/records/places.js";
 import type { RunFolder } from "../../project/records/run-folder.js";

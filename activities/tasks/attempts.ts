@@ -1,22 +1,30 @@
-import { Context } from "@temporalio/activity";
 import { DeletionDetector } from "../../project/records/deletion-detector.js";
 import type { Lock } from "../../project/system/lock.js";
-import type { Allowance, TaskResult, TaskTimings } from "../../protocol/work/tasks.js";
+import type { Allowance, TaskHeartbeat, TaskResult, Wait } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
 import { AwakeClock } from "./awake-clock.js";
 import { Suspension, type TaskControl } from "./task-control.js";
 
-const HEARTBEAT_EVERY_MS = 500;
+const HEARTBEAT_EVERY_MS = 1000;
+
+/** One attempt of a Temporal activity. It is the activity's `Context`, or in a fleet, a stand-in that the member relays. */
+export interface Attempt {
+  heartbeat(details: TaskHeartbeat): void;
+  /** Rejects when the attempt is cancelled or has timed out. */
+  readonly cancelled: Promise<never>;
+}
 
 type Start = (control: TaskControl) => Promise<TaskResult>;
 
-class Work implements TaskControl {
+/** A task that this process is working on. */
+class RunningTask implements TaskControl {
   readonly result: Promise<TaskResult>;
-  readonly startedAt: number;
-  /** The attempts that wait for it. */
+  /** The attempts that wait for its result. */
   readonly waiters = new Set<object>();
   allowance: Allowance = {};
-  movedAt: number;
+  describe: TaskControl["describe"];
+  private readonly startedAt: number;
+  private progressAt: number;
   private readonly controller = new AbortController();
   private readonly clock: AwakeClock;
   private readonly records: DeletionDetector;
@@ -25,7 +33,7 @@ class Work implements TaskControl {
     this.records = records;
     this.clock = clock;
     this.startedAt = clock.now();
-    this.movedAt = this.startedAt;
+    this.progressAt = this.startedAt;
     this.result = Promise.resolve(this).then(start);
   }
 
@@ -33,8 +41,16 @@ class Work implements TaskControl {
     return this.controller.signal;
   }
 
+  get workedMs(): number {
+    return this.clock.now() - this.startedAt;
+  }
+
+  get silentMs(): number {
+    return Math.round(this.clock.now() - this.progressAt);
+  }
+
   progress(): void {
-    this.movedAt = this.clock.now();
+    this.progressAt = this.clock.now();
   }
 
   checkpoint(): void {
@@ -42,103 +58,91 @@ class Work implements TaskControl {
     this.signal.throwIfAborted();
   }
 
+  suspend(wait: Wait): void {
+    this.controller.abort(new Suspension(wait));
+  }
+
   async interrupt(): Promise<void> {
-    this.controller.abort(new Suspension({ reason: "handover" }));
+    this.suspend({ reason: "handover" });
     await this.result.catch(() => undefined);
   }
 }
 
 /**
- * Keeps each task's work apart from Temporal's attempts at it. An attempt can end while its work lives: it times out
- * during an outage, or its execution hands over to another. The next attempt joins the same work, so no model call is
- * lost or made twice. Work that nothing waits for, or whose records are gone, stops at its next step.
+ * Keeps each task's work apart from Temporal's attempts at it. An attempt can end while the work goes on: it times out
+ * during an outage, or its execution continues as new. The next attempt joins the same work, so no model call is lost or
+ * made twice. Work that no attempt waits for, or whose records are gone, stops at its next step.
  */
 export class Attempts {
   private readonly clock = new AwakeClock();
-  private readonly running = new Map<string, Work>();
-  /** How long each suspended task has worked before. */
-  private readonly worked = new Map<string, number>();
+  private readonly running = new Map<string, RunningTask>();
   private readonly lockOf: ((task: string) => Lock) | undefined;
   private readonly records: DeletionDetector;
   private isClosed = false;
 
-  /** `lockOf` is for tasks that other processes may have in hand. */
+  /** `lockOf` is for a fleet, where another process may be working on the same task. */
   constructor(records: DeletionDetector, lockOf?: (task: string) => Lock) {
     this.records = records;
     this.lockOf = lockOf;
   }
 
-  /** Heartbeats until the task's work is done or suspended, starting it if need be. */
-  async join(task: string, start: Start, allowance: Allowance = {}): Promise<TaskResult> {
-    // The packed SDK has the context only until the first wait.
-    const context = Context.current();
-    const work = this.running.get(task) ?? this.begin(task, start, "wait");
-    work.allowance = allowance;
-    work.waiters.add(context);
-    const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_EVERY_MS);
+  /** Sends heartbeats until the task is done or suspended, and starts it if it is not running. */
+  async join(task: string, attempt: Attempt, start: Start, allowance: Allowance = {}): Promise<TaskResult> {
+    const running = this.running.get(task) ?? this.begin(task, start, "wait");
+    running.allowance = allowance;
+    running.waiters.add(attempt);
+    const beat = (): void => attempt.heartbeat({ task, ...running.describe?.(), silentMs: running.silentMs });
+    const heartbeats = setInterval(beat, HEARTBEAT_EVERY_MS);
     try {
-      return await Promise.race([work.result, context.cancelled]);
+      return await Promise.race([running.result, attempt.cancelled]);
     } finally {
       clearInterval(heartbeats);
-      work.waiters.delete(context);
+      running.waiters.delete(attempt);
     }
   }
 
-  /** Interrupts the task's work, and does this in its place. */
+  /** Interrupts the task, and runs `start` in its place. */
   async replace(task: string, start: Start): Promise<TaskResult> {
     while (this.running.has(task)) await this.running.get(task)?.interrupt();
-    const work = this.begin(task, start, "evict");
-    work.waiters.add(this);
-    return work.result;
+    const running = this.begin(task, start, "evict");
+    running.waiters.add(this);
+    return running.result;
   }
 
-  timings(): Record<string, TaskTimings> {
-    const now = this.clock.now();
-    const timings = new Map([...this.worked].map(([task, workedMs]) => [task, { silentMs: 0, workedMs }]));
-    for (const [task, { movedAt, startedAt }] of this.running) {
-      timings.set(task, { silentMs: now - movedAt, workedMs: (this.worked.get(task) ?? 0) + now - startedAt });
-    }
-    return Object.fromEntries(timings);
-  }
-
-  /** The attempts so far are of an execution that has closed. */
-  letGo(): void {
+  /** Forgets the attempts so far, which belong to an execution that has closed. */
+  detachAll(): void {
     for (const { waiters } of this.running.values()) waiters.clear();
   }
 
-  /** Takes no more work. Resolves once the work in hand has reached its next step, or at once has been interrupted. */
+  /** Takes no more tasks. Resolves once the running ones have reached their next step, or have been interrupted. */
   async close(how: "drain" | "interrupt"): Promise<void> {
     this.isClosed = true;
-    this.letGo();
+    this.detachAll();
     await Promise.allSettled(
-      [...this.running.values()].map((work) => (how === "drain" ? work.result : work.interrupt())),
+      [...this.running.values()].map((running) => (how === "drain" ? running.result : running.interrupt())),
     );
   }
 
-  /** `toward` is what is done about another process that has the task in hand. */
-  private begin(task: string, start: Start, toward: "wait" | "evict"): Work {
+  /** `ifHeld` says what to do about another process that is working on the task. */
+  private begin(task: string, start: Start, ifHeld: "wait" | "evict"): RunningTask {
     if (this.isClosed || this.records.isGone()) throw new Error("The run takes no more work.");
     const lock = this.lockOf?.(task);
-    const work: Work = new Work(this.clock, this.records, async (control) => {
+    const running: RunningTask = new RunningTask(this.clock, this.records, async (control) => {
       const whileHeld = (): void => {
         control.progress();
         control.checkpoint();
-        if (toward === "evict") lock?.evict();
+        if (ifHeld === "evict") lock?.evict();
       };
-      let result: TaskResult | undefined;
       try {
-        result = await (lock
-          ? lock.hold(() => start(control), { whileHeld, onEvicted: () => void work.interrupt() })
+        return await (lock
+          ? lock.hold(() => start(control), { whileHeld, onEvicted: () => void running.interrupt() })
           : start(control));
-        return result;
       } finally {
         this.running.delete(task);
-        if (result?.kind !== "suspended") this.worked.delete(task);
-        else this.worked.set(task, (this.worked.get(task) ?? 0) + this.clock.now() - work.startedAt);
       }
     });
-    this.running.set(task, work);
-    return work;
+    this.running.set(task, running);
+    return running;
   }
 }
 

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { Allowance, Wait } from "../../protocol/work/tasks.js";
+import type { Allowance, TaskHeartbeat, Wait } from "../../protocol/work/tasks.js";
 
 /** Thrown by work that cannot go on just now. All that it has done is in its transcript. */
 export class Suspension extends Error {
@@ -12,18 +12,24 @@ export class Suspension extends Error {
   }
 }
 
-/** What ties a task's work to the supervisor. */
+/** How a running task reports its progress, and learns that it must stop. */
 export interface TaskControl {
   /** Aborted, with a {@link Suspension}, when the work must stop at once. */
   readonly signal: AbortSignal;
   readonly allowance: Allowance;
-  /** The task moves, or waits for something that is no stall. */
+  /** How long the task has worked since it was last started or continued. Time in which the process was frozen is left out. */
+  readonly workedMs: number;
+  /** Gives the details for the task's heartbeats. */
+  describe?: () => Pick<TaskHeartbeat, "doing" | "tokens">;
+  /** Tells the watchdog that the task is making progress, or is waiting for something that does not count as a stall. */
   progress(): void;
-  /** Marks a place where stopping loses nothing. It suspends the work if nothing waits for it any more. */
+  /** Stops the work at once, by aborting {@link signal}. */
+  suspend(wait: Wait): void;
+  /** Marks a place where stopping loses nothing. It suspends the work if no attempt waits for it any more. */
   checkpoint(): void;
 }
 
-/** Waits for something that is no stall within its time limit. An interruption ends the wait. */
+/** Waits for something that does not count as a stall until `limitMs` has passed. An interruption ends the wait. */
 export async function withoutStalling<T>(control: TaskControl, waiting: Promise<T>, limitMs = Infinity): Promise<T> {
   const until = performance.now() + limitMs;
   const ticks = setInterval(() => performance.now() < until && control.progress(), 1000);

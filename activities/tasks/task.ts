@@ -1,12 +1,13 @@
 import { killJobs } from "../../project/jobs.js";
 import { relocated } from "../../project/records/places.js";
-import { GitError } from "../../project/workspace/git.js";
-import { type Completed, type Failed, failedWith, isFinal, type Outcome } from "../../protocol/work/calls.js";
+import { type Completed, type Failed, isFinal, type Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult } from "../../protocol/work/tasks.js";
 import { usageOf } from "../../protocol/work/transcript.js";
+import { tokensOf } from "../../protocol/work/usage.js";
 import type { RunContext } from "../run-context.js";
 import { recheck } from "../staleness/recheck.js";
 import { basisOf } from "./changes.js";
+import { failUnlessTransient } from "./errors.js";
 import { Suspension, type TaskControl } from "./task-control.js";
 import { Transcript } from "./transcript.js";
 import { finishWorkspace, type Workspace, workspaceOf } from "./workspace.js";
@@ -36,15 +37,16 @@ export async function runTask<C extends Task["call"]>(
   const transcript = new Transcript(run.folder.transcriptPath(given.task.id), given.control);
   const task = { ...given.task, call: relocated(given.task.call, run.relocate) };
   const context = { ...given, task, transcript, workspace: workspaceOf(run, task) };
+  given.control.describe = () => ({ doing: transcript.doing, tokens: tokensOf(usageOf(transcript.entries)) });
   try {
-    const isDoubted = task.unseen !== undefined || task.outdated !== undefined;
-    const verdict = isDoubted && transcript.hasBegun(task.notBefore) ? await recheck(context) : undefined;
+    const needsCheck = task.unseen !== undefined || task.outdated !== undefined;
+    const verdict = needsCheck && transcript.hasBegun(task.notBefore) ? await recheck(context) : undefined;
     if (verdict?.kind === "start over") task.notBefore = pass;
     const { last } = transcript;
     if (last?.kind === "end" && last.followUp === task.followUp?.id) {
       if (last.pass === pass) return last.outcome;
       if (isFinal(last.outcome) && transcript.hasBegun(task.notBefore)) {
-        if (!isDoubted) return last.outcome;
+        if (!needsCheck) return last.outcome;
         const { basis: old } = last.outcome;
         const basis = verdict?.kind === "stays stale" ? old && { ...old, missed: verdict.missed } : basisOf(context);
         return { ...last.outcome, basis, isReused: true };
@@ -55,9 +57,11 @@ export async function runTask<C extends Task["call"]>(
       await finishWorkspace(run, task, context.workspace);
       return result;
     };
-    const conclusion = await finish().catch((error: unknown): Conclusion => {
-      if (error instanceof GitError) return failedWith("invalid", error.message);
-      throw error;
+    const conclusion = await finish().catch(async (error: unknown): Promise<Conclusion> => {
+      given.control.signal.throwIfAborted();
+      const failure = failUnlessTransient(error);
+      await killCommands(run, task.id);
+      return failure;
     });
     const outcome: Outcome = { ...conclusion, usage: usageOf(transcript.entries), basis: basisOf(context) };
     await transcript.add({ kind: "end", pass, outcome, followUp: task.followUp?.id });

@@ -1,5 +1,5 @@
 import { LineWriter } from "../../project/system/json-lines.js";
-import { persist } from "../../project/system/wait.js";
+import { retryForever } from "../../project/system/wait.js";
 import { isDiskFull } from "../../protocol/errors.js";
 import {
   cutCallOf,
@@ -41,7 +41,7 @@ export class Transcript {
 
   /** Resolves once the entry is on disk. An agent's start holds no work, so it is synced with the first reply. */
   async add(entry: TranscriptEntry): Promise<void> {
-    await persist(
+    await retryForever(
       () => this.writer.append([{ ...entry, at: Date.now() }], { canBeLost: entry.kind === "start" }),
       (error) => {
         // The entry may be a reply that was paid for, so a full disk is waited out here.
@@ -99,6 +99,12 @@ export class Transcript {
     return toolCallsOf(reply)
       .map((call, index) => ({ call, position: `${line}-${index}`, isCut: call === cut }))
       .slice(answered);
+  }
+
+  /** What the task is doing just now, in a few words. */
+  get doing(): string {
+    const tool = this.nextToolCall()?.call.name;
+    return tool ? `running ${tool}` : this.last?.kind === "launch" ? "running its command" : "waiting for the model";
   }
 
   nextToolCall(): PendingCall | undefined {

@@ -9,15 +9,20 @@ import {
   statFile,
 } from "../../project/changes/contents.js";
 import { putFile } from "../../project/changes/reapply.js";
-import { isInside } from "../../project/paths.js";
-import { Serial } from "../../project/system/serial.js";
+import { isInside, stepflowHome } from "../../project/paths.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
+import { Lock } from "../../project/system/lock.js";
+import { digest } from "../../protocol/digest.js";
 import type { Effect } from "../../protocol/work/transcript.js";
 import { authorOf, keyOf, keysOf } from "../tasks/changes.js";
 import type { Transcript } from "../tasks/transcript.js";
 import type { ToolContext } from "./tool.js";
 
-/** For the files that no change log covers. */
-const unrecorded = new Serial();
+/** Shared by all of the user's runs on this machine, or by a fleet run's workers. Files share 256 locks between them. */
+function lockOf(folder: RunFolder, real: string): Lock {
+  const name = `edit-${digest(real, 2)}`;
+  return folder.fleet() ? folder.taskLock(name) : new Lock(stepflowHome("locks", name));
+}
 
 /** Whether the file differs from what the agent last read or wrote. One that it has never seen does not. */
 function hasChanged({ conversation, entries, openedAt }: Transcript, path: string, real: string): boolean {
@@ -51,8 +56,13 @@ export async function replaceText(
     if (composed.isKnown) knows = { path: target, fingerprint: fingerprintOfBytes(bytes) };
     return { mode: stats ? modeFrom(stats) : MODES.file, bytes };
   };
-  if (workspace !== undefined && !path.split(sep).includes(".git") && !changes.isExcluded(workspace, path))
-    effect.change = await changes.edit({ workspace, path, by: authorOf(context), step: context.position }, decide);
-  else await unrecorded.run(() => decide().then((content) => putFile(sep, real, content)));
+  await lockOf(run.folder, real).hold(
+    async () => {
+      if (workspace !== undefined && !path.split(sep).includes(".git") && !changes.isExcluded(workspace, path))
+        effect.change = await changes.edit({ workspace, path, by: authorOf(context), step: context.position }, decide);
+      else await putFile(sep, real, await decide());
+    },
+    { whileHeld: () => context.control.checkpoint() },
+  );
   effect.knows = knows;
 }

@@ -7,18 +7,19 @@ import type { JsonFlag } from "./records.js";
 export function status({ json }: JsonFlag): void {
   const current = engineStatus();
   if (json) return printJson(current);
-  const { server, workers } = current;
+  const { server, host, workers } = current;
   print(
     server
       ? `The engine runs at ${server.address} (process ${server.pid}). Web UI: ${server.uiUrl}`
       : "The embedded engine is not running. It starts when a run needs it.",
+    ...(host ? [`The host, which starts the workers, is process ${host.pid}.`] : []),
     ...workers.map(({ runId, pid }) => `Worker of ${runId} (process ${pid})`),
   );
 }
 
 export async function start(flags: JsonFlag): Promise<void> {
   const { cluster } = await prepareEngine(showNotice);
-  if (cluster !== null) say(`Runs use the Temporal cluster at ${cluster}, so nothing was started.`);
+  if (cluster !== null) say(`Runs use the Temporal cluster at ${cluster}, so no server was started.`);
   if (cluster === null || flags.json) status(flags);
 }
 

@@ -5,6 +5,7 @@ import { loadRoles } from "../../agents/roles.js";
 import { ensureEngine } from "../../engine/engine.js";
 import { checkNamespace } from "../../engine/requests.js";
 import { loadEngineSettings } from "../../engine/settings.js";
+import { serverHooks } from "../../host/client.js";
 import { type Config, loadConfig } from "../../project/config/config.js";
 import { wordsOf } from "../../project/config/programs.js";
 import { listSavedScripts } from "../../project/scripts/saved.js";
@@ -38,7 +39,7 @@ function verdict(warnings: string[], fine: string): Finding {
 
 const examineEngine: Examination = async (_cwd, notify) => {
   const { settings, warnings } = loadEngineSettings();
-  const address = await ensureEngine(settings, notify);
+  const address = await ensureEngine(settings, serverHooks(notify));
   const isEmbedded = settings.address === null;
   await checkNamespace(settings, address).catch((error: unknown) => {
     const fix = isEmbedded

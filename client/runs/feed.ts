@@ -1,4 +1,4 @@
-import { Follower } from "../../project/control/follow.js";
+import { Follower } from "../../control/follow.js";
 import { findRun } from "../../project/records/catalog.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import type { RunEvent } from "../../protocol/runs/events.js";

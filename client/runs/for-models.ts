@@ -1,9 +1,9 @@
 // What another program's model may do with runs. The options are the user's, and the model cannot widen them.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { shouldBeRunning } from "../../project/control/revise.js";
-import { ensureWorker } from "../../project/control/worker.js";
-import { type Caller, prepareRun, type Work, type WorkflowInput } from "../../project/control/workflow-call.js";
+import { shouldBeRunning } from "../../control/revise.js";
+import { startWorker } from "../../control/worker.js";
+import { type Caller, prepareRun, type Work, type WorkflowInput } from "../../control/workflow-call.js";
 import { isInside, projectRoot } from "../../project/paths.js";
 import { findRun, readCatalog } from "../../project/records/catalog.js";
 import { readReport, sessionAwaiting } from "../../project/records/report.js";
@@ -20,7 +20,7 @@ import type { RunOptions } from "./options.js";
 import { resumeFolder } from "./resume.js";
 import { readSetup } from "./setup.js";
 
-export { scriptReference, workflowDescription, workflowParameters } from "../../project/control/workflow-call.js";
+export { scriptReference, workflowDescription, workflowParameters } from "../../control/workflow-call.js";
 
 export type UsersOptions = RunOptions & { cwd: string; onNotice: Notify };
 
@@ -82,7 +82,7 @@ export async function callWorkflow(input: WorkflowInput, options: UsersOptions):
     confirm,
     findTwin: (work) => findTwin(options, work),
   } satisfies Caller);
-  if (shouldBeRunning(folder)) await ensureWorker(folder);
+  if (shouldBeRunning(folder)) await startWorker(folder);
   return folder.runId;
 }
 

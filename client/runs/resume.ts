@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { pauseRun } from "../../control/pause.js";
+import { checkResumable, revise, shouldBeRunning } from "../../control/revise.js";
+import { startWorker } from "../../control/worker.js";
 import { withOwnFiles } from "../../project/changes/own-files.js";
-import { pauseRun } from "../../project/control/pause.js";
-import { checkResumable, revise, shouldBeRunning } from "../../project/control/revise.js";
-import { ensureWorker } from "../../project/control/worker.js";
 import { findRun } from "../../project/records/catalog.js";
 import { sessionAwaiting } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
@@ -64,8 +64,8 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
     );
   }
   const run = openFolder(folder);
-  await ensureWorker(folder);
-  if (session) await readySession(session, { ...options, onNotice: undefined }).then(() => ensureWorker(session));
+  await startWorker(folder);
+  if (session) await readySession(session, { ...options, onNotice: undefined }).then(() => startWorker(session));
   return run;
 }
 

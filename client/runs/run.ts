@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { follow } from "../../project/control/follow.js";
+import { follow } from "../../control/follow.js";
 import { findRun } from "../../project/records/catalog.js";
 import { readReport } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
@@ -11,7 +11,7 @@ export { RecordsGoneError } from "../../project/system/folders.js";
 /** A run lives in a process of its own, and goes on when this one exits. */
 export interface Run {
   readonly id: string;
-  /** The events from the start of the current pass, until the run ends or pauses. Revives the run's worker if that has died. */
+  /** The events from the start of the current pass, until the run ends or pauses. A worker that dies is started again, unless the run's environment is lost. */
   events(): AsyncIterable<RunEvent>;
   /** Waits for the end, or a pause. It resolves whether or not the run succeeded, so look at `status`. It rejects if the run's records are deleted. */
   result(): Promise<RunReport>;
@@ -34,7 +34,7 @@ export function openFolder(folder: RunFolder): Run {
       return readReport(folder);
     },
     async pause() {
-      const { pauseRun } = await import("../../project/control/pause.js");
+      const { pauseRun } = await import("../../control/pause.js");
       await pauseRun(folder);
       return readReport(folder);
     },

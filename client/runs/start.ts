@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { ensureWorker } from "../../project/control/worker.js";
+import { overlapWarning } from "../../control/other-runs.js";
+import { startWorker } from "../../control/worker.js";
 import { createRun, newFolder } from "../../project/records/create.js";
 import { loadScript } from "../../project/scripts/saved.js";
 import { Git } from "../../project/workspace/git.js";
@@ -36,6 +37,8 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
   const folder = newFolder(cwd, "run", script.name);
   await createRun(folder, { setup: { ...setup, fleet }, source, rehearsal: rehearse });
   const run = openFolder(folder);
-  await ensureWorker(folder);
+  const overlap = overlapWarning(folder);
+  if (overlap) notify({ kind: "warning", text: overlap });
+  await startWorker(folder);
   return run;
 }

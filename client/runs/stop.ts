@@ -1,19 +1,21 @@
+import { stopRun } from "../../control/stop.js";
 import { runningServer } from "../../engine/embedded/state.js";
 import { loadEngineSettings } from "../../engine/settings.js";
 import { workerOfCopy } from "../../engine/workers.js";
-import { stopRun } from "../../project/control/stop.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 
-async function closeExecution(id: string): Promise<void> {
+async function cancelExecution(folder: RunFolder): Promise<void> {
   const { settings } = loadEngineSettings();
   const address = settings.address ?? runningServer()?.address;
-  if (address === undefined) return;
-  const { terminateExecution } = await import("../../engine/requests.js");
-  await terminateExecution(settings, address, id);
+  // A copy of the run has the same workflow id.
+  if (address === undefined || workerOfCopy(folder)) return;
+  const { withClient } = await import("../../engine/requests.js");
+  const { closeExecution, planOf } = await import("../../engine/executions.js");
+  await withClient({ settings, address, folder }, (client) =>
+    closeExecution(client, planOf(folder, settings), { kind: "stopped" }),
+  );
 }
 
 export function stopFolder(folder: RunFolder): Promise<void> {
-  return stopRun(folder, async (id) => {
-    if (!workerOfCopy(id === folder.runId ? folder : folder.runBeside(id))) await closeExecution(id);
-  });
+  return stopRun(folder, cancelExecution);
 }

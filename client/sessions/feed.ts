@@ -1,4 +1,4 @@
-import { Follower } from "../../project/control/follow.js";
+import { Follower } from "../../control/follow.js";
 import type { ControlStore } from "../../project/records/control-store.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { RecordsGoneError } from "../../project/system/folders.js";
@@ -77,7 +77,7 @@ export class SessionFeed {
     return this.unserved.length === 0 && isSettled(this.state, turn);
   }
 
-  /** Starts the session's worker if it has work and no worker. That worker does the same for the run's. */
+  /** Asks for a worker if the session has work and no worker. That worker does the same for the session's run. */
   async revive(): Promise<void> {
     if (this.unserved.length > 0 || !isIdle(this.state)) await this.follower.revive();
   }

@@ -1,9 +1,9 @@
 import { rm } from "node:fs/promises";
 import { resolve } from "node:path";
-import { sendToWorking } from "../../project/control/message.js";
-import { pauseRun } from "../../project/control/pause.js";
-import { shouldBeRunning } from "../../project/control/revise.js";
-import { ensureWorker } from "../../project/control/worker.js";
+import { sendToWorking } from "../../control/message.js";
+import { pauseRun } from "../../control/pause.js";
+import { shouldBeRunning } from "../../control/revise.js";
+import { claimRun, sendControl, startWorker } from "../../control/worker.js";
 import { findRun } from "../../project/records/catalog.js";
 import { newControlId } from "../../project/records/control-store.js";
 import { createSession, newFolder } from "../../project/records/create.js";
@@ -58,6 +58,7 @@ export class Session {
     if (reference !== undefined) {
       // An earlier turn that had nobody to ask says nothing about this one.
       const session = Session.open(reference, { onApproval: "wait", ...options });
+      claimRun(session.folder);
       if (shouldBeRunning(session.folder)) await readySession(session.folder, session.options);
       return session;
     }
@@ -69,6 +70,7 @@ export class Session {
     const { fleet } = await prepareEngine(notify);
     const folder = newFolder(cwd, "session", "session");
     await createSession(folder, { ...setup, fleet });
+    claimRun(folder);
     return new Session(folder, options);
   }
 
@@ -92,7 +94,7 @@ export class Session {
 
   /** Keeps the worker from leaving between turns, for as long as this process lives. */
   attend(): void {
-    this.folder.viewerLock.tryAcquire("command");
+    this.folder.viewerLock.tryAcquire("command", { isAdvisory: true });
   }
 
   /** A session that was never told anything is removed. Says whether it was. */
@@ -109,9 +111,9 @@ export class Session {
     await this.keepHalted();
     if (!shouldBeRunning(this.folder)) {
       onNotice?.({ kind: "info", text: "The session was paused. This message ends the turn that it was in." });
-      await this.give({ kind: "cancel" });
+      await this.request({ kind: "cancel" });
     }
-    const id = await this.give({ kind: "say", message });
+    const id = await this.request({ kind: "say", message });
     await this.goOn();
     return { id, message };
   }
@@ -138,19 +140,19 @@ export class Session {
     if (!this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "send", task, text });
     const id = newControlId();
     if (!(await sendToWorking(this.folder, this.feed.state, { id, task, text })))
-      await this.give({ kind: "reply", task, text }, id);
+      await this.request({ kind: "reply", task, text }, id);
   }
 
   /** Ends the present turn with the children that it started, or else one task. */
   async cancel(task?: string): Promise<void> {
     if (task !== undefined && !this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "skip", task });
     await this.keepHalted();
-    await this.give(task === undefined ? { kind: "cancel" } : { kind: "stop", tasks: [task] });
+    await this.request(task === undefined ? { kind: "cancel" } : { kind: "stop", tasks: [task] });
     if (task === undefined) await this.goOn();
   }
 
   async setUltraloop(isOn: boolean): Promise<void> {
-    await this.give({ kind: "ultraloop", isOn });
+    await this.request({ kind: "ultraloop", isOn });
   }
 
   /** Goes on with the latest turn and the run that it waits for. A turn that failed or was stopped is tried again. */
@@ -165,14 +167,14 @@ export class Session {
     const budget = options.budget === undefined ? undefined : parseBudget(options.budget);
     if (turn && (status === "failed" || status === "stopped"))
       await this.tryAgain({ ...turn.message, budget: budget ?? turn.message.budget });
-    else if (budget) await this.give({ kind: "budget", budget });
+    else if (budget) await this.request({ kind: "budget", budget });
     if (run && (!run.manifest().ended || isForRun)) {
       const rest = budget && restOfBudget(budget, { turn: usage, run: readReport(run).usage });
       const amount = rest && (rest.unit === "usd" ? `$${Math.max(0.0001, rest.amount)}` : Math.max(1, rest.amount));
       await resumeFolder(run, { ...options, budget: amount });
     } else {
       await readySession(this.folder, options);
-      await ensureWorker(this.folder);
+      await startWorker(this.folder);
     }
     this.feed.renew();
   }
@@ -201,8 +203,8 @@ export class Session {
     await steerTask(this.folder.projectRoot, { ...command, run }, this.options.onNotice ?? (() => undefined));
   }
 
-  private async give(request: Request, id = newControlId()): Promise<string> {
-    await this.folder.controls().give({ kind: "request", request }, id);
+  private async request(request: Request, id = newControlId()): Promise<string> {
+    await sendControl(this.folder, { kind: "request", request }, id);
     return id;
   }
 
@@ -214,6 +216,6 @@ export class Session {
   private async goOn(): Promise<void> {
     if (!shouldBeRunning(this.folder)) await readySession(this.folder, this.options);
     this.feed.renew();
-    await ensureWorker(this.folder);
+    await startWorker(this.folder);
   }
 }

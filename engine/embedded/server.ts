@@ -1,9 +1,9 @@
 import { readFileSync, rmSync } from "node:fs";
-import { packagePath } from "../../project/paths.js";
 import { hasExited, identify, releaseAfter, spawnDetached } from "../../project/system/processes.js";
 import { waitUntil } from "../../project/system/wait.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import { SEARCH_ATTRIBUTES } from "../../protocol/runs/executions.js";
 import { freePort, LOOPBACK } from "../ports.js";
 import type { EngineSettings } from "../settings.js";
 import { findProgram } from "./program.js";
@@ -11,17 +11,23 @@ import {
   endServer,
   engineLock,
   enginePath,
-  type Keeping,
   recordServer,
   runningServer,
   type Server,
+  type ServerLaunch,
   START_TIMEOUT_MS,
 } from "./state.js";
 
-/** The server starts only once it is on record and has its keeper, so no crash or full disk can leave one behind. */
-const AFTER_GO_AHEAD = 'read -r _ && exec "$@" </dev/null';
-/** Another program can take a port between our look and the server's bind. */
+/** The server starts only once it is on record and the host knows of it, so no crash or full disk can leave one behind. */
+const AFTER_RELEASE = 'read -r _ && exec "$@" </dev/null';
+/** Another program can take a port between our check and the server's bind. */
 const LAUNCHES = 3;
+
+export interface ServerHooks {
+  notify: Notify;
+  /** Must hand the server to the host, which stops it later. */
+  onLaunch: (launch: ServerLaunch) => Promise<void>;
+}
 
 function serverArguments({ namespace, embedded }: EngineSettings, port: number, uiPort: number): string[] {
   const flags = {
@@ -36,6 +42,7 @@ function serverArguments({ namespace, embedded }: EngineSettings, port: number, 
     "server",
     "start-dev",
     ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
+    ...Object.values(SEARCH_ATTRIBUTES).flatMap(({ name }) => ["--search-attribute", `${name}=Keyword`]),
     ...Object.entries(embedded.sqlite_pragmas).flatMap(([key, value]) => ["--sqlite-pragma", `${key}=${value}`]),
     ...Object.entries(embedded.dynamic_config).flatMap(([key, value]) => [
       "--dynamic-config-value",
@@ -44,7 +51,11 @@ function serverArguments({ namespace, embedded }: EngineSettings, port: number, 
   ];
 }
 
-async function launch(program: string, settings: EngineSettings): Promise<Server | undefined> {
+async function launch(
+  program: string,
+  settings: EngineSettings,
+  { onLaunch }: ServerHooks,
+): Promise<Server | undefined> {
   await endServer();
   const port = await freePort(settings.embedded.port);
   const uiPort = await freePort(settings.embedded.ui_port === port ? 0 : settings.embedded.ui_port);
@@ -56,26 +67,18 @@ async function launch(program: string, settings: EngineSettings): Promise<Server
     cwd: enginePath(),
     env: { PATH: process.env["PATH"], HOME: enginePath(), STEPFLOW_HOME: enginePath("..") },
   };
-  const command = ["-c", AFTER_GO_AHEAD, "sh", program, ...serverArguments(settings, port, uiPort)];
+  const command = ["-c", AFTER_RELEASE, "sh", program, ...serverArguments(settings, port, uiPort)];
   const child = await spawnDetached("/bin/sh", command, { ...place, hasInputPipe: true });
   const identity = identify(child.pid ?? 0);
   if (!identity) return undefined;
   const server = { ...identity, address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, isReady: false };
   const { namespace, embedded } = settings;
-  const keeping = {
-    server,
-    program,
-    namespace,
-    retentionDays: embedded.retention_days,
-    idleMs: embedded.idle_minutes * 60_000,
-  };
-  const keeper = [packagePath("dist", "engine", "embedded", "keeper.js"), JSON.stringify(keeping satisfies Keeping)];
   await releaseAfter(child, async () => {
     await recordServer(server);
-    await spawnDetached(process.execPath, keeper, { ...place, log: enginePath("keeper.log") });
+    await onLaunch({ server, program, namespace, retentionDays: embedded.retention_days });
   });
 
-  // An open port could be another program's. The banner is this server's own word that it is up.
+  // An open port could be another program's. Only the banner shows that this server is up.
   const isUp = (): boolean => /\bUI:\s+http/.test(readFileSync(log, "utf8"));
   await waitUntil(() => hasExited(child) || isUp(), START_TIMEOUT_MS);
   if (hasExited(child) || !isUp()) return undefined;
@@ -83,10 +86,10 @@ async function launch(program: string, settings: EngineSettings): Promise<Server
   return { ...server, isReady: true };
 }
 
-async function start(settings: EngineSettings, notify: Notify): Promise<Server> {
-  const program = await findProgram(settings.embedded, notify);
+async function start(settings: EngineSettings, hooks: ServerHooks): Promise<Server> {
+  const program = await findProgram(settings.embedded, hooks.notify);
   for (let launches = 0; launches < LAUNCHES; launches++) {
-    const server = await launch(program, settings);
+    const server = await launch(program, settings, hooks);
     if (server) return server;
   }
   await endServer();
@@ -98,6 +101,6 @@ async function start(settings: EngineSettings, notify: Notify): Promise<Server> 
 }
 
 /** The user's one embedded server, started unless it runs. Safe when several commands ask at once. */
-export async function ensureServer(settings: EngineSettings, notify: Notify): Promise<Server> {
-  return runningServer() ?? engineLock().hold(async () => runningServer() ?? start(settings, notify));
+export async function ensureServer(settings: EngineSettings, hooks: ServerHooks): Promise<Server> {
+  return runningServer() ?? engineLock().hold(async () => runningServer() ?? start(settings, hooks));
 }

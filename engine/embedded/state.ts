@@ -13,13 +13,12 @@ export interface Server extends ProcessIdentity {
   isReady: boolean;
 }
 
-/** What the server's keeper is started with. */
-export interface Keeping {
+/** What the host needs to know of a server that has just been started. */
+export interface ServerLaunch {
   server: Server;
   program: string;
   namespace: string;
   retentionDays: number;
-  idleMs: number;
 }
 
 export function enginePath(...parts: string[]): string {

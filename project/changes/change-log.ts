@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join, relative } from "node:path";
+import pLimit, { type LimitFunction } from "p-limit";
 import { digest } from "../../protocol/digest.js";
 import type { Fleet, Setup } from "../../protocol/runs/run.js";
 import {
@@ -16,7 +17,6 @@ import { isInside, stepflowHome } from "../paths.js";
 import { unlessMissing } from "../system/files.js";
 import { LineWriter, readLines } from "../system/json-lines.js";
 import { Lock } from "../system/lock.js";
-import { Serial } from "../system/serial.js";
 import { attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./attribution.js";
 import { type Content, Contents } from "./contents.js";
 import { ChangeHistory, commandKey } from "./history.js";
@@ -50,9 +50,9 @@ export class ChangeLog {
   readonly contents: Contents;
   private readonly records: Records;
   private readonly state = new ChangeHistory();
-  private readonly appends = new Serial();
-  private readonly lockQueue = new Serial();
-  private readonly queues = new Map<string, Serial>();
+  private readonly appends = pLimit(1);
+  private readonly lockQueue = pLimit(1);
+  private readonly queues = new Map<string, LimitFunction>();
   /** By workspace, the observation that has not started yet, which all who ask meanwhile can share. */
   private readonly waiting = new Map<string, Promise<void>>();
   /** The commands that this process has begun, and so sees the end of at once. */
@@ -121,7 +121,7 @@ export class ChangeLog {
   observe(workspace: string): Promise<void> {
     const next =
       this.waiting.get(workspace) ??
-      this.queueOf(workspace).run(() => {
+      this.queueOf(workspace)(() => {
         this.waiting.delete(workspace);
         return this.locked(() => this.compare(workspace, {}));
       });
@@ -254,14 +254,14 @@ export class ChangeLog {
     ]);
   }
 
-  private queueOf(workspace: string): Serial {
-    const queue = this.queues.get(workspace) ?? new Serial();
+  private queueOf(workspace: string): LimitFunction {
+    const queue = this.queues.get(workspace) ?? pLimit(1);
     this.queues.set(workspace, queue);
     return queue;
   }
 
   private inTurn<T>(workspace: string, work: () => Promise<T>): Promise<T> {
-    return this.queueOf(workspace).run(() => this.locked(work));
+    return this.queueOf(workspace)(() => this.locked(work));
   }
 
   private locked<T>(work: () => Promise<T>): Promise<T> {
@@ -270,12 +270,12 @@ export class ChangeLog {
       this.read();
       return work();
     };
-    return lock ? this.lockQueue.run(() => lock.hold(caughtUp)) : caughtUp();
+    return lock ? this.lockQueue(() => lock.hold(caughtUp)) : caughtUp();
   }
 
   private async append(entries: ChangeEntry[]): Promise<void> {
     if (entries.length === 0) return;
-    await this.appends.run(async () => {
+    await this.appends(async () => {
       const { writer } = LineWriter.open<ChangeEntry>(this.records.file("changes"), this.offset);
       await writer.append(entries).finally(() => writer.close());
       this.read();

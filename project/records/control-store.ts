@@ -8,13 +8,13 @@ const PAUSE = "pause";
 
 let latestIdAt = 0;
 
-/** Those of one process sort in the order in which they were made. */
+/** The ids of one process sort in the order in which they were made. */
 export function newControlId(): string {
   latestIdAt = Math.max(latestIdAt + 1, Date.now());
   return `${latestIdAt}-${randomBytes(4).toString("hex")}`;
 }
 
-/** What people have told a run: one file for each message, which any process may add. */
+/** What people have told a run: one file for each control message, which any process may add. */
 export class ControlStore {
   private readonly folder: string;
   private readonly pass: number;
@@ -25,7 +25,7 @@ export class ControlStore {
     this.pass = pass;
   }
 
-  /** The controls of this pass, oldest first, and the messages of any pass. */
+  /** The control messages of this pass, oldest first, and every `send` of any pass. */
   read(): ControlMessage[] {
     for (const name of listFolder(this.folder)) {
       const message =
@@ -39,13 +39,11 @@ export class ControlStore {
     return readJson<Decision>(this.pathOf(`${this.pass}-${item}`));
   }
 
-  /** Says whether it was taken: of two decisions on one item, or two controls with one id, only the first is. */
-  give(body: ControlBody, unique = newControlId()): Promise<boolean> {
+  /** Stores a message, and returns it. Of two decisions on one item, or two messages with one id, only the first is stored. */
+  async add(body: ControlBody, unique = newControlId()): Promise<ControlMessage | undefined> {
     const id = body.kind === "pause" ? PAUSE : "item" in body ? `${this.pass}-${body.item}` : unique;
-    return createDurably(
-      this.pathOf(id),
-      `${JSON.stringify({ ...body, id, pass: this.pass } satisfies ControlMessage)}\n`,
-    );
+    const message = { ...body, id, pass: this.pass };
+    return (await createDurably(this.pathOf(id), `${JSON.stringify(message)}\n`)) ? message : undefined;
   }
 
   get isPauseRequested(): boolean {

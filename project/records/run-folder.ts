@@ -13,9 +13,9 @@ import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock } from "../system/lock.js";
 import type { LockHolder } from "../system/lock-turns.js";
 import { Worktrees } from "../worktrees/worktrees.js";
+import { ActivityWorkers } from "./activity-workers.js";
 import { ControlStore } from "./control-store.js";
 import { Draft } from "./draft.js";
-import { Hands } from "./hands.js";
 
 export const RECORD_FOLDERS = {
   run: join(".stepcode", "workflows", "runs"),
@@ -40,11 +40,12 @@ const FILES = {
   workerLog: "worker.log",
   transcripts: "transcripts",
   drafts: "drafts",
+  workTimes: "work-times",
   jobs: "jobs",
   payloads: "payloads",
 } as const;
 
-/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for controls, and for what a fleet's hands do. */
+/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for control messages, and for the files of a fleet's tasks. */
 export class RunFolder {
   readonly path: string;
   readonly runId: string;
@@ -55,7 +56,7 @@ export class RunFolder {
   readonly viewerLock: Lock;
   /** Held by `stop`, so that a command which waits for the worker's place does not take it first. */
   readonly stopLock: Lock;
-  readonly hands: Hands;
+  readonly activityWorkers: ActivityWorkers;
   private changeLog: ChangeLog | undefined;
 
   constructor(path: string) {
@@ -66,7 +67,7 @@ export class RunFolder {
     this.lock = new Lock(join(path, "locks", "run"));
     this.viewerLock = new Lock(join(path, "locks", "viewer"));
     this.stopLock = new Lock(join(path, "locks", "stop"));
-    this.hands = new Hands(join(path, "hands"));
+    this.activityWorkers = new ActivityWorkers(join(path, "hands"));
   }
 
   /** Another of the same project. */
@@ -138,7 +139,11 @@ export class RunFolder {
   locks(): Lock[] {
     const locks = join(this.path, "locks");
     const single = listFolder(locks).flatMap((name) => (name === "tasks" ? [] : new Lock(join(locks, name))));
-    return [...single, ...listFolder(join(locks, "tasks")).map((task) => this.taskLock(task)), ...this.hands.locks()];
+    return [
+      ...single,
+      ...listFolder(join(locks, "tasks")).map((task) => this.taskLock(task)),
+      ...this.activityWorkers.locks(),
+    ];
   }
 
   /** False once the records have been deleted, as those of a session's run may be while the session's are not. */

@@ -1,4 +1,5 @@
 import { rm } from "node:fs/promises";
+import pLimit from "p-limit";
 import { messageOf } from "../../protocol/errors.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
 import type { ControlMessage } from "../../protocol/runs/control.js";
@@ -7,7 +8,7 @@ import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { Ending } from "../../protocol/runs/run.js";
-import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
+import type { EndStatus } from "../../protocol/runs/status.js";
 import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
@@ -15,14 +16,13 @@ import { changedPaths, type StaleCall } from "../../protocol/work/changes.js";
 import { killJobs } from "../jobs.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
-import { Serial } from "../system/serial.js";
 import { changesBy } from "./changes.js";
 import { relocated, relocator } from "./places.js";
 import { readProgress } from "./report.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** A file of lines to which each entry is written once, however often it is offered. */
-class Ledger<T> {
+class DeduplicatedLines<T> {
   private readonly writer: LineWriter<T>;
   private readonly keyOf: (entry: T) => string;
   readonly keys: Set<string>;
@@ -72,13 +72,18 @@ export class RunWriter {
   readonly pass: number;
   /** What the events on disk add up to. */
   readonly state: SessionState;
-  private readonly writes = new Serial();
-  private readonly journal: Ledger<JournalEntry>;
-  private readonly events: Ledger<RunEvent>;
+  private readonly writes = pLimit(1);
+  private readonly journal: DeduplicatedLines<JournalEntry>;
+  private readonly events: DeduplicatedLines<RunEvent>;
   /** It is kept for {@link end}. After a crash, the script returns it again. */
   private returned: string | undefined;
 
-  private constructor(folder: RunFolder, journal: Ledger<JournalEntry>, events: Ledger<RunEvent>, state: SessionState) {
+  private constructor(
+    folder: RunFolder,
+    journal: DeduplicatedLines<JournalEntry>,
+    events: DeduplicatedLines<RunEvent>,
+    state: SessionState,
+  ) {
     this.state = state;
     this.folder = folder;
     this.pass = folder.manifest().pass;
@@ -91,8 +96,8 @@ export class RunWriter {
     const events = LineWriter.open<RunEvent>(folder.file("events"));
     const writer = new RunWriter(
       folder,
-      new Ledger(journal, ({ kind, id, pass }) => `${pass}/${kind}/${id}`),
-      new Ledger(events, ({ id }) => id),
+      new DeduplicatedLines(journal, ({ kind, id, pass }) => `${pass}/${kind}/${id}`),
+      new DeduplicatedLines(events, ({ id }) => id),
       stateAfter(events.entries),
     );
     await writer.emit("started", { type: "run.started", pass: writer.pass });
@@ -107,10 +112,15 @@ export class RunWriter {
 
   record({ journal, events, returned }: RecordBatch): Promise<void> {
     this.returned = returned ?? this.returned;
-    return this.writes.run(async () => {
+    return this.writes(async () => {
       await this.journal.add(journal);
       await this.events.add(events, (event) => applyEvent(this.state, event));
     });
+  }
+
+  /** How many entries the journal has. */
+  get journalLength(): number {
+    return this.journal.keys.size;
   }
 
   /** Writes an event from outside the workflow, once for each `key` in a pass. */
@@ -118,16 +128,16 @@ export class RunWriter {
     return this.record({ journal: [], events: [{ ...body, id: `${this.pass}/${key}`, at: Date.now() }] });
   }
 
-  /** Writes the events that a fleet's hands have posted. */
+  /** Writes the events that a fleet's activity workers have posted. */
   collectPosted(): Promise<void> {
-    return this.folder.hands.collect((events) => this.record({ journal: [], events }));
+    return this.folder.activityWorkers.collect((events) => this.record({ journal: [], events }));
   }
 
   hasEmitted(key: string): boolean {
     return this.events.keys.has(`${this.pass}/${key}`);
   }
 
-  /** The controls without the requests that have been served. */
+  /** The control messages, without the requests that have been served. */
   unserved(controls: ControlMessage[]): ControlMessage[] {
     return controls.filter(({ id }) => !this.hasEmitted(requestKey(id)));
   }
@@ -151,20 +161,20 @@ export class RunWriter {
   }
 
   /** Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. The first ending stands. */
-  async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<RunStatus> {
+  async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<void> {
     const { folder } = this;
     const ending = folder.isSession ? asPause(given) : given;
     const { paused, ...manifest } = folder.manifest();
-    if (manifest.ended) return manifest.ended.status;
+    if (manifest.ended) return;
     if (ending.kind === "paused") {
       const { reason, flags } = paused ?? ending;
       await folder.changes.setPaused(true);
       await this.saveWorktrees();
       await this.emit(`paused/${manifest.revision}`, { type: "run.paused", reason });
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
-      return "paused";
+      return;
     }
-    await folder.hands.dismiss();
+    await folder.activityWorkers.endAll();
     await Promise.all([killJobs(folder.jobs()), this.collectPosted()]);
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
     if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
@@ -192,11 +202,10 @@ export class RunWriter {
       this.emit(`ended/${status}`, { type: "run.ended", status }),
     ]);
     await writeJson(folder.file("manifest"), { ...manifest, ended: { status, at: new Date().toISOString() } });
-    return status;
   }
 
   close(): Promise<void> {
-    return this.writes.run(async () => {
+    return this.writes(async () => {
       await Promise.all([this.journal.close(), this.events.close()]);
     });
   }

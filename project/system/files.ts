@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, systemCodeOf, UsageError } from "../../protocol/errors.js";
 import { makePrivateFolder } from "./folders.js";
+import { checkLeases } from "./leases.js";
 
 type Content = string | Uint8Array | string[];
 
@@ -82,6 +83,7 @@ export async function replaceFile(
       await chown(draft, before.uid, before.gid).catch(() => undefined);
       await chmod(draft, before.mode);
     }
+    checkLeases();
     await rename(draft, path);
   } catch (error) {
     await rm(draft, { force: true });

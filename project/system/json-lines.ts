@@ -10,10 +10,11 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
+import pLimit from "p-limit";
 import { UsageError } from "../../protocol/errors.js";
 import { PRIVATE_FILE, syncFolder, unlessMissing } from "./files.js";
 import { checkRecordsExist, makePrivateFolder } from "./folders.js";
-import { Serial } from "./serial.js";
+import { checkLeases } from "./leases.js";
 
 const NEWLINE = 0x0a;
 const syncData = promisify(fdatasync);
@@ -52,7 +53,7 @@ export function readLines<T>(path: string, offset = 0): Lines<T> {
 
 /** The only writer of an append-only file of JSON lines. Only its syncs are worth a trip to the thread pool. */
 export class LineWriter<T> {
-  private readonly appends = new Serial();
+  private readonly appends = pLimit(1);
   private readonly path: string;
   private readonly file: number;
   private end: number;
@@ -79,11 +80,12 @@ export class LineWriter<T> {
    */
   append(entries: readonly T[], { canBeLost = false } = {}): Promise<void> {
     const bytes = Buffer.from(entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
-    return this.appends.run(async () => {
+    return this.appends(async () => {
       // The descriptor's number may be another file's by now.
       if (this.isClosed) throw new Error(`${this.path} is closed.`);
       // The descriptor follows a move, but the entries may describe what was found missing at the old path.
       checkRecordsExist(this.path);
+      checkLeases();
       if (this.mayBeTorn) ftruncateSync(this.file, this.end);
       this.mayBeTorn = true;
       appendFileSync(this.file, bytes);
@@ -94,7 +96,7 @@ export class LineWriter<T> {
   }
 
   close(): Promise<void> {
-    return this.appends.run(() => {
+    return this.appends(() => {
       if (!this.isClosed) closeSync(this.file);
       this.isClosed = true;
       return Promise.resolve();

@@ -3,12 +3,15 @@ import { isDeepStrictEqual } from "node:util";
 import { isInside } from "../paths.js";
 import { unlessMissing } from "./files.js";
 import { folderId, makePrivateFolder } from "./folders.js";
+import { heldLeases } from "./leases.js";
 import { type LockHolder, LockTurns } from "./lock-turns.js";
-import { isAliveAnywhere, isCopiedRecord, MACHINE } from "./machines.js";
+import { isAliveAnywhere, isCopiedRecord, LEASE_MS, MACHINE } from "./machines.js";
 import { directoryOf, endProcess, identifySelf, isAlive } from "./processes.js";
 import { waitUntil } from "./wait.js";
 
 const RENEW_EVERY_MS = 500;
+/** After this long without a renewal, another machine may be about to take the lock. */
+const LAPSE_MS = LEASE_MS / 2;
 
 interface Holding {
   /** Told of each holder that is in the way. */
@@ -17,6 +20,8 @@ interface Holding {
   onEvicted?: () => void;
   /** Asked twice a second. While it says no, the lease is not renewed. */
   shouldRenew?: () => boolean;
+  /** The lock only tells others something, so this process may go on writing if it is lost. */
+  isAdvisory?: boolean;
 }
 
 interface Lease {
@@ -24,12 +29,14 @@ interface Lease {
   holder: LockHolder;
   /** The folder is kept open, which keeps its id its own. */
   descriptor: number;
+  /** By the calendar, since that is what other machines compare. */
+  renewedAt: number;
   /** The last renewal found its links gone. */
   wasMissed?: true;
 }
 
 /**
- * A lock between processes. On one host, a crash frees it at once and a frozen holder keeps it. To other hosts it is a
+ * A lock between processes. On one machine, a crash frees it at once and a frozen holder keeps it. To other machines it is a
  * lease, which its holder renews. A copy of its folder is another lock, which is free.
  */
 export class Lock {
@@ -47,8 +54,9 @@ export class Lock {
     return this.current().holder;
   }
 
-  tryAcquire(purpose: LockHolder["purpose"], { onEvicted, shouldRenew }: Holding = {}): boolean {
+  tryAcquire(purpose: LockHolder["purpose"], { onEvicted, shouldRenew, isAdvisory }: Holding = {}): boolean {
     if (!this.take(purpose)) return false;
+    if (!isAdvisory) heldLeases.add(this);
     let tell = onEvicted;
     const renew = (): void => {
       if (shouldRenew?.() === false || this.renew()) return;
@@ -63,6 +71,7 @@ export class Lock {
     const { lease } = this;
     if (!lease) return;
     this.lease = undefined;
+    heldLeases.delete(this);
     clearInterval(this.renewals);
     const free = (): void => {
       try {
@@ -90,13 +99,28 @@ export class Lock {
     }
   }
 
+  /**
+   * Says whether this process still has the lock. A lease that has lapsed is renewed by taking the next turn, which only
+   * one of this process and a rival can get.
+   */
+  confirm(): boolean {
+    const { lease, turns } = this;
+    if (!lease || Date.now() - lease.renewedAt < LAPSE_MS) return lease !== undefined;
+    // If the links are gone, so is any rival's.
+    if (turns.latest().turn < lease.turn) return true;
+    if (!this.isCurrent(lease) || !turns.add(lease.turn + 1, lease.holder)) return false;
+    lease.turn++;
+    lease.renewedAt = Date.now();
+    return true;
+  }
+
   /** Asks the holder to let go. */
   evict(): void {
     const { turn, holder } = this.current();
     if (holder) this.turns.askToLeave(turn);
   }
 
-  /** Kills the holder if it is a worker. One on another host is asked to exit. */
+  /** Kills the holder if it is a worker. One on another machine is asked to exit. */
   async endWorker(): Promise<void> {
     const holder = this.holder();
     if (holder?.purpose !== "worker") return;
@@ -119,7 +143,7 @@ export class Lock {
     const holder = { purpose, ...identifySelf(), host: MACHINE, folder: folderId(this.folder) };
     if (!this.turns.add(last + 1, holder)) return false;
     const before = this.lease;
-    this.lease = { turn: last + 1, holder, descriptor: openSync(this.folder, "r") };
+    this.lease = { turn: last + 1, holder, descriptor: openSync(this.folder, "r"), renewedAt: Date.now() };
     if (before) closeSync(before.descriptor);
     return true;
   }
@@ -128,7 +152,7 @@ export class Lock {
   private renew(): boolean {
     const { lease, turns } = this;
     try {
-      if (!lease) return false;
+      if (!lease || !this.confirm()) return false;
       if (!this.isCurrent(lease)) {
         if (turns.latest().turn >= lease.turn) return false;
         // A lock whose links someone has deleted is taken again. Doing so at once could make a `git clean` fail half way.
@@ -136,7 +160,9 @@ export class Lock {
         lease.wasMissed = true;
         return true;
       }
+      const renewedAt = Date.now();
       turns.renew(lease.turn);
+      lease.renewedAt = renewedAt;
       return !turns.isAskedToLeave(lease.turn);
     } catch {
       return true;

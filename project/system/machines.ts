@@ -4,7 +4,7 @@ import { folderId } from "./folders.js";
 import { BOOT_ID, isAlive, type ProcessIdentity } from "./processes.js";
 
 /** How long a process on another host may be silent before it is taken for dead. */
-const LEASE_MS = 10_000;
+export const LEASE_MS = 10_000;
 
 /** Processes with the same host can see each other. On Linux, each boot and each container is another. */
 export const MACHINE = BOOT_ID ? `${BOOT_ID}:${readlinkSync("/proc/self/ns/pid")}` : hostname();

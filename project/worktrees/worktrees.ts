@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import pLimit from "p-limit";
 import { messageOf } from "../../protocol/errors.js";
 import type { Branch } from "../../protocol/runs/run.js";
 import { INTEGRATION, WORKING, worktreeKey } from "../../protocol/work/workspaces.js";
 import { JobFolder, killJobs } from "../jobs.js";
-import { Serial } from "../system/serial.js";
 import { GitError } from "../workspace/git.js";
 import { advanceBase, resolveBase } from "./base.js";
 import { type Cleaning, type CleaningOptions, cleanWorktrees } from "./clean.js";
@@ -21,7 +21,7 @@ export class Worktrees {
   private readonly origin: Origin;
   private readonly set: WorktreeSet;
   /** Merges must not overlap, and git's own bookkeeping of worktrees does not bear it either. */
-  private readonly steps = new Serial();
+  private readonly steps = pLimit(1);
   private leftoversEnded: Promise<void> | undefined;
 
   constructor(origin: Origin) {
@@ -249,7 +249,7 @@ export class Worktrees {
   }
 
   private step<T>(work: () => Promise<T>): Promise<T> {
-    return this.steps.run(() =>
+    return this.steps(() =>
       this.origin.lock.hold(async () => {
         this.leftoversEnded ??= killJobs([new JobFolder(this.folder)]);
         await this.leftoversEnded;

@@ -1,6 +1,6 @@
+import type { Json } from "../json.js";
 import type { SessionState } from "../sessions/state.js";
 import type { Role } from "../setup/roles.js";
-import { asMarkdownText, headline } from "../text.js";
 import type {
   AgentCall,
   EvidenceCall,
@@ -11,59 +11,24 @@ import type {
   ScriptCall,
   WorktreeCall,
 } from "../work/calls.js";
-import type { Allowance, Task, TaskResult, TaskTimings } from "../work/tasks.js";
+import type { Allowance, Task, TaskResult } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { ControlMessage } from "./control.js";
 import type { RunEvent } from "./events.js";
+import type { ExecutionPlan } from "./executions.js";
 import type { JournalEntry, Memory } from "./journal.js";
 import type { TaskProgress } from "./progress.js";
-import type { Ending, RunSetup, Setup } from "./run.js";
-import type { RunStatus } from "./status.js";
+import type { Ending, RunReport, RunSetup, Setup } from "./run.js";
 
-export const RUN_WORKFLOW = "run";
-export const SESSION_WORKFLOW = "session";
-
-/** The query that gives a run's report. */
-export const STATUS_QUERY = "status";
-
-/** The signal with which a worker tells a session that nobody is looking at it. */
-export const REST_SIGNAL = "rest";
-
-/** A silent attempt is taken for dead after this long, which bounds how soon work goes on after a crash. */
+/** An attempt without a heartbeat fails after this long, which bounds how soon work goes on after a crash. */
 export const HEARTBEAT_TIMEOUT_MS = 5000;
-
-/** How any execution is started. The texts are what Temporal's web UI shows even when it has no worker, in Markdown. */
-export function startOptions(
-  id: string,
-  title: string,
-): { workflowId: string; workflowTaskTimeout: number; staticSummary: string; staticDetails: string } {
-  return {
-    workflowId: id,
-    // The most that Temporal allows, since one turn of a script may ask for thousands of agents.
-    workflowTaskTimeout: 120_000,
-    staticSummary: asMarkdownText(headline(title, 60)),
-    staticDetails: `For its transcripts and its result: \`stepflow show ${id}\``,
-  };
-}
-
-export interface RunInput {
-  /** The workflow continues as new once its history has this many events. */
-  historyLimit: number;
-  /** By provider, the rate-limit rateLimiters as the execution before left them. Everything else is in the run's folder. */
-  rateLimiters?: Record<string, RateLimiterState>;
-}
-
-export interface RateLimiterState {
-  opensAt: number;
-  strikes: number;
-}
 
 /** Long activities, which Temporal schedules and which heartbeat. */
 export interface TaskActivities {
-  runAgent(task: Task<AgentCall>, allowance: Allowance): Promise<TaskResult>;
-  runJob(task: Task<JobCall>): Promise<TaskResult>;
-  runWorktreeStep(task: Task<WorktreeCall>): Promise<TaskResult>;
-  followRun(task: Task<RunCall>): Promise<TaskResult>;
+  runAgent(task: Task<AgentCall>, allowance: Allowance): Promise<ReadableResult>;
+  runJob(task: Task<JobCall>): Promise<ReadableResult>;
+  runWorktreeStep(task: Task<WorktreeCall>): Promise<ReadableResult>;
+  followRun(task: Task<RunCall>): Promise<ReadableResult>;
 }
 
 export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
@@ -82,13 +47,14 @@ export interface Opened extends Pick<Setup, "limits" | "delegation" | "models"> 
   controls: ControlMessage[];
   /** What each task of any pass has cost. */
   spending: Record<string, Usage>;
-  timings: Record<string, TaskTimings>;
+  /** In a fleet, the shared task queue, to which tasks go. */
+  taskQueue?: string;
 }
 
 export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
   rehearsal: boolean;
   memory: Memory;
-  /** The agents that a script's agents have delegated to and that have ended, which running the script again does not meet. */
+  /** The agents that a script's agents have delegated to and that have ended, which a new execution never sees start. */
   delegated: TaskProgress[];
 }
 
@@ -99,20 +65,62 @@ export interface RecordBatch {
   returned?: string;
 }
 
-/** Short, idempotent local activities, through which the workflow reaches the run's folder and the work in hand. */
+/** How a run has ended or paused, cut to a size that suits Temporal's web UI. */
+export interface ClosingReport extends Pick<RunReport, "status" | "usage" | "agents" | "phases"> {
+  value: Json;
+  /** Why the run is not `completed`. */
+  causes: string[];
+}
+
+/** Short, idempotent local activities, through which the workflow reaches the run's folder and its running tasks. */
 export interface LocalActivities {
   openRun(): Promise<OpenedRun>;
   openSession(): Promise<Opened>;
+  /** How to start a session's run as a child workflow. */
+  planChildRun(runId: string): Promise<ExecutionPlan | null>;
   loadScript(call: ScriptCall): Promise<Outcome>;
   writeEvidence(call: EvidenceCall): Promise<Outcome>;
-  /** Does nothing, so that a workflow with much to compute can end its activation and go on. */
+  /** Does nothing, so that a workflow with much to compute can end its activation and go on in the next. */
   endActivation(): Promise<void>;
-  readTimings(): Promise<Record<string, TaskTimings>>;
+  /** By task, how long each running one has made no progress, according to its latest heartbeat. */
+  readSilence(): Promise<Record<string, number>>;
   /** Drops the task's model call and kills its commands. */
   interruptTask(id: string): Promise<void>;
   /** Interrupts the task and ends it with this failure, unless it has just ended by itself. */
   failTask(task: Task, failure: Pick<Failed, "cause" | "error">): Promise<Outcome>;
-  closeRun(ending: Ending): Promise<RunStatus>;
-  /** Lets the worker go, and leaves the session as it is. */
-  rest(): Promise<void>;
+  closeRun(ending: Ending): Promise<ClosingReport>;
+  /** Lets the worker of an idle session exit, and leaves the session as it is. */
+  releaseWorker(): Promise<void>;
+}
+
+export const LOCAL_ACTIVITIES: Record<keyof LocalActivities, true> = {
+  openRun: true,
+  openSession: true,
+  planChildRun: true,
+  loadScript: true,
+  writeEvidence: true,
+  endActivation: true,
+  readSilence: true,
+  interruptTask: true,
+  failTask: true,
+  closeRun: true,
+  releaseWorker: true,
+};
+
+/** The activity of the dispatch workflow. It lasts for as long as the run needs a workflow worker. */
+export interface DispatchActivities {
+  runWorkflowWorker(): Promise<void>;
+}
+
+/** A task's result as it travels through Temporal: its JSON text is parsed, so that the web UI shows it without escapes. */
+export type ReadableResult = Omit<TaskResult, "json"> & { value?: Json };
+
+export function toReadable(result: TaskResult): ReadableResult {
+  if (result.kind === "suspended" || result.json === undefined) return result;
+  const { json, ...rest } = result;
+  return { value: JSON.parse(json) as Json, ...rest };
+}
+
+export function fromReadable({ value, ...rest }: ReadableResult): TaskResult {
+  return (value === undefined ? rest : { ...rest, json: JSON.stringify(value) }) as TaskResult;
 }

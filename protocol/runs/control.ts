@@ -11,15 +11,18 @@ export type ControlBody =
 
 export type ControlMessage = ControlBody & { id: string; pass: number };
 
-/** An message that settles an item of the inbox. */
+/** A control message that settles an item of the inbox. */
 export type Decision = Extract<ControlMessage, { item: string }>;
 
 export function isRequest(message: ControlMessage): message is Extract<ControlMessage, { kind: "request" }> {
   return message.kind === "request";
 }
 
-/** The signal with which a worker hands new controls to its workflow. */
-export const CONTROL_UPDATE = "controls";
+/** The Update that gives control messages to a live workflow. It returns a {@link ControlResult} for each. */
+export const CONTROL_UPDATE = "control";
+
+/** `too late` means that the task which the message is about had already ended. */
+export type ControlResult = "applied" | "too late";
 
 export const PAUSED_BY_USER = { kind: "paused", reason: "It was told to pause." } as const;
 

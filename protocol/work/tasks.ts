@@ -49,6 +49,8 @@ export type Wait =
   /** Nothing waits for it any more, or it was interrupted. It can go on at once. */
   | { reason: "handover" }
   | { reason: "allowance" }
+  /** The agent has used up its `timeoutMs`, so the supervisor fails it. */
+  | { reason: "timeout"; error: string }
   | { reason: "approval"; id: string; text: string }
   /** It goes on once its request has borne fruit. One that has been served is not given again. */
   | { reason: "request"; key: string; request?: Request }
@@ -70,8 +72,13 @@ interface Suspended {
 
 export type TaskResult = Outcome | Suspended;
 
-/** Both count only time in which the task was at work in a worker that was awake. */
-export interface TaskTimings {
+/** A running task's progress, which travels as its activity's heartbeat details. */
+export interface TaskHeartbeat {
+  task: string;
+  /** What it is doing, such as "waiting for the model". */
+  doing?: string;
+  /** Input and output tokens so far. */
+  tokens?: number;
+  /** How long it has made no progress. Only time in which its worker was running counts. */
   silentMs: number;
-  workedMs: number;
 }

@@ -1,6 +1,6 @@
+import { enableInterpreter } from "../../dist/engine/bundle.js";
 import { recall } from "../../dist/protocol/runs/journal.js";
 import { completedWith } from "../../dist/protocol/work/calls.js";
-import { enableInterpreter } from "../../dist/worker/bundle.js";
 import { ScriptRunner } from "../../dist/workflows/script/runner.js";
 
 enableInterpreter();

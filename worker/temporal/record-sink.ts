@@ -1,5 +1,5 @@
 import type { WorkerOptions } from "@temporalio/worker";
-import { persist } from "../../project/system/wait.js";
+import { retryForever } from "../../project/system/wait.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
 
 /**
@@ -21,7 +21,7 @@ export function recordSink(
       returned: batches.find((one) => one.returned !== undefined)?.returned,
     };
     let failures = 0;
-    await persist(
+    await retryForever(
       () => write(all),
       (error) => failures++ === 0 && onFailure(error),
     );

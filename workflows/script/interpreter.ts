@@ -13,18 +13,12 @@ const POLLS_PER_TURN = 10_000;
 /** A call or a log line is the workflow's work, which QuickJS does not count. This allows 40,000 in a turn. */
 const POLLS_PER_MESSAGE = 0.25;
 
-/** The worker's, which tells a script that asks for thousands of agents at once from one that is stuck. */
-const { pulse } = globalThis as { pulse?: () => void };
-/** A script that makes calls for ever, and slowly, must still count as stuck. */
-const MESSAGES_PER_PULSE = 500;
-
 /** Runs a script in turns: each method returns once the script is idle. Only JSON crosses in either direction. */
 export class Interpreter {
   private vm!: QuickJS;
   private makeRoom!: () => void;
   private guest!: JSValueHandle;
   private polls = 0;
-  private messages = 0;
   private readonly unhandled = new Map<number, JSValueHandle[]>();
 
   static async create(receive: (message: GuestMessage, text: string) => string): Promise<Interpreter> {
@@ -38,7 +32,6 @@ export class Interpreter {
       "send",
       vm.newFunction("send", (message, text) => {
         interpreter.polls += POLLS_PER_MESSAGE;
-        if (++interpreter.messages % MESSAGES_PER_PULSE === 0) pulse?.();
         makeRoom();
         return vm.newString(receive(JSON.parse(message.toString()) as GuestMessage, text.toString()));
       }),

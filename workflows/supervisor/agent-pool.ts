@@ -1,5 +1,6 @@
 import { workflowInfo } from "@temporalio/workflow";
-import type { Opened, RunInput } from "../../protocol/runs/activities.js";
+import type { Opened } from "../../protocol/runs/activities.js";
+import type { RunInput } from "../../protocol/runs/executions.js";
 import type { Pause } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";

@@ -1,5 +1,5 @@
 import { CancellationScope, condition, isCancellation } from "@temporalio/workflow";
-import type { Opened, RunInput } from "../../protocol/runs/activities.js";
+import type { Opened } from "../../protocol/runs/activities.js";
 import type { RunEventBody, TaskEnd } from "../../protocol/runs/events.js";
 import { applyEvent } from "../../protocol/sessions/changes.js";
 import { type Channel, hasEnded, type Step, USER, unfinishedTasks } from "../../protocol/sessions/channels.js";
@@ -34,7 +34,7 @@ export class DelegationManager {
   readonly state: SessionState;
   /** How many tasks have ended in this execution. */
   finished = 0;
-  private readonly opened: Opened & RunInput;
+  private readonly opened: Opened;
   private readonly recorder: Recorder;
   private readonly means: Means;
   private readonly root = CancellationScope.current();
@@ -43,7 +43,7 @@ export class DelegationManager {
   private readonly idleTimers = new Set<string>();
   private readonly served = new Set<string>();
 
-  constructor(opened: Opened & RunInput, recorder: Recorder, means: Means) {
+  constructor(opened: Opened, recorder: Recorder, means: Means) {
     this.state = opened.state;
     this.opened = opened;
     this.recorder = recorder;
@@ -64,7 +64,7 @@ export class DelegationManager {
   async serve(task: string, { key, request }: Extract<Wait, { reason: "request" }>): Promise<void> {
     if (request && !this.served.has(key)) {
       const call = request.kind === "open" ? request.channel.steps[0]?.call : undefined;
-      if (call?.kind === "run") await this.root.run(() => startChildRun(call, this.opened.historyLimit));
+      if (call?.kind === "run") await this.root.run(() => startChildRun(call));
       this.served.add(key);
       this.decide(task, key, request);
       // The task was told to stop while its run was being started.

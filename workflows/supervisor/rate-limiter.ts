@@ -1,4 +1,4 @@
-import type { RateLimiterState } from "../../protocol/runs/activities.js";
+import type { RateLimiterState } from "../../protocol/runs/executions.js";
 import type { Wait } from "../../protocol/work/tasks.js";
 
 type Limit = Extract<Wait, { reason: "rate-limit" | "quota" }>;

@@ -1,13 +1,14 @@
 import { CancellationScope, isCancellation, Trigger } from "@temporalio/workflow";
 import { messageOf } from "../../protocol/errors.js";
-import type { Opened, RunInput } from "../../protocol/runs/activities.js";
-import { type ControlMessage, PAUSED_BY_USER } from "../../protocol/runs/control.js";
+import type { Opened, ReadableResult, TaskActivities } from "../../protocol/runs/activities.js";
+import { type ControlMessage, type ControlResult, PAUSED_BY_USER } from "../../protocol/runs/control.js";
+import type { RunInput } from "../../protocol/runs/executions.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { TaskState } from "../../protocol/runs/status.js";
 import { findStep, MAIN } from "../../protocol/sessions/channels.js";
 import type { AgentCall, Failed, Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult, Wait } from "../../protocol/work/tasks.js";
-import { local, perform } from "../activities.js";
+import { local, runTaskActivity } from "../activities.js";
 import type { Recorder } from "../recorder.js";
 import { AgentPool } from "./agent-pool.js";
 import { DelegationManager } from "./delegation-manager.js";
@@ -16,10 +17,10 @@ import { type Priority, Slots } from "./slots.js";
 import { Timers } from "./timers.js";
 import { Watchdog } from "./watchdog.js";
 
-type Verdict = Pick<Failed, "cause" | "error">;
+type ForcedFailure = Pick<Failed, "cause" | "error">;
 
-const SKIPPED: Verdict = { cause: "skipped", error: "It was skipped." };
-const STOPPED: Verdict = { cause: "skipped", error: "It was stopped." };
+const SKIPPED: ForcedFailure = { cause: "skipped", error: "It was skipped." };
+const STOPPED: ForcedFailure = { cause: "skipped", error: "It was stopped." };
 
 /** Takes tasks from their submission to their outcomes, through every wait on the way. */
 export class Supervisor {
@@ -27,23 +28,26 @@ export class Supervisor {
   readonly inbox: Inbox;
   readonly agents: AgentPool;
   readonly delegations: DelegationManager;
+  private readonly opened: Opened;
   private readonly recorder: Recorder;
   private readonly jobs: Slots;
   private readonly watchdog: Watchdog;
-  /** The scope of each unfinished task's present try. */
-  private readonly tries = new Map<string, CancellationScope>();
-  private readonly verdicts = new Map<string, Verdict>();
-  private readonly applied = new Set<string>();
+  /** The cancellation scope of each unfinished task's current attempt or wait. */
+  private readonly scopes = new Map<string, CancellationScope>();
+  private readonly forcedFailures = new Map<string, ForcedFailure>();
+  private readonly ended = new Set<string>();
+  private readonly applied = new Map<string, ControlResult>();
   private readonly root = CancellationScope.current();
   private haltedBy: Ending | undefined;
   private isClosed = false;
 
-  constructor(opened: Opened & RunInput, recorder: Recorder) {
+  constructor(opened: Opened & Pick<RunInput, "rateLimiters">, recorder: Recorder) {
+    this.opened = opened;
     this.recorder = recorder;
     this.inbox = new Inbox(recorder);
     this.agents = new AgentPool(opened, this.timers, recorder);
     this.jobs = new Slots(() => (this.isClosed ? 0 : opened.limits.maxJobs));
-    this.watchdog = new Watchdog(opened.limits, this.timers, opened.timings);
+    this.watchdog = new Watchdog(opened.limits, this.timers);
     this.delegations = new DelegationManager(opened, recorder, {
       timers: this.timers,
       run: (task) => this.run(task),
@@ -66,32 +70,32 @@ export class Supervisor {
   }
 
   /** Each message takes effect once, however often it is given. */
-  apply(controls: readonly ControlMessage[]): void {
-    for (const message of controls) {
-      if (this.applied.has(message.id)) continue;
-      this.applied.add(message.id);
-      if (message.kind === "pause") this.stopWith(PAUSED_BY_USER);
-      else if (message.kind === "request") this.delegations.apply(message.id, message.request);
-      else if (message.kind === "skip") this.fail(message.task, SKIPPED);
-      else if (message.kind === "retry") this.tries.get(message.task)?.cancel();
-      else if ("item" in message) this.inbox.decide(message);
-    }
+  apply(messages: readonly ControlMessage[]): ControlResult[] {
+    const results = messages.map((message) => {
+      const result = this.applied.get(message.id) ?? this.applyOnce(message);
+      this.applied.set(message.id, result);
+      return result;
+    });
     this.delegations.reconcile();
+    return results;
   }
 
   /** A task's own failure is an outcome. It rejects only if the workflow is cancelled. */
   async run(task: Task<Exclude<Task["call"], { kind: "question" }>>): Promise<Outcome> {
     const { id, call, options } = task;
-    let turns = 0;
+    let activations = 0;
     const outcome = await this.supervise(task, async () => {
-      const priority = turns++ > 0 ? "returning" : "new";
+      const priority = activations++ > 0 ? "returning" : "new";
       if (call.kind === "agent") return this.runAgent({ ...task, call }, priority);
       return this.jobs.hold({ priority }, () => {
         if (call.kind === "worktree")
-          return perform(`${call.action} worktree ${call.worktree}`, (to) => to.runWorktreeStep({ ...task, call }));
+          return this.runActivity(`${call.action} worktree ${call.worktree}`, (activities) =>
+            activities.runWorktreeStep({ ...task, call }),
+          );
         this.report(id, "working");
-        if (call.kind === "run") return perform(`run: ${call.runId}`, (to) => to.followRun({ ...task, call }));
-        return perform(`job: ${options.label}`, (to) => to.runJob({ ...task, call }));
+        if (call.kind === "run")
+          return this.runActivity(`run: ${call.runId}`, (activities) => activities.followRun({ ...task, call }));
+        return this.runActivity(`job: ${options.label}`, (activities) => activities.runJob({ ...task, call }));
       });
     });
     this.agents.allocator.settle(id, outcome.usage);
@@ -102,24 +106,44 @@ export class Supervisor {
   /** Calls `attempt` until it gives an outcome, waiting as each suspension asks. The task can be skipped or retried. */
   async supervise(task: Task, attempt: () => Promise<TaskResult>): Promise<Outcome> {
     const { id } = task;
+    this.ended.delete(id);
     try {
-      for (let verdict = this.verdicts.get(id); ; verdict = this.verdicts.get(id)) {
-        if (verdict) return await this.root.run(() => local.failTask(task, verdict));
+      for (let failure = this.forcedFailures.get(id); ; failure = this.forcedFailures.get(id)) {
+        if (failure) return await this.root.run(() => local.failTask(task, failure));
         const scope = new CancellationScope({ cancellable: true, parent: this.root });
-        this.tries.set(id, scope);
+        this.scopes.set(id, scope);
         try {
           const result = await scope.run(attempt);
           if (result.kind !== "suspended") return result;
-          await scope.run(() => this.waitOut(id, result.wait));
+          await scope.run(() => this.waitFor(id, result.wait));
         } catch (error) {
           if (!isCancellation(error) || this.root.consideredCancelled) throw error;
-          if (!this.verdicts.has(id)) await this.root.run(() => local.interruptTask(id));
+          if (!this.forcedFailures.has(id)) await this.root.run(() => local.interruptTask(id));
         }
       }
     } finally {
-      this.tries.delete(id);
-      this.verdicts.delete(id);
+      this.scopes.delete(id);
+      this.forcedFailures.delete(id);
+      this.ended.add(id);
     }
+  }
+
+  private applyOnce(message: ControlMessage): ControlResult {
+    if (message.pass !== this.opened.pass) return "too late";
+    if ("task" in message && this.ended.has(message.task)) return "too late";
+    if (message.kind === "pause") this.stopWith(PAUSED_BY_USER);
+    else if (message.kind === "request") this.delegations.apply(message.id, message.request);
+    else if (message.kind === "skip") this.fail(message.task, SKIPPED);
+    else if (message.kind === "retry") this.scopes.get(message.task)?.cancel();
+    else if ("item" in message) this.inbox.decide(message);
+    return "applied";
+  }
+
+  private runActivity(
+    summary: string,
+    call: (activities: TaskActivities) => Promise<ReadableResult>,
+  ): Promise<TaskResult> {
+    return runTaskActivity({ summary, taskQueue: this.opened.taskQueue }, call);
   }
 
   private runAgent(task: Task<AgentCall>, priority: Priority): Promise<TaskResult> {
@@ -127,14 +151,13 @@ export class Supervisor {
     return this.agents.turn(task, priority, async (allowance) => {
       this.report(id, "working");
       const unwatch = this.watchdog.watch(id, {
-        timeoutMs: options.timeoutMs,
         onHealth: (health) => this.recorder.event({ type: "task.health", task: id, health }),
-        onOverdue: (error) => this.fail(id, { cause: "error", error }),
+        onLost: (error) => this.fail(id, { cause: "error", error }),
       });
-      const result = await perform(`${call.role}: ${options.label}`, (to) => to.runAgent(task, allowance)).finally(
-        unwatch,
-      );
-      // The slot is still held, so no other agent starts only to meet the same wall.
+      const result = await this.runActivity(`${call.role}: ${options.label}`, (activities) =>
+        activities.runAgent(task, allowance),
+      ).finally(unwatch);
+      // The slot is still held, so no other agent starts only to fail for the same reason.
       if (result.kind === "suspended") this.haltOn(result.wait);
       return result;
     });
@@ -145,7 +168,8 @@ export class Supervisor {
     if (wait.reason === "unusable") this.stopWith({ kind: "failed", error: wait.error });
   }
 
-  private async waitOut(task: string, wait: Wait): Promise<void> {
+  private async waitFor(task: string, wait: Wait): Promise<void> {
+    if (wait.reason === "timeout") return this.fail(task, { cause: "error", error: wait.error });
     if (wait.reason === "request") {
       const hasAsked = findStep(this.delegations.state.channels, task)?.step.question !== undefined;
       if (hasAsked || wait.request?.kind === "question") this.report(task, "input-required");
@@ -164,9 +188,9 @@ export class Supervisor {
     this.report(task, "submitted");
   }
 
-  private fail(task: string, verdict: Verdict): void {
-    this.verdicts.set(task, verdict);
-    this.tries.get(task)?.cancel();
+  private fail(task: string, failure: ForcedFailure): void {
+    this.forcedFailures.set(task, failure);
+    this.scopes.get(task)?.cancel();
   }
 
   private stopWith(ending: Ending): void {

@@ -1,6 +1,6 @@
 import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { expect, test } from "vitest";
-import { enableInterpreter, loadBundle } from "../../../dist/worker/bundle.js";
+import { enableInterpreter, loadBundle } from "../../../dist/engine/bundle.js";
 import { call, KEY } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 

@@ -1,0 +1,148 @@
+import { ControlStore } from "../project/records/control-store.js";
+import { readProgress } from "../project/records/report.js";
+import type { RunFolder } from "../project/records/run-folder.js";
+import { RunWriter } from "../project/records/run-writer.js";
+import type { LoadedScript } from "../project/scripts/saved.js";
+import { writeDurably, writeJson } from "../project/system/files.js";
+import { waitUntil } from "../project/system/wait.js";
+import { UsageError } from "../protocol/errors.js";
+import type { Notify } from "../protocol/notices.js";
+import type { ControlMessage } from "../protocol/runs/control.js";
+import { recall } from "../protocol/runs/journal.js";
+import type { Setup } from "../protocol/runs/run.js";
+import type { StaleChoice } from "../protocol/work/changes.js";
+import { pauseRun } from "./pause.js";
+
+/** How long a paused run's model calls in flight are waited for, before they are given up and made again. */
+const PATIENCE_MS = 30_000;
+
+export interface Changes {
+  setup: Setup;
+  /** They are wanted at once, so a worker that is going on makes way. */
+  areUrgent: boolean;
+  edited?: LoadedScript;
+  discarded?: string[];
+  /** Failures are tried again, even though the run has not ended. */
+  isRetry?: boolean;
+  /** The one task that `retry` was given. */
+  retried?: string;
+  onStale?: StaleChoice;
+  /** The session that takes the run on. */
+  session?: string;
+}
+
+export function shouldBeRunning(folder: RunFolder): boolean {
+  const { ended, paused } = folder.manifest();
+  return !ended && !paused && !folder.controls().isPauseRequested;
+}
+
+export function checkResumable(folder: RunFolder): void {
+  if (!folder.worktrees().hasDiscardedWork) return;
+  throw new UsageError(
+    `Run ${folder.runId} cannot go on: \`clean --force\` has discarded its worktrees. Start a new run.`,
+  );
+}
+
+/** Takes the run's lock, and says so, unless a worker is going on with the run. */
+async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
+  const startedAt = performance.now();
+  let hasTold = false;
+  let isLocked = false;
+  await waitUntil(async () => {
+    isLocked = !folder.stopLock.holder() && folder.lock.tryAcquire("command");
+    const worker = folder.worker();
+    if (isLocked || !worker) return isLocked;
+    if (shouldBeRunning(folder)) return true;
+    const waitedMs = performance.now() - startedAt;
+    if (waitedMs > 1500 && !hasTold)
+      notify({ kind: "info", text: "Waiting for the model calls in flight, so that they are not paid for twice." });
+    hasTold ||= waitedMs > 1500;
+    if (waitedMs > PATIENCE_MS) await folder.lock.endWorker();
+    return false;
+  });
+  return isLocked;
+}
+
+/** What people have decided and the run has yet to act on, and their skips. Only a plain `resume` of an ended run undoes those. */
+function pendingControls(folder: RunFolder, { discarded = [], retried }: Changes): ControlMessage[] {
+  if (folder.manifest().ended && retried === undefined) return [];
+  const isLeftAlone = (task: string): boolean => task !== retried && !discarded.includes(task);
+  const open = new Set(
+    [...readProgress(folder).inbox.values()].flatMap(({ id, task }) => (isLeftAlone(task) ? [id] : [])),
+  );
+  return folder
+    .controls()
+    .read()
+    .filter((message) =>
+      "item" in message ? open.has(message.item) : message.kind === "skip" && isLeftAlone(message.task),
+    );
+}
+
+/** The caller holds the lock. A crash part of the way leaves a run that the same command resumes. */
+async function apply(folder: RunFolder, changes: Changes): Promise<void> {
+  const { ended, paused, ...manifest } = folder.manifest();
+  const {
+    setup,
+    edited,
+    discarded = [],
+    isRetry = false,
+    onStale = manifest.onStale,
+    session = manifest.session,
+  } = changes;
+  const isNewPass = isRetry || ended !== undefined;
+  const controls = folder.controls();
+  const isChanged =
+    isNewPass ||
+    paused ||
+    onStale ||
+    controls.isPauseRequested ||
+    JSON.stringify(setup) !== JSON.stringify(folder.setup());
+  await controls.liftPause();
+  if (!isChanged && session === manifest.session) return;
+  const pass = manifest.pass + Number(isNewPass);
+  const nextControls = new ControlStore(folder.file("controls"), pass);
+  if (isNewPass) for (const message of pendingControls(folder, changes)) await nextControls.add(message);
+  await writeJson(folder.file("manifest"), { ...manifest, session, onStale, pass, revision: manifest.revision + 1 });
+  await writeJson(folder.file("setup"), setup);
+  if (edited) await writeDurably(folder.scriptCopy(edited.script.path), edited.source);
+  await RunWriter.once(folder, (writer) =>
+    writer.record({ journal: discarded.map((id) => ({ kind: "discard", id, pass })), events: [] }),
+  );
+}
+
+/**
+ * Has the script start from its top with the journal as it is then, and gives the pass in which it does. A new pass
+ * keeps the timers that are running. The caller holds the lock.
+ */
+export async function restartScript(folder: RunFolder, isNewPass: boolean): Promise<number> {
+  const manifest = folder.manifest();
+  if (!isNewPass) {
+    await writeJson(folder.file("manifest"), { ...manifest, revision: manifest.revision + 1 });
+    return manifest.pass;
+  }
+  const { deadlines, results } = recall(folder.journal(), manifest.pass);
+  const ended = new Set(results.map(({ id }) => id));
+  const pass = manifest.pass + 1;
+  await apply(folder, { setup: folder.setup(), areUrgent: false, isRetry: true });
+  const journal = Object.entries(deadlines).flatMap(([id, at]) =>
+    ended.has(id) ? [] : [{ kind: "deadline", id, pass, at } as const],
+  );
+  await RunWriter.once(folder, (writer) => writer.record({ journal, events: [] }));
+  return pass;
+}
+
+/** Readies a run or a session, in whatever state it is, for a worker to go on with it. */
+export async function revise(folder: RunFolder, changes: Changes, notify: Notify): Promise<void> {
+  const before = folder.manifest().ended;
+  // A worker keeps what it was started with.
+  if (changes.areUrgent && folder.worker()) await pauseRun(folder);
+  if (!(await takeOver(folder, notify))) return;
+  try {
+    const { ended } = folder.manifest();
+    if (ended?.status === "stopped" && ended.at !== before?.at)
+      throw new UsageError(`${folder.runId} was stopped meanwhile. To go on all the same, give the command again.`);
+    await apply(folder, changes);
+  } finally {
+    folder.lock.release();
+  }
+}

@@ -1,0 +1,62 @@
+import { killJobs, rememberDeletedJobs } from "../project/jobs.js";
+import { repairRecords } from "../project/records/catalog.js";
+import type { RunFolder } from "../project/records/run-folder.js";
+import { RunWriter } from "../project/records/run-writer.js";
+import { writeJson } from "../project/system/files.js";
+import { isRequest } from "../protocol/runs/control.js";
+import { USER } from "../protocol/sessions/channels.js";
+import { requestKey } from "../protocol/sessions/requests.js";
+import { awaitedRun } from "../protocol/sessions/state.js";
+import { usageOf } from "../protocol/work/transcript.js";
+
+/** Closes a stopped run's execution as cancelled, if the engine is up. */
+export type CancelExecution = (folder: RunFolder) => Promise<void>;
+
+/** A session has no end: all of its work is ended, and it takes the next message as ever. */
+async function endWork(writer: RunWriter, cancelExecution: CancelExecution): Promise<void> {
+  const { folder, state } = writer;
+  const { paused: _paused, ...manifest } = folder.manifest();
+  const revision = manifest.revision + 1;
+  // The execution knows nothing of what follows, so it must not be taken up again.
+  await writeJson(folder.file("manifest"), { ...manifest, revision });
+  const controls = folder.controls();
+  await controls.liftPause();
+  const run = awaitedRun(state);
+  for (const message of writer.unserved(controls.read()).filter(isRequest)) {
+    await writer.emit(requestKey(message.id), {
+      type: "request",
+      key: message.id,
+      from: USER,
+      request: message.request,
+    });
+  }
+  const key = `stop/${revision}`;
+  await writer.emit(key, { type: "request", key, from: USER, request: { kind: "cancel", all: true } });
+  await killJobs(folder.jobs());
+  if (run !== undefined) await stopRun(folder.runBeside(run), cancelExecution);
+  for (const task of Object.keys(state.stopping)) {
+    const usage = usageOf(folder.transcript(task));
+    await writer.emit(`${key}/${task}`, { type: "task.ended", task, state: "canceled", usage, stoppedBy: USER });
+  }
+  for (const { id, isClosed } of state.channels) {
+    if (!isClosed) await writer.emit(`${key}/${id}/closed`, { type: "channel.closed", channel: id });
+  }
+}
+
+/**
+ * Ends a run, or a session's work, with every process of it. It asks nothing of the worker or the engine, so it works
+ * when they are frozen or gone. Killing the worker loses nothing, since a crash must not either.
+ */
+export async function stopRun(folder: RunFolder, cancelExecution: CancelExecution): Promise<void> {
+  if (!folder.exists() || folder.manifest().ended) return;
+  const end = async (): Promise<void> => {
+    rememberDeletedJobs(folder.file("jobs"));
+    repairRecords(folder.projectRoot);
+    await RunWriter.once(folder, (writer) =>
+      folder.isSession ? endWork(writer, cancelExecution) : writer.end({ kind: "stopped" }),
+    );
+    // If the engine is down, the execution stays open without a worker, until `resume` replaces it.
+    await cancelExecution(folder).catch(() => undefined);
+  };
+  await folder.stopLock.hold(() => folder.lock.hold(end, { whileHeld: () => folder.lock.endWorker() }));
+}

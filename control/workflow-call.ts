@@ -1,0 +1,133 @@
+// The `workflow` tool as any model sees it, be it the main agent or another program's, over MCP.
+import { readFileSync } from "node:fs";
+import { z } from "zod";
+import { concurrencySchema } from "../project/config/config.js";
+import { packagePath } from "../project/paths.js";
+import { findRun } from "../project/records/catalog.js";
+import { createRun, newFolder } from "../project/records/create.js";
+import type { RunFolder } from "../project/records/run-folder.js";
+import type { LoadedScript } from "../project/scripts/saved.js";
+import { Git } from "../project/workspace/git.js";
+import { UsageError } from "../protocol/errors.js";
+import { isRecord, type Json, tryParseJson } from "../protocol/json.js";
+import type { Limits, RunSetup, Setup } from "../protocol/runs/run.js";
+import type { Role } from "../protocol/setup/roles.js";
+import { escapeRegExp } from "../protocol/text.js";
+import { budgetWithin, parseBudget } from "../protocol/work/budget.js";
+import { checkResumable, revise } from "./revise.js";
+
+export const workflowParameters = z.object({
+  script: z.string().describe("The script's source.").optional(),
+  scriptPath: z.string().describe("A script file, relative to the working directory.").optional(),
+  name: z.string().describe("A saved or bundled script.").optional(),
+  args: z.unknown().describe("Any JSON. The script's `args`.").optional(),
+  resumeFromRunId: z.string().describe("Goes on with this run, and reuses its finished calls.").optional(),
+  budget: z
+    .union([z.number().min(0), z.string()])
+    .describe("Tokens, or text such as 500k or $5. Set it only if the user has named one.")
+    .optional(),
+  maxConcurrency: concurrencySchema.describe("Agents that work at once. Set it only if the user asks.").optional(),
+});
+export type WorkflowInput = z.infer<typeof workflowParameters>;
+export type Work = Pick<RunSetup, "script" | "args">;
+
+function readPrompt(name: string): string {
+  return readFileSync(packagePath("agents", "prompts", `${name}.md`), "utf8");
+}
+
+export function workflowDescription(): string {
+  return readPrompt("workflow-tool");
+}
+
+/** How to write a script, with examples. */
+export function scriptReference(): string {
+  return readPrompt("script-reference");
+}
+
+/** The program whose model makes the call. */
+export interface Caller {
+  cwd: string;
+  session?: string;
+  /** Gives a new run its id, for a call that may be made again after a crash. */
+  suffix?: string;
+  /** Its settings for a new run, or for one that it takes on. Their budget is the most that the model may set. */
+  setupFor(resumed?: RunFolder): Setup | Promise<Setup>;
+  /** Gives the real path of a file that the model may have read. */
+  checkRead(path: string): string;
+  /** Throws unless the model may have agents work in these roles. */
+  confirm(roles: Role[], setup: Setup): void;
+  /** A run that is doing this very work, and will serve. */
+  findTwin?(work: Work): RunFolder | undefined;
+}
+
+async function load({ script, scriptPath, name }: WorkflowInput, caller: Caller): Promise<LoadedScript | undefined> {
+  if ([script, scriptPath, name].filter(Boolean).length > 1)
+    throw new UsageError("Give only one of script, scriptPath and name.");
+  const { loadSavedScript, loadScriptFile, loadScriptText } = await import("../project/scripts/saved.js");
+  if (script) return loadScriptText(caller.cwd, script);
+  if (scriptPath) return loadScriptFile(caller.cwd, caller.checkRead(scriptPath));
+  return name ? loadSavedScript(caller.cwd, name) : undefined;
+}
+
+/** Some models send an object as its JSON text. */
+function argsOf({ args }: WorkflowInput): Json | undefined {
+  const parsed = typeof args === "string" ? tryParseJson(args) : undefined;
+  return isRecord(parsed) || Array.isArray(parsed) ? parsed : (args as Json | undefined);
+}
+
+function limitsOf({ budget, maxConcurrency }: WorkflowInput, { limits }: Setup): Limits {
+  const own = budget ? parseBudget(budget, "budget") : undefined;
+  return { ...limits, budget: budgetWithin(own, limits.budget), concurrency: maxConcurrency ?? limits.concurrency };
+}
+
+/** In a project that is not trusted, a run gets only those of its roles that the script names and a person has confirmed. */
+function rolesFor(caller: Caller, setup: Setup, { script, args }: Work): Role[] {
+  const text = script.code + JSON.stringify(args);
+  const isNamed = ({ name }: Role): boolean => new RegExp(`["'\`:]${escapeRegExp(name)}["'\`]`, "i").test(text);
+  const given = setup.roles.filter(
+    (role) => setup.delegation.isProjectTrusted || role.source !== "project" || isNamed(role),
+  );
+  caller.confirm(given, setup);
+  return given;
+}
+
+async function start(input: WorkflowInput, caller: Caller, { script, source }: LoadedScript): Promise<RunFolder> {
+  const { cwd, suffix, session } = caller;
+  const work = { script, args: argsOf(input) };
+  const twin = caller.findTwin?.(work);
+  if (twin) return twin;
+  const setup = await caller.setupFor();
+  const own = { limits: limitsOf(input, setup), roles: rolesFor(caller, setup, work) };
+  const folder = newFolder(cwd, "run", script.name, suffix);
+  const baseCommit = await new Git(cwd).commitOf("HEAD");
+  await createRun(folder, { setup: { ...setup, ...work, ...own, baseCommit }, source, rehearsal: false, session });
+  return folder;
+}
+
+/** The run goes on under the caller's permissions, so that a model cannot borrow those of a run that the user started. */
+async function resume(
+  folder: RunFolder,
+  input: WorkflowInput,
+  caller: Caller,
+  edited?: LoadedScript,
+): Promise<RunFolder> {
+  if (folder.manifest().rehearsal) throw new UsageError(`${folder.runId} is a rehearsal. Start a new run.`);
+  checkResumable(folder);
+  const [before, ours] = [folder.runSetup(), await caller.setupFor(folder)];
+  const script = edited ? { ...edited.script, dialect: before.script.dialect } : before.script;
+  const work = { script, args: argsOf(input) ?? before.args };
+  const { permissions, models, mcpServers, fleet } = ours;
+  const own = { limits: limitsOf(input, ours), roles: rolesFor(caller, ours, work) };
+  const setup: RunSetup = { ...before, ...work, ...own, permissions, models, mcpServers, fleet };
+  const isRetry = edited !== undefined || input.args !== undefined;
+  await revise(folder, { setup, edited, isRetry, areUrgent: true, session: caller.session }, () => undefined);
+  return folder;
+}
+
+/** Readies the run that the call asks for. It has no worker yet. */
+export async function prepareRun(input: WorkflowInput, caller: Caller): Promise<RunFolder> {
+  const loaded = await load(input, caller);
+  if (input.resumeFromRunId) return resume(findRun(caller.cwd, input.resumeFromRunId), input, caller, loaded);
+  if (!loaded) throw new UsageError("Give one of script, scriptPath and name.");
+  return start(input, caller, loaded);
+}

@@ -1,0 +1,23 @@
+import { readFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
+import { packagePath } from "../project/paths.js";
+
+/** The interpreter's extensions use a WebAssembly feature that Node 20 keeps behind a flag. */
+export function enableInterpreter(): void {
+  // With V8's own budget, a short run spends a fifth of its processor time on optimising code that it hardly uses.
+  setFlagsFromString("--wasm-tiering-budget=2000000000");
+  if (process.versions.node.startsWith("20.")) setFlagsFromString("--experimental-wasm-extended-const");
+}
+
+/** The workflow code, which the build has bundled. */
+export function loadBundle(): { code: string } {
+  return { code: readFileSync(packagePath("dist", "workflows.bundle.js"), "utf8") };
+}
+
+let id: string | undefined;
+
+/** A hash of the built code. An execution can be replayed only by the build that started it. */
+export function buildId(): string {
+  id ??= readFileSync(packagePath("dist", "build-id"), "utf8");
+  return id;
+}

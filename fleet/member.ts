@@ -1,0 +1,169 @@
+import { randomUUID } from "node:crypto";
+import { basename, join } from "node:path";
+import { ApplicationFailure, Context } from "@temporalio/activity";
+import { signingKeyPath } from "../engine/signing-key.js";
+import type { WorkerKind } from "../host/api.js";
+import { currentEnvironment } from "../host/environment.js";
+import { spawnWorker, type WorkerProcess } from "../host/worker-process.js";
+import { DeletionDetector } from "../project/records/deletion-detector.js";
+import { RECORD_FOLDERS, RunFolder } from "../project/records/run-folder.js";
+import { waitUntil } from "../project/system/wait.js";
+import type { Notify } from "../protocol/notices.js";
+import {
+  type DispatchActivities,
+  type ReadableResult,
+  TASK_ACTIVITIES,
+  type TaskActivities,
+} from "../protocol/runs/activities.js";
+import type { Fleet } from "../protocol/runs/run.js";
+import { isSigned } from "../protocol/runs/signing.js";
+import { resolveModel } from "../protocol/setup/model-names.js";
+
+const HEARTBEAT_EVERY_MS = 1000;
+const CHECK_EVERY_MS = 500;
+/** How long model calls in flight are waited for, when the member is told to leave. */
+const DRAIN_TIMEOUT_MS = 30_000;
+
+export interface Membership {
+  /** The project whose runs it serves. */
+  root: string;
+  fleet: Fleet;
+  notify: Notify;
+}
+
+/** Fails the attempt, so that Temporal soon offers the task to another member. */
+function passOn(reason: string): ApplicationFailure {
+  return ApplicationFailure.create({ message: reason, type: "NotForThisWorker", nextRetryDelay: "200ms" });
+}
+
+/** One `stepflow worker`. It passes each task from the shared queue to a process of that task's run, on this machine. */
+export class FleetMember {
+  private readonly membership: Membership;
+  private readonly processes = new Set<WorkerProcess>();
+  /** By run, the activity worker on this machine. */
+  private readonly activityWorkers = new Map<string, Promise<WorkerProcess>>();
+  private readonly attempts = new Map<string, Context>();
+  private readonly said = new Set<string>();
+  private isLeaving = false;
+
+  constructor(membership: Membership) {
+    this.membership = membership;
+  }
+
+  /** A dispatch workflow's id starts with its run's. */
+  folderOf(workflowId: string): RunFolder {
+    return new RunFolder(join(this.membership.root, RECORD_FOLDERS.run, basename(workflowId.split("/")[0] ?? "")));
+  }
+
+  /** Another project's workers, or some with another key, may poll the same queue. */
+  canServe(folder: RunFolder): boolean {
+    const { queue, keyId } = this.membership.fleet;
+    const fleet = folder.exists() ? folder.fleet() : undefined;
+    if (fleet?.queue !== queue) return false;
+    const advice = `it was started with another key. Every machine needs the same ${signingKeyPath()}.`;
+    if (fleet.keyId !== keyId) this.sayOnce("warning", `Cannot serve ${folder.runId}: ${advice}`);
+    return fleet.keyId === keyId;
+  }
+
+  activities(): DispatchActivities {
+    const names = Object.keys(TASK_ACTIVITIES) as (keyof TaskActivities)[];
+    return {
+      ...Object.fromEntries(names.map((name) => [name, (...args: unknown[]) => this.relayTask(name, args)])),
+      runWorkflowWorker: () => this.runWorkflowWorker(),
+    };
+  }
+
+  /** Returns once its workers have finished their model calls in flight, and have exited. */
+  async leave(): Promise<void> {
+    this.isLeaving = true;
+    for (const { child } of this.processes) child.kill("SIGTERM");
+    await waitUntil(() => this.processes.size === 0, DRAIN_TIMEOUT_MS);
+  }
+
+  /** The folder of the current activity's run. Throws unless this member may serve it. */
+  private admit(): RunFolder {
+    const folder = this.folderOf(Context.current().info.workflowExecution?.workflowId ?? "");
+    if (this.isLeaving) throw passOn("This worker is leaving.");
+    if (!this.canServe(folder)) throw passOn("This worker serves another project, or has another key.");
+    this.announce(folder);
+    return folder;
+  }
+
+  private async runWorkflowWorker(): Promise<void> {
+    const context = Context.current();
+    const folder = this.admit();
+    const deletion = new DeletionDetector(folder);
+    const isOver = (): boolean => {
+      // A worker that started during a deletion would repeat the work whose records have gone so far.
+      if (deletion.isGone()) return true;
+      const { ended, paused } = folder.manifest();
+      return ended !== undefined || paused !== undefined || !folder.fleet();
+    };
+    const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_EVERY_MS);
+    try {
+      // The lease of a machine that has died has yet to run out, or a command holds the lock.
+      while (!isOver() && !this.isLeaving && folder.lock.holder()) await context.sleep(CHECK_EVERY_MS);
+      if (!isOver() && !this.isLeaving) {
+        const worker = await this.start(folder, "workflow");
+        while (!isOver() && this.processes.has(worker)) await context.sleep(CHECK_EVERY_MS);
+      }
+      if (!isOver()) throw new Error("The run's workflow worker has exited.");
+    } finally {
+      clearInterval(heartbeats);
+    }
+  }
+
+  private async relayTask(name: keyof TaskActivities, args: unknown[]): Promise<ReadableResult> {
+    const context = Context.current();
+    const folder = this.admit();
+    if (context.info.workflowExecution?.workflowId !== folder.runId || !isSigned(args[0]) || !args.every(isSigned))
+      throw ApplicationFailure.nonRetryable("This activity is not signed with our key.", "Refused");
+    const id = randomUUID();
+    const starting = this.activityWorkers.get(folder.runId) ?? this.start(folder, "activity");
+    this.activityWorkers.set(folder.runId, starting);
+    this.attempts.set(id, context);
+    const { api } = await starting;
+    context.cancelled.catch(() => api.cancelAttempt(id)).catch(() => undefined);
+    try {
+      return await api.runAttempt(id, name, args);
+    } catch (error) {
+      context.cancellationSignal.throwIfAborted();
+      throw error;
+    } finally {
+      this.attempts.delete(id);
+    }
+  }
+
+  /** The worker exits with this process. */
+  private async start(folder: RunFolder, kind: WorkerKind): Promise<WorkerProcess> {
+    const environment = currentEnvironment();
+    const worker = spawnWorker(environment, {
+      log: folder.file("workerLog"),
+      served: { leaving: () => undefined, heartbeat: (id, details) => this.attempts.get(id)?.heartbeat(details) },
+    });
+    this.processes.add(worker);
+    worker.socket.on("close", () => {
+      this.processes.delete(worker);
+      if (kind === "activity") this.activityWorkers.delete(folder.runId);
+    });
+    // If it exits instead, the calls that follow fail, and Temporal tries again.
+    await worker.api.assign({ folder: folder.path, kind, environment }).catch(() => undefined);
+    return worker;
+  }
+
+  private announce(folder: RunFolder): void {
+    if (!this.sayOnce("info", `Serving ${folder.runId}`)) return;
+    const { choice } = resolveModel(folder.setup().models);
+    const variable = choice && "provider" in choice && choice.provider.apiKeyEnv;
+    if (variable && !process.env[variable])
+      this.sayOnce("warning", `${variable} is not set here, so a run whose agent comes to this worker is paused.`);
+  }
+
+  /** Says whether the text was new. */
+  private sayOnce(kind: "info" | "warning", text: string): boolean {
+    if (this.said.has(text)) return false;
+    this.said.add(text);
+    this.membership.notify({ kind, text });
+    return true;
+  }
+}

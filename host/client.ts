@@ -1,0 +1,106 @@
+// Reaches the user's host, and starts one if there is none.
+import { once } from "node:events";
+import { connect, type Socket } from "node:net";
+import type { ServerHooks } from "../engine/embedded/server.js";
+import { packagePath, stepflowHome } from "../project/paths.js";
+import { makePrivateFolder } from "../project/system/folders.js";
+import { Lock } from "../project/system/lock.js";
+import { endProcess, hasExited, spawnDetached } from "../project/system/processes.js";
+import { waitUntil, withTimeout } from "../project/system/wait.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
+import type { Notify } from "../protocol/notices.js";
+import type { HostApi } from "./api.js";
+import { type HostRecord, hostPath, runningHost, thisInstallation } from "./record.js";
+import { connectRpc, type Remote } from "./rpc.js";
+
+/** A host that does not answer for this long is frozen, and is replaced. */
+const ANSWER_TIMEOUT_MS = 10_000;
+const EXIT_GRACE_MS = 1000;
+const TRIES = 4;
+
+export interface HostConnection {
+  host: Remote<HostApi>;
+  socket: Socket;
+}
+
+interface ConnectOptions {
+  /** The calls that the host may make in return. */
+  served?: object;
+  /** Workers take the host as it is. Otherwise those of two installations would replace each other's for ever. */
+  isAnyInstallation?: boolean;
+}
+
+async function open(record: HostRecord, served: object = {}): Promise<HostConnection | undefined> {
+  const socket = connect(record.socket);
+  const host = connectRpc<HostApi>(socket, served);
+  const answered = once(socket, "connect").then(() => host.ping());
+  if (
+    await withTimeout(
+      answered.then(
+        () => true,
+        () => false,
+      ),
+      ANSWER_TIMEOUT_MS,
+    )
+  )
+    return { host, socket };
+  socket.destroy();
+  return undefined;
+}
+
+/** Held by whoever starts or stops the host. */
+function hostLock(): Lock {
+  return new Lock(hostPath("lock"));
+}
+
+async function launch(): Promise<void> {
+  const { loadEngineSettings } = await import("../engine/settings.js");
+  const idleMs = loadEngineSettings().settings.embedded.idle_minutes * 60_000;
+  makePrivateFolder(hostPath());
+  const child = await spawnDetached(process.execPath, [packagePath("dist", "host", "main.js"), String(idleMs)], {
+    log: hostPath("host.log"),
+    cwd: "/",
+    // The host outlives this command, and must pass none of its variables to another run.
+    env: { STEPFLOW_HOME: stepflowHome() },
+  });
+  await waitUntil(() => hasExited(child) || runningHost() !== undefined);
+}
+
+/** Replaces a host that is frozen or belongs to another installation. Its workers go on, and register with the new one. */
+export async function connectToHost({ served, isAnyInstallation }: ConnectOptions = {}): Promise<HostConnection> {
+  for (let tries = 0; tries < TRIES; tries++) {
+    const found = runningHost();
+    const fits = found && (isAnyInstallation || found.installation === thisInstallation());
+    const connection = fits && (await open(found, served));
+    if (connection) return connection;
+    await hostLock().hold(async () => {
+      if (found) await endProcess(found, EXIT_GRACE_MS);
+      if (!runningHost()) await launch();
+    });
+  }
+  throw new UsageError(`stepflow's host process does not start. ${hostPath("host.log")} may say why.`);
+}
+
+/** Makes a request of the host, and makes it again if the host dies before it answers. */
+export async function askHost<T>(request: (host: Remote<HostApi>) => Promise<T>, options?: ConnectOptions): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    const { host, socket } = await connectToHost(options);
+    try {
+      return await request(host);
+    } catch (error) {
+      if (!host.$closed || tries === TRIES) throw new UsageError(messageOf(error));
+    } finally {
+      socket.destroy();
+    }
+  }
+}
+
+export async function endHost(): Promise<void> {
+  const host = runningHost();
+  if (host) await endProcess(host, EXIT_GRACE_MS);
+}
+
+/** For starting the embedded server, which the host must know of in order to stop it. */
+export function serverHooks(notify: Notify = () => undefined): ServerHooks {
+  return { notify, onLaunch: (server) => askHost((host) => host.monitorServer(server), { isAnyInstallation: true }) };
+}

@@ -1,0 +1,33 @@
+import { JOB_VARIABLE } from "../project/jobs.js";
+import { stepflowHome } from "../project/paths.js";
+
+/** What a run inherits from the command that starts or resumes it. It holds keys, so it is never written to disk. */
+export interface RunEnvironment {
+  variables: NodeJS.ProcessEnv;
+  umask: number;
+  /** The path of the Node program. */
+  node: string;
+}
+
+/** Variables that Node, the system or the engine's connection read when a process starts, and ignore later. */
+const READ_AT_STARTUP = /^(NODE_|UV_|SSL_CERT_|OPENSSL_|LD_|DYLD_|TEMPORAL_|LC_|LANG$|STEPFLOW_HOME$)/;
+
+export function currentEnvironment(): RunEnvironment {
+  // Setting the mask is the only way to read it.
+  const umask = process.umask(0o077);
+  process.umask(umask);
+  return { variables: { ...process.env, STEPFLOW_HOME: stepflowHome() }, umask, node: process.execPath };
+}
+
+/** The variables that a worker must be spawned with. A run that a job started is marked as that job's, and ends with it. */
+export function startupVariables({ variables }: RunEnvironment): NodeJS.ProcessEnv {
+  const names = Object.keys(variables).filter((name) => READ_AT_STARTUP.test(name) || name === JOB_VARIABLE);
+  return Object.fromEntries(names.sort().map((name) => [name, variables[name]]));
+}
+
+/** Gives this process the run's environment in place of its own. */
+export function adoptEnvironment({ variables, umask }: RunEnvironment): void {
+  for (const name of Object.keys(process.env)) if (!(name in variables)) Reflect.deleteProperty(process.env, name);
+  Object.assign(process.env, variables);
+  process.umask(umask);
+}

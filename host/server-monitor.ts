@@ -1,0 +1,64 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import {
+  endServer,
+  engineLock,
+  enginePath,
+  recordedServer,
+  type Server,
+  type ServerLaunch,
+  START_TIMEOUT_MS,
+} from "../engine/embedded/state.js";
+import { listWorkers } from "../engine/workers.js";
+import { endProcess, isAlive } from "../project/system/processes.js";
+
+const SHUTDOWN_GRACE_MS = 5000;
+
+function setRetention({ server, program, namespace, retentionDays }: ServerLaunch): Promise<unknown> {
+  const update = ["operator", "namespace", "update", "--address", server.address, "--namespace", namespace];
+  const args = [...update, "--retention", `${retentionDays * 24}h`];
+  return promisify(execFile)(program, args, { env: { HOME: enginePath() } }).catch(console.error);
+}
+
+/** Makes sure that no embedded server is left running that nothing uses. */
+export class ServerMonitor {
+  /** With when each was last seen ready, and its launch until the retention has been set. */
+  private readonly servers = new Map<Server, { readyAt: number; launch?: ServerLaunch }>();
+
+  constructor() {
+    const inherited = recordedServer();
+    if (inherited) this.servers.set(inherited, { readyAt: performance.now() });
+  }
+
+  /** Whether a server is on its way up or down, so the host must stay. */
+  get isBusy(): boolean {
+    return this.servers.size > 0 && recordedServer()?.isReady === false;
+  }
+
+  add(launch: ServerLaunch): void {
+    this.servers.set(launch.server, { readyAt: performance.now(), launch });
+  }
+
+  /** Ends a server whose folder was removed, or whose start or stop was cut short. Nothing else would end it. */
+  async check(): Promise<void> {
+    for (const [server, state] of this.servers) {
+      const recorded = recordedServer();
+      if (recorded?.pid === server.pid && recorded.isReady) {
+        state.readyAt = performance.now();
+        if (state.launch) void setRetention(state.launch);
+        state.launch = undefined;
+      } else if (recorded?.pid !== server.pid || performance.now() - state.readyAt > START_TIMEOUT_MS) {
+        await endProcess(server, SHUTDOWN_GRACE_MS);
+      }
+      if (!isAlive(server)) this.servers.delete(server);
+    }
+  }
+
+  /** Stops the server, unless a worker has just started. */
+  async stopIfUnused(): Promise<void> {
+    if (this.servers.size === 0) return;
+    await engineLock().hold(async () => {
+      if (listWorkers().length === 0) await endServer();
+    });
+  }
+}
