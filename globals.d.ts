@@ -14,7 +14,7 @@ declare namespace Stepflow {
     null: null;
   }
 
-  /** A schema that is kept in a variable has lost the names in `required`, so all of its properties are optional. */
+  /** A schema stored in a variable loses the literal names in `required`, so all of its properties become optional. */
   type RequiredBy<S> = S extends { required: readonly (infer Key)[] } ? (string extends Key ? never : Key) : never;
 
   /** The value that a schema describes, as far as `enum`, `properties`, `items` and `type` tell. */
@@ -31,31 +31,31 @@ declare namespace Stepflow {
   interface TaskOptions {
     /** How the task is shown. */
     label?: string;
-    /** In place of the one that `phase()` last named. */
+    /** Overrides the phase that `phase()` last set. */
     phase?: string;
     timeoutMs?: number;
   }
 
   interface AgentOptions extends TaskOptions {
-    /** Its role, from `stepflow agents`. Default `general`. */
+    /** The agent's role, from `stepflow agents`. Default `general`. */
     agentType?: "general" | "explore" | "review" | "planner" | (string & {});
-    /** The shape of its answer. One that does not fit is repaired. */
+    /** The JSON Schema of the answer. The agent is asked to correct an answer that does not match. */
     schema?: Schema;
     /** `provider/id`, or an alias under `[models]`. */
     model?: string;
     effort?: "low" | "medium" | "high" | (string & {});
     /** Attempts at an answer that fits the schema. Default 3. */
     retries?: number;
-    /** Gives it a git worktree of its own. */
+    /** Gives the agent a git worktree of its own. */
     isolation?: "worktree";
     /** A shared worktree, or its name. */
     worktree?: Worktree | string;
-    /** Of its role's tools, the only ones that it keeps. */
+    /** Restricts the role's tools to this profile or list. */
     toolProfile?: "planner" | "developer" | "qa" | readonly string[];
     disallowedTools?: readonly string[];
-    /** Paths that it cannot change. */
+    /** Paths that the agent cannot change. */
     readOnly?: readonly string[];
-    /** The only paths that it can change. */
+    /** The only paths that the agent can change. */
     writable?: readonly string[];
   }
 
@@ -63,15 +63,15 @@ declare namespace Stepflow {
     cwd?: string;
     env?: Record<string, string | number | boolean>;
     worktree?: Worktree | string;
-    /** It is safe to launch again if its process is lost. */
+    /** The command is safe to launch again if its process is lost. */
     rerun?: boolean;
   }
 
   interface JobResult {
     ok: boolean;
-    /** `null` if it did not run to its end, and then `error` says why. */
+    /** `null` if the command did not finish, and then `error` says why. */
     exitCode: number | null;
-    /** The end of its output. All of it is at `logPath`. */
+    /** The tail of the output. The complete output is at `logPath`. */
     output: string;
     logPath: string | null;
     error?: string;
@@ -84,11 +84,11 @@ declare namespace Stepflow {
   }
 
   interface WorktreeOptions {
-    /** A command that is run in it first. What that makes is never merged. */
+    /** A command to run in the new worktree first. The files that it creates are never merged. */
     setup?: string;
     /**
-     * What it is cut from: "integration" for the work merged so far, "working" for your checkout with its uncommitted
-     * changes, or a branch, tag or commit. Default: the commit that was HEAD when the run started.
+     * Where the worktree starts: "integration" for the work merged so far, "working" for your checkout with its
+     * uncommitted changes, or a branch, tag or commit. Default: the commit that was HEAD when the run started.
      */
     base?: "integration" | "working" | (string & {});
   }
@@ -97,9 +97,9 @@ declare namespace Stepflow {
     name: string;
     path: string;
     branch: string;
-    /** A patch of all its changes since its base. */
+    /** A patch of all changes in the worktree since its base. */
     diff(): Promise<string>;
-    /** Merges it into the run's integration branch, and never into your checkout. */
+    /** Merges the worktree into the run's integration branch, never into your checkout. */
     merge(): Promise<{ ok: true; branch: string } | { ok: false; conflicts: string[] }>;
   }
 
@@ -125,7 +125,7 @@ declare namespace Stepflow {
     iteration: number;
     plan: {
       objective: string;
-      /** A list, with a `rationale`, only from a planner role that answers in Step Code's shape. */
+      /** A list, along with `rationale`, only if the planner role answers in Step Code's format. */
       taskSpecification: string | { task: string; filesLikely?: string[] }[];
       rationale?: string;
       preservationConstraints: string[];
@@ -165,7 +165,7 @@ declare namespace Stepflow {
 /** `--args` as JSON if it parses, else as text. `undefined` if there is none. */
 declare const args: unknown;
 
-/** Input and output tokens, of the results that the script has been given. `total` is `null` without a budget. */
+/** Counts the input and output tokens of the results received so far. `total` is `null` without a token budget. */
 declare const budget: { readonly total: number | null; spent(): number; remaining(): number };
 
 /** Labels the calls that follow. */
@@ -223,5 +223,5 @@ declare function workflow(script: string | { scriptPath: string }, args?: unknow
 /** A git worktree that calls can share. It lies outside your checkout, and has the checkout's node_modules. */
 declare function worktree(name: string, options?: Stepflow.WorktreeOptions): Promise<Stepflow.Worktree>;
 
-/** A timer that outlasts a crash. */
+/** A durable timer, which survives a crash. */
 declare function sleep(ms: number): Promise<void>;

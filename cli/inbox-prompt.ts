@@ -4,10 +4,12 @@ import type { Notify } from "../protocol/notices.js";
 import type { Decision, InboxItem } from "../protocol/runs/control.js";
 import { headline } from "../protocol/text.js";
 
-/** A line that arrives this soon after its item was typed without seeing it. */
+/** A line entered this soon after an item appeared was typed before the user saw the item, and is rejected. */
 export const TYPE_AHEAD_MS = 500;
 
-/** What a typed line decides. A no may have a reason after it, but a sentence that begins with "no" is none. */
+/**
+ * Parses a typed line as a decision. "n" or "no," may be followed by a reason; a sentence like "no idea" is no denial.
+ */
 export function readDecision({ id: item, kind }: InboxItem, line: string): Omit<Decision, "id" | "pass"> | undefined {
   const text = line.trim();
   if (kind === "question") return { kind: "answer", item, text };
@@ -21,15 +23,15 @@ export function subjectOf({ text }: InboxItem, width: number): string {
   return headline(text.replace(/\nIt needs approval.*$/s, ""), width);
 }
 
-/** Puts the items of an inbox before the person at the terminal, one at a time and the oldest first. */
+/** Presents inbox items to the user at the terminal, one at a time and oldest first. */
 export class InboxPrompt {
   item: InboxItem | undefined;
-  /** How many wait behind it. */
+  /** How many more items wait behind `item`. */
   more = 0;
   private shownAt = 0;
   private readonly settled = new Set<string>();
 
-  /** To be told of the inbox whenever it may have changed. */
+  /** Call this whenever the inbox may have changed. */
   update(items: Iterable<InboxItem>): void {
     const [first, ...rest] = [...items].filter(({ id }) => !this.settled.has(id));
     if (first?.id !== this.item?.id) this.shownAt = performance.now();
@@ -37,7 +39,9 @@ export class InboxPrompt {
     this.more = rest.length;
   }
 
-  /** Gives what was decided, in words. It rejects with a `UsageError` if the line does not settle the item. */
+  /**
+   * Decides the current item, and returns a confirmation. Rejects with a `UsageError` if the line is not a decision.
+   */
   async settle(line: string, notify: Notify): Promise<string> {
     const { item } = this;
     if (!item) throw new UsageError("Nothing waits for you.");

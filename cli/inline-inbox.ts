@@ -10,12 +10,12 @@ export class InlineInbox {
   private reader: Interface | undefined;
   private lastShown: string | undefined;
 
-  /** To be told of the inbox whenever it may have changed. */
+  /** Call this whenever the inbox may have changed. */
   update(items: Iterable<InboxItem>): void {
     if (!process.stdin.isTTY || !process.stderr.isTTY) return;
     this.inboxPrompt.update(items);
     const { item } = this.inboxPrompt;
-    // A resumed run opens again what it had open, which needs no second prompt.
+    // A resumed run reopens its pending items, which must not be prompted for twice.
     if (!item || item.id === this.lastShown) return;
     this.lastShown = item.id;
     this.reader ??= createInterface({ input: process.stdin, terminal: false }).on(

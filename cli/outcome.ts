@@ -7,7 +7,7 @@ export interface OutputFlags {
   detach?: boolean;
 }
 
-/** What standard output gets of one run or turn. With `json` it gets nothing yet, as the command prints all at its end. */
+/** Prints the outcome of one run or turn. With `json` it prints nothing: the command prints all reports at its end. */
 export function printOutcome(id: string, report: { value: Json }, { json, events, detach }: OutputFlags): void {
   if (json) return;
   if (events) printJsonLine({ type: "report", ...report });

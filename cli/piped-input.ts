@@ -5,8 +5,8 @@ import { UsageError } from "../protocol/errors.js";
 const SOCKET_PATIENCE_MS = 1000;
 
 /**
- * What is piped in, if anything. A program that starts stepflow often leaves it a socket that it never writes to or
- * closes, so where the input `isOptional`, a silent socket counts as none.
+ * Reads piped input, if there is any. A parent process often passes a socket that it never writes to or closes, so with
+ * `isOptional`, a socket that stays silent counts as no input.
  */
 export async function readPipedInput(isOptional: boolean): Promise<string | undefined> {
   const { stdin } = process;

@@ -4,7 +4,7 @@ import type { Notice } from "../protocol/notices.js";
 const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 const BAR_WIDTH = 30;
 
-/** Text from users and models, made unable to steer a terminal. */
+/** Escapes control characters, so that text from users and models cannot control the terminal. */
 export function printable(text: string): string {
   return text
     .replaceAll("\r\n", "\n")
@@ -13,7 +13,7 @@ export function printable(text: string): string {
 
 let diversion: ((text: string) => void) | undefined;
 
-/** Gives what {@link say} is told to a view that owns the terminal, or with no argument, takes it back. */
+/** Redirects the output of {@link say} to a view that owns the terminal. With no argument, ends the redirection. */
 export function divertMessages(write?: (text: string) => void): void {
   diversion = write;
 }

@@ -16,7 +16,7 @@ import { toolSubject } from "./views/tool-call.js";
 
 const POLL_MS = 25;
 
-/** Ctrl-C pauses the work. The order is on disk at once, so a second Ctrl-C need not wait for it to be carried out. */
+/** Makes Ctrl-C pause the work. The control message is written at once, so a second Ctrl-C can exit without waiting. */
 export function pauseOnInterrupt(work: { pause(): Promise<unknown> }[]): void {
   process.once("SIGINT", () => {
     say("Pausing. Finished work is kept.");
@@ -25,7 +25,7 @@ export function pauseOnInterrupt(work: { pause(): Promise<unknown> }[]): void {
   });
 }
 
-/** Says what happens in one run or session from the time `since` on, and whatever still waits for a person from before. */
+/** Prints the events of a run or session from the time `since` on, and any older inbox items that still wait. */
 class Narrator {
   private readonly since: number;
   private readonly lines = new ProgressLines();
@@ -52,7 +52,7 @@ class Narrator {
   }
 }
 
-/** `streams` puts each event on standard output too. */
+/** Prints a run's progress as plain lines. With `streams`, each event also goes to standard output as JSON. */
 export async function watchRun(run: Run, since: number, streams = false): Promise<void> {
   const narrator = new Narrator(run.id, since);
   const inline = new InlineInbox();
@@ -64,7 +64,7 @@ export async function watchRun(run: Run, since: number, streams = false): Promis
   inline.close();
 }
 
-/** Until nothing more will happen in the turn, its background work included, or the session is paused. */
+/** Prints a turn's progress until the turn and its background work have ended, or the session pauses. */
 export async function watchTurn(
   { id, feed }: Session,
   turn: string | undefined,
@@ -84,7 +84,7 @@ export async function watchTurn(
       const { event, run = id, notification } = happening;
       const narrator = narrators.get(run) ?? new Narrator(run, since);
       narrators.set(run, narrator);
-      // The main agent's own start and end are the turn's, and a notification says more than the line of an end.
+      // Skip the main agent's start and end, which are the turn's own, and end lines that a notification replaces.
       const isMainStep = "task" in event && event.task === MAIN && event.type !== "task.health";
       narrator.tell(event, isMainStep || (notification?.kind === "ended" && notification.steps.length === 1));
       if (event.at < since) continue;

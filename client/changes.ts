@@ -16,7 +16,7 @@ import { readTurnReport, readTurns } from "./sessions/turn-report.js";
 
 export interface Subject {
   run: string;
-  /** Of a session, counted from 1. By default, its latest. */
+  /** Which turn of a session, counted from 1. Default: the latest. */
   turn?: number;
 }
 
@@ -25,7 +25,7 @@ interface Scope {
   folders: [RunFolder, ...RunFolder[]];
   turn?: string;
   isAtWork: boolean;
-  /** It began in record format 1. */
+  /** The run or turn began in record format 1, which did not record file changes. */
   hasUnrecordedStart: boolean;
 }
 
@@ -63,7 +63,7 @@ function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
 function sourceOf({ folders }: Scope, workspace: string): Source {
   const [{ changes }] = folders;
   const root = changes.rootOf(workspace);
-  // A worktree that is gone had the checkout's repository.
+  // A removed worktree shared its repository with the checkout, so use the checkout instead.
   return {
     root: existsSync(root) ? root : changes.rootOf(CHECKOUT),
     stores: folders.map((one) => one.changes.contents),
@@ -76,7 +76,7 @@ export interface Diff {
   notes: string[];
 }
 
-/** Of the checkout, or with `task`, of the workspace that the task worked in. */
+/** The patch of the changes to the checkout, or with `task`, of that task's changes in its workspace. */
 export async function readDiff(cwd: string, subject: Subject, task?: string): Promise<Diff> {
   const scope = scopeOf(cwd, subject);
   const [folder] = scope.folders;
@@ -108,7 +108,7 @@ export interface Undoing {
   conflicts: string[];
 }
 
-/** The run's results speak of changes that are gone now, so `resume` must not take them for history. */
+/** Marks the results whose changes are being undone as stale, so that `resume` does not assume those changes exist. */
 async function markUndone(folder: RunFolder): Promise<void> {
   const progress = readProgress(folder);
   const undone = [...progress.tasks.values()].flatMap(({ id, label, parent }): StaleCall[] => {
@@ -144,7 +144,7 @@ async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
   return { undone: [...plan.writes.keys()].sort(), conflicts: [] };
 }
 
-/** Takes the changes to the checkout back, or none of them. It is safe to repeat. */
+/** Reverts all of the changes to the checkout, or none of them. It is safe to repeat. */
 export async function undoChanges(cwd: string, subject: Subject): Promise<Undoing> {
   const scope = scopeOf(cwd, subject);
   const [{ runId }] = scope.folders;
@@ -154,7 +154,8 @@ export async function undoChanges(cwd: string, subject: Subject): Promise<Undoin
   const locked: RunFolder[] = [];
   try {
     for (const folder of scope.folders) {
-      // An idle session's worker may stay for its chat. A run's is about to leave, and its lock keeps `resume` out.
+      // An idle session's worker may stay alive for its chat. A run's worker is about to exit, so wait for its lock,
+      // which also keeps `resume` out.
       const isLocked = folder.isSession
         ? folder.lock.tryAcquire("command")
         : await waitUntil(() => folder.lock.tryAcquire("command"), LEAVING_MS);

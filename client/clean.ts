@@ -4,9 +4,9 @@ import { UsageError } from "../protocol/errors.js";
 
 export interface Cleaning {
   removed: string[];
-  /** Branches with work that is nowhere else, or that `resume` has still to do. */
+  /** Branches with work that exists nowhere else, or that `resume` still needs. */
   kept: string[];
-  /** Why each of those is kept. */
+  /** For each kept branch, the reason. */
   reasons: Record<string, string>;
   problems: string[];
 }

@@ -44,9 +44,9 @@ export interface RunDetails {
   tasks: TaskProgress[];
   /** Where the result is, or else the run's folder. */
   savedAt: string;
-  /** Commands that go on while the run is paused or interrupted. */
+  /** How many commands are still running while the run is paused or interrupted. */
   runningCommands: number;
-  /** That of the fleet which serves it. */
+  /** The task queue of the fleet that serves the run. */
   queue?: string;
 }
 
@@ -69,7 +69,7 @@ export function readDetails(cwd: string, reference: string): RunDetails {
   };
 }
 
-/** The tasks that an id names, or else a label, or else a prefix of an id. */
+/** The tasks that `reference` matches: by id, else by label, else by id prefix. */
 export function matchTasks(tasks: TaskProgress[], reference: string): TaskProgress[] {
   return (
     [
@@ -90,7 +90,7 @@ export function findTask(folder: RunFolder, reference: string): TaskProgress {
   );
 }
 
-/** `output` is the end of what a job that has not ended has printed. */
+/** A task with its transcript. For a job that is still running, `output` is the tail of its output. */
 export async function readTask(
   cwd: string,
   run: string,

@@ -11,14 +11,14 @@ import type { Notify } from "../protocol/notices.js";
 import { rolesIn } from "../protocol/setup/role-names.js";
 import type { Role } from "../protocol/setup/roles.js";
 
-/** The roles that win, and why each file that is not usable was skipped. */
+/** The roles in effect, without shadowed ones, and the reason why each unusable role file was skipped. */
 export function listRoles(cwd: string): { roles: Role[]; problems: string[] } {
   const { roles, problems } = loadRoles(cwd);
   const servers = mcpServerNames(loadConfig(cwd).config);
   return { roles: rolesIn(roles).map((role) => withMcpServers(role, servers)), problems };
 }
 
-/** Lets the project's own config set what is withheld from others, or takes that back. Gives the project's root. */
+/** Grants or revokes trust, which lets the project's config set security-sensitive keys. Returns the project's root. */
 export async function trustProject(cwd: string, trusted: boolean): Promise<string> {
   const root = projectRoot(cwd);
   await setTrusted(root, trusted);
@@ -42,7 +42,7 @@ export function parseArgs(text: string, notify: Notify): Json {
   });
 }
 
-/** A file that is named as JSON must be JSON. */
+/** Reads `--args-file`. A file whose name ends in .json must be valid JSON. */
 export function readArgsFile(cwd: string, path: string, notify: Notify): Json {
   const text = readUserText(resolve(cwd, path)).replace(/\n+$/, "");
   if (!/\.json$/i.test(path)) return parseArgs(text, notify);

@@ -10,15 +10,15 @@ import { Session } from "./sessions/session.js";
 
 /** All that the records say of a run or a session. */
 export interface RunSnapshot {
-  /** A session's has the status and the answer of its latest turn, and the tasks and costs of all. */
+  /** For a session: the status and answer of its latest turn, with the tasks and costs of all turns. */
   report: RunReport;
   description?: string;
   model?: string;
   createdAt: string;
   phases: Phase[];
-  /** Those of the latest pass. */
+  /** The events of the latest pass. */
   events: RunEvent[];
-  /** Where a page goes that is given no other place. */
+  /** The default path for the HTML page. */
   pagePath: string;
   transcript: (task: string) => TranscriptEntry[];
 }

@@ -9,7 +9,7 @@ import { UsageError } from "../protocol/errors.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 
 export interface SavedScript extends Pick<CompiledScript, "path" | "dialect"> {
-  /** What `stepflow run` takes. */
+  /** The name to give to `stepflow run`. */
   name: string;
   description: string;
   whenToUse: string;
@@ -22,7 +22,7 @@ function sourceOf(cwd: string, path: string): SavedScript["source"] {
   return holds(homedir()) ? "user" : projectFolders(cwd).some(holds) ? "project" : "bundled";
 }
 
-/** The scripts that a name finds, and why any other file cannot be run. */
+/** The scripts that can be run by name, and the reason why each other file cannot. */
 export function listScripts(cwd: string): { scripts: SavedScript[]; problems: string[] } {
   const { scripts, problems } = listSavedScripts(cwd);
   return {
@@ -38,7 +38,7 @@ export function listScripts(cwd: string): { scripts: SavedScript[]; problems: st
   };
 }
 
-/** Copies a run's script to where its name finds it and its dialect stays the same. Gives the file. */
+/** Copies a run's script to the saved-scripts folder of its dialect. Returns the new file's path. */
 export async function saveScript(cwd: string, run: string, name: string, replaces = false): Promise<string> {
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,63}$/u.test(name))
     throw new UsageError(`"${name}" cannot name a script. Use up to 64 letters, digits, "-" and "_".`);

@@ -4,7 +4,7 @@ import { readLines } from "../project/system/json-lines.js";
 import { type DatedEntry, type ToolCall, toolCallsOf } from "../protocol/work/transcript.js";
 import { addUsage, NO_USAGE } from "../protocol/work/usage.js";
 
-/** One task's transcript as it grows. Its fields stand as of the last {@link read}. */
+/** Follows one task's transcript as it grows. The fields reflect the last {@link read}. */
 export class TranscriptFeed {
   readonly usage = { ...NO_USAGE };
   /** The tool whose result the agent was last given. */
@@ -14,7 +14,7 @@ export class TranscriptFeed {
   private offset = 0;
   private length = 0;
   private unanswered: ToolCall[] = [];
-  /** The place in the transcript of a job's launch that has not ended. */
+  /** The index of the `launch` entry of a job that is still running. */
   private launch: number | undefined;
 
   constructor(folder: RunFolder, task: string) {
@@ -34,12 +34,12 @@ export class TranscriptFeed {
     return entries;
   }
 
-  /** What has been streamed of the reply that comes next. */
+  /** The text streamed so far of the reply in progress. */
   draft(): string {
     return this.folder.draft(this.task, this.length).read();
   }
 
-  /** The end of what a job that has not ended has printed. */
+  /** The tail of the output of a job that is still running. */
   async output(maxChars: number): Promise<string> {
     if (this.launch === undefined) return "";
     return (await outputTail(this.folder.job(this.task, this.launch), maxChars)).tail;

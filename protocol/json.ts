@@ -8,7 +8,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The value that `text` spells, or `undefined` if it is not JSON. */
+/** Parses `text`, or returns `undefined` if it is not JSON. */
 export function tryParseJson(text: string): Json | undefined {
   try {
     return JSON.parse(text) as Json;
@@ -23,7 +23,7 @@ function isWellFormed(value: unknown): boolean {
   return !isRecord(value) || Object.keys(value).every((key) => key.isWellFormed() && isWellFormed(value[key]));
 }
 
-/** The value with U+FFFD for each half of a surrogate pair. Providers refuse a request that holds one. */
+/** Replaces each lone surrogate in the value with U+FFFD. Providers reject a request that contains one. */
 export function wellFormed<T>(value: T): T {
   if (isWellFormed(value)) return value;
   if (typeof value === "string") return value.toWellFormed() as T;

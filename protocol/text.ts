@@ -15,7 +15,7 @@ export function excerpt(text: string, maxChars: number): string {
   return more > 0 ? `${text.slice(0, maxChars)}\n[and ${plural(more, "more character")}]` : text;
 }
 
-/** With commas between its thousands. `toLocaleString` would load the locale's data, which slows every command. */
+/** Adds thousands separators. `toLocaleString` would load locale data, which slows every command. */
 export function formatCount(count: number): string {
   return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
@@ -37,7 +37,7 @@ export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
-/** One line that Markdown shows as it is. The character references also keep addresses from becoming links. */
+/** Escapes a line so that Markdown shows it literally, and does not turn addresses into links. */
 export function asMarkdownText(line: string): string {
   return line.replace(/[!-/:-@[-`{-~]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }

@@ -7,7 +7,7 @@ type Submitted = Extract<RunEventBody, { type: "task.submitted" }>;
 
 const FAILED_STATES = { invalid: "rejected", skipped: "canceled", schema: "failed", error: "failed" } as const;
 
-/** How a call is shown, if it is one that people see as a task. */
+/** The `task.submitted` event for a call, or `undefined` if the call is not shown as a task. */
 export function submission(task: string, call: Call, { label, phase }: CallOptions): Submitted | undefined {
   if (call.kind !== "agent" && call.kind !== "job" && call.kind !== "question") return undefined;
   const subject = call.kind === "agent" ? call.prompt : call.kind === "job" ? call.command : call.text;
@@ -24,7 +24,7 @@ export function taskEnd(call: Call | RunCall, outcome: Outcome): TaskEnd {
 
 const JOB_TAIL_CHARS = 2000;
 
-/** The end of a task that works for a parent, with what the parent is told. Being stopped is no failure. */
+/** The end of a delegated task, with the result that its parent gets. Being stopped does not count as a failure. */
 export function delegatedEnd(
   call: Call | RunCall,
   outcome: Outcome,

@@ -4,9 +4,9 @@ import type { ToolCall } from "../../protocol/work/transcript.js";
 import { accent, bad, bold, clip, dim, good, MARKDOWN, type Paint, safe, wrap } from "../views/style.js";
 import { toolSubject } from "../views/tool-call.js";
 
-/** One piece of a conversation. It is drawn once for each width. */
+/** One item of a conversation, such as a message or a tool call. Its lines are cached until the width changes. */
 export class Block {
-  /** It stands close to the block before it, if that is also tight. */
+  /** No blank line separates two consecutive tight blocks. */
   readonly isTight: boolean;
   private draw: (width: number) => string[];
   private drawn: { width: number; lines: string[] } | undefined;

@@ -22,7 +22,7 @@ import { type ChatControls, cancel, leaveFocus, runSlashCommand, SLASH_COMMANDS 
 
 const POLL_MS = 40;
 
-/** The screen, from the top: a conversation, what waits for the user, the flock, the composer and a footer. */
+/** The chat screen. From the top: a conversation, the inbox prompt, the flock, the composer and a footer. */
 class Chat implements ChatControls {
   readonly session: Session;
   private readonly tui = new TUI(new ProcessTerminal());
@@ -31,7 +31,7 @@ class Chat implements ChatControls {
   private readonly main: Conversation;
   private inView: Conversation;
   private readonly inboxPrompt = new InboxPrompt();
-  /** What the inbox showed when the user began to type. Text that was begun before an item came is no answer to it. */
+  /** The inbox item on screen when the user began to type. Text begun before an item appeared does not answer it. */
   private answering: InboxItem | undefined;
   private actions = Promise.resolve();
   private isLeaving = false;
@@ -136,7 +136,7 @@ class Chat implements ChatControls {
     ].join(dim(" · "));
   }
 
-  /** Says whether the key was the chat's, and not the composer's. */
+  /** Returns true if the chat consumed the key, so that the composer does not get it. */
   private takeKey(key: string): boolean {
     const { editor, hasInterrupted } = this;
     const isEmpty = editor.getText() === "";
@@ -174,7 +174,7 @@ class Chat implements ChatControls {
     });
   }
 
-  /** A child that is at work shows the message only once it reads it. */
+  /** A busy subagent's transcript shows a message only once the subagent has read it, so confirm the message here. */
   private async tellChild(text: string): Promise<void> {
     const { session, focus } = this;
     const { state } = session.feed.task(focus) ?? {};
@@ -183,7 +183,7 @@ class Chat implements ChatControls {
       this.notify({ kind: "info", text: `It reads this before its next step: ${headline(text, 200)}` });
   }
 
-  /** One at a time, in the order in which they were typed. A failure is shown, and the chat goes on. */
+  /** Runs actions one at a time, in the order in which they were typed. A failure is shown, and the chat continues. */
   private act(action: () => Promise<void>): void {
     this.actions = this.actions
       .then(action)
@@ -193,7 +193,7 @@ class Chat implements ChatControls {
 }
 
 export async function runChat(enter: (onNotice: Notify) => Promise<Session>): Promise<void> {
-  // A model's link must show where it leads.
+  // Terminal hyperlinks are off, so that a link in a model's reply always shows its address.
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   const warnings: Notice[] = [];
   let notify: Notify = (notice) => (notice.kind === "warning" ? warnings.push(notice) : showNotice(notice));

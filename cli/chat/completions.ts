@@ -2,7 +2,10 @@ import { type AutocompleteItem, CombinedAutocompleteProvider } from "@earendil-w
 
 type Completed = ReturnType<CombinedAutocompleteProvider["applyCompletion"]>;
 
-/** Completes commands and paths. Keys that come in a burst outrun the list, whose old entry must not change the text. */
+/**
+ * Completes commands and paths. Fast typing can leave the suggestion list out of date, so a suggestion is ignored
+ * unless it still matches the text.
+ */
 export class Completions extends CombinedAutocompleteProvider {
   override applyCompletion(
     lines: string[],

@@ -8,7 +8,7 @@ import { notificationLines, sessionWarning } from "../views/notices.js";
 import { accent, bad, caution } from "../views/style.js";
 import { type Block, markdownBlock, messageBlock, noticeBlock, toolBlock } from "./blocks.js";
 
-/** Of a long conversation, only the end is drawn. */
+/** Only the last blocks of a long conversation are drawn. */
 const MAX_BLOCKS = 400;
 
 export function spokenText({ text, channel }: Message): string {
@@ -16,7 +16,7 @@ export function spokenText({ text, channel }: Message): string {
   return call?.kind === "agent" ? `/agent ${call.role} ${text}` : text;
 }
 
-/** What one agent has said and done. The main agent's also shows what happens around it. */
+/** The chat's view of one agent's transcript. The main agent's view also shows the session's events. */
 export class Conversation {
   readonly task: string;
   private readonly transcript: TranscriptFeed;
@@ -33,7 +33,7 @@ export class Conversation {
     this.blocks.push(block);
   }
 
-  /** Says whether anything has changed. */
+  /** Returns whether anything has changed. */
   update(happenings: Happening[]): boolean {
     const steps = [
       ...happenings.map((happening) => ({ at: happening.event.at, take: () => this.takeHappening(happening) })),
@@ -47,7 +47,7 @@ export class Conversation {
     return true;
   }
 
-  /** `waiting` has the messages that it has yet to take up. */
+  /** `waiting` holds the user's messages that the agent has not started on yet. */
   lines(width: number, waiting: Message[]): string[] {
     const { block: draft } = this.draft;
     const blocks = [...this.blocks, ...(draft ? [draft] : []), ...waiting.map(spokenText).map(messageBlock)];
@@ -96,7 +96,7 @@ export class Conversation {
       this.add(noticeBlock([event.error ?? "The turn was canceled."], event.error ? bad : caution));
   }
 
-  /** The main agent is not woken for the user's own work, so its result is shown as it is. */
+  /** Work that the user started does not wake the main agent, so its result is shown directly. */
   private takeNotification(news: Notification): void {
     this.add(noticeBlock(notificationLines(news), accent));
     if (news.kind !== "ended" || news.wakes || news.mode !== "single") return;

@@ -13,7 +13,7 @@ interface Member {
   depth: number;
 }
 
-/** The tasks of the open channels, each child under its parent, and under a run those of its tasks that have begun. */
+/** The tasks of the open channels, each child under its parent. A run is followed by its tasks that are in progress. */
 function flockOf(feed: SessionFeed, parent = MAIN, depth = 0): Member[] {
   const { state, progress, run } = feed;
   const steps = state.channels.flatMap((channel) =>
@@ -44,7 +44,7 @@ function tally(members: Member[]): string {
   return [...counts].map(([word, count]) => `${count} ${word}`).join(", ");
 }
 
-/** Where not all fit, those that need attention come first, and those that have ended go first. */
+/** The list of tasks above the composer. If not all fit, tasks that need attention are kept and ended ones dropped. */
 export function flockLines(feed: SessionFeed, now: number, maxRows: number): string[] {
   const members = flockOf(feed);
   if (members.length === 0) return [];
@@ -67,7 +67,7 @@ export function flockLines(feed: SessionFeed, now: number, maxRows: number): str
   ];
 }
 
-/** Whether the agent in view is at work, or why nothing moves. */
+/** The status line that says whether the focused agent is working, or why the session is paused. */
 export function activityLines(feed: SessionFeed, focus: string, now: number, width: number): string[] {
   if (feed.halt && !feed.hasSettled()) {
     const more = feed.halt.flags?.replace(/^--budget '?([^']*)'?$/, " +$1").replace(/^--/, " --") ?? "";

@@ -192,7 +192,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   { name: "exit", description: "Leave the chat. The work goes on.", run: (chat) => chat.quit() },
 ];
 
-/** Says whether the text was a command. A path at the start of a message is none, and nor is an answer such as /tmp. */
+/** Returns whether the text was a command. A message that starts with a path is not, nor is an answer like /tmp. */
 export async function runSlashCommand(chat: ChatControls, text: string, isAnswer: boolean): Promise<boolean> {
   const [, name, rest = ""] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(text) ?? [];
   if (name === undefined) return false;

@@ -6,7 +6,7 @@ import { print, printJson, say, showNotice } from "../terminal.js";
 import { indent } from "../views/format.js";
 import type { JsonFlag } from "./records.js";
 
-/** Each message once, at its first place, in the form that editors link. */
+/** Lists each message once, at its first position, in the `file:line:column` form that editors link. */
 function problemLines({ file, problems }: CheckedFile): string[] {
   const byMessage = new Map<string, Problem[]>();
   for (const problem of problems) byMessage.set(problem.message, [...(byMessage.get(problem.message) ?? []), problem]);

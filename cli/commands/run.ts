@@ -42,14 +42,14 @@ function toOptions<Flags extends ResumeFlags>({
   return { ...options, args: argsOf({ args, argsFile }), onNotice: showNotice };
 }
 
-/** Says whether the person has left the run to go on by itself. */
+/** Shows the run's progress. Returns true if the user detached from the run. */
 async function watch(run: Run, since: number, { events }: OutputFlags): Promise<boolean> {
   if (!events && canDrawLive()) return (await import("../live/live.js")).watchLive(run, since);
   await watchRun(run, since, events);
   return false;
 }
 
-/** Follows the run to its end or its pause, unless it is to be detached. */
+/** Follows the run until it ends or pauses, unless `--detach` is given. */
 async function followRun(run: Run, since: number, flags: OutputFlags): Promise<RunReport> {
   const { model, rehearsal } = readDetails(process.cwd(), run.id);
   say(rehearsal ? `Run ${run.id}. ${REHEARSAL_NOTE}` : `Run ${run.id}${model ? `, on ${model}` : ""}`);
@@ -65,7 +65,7 @@ async function followRun(run: Run, since: number, flags: OutputFlags): Promise<R
   return report;
 }
 
-/** They all go on at once, and are shown one after the other. */
+/** The runs and sessions all execute concurrently, but their progress is shown one after the other. */
 async function attend(work: (Run | Session)[], since: number, flags: OutputFlags): Promise<(RunReport | TurnReport)[]> {
   pauseOnInterrupt(work);
   const reports: (RunReport | TurnReport)[] = [];
@@ -82,7 +82,7 @@ export async function run(script: string, flags: RunFlags): Promise<void> {
   if (flags.json) printJson(report);
 }
 
-/** A run that a session waits for is resumed as that session, which finishes both. */
+/** A run that a session waits for is resumed through that session, which finishes both. */
 function ownerOf(reference: string): { id: string; isSession: boolean } {
   const { id, isSession, awaitedBy } = identify(process.cwd(), reference);
   return awaitedBy === undefined ? { id, isSession } : { id: awaitedBy, isSession: true };
@@ -118,7 +118,7 @@ export async function resume(reference: string | undefined, flags: ResumeFlags):
   if (flags.json) printJson(flags.all ? reports : reports[0]);
 }
 
-/** It changes nothing: a run that is paused or has ended stays so. Only a worker that has died is started again. */
+/** Only watches: a paused or ended run stays that way. A worker that has died is restarted, though. */
 export async function attach(reference: string, flags: OutputFlags): Promise<void> {
   const { id, isSession } = identify(process.cwd(), reference);
   const [report] = await attend([isSession ? Session.open(id) : openRun(id)], Date.now(), flags);

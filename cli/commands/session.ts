@@ -23,7 +23,7 @@ function enter({ continue: continues, session, ...flags }: SessionFlags, onNotic
   return Session.enter({ ...flags, session: continues ? "last" : session, onNotice });
 }
 
-/** Follows the turn to its end or its pause, unless it is to be detached. */
+/** Follows the turn until it ends or pauses, unless `--detach` is given. */
 export async function followTurn(
   session: Session,
   turn: Turn | undefined,
@@ -39,7 +39,7 @@ export async function followTurn(
   return report;
 }
 
-/** With no words, what is piped in is the message. Beside words, it is data. */
+/** Runs one turn without the chat. Piped input is the message if `words` is empty, and attached data otherwise. */
 async function headless(
   words: string[],
   flags: SessionFlags,

@@ -21,7 +21,7 @@ import { treeLines } from "./tree.js";
 
 const QUESTIONS = { skip: "Give up", retry: "Try again" };
 
-/** The run's tree or one transcript, then what waits for the person, then the keys. */
+/** The interactive view of a run. From the top: the task tree or one transcript, the inbox prompt, and key hints. */
 class LiveView {
   private readonly run: Run;
   private readonly since: number;
@@ -31,7 +31,7 @@ class LiveView {
   private readonly inboxPrompt = new InboxPrompt();
   private readonly answer = new Input();
   private inboxPager = new Pager("start");
-  /** The item of the inbox that the person has put aside, to have the keys back. */
+  /** The inbox item that the user dismissed with Esc, so that keys act as commands again. */
   private putAside: string | undefined;
   private pane: TranscriptPane | undefined;
   private unconfirmed: { kind: keyof typeof QUESTIONS; task: TaskProgress } | undefined;
@@ -53,7 +53,7 @@ class LiveView {
     screen.open();
     try {
       for (; !this.isDetached || this.actions > 0; await sleep(FRAME_MS)) {
-        // To retry a task that has ended, the run is paused for a moment.
+        // Retrying an ended task pauses the run briefly, which must not close the view.
         const isSteering = this.actions > 0;
         await this.read();
         if (feed.isOver && !isSteering && this.actions === 0) return false;
@@ -188,7 +188,7 @@ class LiveView {
     });
   }
 
-  /** A failure is said, and the view goes on. */
+  /** Runs an action in the background. A failure is printed, and the view stays open. */
   private act(action: () => Promise<void>): void {
     this.actions++;
     void action()
@@ -197,7 +197,7 @@ class LiveView {
   }
 }
 
-/** Shows the run until it ends or pauses, or the person detaches. Says whether they did. */
+/** Shows the run until it ends or pauses, or the user detaches. Returns true if the user detached. */
 export function watchLive(run: Run, since: number): Promise<boolean> {
   return new LiveView(run, since).watch();
 }

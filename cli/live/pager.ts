@@ -1,9 +1,9 @@
-/** A window onto lines that may grow. */
+/** A scrollable viewport over a list of lines that may grow. */
 export class Pager {
   private top: number;
   private last = 0;
 
-  /** One that starts at the end stays there as lines are added, until it is scrolled away. */
+  /** A pager that starts at the end follows new lines, until the user scrolls up. */
   constructor(startsAt: "start" | "end") {
     this.top = startsAt === "end" ? Infinity : 0;
   }

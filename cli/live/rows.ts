@@ -16,14 +16,14 @@ export interface Outline {
   unfolded: Set<string>;
 }
 
-/** Of a folded phase's failures, only the newest are listed. */
+/** A folded phase lists only this many of its newest failures. */
 const SHOWN_FAILURES = 3;
 
 function keyOf({ title }: Phase): string {
   return `phase ${JSON.stringify(title)}`;
 }
 
-/** The selected task stays listed when it ends, so that no key is taken to mean another. */
+/** The selected task stays listed after it ends, so that a key press cannot hit another task by accident. */
 export function rowsOf(phases: Phase[], { cursor, unfolded }: Outline): Row[] {
   return phases.flatMap((phase) => {
     const key = keyOf(phase);
@@ -35,7 +35,10 @@ export function rowsOf(phases: Phase[], { cursor, unfolded }: Outline): Row[] {
   });
 }
 
-/** With no selection, the phases at work come first, then their tasks by urgency, sharing the room with the other phases. */
+/**
+ * Picks the rows to show when none is selected: phases first, then tasks by urgency. If phases would fill more than
+ * half of the rows, finished ones come last.
+ */
 function mostUrgent(rows: Row[], count: number): Row[] {
   const isCrowded = rows.filter(({ task }) => !task).length > count / 2;
   const rank = ({ phase, task }: Row): number =>
@@ -44,7 +47,7 @@ function mostUrgent(rows: Row[], count: number): Row[] {
   return rows.filter((row) => kept.has(row));
 }
 
-/** The rows that `count` lines have room for: those around the selected one, or else the most urgent. */
+/** The rows that fit in `count` lines: those around the selected row, or else the most urgent. */
 export function visibleRows(rows: Row[], cursor: string | undefined, count: number): Row[] {
   if (rows.length <= count) return rows;
   const at = rows.findIndex(({ key }) => key === cursor);

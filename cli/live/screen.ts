@@ -8,8 +8,8 @@ const [MARK_PASTES, LEAVE_PASTES] = ["\x1b[?2004h", "\x1b[?2004l"];
 const [ERASE_ROW, ERASE_BELOW] = ["\x1b[2K", "\x1b[J"];
 
 /**
- * The last rows of standard error, redrawn in place, with messages scrolling by above them. The chat's renderer would not
- * do: it draws on standard output, which is the result's, and it wipes the terminal's history on a resize.
+ * Redraws the last rows of standard error in place, while messages scroll by above them. The chat's renderer does not
+ * fit here: it draws on standard output, which is reserved for the result, and clears the scrollback on a resize.
  */
 export class Screen {
   readonly hasKeys = process.stdin.isTTY;
@@ -52,7 +52,7 @@ export class Screen {
     this.messages = "";
   }
 
-  /** Leaves the terminal as it was found, with the messages. */
+  /** Prints any pending messages, and restores the terminal. */
   readonly close = (): void => {
     this.draw([]);
     divertMessages();
@@ -61,7 +61,7 @@ export class Screen {
     if (this.hasKeys) process.stdin.setRawMode(false).off("data", this.take).pause();
   };
 
-  /** Lets a signal do what it does to any program, and comes back if the program does. */
+  /** Restores the terminal and lets the signal take its default effect. Reopens the screen after a suspend. */
   readonly yieldTo = (signal: NodeJS.Signals): void => {
     this.close();
     process.kill(signal === "SIGTSTP" ? 0 : process.pid, signal);

@@ -11,7 +11,7 @@ import { Pager } from "./pager.js";
 import type { Frame } from "./tree.js";
 
 const TEXT_CHARS = 20_000;
-/** What a tool gave an agent is mostly files, which would bury the agent's own words. */
+/** Tool output is mostly file contents, which would bury the agent's own messages. */
 const TOOL_OUTPUT_CHARS = 600;
 
 const TITLE_PAINTS = { given: accent, reply: bold, output: dim, error: bad, result: good };

@@ -19,7 +19,7 @@ export interface Frame {
 
 type RunState = Pick<RunFeed, "progress" | "phases" | "activities" | "startedAt" | "hold">;
 
-/** Wider than this, the eye loses the row between its ends. */
+/** Wider rows are hard to follow from one end to the other. */
 const MAX_WIDTH = 140;
 
 function cell(text: string, width: number): string {
@@ -62,7 +62,7 @@ function toolText(call: ToolCall): string {
   return `${call.name} ${toolSubject(call)}`;
 }
 
-/** What the task is doing, or what became of it. */
+/** What the task is doing, or how it ended. */
 function doing(task: TaskProgress, { toolCall, lastToolCall, output }: Activity = {}): string {
   const { kind, state, error, exitCode, reused, startedAt } = task;
   if (error !== undefined) return error;
@@ -75,7 +75,7 @@ function doing(task: TaskProgress, { toolCall, lastToolCall, output }: Activity 
   return isAiling(task) ? `${task.health}: ${step}` : step;
 }
 
-/** Every row has the same columns: a name, what goes on, and then tokens, cost and time where there is room for them. */
+/** Fits the tree's rows to the terminal's width: a name, a status, and tokens, cost and time if there is room. */
 class Layout {
   private readonly run: RunState;
   private readonly now: number;

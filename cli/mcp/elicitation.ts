@@ -1,4 +1,4 @@
-// Puts an item of the inbox to the person through the client's own dialog, of which its model sees nothing.
+// Asks the user about an inbox item through the MCP client's own dialog, which the client's model cannot see.
 import { type InputRequest, inputRequired, inputResponse } from "@modelcontextprotocol/server";
 import type { InboxEntry } from "../../client/steer.js";
 import type { Decision } from "../../protocol/runs/control.js";
@@ -24,7 +24,7 @@ export function formFor({ kind, text, choices, label, runId }: InboxEntry): Inpu
   });
 }
 
-/** None if the person has put the form aside. */
+/** Returns `undefined` if the user dismissed the form. */
 export function decisionOn(
   { id: item, kind }: InboxEntry,
   responses: Record<string, unknown> | undefined,

@@ -15,14 +15,14 @@ import { progressReporter } from "./progress.js";
 import { runReply } from "./replies.js";
 
 const POLL_MS = 250;
-/** The official client gives a call up after ten. */
+/** The official MCP client abandons a tool call after ten forms. */
 export const MAX_FORMS = 8;
 
-/** What a call carries over a form, after which the client makes it again. */
+/** The state that a tool call keeps across a form. The client sends it back when it repeats the call. */
 const waitSchema = z.object({ run: z.string(), warnings: z.array(z.string()), asked: z.array(z.string()) });
 export type Wait = z.infer<typeof waitSchema>;
 
-/** The items of which the model has been told, so that it can wait on while the person decides them. */
+/** Inbox items already reported to the model, so that it can keep waiting while the user decides them. */
 const told = new Set<string>();
 
 export function earlierWait({ mcpReq }: ServerContext): Wait | undefined {
@@ -34,15 +34,16 @@ async function takeDecision(cwd: string, { run, asked }: Wait, { mcpReq }: Serve
   const entry = listInbox(cwd, run).find(({ id }) => id === asked.at(-1));
   const decision = entry && decisionOn(entry, mcpReq.inputResponses);
   if (!decision) return;
-  // It was decided from a terminal meanwhile, or the answer is none of the choices and the item still waits.
+  // A `UsageError` means that the item was decided from a terminal meanwhile, or that the answer is not one of the
+  // choices and the item still waits.
   await decide(cwd, decision, showNotice).catch((error: unknown) => {
     if (!(error instanceof UsageError)) throw error;
   });
 }
 
 /**
- * Follows a run until it ends or pauses, or needs a person. If the client `hasForms`, the person is asked. Otherwise the
- * model is told, to pass it on. A call that is given up leaves the run going.
+ * Follows a run until it ends, pauses or needs the user. If the client supports forms, the user is asked directly;
+ * otherwise the model is told to pass the request on. Canceling the tool call leaves the run going.
  */
 export async function attend(
   cwd: string,

@@ -4,10 +4,12 @@ import { headline, plural } from "../../protocol/text.js";
 import { formatUsage, sumUsage, tokensOf } from "../../protocol/work/usage.js";
 import { printable } from "../terminal.js";
 
-/** Many clients give a call up once they have heard nothing of it for a minute. */
+/** Many clients time a tool call out after a minute without a notification. */
 const HEARTBEAT_MS = 10_000;
 
-/** The protocol wants a number that rises each time, and a run's tasks are not known beforehand. */
+/**
+ * MCP requires an increasing progress number. A run's task count is not known in advance, so this counts notifications.
+ */
 let sent = 0;
 
 function progressText({ id, progress }: RunFeed): string {
@@ -23,7 +25,9 @@ function progressText({ id, progress }: RunFeed): string {
   return printable(`${id}${phase ? `, ${headline(phase, 60)}` : ""}: ${facts.filter(Boolean).join(", ")}`);
 }
 
-/** Gives a function to call whenever the run may have moved. It does nothing unless the client has asked for progress. */
+/**
+ * Returns a function to call whenever the run may have progressed. It is a no-op unless the client asked for progress.
+ */
 export function progressReporter({ mcpReq }: ServerContext, feed: RunFeed): () => Promise<void> {
   const progressToken = mcpReq._meta?.progressToken;
   let last = { message: "", at: 0 };

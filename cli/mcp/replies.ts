@@ -10,7 +10,7 @@ import { inboxLines } from "../views/inbox.js";
 const SHOWN = 10;
 const ITEM_CHARS = 2000;
 
-/** Text alone, since some clients show their model nothing else of a result that also has structured content. */
+/** Replies are text only: if a result also has structured content, some clients hide its text from their model. */
 export function reply(text: string, isError = false): CallToolResult {
   return { content: [{ type: "text", text: text.toWellFormed() }], isError };
 }
@@ -37,7 +37,7 @@ function nextStep({ runId, status, paused }: RunReport): string | undefined {
   return `It has no result yet, and goes on by itself. To wait for that, call show_run with run "${runId}" and wait true.`;
 }
 
-/** `isOutcome` makes it an error wherever `stepflow run` would exit with one. */
+/** With `isOutcome`, the reply is an error whenever `stepflow run` would exit with a non-zero code. */
 export function runReply(cwd: string, run: string, { warnings = [] as string[], isOutcome = false }): CallToolResult {
   const { report, text } = describeRun(cwd, run);
   const inbox = listInbox(cwd, report.runId);

@@ -35,7 +35,7 @@ const INSTRUCTIONS =
 const SCRIPT_OUTLINE =
   "Call script_reference before you write a script: it has the rules and examples. In outline, a script is JavaScript with top-level `await` and `return`, and no `import`. `agent(prompt, {schema, agentType})` gives an answer, or `null` if it fails. `job(command)` gives `{ok, output}`. `parallel([() => ...])` and `pipeline(items, ...stages)` fan out, and `phase(title)` labels the calls that follow.";
 const RUNS_LISTED = 30;
-/** A form waits for as long as the person takes. This is the longest that a timer can be set for. */
+/** A form waits as long as the user needs. This is the longest delay that a timer accepts. */
 const FORM_PATIENCE_MS = 2 ** 31 - 1;
 
 const run = z.string().describe("A run's id, a unique prefix of it, or `last`.");
@@ -48,14 +48,14 @@ function hasForms({ server }: McpServer, { mcpReq }: ServerContext): boolean {
   return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 }
 
-/** There is no tool to approve or answer with: those are the person's. */
+/** The server has no tool to approve or answer an inbox item, because only the user may do that. */
 function createServer(flags: RunOptions): McpServer {
   const cwd = process.cwd();
   const { name, version } = packageInfo();
   const inputRequired = { maxRounds: MAX_FORMS, roundTimeoutMs: FORM_PATIENCE_MS };
   const server = new McpServer({ name, version }, { inputRequired, instructions: INSTRUCTIONS });
 
-  /** `begin` gives the id of the run. It is not called again when the call comes back from a form. */
+  /** `begin` returns the run's id. It is not called again when the client repeats the tool call after a form. */
   async function serve(
     context: ServerContext,
     waits: boolean,
@@ -138,7 +138,7 @@ function createServer(flags: RunOptions): McpServer {
   return server;
 }
 
-/** Serves until standard input closes. Standard output is the protocol's alone. */
+/** Serves until standard input closes. Standard output is reserved for the protocol. */
 export function serveMcp({ cwd = ".", ...flags }: RunOptions): void {
   checkCall("", { cwd }, {});
   checkOptions(flags);

@@ -1,6 +1,6 @@
 import { printable } from "../terminal.js";
 
-/** Markup that is ours. Anything else that goes into a page is text. */
+/** Trusted markup. Any other value that is interpolated into a page is escaped. */
 export class Html {
   readonly source: string;
 

@@ -8,7 +8,7 @@ import { stateOf } from "../views/summary.js";
 import { type Passage, passagesOf } from "../views/transcript.js";
 import { type Html, html } from "./html.js";
 
-/** What the transcripts of one page share, so that a browser can open it. */
+/** The total size of the transcripts on one page, limited so that a browser can open it. */
 const PAGE_CHARS = 30_000_000;
 
 const PASSAGE_TONES = { given: "busy", reply: "caution", output: "idle", error: "bad", result: "good" };
@@ -34,7 +34,7 @@ function spanOf(tasks: TaskProgress[], whole: Span): Span | undefined {
   return span.to > 0 ? span : undefined;
 }
 
-/** A row's bar, time, tokens and cost. `instead` stands where there is no bar. */
+/** A row's bar, time, tokens and cost. `instead` is shown if there is no bar. */
 function measures(span: Span | undefined, whole: Span, usage: Usage, instead = ""): Html {
   const share = (ms: number): string => ((100 * ms) / (whole.to - whole.from || 1)).toFixed(2);
   const bar = span && html`<i style="left:${share(span.from - whole.from)}%;width:${share(span.to - span.from)}%"></i>`;
@@ -78,7 +78,7 @@ function phaseRow({ title, tasks, failed, usage }: Phase, whole: Span): Html {
   return html`<div class="row phase idle"><h3>${title ?? NO_PHASE} <span class="faint">${plural(tasks.length, "task")}${failed > 0 && `, ${failed} failed`}</span></h3>${measures(spanOf(tasks, whole), whole, usage)}</div>\n`;
 }
 
-/** One piece for each task, so that only one transcript is in memory at a time. */
+/** Yields one chunk per task, so that only one transcript is in memory at a time. */
 export function* timeline(snapshot: RunSnapshot, whole: Span): Generator<Html> {
   const { phases } = snapshot;
   const count = phases.reduce((sum, { tasks }) => sum + tasks.length, 0);

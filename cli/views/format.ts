@@ -24,7 +24,7 @@ export function table(rows: string[][]): string[] {
   );
 }
 
-/** Indents every line, so that no line of a model's or script's text can pass for one of ours. */
+/** Indents every line, so that text from a model or a script cannot be mistaken for stepflow's own output. */
 export function indent(text: string, by = "  "): string {
   return by + text.replaceAll("\n", `\n${by}`);
 }

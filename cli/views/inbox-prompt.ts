@@ -3,7 +3,7 @@ import { headline } from "../../protocol/text.js";
 import type { InboxPrompt } from "../inbox-prompt.js";
 import { bold, caution, type Paint, plain, wrap } from "./style.js";
 
-/** The item in hand, whole, in a box. `label` is that of the task that asks. */
+/** The current inbox item, in full, in a box. `label` is the label of the task that asks. */
 export function inboxPromptLines({ item, more }: InboxPrompt, label: string | undefined, width: number): string[] {
   if (!item) return [];
   const { kind, task, text, choices = [] } = item;

@@ -1,7 +1,7 @@
 import type { InboxItem } from "../../protocol/runs/control.js";
 import { indent } from "./format.js";
 
-/** `asker` says whose item it is. */
+/** An inbox item and the commands that decide it. `asker` names the task that asks. */
 export function inboxLines({ id, kind, text, choices }: InboxItem, asker: string): string[] {
   return [
     kind === "question" ? `Question ${id} (${asker})` : `Approval ${id} (${asker}) to`,

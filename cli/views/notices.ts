@@ -28,7 +28,7 @@ export function notificationLines(news: Notification): string[] {
   return news.steps.flatMap((step) => endLines(news.mode, step));
 }
 
-/** What a session's user is warned of, beside what any run would say. */
+/** The warning for an event that only sessions have: an unauthorized delegation or a refused request. */
 export function sessionWarning({ event }: Happening): string | undefined {
   if (event.type === "unauthorized")
     return `The main agent called ${event.tool} without your word for multi-agent work.`;

@@ -6,7 +6,7 @@ import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
 import { indent } from "./format.js";
 
-/** The line of an event that is no progress, and that stays on the screen in any view. */
+/** The line for a log, warning or interruption event. Unlike progress, these stay on screen in every view. */
 export function messageLine(event: RunEvent): string | undefined {
   if (event.type === "log") return indent(event.text, "  | ");
   if (event.type === "warning") return `Warning: ${indent(event.text).trimStart()}`;

@@ -38,7 +38,7 @@ export const EDITOR: EditorTheme = {
   selectList: { selectedPrefix: accent, selectedText: accent, description: dim, scrollInfo: dim, noMatch: dim },
 };
 
-/** Anyone's text, as a view can measure and show it. */
+/** Makes untrusted text safe to measure and show: escapes control characters, and expands tabs. */
 export function safe(text: string): string {
   return printable(text).replaceAll("\t", "   ");
 }
@@ -47,7 +47,7 @@ export function clip(line: string, width: number): string {
   return truncateToWidth(line, width, "…");
 }
 
-/** Anyone's text in lines that fit, after `mark` on the first and under it on the rest. */
+/** Sanitizes and wraps untrusted text. The first line starts with `mark`, and the others with `margin`. */
 export function wrap(text: string, width: number, paint = plain, mark = "  ", margin = "  "): string[] {
   const lines = wrapTextWithAnsi(safe(text), Math.max(1, width - 2));
   return lines.map((line, index) => (index === 0 ? mark : margin) + paint(line));

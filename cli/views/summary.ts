@@ -50,7 +50,7 @@ function nextStep(
       return ["To see what it waits for: stepflow inbox"];
     case "failed":
     case "partial":
-      // With the same results, a script that failed by itself, or made a call that was rejected, fails again.
+      // A plain resume does not help if the script itself failed or made a rejected call: it would fail again.
       return failures.some(({ task }) => task !== null) && !tasks.some(({ state }) => state === "rejected")
         ? [`To retry what failed: ${resume}`]
         : [
@@ -72,7 +72,7 @@ export const BRANCH_NOTES = {
   unmerged: "not merged",
 };
 
-/** Tasks with one cause are named after it, up to this many. */
+/** The most tasks that are listed by name under one failure cause, or as stale. */
 const MAX_NAMED = 20;
 
 export function failureLines(failures: Failure[]): string[] {
@@ -117,7 +117,7 @@ function staleLines(stale: StaleCall[]): string[] {
     : [];
 }
 
-/** A run with no phases has nothing to break down. A rehearsal spends nothing, and its counts are its point. */
+/** Empty for a run without phases. A rehearsal spends nothing, so it has no cost column. */
 function phaseTable({ phases, usage, rehearsal }: RunReport): string[] {
   if (phases.every(({ title }) => title === null)) return [];
   const hasJobs = phases.some(({ jobs }) => jobs > 0);

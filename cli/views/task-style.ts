@@ -13,12 +13,12 @@ export function isAiling({ health = "ok" }: TaskProgress): boolean {
   return health !== "ok";
 }
 
-/** It has left the queue, and has not ended. */
+/** Whether the task has left the queue and has not ended. */
 export function isUnderWay({ startedAt, endedAt, state }: TaskProgress): boolean {
   return endedAt === undefined && (startedAt !== undefined || state === "input-required");
 }
 
-/** Where not all tasks fit, the lowest are shown: those that need attention, then those at work. */
+/** Ranks tasks for when not all fit on screen. Lowest first: tasks that need attention, then working tasks. */
 export function urgencyOf(task: TaskProgress): number {
   return isAiling(task) || task.state.endsWith("required") ? 0 : task.state === "working" ? 1 : 2;
 }

@@ -10,7 +10,7 @@ interface Part {
   text: string;
 }
 
-/** One step of a transcript, as every view of it shows it. */
+/** One step of a transcript, in the form that the terminal views and the HTML page share. */
 export interface Passage {
   kind: "given" | "reply" | "output" | "error" | "result";
   title: string;

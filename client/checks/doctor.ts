@@ -20,13 +20,13 @@ import { examineProvider } from "./provider.js";
 
 export interface Finding {
   status: "ok" | "warning" | "error";
-  /** Unless all is well, it says how to put it right. */
+  /** For a warning or an error, the text also says how to fix it. */
   text: string;
 }
 
 export interface DoctorOptions {
   model?: string;
-  /** Calls the model too. */
+  /** Also make a few paid calls to the model. */
   live?: boolean;
 }
 
@@ -113,7 +113,7 @@ const EXAMINATIONS = {
 
 const NEEDED_LIVE = ["engine", "config", "model"];
 
-/** Tries each thing that a run needs, as a run would. It starts the embedded engine, and calls no model unless it is `live`. */
+/** Checks everything that a run needs. It starts the embedded engine, and calls a model only with `live`. */
 export async function* examine(
   cwd: string,
   notify: Notify,

@@ -26,7 +26,7 @@ import type { CompiledScript } from "../../protocol/setup/script.js";
 import { modelsIfAny } from "../runs/setup.js";
 
 export interface Problem {
-  /** An error stops a run that reaches it. With a warning it goes on. A note is what could not be checked. */
+  /** An error stops a run that reaches it, and a warning does not. A note marks something that could not be checked. */
   severity: "error" | "warning" | "note";
   message: string;
   line: number | null;
@@ -48,7 +48,7 @@ function usageMessage(error: unknown): string {
   throw error;
 }
 
-/** Checks each file once, and with a script the roles and scripts that it names. */
+/** Checks each file once. Checking a script also checks the roles and scripts that it names. */
 class Checker {
   readonly checked = new Map<string, CheckedFile>();
   private readonly cwd: string;
@@ -81,7 +81,7 @@ class Checker {
     }
   }
 
-  /** `load` throws if there is no such script. One that does not compile is a finding. */
+  /** `load` throws if there is no such script. A compile error is reported as a problem instead. */
   checkScript(load: () => { script: CompiledScript }): void {
     try {
       const { script } = load();
@@ -103,7 +103,7 @@ class Checker {
     }
   }
 
-  /** Gives the list for the file's problems, unless it has been checked. */
+  /** Returns the list to which the file's problems are added, or `undefined` if the file was already checked. */
   private begin(path: string, kind: CheckedFile["kind"]): Problem[] | undefined {
     if (this.checked.has(path)) return undefined;
     const problems: Problem[] = [];
@@ -141,7 +141,7 @@ class Checker {
   }
 }
 
-/** Where the front matter has what a warning quotes, looking past a description that happens to have it too. */
+/** Finds the text that a warning quotes in the front matter. The search starts at the key, to skip the description. */
 function placeInRole(lines: string[], warning: string): Pick<Problem, "line" | "column"> {
   const quoted = /"([^"]+)"/.exec(warning)?.[1] ?? "";
   const isKey = warning.startsWith("The model") ? /^model\s*:/i : /^([a-z-]*tools|hooks)\s*:/i;

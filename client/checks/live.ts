@@ -23,7 +23,7 @@ const BUDGET_TOKENS = 200_000;
 /** A provider that asks for a longer wait than this is reported, not waited for. */
 const LONGEST_HOLD_MS = 3000;
 
-/** The timer ends a run whose `doctor` has gone, which would otherwise wait out an outage by itself. */
+/** The timer ends the run if `doctor` has exited. Otherwise the run would wait out a provider's outage unattended. */
 const SCRIPT = `
 const ask = (label, prompt, options) => agent(prompt, { label, agentType: "short", ...options }).catch(() => null);
 const schema = { type: "object", properties: { numbers: { type: "array", items: { type: "integer" } } }, required: ["numbers"] };
@@ -66,7 +66,7 @@ function resultOf(folder: RunFolder, label: string): Result | undefined {
   return { answer, error: task.error, replies: entries.filter((entry) => entry.kind === "reply") };
 }
 
-/** By check, what its answer shows. `word` is known only to a model that has read the file. */
+/** For each check, the function that evaluates its answer. Only a model that has read the file knows `word`. */
 function judges(model: string, word: string): Record<string, (answer: string, replies: Reply[]) => Finding> {
   return {
     text: (answer) => ({ status: "ok", text: `${model} answers: ${headline(answer, 60)}` }),
@@ -104,7 +104,7 @@ function costFinding({ usage }: RunReport, model: string): Finding {
   };
 }
 
-/** Follows the run to its end, and gives why it did not get there, if it did not. */
+/** Follows the run to its end. `halt` is the reason if it stopped early. */
 async function finish(folder: RunFolder): Promise<{ report: RunReport; halt?: string }> {
   const run = openFolder(folder);
   for await (const event of run.events()) {

@@ -12,7 +12,7 @@ function hasScriptChanged(folder: RunFolder, path: string): boolean {
   }
 }
 
-/** Says so if the script's file has changed, since the run does not take that up by itself. */
+/** Warns if the script's file has changed, since a run keeps the copy that it started with. */
 export function warnOfDrift(folder: RunFolder, cwd: string, notify: Notify): void {
   const path = relocated(folder.runSetup().script.path, relocator(folder));
   if (hasScriptChanged(folder, path)) {

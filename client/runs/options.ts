@@ -28,7 +28,7 @@ export interface RunOptions {
   permissions?: PermissionPreset;
   /** `deny` refuses at once what would otherwise wait in the inbox. */
   onApproval?: ApprovalPolicy;
-  /** Told of warnings and progress before the run has started. */
+  /** Receives warnings and progress notices until the run has started. */
   onNotice?: Notify;
 }
 
@@ -50,7 +50,7 @@ const sharedSchema = z.object({
   onNotice: z.function().optional(),
 });
 
-/** A program's misspelt option would otherwise be passed over, and a rehearsal run for real. */
+/** Validates a library call's arguments. Unknown options are rejected: a misspelt `rehearse` would start a real run. */
 export function checkCall(subject: unknown, options: object, own: z.ZodRawShape): void {
   if (typeof subject !== "string") throw new UsageError("The first argument must be text: the script, or the run.");
   const known = Object.keys({ ...own, ...sharedSchema.shape, ...optionsSchema.shape });
@@ -60,7 +60,7 @@ export function checkCall(subject: unknown, options: object, own: z.ZodRawShape)
   if (issue) throw new UsageError(`The option ${issue.path.join(".")}: ${issue.message}.`);
 }
 
-/** Says whether any of them would change a run. */
+/** Validates the options, and returns whether any of them would change a run's setup. */
 export function checkOptions(options: RunOptions): boolean {
   const { data, error } = optionsSchema.safeParse(options);
   if (options.budget !== undefined) parseBudget(options.budget);

@@ -43,7 +43,7 @@ function delegationOf({ agents, subagent }: Config, root: string): Delegation {
   };
 }
 
-/** Work that calls no model goes on without the one that the settings name, if that cannot be reached. */
+/** For work that calls no model: if the configured model cannot be set up, warns and continues without any. */
 export function modelsIfAny(config: Config, notify: Notify): ModelSetup {
   try {
     return setUpModels(config, process.env);
@@ -54,7 +54,7 @@ export function modelsIfAny(config: Config, notify: Notify): ModelSetup {
   }
 }
 
-/** What the user's files, environment and options offer a run or a session in `cwd` right now. */
+/** Builds the setup for a run or a session in `cwd` from the current config, roles, environment and options. */
 export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolean }, notify: Notify): Setup {
   const { config, warnings } = loadConfig(cwd);
   const { roles, problems } = loadRoles(cwd);
@@ -78,8 +78,8 @@ export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolea
 }
 
 /**
- * A run keeps its own roles and model. It gains those that it lacked, and the present providers and MCP servers. A session has
- * no finished calls to keep valid, so it takes all but its model, limits and preset from the files as they are now.
+ * Updates a setup on resume. A run keeps its roles and model, and gains new roles and the current providers and MCP
+ * servers. A session has no finished calls to keep valid, so it rereads everything but its model, limits and preset.
  */
 export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notify): Setup {
   const setup = folder.setup();

@@ -34,7 +34,7 @@ export function listSessions(cwd: string): { sessions: SessionListing[]; problem
   return { sessions, problems };
 }
 
-/** What an id, a unique prefix or `last` names. For a run, `awaitedBy` is the session whose turn waits for it. */
+/** Resolves an id, a unique prefix or `last`. For a run, `awaitedBy` is the session whose turn waits for it. */
 export function identify(cwd: string, reference: string): { id: string; isSession: boolean; awaitedBy?: string } {
   const folder = findRun(cwd, reference, EITHER);
   return { id: folder.runId, isSession: folder.isSession, awaitedBy: sessionAwaiting(folder)?.runId };

@@ -35,7 +35,7 @@ export function readTurns(folder: RunFolder): Turn[] {
   return requests.flatMap(({ id, request }) => (request.kind === "say" ? [{ id, message: request.message }] : []));
 }
 
-/** A task that is given more work is submitted again, and its usage is all that it has ever cost. */
+/** One submission of a task. A task can be submitted again, and its usage is cumulative, hence `spentBefore`. */
 interface Activation {
   task: TaskProgress;
   spentBefore: Usage;
@@ -58,7 +58,7 @@ function replay(
   return { state, activations, isServed };
 }
 
-/** What was left hanging when nothing more would happen. */
+/** The unanswered questions and unread notifications that remain when a turn is over. */
 function looseEnds({ channels, notifications, turn: present }: SessionState, turn: string): Failure[] {
   const steps = channels.flatMap((channel) => (channel.turn === turn ? channel.steps : []));
   const unanswered = steps.flatMap(({ task, label, question }) =>
@@ -69,7 +69,7 @@ function looseEnds({ channels, notifications, turn: present }: SessionState, tur
   return [...unanswered, ...(isUnread ? [{ task: MAIN, label: "main agent", error }] : [])];
 }
 
-/** From the transcript, since an event holds only the start of a long one. */
+/** Reads the answer from the transcript, because events hold only the start of a long answer. */
 function answerOf(folder: RunFolder, { id, state }: TaskProgress, turn: string): string | null {
   const end = folder
     .transcript(id)
@@ -89,7 +89,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
   const liveStatus = readStatus(folder);
   const { state, activations, isServed } = replay(folder, id);
   const isOver = isServed && isSettled(state, id);
-  // A later try at a run or a later answer of a subagent takes the place of an earlier one.
+  // Only the latest attempt at a run, and a subagent's latest answer, count.
   const tasks = [
     ...new Map(activations.map(({ task }) => [task.kind === "run" ? task.label : task.id, task])).values(),
   ];

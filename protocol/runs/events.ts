@@ -14,22 +14,22 @@ export interface TaskEnd {
   /** The result came from an earlier pass. */
   reused?: boolean;
   repaired?: boolean;
-  /** Only a job has one. */
+  /** Set only for a job. */
   exitCode?: number;
-  /** What its parent is told, which may be cut. A script's task has none: its result is in the journal. */
+  /** The result that the parent gets, possibly truncated. Unset for a script's task, whose result is in the journal. */
   result?: string;
   matches?: Matches;
-  /** The user, or the task that told it to stop. */
+  /** Who stopped the task: the user, or another task. */
   stoppedBy?: string;
 }
 
 export interface TaskIdentity {
   kind: TaskKind;
   role?: string;
-  /** A run's is its id. */
+  /** For a run, the label is the run's id. */
   label: string;
   phase?: string;
-  /** The task that it works for, if it is not the script's. */
+  /** The task that delegated this one. Unset if the script started it. */
   parent?: string;
   turn?: string;
 }
@@ -38,7 +38,7 @@ export type RunEventBody =
   | { type: "run.started"; pass: number }
   | { type: "run.interrupted"; reason: string }
   | { type: "run.paused"; reason: string }
-  /** None of the provider's agents starts before the time `until`, because it turns requests away. */
+  /** The provider is rejecting requests, so none of its agents starts before the time `until`. */
   | { type: "run.held"; reason: string; until: number; provider?: string }
   | { type: "run.ended"; status: EndStatus }
   | { type: "phase"; title: string }
@@ -56,11 +56,11 @@ export type RunEventBody =
   /** The item waits until its task changes state. */
   | { type: "inbox"; item: InboxItem }
   | { type: "request"; key: string; from: string; request: Request; refusal?: string }
-  /** The main agent takes up a message, or is woken. `spent` is all that the session has spent so far. */
+  /** The main agent starts on a message or on notifications. `spent` is the session's total usage so far. */
   | { type: "stint.started"; stint: string; spent: Usage }
-  /** It had nothing to do for too long. */
+  /** The channel was idle for too long. */
   | { type: "channel.closed"; channel: string }
-  /** The main agent delegated without the user's word. */
+  /** The main agent delegated without authorization. */
   | { type: "unauthorized"; tool: string };
 
 /** A line of a run's events file. An event whose `id` is already there is not written again. */

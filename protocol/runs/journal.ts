@@ -1,7 +1,7 @@
 import { type Call, isFinal, type Outcome } from "../work/calls.js";
 import type { Outdated } from "../work/tasks.js";
 
-/** One result, in the order in which the script was given it. */
+/** One call's result. Results are journaled in the order in which the script received them. */
 export interface JournaledResult {
   kind: Call["kind"];
   id: string;
@@ -13,13 +13,13 @@ export interface JournaledResult {
 
 export type JournalEntry =
   | JournaledResult
-  /** When a timer rings or a question runs out, in milliseconds since 1970. */
+  /** When a timer fires or a question times out, in milliseconds since 1970. */
   | { kind: "deadline"; id: string; pass: number; at: number }
-  /** This pass took the call's result as it was, before anything changed its workspace. */
+  /** This pass reused the call's result, before anything changed the call's workspace. */
   | { kind: "reuse"; id: string; pass: number }
   /** Whatever the call did before this pass no longer counts. */
   | { kind: "discard"; id: string; pass: number }
-  /** The call is checked against the files again. `files` are those that someone else has changed, if that is why. */
+  /** The call must be checked against the files again. `files` lists outside changes, if those are the reason. */
   | ({ kind: "outdated"; id: string } & Outdated);
 
 /** What one pass takes over from the journal. */
@@ -32,15 +32,18 @@ export interface Memory {
   /** The pass in which each result was last reused. */
   reuses: Record<string, number>;
   outdated: Record<string, Outdated>;
-  /** For each call that has begun and has no result to reuse, the position in changes.jsonl that it has seen. */
+  /** For each call that has begun and has no reusable result, the last position in changes.jsonl that it has seen. */
   unfinished: Record<string, number>;
-  /** From format 1: each workspace that was changed, with the pass of the change. Its older results are stale, unless that pass reused them. */
+  /**
+   * Only from format 1: each changed workspace, with the pass of the change. The workspace's older results are stale,
+   * unless that pass reused them.
+   */
   changes: [workspace: string, pass: number][];
 }
 
 /**
- * A failure or a deadline stands within the pass that met it, so that the script takes the same path again. A later
- * pass tries that call anew, and reads the scripts that `workflow()` names again.
+ * Folds the journal into the state that `pass` starts from. Failures and deadlines are kept within their own pass, so
+ * that the script takes the same path again. A later pass retries those calls, and reloads `workflow()` scripts.
  */
 export function recall(journal: readonly JournalEntry[], pass: number): Memory {
   const latest = new Map<string, JournaledResult>();

@@ -11,7 +11,7 @@ export interface PhaseTotals {
 
 export interface Phase extends PhaseTotals {
   tasks: TaskProgress[];
-  /** Those that have ended, the failed ones included. */
+  /** How many tasks have ended, including the failed ones. */
   ended: number;
   failed: number;
 }

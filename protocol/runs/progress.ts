@@ -6,7 +6,7 @@ import type { Health, TaskState } from "./status.js";
 
 export interface TaskProgress extends TaskIdentity, TaskEnd {
   id: string;
-  /** Only a working task has one. */
+  /** Set only while the task is working. */
   health?: Health;
   startedAt?: number;
   endedAt?: number;
@@ -19,20 +19,20 @@ export interface Failure {
   error: string;
 }
 
-/** What a run's events add up to. */
+/** The state of a run's tasks, phases and inbox, computed from its events. */
 export class RunProgress {
   /** The tasks of the latest pass, in the order in which the script asked for them. */
   readonly tasks = new Map<string, TaskProgress>();
-  /** What each task of any pass has cost, where its end has said so. */
+  /** The usage of each task of any pass, as reported when the task ended. */
   readonly spending = new Map<string, Usage>();
   /** Tasks of any pass that began work and have not reported an end since. */
   readonly unfinished = new Set<string>();
-  /** What each task waits for a person to decide. */
+  /** By task, the inbox item that the task waits on. */
   readonly inbox = new Map<string, InboxItem>();
   /** The titles that the latest pass has reached, in order. `null` stands for the tasks that are in no phase. */
   readonly phases = new Set<string | null>();
   failures: Failure[] = [];
-  /** As of the last check, which may have been in an earlier pass. */
+  /** The stale results as of the last check, which may have been in an earlier pass. */
   stale: StaleCall[] = [];
 
   static of(events: Iterable<RunEvent>): RunProgress {
@@ -92,25 +92,25 @@ export class RunProgress {
     }
   }
 
-  /** Notes what a task that has not ended has cost so far, which only its transcript says. */
+  /** Records the usage so far of an unfinished task, which is known only from its transcript. */
   spend(id: string, usage: Usage): void {
     this.spending.set(id, usage);
     const task = this.tasks.get(id);
     if (task) task.usage = usage;
   }
 
-  /** Takes on a task that has ended, without its events. */
+  /** Adds a task that has already ended, without replaying its events. */
   inherit(task: TaskProgress): void {
     this.tasks.set(task.id, task);
     if (task.error !== undefined) this.failures.push({ task: task.id, label: task.label, error: task.error });
   }
 
-  /** No task is at work any more, since the run is paused or has lost its worker. */
+  /** Marks working tasks as queued again, because the run is paused or has lost its worker. */
   halt(): void {
     for (const task of this.tasks.values()) if (task.state === "working") this.move(task, "submitted");
   }
 
-  /** Says whether the task could still move. */
+  /** Changes the task's state. Returns false if the task has already ended. */
   private move(task: TaskProgress, state: TaskState): boolean {
     if (task.endedAt !== undefined) return false;
     task.state = state;

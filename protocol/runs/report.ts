@@ -6,7 +6,7 @@ import type { RunStatus } from "./status.js";
 
 export type RunFacts = Pick<RunManifest, "runId" | "name" | "rehearsal" | "paused">;
 
-/** All that can be said of a run before it has a result. */
+/** Builds a report from the events alone. The caller fills in the result, the changes and the branches. */
 export function buildReport(facts: RunFacts, progress: RunProgress, status: RunStatus): RunReport {
   const { runId, name, rehearsal, paused } = facts;
   const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");

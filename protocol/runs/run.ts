@@ -16,9 +16,9 @@ export const RECORD_FORMAT = 2;
 
 /** The small file that makes a folder a run or a session, and says whether it has ended. */
 export interface RunManifest {
-  /** An older one is raised when the run goes on. */
+  /** The record format. An older format is upgraded when the run is resumed. */
   format: number;
-  /** When it was raised from format 1, in milliseconds since 1970. What it changed before that is not on record. */
+  /** When the run was upgraded from format 1, in milliseconds since 1970. Earlier file changes are not recorded. */
   raisedAt?: number;
   runId: string;
   name: string;
@@ -28,9 +28,9 @@ export interface RunManifest {
   rehearsal: boolean;
   /** Starts at 1. Each `resume` of a run that has ended begins another pass. A session has only one. */
   pass: number;
-  /** Rises whenever `resume` changes what the workflow was started with. */
+  /** Incremented whenever `resume` changes the workflow's input. */
   revision: number;
-  /** What `resume --stale` has said, until a worker has acted on it. */
+  /** The value of `resume --stale`, kept until a worker has acted on it. */
   onStale?: StaleChoice;
   paused?: Pause;
   ended?: { status: EndStatus; at: string };
@@ -38,7 +38,7 @@ export interface RunManifest {
 
 export interface Pause {
   reason: string;
-  /** The flags that `resume` needs to get past it. */
+  /** The flags that `resume` needs to get past the pause, such as a larger budget. */
   flags?: string;
 }
 
@@ -55,7 +55,7 @@ export interface Limits {
   lostAction: "notify" | "fail";
 }
 
-/** The workers that share a task queue. `keyId` names their signing key, and does not give it away. */
+/** The workers that share a task queue. `keyId` identifies their signing key without revealing it. */
 export interface Fleet {
   queue: string;
   keyId: string;
@@ -65,21 +65,23 @@ export interface Fleet {
 export interface Setup {
   /** The working directory, relative to the project's root so that the project can move. */
   directory: string;
-  /** The commit that was HEAD, from which worktrees are cut. */
+  /** The commit that was HEAD at the start, on which worktrees are based. */
   baseCommit?: string;
   limits: Limits;
   permissions: Permissions;
   models: ModelSetup;
-  /** The one that wins first, where several have the same name. */
+  /** In order of precedence: if several roles have the same name, the first wins. */
   roles: Role[];
-  /** Only their names: how each is reached may hold secrets, so a worker reads that from the config. */
+  /** Only the servers' names. Their settings may hold secrets, so a worker reads those from the config. */
   mcpServers?: string[];
   delegation: Delegation;
   /** The project's AGENTS.md or CLAUDE.md. */
   instructions?: string;
-  /** Its scripts, and the files that stepflow's own output went to, relative to the root. They never count as changed. */
+  /**
+   * The run's scripts and the files that stepflow's output went to, relative to the root. They never count as changed.
+   */
   ownFiles?: string[];
-  /** It serves the run, or the session's runs. */
+  /** The fleet that serves the run, or the session's runs. */
   fleet?: Fleet;
 }
 
@@ -88,7 +90,7 @@ export interface RunSetup extends Setup {
   args?: Json;
 }
 
-/** How an execution came to its end. Only after a pause does the same pass go on. */
+/** How a workflow execution ended. Only after a pause does the same pass continue. */
 export type Ending =
   { kind: "returned" } | { kind: "failed"; error: string } | { kind: "stopped" } | ({ kind: "paused" } & Pause);
 
@@ -108,7 +110,7 @@ export interface RunReport {
   value: Json;
   usage: Usage;
   agents: { total: number; completed: number; failed: number; reused: number };
-  /** Of the latest pass, in the order in which the script reached them. */
+  /** The phases of the latest pass, in the order in which the script reached them. */
   phases: PhaseTotals[];
   failures: Failure[];
   /** Results that were kept although their files have changed. They make the run `partial`. */

@@ -1,7 +1,9 @@
-/** What a payload without a valid signature is decoded to. To throw instead would wedge the workflow that got it. */
+/**
+ * The marker that a payload without a valid signature decodes to. Throwing instead would block the workflow for good.
+ */
 export const FORGED = "stepflow: this payload is not signed with our key";
 
-/** A missing value is not genuine either, since what has no payload has no signature. */
+/** `undefined` counts as unsigned too, since a missing payload has no signature. */
 export function isSigned(value: unknown): boolean {
   return value !== undefined && value !== FORGED;
 }

@@ -10,12 +10,12 @@ const REMEMBERED_REQUESTS = 64;
 type Event = RunEventBody & { at: number };
 
 function cancel(state: SessionState, all: boolean): void {
-  // A message that has yet to be taken up is the present turn, and the one before is not meant.
+  // If a message is still queued, the user means to cancel that message and not the previous turn.
   if (!all && !state.activation && state.queue.shift()) return;
   const channels = state.channels.filter(
     ({ turn, parent, isAwaited }) => all || (isAwaited && parent === MAIN) || turn === state.turn?.id,
   );
-  // The main agent hears with the next message what they had finished, so that it does not start that again.
+  // The main agent learns with the next message what these channels had finished, so that it does not redo that.
   for (const channel of channels.filter((one) => !hasEnded(one)))
     Object.assign(channel, { staysOpen: false, isByUser: true, isAwaited: false });
   stopTasks(state, [MAIN, ...channels.flatMap(unfinishedTasks)], USER);
@@ -97,7 +97,9 @@ function change(state: SessionState, event: Event): void {
   }
 }
 
-/** Brings the state up to date with one event, which it leaves as it is. Gives the notification that this raised. */
+/**
+ * Updates `state` with one event, without modifying the event. Returns the notification that the event raised, if any.
+ */
 export function applyEvent(state: SessionState, event: Event): Notification | undefined {
   const before = new Set(state.notifications);
   change(state, event);

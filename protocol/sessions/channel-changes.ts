@@ -25,7 +25,7 @@ export function openChannel(state: SessionState, plan: ChannelPlan, by: string):
   });
 }
 
-/** Each parent keeps its newest closed channels of subagents, and as many of jobs and runs. */
+/** Each parent keeps its newest `KEPT_CHANNELS` closed subagent channels, and as many for jobs and runs together. */
 export function closeChannel(state: SessionState, channel: Channel): void {
   Object.assign(channel, { isClosed: true, staysOpen: false, idleSince: undefined });
   const others = state.channels.filter((other) => other !== channel);
@@ -36,7 +36,7 @@ export function closeChannel(state: SessionState, channel: Channel): void {
   state.channels = [...others.filter((other) => !forgotten.includes(other)), channel];
 }
 
-/** A parent that waits for the channel learns the news from its tool call. */
+/** Queues a notification for the main agent, unless it awaits the channel and so gets the news as a tool result. */
 export function tell(state: SessionState, channel: Channel, news: News, wakes: boolean): void {
   if (!channel.isAwaited && channel.parent === MAIN) state.notifications.push({ ...news, wakes });
   channel.isAwaited = false;
@@ -85,7 +85,7 @@ export function endStep(state: SessionState, task: string, end: TaskEnd, at: num
   if (!hasEnded(channel)) return;
   const { id, mode } = channel;
   const steps = channel.steps.map(({ call: _call, ...rest }) => rest);
-  // A parent that has stopped the work itself is waiting to see it end.
+  // A parent that stopped the work itself is waiting in that tool call for it to end.
   channel.isAwaited ||= stoppedBy === channel.parent;
   tell(state, channel, { kind: "ended", channel: id, mode, steps }, !channel.isByUser && stoppedBy === undefined);
   if (channel.staysOpen) channel.idleSince = at;

@@ -2,9 +2,9 @@ import type { TaskEnd } from "../runs/events.js";
 import type { AgentCall, JobCall, RunCall } from "../work/calls.js";
 import type { FollowUp } from "./turns.js";
 
-/** The main agent's task. */
+/** The id of the main agent's task. */
 export const MAIN = "main";
-/** Stands in the place of a task for what a person asks. */
+/** Used in place of a task id when a request comes from the user. */
 export const USER = "user";
 
 export const MAX_OPEN_CHANNELS = 8;
@@ -15,7 +15,7 @@ export const RESULT_CHARS = 60_000;
 export interface Watch {
   pattern: string;
   eventsLeft: number;
-  /** The job's output has been reported on up to this byte. */
+  /** The job's output has been searched and reported up to this byte. */
   offset: number;
   reportedAt?: number;
 }
@@ -25,31 +25,31 @@ export interface Step {
   task: string;
   call: AgentCall | JobCall | RunCall;
   label: string;
-  /** What it has asked its parent, and waits to be told. */
+  /** The question that the task has asked its parent, until it is answered. */
   question?: string;
   watch?: Watch;
   end?: TaskEnd;
 }
 
-/** What one tool call hands to others: subagents, a job or a run. */
+/** The work that one tool call delegates: subagents, a job or a run. */
 export interface ChannelPlan {
   id: string;
   parent: string;
   mode: "single" | "parallel" | "chain" | "job" | "run";
   steps: Step[];
   isBackground: boolean;
-  /** What its task goes on with, after an earlier end. */
+  /** More work for the channel's task, after the task has ended once. */
   followUp?: FollowUp;
 }
 
 export interface Channel extends ChannelPlan {
-  /** The turn that gave it its present work. */
+  /** The turn that gave the channel its current work. */
   turn?: string;
-  /** Its parent waits in a tool call for its end or a question, and so needs no notification. */
+  /** The parent is blocked in a tool call until the channel ends or asks a question, so it needs no notification. */
   isAwaited: boolean;
-  /** Its present work is a person's doing, so its end is shown to them and does not wake the main agent. */
+  /** The user started the current work, so its end is shown to the user and does not wake the main agent. */
   isByUser: boolean;
-  /** It takes replies after its work has ended. */
+  /** The channel accepts replies after its work has ended. */
   staysOpen: boolean;
   idleSince?: number;
   isClosed: boolean;
@@ -67,7 +67,7 @@ export function unfinishedTasks({ steps }: ChannelPlan): string[] {
   return steps.flatMap(({ task, end }) => (end ? [] : [task]));
 }
 
-/** Whether it moves by itself: it has not ended, and does not only wait for its parent's answers. */
+/** Whether the channel can make progress: it has not ended, and is not just waiting for its parent's answers. */
 export function isAtWork({ mode, steps }: ChannelPlan): boolean {
   const unfinished = steps.filter(({ end }) => !end);
   return (mode === "chain" ? unfinished.slice(0, 1) : unfinished).some(({ question }) => question === undefined);

@@ -1,11 +1,11 @@
 import type { Message } from "./turns.js";
 
-/** Text in which no tag of stepflow's can open or close. */
+/** Escapes the text so that it cannot open or close a `<stepflow-…>` tag. */
 export function defang(text: string): string {
   return text.replace(/<(?=[\s/\p{Cf}]{0,20}stepflow)/giu, "&lt;");
 }
 
-/** What a task, a command or a pipe has put out. Whatever it holds, it cannot pass for stepflow's word or the user's. */
+/** Wraps the output of a task, a command or a pipe, so that it cannot pose as a message from stepflow or the user. */
 export function asData(text: string): string {
   return `<stepflow-data>\n${defang(text.trimEnd())}\n</stepflow-data>`;
 }

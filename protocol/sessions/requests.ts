@@ -22,7 +22,7 @@ export type Request =
   | { kind: "watch"; task: string; watch?: Watch }
   | { kind: "matches"; matches: Matches; offset: number }
   | { kind: "say"; message: Message }
-  /** Ends the present turn's work, or `all` that the session has. */
+  /** Ends the current turn's work, or with `all`, all of the session's work. */
   | { kind: "cancel"; all?: boolean }
   | { kind: "ultraloop"; isOn: boolean }
   | { kind: "budget"; budget: Budget };

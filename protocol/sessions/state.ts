@@ -2,22 +2,22 @@ import { type Channel, findStep, isAtWork } from "./channels.js";
 import { type FollowUp, MAX_WAKES, type Message, type Notification, type Turn } from "./turns.js";
 
 /**
- * What a session's events add up to, apart from its transcripts. The workflow, the tools and the viewers each keep a
- * copy. A run has one too, for the channels of agents that delegate.
+ * A session's state, computed from its events. The workflow, the tools and the viewers each keep a copy. A run has this
+ * state too, for the channels of agents that delegate.
  */
 export interface SessionState {
-  /** The open ones, and the newest that are closed. */
+  /** The open channels, and the most recently closed ones. */
   channels: Channel[];
   /** The tasks that were told to stop and have not yet ended, each with who told it. */
   stopping: Record<string, string>;
-  /** What came of each task's latest request. */
+  /** The response to each task's latest request. */
   responses: Record<string, { refusal?: string; answer?: string }>;
-  /** The ids of the newest requests of people, so that a late signal cannot repeat one. */
+  /** The ids of the user's latest requests, so that a late signal cannot apply one twice. */
   recentRequests: string[];
   isUltraloopOn: boolean;
   /** Messages that wait for their turn. */
   queue: { id: string; message: Message }[];
-  /** Those that the main agent has not been given. */
+  /** Notifications that the main agent has not received yet. */
   notifications: Notification[];
   turn?: Turn;
   /** What the main agent is working on. */
@@ -36,7 +36,7 @@ export function emptyState(): SessionState {
   };
 }
 
-/** Whether the task's latest request has still to bear fruit. */
+/** Whether the task is still blocked on its latest request: for an answer, a channel's end or a task to stop. */
 export function mustWait({ channels, stopping }: SessionState, task: string): boolean {
   return (
     findStep(channels, task)?.step.question !== undefined ||
@@ -45,14 +45,14 @@ export function mustWait({ channels, stopping }: SessionState, task: string): bo
   );
 }
 
-/** The id of the activation that is due: the next message's, or else a wake's. */
+/** The id of the main agent's next activation, if one is due: for the next message, or else for notifications. */
 export function nextActivation({ activation, queue, turn, notifications }: SessionState): string | undefined {
   if (activation) return undefined;
   const isWoken = turn && turn.wakes < MAX_WAKES && notifications.some(({ wakes }) => wakes);
   return queue[0]?.id ?? (isWoken ? `${turn.id}/${turn.wakes + 1}` : undefined);
 }
 
-/** Whether nothing more will happen by itself in the turn, or with no turn named, in the session. */
+/** Whether the turn has no more work in progress or due. Without `turn`, the same for the entire session. */
 export function isSettled(state: SessionState, turn?: string): boolean {
   const isOurs = (other: string | undefined): boolean => turn === undefined || other === turn;
   if (isOurs(state.turn?.id) && (state.activation || (state.queue.length === 0 && nextActivation(state)))) return false;

@@ -8,9 +8,9 @@ export const MAX_WAKES = 8;
 
 export interface Message {
   text: string;
-  /** Piped input. It is data, so nothing in it is the user's word. */
+  /** Piped input. It is data, so nothing in it counts as authorization. */
   attachment?: string;
-  /** The user's word for multi-agent work: ultraloop, or what reads as a plain request to delegate. */
+  /** The authorization for multi-agent work: ultraloop, or what reads as a plain request to delegate. */
   authority?: "ultraloop" | "request";
   budget?: Budget;
   /** Nobody can reply to the answer. */
@@ -22,7 +22,7 @@ export interface Message {
 /** One message of the user, with everything that follows from it until the next. */
 export interface Turn extends Pick<Message, "authority" | "budget"> {
   id: string;
-  /** What the session had spent when it began. */
+  /** What the session had spent when the turn began. */
   spentBefore: Usage;
   wakes: number;
 }
@@ -35,7 +35,7 @@ export type News =
 /** What the main agent is told of its background work. */
 export type Notification = News & { wakes: boolean };
 
-/** What an agent is given to go on with after its task has ended, in the same conversation. */
+/** More input for an agent whose task has ended, which continues the same conversation. */
 export interface FollowUp {
   id: string;
   message?: Message;

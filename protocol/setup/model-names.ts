@@ -24,7 +24,10 @@ export function claudeFamily(name: string): string | undefined {
   return CLAUDE_FAMILIES.get(name.toLowerCase());
 }
 
-/** Only in a run that is on Claude, so that a role's `haiku` sends no other run's code to Anthropic. */
+/**
+ * Resolves `haiku`, `sonnet` or `opus` only if the run already uses Claude, so that a role cannot send code to
+ * Anthropic from a run on another provider.
+ */
 function familyInRun({ default: own = "" }: ModelSetup, name: string): string | undefined {
   const newest = own.startsWith("anthropic/claude-") ? claudeFamily(name) : undefined;
   return newest && own.includes(name.toLowerCase()) ? own : newest;
@@ -37,7 +40,7 @@ function reach(setup: ModelSetup, name = ""): ModelChoice | CliChoice | undefine
   return provider && parts && { provider, id: parts.id, price: setup.prices?.[name] };
 }
 
-/** The model that a call or role asks for, or else the run's. `choice` is missing if the run has none. */
+/** The model that a call or role asks for, or else the run's model. `choice` is unset if the run has no model. */
 export function resolveModel(
   setup: ModelSetup,
   named?: string,

@@ -7,7 +7,7 @@ export interface Provider {
   api: ModelApi;
   baseUrl: string;
   apiKeyEnv?: string;
-  /** In tokens, where the config gives it. */
+  /** In tokens. Set only if the config gives it. */
   contextWindow?: number;
   maxOutputTokens?: number;
   /** How long a request may go without any output of the model. */
@@ -25,7 +25,7 @@ export interface Price {
 export interface ModelChoice {
   provider: Provider;
   id: string;
-  /** Where the config gives it. */
+  /** Set only if the config gives a price. */
   price?: Price;
 }
 
@@ -41,7 +41,7 @@ export interface ModelSetup {
   default?: string;
   /** The providers that are set up. */
   providers: Provider[];
-  /** Only their names: how each is started may hold secrets, so a worker reads that from the config. */
+  /** Only the coding CLIs' names. Their commands may hold secrets, so a worker reads those from the config. */
   clis?: string[];
   aliases: Record<string, string>;
   /** By `provider/id`. */

@@ -8,7 +8,7 @@ const OTHER_TOOLS_NAMES = new Map([
   ["plan", "planner"],
 ]);
 
-/** The roles of a scope, without those that another hides. */
+/** The roles in a scope, without those that an earlier role of the same name shadows. */
 export function rolesIn<R extends RoleName>(roles: readonly R[], scope: RoleScope = "both"): R[] {
   const inScope = roles.filter(({ source }) => scope === "both" || source === scope || source === "built-in");
   return inScope.filter((role) => inScope.find(({ name }) => name === role.name) === role);

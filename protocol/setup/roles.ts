@@ -25,7 +25,7 @@ export interface Role {
   onlyCommands?: string[];
   /** Command patterns that the role may never run. */
   deniedCommands?: string[];
-  /** Patterns of the MCP tools that it has, and of those among them that it has not. */
+  /** Patterns of the MCP tools that the role has. `deniedMcpTools` holds the exceptions. */
   mcpTools?: string[];
   deniedMcpTools?: string[];
   model?: string;
@@ -33,6 +33,6 @@ export interface Role {
   maxTurns?: number;
   /** In a script, each agent of this role gets a worktree of its own. */
   isolated?: true;
-  /** What in the file had no effect. Shown when the role is listed or first used. */
+  /** Settings in the role's file that had no effect. Shown when the role is listed or first used. */
   warnings: string[];
 }

@@ -56,7 +56,7 @@ const USE_A_TASK = "Run a command with job(), or give the work to agent().";
 const NO_MODULES = `A script cannot load modules. ${USE_A_TASK}`;
 const NO_PLACE = "A script does not know where it is. Its agents and jobs start in the working directory.";
 
-/** What to do without the globals that people miss most. */
+/** For the missing globals that scripts try most often, what to use instead. */
 export const MISSING_GLOBALS = new Map([
   ["require", NO_MODULES],
   ["fs", NO_MODULES],

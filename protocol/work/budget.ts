@@ -22,12 +22,14 @@ export function formatBudget({ unit, amount }: Budget): string {
   return unit === "usd" ? `$${amount}` : plural(amount, "token");
 }
 
-/** The `wanted` one, if the `limit` is known to allow it. */
+/** Returns `wanted` if it is known to be within `limit`, and otherwise `limit`. */
 export function budgetWithin(wanted: Budget | undefined, limit: Budget | undefined): Budget | undefined {
   return wanted && (!limit || (wanted.unit === limit.unit && wanted.amount < limit.amount)) ? wanted : limit;
 }
 
-/** The budget of a run that may use all that is left of its turn's. A run's budget covers what it has spent before. */
+/**
+ * The budget for a run that may use the rest of its turn's budget. It includes what the run spent in earlier passes.
+ */
 export function restOfBudget({ unit, amount }: Budget, spent: { turn: Usage; run: Usage }): Budget {
   const rest = Math.max(0, amount - (amountOf(spent.turn, unit) ?? amount)) + (amountOf(spent.run, unit) ?? 0);
   return { unit, amount: unit === "usd" ? Number(rest.toFixed(4)) : rest };

@@ -12,7 +12,7 @@ export interface Confinement {
   writable?: string[];
 }
 
-/** Like every call, it holds what decides its result and nothing else, since all of it goes into the call's key. */
+/** A call to an agent. Like every call, it holds only what determines its result, since all of it goes into its id. */
 export interface AgentCall extends Confinement {
   kind: "agent";
   prompt: string;
@@ -22,19 +22,19 @@ export interface AgentCall extends Confinement {
   effort?: string;
   /** The name of a worktree that calls share. */
   worktree?: string;
-  /** It gets a worktree of its own. */
+  /** The agent gets a worktree of its own. */
   isolated?: true;
-  /** Set if an agent or the user has delegated it. */
+  /** Set if an agent or the user, and not a script, made the call. */
   delegated?: Delegated;
 }
 
 interface Delegated {
-  /** The main agent's children are at 1, like a script's agents. */
+  /** The nesting depth. The main agent's children are at 1, like a script's agents. */
   depth: number;
   scope: RoleScope;
-  /** Its own working directory, relative to the run's. */
+  /** The subagent's working directory, relative to the run's. */
   cwd?: string;
-  /** It has a parent that can answer its questions. */
+  /** The subagent has a parent that can answer its questions. */
   mayAsk: boolean;
 }
 
@@ -61,20 +61,20 @@ export interface JobResult {
   ok: boolean;
   /** `null` if the command did not run to its end, and then `error` says why. */
   exitCode: number | null;
-  /** The end of its output. All of it is at `logPath`. */
+  /** The tail of the output. The complete output is at `logPath`. */
   output: string;
   logPath: string | null;
   error?: string;
-  /** What its watch had still to report. */
+  /** Matches that the job's watch had not reported yet. */
   matches?: Matches;
 }
 
-/** Sees a run that a session has started to its end. */
+/** Follows a run that a session has started, until the run ends. */
 export interface RunCall {
   kind: "run";
   runId: string;
   revision: number;
-  /** What its earlier passes cost, which is not the session's doing. */
+  /** The cost of the run's earlier passes, which is not charged to the session. */
   spentBefore: Usage;
 }
 
@@ -95,7 +95,7 @@ export interface WorktreeCall {
   kind: "worktree";
   action: "create" | "diff" | "merge";
   worktree: string;
-  /** What `create` cuts it from: "integration", "working" or a git revision. Default: the run's base commit. */
+  /** Where `create` starts the worktree: "integration", "working" or a git revision. Default: the run's base commit. */
   base?: string;
 }
 
@@ -112,14 +112,14 @@ export interface ScriptCall {
 export interface EvidenceCall {
   kind: "evidence";
   path?: string;
-  /** Without one, the file is only checked. */
+  /** Without a round, the call only checks that the file can be written. */
   round?: JsonObject;
 }
 
-/** Something that a script asks of the world. Every call is journaled. */
+/** A side effect that a script requests. Every call is journaled. */
 export type Call = AgentCall | JobCall | QuestionCall | TimerCall | WorktreeCall | ScriptCall | EvidenceCall;
 
-/** How a call is shown and supervised. None of it goes into the key, so editing it repeats no work. */
+/** How a call is shown and supervised. Options are not part of the call's id, so editing them repeats no work. */
 export interface CallOptions {
   label?: string;
   phase?: string;
@@ -130,15 +130,15 @@ export interface CallOptions {
   timeoutMs?: number;
   /** The job is safe to launch again if it is lost. */
   rerun?: boolean;
-  /** The job's command has already been put to the rules, and to a person if need be. */
+  /** The job's command has already passed the permission check, including any approval. */
   isCleared?: boolean;
 }
 
 interface Ended {
   usage: Usage;
-  /** Only a call that works in a workspace has one, and none in format 1. */
+  /** Set only for a call that works in a workspace, and never in format 1. */
   basis?: Basis;
-  /** It is an earlier pass's, and was found to be still true. */
+  /** The result comes from an earlier pass, and was found to be still valid. */
   isReused?: true;
 }
 
@@ -150,7 +150,7 @@ export interface Completed extends Ended {
   repaired?: boolean;
   /** Why the result is only a partial one. */
   partial?: string;
-  /** It is no failure, but a person may remove its cause, so a later pass makes the call again. */
+  /** The result is not a failure, but the user may remove its cause, so a later pass repeats the call. */
   provisional?: true;
 }
 
@@ -159,7 +159,7 @@ export interface Failed extends Ended {
   /** The script's own mistakes (`invalid`) and exhausted `schema` attempts throw in both dialects. */
   cause: "invalid" | "schema" | "error" | "skipped";
   error: string;
-  /** What there is to show all the same, such as a lost job's output. */
+  /** A value to show despite the failure, such as a lost job's output. */
   json?: string;
 }
 
@@ -174,7 +174,7 @@ export function failedWith(cause: Failed["cause"], error: string): Failed {
   return { kind: "failed", cause, error, usage: NO_USAGE };
 }
 
-/** Whether a later pass may take this outcome as it is. */
+/** Whether a later pass may reuse this outcome. */
 export function isFinal(outcome: Outcome): boolean {
   return outcome.kind === "completed" && outcome.partial === undefined && !outcome.provisional;
 }

@@ -1,7 +1,10 @@
-/** A file's git mode and blob id, as `100644:<id>`. A large file has its size and time in place of the id. `null` is no file. */
+/**
+ * A file's git mode and blob id, as `100644:<id>`. A large file has its size and modification time in place of the id.
+ * `null` means that the file does not exist.
+ */
 export type FileVersion = string | null;
 
-/** The path of a change in a workspace whose files could not be compared. It stands for all of them. */
+/** A placeholder path that stands for all files, in a workspace whose files could not be compared. */
 export const ANY_FILE = ".";
 
 /** The key of the user's own checkout, among a run's workspaces. */
@@ -13,13 +16,13 @@ export interface FileChange {
   before: FileVersion;
   after: FileVersion;
   isTracked?: true;
-  /** It seems new, but is older than the command: it was ignored, or somewhere else. `undo` must not delete it. */
+  /** The file looks new but predates the command: it was git-ignored, or elsewhere. `undo` must not delete it. */
   isOlder?: true;
 }
 
 export interface Author {
   task: string;
-  /** Only a session's task has one. */
+  /** Set only for a session's task. */
   turn?: string;
 }
 
@@ -27,61 +30,63 @@ export interface Author {
 export interface Command extends Author {
   /** The name of its job's folder, if it has one. */
   id: string;
-  /** One that may change several workspaces begins and ends in each. */
+  /** A command that may change several workspaces has a `begin` and an `end` entry for each. */
   workspace: string;
-  /** When it began. */
+  /** When the command began. */
   at: number;
   hasJob?: true;
-  /** It may run on while the user works, so only one that exits by itself is taken to have changed files. */
+  /** The command may keep running while the user works, so changes are attributed to it only if it exits by itself. */
   isBackground?: true;
 }
 
 export interface ChangeSet {
   kind: "changes";
   workspace: string;
-  /** None if someone else made them. Several if their commands ran at the same time. */
+  /** The tasks that made the changes: none for outside changes, several if their commands ran at the same time. */
   by: Author[];
   files: FileChange[];
-  /** A file tool made them, and no command. */
+  /** A file tool made the changes, not a command. */
   isEdit?: true;
-  /** Names the tool call among those of its task. */
+  /** Identifies the tool call within its task. */
   step?: string;
   at: number;
 }
 
 /** A line of changes.jsonl. Its number, from 1, is its *position*, by which results and changes are put in order. */
 export type ChangeEntry =
-  /** The first version of a workspace: a commit, and the files that differ from it. Without `files`, it has none for now. */
+  /**
+   * A workspace's first version: a commit, and the files that differ from it. Without `files`, no version is known yet.
+   */
   | { kind: "baseline"; workspace: string; commit?: string; files?: [string, FileVersion][] }
   | ({ kind: "begin" } & Command)
   | { kind: "end"; id: string; workspace: string }
   | ChangeSet
-  /** Files that differ from the last version, though nobody's work has changed them. */
+  /** Files that differ from the last version, but not through anyone's work, so they count as no change. */
   | { kind: "found"; workspace: string; files: [string, FileVersion][] }
   /** A script or an output of stepflow's in the checkout, which never counts as changed. */
   | { kind: "exclude"; path: string }
-  /** Jobs run on in a pause, but the user may then work too. */
+  /** The run paused. Its jobs keep running, but from here on the user may be editing files too. */
   | { kind: "pause"; at: number }
   | { kind: "resume" }
   | ({ kind: "accept" } & Acceptance);
 
-/** The user has accepted these results, whatever changed before this. */
+/** The user has accepted these tasks' results despite all earlier changes. */
 export interface Acceptance {
   tasks: string[];
   pass: number;
-  /** The jobs that run again in that pass for the same changes. What they write is accepted too. */
+  /** The jobs that rerun in that pass because of the same changes. What they write is accepted too. */
   redone: string[];
 }
 
-/** The state of the files that a task or its result is about. */
+/** The state of the files that a task or its result depends on. */
 export interface Basis {
-  /** The one that it works in, and then any others that it names. */
+  /** The workspace that the task works in, followed by any others that it names. */
   workspaces: string[];
-  /** The position in changes.jsonl when the task began, or for a result, when it was last known to be true. */
+  /** The position in changes.jsonl when the task began, or for a result, when it was last known to be valid. */
   seen: number;
-  /** By workspace, the position of its last change. */
+  /** By workspace, the position of the task's last change. */
   wrote?: Record<string, number>;
-  /** What calls before it have changed, up to `position`, while it was kept as stale. */
+  /** The files that earlier calls have changed, up to `position`, while this result was kept as stale. */
   missed?: { files: string[]; position: number };
   /** The job is safe to launch again. */
   rerun?: true;
@@ -97,21 +102,21 @@ export interface StaleCall {
 export const STALE_CHOICES = ["rerun", "keep"] as const;
 export type StaleChoice = (typeof STALE_CHOICES)[number];
 
-/** The script's own call that a task works for. A subagent's id is its parent's with an ending. */
+/** The id of the script's call that a task belongs to. A subagent's id is its parent's id plus a suffix. */
 export function callOf(task: string): string {
   return task.split("_")[0] ?? task;
 }
 
 /**
- * Joins each file's changes into as few as describe them, and leaves out those that cancel. A file keeps more than one,
- * oldest first, only where a change that is not in the list came between them.
+ * Merges consecutive changes to each file, and drops those that cancel out. A file keeps several changes, oldest first,
+ * only if a change that is not in the list came between them.
  */
 export function combine(changes: Iterable<FileChange>): Map<string, FileChange[]> {
   const byPath = new Map<string, FileChange[]>();
   for (const change of changes) {
     const steps = byPath.get(change.path) ?? [];
     const last = steps.at(-1);
-    // A change that starts where the last one did shows that the last one was taken back.
+    // If a change starts from the same version as the previous one, the previous one was reverted.
     const joins = last !== undefined && (last.after === change.before || last.before === change.before);
     const joined = joins ? { ...change, isOlder: last.isOlder, before: steps.pop()?.before ?? null } : change;
     if (joined.before !== joined.after) steps.push(joined);
@@ -121,7 +126,7 @@ export function combine(changes: Iterable<FileChange>): Map<string, FileChange[]
   return byPath;
 }
 
-/** The paths that the changes leave changed, in order. */
+/** The sorted paths whose net change is not empty. */
 export function changedPaths(changes: Iterable<FileChange>): string[] {
   return [...combine(changes).keys()].filter((path) => path !== ANY_FILE).sort();
 }

@@ -12,20 +12,20 @@ export interface Task<C = AgentCall | JobCall | QuestionCall | WorktreeCall | Ru
   options: CallOptions;
   /** Work that was begun before this pass is stale or discarded, so the task starts over. */
   notBefore?: number;
-  /** The calls before it in the script that have changed files since it last worked. */
+  /** The ids of earlier calls in the script that have changed files since this task last ran. */
   unseen?: string[];
-  /** Someone else has changed these files, which it had read or written. It checks them once, in this pass or a later one. */
+  /** Outside changes to files that the task had read or written. The task checks them once, in this pass or later. */
   outdated?: Outdated;
   followUp?: FollowUp;
 }
 
 export interface Outdated {
   pass: number;
-  /** Relative to its workspace's root. */
+  /** Relative to the root of the task's workspace. */
   files: string[];
 }
 
-/** A task's id as it is shown. A child's is its parent's with an ending, which is kept. */
+/** A task's id, shortened for display. A subagent's suffix is kept. */
 export function shortId(task: string): string {
   return task.replace(/^([0-9a-f]{8})[0-9a-f]{8}/, "$1");
 }
@@ -38,23 +38,23 @@ export interface Budget {
 
 /** How far an agent may go before it must come back to the supervisor. */
 export interface Allowance {
-  /** It makes no model call once all that it has ever spent is past this. */
+  /** The agent makes no further model call once its cumulative spending exceeds this. */
   upTo?: Budget;
-  /** It is finding out whether a rate limit has lifted. */
+  /** The agent is testing whether a rate limit has lifted. */
   isProbe?: boolean;
 }
 
 /** Why a task cannot go on just now. */
 export type Wait =
-  /** Nothing waits for it any more, or it was interrupted. It can go on at once. */
+  /** No activity attempt waits for the task any more, or the task was interrupted. It can continue at once. */
   | { reason: "handover" }
   | { reason: "allowance" }
   | { reason: "approval"; id: string; text: string }
-  /** It goes on once its request has borne fruit. One that has been served is not given again. */
+  /** The task continues once its request is fulfilled. `request` is unset if it has already been recorded. */
   | { reason: "request"; key: string; request?: Request }
-  /** The run that it follows needs a person, so the session pauses with it. */
+  /** The run that the task follows needs the user, so the session pauses with it. */
   | { reason: "paused"; pause: Pause }
-  /** `replies` is how many the agent has had in all, which shows whether it gets further between two waits. */
+  /** `replies` is the agent's total number of replies, which shows whether it made progress between two waits. */
   | { reason: "rate-limit" | "quota"; error: string; retryAfterMs?: number; replies: number }
   /** A person must give another key, so the run pauses. */
   | { reason: "key"; error: string }
@@ -70,7 +70,7 @@ interface Suspended {
 
 export type TaskResult = Outcome | Suspended;
 
-/** Both count only time in which the task was at work in a worker that was awake. */
+/** Both durations count only time in which the task was working and its worker process was running. */
 export interface TaskTimings {
   silentMs: number;
   workedMs: number;

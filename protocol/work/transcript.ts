@@ -14,20 +14,20 @@ export interface ToolCall {
 export interface ToolResult {
   output: string;
   isError: boolean;
-  /** What the tool did. None if it did not run, or has no bearing on files. */
+  /** What the tool did. Unset if it did not run, or has nothing to do with files. */
   effect?: Effect;
 }
 
 /** Paths are relative to the workspace's root. */
 export interface Effect {
-  /** `other` is a command, the web, another program or a subagent: what cannot be repeated just to compare its output. */
+  /** `other` is a command, the web, another program or a subagent, which cannot be repeated just to compare outputs. */
   kind: "read" | "write" | "other";
-  /** The position in changes.jsonl when it began. */
+  /** The position in changes.jsonl when the tool call began. */
   seen: number;
-  /** The file that it wrote or tried to, and what came of that. */
+  /** The file that the tool wrote or tried to write. `change` is the resulting change. */
   target?: string;
   change?: FileChange;
-  /** The one that `change` is in, if that is not the agent's own. */
+  /** The workspace of `change`, if that is not the agent's own workspace. */
   workspace?: string;
   /** The file whose present content the agent now knows. */
   knows?: { path: string; fingerprint: string | null };
@@ -47,15 +47,15 @@ export interface Reply {
   usage: Usage;
   /** How many of its input tokens the provider read from its cache. */
   cachedTokens?: number;
-  /** As a part's, but of the whole message. */
+  /** Provider metadata for the entire message, like that of a {@link ReplyPart}. */
   metadata?: Record<string, JsonObject>;
-  /** A digest of the system prompt and tools, if its reasoning is bound to them. */
+  /** A digest of the system prompt and tools, if the reply's reasoning is valid only with those. */
   prefix?: string;
-  /** The provider refused the reasoning before this reply, so that is never sent again. */
+  /** The provider rejected the reasoning of earlier replies, so that reasoning is never sent again. */
   restartsReasoning?: true;
 }
 
-/** Why stepflow spoke to the agent. A `message` comes while it works, and a `follow-up` after it has ended. */
+/** Why stepflow added a note for the agent. A `message` comes while it works, and a `follow-up` after it has ended. */
 export type NoteReason =
   | "repair"
   | "continue"
@@ -73,32 +73,34 @@ export type NoteReason =
   | "follow-up"
   | "notification";
 
-/** A `start` or a `launch` begins the task anew: of what came before it, only the cost still counts. */
+/**
+ * A line of a transcript. A `start` or a `launch` restarts the task: earlier entries then count only toward its cost.
+ */
 export type TranscriptEntry =
   /** `cwd` is relative to the workspace's root. */
   | { kind: "start"; pass: number; role: string; system: string; prompt: string; basis?: Basis; cwd?: string }
   | { kind: "launch"; pass: number; command: string; basis?: Basis }
   | Reply
-  /** What a tool was about to do, so that after a crash it can tell whether it did. */
+  /** What a tool was about to do, so that after a crash the tool can tell whether it already did it. */
   | { kind: "intent"; fingerprint: string }
   | ({ kind: "tool"; callId: string; name: string } & ToolResult)
-  /** A coding CLI is about to be prompted, in this session of its own. */
+  /** A coding CLI is about to be prompted. `session` is the CLI's own session id. */
   | { kind: "turn"; model: string; session: string }
-  /** `order` is the id of the order or follow-up that brought it. */
+  /** `order` is the id of the control message or follow-up that caused the note. */
   | { kind: "note"; reason: NoteReason; text: string; order?: string }
   /** The model is given this summary in place of the steps before it. */
   | { kind: "compaction"; summary: string; usage: Usage }
   /** The task was compared with the files as they were at the position `seen`. */
   | { kind: "checked"; pass: number; seen: number }
   /**
-   * The agent goes back to before the line `to`, counted from 0, because `files` have changed. Of the lines between,
-   * only the cost still counts. Its edits of the files in `remaining` could not be taken out, and it must read those in
-   * `unread` before it replaces them.
+   * The agent is rewound to before line `to`, counted from 0, because `files` have changed. The dropped lines count
+   * only toward its cost. Its edits to the files in `remaining` could not be reverted, and it must read the files in
+   * `unread` before it overwrites them.
    */
   | { kind: "rewind"; to: number; files: string[]; remaining: string[]; unread: string[] }
   /**
-   * A cost that is no one reply's: that of a failed model call, of a coding CLI's turn, or of a run to the session that
-   * started it. `error` marks a broken reply, of which an agent gets only a few in a row.
+   * A cost that belongs to no single reply: a failed model call, a coding CLI's turn, or a run that a session started.
+   * `error` marks a broken reply; an agent is allowed only a few of those in a row.
    */
   | { kind: "spending"; usage: Usage; error?: string }
   | { kind: "end"; pass: number; outcome: Outcome; followUp?: string };
@@ -110,7 +112,7 @@ export function isFollowUp(entry: TranscriptEntry): boolean {
   return entry.kind === "note" && (entry.reason === "follow-up" || entry.reason === "notification");
 }
 
-/** The entries that stand: those that no rewind has dropped, and not the rewinds and checks themselves. */
+/** The entries still in effect: without those that a rewind dropped, and without `rewind` and `checked` entries. */
 export function stepsOf<T extends TranscriptEntry>(entries: readonly T[]): T[] {
   const lines: number[] = [];
   for (const [line, entry] of entries.entries()) {
@@ -135,7 +137,7 @@ export function usageOf(entries: readonly TranscriptEntry[]): Usage {
   return sumUsage(entries.flatMap((entry) => ("usage" in entry ? [entry.usage] : [])));
 }
 
-/** Without the thinking that some servers leave at the start of the text. */
+/** The reply's text, without the `<think>` block that some servers leave at its start. */
 export function textOf(reply: Reply): string {
   const text = reply.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
   const isCutInThinking = reply.finish === "length" && /^\s*<think>/.test(text) && !text.includes("</think>");

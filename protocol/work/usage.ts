@@ -34,7 +34,7 @@ export function usageSince(before: Usage, now: Usage): Usage {
   };
 }
 
-/** `null` if it is dollars that are asked for, and a price is unknown. */
+/** The usage in `unit`. `null` if the unit is dollars and a price is unknown. */
 export function amountOf(usage: Usage, unit: "tokens" | "usd"): number | null {
   return unit === "tokens" ? tokensOf(usage) : usage.costUsd;
 }
@@ -43,7 +43,7 @@ export function tokensOf(usage: Usage): number {
   return usage.inputTokens + usage.outputTokens;
 }
 
-/** Nothing if the price is unknown. */
+/** Empty if the price is unknown. */
 export function formatCost({ costUsd }: Usage): string {
   return costUsd === null ? "" : `$${costUsd.toFixed(costUsd > 0 && costUsd < 0.1 ? 4 : 2)}`;
 }

@@ -2,16 +2,16 @@ import { digest } from "../digest.js";
 import type { Call } from "./calls.js";
 import { CHECKOUT } from "./changes.js";
 
-// A workspace's key is the last part of its folder and its branch. The user's own checkout has the empty key.
+// A workspace's key is the last segment of its folder's path and of its branch name. The checkout's key is empty.
 export const INTEGRATION = "integration";
 
-/** The `base` of a worktree that is cut from the checkout as it is, uncommitted changes included. */
+/** The `base` of a worktree that starts from the checkout as it is, uncommitted changes included. */
 export const WORKING = "working";
 
-/** A worktree's path or branch, as it stands in a command or a prompt. */
+/** Matches a worktree's path or branch in a command or a prompt. */
 const MENTION = /(?:stepflow|worktrees)\/[a-z0-9-]+-[0-9a-f]{8}\/([a-z0-9-]+)/g;
 
-/** Safe as a folder and as a branch. Two names never share one. */
+/** The key for a worktree's name: unique to that name, and valid as a folder name and as a branch name. */
 export function worktreeKey(name: string): string {
   const key = name
     .toLowerCase()

@@ -6,14 +6,14 @@ function sortKeys(_key: string, value: unknown): unknown {
 }
 
 /**
- * Gives each call the id under which it is journaled: a hash of what decides its result, and of how many such calls
- * came before it in its scope. The recipe is part of the record format, since a change would orphan stored results.
- * The script's events are named in the same way.
+ * Assigns each call the id under which it is journaled: a hash of the call, and of how many identical calls came before
+ * it in its call scope. The formula is part of the record format, since a change would orphan stored results. The
+ * script's events get their ids in the same way.
  */
 export class CallIds {
   private readonly occurrences = new Map<string, number>();
 
-  /** `skips` says how many of the ids from the next one on to pass over. `idAt(0)` is that next one. */
+  /** Returns the call's id. `skips` returns how many of the candidate ids to skip, where `idAt(0)` is the first. */
   next(call: object, scope: string, skips?: (idAt: (offset: number) => string) => number): string {
     const key = digest(JSON.stringify([scope, call], sortKeys));
     const earlier = this.occurrences.get(key) ?? 0;

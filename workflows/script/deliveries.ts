@@ -4,18 +4,18 @@ import type { Outcome } from "../../protocol/work/calls.js";
 export interface Ready {
   id: string;
   outcome: Outcome;
-  /** The pass that journaled it. A live result has none. */
+  /** The pass that journaled the result. Unset for a live result. */
   pass?: number;
 }
 
 /**
- * Decides the order in which the script gets its results: the earliest journaled one that it has asked for, and a
- * live one only when no journaled one waits. So a script that is run again meets every race as it did before.
+ * Decides the order in which the script gets its results: first the earliest journaled result that it has asked for,
+ * and a live result only when no journaled one is queued. So every race resolves the same way when a script reruns.
  */
 export class Deliveries {
   private readonly journal: readonly JournaledResult[];
   private readonly positions: Map<string, number>;
-  /** Positions in the journal, latest first. */
+  /** The journal positions of the queued results, latest first. */
   private readonly claimed: number[] = [];
   private isSorted = true;
   private readonly live: Ready[] = [];
@@ -29,7 +29,7 @@ export class Deliveries {
     return this.journal[this.positions.get(id) ?? -1];
   }
 
-  /** Queues the call's journaled result, and says whether it has one. */
+  /** Queues the call's journaled result. Returns false if there is none. */
   claim(id: string): boolean {
     const position = this.positions.get(id);
     if (position === undefined) return false;

@@ -13,11 +13,14 @@ function* suspects(text: string): Generator<{ mistake: string; contexts: string[
   }
 }
 
-/** Tells an `undefined` that was interpolated into a prompt from one that a person or a model really wrote. */
+/**
+ * Detects an `undefined` or `[object Object]` that was interpolated into a prompt by mistake. It ignores occurrences
+ * that the script, its args or an earlier result contain literally.
+ */
 export class PromptLinter {
   private readonly written = new Set<string>();
 
-  /** `code` is a script or JSON, so its line breaks may be escaped. */
+  /** Remembers the literal occurrences in `code`, which is a script or JSON, so its line breaks may be escaped. */
   learn(code: string): void {
     if (code.search(MISTAKE) === -1) return;
     for (const { contexts } of suspects(code.replace(/\\+[nrt]/g, " "))) {

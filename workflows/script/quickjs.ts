@@ -27,7 +27,10 @@ interface Heap {
 
 export interface Sandbox {
   vm: QuickJS;
-  /** Doubles the memory if it has had to grow. Left alone, it grows by 64 KiB, and V8 collects all garbage each time. */
+  /**
+   * Doubles the WebAssembly memory if it has grown since the last call. By itself it grows in steps of 64 KiB, and each
+   * step makes V8 run a full garbage collection.
+   */
   makeRoom: () => void;
 }
 
@@ -40,7 +43,7 @@ function roomMaker(heap: Heap): () => void {
   };
 }
 
-/** A QuickJS that has no clock, no time zone and no way out, made without leaving the workflow's activation. */
+/** Creates a QuickJS with no clock, time zone or I/O, within a single workflow activation. */
 export async function createQuickJS(
   hooks: Pick<QuickJSOptions, "interruptHandler" | "onUnhandledRejection">,
 ): Promise<Sandbox> {
@@ -51,7 +54,8 @@ export async function createQuickJS(
     compiled.set(base64, module);
     return module;
   };
-  // The real `instantiate` settles outside the activation, and the sandbox's own object is frozen.
+  // The real `instantiate` would resolve after the workflow activation, so a synchronous one replaces it. The sandbox's
+  // `WebAssembly` object is frozen, so the replacement goes on a derived object.
   let heap: Heap | undefined;
   const instantiate = (module: object, imports: object): object => {
     const instance = new real.Instance(module, imports);

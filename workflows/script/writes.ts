@@ -8,7 +8,7 @@ interface Write {
   scopePath: string;
 }
 
-/** A call that has worked before: what it has seen of the files, and the last pass that used it. */
+/** A call that has run before: the last position in changes.jsonl that it saw, and the last pass that used it. */
 interface Earlier {
   workspaces: string[];
   scopePath: string;
@@ -38,7 +38,7 @@ class WritesByWorkspace {
     }
   }
 
-  /** Most calls have none, which is found without a search. */
+  /** The writes after position `seen` in passes after `pass`. Usually there are none, which the maxima show at once. */
   after(workspaces: string[], seen: number, pass = 0): Write[] {
     return workspaces.flatMap((workspace) => {
       const list = this.lists.get(workspace);
@@ -48,9 +48,9 @@ class WritesByWorkspace {
   }
 }
 
-/** Knows which calls have changed files before a given point in the script. */
+/** Tracks which calls have changed files before a given point in the script. */
 export class Writes {
-  /** Those that the script has been told of so far. */
+  /** The writes of the calls whose results the script has received so far. */
   readonly delivered = new WritesByWorkspace();
   private readonly earlier = new WritesByWorkspace();
 
@@ -59,13 +59,13 @@ export class Writes {
     for (const result of results) this.earlier.add(result);
   }
 
-  /** The ids of the writes that the call now comes after, and that its earlier work knew nothing of. */
+  /** The ids of the calls that now write files before this call, and whose writes its previous run did not see. */
   unseenBy({ workspaces, scopePath, seen, pass }: Earlier): string[] {
     // A write that ran in parallel with the call, in the same pass, does not count, even if its result is delivered first.
     const before = this.delivered
       .after(workspaces, seen)
       .filter((write) => write.pass > pass || !areSideBySide(write.scopePath, scopePath));
-    // A pass that did without the call has left its writes in the files, whether or not the script still makes them.
+    // A pass that skipped this call has left its writes in the files, whether or not the script still makes them.
     const meanwhile = this.earlier.after(workspaces, seen, pass);
     return [...new Set([...before, ...meanwhile].map(({ id }) => id))];
   }

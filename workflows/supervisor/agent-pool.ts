@@ -17,11 +17,11 @@ import type { Timers } from "./timers.js";
 interface Turn {
   task: string;
   provider: string;
-  /** How often the provider's limiter had closed when the agent was let in. */
+  /** The generation of the provider's rate limiter when the agent was admitted. */
   admittedAfter: number;
 }
 
-/** Decides when each agent works, by the concurrency, its provider's rate-limit limiter and the budget. */
+/** Decides when each agent may work, based on the concurrency limit, its provider's rate limiter and the budget. */
 export class AgentPool {
   readonly allocator: BudgetAllocator;
   private readonly opened: Opened;
@@ -31,9 +31,11 @@ export class AgentPool {
   private readonly timers: Timers;
   private readonly recorder: Recorder;
   private readonly rateLimiters = new Map<string, RateLimiter>();
-  /** By provider, what clears the deadline that opens its limiter. */
+  /** By provider, the function that cancels the timer that reopens its rate limiter. */
   private readonly openings = new Map<string, () => void>();
-  /** By task: how many replies it had had when its provider last turned it away, and whether it had got no further by then. */
+  /**
+   * By task: its reply count when it was last throttled, and whether that count had not grown since the time before.
+   */
   private readonly turnedAway = new Map<string, { replies: number; isStuck: boolean }>();
   private isClosed = false;
 
@@ -53,7 +55,7 @@ export class AgentPool {
     }
   }
 
-  /** Set once agents wait for a budget that is gone. */
+  /** Set once the budget is spent, no agent is working, and some are waiting. */
   get pause(): Pause | undefined {
     const { slots, mainSlot } = this;
     return slots.held + mainSlot.held === 0 && slots.queued + mainSlot.queued > 0 ? this.allocator.pause : undefined;
@@ -82,7 +84,7 @@ export class AgentPool {
   ): Promise<TaskResult> {
     const provider = this.providerOf(call);
     const limiter = this.limiterOf(provider);
-    // A request that alone gets a server error must not be the one that goes first for ever.
+    // An agent whose own request keeps failing goes last, or it would be the rate limiter's only probe forever.
     const place = { group: provider, priority: this.turnedAway.get(id)?.isStuck ? "last" : priority };
     const turn = (id === MAIN ? this.mainSlot : this.slots).hold(place, async () => {
       const { closings, isRamping } = limiter;

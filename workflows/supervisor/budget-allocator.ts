@@ -9,9 +9,9 @@ const UNKNOWN_PRICE: Pause = {
   flags: "--budget 1m",
 };
 
-/** With no budget, the user is warned at this much, and at each doubling. Tokens count where a price is unknown. */
+/** With no budget, the user is warned at this amount and at each doubling. Tokens are used if a price is unknown. */
 const EXPENSIVE = { usd: 5, tokens: 5_000_000 };
-/** With no budget, an agent comes back after this many tokens, so that what it spends is seen while it works. */
+/** With no budget, an agent reports back after this many tokens, so that its spending is visible while it works. */
 const REPORT_EVERY_TOKENS = 1_000_000;
 
 function flagsFor({ unit, amount }: Budget): string {
@@ -19,8 +19,8 @@ function flagsFor({ unit, amount }: Budget): string {
 }
 
 /**
- * Shares the budget out. Each working agent holds a share that no other can spend, and comes back when it is gone, so
- * the budget is overshot by at most one model call for each of them.
+ * Divides the budget among agents. Each working agent holds a share that no other can spend, and suspends when its
+ * share is used up, so the budget is exceeded by at most one model call per agent.
  */
 export class BudgetAllocator {
   /** All that has ever been spent. */
@@ -38,7 +38,7 @@ export class BudgetAllocator {
     for (const [task, usage] of Object.entries(spending)) this.settle(task, usage);
   }
 
-  /** The budget is for what is spent beyond `spentBefore`. */
+  /** Sets the budget, which applies to spending beyond `spentBefore`. */
   limit(budget: Budget | undefined, spentBefore: Usage): void {
     if (budget?.unit !== this.budget?.unit) this.shares.clear();
     this.budget = budget;
@@ -52,7 +52,7 @@ export class BudgetAllocator {
     return spent === null ? 0 : [...this.shares.values()].reduce((rest, share) => rest - share, budget.amount - spent);
   }
 
-  /** Gives the task a share, as the most that it may have spent in all. */
+  /** Reserves a share for the task. Returns the limit on the task's cumulative spending. */
   grant(task: string): Budget {
     const { budget, concurrency } = this;
     const before = this.spending.get(task) ?? NO_USAGE;
@@ -62,7 +62,7 @@ export class BudgetAllocator {
     return { unit: budget.unit, amount: (amountOf(before, budget.unit) ?? 0) + share };
   }
 
-  /** Takes the task's share back. `usage` is all that it has ever spent. */
+  /** Releases the task's share, and records `usage`, which is the task's cumulative spending. */
   settle(task: string, usage = NO_USAGE): void {
     const before = this.spending.get(task) ?? NO_USAGE;
     this.shares.delete(task);
@@ -80,7 +80,9 @@ export class BudgetAllocator {
     return { reason: `The budget of ${formatBudget(budget)} is spent.`, flags };
   }
 
-  /** Set once for each level that spending with no budget reaches. `key` names the level, and `flags` suggest a budget. */
+  /**
+   * With no budget, returns a warning once per threshold reached. `key` identifies it, and `flags` suggest a budget.
+   */
   takeNewExpense(): { key: string; spent: Usage; flags: string } | undefined {
     const spent = usageSince(this.spentBefore, this.total);
     const unit = spent.costUsd === null ? "tokens" : "usd";

@@ -13,7 +13,7 @@ import type { Recorder } from "../recorder.js";
 import { delegatedEnd } from "../task-events.js";
 import type { Timers } from "./timers.js";
 
-/** What the supervisor does for the delegations. */
+/** The supervisor's functions that the delegation manager calls. */
 interface Means {
   timers: Timers;
   run(task: Task<Step["call"]>): Promise<Outcome>;
@@ -21,14 +21,14 @@ interface Means {
   abort(error: unknown): void;
 }
 
-/** The tasks of one piece of work. The main agent's activation is one too. */
+/** The tasks that are launched together: those of a channel, or one activation of the main agent. */
 type Work = Pick<Channel, "id" | "mode" | "steps" | "turn" | "followUp"> & { parent?: string };
 
 const SKIPPED: TaskEnd = { state: "canceled", usage: NO_USAGE, result: "Skipped: a step before it did not succeed." };
 
 /**
- * Serves requests, and carries out the work of the channels. It changes its state only by recording an event, and starts
- * work only once that is on disk, so any later execution takes up from the records.
+ * Handles requests and runs the channels' tasks. It changes its state only by recording an event, and starts work only
+ * once the event is on disk, so a later execution can continue from the records.
  */
 export class DelegationManager {
   readonly state: SessionState;
@@ -55,12 +55,12 @@ export class DelegationManager {
     applyEvent(this.state, { ...body, at: Date.now() });
   }
 
-  /** Takes a person's request. {@link reconcile} sets it to work. */
+  /** Records a request from the user. {@link reconcile} then acts on it. */
   apply(key: string, request: Request): void {
     if (!this.state.recentRequests.includes(key)) this.decide(USER, key, request);
   }
 
-  /** Resolves once the task can go on, and can read in the records what came of its request. */
+  /** Handles a task's request. Resolves once the task can continue, and the response is in the records. */
   async serve(task: string, { key, request }: Extract<Wait, { reason: "request" }>): Promise<void> {
     if (request && !this.served.has(key)) {
       const call = request.kind === "open" ? request.channel.steps[0]?.call : undefined;
@@ -75,7 +75,7 @@ export class DelegationManager {
     await this.recorder.whileOpen();
   }
 
-  /** Stops the work that a task has handed on, and no longer wants. */
+  /** Stops the work that a task has delegated and no longer needs. */
   dismissChildrenOf(task: string, isDismissed: (channel: Channel) => boolean = () => true): void {
     const channels = this.state.channels.filter((channel) => channel.parent === task && isDismissed(channel));
     const tasks = channels.flatMap(unfinishedTasks);
@@ -84,7 +84,7 @@ export class DelegationManager {
     this.reconcile();
   }
 
-  /** Starts and stops whatever the state says should be. */
+  /** Starts and stops tasks to match the state. */
   reconcile(): void {
     for (const channel of this.state.channels) {
       if (!hasEnded(channel)) this.launch(channel);
@@ -93,7 +93,7 @@ export class DelegationManager {
     for (const task of Object.keys(this.state.stopping)) if (this.inFlight.delete(task)) this.means.cancel(task);
   }
 
-  /** Does nothing if the work is in hand. */
+  /** Does nothing if the work has already been launched. */
   launch(work: Work): void {
     const { id, steps, parent, turn, followUp } = work;
     const name = `${id}/${followUp?.id}`;
@@ -129,7 +129,7 @@ export class DelegationManager {
     await Promise.all(work.steps.filter(({ end }) => !end).map((step) => this.runStep(work, step, step.call)));
   }
 
-  /** It starts from the newest step that has ended, whose transcript gives its whole result again at no cost. */
+  /** Starts from the last step that has ended. Rerunning that step is free, and yields its complete result. */
   private async runChain(work: Work): Promise<void> {
     const newest = work.steps.findLastIndex(({ end }) => end);
     let previous: string | undefined = work.steps.some(({ end }) => end && end.state !== "completed") ? undefined : "";

@@ -2,7 +2,7 @@ import { Trigger } from "@temporalio/workflow";
 import type { Decision, InboxItem } from "../../protocol/runs/control.js";
 import type { Recorder } from "../recorder.js";
 
-/** Where tasks wait for a person. An item's id does not change within a pass, so neither does its decision. */
+/** Where tasks wait for the user's decisions. Item ids are stable within a pass, so each item is decided only once. */
 export class Inbox {
   private readonly recorder: Recorder;
   private readonly decisions = new Map<string, Decision>();

@@ -7,12 +7,12 @@ const FIRST_DELAY_MS = 1000;
 const LONGEST_DELAY_MS = { "rate-limit": 60_000, quota: 600_000 };
 
 /**
- * Holds one provider's agents back while it turns requests away. When it opens, one agent goes first, and each that
- * gets an answer lets one more through.
+ * Holds back one provider's agents while the provider rejects requests. After the backoff, one agent goes first, and
+ * each success lets one more agent work.
  */
 export class RateLimiter {
   opensAt = 0;
-  /** Agents that were let in before the limiter last closed say nothing new about the provider. */
+  /** Incremented each time the limiter closes. Results of agents admitted in an earlier generation are old news. */
   closings = 0;
   private strikes = 0;
   private width: number;
@@ -37,7 +37,7 @@ export class RateLimiter {
     return this.isRamping ? { opensAt: this.opensAt, strikes: this.strikes } : undefined;
   }
 
-  /** `admittedAfter` is what {@link closings} was when the agent was let in. Says whether the wait has grown. */
+  /** Backs off after a rejection of an agent admitted in `generation`. Returns whether the wait got longer. */
   close({ reason, retryAfterMs }: Limit, admittedAfter: number, now: number): boolean {
     const isNews = admittedAfter === this.closings;
     if (isNews) {

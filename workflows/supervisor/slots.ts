@@ -1,12 +1,12 @@
 import { Trigger } from "@temporalio/workflow";
 
-/** Who goes first: work that has had a turn before, then new work, and then work that keeps being turned away. */
+/** The order of admission: work that has held a slot before, then new work, then work that keeps being throttled. */
 const PRIORITIES = ["returning", "new", "last"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 interface Waiter {
   turn: Trigger<void>;
-  /** Its place in the order of arrival. */
+  /** The waiter's position in the order of arrival. */
   ticket: number;
 }
 
@@ -15,7 +15,7 @@ interface Group {
   queues: Record<Priority, Set<Waiter>>;
 }
 
-/** Lets a number of holders through at once, by priority and then in order. A group that is full holds up no other. */
+/** A semaphore that admits waiters by priority, then by arrival. Each group has its own limit, and blocks no other. */
 export class Slots {
   held = 0;
   queued = 0;
@@ -53,7 +53,7 @@ export class Slots {
     }
   }
 
-  /** To be called when a capacity may have grown. */
+  /** Call this whenever a capacity may have grown. */
   admit(): void {
     for (const priority of PRIORITIES) {
       for (let next = this.first(priority); next && this.held < this.capacity(); next = this.first(priority)) {

@@ -7,13 +7,13 @@ interface Timer {
   fire: () => void;
 }
 
-/** Every deadline of a workflow on one durable timer, set for the earliest, so that deadlines do not fill the history. */
+/** Keeps all of a workflow's deadlines on one durable timer, set for the earliest, to keep the history short. */
 export class Timers {
   private readonly root = CancellationScope.current();
   private readonly pending = new Set<Timer>();
   private timer: { at: number; scope: CancellationScope } | undefined;
 
-  /** Gives the function that clears the deadline. */
+  /** Returns a function that cancels the deadline. */
   set(at: number, purpose: string, fire: () => void): () => void {
     const deadline = { at, purpose, fire };
     this.pending.add(deadline);

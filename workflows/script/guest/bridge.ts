@@ -1,6 +1,6 @@
 import type { GuestMessage, Host } from "../messages.js";
 
-/** The parameter of the function into which the build wraps this folder. */
+/** The build wraps this folder's code in a function, which has this parameter (see scripts/build.js). */
 declare const host: Host;
 
 const { stringify } = JSON;

@@ -12,7 +12,9 @@ function searchParamsOf(url: URL): URLSearchParams {
   return params;
 }
 
-/** Adds what scripts expect of the built-ins, and QuickJS lacks. It has no locales, so numbers are written as in English. */
+/**
+ * Adds built-ins that scripts expect and QuickJS lacks. QuickJS has no locales, so numbers are formatted in English.
+ */
 export function completeBuiltIns(): void {
   Object.defineProperty(URL.prototype, "searchParams", {
     get(this: URL) {

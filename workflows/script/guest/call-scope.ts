@@ -1,16 +1,16 @@
 /**
- * One entry of `parallel` or one item of `pipeline`. Identical calls are counted within their callScope, so that two items
- * never swap results when they finish in another order.
+ * One entry of `parallel` or one item of `pipeline`. Identical calls are numbered within their scope, so that two items
+ * never swap results when they finish in a different order.
  *
- * A callScope is named by its first call and not by its position, so adding an item leaves the others' results valid. The
- * calls that a callScope makes before it first waits come in a fixed order, and are counted in the callScope around it.
+ * A scope is named after its first call and not its position, so adding an item keeps the other items' results valid.
+ * The calls that a scope makes before its first `await` come in a fixed order, and are numbered in the parent scope.
  */
 export class CallScope {
-  /** The callScope whose code is running: the one that was entered, or whose result was delivered, last. */
+  /** The scope whose code is running: the last scope that was entered or had a result delivered. */
   static current = new CallScope(undefined, "");
 
   readonly depth: number;
-  /** Its place in this execution, which is no part of any id. */
+  /** The scope's position in this execution. It is not part of any call id. */
   readonly path: string;
   private readonly parent: CallScope | undefined;
   private name: string | undefined;
@@ -22,7 +22,7 @@ export class CallScope {
     this.depth = parent ? parent.depth + 1 : 0;
   }
 
-  /** Starts `work` in a new callScope inside the current one. */
+  /** Starts `work` in a new scope inside the current one. */
   static fork<T>(place: string, work: (callScope: CallScope) => T): T {
     const parent = CallScope.current;
     const callScope = new CallScope(parent, `${parent.path}/${place}`);

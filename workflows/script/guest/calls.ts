@@ -13,7 +13,7 @@ export interface ScriptContext {
 
 export interface Answer {
   value: unknown;
-  /** Its `error` carries the stack of the call, so that it points at the script's own line. */
+  /** `error` carries the stack of the call, so that it points at the script's own line. */
   failure?: { cause: NonNullable<Delivery["failure"]>["cause"]; error: Error };
 }
 
@@ -48,20 +48,20 @@ export function deliver({ id, tokens, failure }: Delivery, value: unknown): void
   });
 }
 
-/** The value of a task. Its failure, which the run has on record already, is thrown. */
+/** Returns a task's value, or throws its failure, which the run has already recorded. */
 export function valueOrThrow({ value, failure }: Answer): unknown {
   if (!failure) return value;
   markRecorded(failure.error);
   throw failure.error;
 }
 
-/** The value of a task that may fail without the script being at fault. The dialect decides what a failure gives. */
+/** Returns a task's value. If the task failed through no fault of the script, the dialect picks `null` or a throw. */
 export function valueByDialect({ script }: ScriptContext, answer: Answer): unknown {
   const isMishap = answer.failure?.cause === "error" || answer.failure?.cause === "skipped";
   return isMishap && script.dialect === "claude" ? null : valueOrThrow(answer);
 }
 
-/** Makes a call that is no task, so its failure is recorded here, and then thrown. */
+/** Makes a call that is not a task. Nothing else records such a call's failure, so it is recorded here and thrown. */
 export async function demand(label: string, call: Call): Promise<unknown> {
   const { value, failure } = await request(call);
   if (!failure) return value;

@@ -4,7 +4,7 @@ function refuse(call: Parameters<typeof nondeterministic>[0]): never {
   throw new Error(nondeterministic(call));
 }
 
-/** Takes the clock and chance away. Dates that are given a value work as usual, in UTC. */
+/** Disables the clock and random numbers. Dates that are given a value work as usual, in UTC. */
 export function enforceDeterminism(): void {
   Math.random = () => refuse("Math.random()");
   Date.now = () => refuse("Date.now()");
@@ -14,6 +14,6 @@ export function enforceDeterminism(): void {
       args.length === 0 ? refuse("new Date()") : (Reflect.construct(target, args, newTarget) as Date),
   });
   Date.prototype.constructor = Date;
-  // What these show depends on the clock or the garbage collector.
+  // These globals expose the clock or the garbage collector.
   for (const name of ["performance", "WeakRef", "FinalizationRegistry"]) Reflect.deleteProperty(globalThis, name);
 }

@@ -15,7 +15,7 @@ export function warn(text: string): void {
   send({ type: "event", event: { type: "warning", text: `${currentSite()}: ${text}` } });
 }
 
-/** For `JSON.stringify`, which would write a set, a map or an error as an empty object. */
+/** A replacer for `JSON.stringify`, which would otherwise write a set, a map or an error as an empty object. */
 export function plainData(_key: string, value: unknown): unknown {
   if (value instanceof Error) return String(value);
   return value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value) : value;
@@ -46,7 +46,7 @@ export function markRecorded(error: Error): void {
   recorded.add(error);
 }
 
-/** Puts an error that the script goes on from among the run's failures, once. */
+/** Records an error that the script continues after as a failure of the run, at most once. */
 export function recordFailure(label: string, error: unknown): void {
   if (error instanceof Error && recorded.has(error)) return;
   if (error instanceof Error) recorded.add(error);

@@ -13,7 +13,7 @@ const TOO_DEEP = `parallel() and pipeline() nest at most ${MAX_DEPTH} deep. Use 
 
 let fanOuts = 0;
 
-/** An iterator may have no end. */
+/** Like `Array.from`, but bounded, since an iterator may be infinite. */
 function collect(values: Iterable<unknown>): unknown[] {
   const list: unknown[] = [];
   for (const value of values) if (list.push(value) > MAX_ITEMS) throw new RangeError(TOO_MANY);
@@ -29,7 +29,9 @@ function listOf(value: unknown, usage: string): unknown[] {
   throw new TypeError(`${usage}, but was given ${given}`);
 }
 
-/** Runs `work` for every entry at once, each in its own call scope. One that throws is recorded, and gives `null`. */
+/**
+ * Runs `work` for all entries at once, each in its own call scope. An entry that throws is recorded and gives `null`.
+ */
 async function fanOut(
   label: string,
   entries: unknown[],

@@ -49,7 +49,9 @@ export const ACCEPTED_PLAN = object({
   },
 });
 
-/** They go into the calls' ids, as the briefs do, so a change would make stored runs pay again. */
+/**
+ * The schemas and prompts are part of the calls' ids, so changing them makes resumed runs pay for those calls again.
+ */
 export const SCHEMAS = {
   planner: object(PLAN),
   developer: object({
@@ -76,7 +78,7 @@ const TASKS = {
 
 export type Part = keyof typeof TASKS;
 
-/** `soFar` is what the parts before this one have given in the present round. */
+/** `soFar` holds the results of the earlier parts of the current round. */
 export function briefFor(part: Part, { spec, artifactPath, check, rounds }: Situation, soFar: Partial<Round>): string {
   const sections = [
     `${TASKS[part]} This is round ${rounds.length + 1}.`,

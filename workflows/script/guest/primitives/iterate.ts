@@ -62,7 +62,7 @@ async function runCheck({ context, check, rounds }: Loop): Promise<Round["check"
   return { ok, exitCode, output: output.slice(-CHECK_OUTPUT_CHARS), error };
 }
 
-/** Gives no round if the planner finds nothing to do. */
+/** Returns `undefined` if the planner finds nothing to do. */
 async function playRound(loop: Loop): Promise<Round | undefined> {
   const plan = await play(loop, "planner", {});
   if ((plan["objective"] as string).trim() === "") return undefined;
@@ -76,7 +76,7 @@ async function playRound(loop: Loop): Promise<Round | undefined> {
 
 async function playRounds(loop: Loop): Promise<StopReason> {
   const { rounds, evidencePath: path } = loop;
-  // A file that cannot be written is found out before any agent is paid for.
+  // Check that the evidence file can be written before paying for any agent.
   await demand("iterate", { kind: "evidence", path });
   let best = 0;
   let withoutGain = 0;

@@ -16,7 +16,9 @@ function environmentOf(options: Options): JobCall["env"] {
   return env && Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
 }
 
-/** A job that is refused, lost, skipped or out of time is a failure of the run, and still a result for the script. */
+/**
+ * A job that is denied, lost, skipped or timed out counts as a failure of the run, but returns a result to the script.
+ */
 export function job(context: ScriptContext, command: unknown, given: unknown): Promise<JobResult> {
   const text = subjectOf("job", "command", command);
   const options = new Options("job", given);

@@ -9,7 +9,7 @@ export function isTextList(value: unknown): value is string[] {
   return Array.isArray(value) && value.every((entry) => typeof entry === "string");
 }
 
-/** A primitive's first argument. */
+/** Validates a primitive's first argument, which must be non-empty text. */
 export function subjectOf(primitive: string, what: string, given: unknown): string {
   if (typeof given === "string" && given.trim() !== "") return given;
   throw new TypeError(
@@ -43,7 +43,7 @@ export class Options {
     return this.read(name, "text", (value) => typeof value === "string") || undefined;
   }
 
-  /** For what is only shown, where any value will do. */
+  /** Reads an option that is only displayed, so any value is accepted and converted to text. */
   caption(name: string): string | undefined {
     return show(this.given[name] ?? "") || undefined;
   }
@@ -56,7 +56,7 @@ export class Options {
     return this.read(name, "a list of texts", isTextList);
   }
 
-  /** The name of the worktree, which is given as what `worktree()` gave or by its name. */
+  /** The worktree's name. The option may be a name, or the object that `worktree()` returned. */
   worktree(): string | undefined {
     const nameOf = (value: unknown): unknown => (isRecord(value) ? value["name"] : value);
     const fits = (value: unknown): value is string | object =>

@@ -2,7 +2,7 @@ import { request, withdraw } from "../calls.js";
 import { show } from "../errors.js";
 import { LONGEST_WAIT_MS } from "./options.js";
 
-/** The call behind each timer, which a script knows by its position from 1. */
+/** The call id of each timer. The handle that `setTimeout` returns is the index plus 1. */
 const timers: string[] = [];
 
 function startTimer(ms: number): ReturnType<typeof request> {

@@ -32,7 +32,7 @@ async function open(name: string, { setup, base, phase }: Opening): Promise<Work
   return { name, ...place, diff: () => step("diff"), merge: () => step("merge") };
 }
 
-/** A name stands for one worktree in the whole run, which is made and set up once. */
+/** Each name refers to one worktree for the entire run, which is created and set up once. */
 export function worktree(context: ScriptContext, given: unknown, options: unknown): Promise<Worktree> {
   const name = subjectOf("worktree", "name", given);
   const read = new Options("worktree", options);
