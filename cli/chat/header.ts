@@ -62,7 +62,7 @@ export function flockLines(feed: SessionFeed, now: number, maxRows: number): str
   );
   const more = members.length > shown.length ? ` (${members.length - shown.length} not shown)` : "";
   return [
-    `${bold("DelegationManager")} ${dim(tally(members) + more)}`,
+    `${bold("Flock")} ${dim(tally(members) + more)}`,
     ...shown.map(({ task }, index) => paintOf(task)(`  ${rows[index]}`)),
   ];
 }

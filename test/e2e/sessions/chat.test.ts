@@ -30,7 +30,7 @@ test("the chat shows the flock and a stalled child, /focus talks to a child, and
   const chat = await openChat(project, [], { cols: 80, rows: 30 });
   chat.enter("Survey with ultraloop");
   await chat.shows(
-    /DelegationManager.*\n +a1 +explore +working .*Silent one\n +a2 +explore +completed .*Quick one\n +j1 +job +working.*\n +a3 +review +working/,
+    /Flock.*\n +a1 +explore +working .*Silent one\n +a2 +explore +completed .*Quick one\n +j1 +job +working.*\n +a3 +review +working/,
   );
   expect(chat.text()).toMatch(/> Survey with ultraloop\n\n● subagent \(background\) explore Silent one\n● subagent/);
 
@@ -43,7 +43,7 @@ test("the chat shows the flock and a stalled child, /focus talks to a child, and
   chat.enter("/parent");
   await chat.loses(/talking to a2/);
 
-  await chat.shows(/DelegationManager.*2 stalled.*\n +a1 +explore +working \(stalled\)/);
+  await chat.shows(/Flock.*2 stalled.*\n +a1 +explore +working \(stalled\)/);
   chat.enter("/cancel");
   await chat.shows(/The turn was canceled/);
   await chat.shows(/\n\nFlock 1 completed\n/);
