@@ -67,7 +67,7 @@ function addSessionCommands(program: Command): void {
   );
   const turns = {
     prompt: "give the main agent one message, and print its answer",
-    ultraloop: "the same, with your word to use subagents and workflows",
+    ultraloop: "the same, with authorization to use subagents and workflows",
   };
   for (const name of ["prompt", "ultraloop"] as const) {
     withJson(command(name, turns[name]))

@@ -52,7 +52,7 @@ export function findOwn(context: ToolContext, id: string, lister: string): { cha
   return found;
 }
 
-/** The rule that multi-agent work needs the user's word is the prompt's. A call that breaks it is logged, not blocked. */
+/** The rule that multi-agent work needs authorization is the prompt's. A call that breaks it is logged, not blocked. */
 export async function logIfUnauthorized(context: ToolContext, tool: string): Promise<void> {
   const { writer } = context.run;
   if (context.task.id !== MAIN || writer.state.turn?.authority) return;

@@ -29,8 +29,8 @@ interface SlashCommand {
 const ROWS = 16;
 
 const ULTRALOOP_HELP = [
-  "The main agent starts subagents and workflows only on your word. That is the word ultraloop or ultracode in a message, a plain request to delegate, or this switch.",
-  "/ultraloop on holds for every message until /ultraloop off, and is saved with the session. A word in one message does not carry forward.",
+  "The main agent starts subagents and workflows only with your authorization. That is the word ultraloop or ultracode in a message, a plain request to delegate, or this switch.",
+  "/ultraloop on holds for every message until /ultraloop off, and is saved with the session. Authorization in one message does not carry forward.",
   "It uses about 15 agents unless you ask for more. +500k in a message sets that turn's budget in tokens.",
 ];
 

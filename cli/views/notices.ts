@@ -31,6 +31,6 @@ export function notificationLines(news: Notification): string[] {
 /** The warning for an event that only sessions have: an unauthorized delegation or a refused request. */
 export function sessionWarning({ event }: Happening): string | undefined {
   if (event.type === "unauthorized")
-    return `The main agent called ${event.tool} without your word for multi-agent work.`;
+    return `The main agent called ${event.tool} without authorization for multi-agent work.`;
   return event.type === "request" && event.from === USER ? event.refusal : undefined;
 }

@@ -144,7 +144,7 @@ test("a background subagent asks, is told, wakes its parent, takes a reply, and 
     /<stepflow-notification>\na1 completed, after 440 tokens\. .*a1\.jsonl\n.*\nsecond report/,
   );
   expect(project.sessionEvents()).toContainEqual(expect.objectContaining({ task: "a1", state: "input-required" }));
-  expect(turn.stderr).not.toContain("without your word");
+  expect(turn.stderr).not.toContain("without authorization");
 
   await waitForEvent(project, { type: "channel.closed", channel: "a1" });
   await project.turn("prompt", "--continue", "Again");

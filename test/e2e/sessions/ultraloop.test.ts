@@ -30,7 +30,7 @@ test("ultraloop has the model write a script, runs it as a child workflow, and g
   );
   expect(mainTurns(project)[0].message).toMatch(/^Audit test coverage by module\n[^]*Ultraloop is on/);
   expect(turn.stderr).toMatch(/> workflow survey \(3 lines\)[^]*== Look/);
-  expect(turn.stderr).not.toContain("without your word");
+  expect(turn.stderr).not.toContain("without authorization");
   const { workflowExecutionInfo } = await project.temporal("describe");
   expect(workflowExecutionInfo.parentExecution.workflowId).toBe(turn.sessionId);
 
@@ -73,9 +73,9 @@ test("a run that fails in part makes the turn partial, until the model resumes i
   const second = await project.turn("prompt", "--continue", "Retry");
   expect(second).toMatchObject({ code: 0, runId: first.runId, agents: { completed: 4, reused: 3 } });
   expect(second.usage.inputTokens).toBe(300);
-  // The word in the first message does not carry forward. The call is logged, and not blocked.
+  // Authorization in the first message does not carry forward. The call is logged, and not blocked.
   expect(mainTurns(project).at(-1).message).not.toContain("Ultraloop is on");
-  expect(second.stderr).toContain("called workflow without your word");
+  expect(second.stderr).toContain("called workflow without authorization");
   expect(project.sessionEvents().filter(({ type }) => type === "unauthorized")).toMatchObject([{ tool: "workflow" }]);
 });
 
