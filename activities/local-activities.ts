@@ -4,7 +4,7 @@ import { relocated } from "../project/records/places.js";
 import { readProgress } from "../project/records/report.js";
 import type { RunWriter } from "../project/records/run-writer.js";
 import type { LocalActivities, Opened, OpenedRun } from "../protocol/runs/activities.js";
-import { recall } from "../protocol/runs/journal.js";
+import { replayStateOf } from "../protocol/runs/journal.js";
 import type { RunProgress } from "../protocol/runs/progress.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 import type { Outcome } from "../protocol/work/calls.js";
@@ -51,7 +51,7 @@ function openRun(run: LeadContext, attempts: Attempts): OpenedRun {
   const { script, args } = folder.runSetup();
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
-  const memory = recall(folder.journal(), writer.pass);
+  const memory = replayStateOf(folder.journal(), writer.pass);
   for (const id of progress.unfinished) memory.unfinished[id] ??= seenBy(folder.transcript(id));
   return { ...open(run, attempts, progress), script, args, rehearsal, memory, delegated };
 }

@@ -29,11 +29,11 @@ export class InboxPrompt {
   /** How many more items wait behind `item`. */
   more = 0;
   private shownAt = 0;
-  private readonly settled = new Set<string>();
+  private readonly decided = new Set<string>();
 
   /** Call this whenever the inbox may have changed. */
   update(items: Iterable<InboxItem>): void {
-    const [first, ...rest] = [...items].filter(({ id }) => !this.settled.has(id));
+    const [first, ...rest] = [...items].filter(({ id }) => !this.decided.has(id));
     if (first?.id !== this.item?.id) this.shownAt = performance.now();
     this.item = first;
     this.more = rest.length;
@@ -42,7 +42,7 @@ export class InboxPrompt {
   /**
    * Decides the current item, and returns a confirmation. Rejects with a `UsageError` if the line is not a decision.
    */
-  async settle(line: string, notify: Notify): Promise<string> {
+  async submit(line: string, notify: Notify): Promise<string> {
     const { item } = this;
     if (!item) throw new UsageError("Nothing waits for you.");
     if (performance.now() - this.shownAt < TYPE_AHEAD_MS)
@@ -50,7 +50,7 @@ export class InboxPrompt {
     const decision = readDecision(item, line);
     if (!decision) throw new UsageError("Type y or n.");
     await decide(process.cwd(), decision, notify);
-    this.settled.add(item.id);
+    this.decided.add(item.id);
     const verdict = { approve: "Approved", deny: "Denied", answer: `Answered "${decision.text}"` }[decision.kind];
     return `${verdict}: ${subjectOf(item, 200)}`;
   }

@@ -20,7 +20,7 @@ export class InlineInbox {
     this.lastShown = item.id;
     this.reader ??= createInterface({ input: process.stdin, terminal: false }).on(
       "line",
-      (line) => void this.take(line),
+      (line) => void this.handleLine(line),
     );
     say(
       item.kind === "question"
@@ -33,10 +33,10 @@ export class InlineInbox {
     this.reader?.close();
   }
 
-  private async take(line: string): Promise<void> {
+  private async handleLine(line: string): Promise<void> {
     if (!this.inboxPrompt.item || line.trim() === "") return;
     try {
-      await this.inboxPrompt.settle(line, showNotice);
+      await this.inboxPrompt.submit(line, showNotice);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       say(error.message);

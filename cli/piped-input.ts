@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import { MAX_MESSAGE_BYTES, TOO_LONG } from "../client/sessions/message.js";
 import { UsageError } from "../protocol/errors.js";
 
-const SOCKET_PATIENCE_MS = 1000;
+const SOCKET_TIMEOUT_MS = 1000;
 
 /**
  * Reads piped input, if there is any. A parent process often passes a socket that it never writes to or closes, so with
@@ -12,7 +12,7 @@ export async function readPipedInput(isOptional: boolean): Promise<string | unde
   const { stdin } = process;
   if (stdin.isTTY) return undefined;
   const mayStaySilent = isOptional && fstatSync(0).isSocket();
-  const silence = mayStaySilent ? setTimeout(() => stdin.push(null), SOCKET_PATIENCE_MS) : undefined;
+  const silence = mayStaySilent ? setTimeout(() => stdin.push(null), SOCKET_TIMEOUT_MS) : undefined;
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of stdin as AsyncIterable<Buffer>) {

@@ -11,18 +11,18 @@ export function printable(text: string): string {
     .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-let diversion: ((text: string) => void) | undefined;
+let redirect: ((text: string) => void) | undefined;
 
 /** Redirects the output of {@link say} to a view that owns the terminal. With no argument, ends the redirection. */
-export function divertMessages(write?: (text: string) => void): void {
-  diversion = write;
+export function redirectMessages(write?: (text: string) => void): void {
+  redirect = write;
 }
 
 /** Progress and messages go to standard error. */
 export function say(...lines: string[]): void {
   if (lines.length === 0) return;
   const text = `${printable(lines.join("\n"))}\n`;
-  if (diversion) diversion(text);
+  if (redirect) redirect(text);
   else process.stderr.write(text);
 }
 

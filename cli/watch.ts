@@ -26,7 +26,7 @@ export function pauseOnInterrupt(work: { pause(): Promise<unknown> }[]): void {
 }
 
 /** Prints the events of a run or session from the time `since` on, and any older inbox items that still wait. */
-class Narrator {
+class EventPrinter {
   private readonly since: number;
   private readonly lines = new ProgressLines();
   private readonly shown = new Set<string>();
@@ -41,7 +41,7 @@ class Narrator {
     return [...this.lines.progress.inbox.values()].filter(({ id }) => this.shown.has(id));
   }
 
-  tell(event: RunEvent, isQuiet = false): void {
+  print(event: RunEvent, isQuiet = false): void {
     const { lines, since, shown } = this;
     const line = lines.lineFor(event);
     if (line !== undefined && event.at >= since && !isQuiet) say(line);
@@ -54,12 +54,12 @@ class Narrator {
 
 /** Prints a run's progress as plain lines. With `streams`, each event also goes to standard output as JSON. */
 export async function watchRun(run: Run, since: number, streams = false): Promise<void> {
-  const narrator = new Narrator(run.id, since);
+  const printer = new EventPrinter(run.id, since);
   const inline = new InlineInbox();
   for await (const event of run.events()) {
     if (streams) printJsonLine({ runId: run.id, ...event });
-    narrator.tell(event);
-    inline.update(narrator.inbox);
+    printer.print(event);
+    inline.update(printer.inbox);
   }
   inline.close();
 }
@@ -71,30 +71,30 @@ export async function watchTurn(
   since: number,
   streams = false,
 ): Promise<void> {
-  const narrators = new Map<string, Narrator>();
+  const printers = new Map<string, EventPrinter>();
   const inline = new InlineInbox();
   const main = feed.transcript(MAIN);
   for (; ; await sleep(POLL_MS)) {
-    const happenings = feed.read();
+    const updates = feed.read();
     for (const entry of main.read()) {
       if (entry.kind === "reply" && entry.at >= since)
         say(...toolCallsOf(entry).map((call) => `> ${call.name} ${toolSubject(call)}`.trimEnd()));
     }
-    for (const happening of happenings) {
-      const { event, run = id, notification } = happening;
-      const narrator = narrators.get(run) ?? new Narrator(run, since);
-      narrators.set(run, narrator);
+    for (const update of updates) {
+      const { event, run = id, notification } = update;
+      const printer = printers.get(run) ?? new EventPrinter(run, since);
+      printers.set(run, printer);
       // Skip the main agent's start and end, which are the turn's own, and end lines that a notification replaces.
       const isMainStep = "task" in event && event.task === MAIN && event.type !== "task.health";
-      narrator.tell(event, isMainStep || (notification?.kind === "ended" && notification.steps.length === 1));
+      printer.print(event, isMainStep || (notification?.kind === "ended" && notification.steps.length === 1));
       if (event.at < since) continue;
       if (streams) printJsonLine({ runId: run, ...event });
-      const warning = sessionWarning(happening);
+      const warning = sessionWarning(update);
       if (warning) say(`Warning: ${warning}`);
       if (notification && (notification.kind !== "ended" || notification.steps.length === 1))
         say(...notificationLines(notification));
     }
-    inline.update([...narrators.values()].flatMap(({ inbox }) => inbox));
+    inline.update([...printers.values()].flatMap(({ inbox }) => inbox));
     if (feed.hasSettled(turn) || feed.halt) return inline.close();
     await feed.revive();
   }

@@ -14,7 +14,7 @@ import { ANY_FILE, CHECKOUT, callOf, changedPaths, combine, type StaleCall } fro
 import { findTask, readDetails } from "./inspect.js";
 import { readTurnReport, readTurns } from "./sessions/turn-report.js";
 
-export interface Subject {
+export interface ChangeTarget {
   run: string;
   /** Which turn of a session, counted from 1. Default: the latest. */
   turn?: number;
@@ -24,16 +24,16 @@ interface Scope {
   /** The run, or the session and the runs of its turn. */
   folders: [RunFolder, ...RunFolder[]];
   turn?: string;
-  isAtWork: boolean;
+  isActive: boolean;
   /** The run or turn began in record format 1, which did not record file changes. */
   hasUnrecordedStart: boolean;
 }
 
-const LEAVING_MS = 10_000;
-const AT_WORK = ["running", "waiting"];
+const WORKER_EXIT_TIMEOUT_MS = 10_000;
+const ACTIVE_STATUSES = ["running", "waiting"];
 const UNRECORDED = "It began in a version of stepflow that kept no record of changes";
 
-function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
+function scopeOf(cwd: string, { run, turn: number }: ChangeTarget): Scope {
   const folder = findRun(cwd, run, EITHER);
   const { runId } = folder;
   const { format, raisedAt } = folder.manifest();
@@ -42,7 +42,7 @@ function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
     if (number !== undefined) throw new UsageError(`--turn is for a session, and ${runId} is a run.`);
     return {
       folders: [folder],
-      isAtWork: AT_WORK.includes(readReport(folder).status),
+      isActive: ACTIVE_STATUSES.includes(readReport(folder).status),
       hasUnrecordedStart: raisedAt !== undefined,
     };
   }
@@ -53,7 +53,7 @@ function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
   return {
     folders: [folder, ...runs.map((id) => folder.runBeside(id))],
     turn: turn.id,
-    isAtWork: AT_WORK.includes(status),
+    isActive: ACTIVE_STATUSES.includes(status),
     hasUnrecordedStart:
       raisedAt !== undefined &&
       folder.events().entries.some((event) => event.type === "request" && event.key === turn.id && event.at < raisedAt),
@@ -77,15 +77,15 @@ export interface Diff {
 }
 
 /** The patch of the changes to the checkout, or with `task`, of that task's changes in its workspace. */
-export async function readDiff(cwd: string, subject: Subject, task?: string): Promise<Diff> {
-  const scope = scopeOf(cwd, subject);
+export async function readDiff(cwd: string, target: ChangeTarget, task?: string): Promise<Diff> {
+  const scope = scopeOf(cwd, target);
   const [folder] = scope.folders;
   const selection: Selection = { turn: scope.turn };
   if (task !== undefined) {
     selection.task = findTask(folder, task).id;
     const wrote = Object.entries(folder.changes.read().wrote.get(callOf(selection.task)) ?? {});
     selection.workspace = wrote.sort(([, a], [, b]) => b - a)[0]?.[0];
-    if (subject.turn === undefined) selection.turn = undefined;
+    if (target.turn === undefined) selection.turn = undefined;
   }
   const changes = changesBy(scope.folders, selection);
   const { patch, omitted } = await patchOf(sourceOf(scope, selection.workspace ?? CHECKOUT), changes);
@@ -103,7 +103,7 @@ export async function readDiff(cwd: string, subject: Subject, task?: string): Pr
 }
 
 /** What `undo --json` prints. With any `conflicts`, no file was changed. */
-export interface Undoing {
+export interface UndoResult {
   undone: string[];
   conflicts: string[];
 }
@@ -118,7 +118,7 @@ async function markUndone(folder: RunFolder): Promise<void> {
   await RunWriter.once(folder, (writer) => writer.listStale([...progress.stale, ...undone], progress));
 }
 
-async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
+async function undoLocked(scope: Scope, locked: RunFolder[]): Promise<UndoResult> {
   for (const folder of locked) await folder.changes.catchUp({ onlyOpen: true });
   const changes = changesBy(scope.folders, { turn: scope.turn });
   if (changes.some(({ path }) => path === ANY_FILE))
@@ -145,11 +145,11 @@ async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
 }
 
 /** Reverts all of the changes to the checkout, or none of them. It is safe to repeat. */
-export async function undoChanges(cwd: string, subject: Subject): Promise<Undoing> {
-  const scope = scopeOf(cwd, subject);
+export async function undoChanges(cwd: string, target: ChangeTarget): Promise<UndoResult> {
+  const scope = scopeOf(cwd, target);
   const [{ runId }] = scope.folders;
   if (scope.hasUnrecordedStart) throw new UsageError(`${UNRECORDED}, so nothing was undone. Use \`git diff\`.`);
-  if (scope.isAtWork || scope.folders.some((one) => readDetails(cwd, one.runId).runningCommands > 0))
+  if (scope.isActive || scope.folders.some((one) => readDetails(cwd, one.runId).runningCommands > 0))
     throw new UsageError(`${runId} is still at work. Let it end, or stop it: stepflow stop ${runId}`);
   const locked: RunFolder[] = [];
   try {
@@ -158,14 +158,14 @@ export async function undoChanges(cwd: string, subject: Subject): Promise<Undoin
       // which also keeps `resume` out.
       const isLocked = folder.isSession
         ? folder.lock.tryAcquire("command")
-        : await waitUntil(() => folder.lock.tryAcquire("command"), LEAVING_MS);
+        : await waitUntil(() => folder.lock.tryAcquire("command"), WORKER_EXIT_TIMEOUT_MS);
       if (isLocked) locked.push(folder);
       else if (!folder.isSession)
         throw new UsageError(
           `${folder.runId} still has a worker. Try again, or stop it: stepflow stop ${folder.runId}`,
         );
     }
-    return await undoAtRest(scope, locked);
+    return await undoLocked(scope, locked);
   } finally {
     for (const { lock } of locked) lock.release();
   }

@@ -2,7 +2,7 @@ import { findRun, readCatalog } from "../project/records/catalog.js";
 import { GitError } from "../project/workspace/git.js";
 import { UsageError } from "../protocol/errors.js";
 
-export interface Cleaning {
+export interface CleanResult {
   removed: string[];
   /** Branches with work that exists nowhere else, or that `resume` still needs. */
   kept: string[];
@@ -12,12 +12,12 @@ export interface Cleaning {
 }
 
 /** Removes the worktrees and branches of one run, or of every run that has ended. The runs' records stay. */
-export async function cleanRuns(cwd: string, run: string | undefined, discardsWork: boolean): Promise<Cleaning> {
+export async function cleanRuns(cwd: string, run: string | undefined, discardsWork: boolean): Promise<CleanResult> {
   const named = run === undefined ? undefined : findRun(cwd, run);
   if (named && !named.manifest().ended)
     throw new UsageError(`Run ${named.runId} has not ended. Stop it first: stepflow stop ${named.runId}`);
   if (!named && discardsWork) throw new UsageError("--force discards unmerged work, so it needs the run to be named.");
-  const cleaning: Cleaning = { removed: [], kept: [], reasons: {}, problems: [] };
+  const result: CleanResult = { removed: [], kept: [], reasons: {}, problems: [] };
   for (const folder of named ? [named] : readCatalog(cwd).runs.map((entry) => entry.folder)) {
     const worktrees = folder.worktrees();
     // The lock keeps a `resume` out meanwhile.
@@ -27,15 +27,15 @@ export async function cleanRuns(cwd: string, run: string | undefined, discardsWo
         force: discardsWork,
         isComplete: folder.manifest().ended?.status === "completed",
       });
-      cleaning.removed.push(...removed);
-      cleaning.kept.push(...Object.keys(kept));
-      Object.assign(cleaning.reasons, kept);
+      result.removed.push(...removed);
+      result.kept.push(...Object.keys(kept));
+      Object.assign(result.reasons, kept);
     } catch (error) {
       if (!(error instanceof GitError)) throw error;
-      cleaning.problems.push(error.message);
+      result.problems.push(error.message);
     } finally {
       folder.lock.release();
     }
   }
-  return cleaning;
+  return result;
 }

@@ -30,7 +30,7 @@ export class TranscriptFeed {
   read(): DatedEntry[] {
     const { entries, end } = readLines<DatedEntry>(this.folder.transcriptPath(this.task), this.offset);
     this.offset = end;
-    for (const entry of entries) this.take(entry);
+    for (const entry of entries) this.apply(entry);
     return entries;
   }
 
@@ -45,7 +45,7 @@ export class TranscriptFeed {
     return (await outputTail(this.folder.job(this.task, this.launch), maxChars)).tail;
   }
 
-  private take(entry: DatedEntry): void {
+  private apply(entry: DatedEntry): void {
     if ("usage" in entry) addUsage(this.usage, entry.usage);
     if (entry.kind === "reply") this.unanswered = toolCallsOf(entry);
     else if (entry.kind === "tool") this.lastToolCall = this.unanswered.shift();

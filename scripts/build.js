@@ -33,7 +33,7 @@ function writeInterpreterAssets() {
   const assets = {
     INTERPRETER: encoded("quickjs.wasm"),
     EXTENSIONS: { url: encoded("url.so"), structured_clone: encoded("structured-clone.so") },
-    PRELUDE: `(host) => { "use strict"; ${text}; return prelude.guest; }`,
+    PRELUDE: `(runner) => { "use strict"; ${text}; return prelude.guest; }`,
   };
   const lines = Object.entries(assets).map(([name, value]) => `export const ${name} = ${JSON.stringify(value)};\n`);
   writeFileSync(join(dist, "workflows", "script", "assets.js"), lines.join(""));

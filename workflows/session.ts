@@ -26,7 +26,7 @@ async function converse(supervisor: Supervisor, historyLimit: number): Promise<E
       delegations.record({ type: "stint.started", stint: due, spent: agents.allocator.total }, `stint/${due}`);
     const { turn, activation } = state;
     const budget = turn?.budget;
-    if (turn) agents.limit(budget, turn.spentBefore);
+    if (turn) agents.setBudget(budget, turn.spentBefore);
     if (activation) {
       const step = { task: MAIN, label: "main agent", call: { kind: "agent", prompt: "", role: MAIN } } as const;
       delegations.launch({ id: MAIN, mode: "single", steps: [step], turn: turn?.id, followUp: activation });

@@ -1,4 +1,4 @@
-import { defang } from "../../protocol/sessions/markup.js";
+import { escapeTags } from "../../protocol/sessions/markup.js";
 import { headline } from "../../protocol/text.js";
 import { type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
 
@@ -28,7 +28,7 @@ export function isCutShort(conversation: TranscriptEntry[]): boolean {
 function retell(entry: TranscriptEntry): string[] {
   if (entry.kind === "note") return [`You were told: ${entry.text}`];
   if (entry.kind === "tool")
-    return [`${entry.isError ? "It failed" : "It gave"}: ${defang(headline(entry.output, 400))}`];
+    return [`${entry.isError ? "It failed" : "It gave"}: ${escapeTags(headline(entry.output, 400))}`];
   if (entry.kind !== "reply") return [];
   const calls = toolCallsOf(entry).map(({ name, input }) => `You called: ${name} ${headline(input, 400)}`);
   return [...(textOf(entry) ? [`You said: ${textOf(entry)}`] : []), ...calls];

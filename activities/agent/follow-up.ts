@@ -1,5 +1,5 @@
 import type { RunFolder } from "../../project/records/run-folder.js";
-import { defang, fromStepflow, withAttachment } from "../../protocol/sessions/markup.js";
+import { escapeTags, fromStepflow, withAttachment } from "../../protocol/sessions/markup.js";
 import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
 import { formatBudget } from "../../protocol/work/budget.js";
 import { notificationTexts } from "../delegation/reports.js";
@@ -24,7 +24,7 @@ function messageParts(message: Message): string[] {
 
 function followUpText(folder: RunFolder, { message, notifications = [] }: FollowUp, failure?: string): string {
   return [
-    ...(failure === undefined ? [] : [fromStepflow("note", `Your last turn did not finish. ${defang(failure)}`)]),
+    ...(failure === undefined ? [] : [fromStepflow("note", `Your last turn did not finish. ${escapeTags(failure)}`)]),
     ...notificationTexts(folder, notifications),
     ...(message ? messageParts(message) : []),
   ].join("\n\n");

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type } from "node:os";
 import { join, relative } from "node:path";
 import { MAIN } from "../../protocol/sessions/channels.js";
-import { defang } from "../../protocol/sessions/markup.js";
+import { escapeTags } from "../../protocol/sessions/markup.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
@@ -32,7 +32,7 @@ function endingOf({ schema }: AgentCall, tools: string[]): string {
 function rolesText(roles: Role[]): string {
   const lines = [...new Set([...rolesIn(roles, "user"), ...rolesIn(roles)])].map(({ name, source, description }) => {
     const scope = source === "project" ? ' (the project\'s: subagent needs agentScope "both")' : "";
-    return defang(`- ${headline(name, 80)}${scope}: ${headline(description, 240)}`);
+    return escapeTags(`- ${headline(name, 80)}${scope}: ${headline(description, 240)}`);
   });
   return `# Roles that you can delegate to\n\n${lines.join("\n")}`;
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { sendToWorking } from "../../project/control/message.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { type Channel, hasSubagents, type Step, unfinishedTasks } from "../../protocol/sessions/channels.js";
-import { defang } from "../../protocol/sessions/markup.js";
+import { escapeTags } from "../../protocol/sessions/markup.js";
 import { defineTool, type ToolContext } from "../tools/tool.js";
 import { channelText } from "./reports.js";
 import { findOwn, keyOf, ownChannels, submit } from "./request.js";
@@ -20,7 +20,7 @@ function list({ run }: ToolContext, channels: Channel[]): string {
     steps.map(({ task, label, question }) => {
       const { role, state = "submitted", health } = tasks.get(task) ?? {};
       const channel = { channel_id: id, mode, open: !isClosed };
-      return defang(JSON.stringify({ child_id: task, ...channel, role, state, health, task: label, question }));
+      return escapeTags(JSON.stringify({ child_id: task, ...channel, role, state, health, task: label, question }));
     }),
   );
   return rows.join("\n") || "You have no subagents.";

@@ -3,7 +3,7 @@ import { outputFrom } from "../../project/job-output.js";
 import { type JobFolder, killJobs } from "../../project/jobs.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Step, Watch } from "../../protocol/sessions/channels.js";
-import { defang } from "../../protocol/sessions/markup.js";
+import { escapeTags } from "../../protocol/sessions/markup.js";
 import { headline } from "../../protocol/text.js";
 import { BATCH_EVERY_MS, BATCH_LINES } from "../jobs/watch.js";
 import { defineTool, limit, type ToolContext } from "../tools/tool.js";
@@ -101,7 +101,7 @@ export const jobOutput = defineTool({
     const step = findJob(context, job);
     const status = statusOf(step);
     const { text, next, isCut } = await outputFrom(latestLaunch(context, step), from, PAGE_BYTES);
-    return JSON.stringify({ ...status, text: defang(text), next, truncated: isCut });
+    return JSON.stringify({ ...status, text: escapeTags(text), next, truncated: isCut });
   },
 });
 

@@ -1,6 +1,6 @@
 import type { LanguageModelV3Message, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
-import { defang } from "../../protocol/sessions/markup.js";
+import { escapeTags } from "../../protocol/sessions/markup.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
 import type { Reply, ToolCall, TranscriptEntry } from "../../protocol/work/transcript.js";
 import { ToolCallIds } from "./call-ids.js";
@@ -85,7 +85,7 @@ export function toPrompt(
     } else if (entry.kind === "compaction") {
       messages.push(
         user(
-          `Your earlier steps no longer fit your context. These are your notes on them:\n\n${defang(entry.summary)}`,
+          `Your earlier steps no longer fit your context. These are your notes on them:\n\n${escapeTags(entry.summary)}`,
         ),
       );
     } else if (entry.kind === "reply") {

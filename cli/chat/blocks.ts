@@ -1,7 +1,7 @@
 import { Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import { headline } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
-import { accent, bad, bold, clip, dim, good, MARKDOWN, type Paint, safe, wrap } from "../views/style.js";
+import { accent, bad, bold, clip, dim, good, MARKDOWN, sanitize, type TextStyle, wrap } from "../views/style.js";
 import { toolSubject } from "../views/tool-call.js";
 
 /** One item of a conversation, such as a message or a tool call. Its lines are cached until the width changes. */
@@ -43,25 +43,27 @@ export function messageBlock(text: string): Block {
 
 export function markdownBlock(text: string): Block {
   return new Block((width) =>
-    new Markdown(safe(text).trim(), 0, 0, MARKDOWN).render(Math.max(1, width - 2)).map((line) => `  ${line.trimEnd()}`),
+    new Markdown(sanitize(text).trim(), 0, 0, MARKDOWN)
+      .render(Math.max(1, width - 2))
+      .map((line) => `  ${line.trimEnd()}`),
   );
 }
 
 export function toolBlock(call: ToolCall, result?: { output: string; isError: boolean }): Block {
   return new Block((width) => {
     const mark = !result ? dim("○") : result.isError ? bad("✗") : good("●");
-    const subject = safe(toolSubject(call));
-    const start = `${mark} ${bold(safe(headline(call.name, 40)))} `;
+    const subject = sanitize(toolSubject(call));
+    const start = `${mark} ${bold(sanitize(headline(call.name, 40)))} `;
     if (!result?.isError) return [start + dim(subject)];
-    return [`${start}${dim(clip(subject, Math.floor(width / 3)))} ${bad(safe(headline(result.output, 200)))}`];
+    return [`${start}${dim(clip(subject, Math.floor(width / 3)))} ${bad(sanitize(headline(result.output, 200)))}`];
   }, true);
 }
 
-export function noticeBlock(lines: string[], paint: Paint = dim): Block {
-  return new Block((width) => lines.flatMap((line) => wrap(line, width, paint, paint("· "))), true);
+export function noticeBlock(lines: string[], style: TextStyle = dim): Block {
+  return new Block((width) => lines.flatMap((line) => wrap(line, width, style, style("· "))), true);
 }
 
 /** Rows of a listing, each cut to one line. */
 export function listBlock(lines: string[]): Block {
-  return new Block(() => lines.map((line) => `  ${safe(line)}`));
+  return new Block(() => lines.map((line) => `  ${sanitize(line)}`));
 }

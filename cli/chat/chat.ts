@@ -12,11 +12,11 @@ import { formatUsage, sumUsage } from "../../protocol/work/usage.js";
 import { InboxPrompt, readDecision } from "../inbox-prompt.js";
 import { say, showNotice } from "../terminal.js";
 import { inboxPromptLines } from "../views/inbox-prompt.js";
-import { accent, bad, bold, caution, clip, dim, EDITOR, safe } from "../views/style.js";
+import { accent, bad, bold, caution, clip, dim, EDITOR, sanitize } from "../views/style.js";
 import { FRAME_MS } from "../views/task-style.js";
 import { type Block, noticeBlock } from "./blocks.js";
 import { Completions } from "./completions.js";
-import { Conversation, spokenText } from "./conversation.js";
+import { Conversation, typedText } from "./conversation.js";
 import { activityLines, flockLines } from "./header.js";
 import { type ChatControls, cancel, leaveFocus, runSlashCommand, SLASH_COMMANDS } from "./slash-commands.js";
 
@@ -29,10 +29,10 @@ class Chat implements ChatControls {
   private readonly editor = new Editor(this.tui, EDITOR, { paddingX: 1, autocompleteMaxVisible: 8 });
   private readonly model: string;
   private readonly main: Conversation;
-  private inView: Conversation;
+  private focused: Conversation;
   private readonly inboxPrompt = new InboxPrompt();
   /** The inbox item on screen when the user began to type. Text begun before an item appeared does not answer it. */
-  private answering: InboxItem | undefined;
+  private itemBeingAnswered: InboxItem | undefined;
   private actions = Promise.resolve();
   private isLeaving = false;
   private hasInterrupted = false;
@@ -41,9 +41,9 @@ class Chat implements ChatControls {
     this.session = session;
     this.model = `${session.setup.models.default}`;
     this.main = new Conversation(MAIN, session.feed.transcript(MAIN));
-    this.inView = this.main;
+    this.focused = this.main;
     const { tui, editor } = this;
-    for (const { message } of session.turns) editor.addToHistory(safe(spokenText(message)));
+    for (const { message } of session.turns) editor.addToHistory(sanitize(typedText(message)));
     editor.setAutocompleteProvider(new Completions(SLASH_COMMANDS, process.cwd()));
     editor.onSubmit = (text) => this.submit(text);
     const view = (render: (width: number) => string[]): void => tui.addChild({ render, invalidate: () => undefined });
@@ -51,15 +51,15 @@ class Chat implements ChatControls {
     tui.addChild(editor);
     view((width) => [clip(this.footer(), width)]);
     tui.setFocus(editor);
-    tui.addInputListener((key) => ({ consume: !isKeyRelease(key) && this.takeKey(key) }));
+    tui.addInputListener((key) => ({ consume: !isKeyRelease(key) && this.handleKey(key) }));
   }
 
   get focus(): string {
-    return this.inView.task;
+    return this.focused.task;
   }
 
   show(block: Block): void {
-    this.inView.add(block);
+    this.focused.add(block);
     this.tui.requestRender();
   }
 
@@ -68,8 +68,8 @@ class Chat implements ChatControls {
   }
 
   focusOn(task: string): void {
-    this.inView = task === MAIN ? this.main : new Conversation(task, this.session.feed.transcript(task));
-    this.inView.update([]);
+    this.focused = task === MAIN ? this.main : new Conversation(task, this.session.feed.transcript(task));
+    this.focused.update([]);
     this.tui.requestRender(true);
   }
 
@@ -85,7 +85,7 @@ class Chat implements ChatControls {
     tui.start();
     try {
       for (let frame = 0; !this.isLeaving; await sleep(POLL_MS)) {
-        const hasChanged = [main.update(feed.read()), this.inView !== main && this.inView.update([])].includes(true);
+        const hasChanged = [main.update(feed.read()), this.focused !== main && this.focused.update([])].includes(true);
         this.inboxPrompt.update([...feed.progress.inbox.values(), ...(feed.run?.progress.inbox.values() ?? [])]);
         const now = feed.hasSettled() ? 0 : Math.floor(Date.now() / FRAME_MS);
         if (hasChanged || now !== frame) tui.requestRender();
@@ -108,7 +108,7 @@ class Chat implements ChatControls {
     const { feed } = session;
     const now = Date.now();
     const title =
-      focus === MAIN ? `${bold("stepflow")} ${dim(safe(process.cwd()))}` : bold(`Subagent ${shortId(focus)}`);
+      focus === MAIN ? `${bold("stepflow")} ${dim(sanitize(process.cwd()))}` : bold(`Subagent ${shortId(focus)}`);
     const status = this.isLeaving
       ? []
       : [
@@ -119,7 +119,7 @@ class Chat implements ChatControls {
         ];
     return [
       clip(title, width),
-      ...this.inView.lines(width, focus === MAIN ? feed.waitingMessages : []),
+      ...this.focused.lines(width, focus === MAIN ? feed.waitingMessages : []),
       "",
       ...status.flat().map((line) => clip(line, width)),
     ];
@@ -132,15 +132,17 @@ class Chat implements ChatControls {
     return [
       ...(this.focus === MAIN ? [] : [accent(`talking to ${shortId(this.focus)}, /parent goes back`)]),
       ...(feed.isUltraloopOn ? [accent("ultraloop on")] : []),
-      ...[safe(this.model), ...(spending.length > 0 ? [formatUsage(sumUsage(spending))] : []), "/help", id].map(dim),
+      ...[sanitize(this.model), ...(spending.length > 0 ? [formatUsage(sumUsage(spending))] : []), "/help", id].map(
+        dim,
+      ),
     ].join(dim(" · "));
   }
 
   /** Returns true if the chat consumed the key, so that the composer does not get it. */
-  private takeKey(key: string): boolean {
+  private handleKey(key: string): boolean {
     const { editor, hasInterrupted } = this;
     const isEmpty = editor.getText() === "";
-    if (isEmpty) this.answering = this.inboxPrompt.item;
+    if (isEmpty) this.itemBeingAnswered = this.inboxPrompt.item;
     this.hasInterrupted = matchesKey(key, "ctrl+c") && isEmpty;
     if (matchesKey(key, "ctrl+c")) {
       editor.setText("");
@@ -151,7 +153,7 @@ class Chat implements ChatControls {
       const isAnswering =
         this.session.feed.state.activation !== undefined || this.session.feed.waitingMessages.length > 0;
       if (this.focus !== MAIN) leaveFocus(this);
-      else if (isAnswering) this.act(() => cancel(this));
+      else if (isAnswering) this.runAction(() => cancel(this));
     } else {
       return false;
     }
@@ -161,21 +163,22 @@ class Chat implements ChatControls {
 
   private submit(text: string): void {
     if (text === "") return;
-    const { answering, session, inboxPrompt } = this;
-    const isAnswer = answering !== undefined && readDecision(answering, text) !== undefined;
+    const { itemBeingAnswered, session, inboxPrompt } = this;
+    const isAnswer = itemBeingAnswered !== undefined && readDecision(itemBeingAnswered, text) !== undefined;
     if (!isAnswer) this.editor.addToHistory(text);
-    this.act(async () => {
+    this.runAction(async () => {
       if (await runSlashCommand(this, text, isAnswer)) return;
-      if (isAnswer && answering.id !== inboxPrompt.item?.id) throw new UsageError("That one has been decided already.");
-      if (isAnswer) return this.show(noticeBlock([await inboxPrompt.settle(text, (notice) => this.notify(notice))]));
+      if (isAnswer && itemBeingAnswered.id !== inboxPrompt.item?.id)
+        throw new UsageError("That one has been decided already.");
+      if (isAnswer) return this.show(noticeBlock([await inboxPrompt.submit(text, (notice) => this.notify(notice))]));
       if (inboxPrompt.item)
         this.notify({ kind: "warning", text: "That went as a message, and is no answer to the request." });
-      await (this.focus === MAIN ? session.say(readMessage(text)) : this.tellChild(readMessage(text).text));
+      await (this.focus === MAIN ? session.say(readMessage(text)) : this.sendToSubagent(readMessage(text).text));
     });
   }
 
   /** A busy subagent's transcript shows a message only once the subagent has read it, so confirm the message here. */
-  private async tellChild(text: string): Promise<void> {
+  private async sendToSubagent(text: string): Promise<void> {
     const { session, focus } = this;
     const { state } = session.feed.task(focus) ?? {};
     await session.tell(focus, text);
@@ -184,7 +187,7 @@ class Chat implements ChatControls {
   }
 
   /** Runs actions one at a time, in the order in which they were typed. A failure is shown, and the chat continues. */
-  private act(action: () => Promise<void>): void {
+  private runAction(action: () => Promise<void>): void {
     this.actions = this.actions
       .then(action)
       .catch((error: unknown) => this.show(noticeBlock([messageOf(error)], bad)))
@@ -192,12 +195,12 @@ class Chat implements ChatControls {
   }
 }
 
-export async function runChat(enter: (onNotice: Notify) => Promise<Session>): Promise<void> {
+export async function runChat(openSession: (onNotice: Notify) => Promise<Session>): Promise<void> {
   // Terminal hyperlinks are off, so that a link in a model's reply always shows its address.
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   const warnings: Notice[] = [];
   let notify: Notify = (notice) => (notice.kind === "warning" ? warnings.push(notice) : showNotice(notice));
-  const session = await enter((notice) => notify(notice));
+  const session = await openSession((notice) => notify(notice));
   session.attend();
   const chat = new Chat(session);
   notify = (notice) => chat.notify(notice);

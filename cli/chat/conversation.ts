@@ -11,7 +11,7 @@ import { type Block, markdownBlock, messageBlock, noticeBlock, toolBlock } from 
 /** Only the last blocks of a long conversation are drawn. */
 const MAX_BLOCKS = 400;
 
-export function spokenText({ text, channel }: Message): string {
+export function typedText({ text, channel }: Message): string {
   const call = channel?.steps[0]?.call;
   return call?.kind === "agent" ? `/agent ${call.role} ${text}` : text;
 }
@@ -34,12 +34,12 @@ export class Conversation {
   }
 
   /** Returns whether anything has changed. */
-  update(happenings: Happening[]): boolean {
+  update(updates: Happening[]): boolean {
     const steps = [
-      ...happenings.map((happening) => ({ at: happening.event.at, take: () => this.takeHappening(happening) })),
-      ...this.transcript.read().map((entry) => ({ at: entry.at, take: () => this.takeEntry(entry) })),
+      ...updates.map((update) => ({ at: update.event.at, add: () => this.addEvent(update) })),
+      ...this.transcript.read().map((entry) => ({ at: entry.at, add: () => this.addEntry(entry) })),
     ];
-    for (const { take } of steps.sort((a, b) => a.at - b.at)) take();
+    for (const { add } of steps.sort((a, b) => a.at - b.at)) add();
     if (this.blocks.length > 2 * MAX_BLOCKS) this.blocks = this.blocks.slice(-MAX_BLOCKS);
     const text = this.transcript.draft();
     if (text === this.draft.text) return steps.length > 0;
@@ -50,14 +50,14 @@ export class Conversation {
   /** `waiting` holds the user's messages that the agent has not started on yet. */
   lines(width: number, waiting: Message[]): string[] {
     const { block: draft } = this.draft;
-    const blocks = [...this.blocks, ...(draft ? [draft] : []), ...waiting.map(spokenText).map(messageBlock)];
+    const blocks = [...this.blocks, ...(draft ? [draft] : []), ...waiting.map(typedText).map(messageBlock)];
     return blocks.flatMap((block, index) => [
       ...(block.isTight && blocks[index - 1]?.isTight ? [] : [""]),
       ...block.lines(width),
     ]);
   }
 
-  private takeEntry(entry: DatedEntry): void {
+  private addEntry(entry: DatedEntry): void {
     const isChild = this.task !== MAIN;
     if (entry.kind === "reply") {
       if (textOf(entry).trim() !== "") this.add(markdownBlock(textOf(entry)));
@@ -79,12 +79,12 @@ export class Conversation {
     }
   }
 
-  private takeHappening(happening: Happening): void {
-    const { event, run, message, dropped, notification } = happening;
-    const warning = event.type === "warning" ? event.text : sessionWarning(happening);
-    if (message) this.add(messageBlock(spokenText(message)));
-    if (dropped) this.add(noticeBlock([`Canceled before it was read: ${headline(spokenText(dropped), 200)}`], caution));
-    if (notification) this.takeNotification(notification);
+  private addEvent(update: Happening): void {
+    const { event, run, message, dropped, notification } = update;
+    const warning = event.type === "warning" ? event.text : sessionWarning(update);
+    if (message) this.add(messageBlock(typedText(message)));
+    if (dropped) this.add(noticeBlock([`Canceled before it was read: ${headline(typedText(dropped), 200)}`], caution));
+    if (notification) this.addNotification(notification);
     if (warning) this.add(noticeBlock([warning], caution));
     if (event.type === "log") this.add(noticeBlock([headline(event.text, 500)]));
     if (event.type === "run.ended") this.add(noticeBlock([`Run ${run}: ${event.status}.`]));
@@ -97,10 +97,10 @@ export class Conversation {
   }
 
   /** Work that the user started does not wake the main agent, so its result is shown directly. */
-  private takeNotification(news: Notification): void {
-    this.add(noticeBlock(notificationLines(news), accent));
-    if (news.kind !== "ended" || news.wakes || news.mode !== "single") return;
-    const end = news.steps[0]?.end;
+  private addNotification(notification: Notification): void {
+    this.add(noticeBlock(notificationLines(notification), accent));
+    if (notification.kind !== "ended" || notification.wakes || notification.mode !== "single") return;
+    const end = notification.steps[0]?.end;
     if (end?.state === "completed" && end.result) this.add(markdownBlock(end.result));
   }
 }

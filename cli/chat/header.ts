@@ -4,9 +4,9 @@ import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { table } from "../views/format.js";
-import { bold, caution, dim, safe, wrap } from "../views/style.js";
+import { bold, caution, dim, sanitize, wrap } from "../views/style.js";
 import { stateOf } from "../views/summary.js";
-import { elapsed, isAiling, isUnderWay, paintOf, spinner, urgencyOf } from "../views/task-style.js";
+import { elapsed, isInProgress, isUnhealthy, spinner, styleOf, urgencyOf } from "../views/task-style.js";
 
 interface Member {
   task: TaskProgress;
@@ -23,9 +23,9 @@ function flockOf(feed: SessionFeed, parent = MAIN, depth = 0): Member[] {
     const task = progress.tasks.get(id);
     if (!task) return [];
     const ofRun = task.kind === "run" ? [...(run?.progress.tasks.values() ?? [])] : [];
-    const begun = ofRun.filter(isUnderWay);
+    const inProgress = ofRun.filter(isInProgress);
     const below = flockOf(feed, id, depth + 1);
-    return [{ task, depth }, ...begun.map((one) => ({ task: one, depth: depth + 1 })), ...below];
+    return [{ task, depth }, ...inProgress.map((one) => ({ task: one, depth: depth + 1 })), ...below];
   });
 }
 
@@ -35,10 +35,10 @@ function labelOf({ kind, label, phase }: TaskProgress, { run }: SessionFeed): st
   return `${label}, ${tasks.filter(({ endedAt }) => endedAt !== undefined).length}/${tasks.length} tasks done`;
 }
 
-function tally(members: Member[]): string {
+function stateCounts(members: Member[]): string {
   const counts = new Map<string, number>();
   for (const { task } of members) {
-    const word = isAiling(task) ? `${task.health}` : task.state;
+    const word = isUnhealthy(task) ? `${task.health}` : task.state;
     if (task.kind !== "run") counts.set(word, (counts.get(word) ?? 0) + 1);
   }
   return [...counts].map(([word, count]) => `${count} ${word}`).join(", ");
@@ -54,16 +54,16 @@ export function flockLines(feed: SessionFeed, now: number, maxRows: number): str
   const rows = table(
     shown.map(({ task, depth }) => [
       "  ".repeat(depth) + shortId(task.id),
-      safe(headline(task.role ?? task.kind, 16)),
+      sanitize(headline(task.role ?? task.kind, 16)),
       stateOf(task),
       elapsed(task, now),
-      safe(labelOf(task, feed)),
+      sanitize(labelOf(task, feed)),
     ]),
   );
   const more = members.length > shown.length ? ` (${members.length - shown.length} not shown)` : "";
   return [
-    `${bold("Flock")} ${dim(tally(members) + more)}`,
-    ...shown.map(({ task }, index) => paintOf(task)(`  ${rows[index]}`)),
+    `${bold("Flock")} ${dim(stateCounts(members) + more)}`,
+    ...shown.map(({ task }, index) => styleOf(task)(`  ${rows[index]}`)),
   ];
 }
 
@@ -79,12 +79,12 @@ export function activityLines(feed: SessionFeed, focus: string, now: number, wid
     );
   }
   const task = feed.task(focus);
-  const isAtWork = task !== undefined && task.endedAt === undefined;
-  if (!isAtWork && (focus !== MAIN || feed.waitingMessages.length === 0)) return [];
+  const isActive = task !== undefined && task.endedAt === undefined;
+  if (!isActive && (focus !== MAIN || feed.waitingMessages.length === 0)) return [];
   if (task?.state === "input-required") return [];
   const facts = [
-    isAtWork && elapsed(task, now),
-    isAtWork && isAiling(task) && task.health,
+    isActive && elapsed(task, now),
+    isActive && isUnhealthy(task) && task.health,
     focus === MAIN && "Esc cancels",
   ];
   return [

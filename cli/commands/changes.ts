@@ -16,9 +16,9 @@ export async function diff(run: string, task: string | undefined, { turn }: Turn
 }
 
 export async function undo(run: string, { turn, json }: TurnFlag & JsonFlag): Promise<void> {
-  const undoing = await undoChanges(process.cwd(), { run, turn });
-  const { undone, conflicts } = undoing;
-  if (json) printJson(undoing);
+  const result = await undoChanges(process.cwd(), { run, turn });
+  const { undone, conflicts } = result;
+  if (json) printJson(result);
   if (conflicts.length > 0) {
     say(
       "Error: Nothing was undone, because later changes overlap the ones to take back in:",

@@ -41,9 +41,9 @@ export async function check(given: string[], { json }: JsonFlag): Promise<void> 
 }
 
 export async function doctor({ json, ...options }: JsonFlag & DoctorOptions): Promise<void> {
-  const { examine } = await import("../../client/checks/doctor.js");
+  const { runChecks } = await import("../../client/checks/doctor.js");
   const findings = [];
-  for await (const finding of examine(process.cwd(), showNotice, options)) {
+  for await (const finding of runChecks(process.cwd(), showNotice, options)) {
     const { name, status, text } = finding;
     findings.push(finding);
     if (!json) print(`${status.padEnd(9)}${name.padEnd(8)}${indent(text, " ".repeat(17)).trimStart()}`);

@@ -7,7 +7,7 @@ import { formatUsage } from "../../protocol/work/usage.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
 import { localTime, table } from "../views/format.js";
 import { summaryLines, taskTable } from "../views/summary.js";
-import { outputSoFar, passageLines, passagesOf } from "../views/transcript.js";
+import { outputSoFar, sectionLines, sectionsOf } from "../views/transcript.js";
 
 export interface JsonFlag {
   json?: boolean;
@@ -59,7 +59,7 @@ async function showTask(run: string, reference: string, { json }: JsonFlag): Pro
   if (json) return printJson(task);
   print(
     `Task ${task.id} (${task.role ?? task.kind}): ${task.state}. ${formatUsage(task.usage)}.`,
-    ...passageLines([...passagesOf(task.transcript), ...outputSoFar(task.output)]),
+    ...sectionLines([...sectionsOf(task.transcript), ...outputSoFar(task.output)]),
   );
 }
 

@@ -66,7 +66,11 @@ async function followRun(run: Run, since: number, flags: OutputFlags): Promise<R
 }
 
 /** The runs and sessions all execute concurrently, but their progress is shown one after the other. */
-async function attend(work: (Run | Session)[], since: number, flags: OutputFlags): Promise<(RunReport | TurnReport)[]> {
+async function followAll(
+  work: (Run | Session)[],
+  since: number,
+  flags: OutputFlags,
+): Promise<(RunReport | TurnReport)[]> {
   pauseOnInterrupt(work);
   const reports: (RunReport | TurnReport)[] = [];
   for (const one of work) {
@@ -78,7 +82,7 @@ async function attend(work: (Run | Session)[], since: number, flags: OutputFlags
 }
 
 export async function run(script: string, flags: RunFlags): Promise<void> {
-  const [report] = await attend([await startRun(script, toOptions(flags))], 0, flags);
+  const [report] = await followAll([await startRun(script, toOptions(flags))], 0, flags);
   if (flags.json) printJson(report);
 }
 
@@ -114,13 +118,13 @@ export async function resume(reference: string | undefined, flags: ResumeFlags):
   const work: (Run | Session)[] = [];
   for (const one of reference === undefined ? interrupted() : [reference]) work.push(await resumeOne(one, flags));
   if (work.length === 0) say("No run of this project is interrupted.");
-  const reports = await attend(work, since, flags);
+  const reports = await followAll(work, since, flags);
   if (flags.json) printJson(flags.all ? reports : reports[0]);
 }
 
 /** Only watches: a paused or ended run stays that way. A worker that has died is restarted, though. */
 export async function attach(reference: string, flags: OutputFlags): Promise<void> {
   const { id, isSession } = identify(process.cwd(), reference);
-  const [report] = await attend([isSession ? Session.open(id) : openRun(id)], Date.now(), flags);
+  const [report] = await followAll([isSession ? Session.open(id) : openRun(id)], Date.now(), flags);
   if (flags.json) printJson(report);
 }

@@ -19,7 +19,7 @@ import type { JsonFlag } from "./records.js";
 
 export type SessionFlags = SessionOptions & JsonFlag & { continue?: boolean };
 
-function enter({ continue: continues, session, ...flags }: SessionFlags, onNotice: Notify): Promise<Session> {
+function openSession({ continue: continues, session, ...flags }: SessionFlags, onNotice: Notify): Promise<Session> {
   return Session.enter({ ...flags, session: continues ? "last" : session, onNotice });
 }
 
@@ -47,7 +47,7 @@ async function headless(
 ): Promise<void> {
   const piped = await readPipedInput(words.length > 0);
   const message = words.length > 0 ? readMessage(words.join(" "), piped) : readMessage(piped ?? "");
-  const session = await enter(flags, showNotice);
+  const session = await openSession(flags, showNotice);
   const since = Date.now();
   const turn = await begin(session, { ...message, isHeadless: true }).finally(() => session.leave());
   pauseOnInterrupt([session]);
@@ -71,7 +71,7 @@ export async function chat(flags: SessionFlags): Promise<void> {
   if (!process.stdin.isTTY || !process.stdout.isTTY)
     throw new UsageError("The chat needs a terminal. In a pipe or a script, use: stepflow prompt <text>");
   const { runChat } = await import("../chat/chat.js");
-  await runChat((onNotice) => enter(flags, onNotice));
+  await runChat((onNotice) => openSession(flags, onNotice));
 }
 
 export async function haltSession(how: "pause" | "stop", id: string, { json }: JsonFlag): Promise<void> {

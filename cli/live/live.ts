@@ -11,7 +11,7 @@ import { say, showNotice } from "../terminal.js";
 import { inboxLines } from "../views/inbox.js";
 import { inboxPromptLines } from "../views/inbox-prompt.js";
 import { messageLine } from "../views/progress-lines.js";
-import { caution, dim, safe } from "../views/style.js";
+import { caution, dim, sanitize } from "../views/style.js";
 import { FRAME_MS } from "../views/task-style.js";
 import { Pager } from "./pager.js";
 import { type Outline, rowsOf } from "./rows.js";
@@ -26,13 +26,13 @@ class LiveView {
   private readonly run: Run;
   private readonly since: number;
   private readonly feed: RunFeed;
-  private readonly screen = new Screen((key) => this.takeKey(key));
+  private readonly screen = new Screen((key) => this.handleKey(key));
   private readonly outline: Outline = { unfolded: new Set() };
   private readonly inboxPrompt = new InboxPrompt();
   private readonly answer = new Input();
   private inboxPager = new Pager("start");
   /** The inbox item that the user dismissed with Esc, so that keys act as commands again. */
-  private putAside: string | undefined;
+  private dismissedItem: string | undefined;
   private pane: TranscriptPane | undefined;
   private unconfirmed: { kind: keyof typeof QUESTIONS; task: TaskProgress } | undefined;
   private actions = 0;
@@ -44,7 +44,7 @@ class LiveView {
     this.feed = new RunFeed(process.cwd(), run.id, since);
     this.answer.onSubmit = (text) => {
       this.answer.setValue("");
-      if (text.trim() !== "") this.act(async () => say(await this.inboxPrompt.settle(text, showNotice)));
+      if (text.trim() !== "") this.runAction(async () => say(await this.inboxPrompt.submit(text, showNotice)));
     };
   }
 
@@ -81,7 +81,9 @@ class LiveView {
   }
 
   private get isAnswering(): boolean {
-    return this.inboxPrompt.item !== undefined && this.inboxPrompt.item.id !== this.putAside && this.screen.hasKeys;
+    return (
+      this.inboxPrompt.item !== undefined && this.inboxPrompt.item.id !== this.dismissedItem && this.screen.hasKeys
+    );
   }
 
   private get selected(): TaskProgress | undefined {
@@ -101,7 +103,7 @@ class LiveView {
     if (!inboxPrompt.item) return [];
     const label = this.feed.progress.tasks.get(inboxPrompt.item.task)?.label ?? "";
     if (!screen.hasKeys)
-      return safe(inboxLines(inboxPrompt.item, label).join("\n"))
+      return sanitize(inboxLines(inboxPrompt.item, label).join("\n"))
         .split("\n")
         .slice(-screen.height / 2);
     if (!this.isAnswering) return [caution(`${inboxPrompt.more + 1} waiting for you. Press a to answer.`)];
@@ -116,7 +118,7 @@ class LiveView {
   private hint(): string {
     const { unconfirmed, pane, selected, outline } = this;
     if (unconfirmed)
-      return caution(`${QUESTIONS[unconfirmed.kind]} "${safe(headline(unconfirmed.task.label, 40))}"? y or n`);
+      return caution(`${QUESTIONS[unconfirmed.kind]} "${sanitize(headline(unconfirmed.task.label, 40))}"? y or n`);
     if (this.isAnswering) return dim("enter sends · esc puts it aside · ctrl-c pauses");
     const opens = selected ? ["enter transcript"] : outline.cursor ? ["enter list its tasks"] : [];
     const moves = pane ? ["↑↓ scroll", "esc back"] : ["↑↓ select", ...opens];
@@ -124,18 +126,18 @@ class LiveView {
     return dim([...moves, ...steers, "p pause", "d detach"].join(" · "));
   }
 
-  private takeKey(data: string): void {
+  private handleKey(data: string): void {
     const key = parseKey(data) ?? "";
     const { unconfirmed } = this;
     const page = Math.max(1, this.screen.height - 4);
     const moves = new Map(Object.entries({ up: -1, down: 1, pageUp: -page, pageDown: page }));
     this.unconfirmed = undefined;
     if (key === "ctrl+c") process.kill(process.pid, "SIGINT");
-    else if (key === "ctrl+z") this.screen.yieldTo("SIGTSTP");
+    else if (key === "ctrl+z") this.screen.raiseSignal("SIGTSTP");
     else if (unconfirmed) this.confirm(key, unconfirmed);
     else if (moves.has(key)) this.move(moves.get(key) ?? 0);
     else if (!this.isAnswering) this.command(key);
-    else if (key === "escape") this.putAside = this.inboxPrompt.item?.id;
+    else if (key === "escape") this.dismissedItem = this.inboxPrompt.item?.id;
     else this.answer.handleInput(data);
     this.draw();
   }
@@ -146,7 +148,7 @@ class LiveView {
     else if (key === "home" || key === "end") this.move(key === "end" ? Infinity : -Infinity);
     else if (key === "enter" || key === "right") this.enter();
     else if (key === "escape" || key === "left" || (key === "q" && this.pane)) this.back();
-    else if (key === "a") this.putAside = undefined;
+    else if (key === "a") this.dismissedItem = undefined;
     else if (key === "p") process.kill(process.pid, "SIGINT");
     else if (key === "d" || key === "q") this.isDetached = true;
     else if (task && key === "r") this.unconfirmed = { kind: "retry", task };
@@ -169,7 +171,7 @@ class LiveView {
     if (this.selected) {
       const pane = new TranscriptPane(cursor, this.feed.transcript(cursor));
       this.pane = pane;
-      this.act(() => pane.read());
+      this.runAction(() => pane.read());
     } else if (!unfolded.delete(cursor)) {
       unfolded.add(cursor);
     }
@@ -182,14 +184,14 @@ class LiveView {
 
   private confirm(key: string, { kind, task }: NonNullable<LiveView["unconfirmed"]>): void {
     if (key !== "y") return;
-    this.act(async () => {
+    this.runAction(async () => {
       await steerTask(process.cwd(), { kind, run: this.run.id, task: task.id }, showNotice);
       say(`${kind === "skip" ? "Skipped" : "Trying again"}: ${task.label}`);
     });
   }
 
   /** Runs an action in the background. A failure is printed, and the view stays open. */
-  private act(action: () => Promise<void>): void {
+  private runAction(action: () => Promise<void>): void {
     this.actions++;
     void action()
       .catch((error: unknown) => say(messageOf(error)))

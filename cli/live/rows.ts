@@ -1,6 +1,6 @@
 import type { Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
-import { isUnderWay, urgencyOf } from "../views/task-style.js";
+import { isInProgress, urgencyOf } from "../views/task-style.js";
 
 /** A line of the tree. Its key stays the same while other rows come and go. */
 export interface Row {
@@ -30,7 +30,7 @@ export function rowsOf(phases: Phase[], { cursor, unfolded }: Outline): Row[] {
     const failed = new Set(phase.tasks.filter(({ error }) => error !== undefined).slice(-SHOWN_FAILURES));
     const listed = unfolded.has(key)
       ? phase.tasks
-      : phase.tasks.filter((task) => isUnderWay(task) || failed.has(task) || task.id === cursor);
+      : phase.tasks.filter((task) => isInProgress(task) || failed.has(task) || task.id === cursor);
     return [{ key, phase }, ...listed.map((task) => ({ key: task.id, phase, task }))];
   });
 }

@@ -1,10 +1,10 @@
 import { StdinBuffer, visibleWidth } from "@earendil-works/pi-tui";
-import { divertMessages } from "../terminal.js";
+import { redirectMessages } from "../terminal.js";
 import { clip } from "../views/style.js";
 
 const [HIDE_CURSOR, SHOW_CURSOR] = ["\x1b[?25l", "\x1b[?25h"];
 const [BEGIN_FRAME, END_FRAME] = ["\x1b[?2026h", "\x1b[?2026l"];
-const [MARK_PASTES, LEAVE_PASTES] = ["\x1b[?2004h", "\x1b[?2004l"];
+const [ENABLE_BRACKETED_PASTE, DISABLE_BRACKETED_PASTE] = ["\x1b[?2004h", "\x1b[?2004l"];
 const [ERASE_ROW, ERASE_BELOW] = ["\x1b[2K", "\x1b[J"];
 
 /**
@@ -31,12 +31,12 @@ export class Screen {
   }
 
   open(): void {
-    divertMessages((text) => {
+    redirectMessages((text) => {
       this.messages += text;
     });
-    process.on("exit", this.close).on("SIGTERM", this.yieldTo);
-    process.stderr.write(HIDE_CURSOR + MARK_PASTES);
-    if (this.hasKeys) process.stdin.setRawMode(true).setEncoding("utf8").on("data", this.take).resume();
+    process.on("exit", this.close).on("SIGTERM", this.raiseSignal);
+    process.stderr.write(HIDE_CURSOR + ENABLE_BRACKETED_PASTE);
+    if (this.hasKeys) process.stdin.setRawMode(true).setEncoding("utf8").on("data", this.handleInput).resume();
   }
 
   draw(given: string[]): void {
@@ -55,18 +55,18 @@ export class Screen {
   /** Prints any pending messages, and restores the terminal. */
   readonly close = (): void => {
     this.draw([]);
-    divertMessages();
-    process.off("exit", this.close).off("SIGTERM", this.yieldTo);
-    process.stderr.write(SHOW_CURSOR + LEAVE_PASTES);
-    if (this.hasKeys) process.stdin.setRawMode(false).off("data", this.take).pause();
+    redirectMessages();
+    process.off("exit", this.close).off("SIGTERM", this.raiseSignal);
+    process.stderr.write(SHOW_CURSOR + DISABLE_BRACKETED_PASTE);
+    if (this.hasKeys) process.stdin.setRawMode(false).off("data", this.handleInput).pause();
   };
 
   /** Restores the terminal and lets the signal take its default effect. Reopens the screen after a suspend. */
-  readonly yieldTo = (signal: NodeJS.Signals): void => {
+  readonly raiseSignal = (signal: NodeJS.Signals): void => {
     this.close();
     process.kill(signal === "SIGTSTP" ? 0 : process.pid, signal);
     if (signal === "SIGTSTP") this.open();
   };
 
-  private readonly take = (data: string): void => this.input.process(data);
+  private readonly handleInput = (data: string): void => this.input.process(data);
 }

@@ -4,9 +4,9 @@ import { excerpt, headline, plural } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
-import { accent, bad, bold, dim, good, plain, safe, wrap } from "../views/style.js";
+import { accent, bad, bold, dim, good, plain, sanitize, wrap } from "../views/style.js";
 import { stateOf } from "../views/summary.js";
-import { MARGINS, outputSoFar, type Passage, passagesOf } from "../views/transcript.js";
+import { MARGINS, outputSoFar, type Section, sectionsOf } from "../views/transcript.js";
 import { Pager } from "./pager.js";
 import type { Frame } from "./tree.js";
 
@@ -14,16 +14,16 @@ const TEXT_CHARS = 20_000;
 /** Tool output is mostly file contents, which would bury the agent's own messages. */
 const TOOL_OUTPUT_CHARS = 600;
 
-const TITLE_PAINTS = { given: accent, reply: bold, output: dim, error: bad, result: good };
+const TITLE_STYLES = { input: accent, reply: bold, output: dim, error: bad, result: good };
 
-function passageLines({ kind, title, parts }: Passage, width: number, outputChars: number): string[] {
+function sectionLines({ kind, title, parts }: Section, width: number, outputChars: number): string[] {
   const body = parts.flatMap(({ type, text }) => {
     const margin = MARGINS[type];
-    const paint = kind === "output" || type === "reasoning" ? dim : plain;
+    const style = kind === "output" || type === "reasoning" ? dim : plain;
     const shown = excerpt(text, kind === "output" ? outputChars : TEXT_CHARS);
-    return wrap(shown, width + 2 - margin.length, paint, margin, margin);
+    return wrap(shown, width + 2 - margin.length, style, margin, margin);
   });
-  return ["", TITLE_PAINTS[kind](safe(headline(title, width))), ...body];
+  return ["", TITLE_STYLES[kind](sanitize(headline(title, width))), ...body];
 }
 
 /** One task's transcript, followed as it grows. */
@@ -33,7 +33,7 @@ export class TranscriptPane {
   private readonly feed: TranscriptFeed;
   private readonly entries: TranscriptEntry[] = [];
   private output = "";
-  private drawn = { width: 0, entries: 0, passages: 0, lines: [] as string[] };
+  private drawn = { width: 0, entries: 0, sections: 0, lines: [] as string[] };
 
   constructor(task: string, feed: TranscriptFeed) {
     this.task = task;
@@ -47,12 +47,12 @@ export class TranscriptPane {
 
   lines(task: TaskProgress, { width, height }: Frame): string[] {
     const outputChars = task.kind === "job" ? TEXT_CHARS : TOOL_OUTPUT_CHARS;
-    const draw = (passages: Passage[]): string[] => passages.flatMap((one) => passageLines(one, width, outputChars));
-    if (this.drawn.width !== width) this.drawn = { width, entries: 0, passages: 0, lines: [] };
+    const draw = (sections: Section[]): string[] => sections.flatMap((one) => sectionLines(one, width, outputChars));
+    if (this.drawn.width !== width) this.drawn = { width, entries: 0, sections: 0, lines: [] };
     if (this.drawn.entries < this.entries.length) {
-      const passages = passagesOf(this.entries);
-      const lines = [...this.drawn.lines, ...draw(passages.slice(this.drawn.passages))];
-      this.drawn = { width, entries: this.entries.length, passages: passages.length, lines };
+      const sections = sectionsOf(this.entries);
+      const lines = [...this.drawn.lines, ...draw(sections.slice(this.drawn.sections))];
+      this.drawn = { width, entries: this.entries.length, sections: sections.length, lines };
     }
     const all = [...this.drawn.lines, ...draw(outputSoFar(this.output))];
     const { shown, below } = this.pager.view(all.length > 0 ? all : ["", dim("It has no steps.")], height - 1);
@@ -63,6 +63,9 @@ export class TranscriptPane {
       task.kind === "agent" && formatUsage(task.usage),
       below > 0 && `${plural(below, "line")} below`,
     ];
-    return [`${bold(safe(headline(task.label, 40)))} ${dim(safe(facts.filter(Boolean).join(" · ")))}`, ...shown];
+    return [
+      `${bold(sanitize(headline(task.label, 40)))} ${dim(sanitize(facts.filter(Boolean).join(" · ")))}`,
+      ...shown,
+    ];
   }
 }

@@ -6,8 +6,8 @@ import { formatCount, headline } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 import { formatCost, sumUsage, tokensOf, type Usage } from "../../protocol/work/usage.js";
 import { compact } from "../views/format.js";
-import { accent, bad, bold, caution, clip, dim, good, safe } from "../views/style.js";
-import { elapsed, isAiling, paintOf, spinner, wholeSeconds } from "../views/task-style.js";
+import { accent, bad, bold, caution, clip, dim, good, sanitize } from "../views/style.js";
+import { elapsed, isUnhealthy, spinner, styleOf, wholeSeconds } from "../views/task-style.js";
 import { toolSubject } from "../views/tool-call.js";
 import { type Outline, type Row, rowsOf, visibleRows } from "./rows.js";
 
@@ -28,7 +28,7 @@ function cell(text: string, width: number): string {
 }
 
 function line(text: string): string {
-  return safe(headline(text, MAX_WIDTH));
+  return sanitize(headline(text, MAX_WIDTH));
 }
 
 function phaseMark({ tasks, ended, failed }: Phase, now: number): string {
@@ -52,7 +52,7 @@ function phaseTime({ tasks, ended }: Phase, now: number): string {
 }
 
 function taskMark(task: TaskProgress, now: number): string {
-  if (isAiling(task)) return paintOf(task)("!");
+  if (isUnhealthy(task)) return styleOf(task)("!");
   if (task.state === "working") return spinner(now);
   if (task.state.endsWith("required")) return caution("?");
   return task.error !== undefined ? bad("✗") : task.state === "completed" ? good("✓") : dim("·");
@@ -63,7 +63,7 @@ function toolText(call: ToolCall): string {
 }
 
 /** What the task is doing, or how it ended. */
-function doing(task: TaskProgress, { toolCall, lastToolCall, output }: Activity = {}): string {
+function statusText(task: TaskProgress, { toolCall, lastToolCall, output }: Activity = {}): string {
   const { kind, state, error, exitCode, reused, startedAt } = task;
   if (error !== undefined) return error;
   if (state === "input-required") return "waits for an answer";
@@ -72,7 +72,7 @@ function doing(task: TaskProgress, { toolCall, lastToolCall, output }: Activity 
   if (state !== "working") return exitCode ? `exit code ${exitCode}` : reused ? "reused" : state;
   const thinking = lastToolCall ? `thinking after ${toolText(lastToolCall)}` : "thinking";
   const step = toolCall ? toolText(toolCall) : output || (kind === "job" ? "running" : thinking);
-  return isAiling(task) ? `${task.health}: ${step}` : step;
+  return isUnhealthy(task) ? `${task.health}: ${step}` : step;
 }
 
 /** Fits the tree's rows to the terminal's width: a name, a status, and tokens, cost and time if there is room. */
@@ -115,28 +115,28 @@ class Layout {
   }
 
   private taskCells(task: TaskProgress): [string, string, string] {
-    const paint = task.error === undefined ? paintOf(task) : bad;
-    const isPlain = task.state === "working" && !isAiling(task);
+    const style = task.error === undefined ? styleOf(task) : bad;
+    const isPlain = task.state === "working" && !isUnhealthy(task);
     return [
-      `${task.parent ? "    " : "  "}${taskMark(task, this.now)} ${paint(line(task.label))}`,
-      (isPlain ? dim : paint)(line(doing(task, this.run.activities.get(task.id)))),
+      `${task.parent ? "    " : "  "}${taskMark(task, this.now)} ${style(line(task.label))}`,
+      (isPlain ? dim : style)(line(statusText(task, this.run.activities.get(task.id)))),
       dim(this.figures(task.usage, elapsed(task, this.now))),
     ];
   }
 }
 
 function headLines({ progress, startedAt, hold }: RunState, now: number): string[] {
-  const counts = { working: 0, queued: 0, waiting: 0, ailing: 0, done: 0 };
+  const counts = { working: 0, queued: 0, waiting: 0, unhealthy: 0, done: 0 };
   for (const task of progress.tasks.values()) {
     if (task.endedAt !== undefined) counts.done++;
-    else if (task.state === "working") counts[isAiling(task) ? "ailing" : "working"]++;
+    else if (task.state === "working") counts[isUnhealthy(task) ? "unhealthy" : "working"]++;
     else counts[task.state === "submitted" ? "queued" : "waiting"]++;
   }
   const usage = sumUsage(progress.spending.values());
   const facts = [
     progress.tasks.size === 0 ? "Starting" : bold(`${counts.done}/${progress.tasks.size} done`),
     counts.working > 0 && `${counts.working} working`,
-    counts.ailing > 0 && caution(`${counts.ailing} silent`),
+    counts.unhealthy > 0 && caution(`${counts.unhealthy} silent`),
     counts.waiting > 0 && caution(`${counts.waiting} waiting`),
     counts.queued > 0 && `${counts.queued} queued`,
     tokensOf(usage) > 0 && `${compact(tokensOf(usage))} tokens`,

@@ -19,18 +19,18 @@ const POLL_MS = 250;
 export const MAX_FORMS = 8;
 
 /** The state that a tool call keeps across a form. The client sends it back when it repeats the call. */
-const waitSchema = z.object({ run: z.string(), warnings: z.array(z.string()), asked: z.array(z.string()) });
-export type Wait = z.infer<typeof waitSchema>;
+const followStateSchema = z.object({ run: z.string(), warnings: z.array(z.string()), asked: z.array(z.string()) });
+export type FollowState = z.infer<typeof followStateSchema>;
 
 /** Inbox items already reported to the model, so that it can keep waiting while the user decides them. */
-const told = new Set<string>();
+const reportedItems = new Set<string>();
 
-export function earlierWait({ mcpReq }: ServerContext): Wait | undefined {
-  const state = mcpReq.requestState<string>();
-  return state === undefined ? undefined : waitSchema.parse(JSON.parse(state));
+export function restoreFollowState({ mcpReq }: ServerContext): FollowState | undefined {
+  const json = mcpReq.requestState<string>();
+  return json === undefined ? undefined : followStateSchema.parse(JSON.parse(json));
 }
 
-async function takeDecision(cwd: string, { run, asked }: Wait, { mcpReq }: ServerContext): Promise<void> {
+async function submitDecision(cwd: string, { run, asked }: FollowState, { mcpReq }: ServerContext): Promise<void> {
   const entry = listInbox(cwd, run).find(({ id }) => id === asked.at(-1));
   const decision = entry && decisionOn(entry, mcpReq.inputResponses);
   if (!decision) return;
@@ -45,15 +45,15 @@ async function takeDecision(cwd: string, { run, asked }: Wait, { mcpReq }: Serve
  * Follows a run until it ends, pauses or needs the user. If the client supports forms, the user is asked directly;
  * otherwise the model is told to pass the request on. Canceling the tool call leaves the run going.
  */
-export async function attend(
+export async function followRun(
   cwd: string,
-  wait: Wait,
+  state: FollowState,
   context: ServerContext,
-  hasForms: boolean,
+  supportsForms: boolean,
 ): Promise<CallToolResult | InputRequiredResult> {
-  await takeDecision(cwd, wait, context);
-  const { run, asked } = wait;
-  const warnings = [...wait.warnings];
+  await submitDecision(cwd, state, context);
+  const { run, asked } = state;
+  const warnings = [...state.warnings];
   const feed = new RunFeed(cwd, run, Date.now());
   const reportProgress = progressReporter(context, feed);
   for (; ; await sleep(POLL_MS, undefined, { signal: context.mcpReq.signal })) {
@@ -66,14 +66,14 @@ export async function attend(
     await feed.revive();
     await reportProgress();
     const open = events.some(({ type }) => type === "inbox") ? listInbox(cwd, run) : [];
-    const unasked = hasForms ? open.find(({ id }) => !asked.includes(id)) : undefined;
+    const unasked = supportsForms ? open.find(({ id }) => !asked.includes(id)) : undefined;
     if (unasked && asked.length < MAX_FORMS) {
-      const requestState = JSON.stringify({ ...wait, asked: [...asked, unasked.id] });
+      const requestState = JSON.stringify({ ...state, asked: [...asked, unasked.id] });
       return inputRequired({ inputRequests: { [unasked.id]: formFor(unasked) }, requestState });
     }
-    const untold = open.filter(({ id }) => !told.has(id));
-    for (const { id } of untold) told.add(id);
-    if (unasked || untold.length > 0) break;
+    const unreported = open.filter(({ id }) => !reportedItems.has(id));
+    for (const { id } of unreported) reportedItems.add(id);
+    if (unasked || unreported.length > 0) break;
   }
   return runReply(cwd, run, { warnings, isOutcome: true });
 }

@@ -25,7 +25,7 @@ import { listInbox } from "../../client/steer.js";
 import type { Notify } from "../../protocol/notices.js";
 import { plural } from "../../protocol/text.js";
 import { say, showNotice } from "../terminal.js";
-import { attend, earlierWait, MAX_FORMS } from "./follow.js";
+import { followRun, MAX_FORMS, restoreFollowState } from "./follow.js";
 import { inboxText, reply, runReply } from "./replies.js";
 
 /** Some clients show their model only this, until it looks the tools up. */
@@ -36,12 +36,12 @@ const SCRIPT_OUTLINE =
   "Call script_reference before you write a script: it has the rules and examples. In outline, a script is JavaScript with top-level `await` and `return`, and no `import`. `agent(prompt, {schema, agentType})` gives an answer, or `null` if it fails. `job(command)` gives `{ok, output}`. `parallel([() => ...])` and `pipeline(items, ...stages)` fan out, and `phase(title)` labels the calls that follow.";
 const RUNS_LISTED = 30;
 /** A form waits as long as the user needs. This is the longest delay that a timer accepts. */
-const FORM_PATIENCE_MS = 2 ** 31 - 1;
+const FORM_TIMEOUT_MS = 2 ** 31 - 1;
 
 const run = z.string().describe("A run's id, a unique prefix of it, or `last`.");
 const inBackground = z.boolean().describe("Return the run's id at once. show_run gives its result later.").optional();
 
-function hasForms({ server }: McpServer, { mcpReq }: ServerContext): boolean {
+function supportsForms({ server }: McpServer, { mcpReq }: ServerContext): boolean {
   const envelope: Record<string, unknown> = mcpReq.envelope ?? {};
   const declared = envelope[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
   const { elicitation } = declared ?? server.getClientCapabilities() ?? {};
@@ -52,7 +52,7 @@ function hasForms({ server }: McpServer, { mcpReq }: ServerContext): boolean {
 function createServer(flags: RunOptions): McpServer {
   const cwd = process.cwd();
   const { name, version } = packageInfo();
-  const inputRequired = { maxRounds: MAX_FORMS, roundTimeoutMs: FORM_PATIENCE_MS };
+  const inputRequired = { maxRounds: MAX_FORMS, roundTimeoutMs: FORM_TIMEOUT_MS };
   const server = new McpServer({ name, version }, { inputRequired, instructions: INSTRUCTIONS });
 
   /** `begin` returns the run's id. It is not called again when the client repeats the tool call after a form. */
@@ -63,8 +63,10 @@ function createServer(flags: RunOptions): McpServer {
   ): Promise<CallToolResult | InputRequiredResult> {
     const warnings: string[] = [];
     const onNotice: Notify = (notice) => (notice.kind === "warning" ? warnings.push(notice.text) : showNotice(notice));
-    const wait = earlierWait(context) ?? { run: await begin({ ...flags, cwd, onNotice }), warnings, asked: [] };
-    return waits ? attend(cwd, wait, context, hasForms(server, context)) : runReply(cwd, wait.run, { warnings });
+    const state = restoreFollowState(context) ?? { run: await begin({ ...flags, cwd, onNotice }), warnings, asked: [] };
+    return waits
+      ? followRun(cwd, state, context, supportsForms(server, context))
+      : runReply(cwd, state.run, { warnings });
   }
 
   if (allowsWorkflows()) {

@@ -59,12 +59,12 @@ export function* page(snapshot: RunSnapshot): Generator<Html> {
   const { report, events } = snapshot;
   const isLive = report.status === "running" || report.status === "waiting";
   const from = events[0]?.at ?? Date.parse(snapshot.createdAt);
-  const whole = { from, to: isLive ? Date.now() : events.reduce((latest, { at }) => Math.max(latest, at), from) };
+  const runSpan = { from, to: isLive ? Date.now() : events.reduce((latest, { at }) => Math.max(latest, at), from) };
   yield html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="${POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>${report.runId}: ${report.status}</title>
 <style>${STYLE}</style></head><body>\n`;
-  yield header(snapshot, whole);
+  yield header(snapshot, runSpan);
   yield list("Failures", report.failures.map(failureItem));
   yield list(
     "Stale results",
@@ -76,7 +76,7 @@ export function* page(snapshot: RunSnapshot): Generator<Html> {
     "Branches",
     report.branches.map(({ name, state }) => html`<code>${name}</code> (${BRANCH_NOTES[state]})`),
   );
-  yield* timeline(snapshot, whole);
+  yield* timeline(snapshot, runSpan);
   yield panel(
     "Log",
     events.flatMap((event) => (event.type === "log" ? event.text : (messageLine(event) ?? []))).join("\n"),

@@ -1,13 +1,13 @@
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import type { InboxPrompt } from "../inbox-prompt.js";
-import { bold, caution, type Paint, plain, wrap } from "./style.js";
+import { bold, caution, plain, type TextStyle, wrap } from "./style.js";
 
 /** The current inbox item, in full, in a box. `label` is the label of the task that asks. */
 export function inboxPromptLines({ item, more }: InboxPrompt, label: string | undefined, width: number): string[] {
   if (!item) return [];
   const { kind, task, text, choices = [] } = item;
-  const boxed = (line: string, paint: Paint): string[] => wrap(line, width, paint, caution("│ "), caution("│ "));
+  const boxed = (line: string, style: TextStyle): string[] => wrap(line, width, style, caution("│ "), caution("│ "));
   const asker = task === MAIN ? "The main agent" : `"${headline(label ?? "", 40)}"`;
   const how = kind === "question" ? "Type your answer." : "Type y to approve, or n to deny, with a reason if you like.";
   return [

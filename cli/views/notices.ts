@@ -22,10 +22,11 @@ function endLines(mode: string, { task, label, end }: Omit<Step, "call">): strin
   return [...(end.matches ? matchLines(task, end.matches) : []), `job: ${task} ${ending} (${label})${cause}`];
 }
 
-export function notificationLines(news: Notification): string[] {
-  if (news.kind === "question") return [`${news.task} asks the main agent: ${headline(news.text, 300)}`];
-  if (news.kind === "matches") return matchLines(news.task, news.matches);
-  return news.steps.flatMap((step) => endLines(news.mode, step));
+export function notificationLines(notification: Notification): string[] {
+  if (notification.kind === "question")
+    return [`${notification.task} asks the main agent: ${headline(notification.text, 300)}`];
+  if (notification.kind === "matches") return matchLines(notification.task, notification.matches);
+  return notification.steps.flatMap((step) => endLines(notification.mode, step));
 }
 
 /** The warning for an event that only sessions have: an unauthorized delegation or a refused request. */

@@ -2,19 +2,19 @@ import { styleText } from "node:util";
 import { type EditorTheme, type MarkdownTheme, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { printable } from "../terminal.js";
 
-export type Paint = (text: string) => string;
+export type TextStyle = (text: string) => string;
 
-function painter(format: Parameters<typeof styleText>[0]): Paint {
+function textStyle(format: Parameters<typeof styleText>[0]): TextStyle {
   return (text) => (process.env["NO_COLOR"] ? text : styleText(format, text, { validateStream: false }));
 }
 
-export const plain: Paint = (text) => text;
-export const bold = painter("bold");
-export const dim = painter("dim");
-export const accent = painter("cyan");
-export const good = painter("green");
-export const caution = painter("yellow");
-export const bad = painter("red");
+export const plain: TextStyle = (text) => text;
+export const bold = textStyle("bold");
+export const dim = textStyle("dim");
+export const accent = textStyle("cyan");
+export const good = textStyle("green");
+export const caution = textStyle("yellow");
+export const bad = textStyle("red");
 
 export const MARKDOWN: MarkdownTheme = {
   heading: accent,
@@ -28,9 +28,9 @@ export const MARKDOWN: MarkdownTheme = {
   hr: dim,
   listBullet: accent,
   bold,
-  italic: painter("italic"),
-  strikethrough: painter("strikethrough"),
-  underline: painter("underline"),
+  italic: textStyle("italic"),
+  strikethrough: textStyle("strikethrough"),
+  underline: textStyle("underline"),
 };
 
 export const EDITOR: EditorTheme = {
@@ -39,7 +39,7 @@ export const EDITOR: EditorTheme = {
 };
 
 /** Makes untrusted text safe to measure and show: escapes control characters, and expands tabs. */
-export function safe(text: string): string {
+export function sanitize(text: string): string {
   return printable(text).replaceAll("\t", "   ");
 }
 
@@ -48,7 +48,7 @@ export function clip(line: string, width: number): string {
 }
 
 /** Sanitizes and wraps untrusted text. The first line starts with `mark`, and the others with `margin`. */
-export function wrap(text: string, width: number, paint = plain, mark = "  ", margin = "  "): string[] {
-  const lines = wrapTextWithAnsi(safe(text), Math.max(1, width - 2));
-  return lines.map((line, index) => (index === 0 ? mark : margin) + paint(line));
+export function wrap(text: string, width: number, style = plain, mark = "  ", margin = "  "): string[] {
+  const lines = wrapTextWithAnsi(sanitize(text), Math.max(1, width - 2));
+  return lines.map((line, index) => (index === 0 ? mark : margin) + style(line));
 }

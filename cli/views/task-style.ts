@@ -1,6 +1,6 @@
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { formatDuration } from "../../protocol/text.js";
-import { accent, bad, caution, dim, type Paint, plain } from "./style.js";
+import { accent, bad, caution, dim, plain, type TextStyle } from "./style.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 export const FRAME_MS = 100;
@@ -9,21 +9,21 @@ export function spinner(now: number): string {
   return accent(SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length] ?? "");
 }
 
-export function isAiling({ health = "ok" }: TaskProgress): boolean {
+export function isUnhealthy({ health = "ok" }: TaskProgress): boolean {
   return health !== "ok";
 }
 
 /** Whether the task has left the queue and has not ended. */
-export function isUnderWay({ startedAt, endedAt, state }: TaskProgress): boolean {
+export function isInProgress({ startedAt, endedAt, state }: TaskProgress): boolean {
   return endedAt === undefined && (startedAt !== undefined || state === "input-required");
 }
 
 /** Ranks tasks for when not all fit on screen. Lowest first: tasks that need attention, then working tasks. */
 export function urgencyOf(task: TaskProgress): number {
-  return isAiling(task) || task.state.endsWith("required") ? 0 : task.state === "working" ? 1 : 2;
+  return isUnhealthy(task) || task.state.endsWith("required") ? 0 : task.state === "working" ? 1 : 2;
 }
 
-export function paintOf(task: TaskProgress): Paint {
+export function styleOf(task: TaskProgress): TextStyle {
   if (task.health === "lost" || task.state === "failed" || task.state === "rejected") return bad;
   return [caution, plain][urgencyOf(task)] ?? dim;
 }

@@ -3,7 +3,7 @@ import { headline, plural } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 
 /** The arguments that say what a call is about, in the order in which they are shown. */
-const TELLING =
+const SUBJECT_KEYS =
   "agent action id job_id channel_id child_id name scriptPath resumeFromRunId command url pattern path file_path title task prompt message question".split(
     " ",
   );
@@ -16,7 +16,7 @@ function subjectOf(input: Record<string, unknown>): string[] {
     Array.isArray(tasks) && tasks.length > 0 && `${plural(tasks.length, "task")} at once`,
     Array.isArray(chain) && chain.length > 0 && `a chain of ${chain.length}`,
     typeof script === "string" && `${name || "a script"} (${plural(script.trim().split("\n").length, "line")})`,
-    ...TELLING.map((key) => input[key]),
+    ...SUBJECT_KEYS.map((key) => input[key]),
   ].filter((part): part is string => typeof part === "string" && part !== "");
 }
 

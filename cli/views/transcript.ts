@@ -11,40 +11,40 @@ interface Part {
 }
 
 /** One step of a transcript, in the form that the terminal views and the HTML page share. */
-export interface Passage {
-  kind: "given" | "reply" | "output" | "error" | "result";
+export interface Section {
+  kind: "input" | "reply" | "output" | "error" | "result";
   title: string;
   parts: Part[];
 }
 
-function passage(kind: Passage["kind"], title: string, text: string): Passage[] {
-  return text === "" && kind === "given" ? [] : [{ kind, title, parts: [{ type: "text", text: text.trimEnd() }] }];
+function section(kind: Section["kind"], title: string, text: string): Section[] {
+  return text === "" && kind === "input" ? [] : [{ kind, title, parts: [{ type: "text", text: text.trimEnd() }] }];
 }
 
 export function valueText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }
 
-function endPassages(outcome: Outcome, isJob: boolean): Passage[] {
+function endSections(outcome: Outcome, isJob: boolean): Section[] {
   const value = tryParseJson(outcome.json ?? "");
-  const failure = outcome.kind === "failed" ? passage("error", "Failed", outcome.error) : [];
+  const failure = outcome.kind === "failed" ? section("error", "Failed", outcome.error) : [];
   if (value === undefined) return failure;
-  if (!isJob || !isRecord(value)) return [...passage("result", "Result", valueText(value)), ...failure];
+  if (!isJob || !isRecord(value)) return [...section("result", "Result", valueText(value)), ...failure];
   const { exitCode, output, logPath } = value;
   const facts = [exitCode !== null && `exit code ${valueText(exitCode)}`, logPath && `all in ${valueText(logPath)}`];
-  return [...passage("output", `Output (${facts.filter(Boolean).join(", ")})`, valueText(output)), ...failure];
+  return [...section("output", `Output (${facts.filter(Boolean).join(", ")})`, valueText(output)), ...failure];
 }
 
-export function passagesOf(entries: TranscriptEntry[]): Passage[] {
+export function sectionsOf(entries: TranscriptEntry[]): Section[] {
   const isJob = entries[0]?.kind === "launch";
-  return entries.flatMap((entry): Passage[] => {
+  return entries.flatMap((entry): Section[] => {
     switch (entry.kind) {
       case "start":
-        return passage("given", "Prompt", entry.prompt);
+        return section("input", "Prompt", entry.prompt);
       case "launch":
-        return passage("given", "Command", entry.command);
+        return section("input", "Command", entry.command);
       case "compaction":
-        return passage("reply", `Compacted (${formatUsage(entry.usage)})`, entry.summary);
+        return section("reply", `Compacted (${formatUsage(entry.usage)})`, entry.summary);
       case "reply": {
         const parts = entry.parts.map((part) =>
           part.type === "tool-call" ? { type: part.type, text: `${part.name} ${part.input}` } : part,
@@ -54,37 +54,37 @@ export function passagesOf(entries: TranscriptEntry[]): Passage[] {
         return [{ kind: "reply", title: entry.model + cost, parts }];
       }
       case "spending":
-        return entry.error ? passage("error", `Broken reply (${formatUsage(entry.usage)})`, entry.error) : [];
+        return entry.error ? section("error", `Broken reply (${formatUsage(entry.usage)})`, entry.error) : [];
       case "tool":
-        return passage(
+        return section(
           entry.isError ? "error" : "output",
           entry.name + (entry.isError ? " (error)" : ""),
           entry.output,
         );
       case "note":
-        return passage("given", ["message", "follow-up"].includes(entry.reason) ? "Message" : "stepflow", entry.text);
+        return section("input", ["message", "follow-up"].includes(entry.reason) ? "Message" : "stepflow", entry.text);
       case "rewind":
-        return passage(
-          "given",
+        return section(
+          "input",
           "stepflow",
           `It goes back to an earlier step, because files have changed: ${someOf(entry.files)}`,
         );
       case "end":
-        return endPassages(entry.outcome, isJob);
+        return endSections(entry.outcome, isJob);
       default:
         return [];
     }
   });
 }
 
-export function outputSoFar(output = ""): Passage[] {
-  return output === "" ? [] : passage("output", "Output so far", output);
+export function outputSoFar(output = ""): Section[] {
+  return output === "" ? [] : section("output", "Output so far", output);
 }
 
 export const MARGINS = { text: "  ", reasoning: "  ~ ", "tool-call": "  > " };
 
-export function passageLines(passages: Passage[]): string[] {
-  return passages.flatMap(({ title, parts }) => [
+export function sectionLines(sections: Section[]): string[] {
+  return sections.flatMap(({ title, parts }) => [
     "",
     title.replaceAll("\n", " "),
     ...parts.map(({ type, text }) => indent(text, MARGINS[type])),

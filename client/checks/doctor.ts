@@ -16,7 +16,7 @@ import { resolveModel } from "../../protocol/setup/model-names.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
 import { plural } from "../../protocol/text.js";
-import { examineProvider } from "./provider.js";
+import { checkProvider } from "./provider.js";
 
 export interface Finding {
   status: "ok" | "warning" | "error";
@@ -30,13 +30,13 @@ export interface DoctorOptions {
   live?: boolean;
 }
 
-type Examination = (cwd: string, notify: Notify, options: DoctorOptions) => Finding | Promise<Finding>;
+type Check = (cwd: string, notify: Notify, options: DoctorOptions) => Finding | Promise<Finding>;
 
-function verdict(warnings: string[], fine: string): Finding {
+function findingFor(warnings: string[], fine: string): Finding {
   return warnings.length > 0 ? { status: "warning", text: warnings.join("\n") } : { status: "ok", text: fine };
 }
 
-const examineEngine: Examination = async (_cwd, notify) => {
+const checkEngine: Check = async (_cwd, notify) => {
   const { settings, warnings } = loadEngineSettings();
   const address = await ensureEngine(settings, notify);
   const isEmbedded = settings.address === null;
@@ -48,15 +48,15 @@ const examineEngine: Examination = async (_cwd, notify) => {
       `Cannot use the namespace "${settings.namespace}" at ${address} (${messageOf(error)}). ${fix}`,
     );
   });
-  return verdict(
+  return findingFor(
     warnings,
     `${isEmbedded ? "The embedded Temporal server" : "The Temporal cluster"} answers at ${address}`,
   );
 };
 
-const examineConfig: Examination = (cwd) => verdict(loadConfig(cwd).warnings, "Every setting is valid");
+const checkConfig: Check = (cwd) => findingFor(loadConfig(cwd).warnings, "Every setting is valid");
 
-function examineCli(config: Config, name: string): Finding {
+function checkCli(config: Config, name: string): Finding {
   const cli = findCli(config, name);
   const [program = ""] = wordsOf(cli);
   if (!onPath(program)) throw new UsageError(`acp/${name}: there is no program ${program}. ${howToInstall(name, cli)}`);
@@ -66,75 +66,78 @@ function examineCli(config: Config, name: string): Finding {
   };
 }
 
-const examineModel: Examination = (cwd, _notify, { model }) => {
+const checkModel: Check = (cwd, _notify, { model }) => {
   const { config } = loadConfig(cwd);
   const { choice } = resolveModel(setUpModels(config, process.env, model));
-  if (choice) return "cli" in choice ? examineCli(config, choice.cli) : examineProvider(choice);
+  if (choice) return "cli" in choice ? checkCli(config, choice.cli) : checkProvider(choice);
   return { status: "error", text: `No model is set up, so only jobs and rehearsals can run. ${HOW_TO_SET_A_MODEL}` };
 };
 
-const examineGit: Examination = async (cwd) => {
+const checkGit: Check = async (cwd) => {
   const git = new Git(cwd);
   const version = await git.try("--version");
   if (version === undefined) throw new UsageError("git is not on PATH, and worktrees need it. Install git.");
-  const lacks = (what: string, fix: string): Finding => verdict([`${what}, so worktrees cannot be used. ${fix}`], "");
+  const lacks = (what: string, fix: string): Finding =>
+    findingFor([`${what}, so worktrees cannot be used. ${fix}`], "");
   const root = await git.run("rev-parse", "--show-toplevel").catch((error: unknown) => ({ said: messageOf(error) }));
   if (typeof root !== "string") {
     const isNone = /not a git repository/i.test(root.said);
-    return isNone ? lacks("This folder is in no repository", "Run `git init`, and commit.") : verdict([root.said], "");
+    return isNone
+      ? lacks("This folder is in no repository", "Run `git init`, and commit.")
+      : findingFor([root.said], "");
   }
   if (!(await git.commitOf("HEAD"))) return lacks("The repository has no commit", "Make one.");
   return { status: "ok", text: `${version}, in ${root.trimEnd()}` };
 };
 
-const examineShell: Examination = () =>
+const checkShell: Check = () =>
   spawnSync("bash", ["-c", "true"]).status === 0
     ? { status: "ok", text: "bash runs" }
     : { status: "error", text: "bash is not on PATH, and every command runs in it. Install bash." };
 
-const examineFiles: Examination = (cwd) => {
+const checkSavedFiles: Check = (cwd) => {
   const { roles, problems: skipped } = loadRoles(cwd);
   const { scripts, problems: broken } = listSavedScripts(cwd);
   const problems = [...skipped, ...broken];
-  return verdict(
+  return findingFor(
     problems.length > 0 ? [...problems, "Mend them, and confirm it with: stepflow check"] : [],
     `${plural(scripts.size, "saved script")} and ${plural(rolesIn(roles).length, "role")} load`,
   );
 };
 
-const EXAMINATIONS = {
-  engine: examineEngine,
-  config: examineConfig,
-  model: examineModel,
-  git: examineGit,
-  shell: examineShell,
-  files: examineFiles,
+const CHECKS = {
+  engine: checkEngine,
+  config: checkConfig,
+  model: checkModel,
+  git: checkGit,
+  shell: checkShell,
+  files: checkSavedFiles,
 };
 
-const NEEDED_LIVE = ["engine", "config", "model"];
+const REQUIRED_FOR_LIVE = ["engine", "config", "model"];
 
 /** Checks everything that a run needs. It starts the embedded engine, and calls a model only with `live`. */
-export async function* examine(
+export async function* runChecks(
   cwd: string,
   notify: Notify,
   options: DoctorOptions,
 ): AsyncGenerator<Finding & { name: string }> {
   const errors = new Map<string, string>();
   let blocker: string | undefined;
-  for (const [name, examination] of Object.entries(EXAMINATIONS)) {
+  for (const [name, check] of Object.entries(CHECKS)) {
     let finding: Finding;
     try {
-      finding = await examination(cwd, notify, options);
+      finding = await check(cwd, notify, options);
     } catch (error) {
       const text = messageOf(error);
       const first = errors.get(text);
       errors.set(text, first ?? name);
       finding = { status: "error", text: first ? `It cannot be checked until the ${first} is mended.` : text };
     }
-    if (finding.status === "error" && NEEDED_LIVE.includes(name)) blocker ??= name;
+    if (finding.status === "error" && REQUIRED_FOR_LIVE.includes(name)) blocker ??= name;
     yield { name, ...finding };
   }
   if (!options.live) return;
   if (blocker) yield { name: "live", status: "error", text: `No call is made until the ${blocker} is mended.` };
-  else yield* await (await import("./live.js")).examineLive(cwd, options.model);
+  else yield* await (await import("./live.js")).runLiveChecks(cwd, options.model);
 }

@@ -39,9 +39,9 @@ export interface CheckedFile {
   problems: Problem[];
 }
 
-const NOWHERE = { line: null, column: null };
-const EITHER_FILE = new RegExp(`${ROLE_FILE.source}|${SCRIPT_FILE.source}`, "i");
-const NOT_THE_USERS = /(^|\/)(node_modules|\.git|workflows\/(runs|sessions|worktrees))\//;
+const NO_POSITION = { line: null, column: null };
+const ROLE_OR_SCRIPT_FILE = new RegExp(`${ROLE_FILE.source}|${SCRIPT_FILE.source}`, "i");
+const IGNORED_PATHS = /(^|\/)(node_modules|\.git|workflows\/(runs|sessions|worktrees))\//;
 
 function usageMessage(error: unknown): string {
   if (error instanceof UsageError) return error.message;
@@ -77,7 +77,7 @@ class Checker {
         problems.push({ severity: "warning", message, ...placeInRole(lines, message) });
       }
     } catch (error) {
-      problems.push({ severity: "error", message: `It is skipped: ${usageMessage(error)}`, ...NOWHERE });
+      problems.push({ severity: "error", message: `It is skipped: ${usageMessage(error)}`, ...NO_POSITION });
     }
   }
 
@@ -86,7 +86,7 @@ class Checker {
     try {
       const { script } = load();
       const problems = this.begin(script.path, "script");
-      if (problems) problems.push(...reviewScript(script).flatMap((remark) => this.judge(remark, script)));
+      if (problems) problems.push(...reviewScript(script).flatMap((remark) => this.problemsFor(remark, script)));
     } catch (error) {
       if (!(error instanceof CompileError)) throw error;
       const problem = { severity: "error", message: error.reason, ...error.place } as const;
@@ -99,7 +99,7 @@ class Checker {
     try {
       this.checkScript(() => loadScriptFile(this.cwd, path));
     } catch (error) {
-      this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NOWHERE });
+      this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NO_POSITION });
     }
   }
 
@@ -111,7 +111,7 @@ class Checker {
     return problems;
   }
 
-  private judge({ kind, text, ...place }: Remark, script: CompiledScript): Problem[] {
+  private problemsFor({ kind, text, ...place }: Remark, script: CompiledScript): Problem[] {
     const { cwd, roles } = this;
     const found = (severity: Problem["severity"], ...messages: (string | undefined)[]): Problem[] =>
       messages.flatMap((message) => (message === undefined ? [] : [{ severity, message, ...place }]));
@@ -147,7 +147,7 @@ function placeInRole(lines: string[], warning: string): Pick<Problem, "line" | "
   const isKey = warning.startsWith("The model") ? /^model\s*:/i : /^([a-z-]*tools|hooks)\s*:/i;
   const keyAt = lines.findIndex((line) => isKey.test(line));
   const at = lines.findIndex((line, index) => index >= keyAt && line.includes(quoted));
-  return at === -1 ? NOWHERE : { line: at + 1, column: (lines[at]?.indexOf(quoted) ?? 0) + 1 };
+  return at === -1 ? NO_POSITION : { line: at + 1, column: (lines[at]?.indexOf(quoted) ?? 0) + 1 };
 }
 
 function usersFiles(cwd: string): string[] {
@@ -167,8 +167,12 @@ export function checkFiles(cwd: string, given: string[], notify: Notify): Checke
   for (const name of given) {
     const path = resolve(cwd, name);
     const isFolder = existsSync(path) && statSync(path).isDirectory();
-    const files = isFolder ? filesUnder(path, EITHER_FILE) : EITHER_FILE.test(path) && existsSync(path) ? [path] : [];
-    for (const file of files) if (!NOT_THE_USERS.test(file.slice(path.length))) checker.checkFile(file);
+    const files = isFolder
+      ? filesUnder(path, ROLE_OR_SCRIPT_FILE)
+      : ROLE_OR_SCRIPT_FILE.test(path) && existsSync(path)
+        ? [path]
+        : [];
+    for (const file of files) if (!IGNORED_PATHS.test(file.slice(path.length))) checker.checkFile(file);
     if (files.length > 0) continue;
     if (isFolder && name.includes(sep)) throw new UsageError(`${name} holds no script and no role.`);
     if (ROLE_FILE.test(path)) throw new UsageError(`There is no role file at ${name}.`);

@@ -67,7 +67,7 @@ function resultOf(folder: RunFolder, label: string): Result | undefined {
 }
 
 /** For each check, the function that evaluates its answer. Only a model that has read the file knows `word`. */
-function judges(model: string, word: string): Record<string, (answer: string, replies: Reply[]) => Finding> {
+function evaluators(model: string, word: string): Record<string, (answer: string, replies: Reply[]) => Finding> {
   return {
     text: (answer) => ({ status: "ok", text: `${model} answers: ${headline(answer, 60)}` }),
     tool: (answer) =>
@@ -135,7 +135,7 @@ async function start(scratch: string, own: Setup, withCache: boolean): Promise<R
 }
 
 /** Makes a few small calls to the model. It sends nothing of the project, and leaves no records. */
-export async function examineLive(cwd: string, requested?: string): Promise<(Finding & { name: string })[]> {
+export async function runLiveChecks(cwd: string, requested?: string): Promise<(Finding & { name: string })[]> {
   const own = readSetup(cwd, { model: requested }, () => undefined);
   const model = own.models.default ?? "";
   const withCache = !model.startsWith(`${CLI_PROVIDER}/`);
@@ -145,14 +145,16 @@ export async function examineLive(cwd: string, requested?: string): Promise<(Fin
     await writeFile(join(scratch, "README.md"), `The code word is ${word}\n`);
     const folder = await start(scratch, own, withCache);
     const { report, halt } = await finish(folder);
-    const findings = Object.entries(judges(model, word)).flatMap(([name, judge]): (Finding & { name: string })[] => {
-      const result = resultOf(folder, name);
-      if (!result) return name === "cache" && !withCache ? [] : [{ name, status: "warning", text: "Not tried" }];
-      const { answer, error, replies } = result;
-      if (answer === undefined || error !== undefined)
-        return [{ name, status: "error", text: error ?? halt ?? "It gave no answer." }];
-      return [{ name, ...judge(answer, replies) }];
-    });
+    const findings = Object.entries(evaluators(model, word)).flatMap(
+      ([name, evaluate]): (Finding & { name: string })[] => {
+        const result = resultOf(folder, name);
+        if (!result) return name === "cache" && !withCache ? [] : [{ name, status: "warning", text: "Not tried" }];
+        const { answer, error, replies } = result;
+        if (answer === undefined || error !== undefined)
+          return [{ name, status: "error", text: error ?? halt ?? "It gave no answer." }];
+        return [{ name, ...evaluate(answer, replies) }];
+      },
+    );
     return [...findings, { name: "cost", ...costFinding(report, model) }];
   });
 }

@@ -3,7 +3,7 @@ import { messageOf } from "../../protocol/errors.js";
 import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
 import type { Finding } from "./doctor.js";
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 function headersFor({ api, apiKeyEnv }: Provider): Record<string, string> {
   const key = apiKeyEnv && process.env[apiKeyEnv]?.trim();
@@ -13,7 +13,7 @@ function headersFor({ api, apiKeyEnv }: Provider): Record<string, string> {
 }
 
 /** Asks for the provider's list of models, which costs nothing, and shows whether the address and the key are right. */
-export async function examineProvider({ provider, id }: ModelChoice): Promise<Finding> {
+export async function checkProvider({ provider, id }: ModelChoice): Promise<Finding> {
   const { baseUrl, apiKeyEnv } = provider;
   const model = `${provider.id}/${id}`;
   const url = new URL(`${baseUrl.replace(/\/$/, "")}/models`);
@@ -24,7 +24,7 @@ export async function examineProvider({ provider, id }: ModelChoice): Promise<Fi
       ...targetOf(url),
       method: "GET",
       headers: headersFor(provider),
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     await response.body.dump();
     status = response.statusCode;

@@ -5,8 +5,8 @@ import { isRequest } from "../../protocol/runs/control.js";
 import { type Failure, RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
-import { applyEvent } from "../../protocol/sessions/changes.js";
 import { MAIN, USER } from "../../protocol/sessions/channels.js";
+import { applyEvent } from "../../protocol/sessions/reducer.js";
 import { emptyState, isSettled, type SessionState } from "../../protocol/sessions/state.js";
 import { MAX_WAKES, type Message } from "../../protocol/sessions/turns.js";
 import { headline } from "../../protocol/text.js";
@@ -59,7 +59,7 @@ function replay(
 }
 
 /** The unanswered questions and unread notifications that remain when a turn is over. */
-function looseEnds({ channels, notifications, turn: present }: SessionState, turn: string): Failure[] {
+function unresolvedFailures({ channels, notifications, turn: present }: SessionState, turn: string): Failure[] {
   const steps = channels.flatMap((channel) => (channel.turn === turn ? channel.steps : []));
   const unanswered = steps.flatMap(({ task, label, question }) =>
     question === undefined ? [] : [{ task, label, error: `Its question has no answer: ${headline(question, 300)}` }],
@@ -102,7 +102,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
     runs.reduce((sum, { agents }) => sum + agents[key], 0);
   const failures = [
     ...tasks.flatMap(({ id: task, label, error }) => (error === undefined ? [] : [{ task, label, error }])),
-    ...(isOver ? looseEnds(state, id) : []),
+    ...(isOver ? unresolvedFailures(state, id) : []),
   ];
   const spentBy = ({ id: task, kind, label, endedAt, usage }: TaskProgress): Usage => {
     const call = state.channels.find((channel) => channel.id === task)?.steps[0]?.call;

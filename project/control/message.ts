@@ -16,16 +16,16 @@ export async function sendToWorking(
   state: SessionState,
   { id, task, text }: { id: string; task: string; text: string },
 ): Promise<boolean> {
-  const isAtWork = (): boolean => {
+  const isActive = (): boolean => {
     const step = findStep(state.channels, task)?.step;
     return step !== undefined && !step.end && step.question === undefined;
   };
   const isRead = (): boolean => folder.transcript(task).some((entry) => entry.kind === "note" && entry.order === id);
-  if (!isAtWork()) return isRead();
+  if (!isActive()) return isRead();
   await folder.controls().give({ kind: "send", task, text }, id);
   const last = folder.transcript(task).at(-1);
   const isEnding = last?.kind === "end" || (last?.kind === "reply" && toolCallsOf(last).length === 0);
   if (!isEnding) return true;
-  await waitUntil(() => !isAtWork() || isRead(), ENDING_MS);
-  return isAtWork() || isRead();
+  await waitUntil(() => !isActive() || isRead(), ENDING_MS);
+  return isActive() || isRead();
 }

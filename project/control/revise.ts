@@ -1,7 +1,7 @@
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { ControlMessage } from "../../protocol/runs/control.js";
-import { recall } from "../../protocol/runs/journal.js";
+import { replayStateOf } from "../../protocol/runs/journal.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import type { StaleChoice } from "../../protocol/work/changes.js";
 import { ControlStore } from "../records/control-store.js";
@@ -120,7 +120,7 @@ export async function restartScript(folder: RunFolder, isNewPass: boolean): Prom
     await writeJson(folder.file("manifest"), { ...manifest, revision: manifest.revision + 1 });
     return manifest.pass;
   }
-  const { deadlines, results } = recall(folder.journal(), manifest.pass);
+  const { deadlines, results } = replayStateOf(folder.journal(), manifest.pass);
   const ended = new Set(results.map(({ id }) => id));
   const pass = manifest.pass + 1;
   await apply(folder, { setup: folder.setup(), areUrgent: false, isRetry: true });

@@ -1,5 +1,5 @@
 import type { RunEventBody } from "../../protocol/runs/events.js";
-import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
+import { applyEvent, stateAfter } from "../../protocol/sessions/reducer.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
 import type { RunFolder } from "./run-folder.js";
 import type { TaskRecords } from "./run-writer.js";

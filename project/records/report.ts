@@ -3,7 +3,7 @@ import { RunProgress } from "../../protocol/runs/progress.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
-import { stateAfter } from "../../protocol/sessions/changes.js";
+import { stateAfter } from "../../protocol/sessions/reducer.js";
 import { awaitedRun } from "../../protocol/sessions/state.js";
 import { changedPaths } from "../../protocol/work/changes.js";
 import { usageOf } from "../../protocol/work/transcript.js";

@@ -8,7 +8,7 @@ import type { RunProgress } from "../../protocol/runs/progress.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
-import { applyEvent, stateAfter } from "../../protocol/sessions/changes.js";
+import { applyEvent, stateAfter } from "../../protocol/sessions/reducer.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
 import { changedPaths, type StaleCall } from "../../protocol/work/changes.js";

@@ -15,7 +15,7 @@ import type { Allowance, Task, TaskResult, TaskTimings } from "../work/tasks.js"
 import type { Usage } from "../work/usage.js";
 import type { ControlMessage } from "./control.js";
 import type { RunEvent } from "./events.js";
-import type { JournalEntry, Memory } from "./journal.js";
+import type { JournalEntry, ReplayState } from "./journal.js";
 import type { TaskProgress } from "./progress.js";
 import type { Ending, RunSetup, Setup } from "./run.js";
 import type { RunStatus } from "./status.js";
@@ -55,7 +55,7 @@ export interface RunInput {
 
 export interface RateLimiterState {
   opensAt: number;
-  strikes: number;
+  backoffs: number;
 }
 
 /** Long activities, which Temporal schedules and which heartbeat. */
@@ -87,7 +87,7 @@ export interface Opened extends Pick<Setup, "limits" | "delegation" | "models"> 
 
 export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
   rehearsal: boolean;
-  memory: Memory;
+  memory: ReplayState;
   /** The agents that a script's agents have delegated to and that have ended, which running the script again does not meet. */
   delegated: TaskProgress[];
 }

@@ -23,7 +23,7 @@ export type JournalEntry =
   | ({ kind: "outdated"; id: string } & Outdated);
 
 /** What one pass takes over from the journal. */
-export interface Memory {
+export interface ReplayState {
   /** Earliest first. */
   results: JournaledResult[];
   deadlines: Record<string, number>;
@@ -45,9 +45,9 @@ export interface Memory {
  * Folds the journal into the state that `pass` starts from. Failures and deadlines are kept within their own pass, so
  * that the script takes the same path again. A later pass retries those calls, and reloads `workflow()` scripts.
  */
-export function recall(journal: readonly JournalEntry[], pass: number): Memory {
+export function replayStateOf(journal: readonly JournalEntry[], pass: number): ReplayState {
   const latest = new Map<string, JournaledResult>();
-  const memory: Memory = {
+  const state: ReplayState = {
     results: [],
     deadlines: {},
     discards: {},
@@ -59,27 +59,27 @@ export function recall(journal: readonly JournalEntry[], pass: number): Memory {
   for (const entry of journal) {
     const { id } = entry;
     if (entry.kind === "deadline") {
-      if (entry.pass === pass) memory.deadlines[id] = entry.at;
+      if (entry.pass === pass) state.deadlines[id] = entry.at;
     } else if (entry.kind === "reuse") {
-      memory.reuses[id] = entry.pass;
+      state.reuses[id] = entry.pass;
     } else if (entry.kind === "discard") {
       latest.delete(id);
-      memory.discards[id] = entry.pass;
+      state.discards[id] = entry.pass;
     } else if (entry.kind === "outdated") {
       const result = latest.get(id);
-      if (result) memory.unfinished[id] = result.outcome.basis?.seen ?? 0;
+      if (result) state.unfinished[id] = result.outcome.basis?.seen ?? 0;
       latest.delete(id);
-      memory.outdated[id] = { pass: entry.pass, files: entry.files };
+      state.outdated[id] = { pass: entry.pass, files: entry.files };
     } else {
       latest.delete(id);
       latest.set(id, entry);
-      if (entry.changed !== undefined) memory.changes.push([entry.changed, entry.pass]);
+      if (entry.changed !== undefined) state.changes.push([entry.changed, entry.pass]);
     }
   }
   for (const result of latest.values()) {
     const { kind, id, outcome } = result;
-    if (result.pass === pass || (kind !== "script" && isFinal(outcome))) memory.results.push(result);
-    else memory.unfinished[id] = outcome.basis?.seen ?? 0;
+    if (result.pass === pass || (kind !== "script" && isFinal(outcome))) state.results.push(result);
+    else state.unfinished[id] = outcome.basis?.seen ?? 0;
   }
-  return memory;
+  return state;
 }

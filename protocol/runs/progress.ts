@@ -57,7 +57,7 @@ export class RunProgress {
         this.phases.add(event.title);
         break;
       case "run.ended":
-        for (const other of this.tasks.values()) this.move(other, "canceled");
+        for (const other of this.tasks.values()) this.setState(other, "canceled");
         break;
       case "stale":
         this.stale = event.calls;
@@ -72,7 +72,7 @@ export class RunProgress {
         break;
       }
       case "task.state":
-        if (task && this.move(task, event.state)) {
+        if (task && this.setState(task, event.state)) {
           task.startedAt ??= event.at;
           this.unfinished.add(task.id);
         }
@@ -85,7 +85,7 @@ export class RunProgress {
         break;
       case "inbox": {
         const asker = this.tasks.get(event.item.task);
-        if (asker && this.move(asker, "input-required")) this.inbox.set(asker.id, event.item);
+        if (asker && this.setState(asker, "input-required")) this.inbox.set(asker.id, event.item);
         break;
       }
       default:
@@ -107,11 +107,11 @@ export class RunProgress {
 
   /** Marks working tasks as queued again, because the run is paused or has lost its worker. */
   halt(): void {
-    for (const task of this.tasks.values()) if (task.state === "working") this.move(task, "submitted");
+    for (const task of this.tasks.values()) if (task.state === "working") this.setState(task, "submitted");
   }
 
   /** Changes the task's state. Returns false if the task has already ended. */
-  private move(task: TaskProgress, state: TaskState): boolean {
+  private setState(task: TaskProgress, state: TaskState): boolean {
     if (task.endedAt !== undefined) return false;
     task.state = state;
     task.health = state === "working" ? "ok" : undefined;
@@ -123,7 +123,7 @@ export class RunProgress {
     task: TaskProgress,
     { state, usage, error, reused, repaired, exitCode, result, stoppedBy, at }: TaskEnd & { at: number },
   ): void {
-    this.move(task, state);
+    this.setState(task, state);
     Object.assign(task, { usage, error, reused, repaired, exitCode, result, stoppedBy, endedAt: at });
     this.spending.set(task.id, usage);
     this.unfinished.delete(task.id);

@@ -68,7 +68,7 @@ export function unfinishedTasks({ steps }: ChannelPlan): string[] {
 }
 
 /** Whether the channel can make progress: it has not ended, and is not just waiting for its parent's answers. */
-export function isAtWork({ mode, steps }: ChannelPlan): boolean {
+export function isActive({ mode, steps }: ChannelPlan): boolean {
   const unfinished = steps.filter(({ end }) => !end);
   return (mode === "chain" ? unfinished.slice(0, 1) : unfinished).some(({ question }) => question === undefined);
 }

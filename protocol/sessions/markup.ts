@@ -1,13 +1,13 @@
 import type { Message } from "./turns.js";
 
 /** Escapes the text so that it cannot open or close a `<stepflow-…>` tag. */
-export function defang(text: string): string {
+export function escapeTags(text: string): string {
   return text.replace(/<(?=[\s/\p{Cf}]{0,20}stepflow)/giu, "&lt;");
 }
 
 /** Wraps the output of a task, a command or a pipe, so that it cannot pose as a message from stepflow or the user. */
 export function asData(text: string): string {
-  return `<stepflow-data>\n${defang(text.trimEnd())}\n</stepflow-data>`;
+  return `<stepflow-data>\n${escapeTags(text.trimEnd())}\n</stepflow-data>`;
 }
 
 export function fromStepflow(kind: "notification" | "note", text: string): string {

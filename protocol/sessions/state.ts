@@ -1,4 +1,4 @@
-import { type Channel, findStep, isAtWork } from "./channels.js";
+import { type Channel, findStep, isActive } from "./channels.js";
 import { type FollowUp, MAX_WAKES, type Message, type Notification, type Turn } from "./turns.js";
 
 /**
@@ -59,7 +59,7 @@ export function isSettled(state: SessionState, turn?: string): boolean {
   return (
     Object.keys(state.stopping).length === 0 &&
     !state.queue.some(({ id }) => isOurs(id)) &&
-    !state.channels.some((channel) => isOurs(channel.turn) && isAtWork(channel))
+    !state.channels.some((channel) => isOurs(channel.turn) && isActive(channel))
   );
 }
 

@@ -27,13 +27,13 @@ export interface Turn extends Pick<Message, "authority" | "budget"> {
   wakes: number;
 }
 
-export type News =
+export type NotificationBody =
   | { kind: "ended"; channel: string; mode: ChannelPlan["mode"]; steps: Omit<Step, "call">[] }
   | { kind: "question"; task: string; text: string }
   | { kind: "matches"; task: string; label: string; matches: Matches };
 
 /** What the main agent is told of its background work. */
-export type Notification = News & { wakes: boolean };
+export type Notification = NotificationBody & { wakes: boolean };
 
 /** More input for an agent whose task has ended, which continues the same conversation. */
 export interface FollowUp {

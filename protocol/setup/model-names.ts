@@ -33,7 +33,7 @@ function familyInRun({ default: own = "" }: ModelSetup, name: string): string | 
   return newest && own.includes(name.toLowerCase()) ? own : newest;
 }
 
-function reach(setup: ModelSetup, name = ""): ModelChoice | CliChoice | undefined {
+function lookUp(setup: ModelSetup, name = ""): ModelChoice | CliChoice | undefined {
   const parts = splitModelName(name);
   if (parts?.provider === CLI_PROVIDER) return setup.clis?.includes(parts.id) ? { cli: parts.id } : undefined;
   const provider = setup.providers.find(({ id }) => id === parts?.provider);
@@ -47,11 +47,11 @@ export function resolveModel(
 ): { choice?: ModelChoice | CliChoice; warning?: string } {
   // Claude Code's `[1m]` asks for a long context window, and is no part of the model's id.
   const requested = named?.replace(/\[1m\]$/i, "");
-  const fallback = reach(setup, setup.default);
+  const fallback = lookUp(setup, setup.default);
   const ownNames = ["inherit", "default", splitModelName(setup.default ?? "")?.id];
   if (requested === undefined || ownNames.includes(requested)) return { choice: fallback };
   const alias = Object.entries(setup.aliases).find(([name]) => name.toLowerCase() === requested.toLowerCase());
-  const choice = reach(setup, alias?.[1] ?? familyInRun(setup, requested) ?? qualify(requested));
+  const choice = lookUp(setup, alias?.[1] ?? familyInRun(setup, requested) ?? qualify(requested));
   if (choice) return { choice };
   return {
     choice: fallback,

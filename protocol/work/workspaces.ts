@@ -22,7 +22,7 @@ export function worktreeKey(name: string): string {
 }
 
 /** The workspace that a call works in, if other calls share it. */
-function homeOf(call: Call): string | undefined {
+function sharedWorkspaceOf(call: Call): string | undefined {
   if (call.kind === "worktree") return call.action === "create" ? undefined : worktreeKey(call.worktree);
   if (call.kind !== "job" && (call.kind !== "agent" || call.isolated)) return undefined;
   return call.worktree === undefined ? CHECKOUT : worktreeKey(call.worktree);
@@ -38,5 +38,5 @@ export function workspacesNamedBy(call: { kind: string }): string[] {
 export function workspacesReadBy(call: Call): string[] {
   if (call.kind === "worktree" && call.base === INTEGRATION) return [INTEGRATION];
   if (call.kind === "worktree" && call.base === WORKING) return [CHECKOUT];
-  return [homeOf(call), ...workspacesNamedBy(call)].filter((key) => key !== undefined);
+  return [sharedWorkspaceOf(call), ...workspacesNamedBy(call)].filter((key) => key !== undefined);
 }

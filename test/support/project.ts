@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { expect, inject, onTestFinished } from "vitest";
 import { SigningCodec } from "../../engine/codec.js";
 import { readLines } from "../../project/system/json-lines.js";
-import { stateAfter } from "../../protocol/sessions/changes.js";
+import { stateAfter } from "../../protocol/sessions/reducer.js";
 import { isIdle } from "../../protocol/sessions/state.js";
 import { CLI, cleanEnvironment, writeEngineSettings, writeFiles } from "./machine.js";
 import { startModel } from "./model.js";

@@ -1,4 +1,4 @@
-import { recall } from "../../dist/protocol/runs/journal.js";
+import { replayStateOf } from "../../dist/protocol/runs/journal.js";
 import { completedWith } from "../../dist/protocol/work/calls.js";
 import { enableInterpreter } from "../../dist/worker/bundle.js";
 import { ScriptRunner } from "../../dist/workflows/script/runner.js";
@@ -9,7 +9,7 @@ enableInterpreter();
 export async function startScript(code, { pass = 1, journal = [], events = new Map() } = {}) {
   const script = { name: "script", path: "script.js", file: "script.js", dialect: "claude", meta: {}, code };
   const runner = new ScriptRunner(
-    { script, limits: {}, pass, memory: recall(journal, pass) },
+    { script, limits: {}, pass, memory: replayStateOf(journal, pass) },
     {
       journal: (entry) => journal.push(entry),
       event: (body, key) => events.set(`${pass}/${key}`, body),

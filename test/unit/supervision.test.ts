@@ -49,7 +49,7 @@ test("with no budget, each doubling of the cost past $5 is an expense, or of the
   const allocator = new BudgetAllocator({ concurrency: 1 }, {});
   const flagsAt = (inputTokens, costUsd) => {
     allocator.settle("a", { inputTokens, outputTokens: 0, costUsd });
-    return allocator.takeNewExpense()?.flags;
+    return allocator.takeCostWarning()?.flags;
   };
   expect([4.9, 5, 9, 10.5].map((cost) => flagsAt(1, cost))).toEqual([
     undefined,
@@ -58,6 +58,6 @@ test("with no budget, each doubling of the cost past $5 is an expense, or of the
     "--budget '$21'",
   ]);
   expect([4e6, 6e6].map((tokens) => flagsAt(tokens, null))).toEqual([undefined, "--budget 12000k"]);
-  allocator.limit({ unit: "tokens", amount: 1e9 }, NO_USAGE);
+  allocator.setBudget({ unit: "tokens", amount: 1e9 }, NO_USAGE);
   expect(flagsAt(1e8, null)).toBeUndefined();
 });

@@ -1,7 +1,7 @@
 import type { JournaledResult } from "../../protocol/runs/journal.js";
 import type { Outcome } from "../../protocol/work/calls.js";
 
-export interface Ready {
+export interface ReadyResult {
   id: string;
   outcome: Outcome;
   /** The pass that journaled the result. Unset for a live result. */
@@ -18,7 +18,7 @@ export class Deliveries {
   /** The journal positions of the queued results, latest first. */
   private readonly claimed: number[] = [];
   private isSorted = true;
-  private readonly live: Ready[] = [];
+  private readonly live: ReadyResult[] = [];
 
   constructor(journal: readonly JournaledResult[]) {
     this.journal = journal;
@@ -46,7 +46,7 @@ export class Deliveries {
     return this.claimed.length + this.live.length === 0;
   }
 
-  next(): Ready | undefined {
+  next(): ReadyResult | undefined {
     if (!this.isSorted) this.claimed.sort((a, b) => b - a);
     this.isSorted = true;
     const position = this.claimed.pop();

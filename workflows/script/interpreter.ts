@@ -21,7 +21,7 @@ const MESSAGES_PER_PULSE = 500;
 /** Runs a script in turns: each method returns once the script is idle. Only JSON crosses in either direction. */
 export class Interpreter {
   private vm!: QuickJS;
-  private makeRoom!: () => void;
+  private growMemory!: () => void;
   private guest!: JSValueHandle;
   private polls = 0;
   private messages = 0;
@@ -29,7 +29,7 @@ export class Interpreter {
 
   static async create(receive: (message: GuestMessage, text: string) => string): Promise<Interpreter> {
     const interpreter = new Interpreter();
-    const { vm, makeRoom } = await createQuickJS({
+    const { vm, growMemory } = await createQuickJS({
       interruptHandler: () => ++interpreter.polls > POLLS_PER_TURN,
       onUnhandledRejection: (promise, reason, isHandled) => interpreter.track(promise, reason, isHandled),
     });
@@ -39,7 +39,7 @@ export class Interpreter {
       vm.newFunction("send", (message, text) => {
         interpreter.polls += POLLS_PER_MESSAGE;
         if (++interpreter.messages % MESSAGES_PER_PULSE === 0) pulse?.();
-        makeRoom();
+        growMemory();
         return vm.newString(receive(JSON.parse(message.toString()) as GuestMessage, text.toString()));
       }),
     );
@@ -48,7 +48,7 @@ export class Interpreter {
       vm.newFunction("evaluate", (code, file) => vm.evalCode(code.toString(), file.toString())),
     );
     interpreter.vm = vm;
-    interpreter.makeRoom = makeRoom;
+    interpreter.growMemory = growMemory;
     interpreter.guest = vm.callFunction(vm.evalCode(PRELUDE, "<stepflow>"), vm.undefined, host);
     return interpreter;
   }
@@ -90,6 +90,6 @@ export class Interpreter {
     }
     if (this.polls > POLLS_PER_TURN) throw new Error(RUNAWAY_SCRIPT);
     for (const handle of args) handle.dispose();
-    this.makeRoom();
+    this.growMemory();
   }
 }

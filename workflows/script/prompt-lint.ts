@@ -1,11 +1,11 @@
 const MISTAKE = /\bundefined\b|\[object Object\]/g;
-const REACH = 40;
+const CONTEXT_CHARS = 40;
 
 /** Each suspect word in `text`, with the word before it and the word after it. */
 function* suspects(text: string): Generator<{ mistake: string; contexts: string[] }> {
   for (const { 0: mistake, index } of text.matchAll(MISTAKE)) {
-    const before = /(\w*)\W*$/.exec(text.slice(Math.max(0, index - REACH), index))?.[1];
-    const after = /\w+/.exec(text.slice(index + mistake.length, index + mistake.length + REACH))?.[0];
+    const before = /(\w*)\W*$/.exec(text.slice(Math.max(0, index - CONTEXT_CHARS), index))?.[1];
+    const after = /\w+/.exec(text.slice(index + mistake.length, index + mistake.length + CONTEXT_CHARS))?.[0];
     yield {
       mistake,
       contexts: [before && `${before} ${mistake}`, after && `${mistake} ${after}`].filter((text) => !!text) as string[],

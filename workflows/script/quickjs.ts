@@ -31,10 +31,10 @@ export interface Sandbox {
    * Doubles the WebAssembly memory if it has grown since the last call. By itself it grows in steps of 64 KiB, and each
    * step makes V8 run a full garbage collection.
    */
-  makeRoom: () => void;
+  growMemory: () => void;
 }
 
-function roomMaker(heap: Heap): () => void {
+function memoryGrower(heap: Heap): () => void {
   let size = heap.memory.buffer.byteLength;
   return () => {
     if (heap.memory.buffer.byteLength === size) return;
@@ -78,7 +78,7 @@ export async function createQuickJS(
         },
       }),
     });
-    return { vm, makeRoom: roomMaker(heap as Heap) };
+    return { vm, growMemory: memoryGrower(heap as Heap) };
   } finally {
     scope.WebAssembly = real;
   }

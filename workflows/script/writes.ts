@@ -9,7 +9,7 @@ interface Write {
 }
 
 /** A call that has run before: the last position in changes.jsonl that it saw, and the last pass that used it. */
-interface Earlier {
+interface PreviousCall {
   workspaces: string[];
   scopePath: string;
   seen: number;
@@ -17,7 +17,7 @@ interface Earlier {
 }
 
 /** Whether the two calls are in different entries of one `parallel` or `pipeline`, so that neither comes first. */
-function areSideBySide(a: string, b: string): boolean {
+function areConcurrent(a: string, b: string): boolean {
   const [first, second] = [a.split("/"), b.split("/")];
   const at = first.findIndex((step, index) => step !== second[index]);
   return at !== -1 && first[at]?.split(".")[0] === second[at]?.split(".")[0];
@@ -60,11 +60,11 @@ export class Writes {
   }
 
   /** The ids of the calls that now write files before this call, and whose writes its previous run did not see. */
-  unseenBy({ workspaces, scopePath, seen, pass }: Earlier): string[] {
+  unseenBy({ workspaces, scopePath, seen, pass }: PreviousCall): string[] {
     // A write that ran in parallel with the call, in the same pass, does not count, even if its result is delivered first.
     const before = this.delivered
       .after(workspaces, seen)
-      .filter((write) => write.pass > pass || !areSideBySide(write.scopePath, scopePath));
+      .filter((write) => write.pass > pass || !areConcurrent(write.scopePath, scopePath));
     // A pass that skipped this call has left its writes in the files, whether or not the script still makes them.
     const meanwhile = this.earlier.after(workspaces, seen, pass);
     return [...new Set([...before, ...meanwhile].map(({ id }) => id))];

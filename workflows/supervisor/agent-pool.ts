@@ -14,11 +14,11 @@ import { RateLimiter } from "./rate-limiter.js";
 import { type Priority, Slots } from "./slots.js";
 import type { Timers } from "./timers.js";
 
-interface Turn {
+interface Admission {
   task: string;
   provider: string;
   /** The generation of the provider's rate limiter when the agent was admitted. */
-  admittedAfter: number;
+  generation: number;
 }
 
 /** Decides when each agent may work, based on the concurrency limit, its provider's rate limiter and the budget. */
@@ -32,11 +32,11 @@ export class AgentPool {
   private readonly recorder: Recorder;
   private readonly rateLimiters = new Map<string, RateLimiter>();
   /** By provider, the function that cancels the timer that reopens its rate limiter. */
-  private readonly openings = new Map<string, () => void>();
+  private readonly reopenTimers = new Map<string, () => void>();
   /**
    * By task: its reply count when it was last throttled, and whether that count had not grown since the time before.
    */
-  private readonly turnedAway = new Map<string, { replies: number; isStuck: boolean }>();
+  private readonly throttled = new Map<string, { replies: number; isStuck: boolean }>();
   private isClosed = false;
 
   constructor(opened: Opened & Pick<RunInput, "rateLimiters">, timers: Timers, recorder: Recorder) {
@@ -51,7 +51,7 @@ export class AgentPool {
     this.recorder = recorder;
     for (const [provider, state] of Object.entries(rateLimiters)) {
       this.rateLimiters.set(provider, new RateLimiter(limits.concurrency, state));
-      this.planOpening(provider);
+      this.scheduleReopen(provider);
     }
   }
 
@@ -63,12 +63,12 @@ export class AgentPool {
 
   get rateLimiterStates(): RunInput["rateLimiters"] {
     return Object.fromEntries(
-      [...this.rateLimiters].flatMap(([provider, { carried }]) => (carried ? [[provider, carried]] : [])),
+      [...this.rateLimiters].flatMap(([provider, { state }]) => (state ? [[provider, state]] : [])),
     );
   }
 
-  limit(budget: Budget | undefined, spentBefore: Usage): void {
-    this.allocator.limit(budget, spentBefore);
+  setBudget(budget: Budget | undefined, spentBefore: Usage): void {
+    this.allocator.setBudget(budget, spentBefore);
     this.admit();
   }
 
@@ -77,7 +77,8 @@ export class AgentPool {
     this.isClosed = true;
   }
 
-  turn(
+  /** Runs `work` once the agent has a slot, and tells the rate limiter and the budget allocator how it went. */
+  run(
     { id, call }: Task<AgentCall>,
     priority: Priority,
     work: (allowance: Allowance) => Promise<TaskResult>,
@@ -85,20 +86,20 @@ export class AgentPool {
     const provider = this.providerOf(call);
     const limiter = this.limiterOf(provider);
     // An agent whose own request keeps failing goes last, or it would be the rate limiter's only probe forever.
-    const place = { group: provider, priority: this.turnedAway.get(id)?.isStuck ? "last" : priority };
-    const turn = (id === MAIN ? this.mainSlot : this.slots).hold(place, async () => {
-      const { closings, isRamping } = limiter;
+    const place = { group: provider, priority: this.throttled.get(id)?.isStuck ? "last" : priority };
+    const running = (id === MAIN ? this.mainSlot : this.slots).hold(place, async () => {
+      const { generation, isRamping } = limiter;
       let result: TaskResult | undefined;
       try {
         result = await work({ upTo: this.allocator.grant(id), isProbe: isRamping || undefined });
-        this.learnFrom(result, { task: id, provider, admittedAfter: closings });
+        this.updateLimiter(result, { task: id, provider, generation });
         return result;
       } finally {
         this.allocator.settle(id, result?.usage);
         this.warnOfCost();
       }
     });
-    return turn.finally(() => this.admit());
+    return running.finally(() => this.admit());
   }
 
   private providerOf({ model, role, delegated }: AgentCall): string {
@@ -119,37 +120,37 @@ export class AgentPool {
     this.slots.admit();
   }
 
-  private learnFrom(result: TaskResult, { task, provider, admittedAfter }: Turn): void {
+  private updateLimiter(result: TaskResult, { task, provider, generation }: Admission): void {
     const limiter = this.limiterOf(provider);
     const wait = result.kind === "suspended" ? result.wait : undefined;
     if (wait?.reason !== "rate-limit" && wait?.reason !== "quota") {
-      this.turnedAway.delete(task);
-      if (result.kind === "completed" || wait?.reason === "allowance") limiter.widen(admittedAfter);
+      this.throttled.delete(task);
+      if (result.kind === "completed" || wait?.reason === "allowance") limiter.recordSuccess(generation);
       return;
     }
     const { replies } = wait;
-    this.turnedAway.set(task, { replies, isStuck: this.turnedAway.get(task)?.replies === replies });
+    this.throttled.set(task, { replies, isStuck: this.throttled.get(task)?.replies === replies });
     const wasOpen = limiter.capacity > 0;
-    if (!limiter.close(wait, admittedAfter, Date.now())) return;
-    this.planOpening(provider);
+    if (!limiter.close(wait, generation, Date.now())) return;
+    this.scheduleReopen(provider);
     if (wasOpen) this.recorder.event({ type: "run.held", reason: wait.error, until: limiter.opensAt, provider });
   }
 
-  private planOpening(provider: string): void {
+  private scheduleReopen(provider: string): void {
     const limiter = this.limiterOf(provider);
-    this.openings.get(provider)?.();
+    this.reopenTimers.get(provider)?.();
     const clear = this.timers.set(limiter.opensAt, "the provider's rate limit to lift", () => {
       limiter.open();
       this.admit();
     });
-    this.openings.set(provider, clear);
+    this.reopenTimers.set(provider, clear);
   }
 
   private warnOfCost(): void {
-    const expense = this.allocator.takeNewExpense();
-    if (!expense) return;
-    const resume = `stepflow resume ${workflowInfo().workflowId} ${expense.flags}`;
-    const text = `This is getting expensive (${formatUsage(expense.spent)}), and there is no budget. To set one: ${resume}`;
-    this.recorder.event({ type: "warning", text }, `expense/${expense.key}`);
+    const warning = this.allocator.takeCostWarning();
+    if (!warning) return;
+    const resume = `stepflow resume ${workflowInfo().workflowId} ${warning.flags}`;
+    const text = `This is getting expensive (${formatUsage(warning.spent)}), and there is no budget. To set one: ${resume}`;
+    this.recorder.event({ type: "warning", text }, `expense/${warning.key}`);
   }
 }

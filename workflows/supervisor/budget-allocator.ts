@@ -10,7 +10,7 @@ const UNKNOWN_PRICE: Pause = {
 };
 
 /** With no budget, the user is warned at this amount and at each doubling. Tokens are used if a price is unknown. */
-const EXPENSIVE = { usd: 5, tokens: 5_000_000 };
+const COST_WARNING_THRESHOLD = { usd: 5, tokens: 5_000_000 };
 /** With no budget, an agent reports back after this many tokens, so that its spending is visible while it works. */
 const REPORT_EVERY_TOKENS = 1_000_000;
 
@@ -30,7 +30,7 @@ export class BudgetAllocator {
   private readonly shares = new Map<string, number>();
   private budget: Budget | undefined;
   private spentBefore = NO_USAGE;
-  private lastExpense: string | undefined;
+  private lastWarningKey: string | undefined;
 
   constructor({ budget, concurrency }: Limits, spending: Record<string, Usage>) {
     this.budget = budget;
@@ -39,7 +39,7 @@ export class BudgetAllocator {
   }
 
   /** Sets the budget, which applies to spending beyond `spentBefore`. */
-  limit(budget: Budget | undefined, spentBefore: Usage): void {
+  setBudget(budget: Budget | undefined, spentBefore: Usage): void {
     if (budget?.unit !== this.budget?.unit) this.shares.clear();
     this.budget = budget;
     this.spentBefore = spentBefore;
@@ -83,13 +83,13 @@ export class BudgetAllocator {
   /**
    * With no budget, returns a warning once per threshold reached. `key` identifies it, and `flags` suggest a budget.
    */
-  takeNewExpense(): { key: string; spent: Usage; flags: string } | undefined {
+  takeCostWarning(): { key: string; spent: Usage; flags: string } | undefined {
     const spent = usageSince(this.spentBefore, this.total);
     const unit = spent.costUsd === null ? "tokens" : "usd";
     const amount = spent.costUsd ?? tokensOf(spent);
-    const key = `${tokensOf(this.spentBefore)}/${unit}/${Math.floor(Math.log2(amount / EXPENSIVE[unit]))}`;
-    if (this.budget || amount < EXPENSIVE[unit] || key === this.lastExpense) return undefined;
-    this.lastExpense = key;
+    const key = `${tokensOf(this.spentBefore)}/${unit}/${Math.floor(Math.log2(amount / COST_WARNING_THRESHOLD[unit]))}`;
+    if (this.budget || amount < COST_WARNING_THRESHOLD[unit] || key === this.lastWarningKey) return undefined;
+    this.lastWarningKey = key;
     return { key, spent, flags: flagsFor({ unit, amount: 2 * amount }) };
   }
 

@@ -1,8 +1,8 @@
 import { CancellationScope, condition, isCancellation } from "@temporalio/workflow";
 import type { Opened, RunInput } from "../../protocol/runs/activities.js";
 import type { RunEventBody, TaskEnd } from "../../protocol/runs/events.js";
-import { applyEvent } from "../../protocol/sessions/changes.js";
 import { type Channel, hasEnded, type Step, USER, unfinishedTasks } from "../../protocol/sessions/channels.js";
+import { applyEvent } from "../../protocol/sessions/reducer.js";
 import { type Request, refusalOf, requestKey } from "../../protocol/sessions/requests.js";
 import { mustWait, type SessionState } from "../../protocol/sessions/state.js";
 import type { Outcome } from "../../protocol/work/calls.js";
@@ -14,7 +14,7 @@ import { delegatedEnd } from "../task-events.js";
 import type { Timers } from "./timers.js";
 
 /** The supervisor's functions that the delegation manager calls. */
-interface Means {
+interface SupervisorHooks {
   timers: Timers;
   run(task: Task<Step["call"]>): Promise<Outcome>;
   cancel(task: string): void;
@@ -36,18 +36,18 @@ export class DelegationManager {
   finished = 0;
   private readonly opened: Opened & RunInput;
   private readonly recorder: Recorder;
-  private readonly means: Means;
+  private readonly hooks: SupervisorHooks;
   private readonly root = CancellationScope.current();
   private readonly launched = new Set<string>();
   private readonly inFlight = new Set<string>();
   private readonly idleTimers = new Set<string>();
   private readonly served = new Set<string>();
 
-  constructor(opened: Opened & RunInput, recorder: Recorder, means: Means) {
+  constructor(opened: Opened & RunInput, recorder: Recorder, hooks: SupervisorHooks) {
     this.state = opened.state;
     this.opened = opened;
     this.recorder = recorder;
-    this.means = means;
+    this.hooks = hooks;
   }
 
   record(body: RunEventBody, key?: string): void {
@@ -68,7 +68,7 @@ export class DelegationManager {
       this.served.add(key);
       this.decide(task, key, request);
       // The task was told to stop while its run was being started.
-      if (this.state.stopping[task]) this.dismissChildrenOf(task, ({ isAwaited }) => isAwaited);
+      if (this.state.stopping[task]) this.stopChildrenOf(task, ({ isAwaited }) => isAwaited);
       this.reconcile();
     }
     await condition(() => !mustWait(this.state, task));
@@ -76,8 +76,8 @@ export class DelegationManager {
   }
 
   /** Stops the work that a task has delegated and no longer needs. */
-  dismissChildrenOf(task: string, isDismissed: (channel: Channel) => boolean = () => true): void {
-    const channels = this.state.channels.filter((channel) => channel.parent === task && isDismissed(channel));
+  stopChildrenOf(task: string, shouldStop: (channel: Channel) => boolean = () => true): void {
+    const channels = this.state.channels.filter((channel) => channel.parent === task && shouldStop(channel));
     const tasks = channels.flatMap(unfinishedTasks);
     if (tasks.length === 0) return;
     this.record({ type: "request", key: "", from: USER, request: { kind: "stop", tasks } });
@@ -90,7 +90,7 @@ export class DelegationManager {
       if (!hasEnded(channel)) this.launch(channel);
       else if (channel.idleSince !== undefined) this.closeWhenIdle(channel, channel.idleSince);
     }
-    for (const task of Object.keys(this.state.stopping)) if (this.inFlight.delete(task)) this.means.cancel(task);
+    for (const task of Object.keys(this.state.stopping)) if (this.inFlight.delete(task)) this.hooks.cancel(task);
   }
 
   /** Does nothing if the work has already been launched. */
@@ -105,8 +105,8 @@ export class DelegationManager {
       this.recorder.event(submitted, `${task}/${followUp?.id ?? ""}/submitted`);
     }
     void this.root
-      .run(() => this.carryOut({ ...work }))
-      .catch((error: unknown) => isCancellation(error) || this.means.abort(error));
+      .run(() => this.runWork({ ...work }))
+      .catch((error: unknown) => isCancellation(error) || this.hooks.abort(error));
   }
 
   private decide(from: string, key: string, request: Request): void {
@@ -118,12 +118,12 @@ export class DelegationManager {
     const key = `${channel.id}/closed/${since}`;
     if (this.idleTimers.has(key)) return;
     this.idleTimers.add(key);
-    this.means.timers.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
+    this.hooks.timers.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
       if (channel.idleSince === since) this.record({ type: "channel.closed", channel: channel.id }, key);
     });
   }
 
-  private async carryOut(work: Work): Promise<void> {
+  private async runWork(work: Work): Promise<void> {
     await this.recorder.whileOpen();
     if (work.mode === "chain") return this.runChain(work);
     await Promise.all(work.steps.filter(({ end }) => !end).map((step) => this.runStep(work, step, step.call)));
@@ -147,9 +147,9 @@ export class DelegationManager {
 
   private async runStep(work: Work, step: Step, call: Step["call"]): Promise<Outcome> {
     const { task: id, label } = step;
-    if (this.state.stopping[id]) this.means.cancel(id);
+    if (this.state.stopping[id]) this.hooks.cancel(id);
     else this.inFlight.add(id);
-    const outcome = await this.means.run({ id, call, options: { label, isCleared: true }, followUp: work.followUp });
+    const outcome = await this.hooks.run({ id, call, options: { label, isCleared: true }, followUp: work.followUp });
     this.inFlight.delete(id);
     const stoppedBy = this.state.stopping[id];
     if (!step.end) this.end(work, step, delegatedEnd(call, outcome, { stoppedBy, siblings: work.steps.length }));

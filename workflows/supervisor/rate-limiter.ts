@@ -11,54 +11,57 @@ const LONGEST_DELAY_MS = { "rate-limit": 60_000, quota: 600_000 };
  * each success lets one more agent work.
  */
 export class RateLimiter {
-  opensAt = 0;
-  /** Incremented each time the limiter closes. Results of agents admitted in an earlier generation are old news. */
-  closings = 0;
-  private strikes = 0;
-  private width: number;
-  private readonly fullWidth: number;
+  opensAt: number;
+  /** Incremented each time the limiter closes. Results of agents admitted in an earlier generation are out of date. */
+  generation = 0;
+  /** How many times in a row the limiter has closed without a success in between. */
+  private backoffs: number;
+  private allowed: number;
+  private readonly maxConcurrency: number;
 
-  constructor(fullWidth: number, carried?: RateLimiterState) {
-    this.fullWidth = fullWidth;
-    this.width = carried ? 0 : fullWidth;
-    Object.assign(this, carried);
+  constructor(maxConcurrency: number, previous?: RateLimiterState) {
+    this.maxConcurrency = maxConcurrency;
+    this.allowed = previous ? 0 : maxConcurrency;
+    this.opensAt = previous?.opensAt ?? 0;
+    this.backoffs = previous?.backoffs ?? 0;
   }
 
   /** How many agents may work. */
   get capacity(): number {
-    return this.width;
+    return this.allowed;
   }
 
   get isRamping(): boolean {
-    return this.strikes > 0 || this.width < this.fullWidth;
+    return this.backoffs > 0 || this.allowed < this.maxConcurrency;
   }
 
-  get carried(): RateLimiterState | undefined {
-    return this.isRamping ? { opensAt: this.opensAt, strikes: this.strikes } : undefined;
+  /** What the next execution needs to continue the backoff, if one is in progress. */
+  get state(): RateLimiterState | undefined {
+    return this.isRamping ? { opensAt: this.opensAt, backoffs: this.backoffs } : undefined;
   }
 
   /** Backs off after a rejection of an agent admitted in `generation`. Returns whether the wait got longer. */
-  close({ reason, retryAfterMs }: Limit, admittedAfter: number, now: number): boolean {
-    const isNews = admittedAfter === this.closings;
-    if (isNews) {
-      this.closings++;
-      this.strikes++;
+  close({ reason, retryAfterMs }: Limit, generation: number, now: number): boolean {
+    const isCurrent = generation === this.generation;
+    if (isCurrent) {
+      this.generation++;
+      this.backoffs++;
     }
-    const backOff = isNews ? Math.min(FIRST_DELAY_MS * 2 ** (this.strikes - 1), LONGEST_DELAY_MS[reason]) : 0;
-    const opensAt = now + Math.max(retryAfterMs ?? 0, backOff);
+    const delay = isCurrent ? Math.min(FIRST_DELAY_MS * 2 ** (this.backoffs - 1), LONGEST_DELAY_MS[reason]) : 0;
+    const opensAt = now + Math.max(retryAfterMs ?? 0, delay);
     if (opensAt <= Math.max(this.opensAt, now)) return false;
     this.opensAt = opensAt;
-    this.width = 0;
+    this.allowed = 0;
     return true;
   }
 
   open(): void {
-    this.width = 1;
+    this.allowed = 1;
   }
 
-  widen(admittedAfter: number): void {
-    if (admittedAfter !== this.closings || this.width === 0) return;
-    this.strikes = 0;
-    this.width = Math.min(this.width + 1, this.fullWidth);
+  recordSuccess(generation: number): void {
+    if (generation !== this.generation || this.allowed === 0) return;
+    this.backoffs = 0;
+    this.allowed = Math.min(this.allowed + 1, this.maxConcurrency);
   }
 }

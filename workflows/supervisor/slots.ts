@@ -5,7 +5,7 @@ const PRIORITIES = ["returning", "new", "last"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 interface Waiter {
-  turn: Trigger<void>;
+  admitted: Trigger<void>;
   /** The waiter's position in the order of arrival. */
   ticket: number;
 }
@@ -39,12 +39,12 @@ export class Slots {
       queues: { returning: new Set(), new: new Set(), last: new Set() },
     };
     this.groups.set(name, group);
-    const waiter = { turn: new Trigger<void>(), ticket: this.tickets++ };
+    const waiter = { admitted: new Trigger<void>(), ticket: this.tickets++ };
     group.queues[priority].add(waiter);
     this.queued++;
     this.admit();
     try {
-      await waiter.turn;
+      await waiter.admitted;
       return await work();
     } finally {
       if (group.queues[priority].delete(waiter)) this.queued--;
@@ -60,7 +60,7 @@ export class Slots {
         next.group.queues[priority].delete(next.waiter);
         this.queued--;
         this.count(next.group, 1);
-        next.waiter.turn.resolve();
+        next.waiter.admitted.resolve();
       }
     }
   }

@@ -95,7 +95,7 @@ export class Supervisor {
       });
     });
     this.agents.allocator.settle(id, outcome.usage);
-    if (id !== MAIN) this.delegations.dismissChildrenOf(id);
+    if (id !== MAIN) this.delegations.stopChildrenOf(id);
     return outcome;
   }
 
@@ -124,7 +124,7 @@ export class Supervisor {
 
   private runAgent(task: Task<AgentCall>, priority: Priority): Promise<TaskResult> {
     const { id, call, options } = task;
-    return this.agents.turn(task, priority, async (allowance) => {
+    return this.agents.run(task, priority, async (allowance) => {
       this.report(id, "working");
       const unwatch = this.watchdog.watch(id, {
         timeoutMs: options.timeoutMs,

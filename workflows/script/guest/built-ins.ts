@@ -15,7 +15,7 @@ function searchParamsOf(url: URL): URLSearchParams {
 /**
  * Adds built-ins that scripts expect and QuickJS lacks. QuickJS has no locales, so numbers are formatted in English.
  */
-export function completeBuiltIns(): void {
+export function installPolyfills(): void {
   Object.defineProperty(URL.prototype, "searchParams", {
     get(this: URL) {
       return searchParamsOf(this);

@@ -57,12 +57,12 @@ export function valueOrThrow({ value, failure }: Answer): unknown {
 
 /** Returns a task's value. If the task failed through no fault of the script, the dialect picks `null` or a throw. */
 export function valueByDialect({ script }: ScriptContext, answer: Answer): unknown {
-  const isMishap = answer.failure?.cause === "error" || answer.failure?.cause === "skipped";
-  return isMishap && script.dialect === "claude" ? null : valueOrThrow(answer);
+  const isExternalFailure = answer.failure?.cause === "error" || answer.failure?.cause === "skipped";
+  return isExternalFailure && script.dialect === "claude" ? null : valueOrThrow(answer);
 }
 
 /** Makes a call that is not a task. Nothing else records such a call's failure, so it is recorded here and thrown. */
-export async function demand(label: string, call: Call): Promise<unknown> {
+export async function requestOrThrow(label: string, call: Call): Promise<unknown> {
   const { value, failure } = await request(call);
   if (!failure) return value;
   recordFailure(label, failure.error);

@@ -4,7 +4,7 @@ import { PHASE_TAKES_NO_CALLBACK } from "../../../protocol/setup/script-api.js";
 import type { ScriptCall } from "../../../protocol/work/calls.js";
 import type { Start } from "../messages.js";
 import { evaluate, send } from "./bridge.js";
-import { demand, type ScriptContext, spent, valueByDialect } from "./calls.js";
+import { requestOrThrow, type ScriptContext, spent, valueByDialect } from "./calls.js";
 import { recordFailure, show } from "./errors.js";
 import { requestAgent } from "./primitives/agent.js";
 import { ask } from "./primitives/ask.js";
@@ -38,7 +38,7 @@ async function workflow(parent: ScriptContext, start: Start, given: unknown, arg
   const { path, dialect } = parent.script;
   const label = `workflow ${show(given)}`;
   const copy = args === undefined ? undefined : (JSON.parse(JSON.stringify(args)) as Json);
-  const script = (await demand(label, {
+  const script = (await requestOrThrow(label, {
     kind: "script",
     target: targetOf(given),
     from: { path, dialect },

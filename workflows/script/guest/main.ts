@@ -1,6 +1,6 @@
 import type { Delivery, Guest, Start } from "../messages.js";
 import { send } from "./bridge.js";
-import { completeBuiltIns } from "./built-ins.js";
+import { installPolyfills } from "./built-ins.js";
 import { deliver } from "./calls.js";
 import { enforceDeterminism } from "./determinism.js";
 import { describeError, plainData, recordFailure } from "./errors.js";
@@ -27,7 +27,7 @@ async function runToEnd(start: Start): Promise<void> {
 export const guest: Guest = {
   start(start) {
     enforceDeterminism();
-    completeBuiltIns();
+    installPolyfills();
     void runToEnd(parse(start) as Start);
   },
   deliver: (delivery, result) => deliver(parse(delivery) as Delivery, parse(result)),

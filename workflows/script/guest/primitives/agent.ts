@@ -2,7 +2,7 @@ import { isRecord, type JsonObject } from "../../../../protocol/json.js";
 import { DEFAULT_ROLE, TOOL_PROFILES } from "../../../../protocol/setup/roles.js";
 import type { AgentCall } from "../../../../protocol/work/calls.js";
 import { type Answer, request, type ScriptContext } from "../calls.js";
-import { isTextList, Options, subjectOf } from "./options.js";
+import { isTextList, Options, requireText } from "./options.js";
 
 function toolsOf(options: Options): string[] | undefined {
   const profile = options.read(
@@ -20,9 +20,9 @@ export function requestAgent(
   given: unknown,
   acceptedSchema?: JsonObject,
 ): Promise<Answer> {
-  const text = subjectOf("agent", "prompt", prompt);
+  const text = requireText("agent", "prompt", prompt);
   const options = new Options("agent", given);
-  const phase = options.caption("phase") ?? context.phase;
+  const phase = options.displayText("phase") ?? context.phase;
   const call: AgentCall = {
     kind: "agent",
     prompt: text,
@@ -44,7 +44,7 @@ export function requestAgent(
   }
   const retries = options.wholeNumber("retries", 0, 100);
   return request(call, {
-    label: options.caption("label"),
+    label: options.displayText("label"),
     phase,
     retries,
     acceptedSchema,

@@ -2,9 +2,9 @@ import type { JsonObject } from "../../../../protocol/json.js";
 import { DEFAULT_ROLE } from "../../../../protocol/setup/roles.js";
 import { plural } from "../../../../protocol/text.js";
 import { send } from "../bridge.js";
-import { demand, type ScriptContext, valueOrThrow } from "../calls.js";
+import { requestOrThrow, type ScriptContext, valueOrThrow } from "../calls.js";
 import { requestAgent } from "./agent.js";
-import { ACCEPTED_PLAN, briefFor, type Part, type Round, SCHEMAS, type Situation } from "./iterate-briefs.js";
+import { ACCEPTED_PLAN, type IterationState, type Part, promptFor, type Round, SCHEMAS } from "./iterate-prompts.js";
 import { job } from "./job.js";
 import { Options } from "./options.js";
 
@@ -13,7 +13,7 @@ const CHECK_OUTPUT_CHARS = 4000;
 
 type StopReason = "empty_objective" | "coverage_target" | "stagnation" | "max_iterations";
 
-interface Loop extends Situation {
+interface Loop extends IterationState {
   context: ScriptContext;
   roles: Record<Part, string>;
   maxIterations: number;
@@ -45,12 +45,12 @@ function readLoop(context: ScriptContext, given: unknown): Loop {
   };
 }
 
-async function play(loop: Loop, part: Part, soFar: Partial<Round>): Promise<JsonObject> {
+async function runPart(loop: Loop, part: Part, soFar: Partial<Round>): Promise<JsonObject> {
   const { context, roles, rounds, artifactPath } = loop;
   const writable = part !== "developer" ? [] : artifactPath === undefined ? undefined : [artifactPath];
   const options = { label: `${part} ${rounds.length + 1}`, agentType: roles[part], schema: SCHEMAS[part], writable };
   const accepted = part === "planner" ? ACCEPTED_PLAN : undefined;
-  return valueOrThrow(await requestAgent(context, briefFor(part, loop, soFar), options, accepted)) as JsonObject;
+  return valueOrThrow(await requestAgent(context, promptFor(part, loop, soFar), options, accepted)) as JsonObject;
 }
 
 async function runCheck({ context, check, rounds }: Loop): Promise<Round["check"]> {
@@ -63,28 +63,28 @@ async function runCheck({ context, check, rounds }: Loop): Promise<Round["check"
 }
 
 /** Returns `undefined` if the planner finds nothing to do. */
-async function playRound(loop: Loop): Promise<Round | undefined> {
-  const plan = await play(loop, "planner", {});
+async function runRound(loop: Loop): Promise<Round | undefined> {
+  const plan = await runPart(loop, "planner", {});
   if ((plan["objective"] as string).trim() === "") return undefined;
-  const developer = await play(loop, "developer", { plan });
+  const developer = await runPart(loop, "developer", { plan });
   const check = await runCheck(loop);
-  const evidence = await play(loop, "qa", { plan, developer, check });
+  const evidence = await runPart(loop, "qa", { plan, developer, check });
   const specCoverage = evidence["specCoverage"] as number;
   const coverageDelta = Number((specCoverage - (loop.rounds.at(-1)?.specCoverage ?? 0)).toFixed(6));
   return { iteration: loop.rounds.length + 1, plan, developer, evidence, specCoverage, coverageDelta, check };
 }
 
-async function playRounds(loop: Loop): Promise<StopReason> {
+async function runRounds(loop: Loop): Promise<StopReason> {
   const { rounds, evidencePath: path } = loop;
   // Check that the evidence file can be written before paying for any agent.
-  await demand("iterate", { kind: "evidence", path });
+  await requestOrThrow("iterate", { kind: "evidence", path });
   let best = 0;
   let withoutGain = 0;
   for (;;) {
-    const round = await playRound(loop);
+    const round = await runRound(loop);
     if (!round) return "empty_objective";
     rounds.push(round);
-    await demand("iterate", { kind: "evidence", path, round: round as unknown as JsonObject });
+    await requestOrThrow("iterate", { kind: "evidence", path, round: round as unknown as JsonObject });
     withoutGain = round.specCoverage > best ? 0 : withoutGain + 1;
     best = Math.max(best, round.specCoverage);
     if (round.specCoverage >= loop.target && round.check?.ok !== false) return "coverage_target";
@@ -95,7 +95,7 @@ async function playRounds(loop: Loop): Promise<StopReason> {
 
 export function iterate(context: ScriptContext, given: unknown): Promise<unknown> {
   const loop = readLoop(context, given);
-  return playRounds(loop).then((stopReason) => {
+  return runRounds(loop).then((stopReason) => {
     const { rounds } = loop;
     const specCoverage = rounds.at(-1)?.specCoverage ?? 0;
     const status = stopReason === "coverage_target" ? "completed" : "stopped";

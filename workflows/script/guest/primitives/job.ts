@@ -1,7 +1,7 @@
 import { isRecord } from "../../../../protocol/json.js";
 import type { JobCall, JobResult } from "../../../../protocol/work/calls.js";
 import { request, type ScriptContext } from "../calls.js";
-import { Options, subjectOf } from "./options.js";
+import { Options, requireText } from "./options.js";
 import { worktreeAt } from "./worktree.js";
 
 function environmentOf(options: Options): JobCall["env"] {
@@ -20,7 +20,7 @@ function environmentOf(options: Options): JobCall["env"] {
  * A job that is denied, lost, skipped or timed out counts as a failure of the run, but returns a result to the script.
  */
 export function job(context: ScriptContext, command: unknown, given: unknown): Promise<JobResult> {
-  const text = subjectOf("job", "command", command);
+  const text = requireText("job", "command", command);
   const options = new Options("job", given);
   const call: JobCall = {
     kind: "job",
@@ -30,8 +30,8 @@ export function job(context: ScriptContext, command: unknown, given: unknown): P
     worktree: options.worktree() ?? worktreeAt(options.text("cwd")),
   };
   return request(call, {
-    label: options.caption("label"),
-    phase: options.caption("phase") ?? context.phase,
+    label: options.displayText("label"),
+    phase: options.displayText("phase") ?? context.phase,
     timeoutMs: options.timeout(),
     rerun: options.flag("rerun"),
   }).then(({ value, failure }) => {

@@ -10,7 +10,7 @@ export function isTextList(value: unknown): value is string[] {
 }
 
 /** Validates a primitive's first argument, which must be non-empty text. */
-export function subjectOf(primitive: string, what: string, given: unknown): string {
+export function requireText(primitive: string, what: string, given: unknown): string {
   if (typeof given === "string" && given.trim() !== "") return given;
   throw new TypeError(
     `${primitive}() takes its ${what} first, as text, but was given ${show(given).trim() || "empty text"}.`,
@@ -44,7 +44,7 @@ export class Options {
   }
 
   /** Reads an option that is only displayed, so any value is accepted and converted to text. */
-  caption(name: string): string | undefined {
+  displayText(name: string): string | undefined {
     return show(this.given[name] ?? "") || undefined;
   }
 

@@ -1,6 +1,6 @@
 import type { WorktreeCall } from "../../../../protocol/work/calls.js";
-import { demand, request, type ScriptContext, valueOrThrow } from "../calls.js";
-import { Options, subjectOf } from "./options.js";
+import { request, requestOrThrow, type ScriptContext, valueOrThrow } from "../calls.js";
+import { Options, requireText } from "./options.js";
 
 interface Worktree {
   name: string;
@@ -10,7 +10,7 @@ interface Worktree {
   merge(): Promise<unknown>;
 }
 
-type Opening = Record<"setup" | "base" | "phase", string | undefined>;
+type OpenOptions = Record<"setup" | "base" | "phase", string | undefined>;
 
 const opened = new Map<string, { tree: Promise<Worktree>; base?: string }>();
 const namesByPath = new Map<string, string>();
@@ -20,9 +20,9 @@ export function worktreeAt(path: string | undefined): string | undefined {
   return path === undefined ? undefined : [...namesByPath].find(([root]) => `${path}/`.startsWith(`${root}/`))?.[1];
 }
 
-async function open(name: string, { setup, base, phase }: Opening): Promise<Worktree> {
+async function open(name: string, { setup, base, phase }: OpenOptions): Promise<Worktree> {
   const step = (action: WorktreeCall["action"], more?: Pick<WorktreeCall, "base">): Promise<unknown> =>
-    demand(`${action} worktree ${name}`, { kind: "worktree", action, worktree: name, ...more });
+    requestOrThrow(`${action} worktree ${name}`, { kind: "worktree", action, worktree: name, ...more });
   const place = (await step("create", { base })) as Pick<Worktree, "path" | "branch">;
   namesByPath.set(place.path, name);
   if (setup !== undefined) {
@@ -34,7 +34,7 @@ async function open(name: string, { setup, base, phase }: Opening): Promise<Work
 
 /** Each name refers to one worktree for the entire run, which is created and set up once. */
 export function worktree(context: ScriptContext, given: unknown, options: unknown): Promise<Worktree> {
-  const name = subjectOf("worktree", "name", given);
+  const name = requireText("worktree", "name", given);
   const read = new Options("worktree", options);
   const [setup, base] = [read.text("setup"), read.text("base")];
   const first = opened.get(name) ?? { tree: open(name, { setup, base, phase: context.phase }), base };

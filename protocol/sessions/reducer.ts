@@ -1,6 +1,6 @@
 import type { RunEventBody } from "../runs/events.js";
 import type { Usage } from "../work/usage.js";
-import { closeChannel, endStep, openChannel, reply, stopTasks, tell } from "./channel-changes.js";
+import { closeChannel, endStep, notifyParent, openChannel, reply, stopTasks } from "./channel-reducer.js";
 import { findStep, hasEnded, MAIN, USER, unfinishedTasks } from "./channels.js";
 import { emptyState, type SessionState } from "./state.js";
 import type { Notification } from "./turns.js";
@@ -23,7 +23,7 @@ function cancel(state: SessionState, all: boolean): void {
   if (all) state.queue = [];
 }
 
-function serve(state: SessionState, { key, from, request, at }: Extract<Event, { type: "request" }>): void {
+function applyRequest(state: SessionState, { key, from, request, at }: Extract<Event, { type: "request" }>): void {
   const own = findStep(state.channels, from);
   switch (request.kind) {
     case "open":
@@ -40,7 +40,7 @@ function serve(state: SessionState, { key, from, request, at }: Extract<Event, {
     case "question":
       if (!own) return;
       own.step.question = request.text;
-      return tell(state, own.channel, { kind: "question", task: from, text: request.text }, true);
+      return notifyParent(state, own.channel, { kind: "question", task: from, text: request.text }, true);
     case "watch": {
       const step = findStep(state.channels, request.task)?.step;
       if (step) step.watch = request.watch && { ...request.watch, reportedAt: step.watch?.reportedAt };
@@ -51,7 +51,7 @@ function serve(state: SessionState, { key, from, request, at }: Extract<Event, {
       const { matches, offset } = request;
       const { pattern, eventsLeft } = own.step.watch;
       own.step.watch = matches.last ? undefined : { pattern, eventsLeft: eventsLeft - 1, offset, reportedAt: at };
-      return tell(state, own.channel, { kind: "matches", task: from, label: own.step.label, matches }, true);
+      return notifyParent(state, own.channel, { kind: "matches", task: from, label: own.step.label, matches }, true);
     }
     case "say": {
       const { message } = request;
@@ -76,13 +76,13 @@ function beginActivation(state: SessionState, id: string, spentBefore: Usage): v
   else state.activation = { id, message, notifications: state.notifications.splice(0) };
 }
 
-function change(state: SessionState, event: Event): void {
+function reduce(state: SessionState, event: Event): void {
   if (event.type === "run.started") {
     Object.assign(state, emptyState());
   } else if (event.type === "request") {
     if (event.from !== USER) state.responses[event.from] = { refusal: event.refusal };
     else if (event.key !== "") state.recentRequests = [...state.recentRequests, event.key].slice(-REMEMBERED_REQUESTS);
-    if (event.refusal === undefined) serve(state, event);
+    if (event.refusal === undefined) applyRequest(state, event);
   } else if (event.type === "stint.started") {
     beginActivation(state, event.stint, event.spent);
   } else if (event.type === "channel.closed") {
@@ -102,13 +102,13 @@ function change(state: SessionState, event: Event): void {
  */
 export function applyEvent(state: SessionState, event: Event): Notification | undefined {
   const before = new Set(state.notifications);
-  change(state, event);
+  reduce(state, event);
   const newest = state.notifications.at(-1);
   return newest && !before.has(newest) ? newest : undefined;
 }
 
 export function stateAfter(events: Iterable<Event>): SessionState {
   const state = emptyState();
-  for (const event of events) change(state, event);
+  for (const event of events) reduce(state, event);
   return state;
 }

@@ -10,7 +10,7 @@ import {
   USER,
 } from "./channels.js";
 import type { SessionState } from "./state.js";
-import type { News } from "./turns.js";
+import type { NotificationBody } from "./turns.js";
 
 export function openChannel(state: SessionState, plan: ChannelPlan, by: string): void {
   state.channels = state.channels.filter(({ id }) => id !== plan.id);
@@ -37,13 +37,20 @@ export function closeChannel(state: SessionState, channel: Channel): void {
 }
 
 /** Queues a notification for the main agent, unless it awaits the channel and so gets the news as a tool result. */
-export function tell(state: SessionState, channel: Channel, news: News, wakes: boolean): void {
-  if (!channel.isAwaited && channel.parent === MAIN) state.notifications.push({ ...news, wakes });
+export function notifyParent(
+  state: SessionState,
+  channel: Channel,
+  notification: NotificationBody,
+  wakes: boolean,
+): void {
+  if (!channel.isAwaited && channel.parent === MAIN) state.notifications.push({ ...notification, wakes });
   channel.isAwaited = false;
 }
 
 function forgetQuestion(state: SessionState, task: string): void {
-  state.notifications = state.notifications.filter((news) => news.kind !== "question" || news.task !== task);
+  state.notifications = state.notifications.filter(
+    (notification) => notification.kind !== "question" || notification.task !== task,
+  );
 }
 
 export function reply(
@@ -87,7 +94,12 @@ export function endStep(state: SessionState, task: string, end: TaskEnd, at: num
   const steps = channel.steps.map(({ call: _call, ...rest }) => rest);
   // A parent that stopped the work itself is waiting in that tool call for it to end.
   channel.isAwaited ||= stoppedBy === channel.parent;
-  tell(state, channel, { kind: "ended", channel: id, mode, steps }, !channel.isByUser && stoppedBy === undefined);
+  notifyParent(
+    state,
+    channel,
+    { kind: "ended", channel: id, mode, steps },
+    !channel.isByUser && stoppedBy === undefined,
+  );
   if (channel.staysOpen) channel.idleSince = at;
   else closeChannel(state, channel);
 }

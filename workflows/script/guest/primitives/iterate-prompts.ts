@@ -14,7 +14,7 @@ export interface Round {
   check?: Omit<JobResult, "logPath">;
 }
 
-export interface Situation {
+export interface IterationState {
   spec: string;
   artifactPath?: string;
   check?: string;
@@ -69,19 +69,23 @@ export const SCHEMAS = {
   }),
 };
 
-const TASKS = {
+const INSTRUCTIONS = {
   planner:
     "You are the planner. Study the work as it stands, and plan the one next step that brings it closest to the spec. Change nothing.",
   developer: "You are the developer. Carry out the plan of this round, and test what you change.",
   qa: "You are QA. Find out for yourself how much of the whole spec is met: the developer's report is only a claim. Change nothing.",
 };
 
-export type Part = keyof typeof TASKS;
+export type Part = keyof typeof INSTRUCTIONS;
 
 /** `soFar` holds the results of the earlier parts of the current round. */
-export function briefFor(part: Part, { spec, artifactPath, check, rounds }: Situation, soFar: Partial<Round>): string {
+export function promptFor(
+  part: Part,
+  { spec, artifactPath, check, rounds }: IterationState,
+  soFar: Partial<Round>,
+): string {
   const sections = [
-    `${TASKS[part]} This is round ${rounds.length + 1}.`,
+    `${INSTRUCTIONS[part]} This is round ${rounds.length + 1}.`,
     artifactPath && `The work is in ${artifactPath}.`,
     check && `The work is not done until this command passes: ${check}`,
     `# Spec\n\n${spec}`,
