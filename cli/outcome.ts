@@ -1,8 +1,11 @@
 import type { Json } from "../protocol/json.js";
 import { print, printJsonLine, printResult } from "./terminal.js";
 
-export interface OutputFlags {
+export interface JsonFlag {
   json?: boolean;
+}
+
+export interface OutputFlags extends JsonFlag {
   events?: boolean;
   detach?: boolean;
 }

@@ -5,10 +5,10 @@ import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permiss
 import { DIALECTS } from "../protocol/setup/script.js";
 import { STALE_CHOICES } from "../protocol/work/changes.js";
 import type { TurnFlag } from "./commands/changes.js";
-import type { JsonFlag, ShowFlags } from "./commands/records.js";
+import type { ShowFlags } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
 import type { SessionFlags } from "./commands/session.js";
-import type { OutputFlags } from "./outcome.js";
+import type { JsonFlag, OutputFlags } from "./outcome.js";
 
 // Each command is loaded when it is run, so that `--help` and the commands that only read answer quickly.
 const runCommands = (): Promise<typeof import("./commands/run.js")> => import("./commands/run.js");

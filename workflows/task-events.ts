@@ -1,4 +1,5 @@
-import type { RunEventBody, TaskEnd } from "../protocol/runs/events.js";
+import type { RunEventBody } from "../protocol/runs/events.js";
+import type { TaskEnd } from "../protocol/runs/status.js";
 import { RESULT_CHARS } from "../protocol/sessions/channels.js";
 import { excerpt, headline } from "../protocol/text.js";
 import type { Call, CallOptions, JobResult, Outcome, RunCall } from "../protocol/work/calls.js";

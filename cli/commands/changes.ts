@@ -1,8 +1,8 @@
 import { readDiff, undoChanges } from "../../client/changes.js";
 import { plural } from "../../protocol/text.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say } from "../terminal.js";
 import { pathLines } from "../views/summary.js";
-import type { JsonFlag } from "./records.js";
 
 export interface TurnFlag {
   turn?: number;

@@ -2,9 +2,9 @@ import type { DoctorOptions } from "../../client/checks/doctor.js";
 import type { CheckedFile, Problem } from "../../client/checks/files.js";
 import { USAGE_EXIT_CODE } from "../../protocol/runs/status.js";
 import { plural } from "../../protocol/text.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import { indent } from "../views/format.js";
-import type { JsonFlag } from "./records.js";
 
 /** Lists each message once, at its first position, in the `file:line:column` form that editors link. */
 function problemLines({ file, problems }: CheckedFile): string[] {

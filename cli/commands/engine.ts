@@ -1,8 +1,8 @@
 import { engineStatus, prepareEngine, stopEngine } from "../../client/engine.js";
 import { identify } from "../../client/sessions/listing.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
-import type { JsonFlag } from "./records.js";
 
 export function status({ json }: JsonFlag): void {
   const current = engineStatus();

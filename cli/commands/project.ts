@@ -1,7 +1,7 @@
 import { listRoles, trustProject } from "../../client/project.js";
 import { headline } from "../../protocol/text.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
-import type { JsonFlag } from "./records.js";
 
 export function agents({ json }: JsonFlag): void {
   const { roles: listed, problems } = listRoles(process.cwd());

@@ -4,14 +4,11 @@ import { identify } from "../../client/sessions/listing.js";
 import { UsageError } from "../../protocol/errors.js";
 import { headline } from "../../protocol/text.js";
 import { formatUsage } from "../../protocol/work/usage.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
 import { localTime, table } from "../views/format.js";
 import { summaryLines, taskTable } from "../views/summary.js";
 import { outputSoFar, sectionLines, sectionsOf } from "../views/transcript.js";
-
-export interface JsonFlag {
-  json?: boolean;
-}
 
 export interface ShowFlags extends JsonFlag {
   html?: string | true;

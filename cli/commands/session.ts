@@ -8,14 +8,13 @@ import type { Notify } from "../../protocol/notices.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
 import { withAttachment } from "../../protocol/sessions/markup.js";
 import type { Message } from "../../protocol/sessions/turns.js";
-import { type OutputFlags, printOutcome } from "../outcome.js";
+import { type JsonFlag, type OutputFlags, printOutcome } from "../outcome.js";
 import { readPipedInput } from "../piped-input.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import { localTime, table } from "../views/format.js";
 import { taskTable } from "../views/summary.js";
 import { turnSummary } from "../views/turn.js";
 import { pauseOnInterrupt, watchTurn } from "../watch.js";
-import type { JsonFlag } from "./records.js";
 
 export type SessionFlags = SessionOptions & JsonFlag & { continue?: boolean };
 

@@ -3,9 +3,9 @@ import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
 import { decide, listInbox, steerTask, type TaskCommand } from "../../client/steer.js";
 import { subjectOf } from "../inbox-prompt.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import { inboxLines } from "../views/inbox.js";
-import type { JsonFlag } from "./records.js";
 
 const DONE = {
   approve: "Approved",

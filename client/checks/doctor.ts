@@ -16,13 +16,8 @@ import { resolveModel } from "../../protocol/setup/model-names.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
 import { plural } from "../../protocol/text.js";
+import type { Finding } from "./finding.js";
 import { checkProvider } from "./provider.js";
-
-export interface Finding {
-  status: "ok" | "warning" | "error";
-  /** For a warning or an error, the text also says how to fix it. */
-  text: string;
-}
 
 export interface DoctorOptions {
   model?: string;

@@ -17,7 +17,7 @@ import type { Reply } from "../../protocol/work/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import { openFolder } from "../runs/run.js";
 import { readSetup } from "../runs/setup.js";
-import type { Finding } from "./doctor.js";
+import type { Finding } from "./finding.js";
 
 const BUDGET_TOKENS = 200_000;
 /** A provider that asks for a longer wait than this is reported, not waited for. */

@@ -1,7 +1,7 @@
 import { dispatcherFor, proxyVariableFor, targetOf } from "../../project/system/http.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
-import type { Finding } from "./doctor.js";
+import type { Finding } from "./finding.js";
 
 const TIMEOUT_MS = 10_000;
 

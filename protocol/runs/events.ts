@@ -1,30 +1,11 @@
 import type { Request } from "../sessions/requests.js";
-import type { Matches } from "../work/calls.js";
 import type { StaleCall } from "../work/changes.js";
-import type { TaskKind } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { InboxItem } from "./control.js";
-import type { EndStatus, Health, TaskState } from "./status.js";
-
-export interface TaskEnd {
-  state: TaskState;
-  /** Everything that the task has cost, in this pass and earlier ones. */
-  usage: Usage;
-  error?: string;
-  /** The result came from an earlier pass. */
-  reused?: boolean;
-  repaired?: boolean;
-  /** Set only for a job. */
-  exitCode?: number;
-  /** The result that the parent gets, possibly truncated. Unset for a script's task, whose result is in the journal. */
-  result?: string;
-  matches?: Matches;
-  /** Who stopped the task: the user, or another task. */
-  stoppedBy?: string;
-}
+import type { EndStatus, Health, TaskEnd, TaskState } from "./status.js";
 
 export interface TaskIdentity {
-  kind: TaskKind;
+  kind: "agent" | "job" | "question" | "run";
   role?: string;
   /** For a run, the label is the run's id. */
   label: string;

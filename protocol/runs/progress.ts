@@ -1,8 +1,8 @@
 import type { StaleCall } from "../work/changes.js";
 import { NO_USAGE, type Usage } from "../work/usage.js";
 import type { InboxItem } from "./control.js";
-import type { RunEvent, TaskEnd, TaskIdentity } from "./events.js";
-import type { Health, TaskState } from "./status.js";
+import type { RunEvent, TaskIdentity } from "./events.js";
+import type { Health, TaskEnd, TaskState } from "./status.js";
 
 export interface TaskProgress extends TaskIdentity, TaskEnd {
   id: string;

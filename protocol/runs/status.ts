@@ -1,3 +1,6 @@
+import type { Matches } from "../work/calls.js";
+import type { Usage } from "../work/usage.js";
+
 export type EndStatus = "completed" | "partial" | "failed" | "stopped";
 
 /** A `waiting` run has something in the inbox. An `interrupted` one has not ended, and has no worker. */
@@ -6,6 +9,24 @@ export type RunStatus = EndStatus | "paused" | "running" | "waiting" | "interrup
 /** The task states of the A2A protocol. */
 export type TaskState =
   "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "canceled" | "rejected";
+
+/** How a task ended. */
+export interface TaskEnd {
+  state: TaskState;
+  /** Everything that the task has cost, in this pass and earlier ones. */
+  usage: Usage;
+  error?: string;
+  /** The result came from an earlier pass. */
+  reused?: boolean;
+  repaired?: boolean;
+  /** Set only for a job. */
+  exitCode?: number;
+  /** The result that the parent gets, possibly truncated. Unset for a script's task, whose result is in the journal. */
+  result?: string;
+  matches?: Matches;
+  /** Who stopped the task: the user, or another task. */
+  stoppedBy?: string;
+}
 
 export type Health = "ok" | "stalled" | "lost";
 

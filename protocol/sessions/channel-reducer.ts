@@ -1,4 +1,4 @@
-import type { TaskEnd } from "../runs/events.js";
+import type { TaskEnd } from "../runs/status.js";
 import {
   type Channel,
   type ChannelPlan,

@@ -1,6 +1,5 @@
-import type { TaskEnd } from "../runs/events.js";
+import type { TaskEnd } from "../runs/status.js";
 import type { AgentCall, JobCall, RunCall } from "../work/calls.js";
-import type { FollowUp } from "./turns.js";
 
 /** The id of the main agent's task. */
 export const MAIN = "main";
@@ -39,7 +38,7 @@ export interface ChannelPlan {
   steps: Step[];
   isBackground: boolean;
   /** More work for the channel's task, after the task has ended once. */
-  followUp?: FollowUp;
+  followUp?: { id: string; message?: { text: string } };
 }
 
 export interface Channel extends ChannelPlan {

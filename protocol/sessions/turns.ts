@@ -1,5 +1,5 @@
+import type { Budget } from "../work/budget.js";
 import type { Matches } from "../work/calls.js";
-import type { Budget } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { ChannelPlan, Step } from "./channels.js";
 

@@ -1,7 +1,12 @@
 import { UsageError } from "../errors.js";
 import { plural } from "../text.js";
-import type { Budget } from "./tasks.js";
 import { amountOf, type Usage } from "./usage.js";
+
+/** An amount of spending: input plus output tokens, or dollars. */
+export interface Budget {
+  unit: "tokens" | "usd";
+  amount: number;
+}
 
 const MULTIPLES: Record<string, number> = { k: 1e3, m: 1e6 };
 

@@ -1,10 +1,9 @@
 import type { Pause } from "../runs/run.js";
 import type { Request } from "../sessions/requests.js";
 import type { FollowUp } from "../sessions/turns.js";
+import type { Budget } from "./budget.js";
 import type { AgentCall, CallOptions, JobCall, Outcome, QuestionCall, RunCall, WorktreeCall } from "./calls.js";
 import type { Usage } from "./usage.js";
-
-export type TaskKind = "agent" | "job" | "question" | "run";
 
 export interface Task<C = AgentCall | JobCall | QuestionCall | WorktreeCall | RunCall> {
   id: string;
@@ -28,12 +27,6 @@ export interface Outdated {
 /** A task's id, shortened for display. A subagent's suffix is kept. */
 export function shortId(task: string): string {
   return task.replace(/^([0-9a-f]{8})[0-9a-f]{8}/, "$1");
-}
-
-/** An amount of spending: input plus output tokens, or dollars. */
-export interface Budget {
-  unit: "tokens" | "usd";
-  amount: number;
 }
 
 /** How far an agent may go before it must come back to the supervisor. */

@@ -1,6 +1,5 @@
 import type { Limits, Pause } from "../../protocol/runs/run.js";
-import { formatBudget } from "../../protocol/work/budget.js";
-import type { Budget } from "../../protocol/work/tasks.js";
+import { type Budget, formatBudget } from "../../protocol/work/budget.js";
 import { amountOf, NO_USAGE, sumUsage, tokensOf, type Usage, usageSince } from "../../protocol/work/usage.js";
 
 const UNKNOWN_PRICE: Pause = {

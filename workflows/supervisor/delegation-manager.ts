@@ -1,10 +1,12 @@
 import { CancellationScope, condition, isCancellation } from "@temporalio/workflow";
 import type { Opened, RunInput } from "../../protocol/runs/activities.js";
-import type { RunEventBody, TaskEnd } from "../../protocol/runs/events.js";
+import type { RunEventBody } from "../../protocol/runs/events.js";
+import type { TaskEnd } from "../../protocol/runs/status.js";
 import { type Channel, hasEnded, type Step, USER, unfinishedTasks } from "../../protocol/sessions/channels.js";
 import { applyEvent } from "../../protocol/sessions/reducer.js";
 import { type Request, refusalOf, requestKey } from "../../protocol/sessions/requests.js";
 import { mustWait, type SessionState } from "../../protocol/sessions/state.js";
+import type { FollowUp } from "../../protocol/sessions/turns.js";
 import type { Outcome } from "../../protocol/work/calls.js";
 import type { Task, Wait } from "../../protocol/work/tasks.js";
 import { NO_USAGE } from "../../protocol/work/usage.js";
@@ -22,7 +24,7 @@ interface SupervisorHooks {
 }
 
 /** The tasks that are launched together: those of a channel, or one activation of the main agent. */
-type Work = Pick<Channel, "id" | "mode" | "steps" | "turn" | "followUp"> & { parent?: string };
+type Work = Pick<Channel, "id" | "mode" | "steps" | "turn"> & { parent?: string; followUp?: FollowUp };
 
 const SKIPPED: TaskEnd = { state: "canceled", usage: NO_USAGE, result: "Skipped: a step before it did not succeed." };
 
