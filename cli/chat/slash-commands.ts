@@ -7,7 +7,7 @@ import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
-import { table } from "../views/format.js";
+import { table } from "../views/table.js";
 import { type Block, listBlock, noticeBlock } from "./blocks.js";
 
 /** What a command can do to the chat. */

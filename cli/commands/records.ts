@@ -6,8 +6,9 @@ import { headline } from "../../protocol/text.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import type { JsonFlag } from "../outcome.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
-import { localTime, table } from "../views/format.js";
+import { localTime } from "../views/format.js";
 import { summaryLines, taskTable } from "../views/summary.js";
+import { table } from "../views/table.js";
 import { outputSoFar, sectionLines, sectionsOf } from "../views/transcript.js";
 
 export interface ShowFlags extends JsonFlag {

@@ -11,8 +11,9 @@ import type { Message } from "../../protocol/sessions/turns.js";
 import { type JsonFlag, type OutputFlags, printOutcome } from "../outcome.js";
 import { readPipedInput } from "../piped-input.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
-import { localTime, table } from "../views/format.js";
+import { localTime } from "../views/format.js";
 import { taskTable } from "../views/summary.js";
+import { table } from "../views/table.js";
 import { turnSummary } from "../views/turn.js";
 import { pauseOnInterrupt, watchTurn } from "../watch.js";
 

@@ -10,20 +10,6 @@ export function compact(count: number): string {
   return `${Number((count / size).toPrecision(3))}${unit}`;
 }
 
-/** Rows in aligned columns. */
-export function table(rows: string[][]): string[] {
-  const widths: number[] = [];
-  for (const row of rows) {
-    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
-  }
-  return rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join("  ")
-      .trimEnd(),
-  );
-}
-
 /** Indents every line, so that text from a model or a script cannot be mistaken for stepflow's own output. */
 export function indent(text: string, by = "  "): string {
   return by + text.replaceAll("\n", `\n${by}`);

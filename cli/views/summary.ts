@@ -6,7 +6,8 @@ import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
 import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
-import { indent, table } from "./format.js";
+import { indent } from "./format.js";
+import { table } from "./table.js";
 
 export const REHEARSAL_NOTE =
   "This is a rehearsal: every answer is a placeholder. No model is called, no command is run and no file is changed.";
