@@ -6,7 +6,7 @@ import type { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
 import type { ClosingReport, LocalActivities, Opened, OpenedRun } from "../protocol/runs/activities.js";
 import type { ExecutionPlan } from "../protocol/runs/executions.js";
-import { recall } from "../protocol/runs/journal.js";
+import { replayStateOf } from "../protocol/runs/journal.js";
 import type { RunProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
@@ -53,7 +53,7 @@ function openRun(run: WriterContext, attempts: Attempts): OpenedRun {
   const { script, args } = folder.runSetup();
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
-  const memory = recall(folder.journal(), writer.pass);
+  const memory = replayStateOf(folder.journal(), writer.pass);
   for (const id of progress.unfinished) memory.unfinished[id] ??= seenBy(folder.transcript(id));
   return { ...open(run, attempts, progress), script, args, rehearsal, memory, delegated };
 }

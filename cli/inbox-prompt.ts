@@ -4,10 +4,12 @@ import type { Notify } from "../protocol/notices.js";
 import type { Decision, InboxItem } from "../protocol/runs/control.js";
 import { headline } from "../protocol/text.js";
 
-/** A line that arrives this soon after its item was typed without seeing it. */
+/** A line entered this soon after an item appeared was typed before the user saw the item, and is rejected. */
 export const TYPE_AHEAD_MS = 500;
 
-/** What a typed line decides. A no may have a reason after it, but a sentence that begins with "no" is none. */
+/**
+ * Parses a typed line as a decision. "n" or "no," may be followed by a reason; a sentence like "no idea" is no denial.
+ */
 export function readDecision({ id: item, kind }: InboxItem, line: string): Omit<Decision, "id" | "pass"> | undefined {
   const text = line.trim();
   if (kind === "question") return { kind: "answer", item, text };
@@ -21,24 +23,26 @@ export function subjectOf({ text }: InboxItem, width: number): string {
   return headline(text.replace(/\nIt needs approval.*$/s, ""), width);
 }
 
-/** Puts the items of an inbox before the person at the terminal, one at a time and the oldest first. */
+/** Presents inbox items to the user at the terminal, one at a time and oldest first. */
 export class InboxPrompt {
   item: InboxItem | undefined;
-  /** How many wait behind it. */
+  /** How many more items wait behind `item`. */
   more = 0;
   private shownAt = 0;
-  private readonly settled = new Set<string>();
+  private readonly decided = new Set<string>();
 
-  /** To be told of the inbox whenever it may have changed. */
+  /** Call this whenever the inbox may have changed. */
   update(items: Iterable<InboxItem>): void {
-    const [first, ...rest] = [...items].filter(({ id }) => !this.settled.has(id));
+    const [first, ...rest] = [...items].filter(({ id }) => !this.decided.has(id));
     if (first?.id !== this.item?.id) this.shownAt = performance.now();
     this.item = first;
     this.more = rest.length;
   }
 
-  /** Gives what was decided, in words. It rejects with a `UsageError` if the line does not settle the item. */
-  async settle(line: string, notify: Notify): Promise<string> {
+  /**
+   * Decides the current item, and returns a confirmation. Rejects with a `UsageError` if the line is not a decision.
+   */
+  async submit(line: string, notify: Notify): Promise<string> {
     const { item } = this;
     if (!item) throw new UsageError("Nothing waits for you.");
     if (performance.now() - this.shownAt < TYPE_AHEAD_MS)
@@ -46,7 +50,7 @@ export class InboxPrompt {
     const decision = readDecision(item, line);
     if (!decision) throw new UsageError("Type y or n.");
     await decide(process.cwd(), decision, notify);
-    this.settled.add(item.id);
+    this.decided.add(item.id);
     const verdict = { approve: "Approved", deny: "Denied", answer: `Answered "${decision.text}"` }[decision.kind];
     return `${verdict}: ${subjectOf(item, 200)}`;
   }

@@ -4,25 +4,25 @@ import type { Notice } from "../protocol/notices.js";
 const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 const BAR_WIDTH = 30;
 
-/** Text from users and models, made unable to steer a terminal. */
+/** Escapes control characters, so that text from users and models cannot control the terminal. */
 export function printable(text: string): string {
   return text
     .replaceAll("\r\n", "\n")
     .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-let diversion: ((text: string) => void) | undefined;
+let redirect: ((text: string) => void) | undefined;
 
-/** Gives what {@link say} is told to a view that owns the terminal, or with no argument, takes it back. */
-export function divertMessages(write?: (text: string) => void): void {
-  diversion = write;
+/** Redirects the output of {@link say} to a view that owns the terminal. With no argument, ends the redirection. */
+export function redirectMessages(write?: (text: string) => void): void {
+  redirect = write;
 }
 
 /** Progress and messages go to standard error. */
 export function say(...lines: string[]): void {
   if (lines.length === 0) return;
   const text = `${printable(lines.join("\n"))}\n`;
-  if (diversion) diversion(text);
+  if (redirect) redirect(text);
   else process.stderr.write(text);
 }
 

@@ -14,9 +14,9 @@ import { ANY_FILE, CHECKOUT, callOf, changedPaths, combine, type StaleCall } fro
 import { findTask, readDetails } from "./inspect.js";
 import { readTurnReport, readTurns } from "./sessions/turn-report.js";
 
-export interface Subject {
+export interface ChangeTarget {
   run: string;
-  /** Of a session, counted from 1. By default, its latest. */
+  /** Which turn of a session, counted from 1. Default: the latest. */
   turn?: number;
 }
 
@@ -24,16 +24,16 @@ interface Scope {
   /** The run, or the session and the runs of its turn. */
   folders: [RunFolder, ...RunFolder[]];
   turn?: string;
-  isAtWork: boolean;
-  /** It began in record format 1. */
+  isActive: boolean;
+  /** The run or turn began in record format 1, which did not record file changes. */
   hasUnrecordedStart: boolean;
 }
 
-const LEAVING_MS = 10_000;
-const AT_WORK = ["running", "waiting"];
+const WORKER_EXIT_TIMEOUT_MS = 10_000;
+const ACTIVE_STATUSES = ["running", "waiting"];
 const UNRECORDED = "It began in a version of stepflow that kept no record of changes";
 
-function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
+function scopeOf(cwd: string, { run, turn: number }: ChangeTarget): Scope {
   const folder = findRun(cwd, run, EITHER);
   const { runId } = folder;
   const { format, raisedAt } = folder.manifest();
@@ -42,7 +42,7 @@ function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
     if (number !== undefined) throw new UsageError(`--turn is for a session, and ${runId} is a run.`);
     return {
       folders: [folder],
-      isAtWork: AT_WORK.includes(readReport(folder).status),
+      isActive: ACTIVE_STATUSES.includes(readReport(folder).status),
       hasUnrecordedStart: raisedAt !== undefined,
     };
   }
@@ -53,7 +53,7 @@ function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
   return {
     folders: [folder, ...runs.map((id) => folder.runBeside(id))],
     turn: turn.id,
-    isAtWork: AT_WORK.includes(status),
+    isActive: ACTIVE_STATUSES.includes(status),
     hasUnrecordedStart:
       raisedAt !== undefined &&
       folder.events().entries.some((event) => event.type === "request" && event.key === turn.id && event.at < raisedAt),
@@ -63,7 +63,7 @@ function scopeOf(cwd: string, { run, turn: number }: Subject): Scope {
 function sourceOf({ folders }: Scope, workspace: string): Source {
   const [{ changes }] = folders;
   const root = changes.rootOf(workspace);
-  // A worktree that is gone had the checkout's repository.
+  // A removed worktree shared its repository with the checkout, so use the checkout instead.
   return {
     root: existsSync(root) ? root : changes.rootOf(CHECKOUT),
     stores: folders.map((one) => one.changes.contents),
@@ -76,16 +76,16 @@ export interface Diff {
   notes: string[];
 }
 
-/** Of the checkout, or with `task`, of the workspace that the task worked in. */
-export async function readDiff(cwd: string, subject: Subject, task?: string): Promise<Diff> {
-  const scope = scopeOf(cwd, subject);
+/** The patch of the changes to the checkout, or with `task`, of that task's changes in its workspace. */
+export async function readDiff(cwd: string, target: ChangeTarget, task?: string): Promise<Diff> {
+  const scope = scopeOf(cwd, target);
   const [folder] = scope.folders;
   const selection: Selection = { turn: scope.turn };
   if (task !== undefined) {
     selection.task = findTask(folder, task).id;
     const wrote = Object.entries(folder.changes.read().wrote.get(callOf(selection.task)) ?? {});
     selection.workspace = wrote.sort(([, a], [, b]) => b - a)[0]?.[0];
-    if (subject.turn === undefined) selection.turn = undefined;
+    if (target.turn === undefined) selection.turn = undefined;
   }
   const changes = changesBy(scope.folders, selection);
   const { patch, omitted } = await patchOf(sourceOf(scope, selection.workspace ?? CHECKOUT), changes);
@@ -103,12 +103,12 @@ export async function readDiff(cwd: string, subject: Subject, task?: string): Pr
 }
 
 /** What `undo --json` prints. With any `conflicts`, no file was changed. */
-export interface Undoing {
+export interface UndoResult {
   undone: string[];
   conflicts: string[];
 }
 
-/** The run's results speak of changes that are gone now, so `resume` must not take them for history. */
+/** Marks the results whose changes are being undone as stale, so that `resume` does not assume those changes exist. */
 async function markUndone(folder: RunFolder): Promise<void> {
   const progress = readProgress(folder);
   const undone = [...progress.tasks.values()].flatMap(({ id, label, parent }): StaleCall[] => {
@@ -118,7 +118,7 @@ async function markUndone(folder: RunFolder): Promise<void> {
   await RunWriter.once(folder, (writer) => writer.listStale([...progress.stale, ...undone], progress));
 }
 
-async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
+async function undoLocked(scope: Scope, locked: RunFolder[]): Promise<UndoResult> {
   for (const folder of locked) await folder.changes.catchUp({ onlyOpen: true });
   const changes = changesBy(scope.folders, { turn: scope.turn });
   if (changes.some(({ path }) => path === ANY_FILE))
@@ -144,27 +144,28 @@ async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
   return { undone: [...plan.writes.keys()].sort(), conflicts: [] };
 }
 
-/** Takes the changes to the checkout back, or none of them. It is safe to repeat. */
-export async function undoChanges(cwd: string, subject: Subject): Promise<Undoing> {
-  const scope = scopeOf(cwd, subject);
+/** Reverts all of the changes to the checkout, or none of them. It is safe to repeat. */
+export async function undoChanges(cwd: string, target: ChangeTarget): Promise<UndoResult> {
+  const scope = scopeOf(cwd, target);
   const [{ runId }] = scope.folders;
   if (scope.hasUnrecordedStart) throw new UsageError(`${UNRECORDED}, so nothing was undone. Use \`git diff\`.`);
-  if (scope.isAtWork || scope.folders.some((one) => readDetails(cwd, one.runId).runningCommands > 0))
+  if (scope.isActive || scope.folders.some((one) => readDetails(cwd, one.runId).runningCommands > 0))
     throw new UsageError(`${runId} is still at work. Let it end, or stop it: stepflow stop ${runId}`);
   const locked: RunFolder[] = [];
   try {
     for (const folder of scope.folders) {
-      // An idle session's worker may stay for its chat. A run's is about to leave, and its lock keeps `resume` out.
+      // An idle session's worker may stay alive for its chat. A run's worker is about to exit, so wait for its lock,
+      // which also keeps `resume` out.
       const isLocked = folder.isSession
         ? folder.lock.tryAcquire("command")
-        : await waitUntil(() => folder.lock.tryAcquire("command"), LEAVING_MS);
+        : await waitUntil(() => folder.lock.tryAcquire("command"), WORKER_EXIT_TIMEOUT_MS);
       if (isLocked) locked.push(folder);
       else if (!folder.isSession)
         throw new UsageError(
           `${folder.runId} still has a worker. Try again, or stop it: stepflow stop ${folder.runId}`,
         );
     }
-    return await undoAtRest(scope, locked);
+    return await undoLocked(scope, locked);
   } finally {
     for (const { lock } of locked) lock.release();
   }

@@ -17,11 +17,11 @@ function parse(line: string): unknown {
 export function connectRpc<Api extends object>(socket: Duplex, served: object): Remote<Api> {
   const remote = createBirpc<Api, object>(served, {
     post: (line: string) => socket.write(`${line}\n`),
-    on(receive: (line: string) => Promise<void>) {
+    on(receive: (line: string) => unknown) {
       // The other process may die at any time, even in the middle of a line.
       const close = (): void => void socket.destroy();
       createInterface({ input: socket })
-        .on("line", (line) => void receive(line).catch(close))
+        .on("line", (line) => void Promise.resolve(receive(line)).catch(close))
         .on("error", close)
         .on("close", close);
     },

@@ -8,15 +8,15 @@ import { notificationLines, sessionWarning } from "../views/notices.js";
 import { accent, bad, caution } from "../views/style.js";
 import { type Block, markdownBlock, messageBlock, noticeBlock, toolBlock } from "./blocks.js";
 
-/** Of a long conversation, only the end is drawn. */
+/** Only the last blocks of a long conversation are drawn. */
 const MAX_BLOCKS = 400;
 
-export function spokenText({ text, channel }: Message): string {
+export function typedText({ text, channel }: Message): string {
   const call = channel?.steps[0]?.call;
   return call?.kind === "agent" ? `/agent ${call.role} ${text}` : text;
 }
 
-/** What one agent has said and done. The main agent's also shows what happens around it. */
+/** The chat's view of one agent's transcript. The main agent's view also shows the session's events. */
 export class Conversation {
   readonly task: string;
   private readonly transcript: TranscriptFeed;
@@ -33,13 +33,13 @@ export class Conversation {
     this.blocks.push(block);
   }
 
-  /** Says whether anything has changed. */
-  update(happenings: Happening[]): boolean {
+  /** Returns whether anything has changed. */
+  update(updates: Happening[]): boolean {
     const steps = [
-      ...happenings.map((happening) => ({ at: happening.event.at, take: () => this.takeHappening(happening) })),
-      ...this.transcript.read().map((entry) => ({ at: entry.at, take: () => this.takeEntry(entry) })),
+      ...updates.map((update) => ({ at: update.event.at, add: () => this.addEvent(update) })),
+      ...this.transcript.read().map((entry) => ({ at: entry.at, add: () => this.addEntry(entry) })),
     ];
-    for (const { take } of steps.sort((a, b) => a.at - b.at)) take();
+    for (const { add } of steps.sort((a, b) => a.at - b.at)) add();
     if (this.blocks.length > 2 * MAX_BLOCKS) this.blocks = this.blocks.slice(-MAX_BLOCKS);
     const text = this.transcript.draft();
     if (text === this.draft.text) return steps.length > 0;
@@ -47,17 +47,17 @@ export class Conversation {
     return true;
   }
 
-  /** `waiting` has the messages that it has yet to take up. */
+  /** `waiting` holds the user's messages that the agent has not started on yet. */
   lines(width: number, waiting: Message[]): string[] {
     const { block: draft } = this.draft;
-    const blocks = [...this.blocks, ...(draft ? [draft] : []), ...waiting.map(spokenText).map(messageBlock)];
+    const blocks = [...this.blocks, ...(draft ? [draft] : []), ...waiting.map(typedText).map(messageBlock)];
     return blocks.flatMap((block, index) => [
       ...(block.isTight && blocks[index - 1]?.isTight ? [] : [""]),
       ...block.lines(width),
     ]);
   }
 
-  private takeEntry(entry: DatedEntry): void {
+  private addEntry(entry: DatedEntry): void {
     const isChild = this.task !== MAIN;
     if (entry.kind === "reply") {
       if (textOf(entry).trim() !== "") this.add(markdownBlock(textOf(entry)));
@@ -79,12 +79,12 @@ export class Conversation {
     }
   }
 
-  private takeHappening(happening: Happening): void {
-    const { event, run, message, dropped, notification } = happening;
-    const warning = event.type === "warning" ? event.text : sessionWarning(happening);
-    if (message) this.add(messageBlock(spokenText(message)));
-    if (dropped) this.add(noticeBlock([`Canceled before it was read: ${headline(spokenText(dropped), 200)}`], caution));
-    if (notification) this.takeNotification(notification);
+  private addEvent(update: Happening): void {
+    const { event, run, message, dropped, notification } = update;
+    const warning = event.type === "warning" ? event.text : sessionWarning(update);
+    if (message) this.add(messageBlock(typedText(message)));
+    if (dropped) this.add(noticeBlock([`Canceled before it was read: ${headline(typedText(dropped), 200)}`], caution));
+    if (notification) this.addNotification(notification);
     if (warning) this.add(noticeBlock([warning], caution));
     if (event.type === "log") this.add(noticeBlock([headline(event.text, 500)]));
     if (event.type === "run.ended") this.add(noticeBlock([`Run ${run}: ${event.status}.`]));
@@ -96,11 +96,11 @@ export class Conversation {
       this.add(noticeBlock([event.error ?? "The turn was canceled."], event.error ? bad : caution));
   }
 
-  /** The main agent is not woken for the user's own work, so its result is shown as it is. */
-  private takeNotification(news: Notification): void {
-    this.add(noticeBlock(notificationLines(news), accent));
-    if (news.kind !== "ended" || news.wakes || news.mode !== "single") return;
-    const end = news.steps[0]?.end;
+  /** Work that the user started does not wake the main agent, so its result is shown directly. */
+  private addNotification(notification: Notification): void {
+    this.add(noticeBlock(notificationLines(notification), accent));
+    if (notification.kind !== "ended" || notification.wakes || notification.mode !== "single") return;
+    const end = notification.steps[0]?.end;
     if (end?.state === "completed" && end.result) this.add(markdownBlock(end.result));
   }
 }

@@ -7,7 +7,7 @@ import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
-import { table } from "../views/format.js";
+import { table } from "../views/table.js";
 import { type Block, listBlock, noticeBlock } from "./blocks.js";
 
 /** What a command can do to the chat. */
@@ -29,8 +29,8 @@ interface SlashCommand {
 const ROWS = 16;
 
 const ULTRALOOP_HELP = [
-  "The main agent starts subagents and workflows only on your word. That is the word ultraloop or ultracode in a message, a plain request to delegate, or this switch.",
-  "/ultraloop on holds for every message until /ultraloop off, and is saved with the session. A word in one message does not carry forward.",
+  "The main agent starts subagents and workflows only with your authorization. That is the word ultraloop or ultracode in a message, a plain request to delegate, or this switch.",
+  "/ultraloop on holds for every message until /ultraloop off, and is saved with the session. Authorization in one message does not carry forward.",
   "It uses about 15 agents unless you ask for more. +500k in a message sets that turn's budget in tokens.",
 ];
 
@@ -192,7 +192,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   { name: "exit", description: "Leave the chat. The work goes on.", run: (chat) => chat.quit() },
 ];
 
-/** Says whether the text was a command. A path at the start of a message is none, and nor is an answer such as /tmp. */
+/** Returns whether the text was a command. A message that starts with a path is not, nor is an answer like /tmp. */
 export async function runSlashCommand(chat: ChatControls, text: string, isAnswer: boolean): Promise<boolean> {
   const [, name, rest = ""] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(text) ?? [];
   if (name === undefined) return false;

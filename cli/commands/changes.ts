@@ -1,8 +1,8 @@
 import { readDiff, undoChanges } from "../../client/changes.js";
 import { plural } from "../../protocol/text.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say } from "../terminal.js";
 import { pathLines } from "../views/summary.js";
-import type { JsonFlag } from "./records.js";
 
 export interface TurnFlag {
   turn?: number;
@@ -16,9 +16,9 @@ export async function diff(run: string, task: string | undefined, { turn }: Turn
 }
 
 export async function undo(run: string, { turn, json }: TurnFlag & JsonFlag): Promise<void> {
-  const undoing = await undoChanges(process.cwd(), { run, turn });
-  const { undone, conflicts } = undoing;
-  if (json) printJson(undoing);
+  const result = await undoChanges(process.cwd(), { run, turn });
+  const { undone, conflicts } = result;
+  if (json) printJson(result);
   if (conflicts.length > 0) {
     say(
       "Error: Nothing was undone, because later changes overlap the ones to take back in:",

@@ -2,11 +2,11 @@ import type { DoctorOptions } from "../../client/checks/doctor.js";
 import type { CheckedFile, Problem } from "../../client/checks/files.js";
 import { USAGE_EXIT_CODE } from "../../protocol/runs/status.js";
 import { plural } from "../../protocol/text.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import { indent } from "../views/format.js";
-import type { JsonFlag } from "./records.js";
 
-/** Each message once, at its first place, in the form that editors link. */
+/** Lists each message once, at its first position, in the `file:line:column` form that editors link. */
 function problemLines({ file, problems }: CheckedFile): string[] {
   const byMessage = new Map<string, Problem[]>();
   for (const problem of problems) byMessage.set(problem.message, [...(byMessage.get(problem.message) ?? []), problem]);
@@ -41,9 +41,9 @@ export async function check(given: string[], { json }: JsonFlag): Promise<void> 
 }
 
 export async function doctor({ json, ...options }: JsonFlag & DoctorOptions): Promise<void> {
-  const { examine } = await import("../../client/checks/doctor.js");
+  const { runChecks } = await import("../../client/checks/doctor.js");
   const findings = [];
-  for await (const finding of examine(process.cwd(), showNotice, options)) {
+  for await (const finding of runChecks(process.cwd(), showNotice, options)) {
     const { name, status, text } = finding;
     findings.push(finding);
     if (!json) print(`${status.padEnd(9)}${name.padEnd(8)}${indent(text, " ".repeat(17)).trimStart()}`);

@@ -4,14 +4,12 @@ import { identify } from "../../client/sessions/listing.js";
 import { UsageError } from "../../protocol/errors.js";
 import { headline } from "../../protocol/text.js";
 import { formatUsage } from "../../protocol/work/usage.js";
+import type { JsonFlag } from "../outcome.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
-import { localTime, table } from "../views/format.js";
+import { localTime } from "../views/format.js";
 import { summaryLines, taskTable } from "../views/summary.js";
-import { outputSoFar, passageLines, passagesOf } from "../views/transcript.js";
-
-export interface JsonFlag {
-  json?: boolean;
-}
+import { table } from "../views/table.js";
+import { outputSoFar, sectionLines, sectionsOf } from "../views/transcript.js";
 
 export interface ShowFlags extends JsonFlag {
   html?: string | true;
@@ -59,7 +57,7 @@ async function showTask(run: string, reference: string, { json }: JsonFlag): Pro
   if (json) return printJson(task);
   print(
     `Task ${task.id} (${task.role ?? task.kind}): ${task.state}. ${formatUsage(task.usage)}.`,
-    ...passageLines([...passagesOf(task.transcript), ...outputSoFar(task.output)]),
+    ...sectionLines([...sectionsOf(task.transcript), ...outputSoFar(task.output)]),
   );
 }
 

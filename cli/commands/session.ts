@@ -8,22 +8,22 @@ import type { Notify } from "../../protocol/notices.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
 import { withAttachment } from "../../protocol/sessions/markup.js";
 import type { Message } from "../../protocol/sessions/turns.js";
-import { type OutputFlags, printOutcome } from "../outcome.js";
+import { type JsonFlag, type OutputFlags, printOutcome } from "../outcome.js";
 import { readPipedInput } from "../piped-input.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
-import { localTime, table } from "../views/format.js";
+import { localTime } from "../views/format.js";
 import { taskTable } from "../views/summary.js";
+import { table } from "../views/table.js";
 import { turnSummary } from "../views/turn.js";
 import { pauseOnInterrupt, watchTurn } from "../watch.js";
-import type { JsonFlag } from "./records.js";
 
 export type SessionFlags = SessionOptions & JsonFlag & { continue?: boolean };
 
-function enter({ continue: continues, session, ...flags }: SessionFlags, onNotice: Notify): Promise<Session> {
+function openSession({ continue: continues, session, ...flags }: SessionFlags, onNotice: Notify): Promise<Session> {
   return Session.enter({ ...flags, session: continues ? "last" : session, onNotice });
 }
 
-/** Follows the turn to its end or its pause, unless it is to be detached. */
+/** Follows the turn until it ends or pauses, unless `--detach` is given. */
 export async function followTurn(
   session: Session,
   turn: Turn | undefined,
@@ -39,7 +39,7 @@ export async function followTurn(
   return report;
 }
 
-/** With no words, what is piped in is the message. Beside words, it is data. */
+/** Runs one turn without the chat. Piped input is the message if `words` is empty, and attached data otherwise. */
 async function headless(
   words: string[],
   flags: SessionFlags,
@@ -47,7 +47,7 @@ async function headless(
 ): Promise<void> {
   const piped = await readPipedInput(words.length > 0);
   const message = words.length > 0 ? readMessage(words.join(" "), piped) : readMessage(piped ?? "");
-  const session = await enter(flags, showNotice);
+  const session = await openSession(flags, showNotice);
   const since = Date.now();
   const turn = await begin(session, { ...message, isHeadless: true }).finally(() => session.leave());
   pauseOnInterrupt([session]);
@@ -71,7 +71,7 @@ export async function chat(flags: SessionFlags): Promise<void> {
   if (!process.stdin.isTTY || !process.stdout.isTTY)
     throw new UsageError("The chat needs a terminal. In a pipe or a script, use: stepflow prompt <text>");
   const { runChat } = await import("../chat/chat.js");
-  await runChat((onNotice) => enter(flags, onNotice));
+  await runChat((onNotice) => openSession(flags, onNotice));
 }
 
 export async function haltSession(how: "pause" | "stop", id: string, { json }: JsonFlag): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
-import { isUnderWay, urgencyOf } from "../views/task-style.js";
+import { isInProgress, urgencyOf } from "../views/task-style.js";
 
 /** A line of the tree. Its key stays the same while other rows come and go. */
 export interface Row {
@@ -16,26 +16,29 @@ export interface Outline {
   unfolded: Set<string>;
 }
 
-/** Of a folded phase's failures, only the newest are listed. */
+/** A folded phase lists only this many of its newest failures. */
 const SHOWN_FAILURES = 3;
 
 function keyOf({ title }: Phase): string {
   return `phase ${JSON.stringify(title)}`;
 }
 
-/** The selected task stays listed when it ends, so that no key is taken to mean another. */
+/** The selected task stays listed after it ends, so that a key press cannot hit another task by accident. */
 export function rowsOf(phases: Phase[], { cursor, unfolded }: Outline): Row[] {
   return phases.flatMap((phase) => {
     const key = keyOf(phase);
     const failed = new Set(phase.tasks.filter(({ error }) => error !== undefined).slice(-SHOWN_FAILURES));
     const listed = unfolded.has(key)
       ? phase.tasks
-      : phase.tasks.filter((task) => isUnderWay(task) || failed.has(task) || task.id === cursor);
+      : phase.tasks.filter((task) => isInProgress(task) || failed.has(task) || task.id === cursor);
     return [{ key, phase }, ...listed.map((task) => ({ key: task.id, phase, task }))];
   });
 }
 
-/** With no selection, the phases at work come first, then their tasks by urgency, sharing the room with the other phases. */
+/**
+ * Picks the rows to show when none is selected: phases first, then tasks by urgency. If phases would fill more than
+ * half of the rows, finished ones come last.
+ */
 function mostUrgent(rows: Row[], count: number): Row[] {
   const isCrowded = rows.filter(({ task }) => !task).length > count / 2;
   const rank = ({ phase, task }: Row): number =>
@@ -44,7 +47,7 @@ function mostUrgent(rows: Row[], count: number): Row[] {
   return rows.filter((row) => kept.has(row));
 }
 
-/** The rows that `count` lines have room for: those around the selected one, or else the most urgent. */
+/** The rows that fit in `count` lines: those around the selected row, or else the most urgent. */
 export function visibleRows(rows: Row[], cursor: string | undefined, count: number): Row[] {
   if (rows.length <= count) return rows;
   const at = rows.findIndex(({ key }) => key === cursor);

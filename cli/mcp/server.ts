@@ -25,7 +25,7 @@ import { listInbox } from "../../client/steer.js";
 import type { Notify } from "../../protocol/notices.js";
 import { plural } from "../../protocol/text.js";
 import { say, showNotice } from "../terminal.js";
-import { attend, earlierWait, MAX_FORMS } from "./follow.js";
+import { followRun, MAX_FORMS, restoreFollowState } from "./follow.js";
 import { inboxText, reply, runReply } from "./replies.js";
 
 /** Some clients show their model only this, until it looks the tools up. */
@@ -35,27 +35,27 @@ const INSTRUCTIONS =
 const SCRIPT_OUTLINE =
   "Call script_reference before you write a script: it has the rules and examples. In outline, a script is JavaScript with top-level `await` and `return`, and no `import`. `agent(prompt, {schema, agentType})` gives an answer, or `null` if it fails. `job(command)` gives `{ok, output}`. `parallel([() => ...])` and `pipeline(items, ...stages)` fan out, and `phase(title)` labels the calls that follow.";
 const RUNS_LISTED = 30;
-/** A form waits for as long as the person takes. This is the longest that a timer can be set for. */
-const FORM_PATIENCE_MS = 2 ** 31 - 1;
+/** A form waits as long as the user needs. This is the longest delay that a timer accepts. */
+const FORM_TIMEOUT_MS = 2 ** 31 - 1;
 
 const run = z.string().describe("A run's id, a unique prefix of it, or `last`.");
 const inBackground = z.boolean().describe("Return the run's id at once. show_run gives its result later.").optional();
 
-function hasForms({ server }: McpServer, { mcpReq }: ServerContext): boolean {
+function supportsForms({ server }: McpServer, { mcpReq }: ServerContext): boolean {
   const envelope: Record<string, unknown> = mcpReq.envelope ?? {};
   const declared = envelope[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
   const { elicitation } = declared ?? server.getClientCapabilities() ?? {};
   return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 }
 
-/** There is no tool to approve or answer with: those are the person's. */
+/** The server has no tool to approve or answer an inbox item, because only the user may do that. */
 function createServer(flags: RunOptions): McpServer {
   const cwd = process.cwd();
   const { name, version } = packageInfo();
-  const inputRequired = { maxRounds: MAX_FORMS, roundTimeoutMs: FORM_PATIENCE_MS };
+  const inputRequired = { maxRounds: MAX_FORMS, roundTimeoutMs: FORM_TIMEOUT_MS };
   const server = new McpServer({ name, version }, { inputRequired, instructions: INSTRUCTIONS });
 
-  /** `begin` gives the id of the run. It is not called again when the call comes back from a form. */
+  /** `begin` returns the run's id. It is not called again when the client repeats the tool call after a form. */
   async function serve(
     context: ServerContext,
     waits: boolean,
@@ -63,8 +63,10 @@ function createServer(flags: RunOptions): McpServer {
   ): Promise<CallToolResult | InputRequiredResult> {
     const warnings: string[] = [];
     const onNotice: Notify = (notice) => (notice.kind === "warning" ? warnings.push(notice.text) : showNotice(notice));
-    const wait = earlierWait(context) ?? { run: await begin({ ...flags, cwd, onNotice }), warnings, asked: [] };
-    return waits ? attend(cwd, wait, context, hasForms(server, context)) : runReply(cwd, wait.run, { warnings });
+    const state = restoreFollowState(context) ?? { run: await begin({ ...flags, cwd, onNotice }), warnings, asked: [] };
+    return waits
+      ? followRun(cwd, state, context, supportsForms(server, context))
+      : runReply(cwd, state.run, { warnings });
   }
 
   if (allowsWorkflows()) {
@@ -138,7 +140,7 @@ function createServer(flags: RunOptions): McpServer {
   return server;
 }
 
-/** Serves until standard input closes. Standard output is the protocol's alone. */
+/** Serves until standard input closes. Standard output is reserved for the protocol. */
 export function serveMcp({ cwd = ".", ...flags }: RunOptions): void {
   checkCall("", { cwd }, {});
   checkOptions(flags);

@@ -26,7 +26,7 @@ import type { CompiledScript } from "../../protocol/setup/script.js";
 import { modelsIfAny } from "../runs/setup.js";
 
 export interface Problem {
-  /** An error stops a run that reaches it. With a warning it goes on. A note is what could not be checked. */
+  /** An error stops a run that reaches it, and a warning does not. A note marks something that could not be checked. */
   severity: "error" | "warning" | "note";
   message: string;
   line: number | null;
@@ -39,16 +39,16 @@ export interface CheckedFile {
   problems: Problem[];
 }
 
-const NOWHERE = { line: null, column: null };
-const EITHER_FILE = new RegExp(`${ROLE_FILE.source}|${SCRIPT_FILE.source}`, "i");
-const NOT_THE_USERS = /(^|\/)(node_modules|\.git|workflows\/(runs|sessions|worktrees))\//;
+const NO_POSITION = { line: null, column: null };
+const ROLE_OR_SCRIPT_FILE = new RegExp(`${ROLE_FILE.source}|${SCRIPT_FILE.source}`, "i");
+const IGNORED_PATHS = /(^|\/)(node_modules|\.git|workflows\/(runs|sessions|worktrees))\//;
 
 function usageMessage(error: unknown): string {
   if (error instanceof UsageError) return error.message;
   throw error;
 }
 
-/** Checks each file once, and with a script the roles and scripts that it names. */
+/** Checks each file once. Checking a script also checks the roles and scripts that it names. */
 class Checker {
   readonly checked = new Map<string, CheckedFile>();
   private readonly cwd: string;
@@ -77,16 +77,16 @@ class Checker {
         problems.push({ severity: "warning", message, ...placeInRole(lines, message) });
       }
     } catch (error) {
-      problems.push({ severity: "error", message: `It is skipped: ${usageMessage(error)}`, ...NOWHERE });
+      problems.push({ severity: "error", message: `It is skipped: ${usageMessage(error)}`, ...NO_POSITION });
     }
   }
 
-  /** `load` throws if there is no such script. One that does not compile is a finding. */
+  /** `load` throws if there is no such script. A compile error is reported as a problem instead. */
   checkScript(load: () => { script: CompiledScript }): void {
     try {
       const { script } = load();
       const problems = this.begin(script.path, "script");
-      if (problems) problems.push(...reviewScript(script).flatMap((remark) => this.judge(remark, script)));
+      if (problems) problems.push(...reviewScript(script).flatMap((remark) => this.problemsFor(remark, script)));
     } catch (error) {
       if (!(error instanceof CompileError)) throw error;
       const problem = { severity: "error", message: error.reason, ...error.place } as const;
@@ -99,11 +99,11 @@ class Checker {
     try {
       this.checkScript(() => loadScriptFile(this.cwd, path));
     } catch (error) {
-      this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NOWHERE });
+      this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NO_POSITION });
     }
   }
 
-  /** Gives the list for the file's problems, unless it has been checked. */
+  /** Returns the list to which the file's problems are added, or `undefined` if the file was already checked. */
   private begin(path: string, kind: CheckedFile["kind"]): Problem[] | undefined {
     if (this.checked.has(path)) return undefined;
     const problems: Problem[] = [];
@@ -111,7 +111,7 @@ class Checker {
     return problems;
   }
 
-  private judge({ kind, text, ...place }: Remark, script: CompiledScript): Problem[] {
+  private problemsFor({ kind, text, ...place }: Remark, script: CompiledScript): Problem[] {
     const { cwd, roles } = this;
     const found = (severity: Problem["severity"], ...messages: (string | undefined)[]): Problem[] =>
       messages.flatMap((message) => (message === undefined ? [] : [{ severity, message, ...place }]));
@@ -141,13 +141,13 @@ class Checker {
   }
 }
 
-/** Where the front matter has what a warning quotes, looking past a description that happens to have it too. */
+/** Finds the text that a warning quotes in the front matter. The search starts at the key, to skip the description. */
 function placeInRole(lines: string[], warning: string): Pick<Problem, "line" | "column"> {
   const quoted = /"([^"]+)"/.exec(warning)?.[1] ?? "";
   const isKey = warning.startsWith("The model") ? /^model\s*:/i : /^([a-z-]*tools|hooks)\s*:/i;
   const keyAt = lines.findIndex((line) => isKey.test(line));
   const at = lines.findIndex((line, index) => index >= keyAt && line.includes(quoted));
-  return at === -1 ? NOWHERE : { line: at + 1, column: (lines[at]?.indexOf(quoted) ?? 0) + 1 };
+  return at === -1 ? NO_POSITION : { line: at + 1, column: (lines[at]?.indexOf(quoted) ?? 0) + 1 };
 }
 
 function usersFiles(cwd: string): string[] {
@@ -167,8 +167,12 @@ export function checkFiles(cwd: string, given: string[], notify: Notify): Checke
   for (const name of given) {
     const path = resolve(cwd, name);
     const isFolder = existsSync(path) && statSync(path).isDirectory();
-    const files = isFolder ? filesUnder(path, EITHER_FILE) : EITHER_FILE.test(path) && existsSync(path) ? [path] : [];
-    for (const file of files) if (!NOT_THE_USERS.test(file.slice(path.length))) checker.checkFile(file);
+    const files = isFolder
+      ? filesUnder(path, ROLE_OR_SCRIPT_FILE)
+      : ROLE_OR_SCRIPT_FILE.test(path) && existsSync(path)
+        ? [path]
+        : [];
+    for (const file of files) if (!IGNORED_PATHS.test(file.slice(path.length))) checker.checkFile(file);
     if (files.length > 0) continue;
     if (isFolder && name.includes(sep)) throw new UsageError(`${name} holds no script and no role.`);
     if (ROLE_FILE.test(path)) throw new UsageError(`There is no role file at ${name}.`);

@@ -17,13 +17,13 @@ import type { Reply } from "../../protocol/work/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import { openFolder } from "../runs/run.js";
 import { readSetup } from "../runs/setup.js";
-import type { Finding } from "./doctor.js";
+import type { Finding } from "./finding.js";
 
 const BUDGET_TOKENS = 200_000;
 /** A provider that asks for a longer wait than this is reported, not waited for. */
 const LONGEST_HOLD_MS = 3000;
 
-/** The timer ends a run whose `doctor` has gone, which would otherwise wait out an outage by itself. */
+/** The timer ends the run if `doctor` has exited. Otherwise the run would wait out a provider's outage unattended. */
 const SCRIPT = `
 const ask = (label, prompt, options) => agent(prompt, { label, agentType: "short", ...options }).catch(() => null);
 const schema = { type: "object", properties: { numbers: { type: "array", items: { type: "integer" } } }, required: ["numbers"] };
@@ -66,8 +66,8 @@ function resultOf(folder: RunFolder, label: string): Result | undefined {
   return { answer, error: task.error, replies: entries.filter((entry) => entry.kind === "reply") };
 }
 
-/** By check, what its answer shows. `word` is known only to a model that has read the file. */
-function judges(model: string, word: string): Record<string, (answer: string, replies: Reply[]) => Finding> {
+/** For each check, the function that evaluates its answer. Only a model that has read the file knows `word`. */
+function evaluators(model: string, word: string): Record<string, (answer: string, replies: Reply[]) => Finding> {
   return {
     text: (answer) => ({ status: "ok", text: `${model} answers: ${headline(answer, 60)}` }),
     tool: (answer) =>
@@ -104,7 +104,7 @@ function costFinding({ usage }: RunReport, model: string): Finding {
   };
 }
 
-/** Follows the run to its end, and gives why it did not get there, if it did not. */
+/** Follows the run to its end. `halt` is the reason if it stopped early. */
 async function finish(folder: RunFolder): Promise<{ report: RunReport; halt?: string }> {
   const run = openFolder(folder);
   for await (const event of run.events()) {
@@ -135,7 +135,7 @@ async function start(scratch: string, own: Setup, withCache: boolean): Promise<R
 }
 
 /** Makes a few small calls to the model. It sends nothing of the project, and leaves no records. */
-export async function examineLive(cwd: string, requested?: string): Promise<(Finding & { name: string })[]> {
+export async function runLiveChecks(cwd: string, requested?: string): Promise<(Finding & { name: string })[]> {
   const own = readSetup(cwd, { model: requested }, () => undefined);
   const model = own.models.default ?? "";
   const withCache = !model.startsWith(`${CLI_PROVIDER}/`);
@@ -145,14 +145,16 @@ export async function examineLive(cwd: string, requested?: string): Promise<(Fin
     await writeFile(join(scratch, "README.md"), `The code word is ${word}\n`);
     const folder = await start(scratch, own, withCache);
     const { report, halt } = await finish(folder);
-    const findings = Object.entries(judges(model, word)).flatMap(([name, judge]): (Finding & { name: string })[] => {
-      const result = resultOf(folder, name);
-      if (!result) return name === "cache" && !withCache ? [] : [{ name, status: "warning", text: "Not tried" }];
-      const { answer, error, replies } = result;
-      if (answer === undefined || error !== undefined)
-        return [{ name, status: "error", text: error ?? halt ?? "It gave no answer." }];
-      return [{ name, ...judge(answer, replies) }];
-    });
+    const findings = Object.entries(evaluators(model, word)).flatMap(
+      ([name, evaluate]): (Finding & { name: string })[] => {
+        const result = resultOf(folder, name);
+        if (!result) return name === "cache" && !withCache ? [] : [{ name, status: "warning", text: "Not tried" }];
+        const { answer, error, replies } = result;
+        if (answer === undefined || error !== undefined)
+          return [{ name, status: "error", text: error ?? halt ?? "It gave no answer." }];
+        return [{ name, ...evaluate(answer, replies) }];
+      },
+    );
     return [...findings, { name: "cost", ...costFinding(report, model) }];
   });
 }

@@ -5,8 +5,8 @@ import { isRequest } from "../../protocol/runs/control.js";
 import { type Failure, RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
-import { applyEvent } from "../../protocol/sessions/changes.js";
 import { MAIN, USER } from "../../protocol/sessions/channels.js";
+import { applyEvent } from "../../protocol/sessions/reducer.js";
 import { emptyState, isSettled, type SessionState } from "../../protocol/sessions/state.js";
 import { MAX_WAKES, type Message } from "../../protocol/sessions/turns.js";
 import { headline } from "../../protocol/text.js";
@@ -35,7 +35,7 @@ export function readTurns(folder: RunFolder): Turn[] {
   return requests.flatMap(({ id, request }) => (request.kind === "say" ? [{ id, message: request.message }] : []));
 }
 
-/** A task that is given more work is submitted again, and its usage is all that it has ever cost. */
+/** One submission of a task. A task can be submitted again, and its usage is cumulative, hence `spentBefore`. */
 interface Activation {
   task: TaskProgress;
   spentBefore: Usage;
@@ -58,8 +58,8 @@ function replay(
   return { state, activations, isServed };
 }
 
-/** What was left hanging when nothing more would happen. */
-function looseEnds({ channels, notifications, turn: present }: SessionState, turn: string): Failure[] {
+/** The unanswered questions and unread notifications that remain when a turn is over. */
+function unresolvedFailures({ channels, notifications, turn: present }: SessionState, turn: string): Failure[] {
   const steps = channels.flatMap((channel) => (channel.turn === turn ? channel.steps : []));
   const unanswered = steps.flatMap(({ task, label, question }) =>
     question === undefined ? [] : [{ task, label, error: `Its question has no answer: ${headline(question, 300)}` }],
@@ -69,7 +69,7 @@ function looseEnds({ channels, notifications, turn: present }: SessionState, tur
   return [...unanswered, ...(isUnread ? [{ task: MAIN, label: "main agent", error }] : [])];
 }
 
-/** From the transcript, since an event holds only the start of a long one. */
+/** Reads the answer from the transcript, because events hold only the start of a long answer. */
 function answerOf(folder: RunFolder, { id, state }: TaskProgress, turn: string): string | null {
   const end = folder
     .transcript(id)
@@ -89,7 +89,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
   const liveStatus = readStatus(folder);
   const { state, activations, isServed } = replay(folder, id);
   const isOver = isServed && isSettled(state, id);
-  // A later try at a run or a later answer of a subagent takes the place of an earlier one.
+  // Only the latest attempt at a run, and a subagent's latest answer, count.
   const tasks = [
     ...new Map(activations.map(({ task }) => [task.kind === "run" ? task.label : task.id, task])).values(),
   ];
@@ -102,7 +102,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
     runs.reduce((sum, { agents }) => sum + agents[key], 0);
   const failures = [
     ...tasks.flatMap(({ id: task, label, error }) => (error === undefined ? [] : [{ task, label, error }])),
-    ...(isOver ? looseEnds(state, id) : []),
+    ...(isOver ? unresolvedFailures(state, id) : []),
   ];
   const spentBy = ({ id: task, kind, label, endedAt, usage }: TaskProgress): Usage => {
     const call = state.channels.find((channel) => channel.id === task)?.steps[0]?.call;

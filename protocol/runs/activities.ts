@@ -16,7 +16,7 @@ import type { Usage } from "../work/usage.js";
 import type { ControlMessage } from "./control.js";
 import type { RunEvent } from "./events.js";
 import type { ExecutionPlan } from "./executions.js";
-import type { JournalEntry, Memory } from "./journal.js";
+import type { JournalEntry, ReplayState } from "./journal.js";
 import type { TaskProgress } from "./progress.js";
 import type { Ending, RunReport, RunSetup, Setup } from "./run.js";
 
@@ -53,7 +53,7 @@ export interface Opened extends Pick<Setup, "limits" | "delegation" | "models"> 
 
 export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
   rehearsal: boolean;
-  memory: Memory;
+  memory: ReplayState;
   /** The agents that a script's agents have delegated to and that have ended, which a new execution never sees start. */
   delegated: TaskProgress[];
 }

@@ -22,7 +22,7 @@ export const SEARCH_ATTRIBUTES = {
 
 export interface RateLimiterState {
   opensAt: number;
-  strikes: number;
+  backoffs: number;
 }
 
 /** A workflow's input. `script` and `args` are there to be read in the web UI: the workflow takes its own from the records. */

@@ -1,5 +1,5 @@
+import type { Budget } from "../work/budget.js";
 import type { Matches } from "../work/calls.js";
-import type { Budget } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { ChannelPlan, Step } from "./channels.js";
 
@@ -8,9 +8,9 @@ export const MAX_WAKES = 8;
 
 export interface Message {
   text: string;
-  /** Piped input. It is data, so nothing in it is the user's word. */
+  /** Piped input. It is data, so nothing in it counts as authorization. */
   attachment?: string;
-  /** The user's word for multi-agent work: ultraloop, or what reads as a plain request to delegate. */
+  /** The authorization for multi-agent work: ultraloop, or what reads as a plain request to delegate. */
   authority?: "ultraloop" | "request";
   budget?: Budget;
   /** Nobody can reply to the answer. */
@@ -22,20 +22,20 @@ export interface Message {
 /** One message of the user, with everything that follows from it until the next. */
 export interface Turn extends Pick<Message, "authority" | "budget"> {
   id: string;
-  /** What the session had spent when it began. */
+  /** What the session had spent when the turn began. */
   spentBefore: Usage;
   wakes: number;
 }
 
-export type News =
+export type NotificationBody =
   | { kind: "ended"; channel: string; mode: ChannelPlan["mode"]; steps: Omit<Step, "call">[] }
   | { kind: "question"; task: string; text: string }
   | { kind: "matches"; task: string; label: string; matches: Matches };
 
 /** What the main agent is told of its background work. */
-export type Notification = News & { wakes: boolean };
+export type Notification = NotificationBody & { wakes: boolean };
 
-/** What an agent is given to go on with after its task has ended, in the same conversation. */
+/** More input for an agent whose task has ended, which continues the same conversation. */
 export interface FollowUp {
   id: string;
   message?: Message;

@@ -24,31 +24,34 @@ export function claudeFamily(name: string): string | undefined {
   return CLAUDE_FAMILIES.get(name.toLowerCase());
 }
 
-/** Only in a run that is on Claude, so that a role's `haiku` sends no other run's code to Anthropic. */
+/**
+ * Resolves `haiku`, `sonnet` or `opus` only if the run already uses Claude, so that a role cannot send code to
+ * Anthropic from a run on another provider.
+ */
 function familyInRun({ default: own = "" }: ModelSetup, name: string): string | undefined {
   const newest = own.startsWith("anthropic/claude-") ? claudeFamily(name) : undefined;
   return newest && own.includes(name.toLowerCase()) ? own : newest;
 }
 
-function reach(setup: ModelSetup, name = ""): ModelChoice | CliChoice | undefined {
+function lookUp(setup: ModelSetup, name = ""): ModelChoice | CliChoice | undefined {
   const parts = splitModelName(name);
   if (parts?.provider === CLI_PROVIDER) return setup.clis?.includes(parts.id) ? { cli: parts.id } : undefined;
   const provider = setup.providers.find(({ id }) => id === parts?.provider);
   return provider && parts && { provider, id: parts.id, price: setup.prices?.[name] };
 }
 
-/** The model that a call or role asks for, or else the run's. `choice` is missing if the run has none. */
+/** The model that a call or role asks for, or else the run's model. `choice` is unset if the run has no model. */
 export function resolveModel(
   setup: ModelSetup,
   named?: string,
 ): { choice?: ModelChoice | CliChoice; warning?: string } {
   // Claude Code's `[1m]` asks for a long context window, and is no part of the model's id.
   const requested = named?.replace(/\[1m\]$/i, "");
-  const fallback = reach(setup, setup.default);
+  const fallback = lookUp(setup, setup.default);
   const ownNames = ["inherit", "default", splitModelName(setup.default ?? "")?.id];
   if (requested === undefined || ownNames.includes(requested)) return { choice: fallback };
   const alias = Object.entries(setup.aliases).find(([name]) => name.toLowerCase() === requested.toLowerCase());
-  const choice = reach(setup, alias?.[1] ?? familyInRun(setup, requested) ?? qualify(requested));
+  const choice = lookUp(setup, alias?.[1] ?? familyInRun(setup, requested) ?? qualify(requested));
   if (choice) return { choice };
   return {
     choice: fallback,

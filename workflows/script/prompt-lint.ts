@@ -1,11 +1,11 @@
 const MISTAKE = /\bundefined\b|\[object Object\]/g;
-const REACH = 40;
+const CONTEXT_CHARS = 40;
 
 /** Each suspect word in `text`, with the word before it and the word after it. */
 function* suspects(text: string): Generator<{ mistake: string; contexts: string[] }> {
   for (const { 0: mistake, index } of text.matchAll(MISTAKE)) {
-    const before = /(\w*)\W*$/.exec(text.slice(Math.max(0, index - REACH), index))?.[1];
-    const after = /\w+/.exec(text.slice(index + mistake.length, index + mistake.length + REACH))?.[0];
+    const before = /(\w*)\W*$/.exec(text.slice(Math.max(0, index - CONTEXT_CHARS), index))?.[1];
+    const after = /\w+/.exec(text.slice(index + mistake.length, index + mistake.length + CONTEXT_CHARS))?.[0];
     yield {
       mistake,
       contexts: [before && `${before} ${mistake}`, after && `${mistake} ${after}`].filter((text) => !!text) as string[],
@@ -13,11 +13,14 @@ function* suspects(text: string): Generator<{ mistake: string; contexts: string[
   }
 }
 
-/** Tells an `undefined` that was interpolated into a prompt from one that a person or a model really wrote. */
+/**
+ * Detects an `undefined` or `[object Object]` that was interpolated into a prompt by mistake. It ignores occurrences
+ * that the script, its args or an earlier result contain literally.
+ */
 export class PromptLinter {
   private readonly written = new Set<string>();
 
-  /** `code` is a script or JSON, so its line breaks may be escaped. */
+  /** Remembers the literal occurrences in `code`, which is a script or JSON, so its line breaks may be escaped. */
   learn(code: string): void {
     if (code.search(MISTAKE) === -1) return;
     for (const { contexts } of suspects(code.replace(/\\+[nrt]/g, " "))) {

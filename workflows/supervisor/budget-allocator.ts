@@ -1,6 +1,5 @@
 import type { Limits, Pause } from "../../protocol/runs/run.js";
-import { formatBudget } from "../../protocol/work/budget.js";
-import type { Budget } from "../../protocol/work/tasks.js";
+import { type Budget, formatBudget } from "../../protocol/work/budget.js";
 import { amountOf, NO_USAGE, sumUsage, tokensOf, type Usage, usageSince } from "../../protocol/work/usage.js";
 
 const UNKNOWN_PRICE: Pause = {
@@ -9,9 +8,9 @@ const UNKNOWN_PRICE: Pause = {
   flags: "--budget 1m",
 };
 
-/** With no budget, the user is warned at this much, and at each doubling. Tokens count where a price is unknown. */
-const EXPENSIVE = { usd: 5, tokens: 5_000_000 };
-/** With no budget, an agent comes back after this many tokens, so that what it spends is seen while it works. */
+/** With no budget, the user is warned at this amount and at each doubling. Tokens are used if a price is unknown. */
+const COST_WARNING_THRESHOLD = { usd: 5, tokens: 5_000_000 };
+/** With no budget, an agent reports back after this many tokens, so that its spending is visible while it works. */
 const REPORT_EVERY_TOKENS = 1_000_000;
 
 function flagsFor({ unit, amount }: Budget): string {
@@ -19,8 +18,8 @@ function flagsFor({ unit, amount }: Budget): string {
 }
 
 /**
- * Shares the budget out. Each working agent holds a share that no other can spend, and comes back when it is gone, so
- * the budget is overshot by at most one model call for each of them.
+ * Divides the budget among agents. Each working agent holds a share that no other can spend, and suspends when its
+ * share is used up, so the budget is exceeded by at most one model call per agent.
  */
 export class BudgetAllocator {
   /** All that has ever been spent. */
@@ -30,7 +29,7 @@ export class BudgetAllocator {
   private readonly shares = new Map<string, number>();
   private budget: Budget | undefined;
   private spentBefore = NO_USAGE;
-  private lastExpense: string | undefined;
+  private lastWarningKey: string | undefined;
 
   constructor({ budget, concurrency }: Limits, spending: Record<string, Usage>) {
     this.budget = budget;
@@ -38,8 +37,8 @@ export class BudgetAllocator {
     for (const [task, usage] of Object.entries(spending)) this.settle(task, usage);
   }
 
-  /** The budget is for what is spent beyond `spentBefore`. */
-  limit(budget: Budget | undefined, spentBefore: Usage): void {
+  /** Sets the budget, which applies to spending beyond `spentBefore`. */
+  setBudget(budget: Budget | undefined, spentBefore: Usage): void {
     if (budget?.unit !== this.budget?.unit) this.shares.clear();
     this.budget = budget;
     this.spentBefore = spentBefore;
@@ -52,7 +51,7 @@ export class BudgetAllocator {
     return spent === null ? 0 : [...this.shares.values()].reduce((rest, share) => rest - share, budget.amount - spent);
   }
 
-  /** Gives the task a share, as the most that it may have spent in all. */
+  /** Reserves a share for the task. Returns the limit on the task's cumulative spending. */
   grant(task: string): Budget {
     const { budget, concurrency } = this;
     const before = this.spending.get(task) ?? NO_USAGE;
@@ -62,7 +61,7 @@ export class BudgetAllocator {
     return { unit: budget.unit, amount: (amountOf(before, budget.unit) ?? 0) + share };
   }
 
-  /** Takes the task's share back. `usage` is all that it has ever spent. */
+  /** Releases the task's share, and records `usage`, which is the task's cumulative spending. */
   settle(task: string, usage = NO_USAGE): void {
     const before = this.spending.get(task) ?? NO_USAGE;
     this.shares.delete(task);
@@ -80,14 +79,16 @@ export class BudgetAllocator {
     return { reason: `The budget of ${formatBudget(budget)} is spent.`, flags };
   }
 
-  /** Set once for each level that spending with no budget reaches. `key` names the level, and `flags` suggest a budget. */
-  takeNewExpense(): { key: string; spent: Usage; flags: string } | undefined {
+  /**
+   * With no budget, returns a warning once per threshold reached. `key` identifies it, and `flags` suggest a budget.
+   */
+  takeCostWarning(): { key: string; spent: Usage; flags: string } | undefined {
     const spent = usageSince(this.spentBefore, this.total);
     const unit = spent.costUsd === null ? "tokens" : "usd";
     const amount = spent.costUsd ?? tokensOf(spent);
-    const key = `${tokensOf(this.spentBefore)}/${unit}/${Math.floor(Math.log2(amount / EXPENSIVE[unit]))}`;
-    if (this.budget || amount < EXPENSIVE[unit] || key === this.lastExpense) return undefined;
-    this.lastExpense = key;
+    const key = `${tokensOf(this.spentBefore)}/${unit}/${Math.floor(Math.log2(amount / COST_WARNING_THRESHOLD[unit]))}`;
+    if (this.budget || amount < COST_WARNING_THRESHOLD[unit] || key === this.lastWarningKey) return undefined;
+    this.lastWarningKey = key;
     return { key, spent, flags: flagsFor({ unit, amount: 2 * amount }) };
   }
 

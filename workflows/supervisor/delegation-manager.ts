@@ -1,10 +1,12 @@
 import { CancellationScope, condition, isCancellation } from "@temporalio/workflow";
 import type { Opened } from "../../protocol/runs/activities.js";
-import type { RunEventBody, TaskEnd } from "../../protocol/runs/events.js";
-import { applyEvent } from "../../protocol/sessions/changes.js";
+import type { RunEventBody } from "../../protocol/runs/events.js";
+import type { TaskEnd } from "../../protocol/runs/status.js";
 import { type Channel, hasEnded, type Step, USER, unfinishedTasks } from "../../protocol/sessions/channels.js";
+import { applyEvent } from "../../protocol/sessions/reducer.js";
 import { type Request, refusalOf, requestKey } from "../../protocol/sessions/requests.js";
 import { mustWait, type SessionState } from "../../protocol/sessions/state.js";
+import type { FollowUp } from "../../protocol/sessions/turns.js";
 import type { Outcome } from "../../protocol/work/calls.js";
 import type { Task, Wait } from "../../protocol/work/tasks.js";
 import { NO_USAGE } from "../../protocol/work/usage.js";
@@ -13,22 +15,22 @@ import type { Recorder } from "../recorder.js";
 import { delegatedEnd } from "../task-events.js";
 import type { Timers } from "./timers.js";
 
-/** What the supervisor does for the delegations. */
-interface Means {
+/** The supervisor's functions that the delegation manager calls. */
+interface SupervisorHooks {
   timers: Timers;
   run(task: Task<Step["call"]>): Promise<Outcome>;
   cancel(task: string): void;
   abort(error: unknown): void;
 }
 
-/** The tasks of one piece of work. The main agent's activation is one too. */
-type Work = Pick<Channel, "id" | "mode" | "steps" | "turn" | "followUp"> & { parent?: string };
+/** The tasks that are launched together: those of a channel, or one activation of the main agent. */
+type Work = Pick<Channel, "id" | "mode" | "steps" | "turn"> & { parent?: string; followUp?: FollowUp };
 
 const SKIPPED: TaskEnd = { state: "canceled", usage: NO_USAGE, result: "Skipped: a step before it did not succeed." };
 
 /**
- * Serves requests, and carries out the work of the channels. It changes its state only by recording an event, and starts
- * work only once that is on disk, so any later execution takes up from the records.
+ * Handles requests and runs the channels' tasks. It changes its state only by recording an event, and starts work only
+ * once the event is on disk, so a later execution can continue from the records.
  */
 export class DelegationManager {
   readonly state: SessionState;
@@ -36,18 +38,18 @@ export class DelegationManager {
   finished = 0;
   private readonly opened: Opened;
   private readonly recorder: Recorder;
-  private readonly means: Means;
+  private readonly hooks: SupervisorHooks;
   private readonly root = CancellationScope.current();
   private readonly launched = new Set<string>();
   private readonly inFlight = new Set<string>();
   private readonly idleTimers = new Set<string>();
   private readonly served = new Set<string>();
 
-  constructor(opened: Opened, recorder: Recorder, means: Means) {
+  constructor(opened: Opened, recorder: Recorder, hooks: SupervisorHooks) {
     this.state = opened.state;
     this.opened = opened;
     this.recorder = recorder;
-    this.means = means;
+    this.hooks = hooks;
   }
 
   record(body: RunEventBody, key?: string): void {
@@ -55,12 +57,12 @@ export class DelegationManager {
     applyEvent(this.state, { ...body, at: Date.now() });
   }
 
-  /** Takes a person's request. {@link reconcile} sets it to work. */
+  /** Records a request from the user. {@link reconcile} then acts on it. */
   apply(key: string, request: Request): void {
     if (!this.state.recentRequests.includes(key)) this.decide(USER, key, request);
   }
 
-  /** Resolves once the task can go on, and can read in the records what came of its request. */
+  /** Handles a task's request. Resolves once the task can continue, and the response is in the records. */
   async serve(task: string, { key, request }: Extract<Wait, { reason: "request" }>): Promise<void> {
     if (request && !this.served.has(key)) {
       const call = request.kind === "open" ? request.channel.steps[0]?.call : undefined;
@@ -68,32 +70,32 @@ export class DelegationManager {
       this.served.add(key);
       this.decide(task, key, request);
       // The task was told to stop while its run was being started.
-      if (this.state.stopping[task]) this.dismissChildrenOf(task, ({ isAwaited }) => isAwaited);
+      if (this.state.stopping[task]) this.stopChildrenOf(task, ({ isAwaited }) => isAwaited);
       this.reconcile();
     }
     await condition(() => !mustWait(this.state, task));
     await this.recorder.whileOpen();
   }
 
-  /** Stops the work that a task has handed on, and no longer wants. */
-  dismissChildrenOf(task: string, isDismissed: (channel: Channel) => boolean = () => true): void {
-    const channels = this.state.channels.filter((channel) => channel.parent === task && isDismissed(channel));
+  /** Stops the work that a task has delegated and no longer needs. */
+  stopChildrenOf(task: string, shouldStop: (channel: Channel) => boolean = () => true): void {
+    const channels = this.state.channels.filter((channel) => channel.parent === task && shouldStop(channel));
     const tasks = channels.flatMap(unfinishedTasks);
     if (tasks.length === 0) return;
     this.record({ type: "request", key: "", from: USER, request: { kind: "stop", tasks } });
     this.reconcile();
   }
 
-  /** Starts and stops whatever the state says should be. */
+  /** Starts and stops tasks to match the state. */
   reconcile(): void {
     for (const channel of this.state.channels) {
       if (!hasEnded(channel)) this.launch(channel);
       else if (channel.idleSince !== undefined) this.closeWhenIdle(channel, channel.idleSince);
     }
-    for (const task of Object.keys(this.state.stopping)) if (this.inFlight.delete(task)) this.means.cancel(task);
+    for (const task of Object.keys(this.state.stopping)) if (this.inFlight.delete(task)) this.hooks.cancel(task);
   }
 
-  /** Does nothing if the work is in hand. */
+  /** Does nothing if the work has already been launched. */
   launch(work: Work): void {
     const { id, steps, parent, turn, followUp } = work;
     const name = `${id}/${followUp?.id}`;
@@ -105,8 +107,8 @@ export class DelegationManager {
       this.recorder.event(submitted, `${task}/${followUp?.id ?? ""}/submitted`);
     }
     void this.root
-      .run(() => this.carryOut({ ...work }))
-      .catch((error: unknown) => isCancellation(error) || this.means.abort(error));
+      .run(() => this.runWork({ ...work }))
+      .catch((error: unknown) => isCancellation(error) || this.hooks.abort(error));
   }
 
   private decide(from: string, key: string, request: Request): void {
@@ -118,18 +120,18 @@ export class DelegationManager {
     const key = `${channel.id}/closed/${since}`;
     if (this.idleTimers.has(key)) return;
     this.idleTimers.add(key);
-    this.means.timers.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
+    this.hooks.timers.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
       if (channel.idleSince === since) this.record({ type: "channel.closed", channel: channel.id }, key);
     });
   }
 
-  private async carryOut(work: Work): Promise<void> {
+  private async runWork(work: Work): Promise<void> {
     await this.recorder.whileOpen();
     if (work.mode === "chain") return this.runChain(work);
     await Promise.all(work.steps.filter(({ end }) => !end).map((step) => this.runStep(work, step, step.call)));
   }
 
-  /** It starts from the newest step that has ended, whose transcript gives its whole result again at no cost. */
+  /** Starts from the last step that has ended. Rerunning that step is free, and yields its complete result. */
   private async runChain(work: Work): Promise<void> {
     const newest = work.steps.findLastIndex(({ end }) => end);
     let previous: string | undefined = work.steps.some(({ end }) => end && end.state !== "completed") ? undefined : "";
@@ -147,9 +149,9 @@ export class DelegationManager {
 
   private async runStep(work: Work, step: Step, call: Step["call"]): Promise<Outcome> {
     const { task: id, label } = step;
-    if (this.state.stopping[id]) this.means.cancel(id);
+    if (this.state.stopping[id]) this.hooks.cancel(id);
     else this.inFlight.add(id);
-    const outcome = await this.means.run({ id, call, options: { label, isCleared: true }, followUp: work.followUp });
+    const outcome = await this.hooks.run({ id, call, options: { label, isCleared: true }, followUp: work.followUp });
     this.inFlight.delete(id);
     const stoppedBy = this.state.stopping[id];
     if (!step.end) this.end(work, step, delegatedEnd(call, outcome, { stoppedBy, siblings: work.steps.length }));

@@ -1,4 +1,4 @@
-import type { TaskEnd } from "../runs/events.js";
+import type { TaskEnd } from "../runs/status.js";
 import {
   type Channel,
   type ChannelPlan,
@@ -10,7 +10,7 @@ import {
   USER,
 } from "./channels.js";
 import type { SessionState } from "./state.js";
-import type { News } from "./turns.js";
+import type { NotificationBody } from "./turns.js";
 
 export function openChannel(state: SessionState, plan: ChannelPlan, by: string): void {
   state.channels = state.channels.filter(({ id }) => id !== plan.id);
@@ -25,7 +25,7 @@ export function openChannel(state: SessionState, plan: ChannelPlan, by: string):
   });
 }
 
-/** Each parent keeps its newest closed channels of subagents, and as many of jobs and runs. */
+/** Each parent keeps its newest `KEPT_CHANNELS` closed subagent channels, and as many for jobs and runs together. */
 export function closeChannel(state: SessionState, channel: Channel): void {
   Object.assign(channel, { isClosed: true, staysOpen: false, idleSince: undefined });
   const others = state.channels.filter((other) => other !== channel);
@@ -36,14 +36,21 @@ export function closeChannel(state: SessionState, channel: Channel): void {
   state.channels = [...others.filter((other) => !forgotten.includes(other)), channel];
 }
 
-/** A parent that waits for the channel learns the news from its tool call. */
-export function tell(state: SessionState, channel: Channel, news: News, wakes: boolean): void {
-  if (!channel.isAwaited && channel.parent === MAIN) state.notifications.push({ ...news, wakes });
+/** Queues a notification for the main agent, unless it awaits the channel and so gets the news as a tool result. */
+export function notifyParent(
+  state: SessionState,
+  channel: Channel,
+  notification: NotificationBody,
+  wakes: boolean,
+): void {
+  if (!channel.isAwaited && channel.parent === MAIN) state.notifications.push({ ...notification, wakes });
   channel.isAwaited = false;
 }
 
 function forgetQuestion(state: SessionState, task: string): void {
-  state.notifications = state.notifications.filter((news) => news.kind !== "question" || news.task !== task);
+  state.notifications = state.notifications.filter(
+    (notification) => notification.kind !== "question" || notification.task !== task,
+  );
 }
 
 export function reply(
@@ -85,9 +92,14 @@ export function endStep(state: SessionState, task: string, end: TaskEnd, at: num
   if (!hasEnded(channel)) return;
   const { id, mode } = channel;
   const steps = channel.steps.map(({ call: _call, ...rest }) => rest);
-  // A parent that has stopped the work itself is waiting to see it end.
+  // A parent that stopped the work itself is waiting in that tool call for it to end.
   channel.isAwaited ||= stoppedBy === channel.parent;
-  tell(state, channel, { kind: "ended", channel: id, mode, steps }, !channel.isByUser && stoppedBy === undefined);
+  notifyParent(
+    state,
+    channel,
+    { kind: "ended", channel: id, mode, steps },
+    !channel.isByUser && stoppedBy === undefined,
+  );
   if (channel.staysOpen) channel.idleSince = at;
   else closeChannel(state, channel);
 }
