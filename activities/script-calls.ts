@@ -33,7 +33,7 @@ export async function loadChildScript({ cwd }: RunContext, { target, from }: Scr
   }
 }
 
-/** The script itself names the file, so a place inside the workspace needs no approval. */
+/** The script itself names the file, so a path inside the workspace needs no approval. */
 function evidenceFile({ folder, setup, cwd, rehearsal, worktrees }: RunContext, path: string | undefined): string {
   if (path === undefined || rehearsal) return folder.file("evidence");
   const { permissions } = setup;
@@ -44,7 +44,7 @@ function evidenceFile({ folder, setup, cwd, rehearsal, worktrees }: RunContext, 
   ).checkWrite(path);
 }
 
-/** Adds the round's line unless the file has it. */
+/** Appends a round of `iterate()` to the evidence file, unless the file has that line already. */
 export async function writeEvidence(run: RunContext, { path, round }: EvidenceCall): Promise<Outcome> {
   try {
     const target = evidenceFile(run, path);

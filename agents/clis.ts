@@ -8,11 +8,11 @@ export interface CliSettings extends ProgramSettings {
   mode?: string;
   /** The npm package that has the program. */
   source?: string;
-  /** It names a command only in the title of its request. */
+  /** The CLI's permission requests give the command only in their title. */
   titleIsCommand?: true;
 }
 
-/** Each is made to ask before it edits or runs anything, since only what it asks can be judged. */
+/** Each preset makes its CLI ask before it edits or runs anything, since stepflow can check only what the CLI asks. */
 const PRESETS: Record<string, CliSettings> = {
   claude: { command: ["claude-agent-acp"], mode: "default", source: "@agentclientprotocol/claude-agent-acp" },
   codex: {
@@ -44,7 +44,7 @@ export function findCli(config: Config, name: string): CliSettings {
   );
 }
 
-/** What to do about a program that is not there. */
+/** Advice for when the CLI's program is not found. */
 export function howToInstall(name: string, { source }: CliSettings): string {
   const setting = `command under [acp.${name}] in config.toml`;
   return source ? `Install it with \`npm install --global ${source}\`, or set ${setting}.` : `Correct ${setting}.`;

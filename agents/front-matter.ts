@@ -16,7 +16,7 @@ function tryYaml(text: string): Record<string, unknown> | undefined {
   }
 }
 
-/** Reads each known key by itself, so that prose which breaks YAML in one value spoils no other. */
+/** Parses each known key separately, so that one value that is invalid YAML does not affect the others. */
 function parseByKey(text: string): Record<string, unknown> {
   const blocks: string[] = [];
   for (const line of text.split("\n")) {

@@ -9,14 +9,14 @@ type Environment = Readonly<Record<string, string | undefined>>;
 interface KnownProvider {
   api: ModelApi;
   baseUrl: string;
-  /** The first that is set holds the key. A provider without any needs no key. */
+  /** The first of these variables that is set holds the API key. If the list is empty, the provider needs no key. */
   keyVariables: string[];
   /** Used when no model is named and this provider's key is set. */
   defaultModel?: string;
   limits?: Pick<Provider, "contextWindow" | "maxOutputTokens" | "silenceMs">;
 }
 
-/** The variables of the providers' own tools name a server without the API's version. */
+/** Appends the API version if it is missing, as it is in variables such as ANTHROPIC_BASE_URL. */
 function withVersion(address: string, version: string): string {
   const base = address.replace(/\/+$/, "");
   return /\/v\d\w*$/.test(base) ? base : `${base}/${version}`;
@@ -27,7 +27,7 @@ function ollamaAddress(host: string): string {
   return /:\d+$/.test(host) ? `http://${host}` : `http://${host}:11434`;
 }
 
-/** In the order in which one is picked when no model is named. */
+/** When no model is named, the first of these providers that has a key is used. */
 function knownProviders(env: Environment): Record<string, KnownProvider> {
   return {
     anthropic: {
@@ -113,7 +113,10 @@ function pricesOf({ prices }: Config): Record<string, Price> {
   );
 }
 
-/** Which providers are set up, and the run's model: `requested`, else the environment's, the config's, the first with a key. */
+/**
+ * Finds the usable providers and the run's model: `requested`, else STEPFLOW_MODEL, else the config's, else the default
+ * of the first provider with a key.
+ */
 export function setUpModels(config: Config, env: Environment, requested?: string): ModelSetup {
   const all = allProviders(config, env);
   const providers = [...all].flatMap(([id, { api, baseUrl, keyVariables, limits }]): Provider[] => {

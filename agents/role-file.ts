@@ -25,7 +25,7 @@ function asTurns(value: unknown): number | undefined {
   throw new UsageError("its maxTurns must be a whole number above 0.");
 }
 
-/** Throws a {@link UsageError} whose message says what is wrong with "it", the file. */
+/** Throws a {@link UsageError} whose message calls the file "it", so the caller must name the file. */
 export function parseRole(text: string, origin: Pick<Role, "path" | "source">): Role {
   const { fields, body } = readFrontMatter(text);
   const byKey = new Map(Object.entries(fields).map(([key, value]) => [key.toLowerCase().replace(/[-_]/g, ""), value]));

@@ -9,7 +9,7 @@ import { parseRole } from "./role-file.js";
 const PROJECT_FOLDERS = [".stepcode/agents", ".claude/agents", ".agents/agents"];
 const USER_FOLDERS = [".stepcode/agent/agents", ".claude/agents"];
 
-/** The folders that hold roles, the one that wins first. */
+/** The folders that hold roles, highest precedence first. */
 export function roleFolders(cwd: string): { folder: string; source: Role["source"] }[] {
   const user = USER_FOLDERS.map((folder) => join(homedir(), folder));
   const project = PROJECT_FOLDERS.flatMap((folder) => projectFolders(cwd).map((base) => join(base, folder)));
@@ -22,7 +22,7 @@ export function roleFolders(cwd: string): { folder: string; source: Role["source
 
 export const ROLE_FILE = /\.md$/i;
 
-/** Throws a `UsageError` whose message says what is wrong with "it", the file. */
+/** Throws a `UsageError` whose message calls the file "it", so the caller must name the file. */
 export function loadRoleFile(path: string, source: Role["source"]): Role {
   try {
     return parseRole(readUserText(path), { path, source });
@@ -31,7 +31,7 @@ export function loadRoleFile(path: string, source: Role["source"]): Role {
   }
 }
 
-/** Every usable role, the one that wins first where two sources have the same name, and why each file that is not usable was skipped. */
+/** Every usable role, highest precedence first, and the reason for each file that was skipped. */
 export function loadRoles(cwd: string): { roles: Role[]; problems: string[] } {
   const roles = new Map<string, Role>();
   const problems: string[] = [];

@@ -17,7 +17,7 @@ const TOOLS_BY_NAME = new Map<string, ToolName>([
   ["agent", "subagent"],
 ]);
 
-/** A name, with what it is limited to in brackets: `Read`, `Bash(git log:*)`. */
+/** A tool's name, optionally with a limiting pattern in parentheses: `Read`, `Bash(git log:*)`. */
 const ENTRY = /([^\s,()"'[\]]+)(?:\(((?:[^()]|\([^()]*\))*)\))?/g;
 
 interface ToolList {
@@ -62,7 +62,10 @@ export type ToolGrant = Pick<
   "tools" | "onlyCommands" | "deniedCommands" | "mcpTools" | "deniedMcpTools" | "warnings"
 >;
 
-/** What a list of tools grants, in our names or another tool's. Whatever is in doubt grants nothing. */
+/**
+ * What a list of tools grants. It accepts stepflow's names and Claude Code's. An entry that is unknown or cannot be
+ * enforced grants nothing.
+ */
 export function resolveTools(allowed: readonly string[] = ["*"], disallowed: readonly string[] = []): ToolGrant {
   const [wanted = "", ...excepted] = allowed
     .join(",")
@@ -86,11 +89,14 @@ export function resolveTools(allowed: readonly string[] = ["*"], disallowed: rea
   };
 }
 
-/** A call only takes away: the agent has the tools that both it and the role give. */
+/**
+ * Applies an `agent()` call's tool options, which can only remove: the agent gets the tools that both the call and the
+ * role allow.
+ */
 export function narrow(role: Role, { tools, disallowedTools }: Confinement): Role {
   if (!tools && !disallowedTools) return role;
   const grant = resolveTools(tools, disallowedTools);
-  // Two lists of command patterns cannot be joined into one, so only what stands in both is kept.
+  // Patterns cannot be intersected in general, so only those that appear in both lists are kept.
   const onlyCommands =
     grant.onlyCommands?.filter((pattern) => role.onlyCommands?.includes(pattern) ?? true) ?? role.onlyCommands;
   return {
@@ -109,7 +115,7 @@ export function grantsMcpTool({ mcpTools = [], deniedMcpTools = [] }: ToolGrant,
   return mcpTools.some(fits) && !deniedMcpTools.some(fits);
 }
 
-/** The grant as it is with only these MCP servers, and a warning for each entry that names another. */
+/** Limits the grant to these MCP servers, and adds a warning for each entry that names another server. */
 export function withMcpServers<T extends ToolGrant & { path?: string }>(grant: T, servers: readonly string[] = []): T {
   const offered = servers.map((server) => mcpName(server));
   const unserved = (grant.mcpTools ?? []).filter(

@@ -7,7 +7,7 @@ function sizeOf(job: JobFolder): number {
   return unlessMissing(() => statSync(job.outputPath).size) ?? 0;
 }
 
-/** The end of a job's output, read in constant memory. `isCut` says that there was more before it. */
+/** The end of a job's output, read in constant memory. `isTruncated` says that there was more before it. */
 export async function outputTail(job: JobFolder, maxChars: number): Promise<{ tail: string; isCut: boolean }> {
   const size = sizeOf(job);
   if (size === 0) return { tail: "", isCut: false };
@@ -22,7 +22,9 @@ export async function outputBytes(job: JobFolder, start: number, maxBytes: numbe
   return buffer(createReadStream(job.outputPath, { start, end: start + maxBytes - 1 }));
 }
 
-/** A page of a job's output that ends between two characters. `isCut` says that there is more after it. */
+/**
+ * A page of a job's output, which never ends inside a UTF-8 character. `isTruncated` says that there is more after it.
+ */
 export async function outputFrom(
   job: JobFolder,
   start: number,

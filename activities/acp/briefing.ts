@@ -7,7 +7,7 @@ const RETOLD_CHARS = 40_000;
 export const INTERRUPTED =
   "Your turn was interrupted. Keep the work that is done. Check whether your last step took effect, do it again only if it did not, and finish the task.";
 
-/** The CLI's session that holds all of the conversation, if one does. */
+/** The id of the CLI session that has seen the entire conversation, if there is one. */
 export function sessionOf(conversation: TranscriptEntry[], model: string): string | undefined {
   const last = conversation.findLast(
     (entry) => entry.kind === "turn" || (entry.kind === "reply" && entry.model !== model),
@@ -15,7 +15,7 @@ export function sessionOf(conversation: TranscriptEntry[], model: string): strin
   return last?.kind === "turn" && last.model === model ? last.session : undefined;
 }
 
-/** Whether the last turn came to no end, and the agent has been told nothing since its last step. */
+/** Whether the last turn was interrupted, and the agent has not yet been told so. */
 export function isCutShort(conversation: TranscriptEntry[]): boolean {
   const last = conversation.findLast(
     ({ kind }) => kind === "turn" || kind === "tool" || kind === "reply" || kind === "note",
@@ -35,8 +35,8 @@ function retell(entry: TranscriptEntry): string[] {
 }
 
 /**
- * The next prompt. A session has heard all that came before its own last reply. One that has given none may have heard
- * nothing, so it is told everything: who it is, its task, and the steps of any session before it.
+ * The next prompt for a CLI session. A session that has replied before gets only the notes since its last reply. Any
+ * other gets everything: the system prompt, the task, and the steps of earlier sessions.
  */
 export function promptFor(conversation: TranscriptEntry[], system: string, session: string): string {
   const repliedAt = conversation.findLastIndex(({ kind }) => kind === "reply");

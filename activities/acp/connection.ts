@@ -17,9 +17,9 @@ import { packageInfo } from "../../project/paths.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { CliProcess } from "./process.js";
 
-/** Some CLIs replay a loaded session only after they have said that it is loaded. */
+/** Some CLIs replay a loaded session's history only after they have answered `session/load`. */
 const REPLAY_PAUSE_MS = 300;
-/** For its last words to arrive, where something that it started keeps its output open. */
+/** How long to wait for the CLI's last output after it exits, in case a child process keeps the pipe open. */
 const AFTER_EXIT_MS = 200;
 
 export type Verdict = "allow" | "reject" | "cancel";
@@ -30,14 +30,17 @@ export type CliEvent =
   | { kind: "end"; response: PromptResponse }
   | { kind: "failure"; error: unknown };
 
-/** It never grants "always", after which the CLI would stop asking. */
+/** Never picks "allow always", after which the CLI would stop asking. */
 function outcomeOf(verdict: Verdict, { options }: RequestPermissionRequest): RequestPermissionResponse {
   const kinds = { allow: ["allow_once"], reject: ["reject_once", "reject_always"], cancel: [] }[verdict];
   const [option] = kinds.flatMap((wanted) => options.filter(({ kind }) => kind === wanted));
   return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
 }
 
-/** One session of a coding CLI. All that the CLI says waits in one queue, so it may go on while its agent is suspended. */
+/**
+ * The ACP connection to one session of a coding CLI. Its events are queued, so the CLI can keep running while the agent
+ * is suspended.
+ */
 export class Connection {
   readonly process: CliProcess;
   session = "";
@@ -71,7 +74,9 @@ export class Connection {
     return Boolean(this.capabilities.sessionCapabilities?.resume ?? this.capabilities.loadSession);
   }
 
-  /** Continues the `earlier` session, or else begins one. Gives the reason if the earlier one is lost. */
+  /**
+   * Continues the `earlier` session, or else starts a new one. Returns the reason if `earlier` could not be continued.
+   */
   async open(cwd: string, mode: string | undefined, earlier: string | undefined): Promise<string | undefined> {
     const { agent } = this.link;
     const { name, version } = packageInfo();
@@ -114,7 +119,7 @@ export class Connection {
     this.link.agent.notify("session/cancel", { sessionId: this.session }).catch(() => undefined);
   }
 
-  /** The oldest event, which stays until it is dropped. */
+  /** Waits for the oldest event, which stays in the queue until `drop` is called. */
   async peek(signal: AbortSignal): Promise<CliEvent> {
     signal.throwIfAborted();
     if (this.events.length === 0) await once(this.arrivals, "event", { signal });
@@ -143,7 +148,7 @@ export class Connection {
     try {
       return { ...(await agent.request("session/load", params)), sessionId };
     } finally {
-      // What it replays is in the transcript already.
+      // Discards the replayed history, which is in the transcript already.
       do await sleep(REPLAY_PAUSE_MS);
       while (this.events.splice(0).length > 0);
     }

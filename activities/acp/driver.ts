@@ -11,18 +11,21 @@ import { type Cli, Turn } from "./turn.js";
 
 const MAX_TRIES = 3;
 const WRITING_TOOLS = ["write_file", "edit_file", "run_command"];
-/** An agent that waits holds no slot, so nothing else bounds the number of their processes. */
+/** Limits the CLI processes kept for agents that await approval. Those agents hold no concurrency slot. */
 const MAX_WAITING = 16;
 
-/** By task, the turns that wait for a person's approval, and how long the transcript was then. */
+/** By task id: the turn that awaits a person's approval, and the transcript's length when it was suspended. */
 const waiting = new Map<string, { cli: Cli; turn: Turn; entries: number }>();
 
-/** A coding CLI calls its own model and runs its own tools. stepflow records what it does, and judges what it asks. */
+/**
+ * Runs an agent on a coding CLI, which calls its own model and runs its own tools. stepflow records the CLI's steps and
+ * decides its permission requests.
+ */
 export class CliDriver implements Driver {
   private readonly agent: Agent;
   private readonly name: string;
   private cli: Cli | undefined;
-  /** The turn that has not ended. */
+  /** The turn in progress. */
   private turn: Turn | undefined;
   private isWaiting = false;
   private failures = 0;
@@ -32,7 +35,7 @@ export class CliDriver implements Driver {
     this.name = name;
     const held = waiting.get(agent.task.id);
     waiting.delete(agent.task.id);
-    // It may have been killed meanwhile, or another of a fleet's hands may have gone on with the task.
+    // The CLI may have been killed meanwhile, or another activity worker may have continued the task.
     if (!held || held.cli.connection.isClosed || held.entries !== agent.transcript.entries.length) return;
     ({ cli: this.cli, turn: this.turn } = held);
     this.isWaiting = true;
@@ -69,7 +72,10 @@ export class CliDriver implements Driver {
     else await cli?.connection.process.end(turn ? "at once" : "gently");
   }
 
-  /** A CLI does not say when it writes, so all that changes in its turn is put down to it, unless its role only reads. */
+  /**
+   * A CLI does not report its writes, so every change during its turn is attributed to it, unless its role is
+   * read-only.
+   */
   private async recordChanges<T>(work: () => Promise<T>): Promise<T> {
     const { run, role, workspace } = this.agent;
     if (role.tools.some((tool) => WRITING_TOOLS.includes(tool))) return recordCall(this.agent, keysOf(workspace), work);
@@ -91,7 +97,9 @@ export class CliDriver implements Driver {
     else this.failures = 0;
   }
 
-  /** The loop asks again, and a CLI that has exited is started again for that. */
+  /**
+   * Rethrows unless the error is retryable. On return the agent loop asks again, which restarts a CLI that has exited.
+   */
   private async tryAgainAfter(error: unknown): Promise<void> {
     const { run, control } = this.agent;
     control.signal.throwIfAborted();

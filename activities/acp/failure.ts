@@ -12,13 +12,16 @@ const UNAUTHORIZED = /(error|status|HTTP):? 401\b/i;
 
 const codexStatus = z.object({ codex: z.object({ threadStatus: z.object({ type: z.string() }) }) });
 
-/** If the update says either way. Codex puts a failed turn's error into a reply, and ends the turn as it would any other. */
+/**
+ * Whether the update reports a failed turn, or `undefined` if it does not say. Codex puts a failed turn's error into a
+ * reply, and ends the turn normally.
+ */
 export function isFailing({ sessionUpdate, _meta }: SessionUpdate): boolean | undefined {
   const status = sessionUpdate === "session_info_update" ? codexStatus.safeParse(_meta).data : undefined;
   return status && status.codex.threadStatus.type === "systemError";
 }
 
-/** What a CLI's error means for its agent. Some CLIs give their provider's HTTP status as the code. */
+/** Converts a CLI's error to a `ModelFailure`. Some CLIs give their provider's HTTP status as the error code. */
 export async function classifyCliFailure(error: unknown, model: string, connection: Connection): Promise<ModelFailure> {
   if (connection.isClosed)
     return new ModelFailure("broken", `${model} has exited.${await connection.process.stderrTail()}`);

@@ -2,9 +2,9 @@ import type { PromptResponse, UsageUpdate } from "@agentclientprotocol/sdk/unsta
 import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { NO_USAGE, type Usage } from "../../protocol/work/usage.js";
 
-/** Turns what one process of a CLI says of its session's use into amounts that add up. */
+/** Converts the running totals that a CLI process reports into increments of usage, which can be summed. */
 export class Meter {
-  /** What the CLI's running total stood at when it was last recorded. */
+  /** The CLI's running total when it was last recorded. */
   private countedUsd: number;
   private isPriced = false;
   private contextTokens = 0;
@@ -17,22 +17,22 @@ export class Meter {
     this.countedUsd = costs.reduce((sum, cost) => sum + cost, 0);
   }
 
-  /** What has been spent since the last update, if anything. */
+  /** Returns the cost since the previous update, if any. */
   take({ used, cost }: UsageUpdate): Usage | undefined {
     this.contextTokens = used;
     if (cost?.currency !== "USD") return undefined;
     this.isPriced = true;
-    // Some CLIs count from nothing again in a new process. The margin is for the rounding of a sum.
+    // Some CLIs restart their total from zero in a new process. The margin allows for floating-point rounding.
     const costUsd = cost.amount < this.countedUsd - 1e-9 ? cost.amount : cost.amount - this.countedUsd;
     this.countedUsd = cost.amount;
     return costUsd > 1e-9 ? { ...NO_USAGE, costUsd } : undefined;
   }
 
-  /** The tokens of a turn. Without a count, they are at least those of its context. */
+  /** Returns the turn's token usage. If the CLI reports none, the size of its context serves as a lower bound. */
   endTurn(usage?: PromptResponse["usage"]): Usage {
     const { inputTokens = this.contextTokens, outputTokens = 0, totalTokens = 0 } = usage ?? {};
     this.contextTokens = 0;
-    // Only the total holds the cached tokens in every CLI.
+    // `totalTokens` is the only count that includes cached tokens in every CLI.
     return {
       inputTokens: Math.max(inputTokens, totalTokens - outputTokens),
       outputTokens,

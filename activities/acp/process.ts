@@ -11,12 +11,12 @@ import { endWithWorker, prepareHelper, stderrTail } from "../jobs/helpers.js";
 import { ModelFailure } from "../models/failure.js";
 import type { TaskContext } from "../tasks/task.js";
 
-/** Time to save its session, once its input has closed. */
+/** Time for the CLI to save its session after its standard input is closed. */
 const FAREWELL_MS = 2000;
 
 type Child = ChildProcessByStdio<Writable, Readable, null>;
 
-/** One agent's own process of a coding CLI. */
+/** The coding CLI process of one agent. */
 export class CliProcess {
   readonly child: Child;
   readonly exited: Promise<void>;
@@ -27,7 +27,7 @@ export class CliProcess {
     this.job = job;
     const forget = endWithWorker(child.pid ?? 0);
     this.exited = new Promise<void>((resolve) => child.once("exit", () => resolve())).then(forget);
-    // Its exit says more than the broken pipe.
+    // A broken pipe is ignored, since the process's exit gives a better error.
     child.stdin.on("error", () => undefined);
   }
 
@@ -52,7 +52,7 @@ export class CliProcess {
     return stderrTail(this.job);
   }
 
-  /** Ends it, and all that it has started. `at once` is for one that is in the middle of a turn. */
+  /** Ends the CLI and its child processes. Use `at once` in the middle of a turn. */
   async end(how: "gently" | "at once"): Promise<void> {
     this.child.stdin.end();
     if (how === "gently") await Promise.race([this.exited, sleep(FAREWELL_MS)]);

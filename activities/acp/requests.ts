@@ -15,7 +15,10 @@ const SHOWN_CHARS = 4000;
 const PATH_KEYS = ["path", "file_path", "filepath", "filePath"];
 const WRITING: ToolName[] = ["write_file", "edit_file"];
 
-/** For each kind of call, the tools of which a role must have one. Only a role that can run anything may make the rest. */
+/**
+ * For each kind of ACP tool call, the tools of which a role needs at least one. Other kinds need an unrestricted
+ * `run_command`.
+ */
 const TOOLS_BY_KIND: Partial<Record<ToolKind, ToolName[]>> = {
   read: ["read_file", "list_directory"],
   search: ["search_files", "find_files"],
@@ -27,7 +30,7 @@ const TOOLS_BY_KIND: Partial<Record<ToolKind, ToolName[]>> = {
 };
 
 interface Act {
-  /** All that decides what it does, since it is what a person approves. */
+  /** A complete description of the action, since this text is what a person approves. */
   action: string;
   check(guard: Guard): unknown;
 }
@@ -43,7 +46,7 @@ function commandOf({ command }: Record<string, unknown>): string | undefined {
     .join(" ");
 }
 
-/** A request that leaves out what a rule needs is put to a person. */
+/** A request that lacks the details that the permission rules need, such as a path, requires a person's approval. */
 function actOf(call: ToolCallUpdate, role: Role, { titleIsCommand }: CliSettings): Act {
   const { kind, locations, content, rawInput } = call;
   const title = call.title ?? "";
@@ -93,13 +96,17 @@ function checkRole(kind: ToolKind, role: Role): void {
   if (!isGranted) throw new Refusal(`the role ${role.name} has no tool of this kind`, false);
 }
 
-/** Puts what a CLI asks to do to the role, the rules and a person. It rejects with a {@link Refusal} or a suspension. */
+/**
+ * Checks a CLI's permission request against the role and the permission rules, and asks a person if needed. Rejects
+ * with a {@link Refusal} or a suspension.
+ */
 export async function judge(agent: Agent, call: ToolCallUpdate, settings: CliSettings): Promise<void> {
   const { role, transcript } = agent;
   if (call.kind === "think") return;
   checkRole(call.kind ?? "other", role);
   const act = actOf(call, role, settings);
-  // After a crash the CLI asks under a new id, so an approval is for the next such action, and for no later one.
+  // After a crash the CLI repeats the request under a new id. So an approval is keyed by the action and the number of
+  // its earlier uses, and covers one use only.
   const fingerprint = digest(act.action);
   const uses = transcript.entries.filter(
     (entry) => entry.kind === "intent" && entry.fingerprint === fingerprint,

@@ -14,7 +14,7 @@ import type { Cli } from "./turn.js";
 
 const START_LIMIT_SECS = 120;
 
-/** The CLIs that have opened a session in this worker, whose failure to do so again is no fault of their settings. */
+/** The CLIs that have opened a session in this worker. If one later fails to start, its settings are not the cause. */
 const proven = new Set<string>();
 
 function settingsOf({ run }: Agent, name: string): CliSettings {
@@ -30,7 +30,7 @@ async function overdue(): Promise<never> {
   throw new Error(`nothing in ${START_LIMIT_SECS} s. Does its command start it in ACP mode?`);
 }
 
-/** Starts the CLI, in the agent's earlier session if it can. */
+/** Starts the CLI, and continues the agent's earlier session if possible. */
 export async function startCli(agent: Agent, name: string): Promise<Cli> {
   const { run, task, transcript, workspace, control } = agent;
   const model = `${CLI_PROVIDER}/${name}`;

@@ -14,7 +14,7 @@ export const NO_RESULT: ToolResult = {
 
 interface Call {
   facts: ToolCallUpdate;
-  /** What the agent said and thought before it. */
+  /** The agent's text and reasoning before this call. */
   lead: ReplyPart[];
   hasBegun?: true;
   result?: ToolResult;
@@ -32,8 +32,8 @@ function resultOf({ status, content, rawOutput }: ToolCallUpdate): ToolResult {
 }
 
 /**
- * Turns one turn's updates into the steps of a transcript: a reply for each tool call, and then its result. Calls that
- * overlap are written one after the other, in the order in which they began.
+ * Converts one turn's ACP updates into transcript entries: a reply for each tool call, and then its result. Overlapping
+ * calls are written one after the other, in the order in which they began.
  */
 export class Steps {
   /** What the agent has said and thought since its last tool call. */
@@ -64,13 +64,16 @@ export class Steps {
     } else if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
       const call = this.merge(update);
       const { status = "pending" } = call.facts;
-      // Until then, its arguments may still be on their way.
+      // While a call is pending, its arguments may be incomplete.
       if (status !== "pending") this.begin(call);
       if (status === "completed" || status === "failed") call.result ??= resultOf(call.facts);
     }
   }
 
-  /** Gives all that is known of the call. A request may call it only "other", after an update has said what it is. */
+  /**
+   * Merges a permission request into its call, and returns the call's details. A request's kind "other" does not
+   * override the kind from an earlier update.
+   */
   takeRequest({ kind, ...update }: ToolCallUpdate): ToolCallUpdate {
     const call = this.merge(kind === "other" ? update : { ...update, kind });
     this.begin(call);
@@ -82,7 +85,7 @@ export class Steps {
     if (call) call.result = { output, isError: true };
   }
 
-  /** The turn is over, so no call will have a result that has none now. */
+  /** Call when the turn is over. Gives each unfinished call an error result. */
   close(): void {
     for (const call of this.calls.values()) {
       this.begin(call);
@@ -90,7 +93,7 @@ export class Steps {
     }
   }
 
-  /** Writes as much as is known. Says whether that includes a result. */
+  /** Appends the calls and results that are ready to the transcript. Returns whether it wrote a result. */
   async write(transcript: Transcript): Promise<boolean> {
     let hasResult = false;
     for (let [call] = this.unwritten; call; [call] = this.unwritten) {

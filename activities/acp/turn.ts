@@ -13,7 +13,7 @@ import type { Meter } from "./meter.js";
 import { judge } from "./requests.js";
 import { Steps } from "./steps.js";
 
-/** A CLI does not say how long its tool may take, so it gets as long as the longest command. */
+/** A CLI does not report its tools' timeouts, so this is the longest timeout that `run_command` allows. */
 const TOOL_PATIENCE_MS = 3_600_000;
 
 const FINISHES: Partial<Record<StopReason, Reply["finish"]>> = {
@@ -31,12 +31,15 @@ export interface Cli {
   meter: Meter;
 }
 
-/** One prompt, and all that the CLI does until it replies. It outlasts a suspension, so each call is given the agent anew. */
+/**
+ * One prompt, and all that the CLI does until it replies. A turn outlives a suspension and an `Agent` does not, so each
+ * method takes the current agent.
+ */
 export class Turn {
   private readonly cli: Cli;
   private readonly withTools: boolean;
   private readonly steps: Steps;
-  /** What the agent is still to be told of its last refused call. */
+  /** Why the agent's last refused call was refused, to be passed on to the agent. */
   private refusal: string | undefined;
   private isCancelled = false;
   private isFailing = false;
@@ -48,7 +51,7 @@ export class Turn {
     this.steps = new Steps(cli.model);
   }
 
-  /** Records it to its end, and gives the CLI's error if it ended in one. */
+  /** Records the turn in the transcript until it ends. Returns the CLI's error if the turn failed. */
   async follow(agent: Agent): Promise<{ error: unknown } | undefined> {
     const { transcript, control } = agent;
     const { connection, meter } = this.cli;
@@ -115,11 +118,11 @@ export class Turn {
     }
   }
 
-  /** Only a turn that the agent itself has ended leaves a reply, which the loop may take for the answer. */
+  /** Records a reply only if the agent itself ended the turn, since the loop may treat that reply as the answer. */
   private async finish({ transcript }: Agent, { stopReason, usage: counted }: PromptResponse): Promise<undefined> {
     const { model, meter } = this.cli;
     const usage = meter.endTurn(counted);
-    // Some CLIs end the turn at a refusal, and none tells its model the reason.
+    // Some CLIs end the turn when a request is refused, and no CLI tells its model the reason.
     const refusal = stopReason === "cancelled" || this.steps.text.trim() === "" ? this.refusal : undefined;
     const finish = FINISHES[stopReason];
     if (finish && refusal === undefined) {

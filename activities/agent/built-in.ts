@@ -14,19 +14,21 @@ import { CUT_CALL } from "./output-limit.js";
 import { ANSWER_TOOL } from "./schema.js";
 
 const MAX_BROKEN_REPLIES = 5;
-/** A server error in the middle of a reply is waited out like any other, but each try is paid for. */
+/**
+ * A server error in the middle of a reply is retried like any other, but each attempt costs money, so they are limited.
+ */
 const MAX_PAID_SERVER_ERRORS = 10;
 const MAX_READS_AT_ONCE = 10;
 
-/** stepflow calls the model, and runs each tool itself. */
+/** Runs an agent by calling the model and running each tool in stepflow itself. */
 export class BuiltInDriver implements Driver {
   private readonly agent: Agent;
   private readonly model: Model;
   private readonly toolbox: Toolbox;
   private readonly tools: ToolDeclaration[];
-  /** By position, the reads that were started ahead of their turn. */
+  /** Read-only calls that were started early to run concurrently, by their position in the transcript. */
   private readonly reads = new Map<string, Promise<ToolResult>>();
-  /** It stays set after a broken summary, so that a request which is known to be too large is not sent again. */
+  /** Stays set after a failed compaction, so that a request which is known to be too large is not sent again. */
   private isCompacting = false;
 
   private constructor(agent: Agent, model: Model, toolbox: Toolbox, tools: ToolDeclaration[]) {
@@ -74,7 +76,7 @@ export class BuiltInDriver implements Driver {
     return since.filter((entry) => entry.kind === "spending" && entry.error !== undefined).length;
   }
 
-  /** One model call: the next reply, or else the summary that makes room for it. */
+  /** Makes one model call: for the next reply or, if the context is full, for a summary. */
   private async callModel(tools: ToolDeclaration[]): Promise<TranscriptEntry> {
     const { model } = this;
     const { run, task, transcript, system } = this.agent;
@@ -115,13 +117,13 @@ export class BuiltInDriver implements Driver {
     return read ?? this.toolbox.execute(call, position);
   }
 
-  /** Starts the reads that come before the next call of another kind, which they must not overtake. */
+  /** Starts the pending read-only calls concurrently, up to the first call that may have side effects. */
   private startReads(): void {
     for (const { call, position, isCut } of this.agent.transcript.pendingToolCalls().slice(0, MAX_READS_AT_ONCE)) {
       if (isCut || !this.toolbox.isReadOnly(call)) return;
       if (this.reads.has(position)) continue;
       const read = this.toolbox.execute(call, position);
-      // A read that must wait for approval suspends the agent only when its turn has come.
+      // A read that needs approval rejects, which must suspend the agent only once that read is awaited.
       read.catch(() => undefined);
       this.reads.set(position, read);
     }

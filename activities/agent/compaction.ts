@@ -5,7 +5,7 @@ import type { Model } from "../models/model.js";
 import { isToolCallAsText } from "./text-calls.js";
 
 const FULL_SHARE = 0.8;
-/** On the low side, so that text is taken for more tokens than it is. */
+/** Deliberately low, so that token counts are overestimated. */
 const CHARS_PER_TOKEN = 3;
 const SHORTEST_RECORD_CHARS = 1000;
 
@@ -13,7 +13,10 @@ const BRIEF =
   "You are given the record of an agent's work on a task. The agent will go on from your notes alone. Write down what it was asked and told to keep to, what it has done and changed, what it has found, with exact paths, names and errors, and what is left to do. Be complete and brief.";
 const AFTER_A_FAILURE = "Your last notes could not be used. Write at most 800 words of plain text, and call no tool.";
 
-/** What the model is shown: the task, the latest summary and follow-up, what it was told and has not answered, and the steps since. */
+/**
+ * The entries that the model is shown. After a compaction, these are the task, the latest summary and follow-up, any
+ * unanswered notes, and the steps since.
+ */
 export function visibleEntries(conversation: TranscriptEntry[]): TranscriptEntry[] {
   const at = conversation.findLastIndex(({ kind }) => kind === "compaction");
   if (at === -1) return conversation;
@@ -56,7 +59,7 @@ export function isNearlyFull(visible: TranscriptEntry[], { contextWindow }: Mode
   return tokensOf(reply.usage) + since / CHARS_PER_TOKEN > contextWindow * FULL_SHARE;
 }
 
-/** The texts in about `maxChars` together. The short ones stay whole, and the long ones lose their middles. */
+/** Joins the texts into about `maxChars` characters. Short texts stay intact, and long ones lose their middles. */
 function fit(texts: string[], maxChars: number): string {
   let each = maxChars;
   while (each > 1 && texts.reduce((chars, text) => chars + Math.min(text.length, each), 0) > maxChars) each *= 0.9;
@@ -66,7 +69,7 @@ function fit(texts: string[], maxChars: number): string {
     .join("\n\n");
 }
 
-/** A summary takes the place of all that the agent knows, so only a whole one will do. */
+/** A summary replaces all that the agent knows, so an incomplete summary is rejected. */
 function findProblem(reply: Reply): string | undefined {
   const text = textOf(reply);
   if (reply.finish === "length") return "was cut off at the output limit while it summed up the conversation";
@@ -75,11 +78,13 @@ function findProblem(reply: Reply): string | undefined {
   return text.trim() === "" ? "gave an empty summary of the conversation" : undefined;
 }
 
-/** Has the model sum the steps up. They go to it as plain text, cut until they fit, since as they are they may not. */
+/**
+ * Asks the model to summarize the steps. They are sent as plain text, and shortened until they fit the context window.
+ */
 export async function compact(visible: TranscriptEntry[], model: Model, hasFailed: boolean): Promise<TranscriptEntry> {
   const texts = visible.map(describe).filter(Boolean);
   const system = hasFailed ? `${BRIEF} ${AFTER_A_FAILURE}` : BRIEF;
-  // A local server ends a reply at the context's end, so a second try leaves more room for it.
+  // A local server truncates a reply at the end of the context window, so a second attempt leaves more room.
   const share = hasFailed ? FULL_SHARE / 2 : FULL_SHARE;
   for (let maxChars = model.contextWindow * share * CHARS_PER_TOKEN; ; ) {
     const prompt = fit(texts, maxChars);

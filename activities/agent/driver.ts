@@ -7,19 +7,20 @@ import type { Rules } from "./next-move.js";
 export interface Agent extends TaskContext<AgentCall> {
   role: Role;
   rules: Rules;
-  /** It follows the settings, which a session may be continued with anew. */
+  /** The system prompt. It is rebuilt from the current settings, which can change when a session is continued. */
   system: string;
 }
 
 /**
- * What does an agent's work: a model with stepflow's tools, or a coding CLI with its own. It adds each step to the
- * transcript, from which the loop decides what comes next. It rejects with a `Suspension` or a `ModelFailure`.
+ * Does an agent's work, with either a model and stepflow's tools or a coding CLI and its own. A driver appends each
+ * step to the transcript, from which the loop decides what comes next. Its methods reject with a `Suspension` or a
+ * `ModelFailure`.
  */
 export interface Driver {
-  /** Has the model reply to what it was last told. After a broken reply it may add none, and is then asked again. */
+  /** Requests the model's next reply. After a broken reply it may record none, and the loop then calls it again. */
   ask(withTools: boolean): Promise<void>;
-  /** Gives a result to the call in the transcript that has none. */
+  /** Records a result for a tool call that has none yet. */
   finishCall(pending: PendingCall): Promise<void>;
-  /** The loop has ended, or is suspended. */
+  /** Called when the loop ends or is suspended. */
   close?(): Promise<void>;
 }

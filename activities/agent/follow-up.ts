@@ -30,13 +30,13 @@ function followUpText(folder: RunFolder, { message, notifications = [] }: Follow
   ].join("\n\n");
 }
 
-/** `stepflow stop` ends a turn from outside, and writes no end into its transcript. */
+/** Why the previous turn did not finish, if it did not. `stepflow stop` leaves no `end` entry in the transcript. */
 function lastFailure({ last }: Transcript): string | undefined {
   if (last?.kind === "end") return last.outcome.kind === "failed" ? last.outcome.error : undefined;
   return last?.kind === "start" ? undefined : "It was stopped.";
 }
 
-/** Puts what the agent is to go on with into its conversation, unless it is there. */
+/** Adds the task's follow-up (a message or notifications) to the conversation, unless it is there already. */
 export async function takeFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
   if (!followUp || transcript.hasNote(followUp.id)) return;
   const failure = lastFailure(transcript);

@@ -22,7 +22,7 @@ function checkAllowance({ transcript, control }: Agent): void {
   }
 }
 
-/** Takes the agent from wherever its transcript stands to its answer. Each step is on disk before the next begins. */
+/** Runs the agent from the end of its transcript until it answers. Each step is on disk before the next begins. */
 export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion> {
   const { transcript, rules, control } = agent;
   let hasCalled = false;

@@ -20,7 +20,9 @@ export interface Rules {
   schema?: AnswerSchema;
   /** Attempts at an answer that fits the schema. */
   attempts: number;
-  /** The tools that stepflow gives the agent. A coding CLI has only its own, and gives such an answer as text. */
+  /**
+   * The tools that stepflow gives the agent. Empty for a coding CLI, which therefore gives a structured answer as text.
+   */
   tools: string[];
 }
 
@@ -133,7 +135,7 @@ function afterText(activation: TranscriptEntry[], reply: Reply, rules: Rules): M
   const cut = cutOf(reply);
   if (cut) return tell(cut === "text" ? "continue" : "output-limit");
   const text = finalText(activation);
-  // An empty reply does not finish the pieces before it.
+  // An empty reply does not complete an answer that the output limit truncated.
   if (text.trim() !== "" && textOf(reply).trim() === "")
     return told(activation, "output-limit") > 0
       ? fail("error", "The model did not finish its answer.")

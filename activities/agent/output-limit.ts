@@ -5,7 +5,7 @@ import { cutCallOf, type Reply, type TranscriptEntry, textOf } from "../../proto
 export const CUT_CALL =
   "Not run: your reply reached the output limit, which cut off this call. Do the work in smaller calls. For a large file, write its first part, and add the rest with edit_file.";
 
-/** What the limit may cut off, and after how many such replies in a row the agent gives up. */
+/** What the output limit can truncate, and after how many such replies in a row the agent fails. */
 const CUTS = {
   thinking: { maxReplies: 2, what: "spent all of its output on thinking", remedy: "Lower the agent's effort" },
   call: { maxReplies: 4, what: "was cut off in a tool call", remedy: "Ask for smaller pieces of work" },
@@ -17,7 +17,7 @@ export function cutOf(reply: Reply): keyof typeof CUTS | undefined {
   return cutCallOf(reply) ? "call" : textOf(reply).trim() === "" ? "thinking" : "text";
 }
 
-/** Why the agent should give up, once the output limit has cut off too many of its replies in a row. */
+/** The agent's error, if the output limit has truncated too many of its replies in a row. */
 export function outputLimitFailure(activation: TranscriptEntry[], reply: Reply): string | undefined {
   const cut = cutOf(reply);
   if (!cut) return undefined;

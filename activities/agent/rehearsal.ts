@@ -2,11 +2,11 @@ import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";
 import { type AgentCall, type Completed, completedWith } from "../../protocol/work/calls.js";
 
-/** Below this depth only what is required is filled in, which ends a recursive schema. */
+/** Beyond this depth only required values are filled in, so that a recursive schema terminates. */
 const FULL_DEPTH = 6;
 const MAX_DEPTH = 24;
 
-/** Fields on which scripts give an item up, or stop early, unless they are false, 0 or null. */
+/** Names of fields that make scripts drop an item or stop early, unless they are false, 0 or null. */
 const BAD_NEWS = /refut|reject|block|abort|halt|skip|fail|error|duplicate|false.?positive|exit.?code/i;
 
 function numberAt(schema: JsonObject, key: string): number | undefined {
@@ -31,12 +31,15 @@ function placeholderNumber(schema: JsonObject, wanted: number, isWhole: boolean)
 interface Spot {
   /** The nearest property's name. */
   name: string;
-  /** Its position in each list around it, from 1, which keeps a list's items distinct. */
+  /** The value's index, from 1, in each enclosing array. This keeps an array's items distinct. */
   positions: number[];
   depth: number;
 }
 
-/** A value in the shape of a schema. It brings good news and its lists are not empty, so that most of a script is reached. */
+/**
+ * A value that fits the schema. It signals success and its arrays are not empty, so that a rehearsal reaches most of
+ * the script.
+ */
 function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Json {
   const { name, positions, depth } = spot;
   if (!isRecord(given) || depth > MAX_DEPTH) return null;
@@ -98,7 +101,7 @@ function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Jso
   }
 }
 
-/** Stands in for the whole agent, so a rehearsal calls no model and no tool. */
+/** Returns a placeholder answer in place of running the agent, so a rehearsal calls no model and no tool. */
 export function rehearse({ prompt, schema }: AgentCall): Completed {
   const value = schema
     ? placeholder(schema, schema, { name: "answer", positions: [], depth: 0 })

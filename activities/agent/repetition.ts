@@ -1,6 +1,6 @@
 import { type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
 
-/** The fifth step in a row that is the same earns a warning, and the tenth ends the agent. */
+/** The fifth identical step in a row gets a warning, and the tenth ends the agent. */
 export const REPEATS = { warn: 4, stop: 9 };
 
 /** Each step's calls and their results as one text, the latest first. */
@@ -8,7 +8,7 @@ function latestSteps(activation: TranscriptEntry[], count: number): string[] {
   const steps: string[] = [];
   let results = "";
   for (const entry of activation.toReversed()) {
-    // Each command has a log of its own, whose path is no news.
+    // Each command's output names a different log file, which must not count as a difference.
     if (entry.kind === "tool") results += entry.output.replace(/\/jobs\/[^/\n]+\/output\.log\]/, "");
     if (entry.kind === "note" && entry.reason === "message") break;
     if (entry.kind !== "reply") continue;

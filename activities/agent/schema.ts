@@ -9,7 +9,7 @@ const MAX_ERRORS_SHOWN = 12;
 
 export type Verdict = { value: Json; problem?: undefined } | { problem: string };
 
-/** The schema as it must read once it stands under `value`. Its definitions stay at the top. */
+/** Rewrites the schema's `$ref`s for when it is nested under the property `value`. Its definitions stay at the root. */
 function moveReferences(schema: JsonObject): JsonObject {
   return mapSchema(schema, (inner) => {
     const { $ref } = inner;
@@ -18,7 +18,10 @@ function moveReferences(schema: JsonObject): JsonObject {
   });
 }
 
-/** The JSON that a final text may hold: all of it, each fenced block from the last, or its outermost brackets. */
+/**
+ * The JSON values in a final reply, in order of preference: the entire text, each code block from last to first, and
+ * the outermost brackets.
+ */
 function jsonIn(text: string): Json[] {
   const fenced = [...text.matchAll(/^[ \t]*```\w*[ \t]*\r?\n(.*?)^[ \t]*```/gms)].map(([, body = ""]) => body);
   const bracketed = [
@@ -30,13 +33,13 @@ function jsonIn(text: string): Json[] {
 }
 
 /**
- * The shape that an answer must have. It is offered as an ordinary tool, because providers' strict modes reject
- * optional properties, and so that the agent can use other tools first.
+ * The JSON Schema that an agent's answer must fit. It is offered as an ordinary tool, because providers' strict modes
+ * reject optional properties, and so that the agent can use other tools first.
  */
 export class AnswerSchema {
   private readonly schema: JsonObject;
   private readonly validate: ValidateFunction;
-  /** A tool's input must be a plain object, so any other answer goes into its `value`. */
+  /** A tool's input must be a plain object, so any other answer is wrapped as `{ value }`. */
   private readonly isWrapped: boolean;
 
   private constructor(schema: JsonObject, validate: ValidateFunction) {
@@ -45,7 +48,9 @@ export class AnswerSchema {
     this.isWrapped = !isPlainObjectSchema(schema);
   }
 
-  /** The model is shown `schema`, and its answer must fit `accepted`. Rejects if that is not a JSON Schema. */
+  /**
+   * The model is shown `schema`, and its answer must fit `accepted`. Rejects if `accepted` is not a valid JSON Schema.
+   */
   static async of(schema: JsonObject, accepted = schema): Promise<AnswerSchema> {
     return new AnswerSchema(schema, await validatorOf(accepted));
   }

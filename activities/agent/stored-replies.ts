@@ -11,8 +11,8 @@ function contentOf(entry: TranscriptEntry): unknown {
 }
 
 /**
- * A reply depends only on the request. So one that a rewind has dropped still holds once the conversation is the same
- * as it was then. Gives such a reply, at no cost, if there is one.
+ * Finds a reply that a rewind dropped and that can be reused at no cost. A reply depends only on its request, so it is
+ * valid whenever the conversation before it is the same again.
  */
 function storedReply({ entries, openedAt }: Transcript): TranscriptEntry | undefined {
   /** By line, a digest of the conversation before it. */
@@ -30,7 +30,10 @@ function storedReply({ entries, openedAt }: Transcript): TranscriptEntry | undef
   return stored && "usage" in stored ? { ...structuredClone(stored), usage: NO_USAGE } : undefined;
 }
 
-/** What an agent that was rewound gets in place of a model call: a stored reply, or word of the edits that it has left in the files. */
+/**
+ * The entry that replaces a rewound agent's next model call, if any: a stored reply, or a note about earlier edits that
+ * are still in the files.
+ */
 export function nextAfterRewind(transcript: Transcript): TranscriptEntry | undefined {
   const rewinds = transcript.entries.slice(transcript.openedAt).filter((entry) => entry.kind === "rewind");
   if (rewinds.length === 0) return undefined;

@@ -48,8 +48,8 @@ function environmentOf({ run: { folder }, workspace: { root, cwd } }: TaskContex
 }
 
 /**
- * `tools` are those that stepflow gives it. The prompt holds no task, id, date or absolute path, so agents of one role
- * share the provider's cached prefix across runs, worktrees and clones.
+ * `tools` are those that stepflow gives the agent. The prompt holds no task, id, date or absolute path, so agents of
+ * one role share the provider's cached prefix across runs, worktrees and clones.
  */
 export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools: string[]): string {
   const { setup } = context.run;

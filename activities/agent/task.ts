@@ -28,7 +28,7 @@ import { systemPrompt } from "./system-prompt.js";
 const DEFAULT_MAX_STEPS = 200;
 const DEFAULT_ATTEMPTS = 3;
 
-/** An agent that ended badly in an earlier pass keeps the steps that it paid for. */
+/** Lets an agent that failed or gave a partial answer in an earlier pass try again, keeping its steps so far. */
 async function reopen(transcript: Transcript): Promise<void> {
   const end = transcript.last;
   if (end?.kind !== "end") return;
@@ -41,7 +41,7 @@ async function reopen(transcript: Transcript): Promise<void> {
   await transcript.add({ kind: "note", reason: "retry", text });
 }
 
-/** What the provider's failure means for the agent: its own end, or a wait that others share. */
+/** Fails the agent if only its own request is at fault. Suspends it if the provider or the run's setup is. */
 function meet(
   { kind, message: error, details: { retryAfterMs } }: ModelFailure,
   { run: { folder }, transcript }: TaskContext,
@@ -53,7 +53,7 @@ function meet(
     const whose = folder.fleet() ? ` Do so for \`stepflow worker\` on ${hostname()}, and start that again.` : "";
     throw new Suspension({ reason: "key", error: error + whose });
   }
-  // A session goes on with the next message, which may fare better.
+  // A session fails only this turn, since its next message may succeed.
   if (!folder.isSession && (kind === "unusable" || kind === "unknown-model" || kind === "unreachable"))
     throw new Suspension({ reason: "unusable", error });
   const advice =
@@ -69,7 +69,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   const roles = rolesIn(run.setup.roles, call.delegated?.scope);
   const named = task.id === MAIN ? mainRole(run.setup) : findRole(roles, call.role);
   const found = named ?? (run.rehearsal ? findRole(roles, DEFAULT_ROLE) : undefined);
-  // Scripts that were written for Claude Code look for the words in brackets, and then fall back on another role.
+  // Scripts written for Claude Code look for the words in parentheses, and then fall back to another role.
   if (!found) return failedWith("invalid", `${noSuchRole(roles, call.role)} (agent type '${call.role}' not found)`);
   const role = withMcpServers(narrow(found, call), run.setup.mcpServers);
   if (role.isolated && call.delegated)

@@ -1,6 +1,6 @@
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 
-/** How each family of models writes a tool call, which a server that cannot read it passes on as text. */
+/** Each model family's markup for a tool call. A server that cannot parse the markup returns it as text. */
 const MARKUP = [
   /<tool_calls?>\s*((\[\s*)?\{|<|\w+\s*<arg_key>)/, // Hermes, Qwen, GLM, Step
   /<function=[\w.-]+>/, // Qwen Coder, Llama
@@ -33,8 +33,8 @@ function holdsCall(text: string, tools: readonly string[]): boolean {
 }
 
 /**
- * Whether the text holds a call's markup, or the JSON of a call of one of `tools`. Code is taken for a quotation, unless
- * the text ends with it, and before it either says nothing or announces an action.
+ * Whether the reply holds tool call markup, or the JSON of a call to one of `tools`. Code counts as a quotation, unless
+ * it is a final code block that stands alone or follows an announcement such as "Let me".
  */
 export function isToolCallAsText(reply: string, tools: readonly string[]): boolean {
   const text = reply.trim();

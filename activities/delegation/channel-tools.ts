@@ -26,7 +26,9 @@ function list({ run }: ToolContext, channels: Channel[]): string {
   return rows.join("\n") || "You have no subagents.";
 }
 
-/** An answer if the child has asked, a message if it works, and else more to do. */
+/**
+ * Sends text to a subagent: as the answer to its question, as a message while it works, or else as a follow-up task.
+ */
 async function tell(context: ToolContext, { id }: Channel, { task }: Step, text: string | undefined): Promise<string> {
   const { folder, writer } = context.run;
   if (!text) throw new Error("This action needs a text to send.");

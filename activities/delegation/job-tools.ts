@@ -88,7 +88,7 @@ export const jobKill = defineTool({
   async run({ id: job }, context) {
     const step = findJob(context, job);
     const { wasServed } = await submit(context, () => (step.end ? undefined : { kind: "stop", tasks: [job] }));
-    // What a job that has ended has left running goes too.
+    // The job has already ended, but may have left processes running.
     if (!wasServed) await killJobs(context.run.folder.jobs(job));
     return JSON.stringify({ id: job, ...statusOf(step) });
   },

@@ -32,7 +32,7 @@ function stepText(folder: RunFolder, mode: ChannelPlan["mode"], { task, label, q
   return [...(matches ? [matchesText(task, matches)] : []), head, ...(body ? [asData(body)] : [])].join("\n");
 }
 
-/** How each task of a channel stands, with its result. */
+/** The state and result of each task in a channel, as text for the model. */
 export function channelText(folder: RunFolder, { mode, steps }: Pick<ChannelPlan, "mode"> & { steps: Told[] }): string {
   return steps.map((step) => stepText(folder, mode, step)).join("\n\n");
 }

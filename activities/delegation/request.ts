@@ -10,9 +10,10 @@ export function keyOf({ task, position }: ToolContext): string {
 }
 
 /**
- * Has the workflow serve the tool call's one request, and gives the answer if it was a question. The agent is suspended
- * meanwhile, and the tool is run again from its top, so all that it does beforehand belongs in `prepare`, which is not
- * called once the request has been served. `prepare` may find that there is nothing to ask.
+ * Sends a tool call's single request to the workflow, and returns the answer if the request was a question. The agent
+ * is suspended meanwhile, and then the tool runs again from the start. So work that must happen only once belongs in
+ * `prepare`, which is skipped once the request has been served. `prepare` returns `undefined` if there is nothing to
+ * request.
  */
 export async function submit(
   context: ToolContext,
@@ -31,7 +32,7 @@ export async function submit(
   return { wasServed: true, answer };
 }
 
-/** Short, and the same after a crash: it counts the agent's calls of the tool, up to the present one. */
+/** A short id that is the same after a crash: it numbers the agent's calls of `tool`, up to the current call. */
 export function newChannelId({ task, transcript }: ToolContext, tool: string, letter: string): string {
   const calls = transcript.entries.flatMap((entry) => (entry.kind === "reply" ? toolCallsOf(entry) : []));
   const present = transcript.nextToolCall()?.call;
@@ -43,7 +44,10 @@ export function ownChannels({ run, task }: ToolContext): Channel[] {
   return run.writer.state.channels.filter(({ parent }) => parent === task.id);
 }
 
-/** The channel with this id, or the one that has this task. */
+/**
+ * Finds the agent's own channel by its id or by the id of one of its tasks. `lister` is what the error refers the model
+ * to.
+ */
 export function findOwn(context: ToolContext, id: string, lister: string): { channel: Channel; step?: Step } {
   const channels = ownChannels(context);
   const channel = channels.find((one) => one.id === id);
@@ -52,7 +56,10 @@ export function findOwn(context: ToolContext, id: string, lister: string): { cha
   return found;
 }
 
-/** The rule that multi-agent work needs the user's word is the prompt's. A call that breaks it is logged, not blocked. */
+/**
+ * Multi-agent work needs the user's authorization, but only the prompt enforces that. A call without it is logged, not
+ * blocked.
+ */
 export async function logIfUnauthorized(context: ToolContext, tool: string): Promise<void> {
   const { writer } = context.run;
   if (context.task.id !== MAIN || writer.state.turn?.authority) return;

@@ -57,7 +57,9 @@ function roleOf(all: Role[], scope: RoleScope, name: string): Role {
   throw new Error(noSuchRole(usable, name) + more);
 }
 
-/** A cloned project's role is a prompt that nobody here has read. */
+/**
+ * A project's roles need approval until the project is trusted, since a cloned repository can put any prompt in them.
+ */
 export function confirmProjectRoles({ run, guard }: ToolContext, roles: Role[]): void {
   const names = new Set(roles.flatMap(({ name, source }) => (source === "project" ? [name] : [])));
   if (names.size === 0 || run.setup.delegation.isProjectTrusted) return;
@@ -68,7 +70,7 @@ export function confirmDelegation({ run, guard }: ToolContext): void {
   if (run.setup.delegation.confirm === "always") guard.confirm('confirm_delegation is "always"');
 }
 
-/** A child works where its parent does, and may do no more than the parent's call allowed. */
+/** A subagent works in its parent's workspace, and has the same limits on tools and paths. */
 function inheritance({ task: { call }, workspace }: ToolContext): Partial<AgentCall> {
   if (call.kind !== "agent") return {};
   const anchored = (paths?: string[]): string[] | undefined => paths?.map((path) => resolve(workspace.cwd, path));

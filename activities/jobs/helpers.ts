@@ -1,4 +1,4 @@
-// MCP servers and coding CLIs: programs that a worker talks to over their standard streams, and that end with it.
+// Helper processes are MCP servers and coding CLIs. A worker talks to them over standard streams, and they end with it.
 import { openSync } from "node:fs";
 import { type ProgramSettings, wordsOf } from "../../project/config/programs.js";
 import { outputTail } from "../../project/job-output.js";
@@ -16,11 +16,14 @@ interface HelperLaunch {
   command: string;
   args: string[];
   env: Record<string, string>;
-  /** The open log, which the caller closes. */
+  /** The file descriptor of the helper's log, which the caller must close. */
   stderr: number;
 }
 
-/** Ends what is left of an earlier one. The new one is marked as the job's, so whatever ends the run's commands ends it too. */
+/**
+ * Kills any earlier helper of this job, and returns how to launch a new one. The new process is marked as the job's, so
+ * it is killed along with the run's commands.
+ */
 export async function prepareHelper(
   job: JobFolder,
   setup: Setup,
@@ -42,13 +45,16 @@ process.on("exit", () => {
   for (const pid of living) signalProcess(pid, "SIGTERM");
 });
 
-/** Not every helper exits when its input closes. Gives the function to call once it has gone. */
+/**
+ * Terminates the process when the worker exits, since not every helper exits when its input closes. Call the returned
+ * function once the process has exited.
+ */
 export function endWithWorker(pid: number): () => void {
   living.add(pid);
   return () => living.delete(pid);
 }
 
-/** The end of what it wrote to standard error, as a sentence to add to an error. */
+/** The end of the helper's standard error, as a sentence to append to an error message. */
 export async function stderrTail(job: JobFolder): Promise<string> {
   const { tail } = await outputTail(job, STDERR_TAIL_CHARS);
   return tail.trim() === "" ? "" : ` Its last words: ${headline(tail, STDERR_TAIL_CHARS)}`;

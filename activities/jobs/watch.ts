@@ -14,7 +14,7 @@ const LINE_CHARS = 500;
 const CHUNK_BYTES = 1024 * 1024;
 const CHUNK_MS = 2000;
 
-/** Gives none if the pattern backtracks without end, which would otherwise freeze the worker. */
+/** Returns `undefined` if matching times out. Catastrophic backtracking would otherwise freeze the worker. */
 function matchLines(pattern: string, lines: string[]): string[] | undefined {
   try {
     const context = { lines, pattern: new RegExp(pattern) };
@@ -26,7 +26,10 @@ function matchLines(pattern: string, lines: string[]): string[] | undefined {
   }
 }
 
-/** Reads a job's output for the watch that the session's state has on it. What it has not reported, it reads again after a crash. */
+/**
+ * Scans a background job's output for lines that match its `job_watch` pattern. After a crash, it rescans whatever was
+ * not yet reported.
+ */
 export class Watcher {
   private readonly context: TaskContext;
   private readonly job: JobFolder;
@@ -46,12 +49,12 @@ export class Watcher {
     throw new Suspension({ reason: "request", key, request: { kind: "matches", matches, offset } });
   }
 
-  /** What is left to report of a job that has ended. */
+  /** The unreported matches of a job that has ended. */
   async finish(): Promise<Matches | undefined> {
     return (await this.read(true))?.matches;
   }
 
-  /** Gives the scan if it has something to report. */
+  /** Scans new output, and returns the scan's state if there is something to report. */
   private async read(hasEnded: boolean): Promise<Watcher["scan"]> {
     const { run, task, control } = this.context;
     const watch = findStep(run.writer.state.channels, task.id)?.step.watch;
@@ -74,7 +77,7 @@ export class Watcher {
         if (matches.lines.length < BATCH_LINES) matches.lines.push(headline(line, LINE_CHARS));
         else matches.more++;
       }
-      // A job that writes faster than it is read must still be reported on.
+      // Stops early, or a job that writes faster than it is scanned would never be reported.
       if (!hasEnded && matches.more > 0) break;
     }
     return matches.lines.length > 0 || matches.last ? scan : undefined;

@@ -18,7 +18,7 @@ interface Occasion {
   onToolsChanged: () => void;
 }
 
-/** The server has answered, so what it says is known. */
+/** Whether the error is the server's own response, as opposed to a failed connection or a timeout. */
 export function isAnswer(error: unknown): boolean {
   return error instanceof ProtocolError;
 }
@@ -71,7 +71,8 @@ async function overHttp(url: string, occasion: Occasion): Promise<Client> {
     occasion,
   );
   client.onclose = occasion.onClosed;
-  // Nothing closes when a server over HTTP dies, and its calls would wait out their time.
+  // When an HTTP server dies, the transport stays open and calls wait until they time out. So probe the server after an
+  // error.
   let probe: Promise<unknown> | undefined;
   client.onerror = () => {
     probe ??= client.request({ method: "tools/list" }, { timeout: patience * 1000 }).then(
@@ -86,7 +87,7 @@ async function overHttp(url: string, occasion: Occasion): Promise<Client> {
 
 export function connect(occasion: Occasion): Promise<Client> {
   if (occasion.settings.url !== undefined) return overHttp(occasion.settings.url, occasion);
-  // To ask which revision it speaks starts the program a second time, so that is left for one that refuses the older.
+  // Negotiating the protocol version starts the server twice, so that is done only if it refuses the legacy version.
   return overStdio("legacy", occasion).catch((error: unknown) => {
     if (isAnswer(error)) return overStdio("auto", occasion);
     throw error;

@@ -6,7 +6,7 @@ import { headline } from "../../protocol/text.js";
 import { stderrTail } from "../jobs/helpers.js";
 import type { RunContext } from "../run-context.js";
 
-/** A server that will not start must not hold up each of a thousand agents. */
+/** A failure to start is remembered this long, so that a broken server does not delay every agent. */
 const RETRY_AFTER_MS = 60_000;
 
 export const OUTCOME_UNKNOWN =
@@ -23,7 +23,7 @@ function reasonOf(error: unknown): string {
   return headline(messageOf(error instanceof TypeError ? (error.cause ?? error) : error), 300).replace(/\.$/, "");
 }
 
-/** One MCP server as all of a worker's agents share it. It is started when it is needed, and again after it has died. */
+/** One MCP server, shared by all of a worker's agents. It is started on demand, and restarted if it has died. */
 export class McpServer {
   readonly name: string;
   private readonly run: RunContext;
@@ -34,11 +34,11 @@ export class McpServer {
   constructor(run: RunContext, name: string) {
     this.name = name;
     this.run = run;
-    // Several of a fleet's hands may be on one host.
+    // Several of a fleet's activity workers may be on one machine.
     this.job = run.folder.job("mcp", encodeURIComponent(name) + (run.folder.fleet() ? `.${process.pid}` : ""));
   }
 
-  /** None, with a warning, if it cannot be reached. */
+  /** If the server cannot be reached, this warns and returns no tools. */
   tools(): Promise<Listing[]> {
     const forget = (): void => {
       this.listing = undefined;
@@ -54,7 +54,7 @@ export class McpServer {
     return this.listing;
   }
 
-  /** `beforeSending` is the last thing that happens before the server can hear of the call. */
+  /** `beforeSending` runs just before the call is sent, and not at all if connecting fails. */
   async call(
     params: { name: string; arguments: Record<string, unknown> },
     signal: AbortSignal,

@@ -57,7 +57,7 @@ function toolOf(server: McpServer, { name, description, inputSchema, annotations
   });
 }
 
-/** The tools that the role has from MCP servers, by name. A server of which it has none is not started. */
+/** The role's MCP tools, by name. A server is not started if the role may use none of its tools. */
 export async function mcpToolsOf({ run, control }: TaskContext, role: Role): Promise<Map<string, Tool>> {
   const wanted = (run.setup.mcpServers ?? []).flatMap((name) => {
     if (!servers.has(name)) servers.set(name, new McpServer(run, name));

@@ -4,19 +4,22 @@ import { digest } from "../../protocol/digest.js";
 const STRICT_ID = /^[\w-]{1,64}$/;
 
 /**
- * Gives the tool calls of one request ids that are unique and that its provider takes. An id depends only on the calls
- * before it, so later requests repeat it, as the provider's cache and signatures need.
+ * Assigns the tool calls in one request ids that are unique and valid for the provider. An id depends only on earlier
+ * calls, so it is the same in later requests, as the provider's cache and signatures require.
  */
 export class ToolCallIds {
   private readonly used = new Set<string>();
   private readonly isStrict: boolean;
 
-  /** Other servers get their own ids back as they are, since some keep a signature or the tool's name in them. */
+  /**
+   * Unless `isStrict`, a server gets its own ids back unchanged, since some encode a signature or the tool's name in
+   * them.
+   */
   constructor(isStrict: boolean) {
     this.isStrict = isStrict;
   }
 
-  /** `isOwn` says that the model that gets the request made the call. */
+  /** `isOwn` is true if the call was made by the same model that receives this request. */
   next(given: string, isOwn: boolean): string {
     const isUsable = isOwn && (this.isStrict ? STRICT_ID.test(given) : given !== "");
     let id = isUsable ? given : undefined;

@@ -7,13 +7,13 @@ const LEVELS: Record<ModelApi, string[]> = {
   "openai-compatible": ["none", "minimal", "low", "medium", "high", "xhigh", "max"],
 };
 
-/** Models that are known to refuse it. Any other that does is asked again without it. */
+/** Models that are known to reject an effort setting. If another model rejects it, the request is resent without it. */
 const HAS_NO_EFFORT = /^(claude-(3|(haiku|sonnet)-4-5|(sonnet|opus)-4-([01]|\d{8}))|gemini-(1|2\.0)|gpt-[34])/;
 
 /** Gemini 2.5 takes a number of tokens in place of a level. */
 const THINKING_BUDGETS: Record<string, number> = { minimal: 1024, low: 1024, medium: 8192, high: 24_576 };
 
-/** The level to send, or else why the one that was asked for has no effect. */
+/** The effort level to send, or else a warning that says why the requested level has no effect. */
 export function resolveEffort({ provider, id }: ModelChoice, asked?: string): { effort?: string; warning?: string } {
   if (asked === undefined) return {};
   const levels = LEVELS[provider.api];

@@ -10,7 +10,7 @@ import type { ReplyStream } from "./stream.js";
 import { hooksBySignal } from "./transport.js";
 
 const DEFAULT_SILENCE_MS = 10 * 60_000;
-/** How many times as long a model may be silent while its provider says that it thinks, and sends keep-alives. */
+/** Multiplies the silence timeout while the provider reports that the model is thinking, and sends keep-alives. */
 const THINKING_FACTOR = 6;
 /** Enough for an error's JSON, or for a page's title. */
 const HEAD_BYTES = 4096;
@@ -18,7 +18,7 @@ const HEAD_BYTES = 4096;
 export interface Exchange {
   choice: ModelChoice;
   request: ModelRequest;
-  /** Is given all that comes. */
+  /** Accumulates the response as it streams. */
   reply: ReplyStream;
   signal: AbortSignal;
   onProgress: () => void;
@@ -26,8 +26,8 @@ export interface Exchange {
 }
 
 /**
- * The error for a response that no model sends. One page may be a firewall's answer to one prompt. Two in a row mean
- * that something, such as a sign-in, stands before the model.
+ * The error for a response that is not from a model, such as a web page. A single page may be a firewall blocking one
+ * prompt. Two in a row mean that something, such as a sign-in page, is in front of the model.
  */
 function pageFailure(body: string, contentType: string, choice: ModelChoice, connection: Connection): ModelFailure {
   const title = /<title[^>]*>([^<]+)/i.exec(body)?.[1];
@@ -40,7 +40,7 @@ function pageFailure(body: string, contentType: string, choice: ModelChoice, con
   );
 }
 
-/** The error for a successful response that was no stream of events. */
+/** The error for a successful response that was not an event stream. */
 function notAStream(body: string, contentType: string, { choice, reply }: Exchange, connection: Connection): unknown {
   const json = tryParseJson(body);
   if (isRecord(json)) reply.takeRaw(json);
@@ -49,10 +49,10 @@ function notAStream(body: string, contentType: string, { choice, reply }: Exchan
     : pageFailure(body, contentType, choice, connection);
 }
 
-/** What an error of the provider's package means, where the response shows more than the error says. */
+/** Refines an error from the provider's SDK package, using details of the HTTP response. */
 function explain(error: APICallError, { choice, reply }: Exchange, connection: Connection): unknown {
   const { statusCode, responseHeaders, responseBody = "", data, cause } = error;
-  // The Responses API's package throws an early failure, whose event may say what it cost.
+  // The Responses API's package throws on an early failure event, which may include token usage.
   if (isRecord(data)) reply.takeRaw(data);
   if (statusCode === 403 && responseHeaders?.["content-type"]?.includes("html"))
     return pageFailure(responseBody, "a page with HTTP 403", choice, connection);

@@ -7,13 +7,16 @@ import { readProviderError } from "./provider-error.js";
 
 interface Details {
   retryAfterMs?: number;
-  /** What the provider said as it turned the request away, if it was the request that it objected to. */
+  /** The provider's error text, if it rejected the content of the request. */
   objection?: string;
   /** What the model is told before it is asked again. */
   advice?: string;
 }
 
-/** Unlike the provider's own error, its message holds neither the request nor the key, so that is safe to record. */
+/**
+ * A failed model call. Unlike the provider's own error, its message contains neither the request nor the API key, so it
+ * is safe to record.
+ */
 export class ModelFailure extends Error {
   override readonly name = "ModelFailure";
   readonly kind: Fault;
@@ -30,7 +33,7 @@ export function nameOf({ provider, id }: ModelChoice): string {
   return `${provider.id}/${id}`;
 }
 
-/** A provider's words on one line, without the key. */
+/** A provider's error text on one line, with the API key redacted. */
 export function quote(text: string, { provider: { apiKeyEnv } }: ModelChoice): string {
   const key = apiKeyEnv && process.env[apiKeyEnv]?.trim();
   return headline(key ? text.replaceAll(key, "<key>") : text, 400).replace(/\.$/, "");
@@ -50,7 +53,10 @@ function cannotReach(cause: string, { provider }: ModelChoice, hasAnswered: bool
   return hasAnswered ? new ModelFailure("rate-limit", text) : new ModelFailure("unreachable", `${text} ${fix}`);
 }
 
-/** Unlike an overload, one may be the request's doing: a gateway's timeout on a long reply comes back every time. */
+/**
+ * Excludes overloads and rate limits. Other server errors may be caused by the request: a gateway's timeout on a long
+ * reply recurs every time.
+ */
 export function isServerError({ kind, message }: ModelFailure): boolean {
   return (kind === "server-error" || kind === "rate-limit") && !/overloaded|rate.?limit/i.test(message);
 }
@@ -60,7 +66,10 @@ export function isUnanswered(error: unknown): boolean {
   return APICallError.isInstance(error) && error.statusCode === undefined;
 }
 
-/** `hasAnswered` tells an outage from a wrong address. */
+/**
+ * `hasAnswered` is whether the provider has ever responded in this run, which distinguishes an outage from a wrong
+ * address.
+ */
 export function classifyFailure(error: unknown, choice: ModelChoice, hasAnswered: boolean): ModelFailure {
   if (error instanceof ModelFailure) return error;
   const { message, codes, status, retryAfterMs } = readProviderError(error);

@@ -1,7 +1,10 @@
 /** The parts of a request that a provider may object to, and without which the agent can still work. */
 export type OptionalPart = "outputLimit" | "reasoning" | "schemas" | "cacheMarks" | "effort";
 
-/** In order. Each server words its objection to `effort` in its own way, so that is blamed for any other. */
+/**
+ * The first match wins. Servers word their rejection of `effort` in many ways, so it is the suspect for almost any
+ * other error.
+ */
 const OBJECTIONS: [OptionalPart, RegExp][] = [
   ["outputLimit", /max_?(completion_|output_?|new_)?tokens|(in|for) the (completion|output)|tokens per min/i],
   ["reasoning", /signature|bound to a different conversation|encrypted.content|reasoning_(content|details)|\brs_\w+/i],
@@ -10,7 +13,7 @@ const OBJECTIONS: [OptionalPart, RegExp][] = [
   ["effort", /^(?!.*(context|too (long|large)|flagged))/is],
 ];
 
-/** Which of the parts that were `sent` to leave out when the request is sent again, if that may help. */
+/** Which of the `sent` parts to omit when retrying, if the provider's error suggests one. */
 export function partToOmit(objection: string, sent: ReadonlySet<OptionalPart>): OptionalPart | undefined {
   return OBJECTIONS.find(([part, words]) => sent.has(part) && words.test(objection))?.[0];
 }

@@ -1,18 +1,18 @@
 /** Whose fault a failed model call is, and so what is done about it. docs/models.md has the same table in words. */
 export type Fault =
-  // One request's. The other agents go on.
+  // Faults of one request. Other agents are unaffected.
   /** The request is too large. The agent compacts, or else fails. */
   | "overflow"
-  /** The reply was cut or malformed. The agent asks again a few times, and then fails. */
+  /** The reply was truncated or malformed. The agent asks again a few times, and then fails. */
   | "broken"
   /** Asking again would not help. The agent fails. */
   | "refused"
-  // The provider's, for now. Its agents are held for as long as that lasts.
+  // Temporary faults of the provider. Its agents wait until it recovers.
   | "rate-limit"
   | "quota"
-  /** A single one is common, so it is first asked again at once. */
+  /** An isolated server error is common, so the request is first retried at once. */
   | "server-error"
-  // The run's set-up. The run halts.
+  // Faults of the run's setup. The run halts.
   | "key"
   | "unknown-model"
   /** The account or the server cannot serve agents with this model. */
@@ -29,8 +29,8 @@ interface Rule {
 
 /** The first rule that fits decides. Phrases come first wherever providers send a misleading status. */
 const RULES: Rule[] = [
-  // These two quote a reply or a schema, in which any other rule's phrase may stand.
-  // llama.cpp's and Ollama's 500, and Groq's 400, for a reply that they cannot read.
+  // These two kinds of error quote a reply or a schema, which could contain any other rule's phrase. The first is
+  // llama.cpp's and Ollama's 500, and Groq's 400, for a reply that they cannot parse.
   { fault: "broken", phrases: [/failed to parse (input|tool call)|error parsing tool call|tool_use_failed/i] },
   { fault: "refused", phrases: [/invalid schema|input_schema|function_declarations\[|schema conversion failed/i] },
   // OpenAI's 429 and Groq's 413 for one request above the account's tokens per minute.
@@ -107,7 +107,7 @@ const RULES: Rule[] = [
   { fault: "server-error", statuses: [408, 409] },
 ];
 
-/** The types that stand for a status in an error inside a stream. */
+/** Error types that mean a server error when they arrive inside a stream, where there is no HTTP status. */
 const SERVER_ERROR = /\b(api|server|timeout)_error\b|internal server error/i;
 
 /** `text` is the error's message with its codes. An error inside a stream may have no `status`. */

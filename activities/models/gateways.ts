@@ -1,12 +1,12 @@
 // What Claude and Gemini need of Chat Completions, through gateways such as OpenRouter and LiteLLM.
 import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
 
-/** Lists on a reply that hold its reasoning and signatures, and that must go back with it. */
+/** Fields of a reply that hold its reasoning and signatures, and that must be sent back with it. */
 const REASONING_LISTS = ["reasoning_details", "thinking_blocks"];
-/** The fields of their items that are streamed in pieces. */
+/** The fields of a reasoning block that are streamed in pieces. */
 const STREAMED_FIELDS = ["text", "summary", "thinking"];
 
-/** A signature closes a block, and encrypted data comes whole. */
+/** Whether `piece` belongs to the block `last`. A signature closes a block, and encrypted data is never split. */
 function continues(last: JsonObject, piece: JsonObject): boolean {
   const isSameBlock = last["type"] === piece["type"] && last["index"] === piece["index"];
   const hasMoreText = STREAMED_FIELDS.some((field) => piece[field]);
@@ -39,7 +39,10 @@ export function gatherReasoning(delta: JsonObject, fields: JsonObject): void {
   }
 }
 
-/** Claude caches only up to a mark, and only a part of a message can carry one. */
+/**
+ * Adds `cache_control` markers. Claude caches only up to a marker, and only a content part can carry one, not a plain
+ * string.
+ */
 export function markForCache(body: JsonObject): void {
   const messages = body["messages"] as JsonObject[];
   for (const message of [messages[0], messages.at(-1)]) {

@@ -17,25 +17,25 @@ import type { ToolDeclaration } from "./tool-schemas.js";
 import { ESTIMATED_CHARS_PER_TOKEN, priceUsage } from "./usage.js";
 
 const ASSUMED_CONTEXT_WINDOW = 128_000;
-/** Tries in all, for a request that cost nothing. */
+/** Total attempts, by fault, for a request that failed without costing anything. */
 const MAX_TRIES: Partial<Record<Fault, number>> = { "server-error": 3, unreachable: 2 };
 const FIRST_DELAY_MS = 250;
 
 interface AskOptions {
   draft?: Draft;
-  /** Says what makes a whole reply useless to the caller, if anything does. It then counts as broken. */
+  /** Returns why a complete reply is useless to the caller, if it is. The reply then counts as broken. */
   findProblem?: (reply: Reply) => string | undefined;
 }
 
-/** By model, effort and tools: what the provider has objected to, and has answered without. */
+/** By model, effort and tools: the request parts that the provider rejected, and without which it answered. */
 const knownOmissions = new Map<string, OptionalPart[]>();
 
-/** The wait after this many tries. */
+/** Waits with exponential backoff and jitter. */
 export function backOff(tries: number, signal: AbortSignal): Promise<void> {
   return sleep(FIRST_DELAY_MS * 2 ** (tries - 1) * (1 + Math.random() / 4), undefined, { signal });
 }
 
-/** One agent's use of a model. */
+/** Makes one agent's model calls, retries those that fail at no cost, and records their usage. */
 export class Model {
   readonly contextWindow: number;
   private readonly context: TaskContext;
@@ -58,8 +58,8 @@ export class Model {
   }
 
   /**
-   * Gives one reply, or rejects with a {@link ModelFailure}. It pays for at most one request, so that the caller can
-   * look at the budget before another. What a failed one cost is in the transcript.
+   * Returns one reply, or rejects with a {@link ModelFailure}. It pays for at most one request, so that the caller can
+   * check the budget before the next. The cost of a failed request is added to the transcript.
    */
   async ask(entries: readonly TranscriptEntry[], tools: ToolDeclaration[], options: AskOptions = {}): Promise<Reply> {
     const { control, transcript } = this.context;
@@ -143,7 +143,10 @@ export class Model {
     return usage;
   }
 
-  /** Reasoning that was objected to is one conversation's own, so other agents go on sending theirs. */
+  /**
+   * Remembers the omitted parts for other agents. Rejected reasoning is specific to one conversation, so it is not
+   * remembered.
+   */
   private async remember(key: string, omitted: ReadonlySet<OptionalPart>): Promise<void> {
     const { choice, effort } = this.settings;
     const lasting = [...omitted].filter((part) => part !== "reasoning");
@@ -155,7 +158,10 @@ export class Model {
     return `answered/${this.settings.choice.provider.id}`;
   }
 
-  /** A reply must not be lost because this cannot be written. The next one tries again. */
+  /**
+   * Records that the provider has responded. A failed write is ignored so that the reply is not lost, and is retried on
+   * the next reply.
+   */
   private async noteAnswer(): Promise<void> {
     const { writer } = this.context.run;
     if (writer.hasEmitted(this.answeredKey)) return;

@@ -8,7 +8,7 @@ import { nameOf } from "./failure.js";
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
 
-/** Anthropic caches only up to a mark. The other providers cache by themselves, and ignore it. */
+/** Anthropic caches only up to a marker. The other providers cache automatically, and ignore the marker. */
 const CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
 /** What Google's docs say to send for a call that Gemini did not sign. */
@@ -19,8 +19,9 @@ export function isClaude({ id }: ModelChoice): boolean {
 }
 
 /**
- * The first entry whose reasoning may go back. Claude's is bound to the system prompt and the tools, of which `prefix`
- * is a digest. Its oldest blocks may be left out, but none from the middle, so it gets those since the last change.
+ * The index of the first entry whose reasoning may be sent back. Claude's reasoning is tied to the system prompt and
+ * the tools, of which `prefix` is a digest. Its oldest blocks may be omitted, but none from the middle, so Claude gets
+ * the blocks since `prefix` last changed.
  */
 export function reasoningStart(entries: readonly TranscriptEntry[], choice: ModelChoice, prefix: string): number {
   const isStale = (reply: Reply): boolean =>

@@ -2,11 +2,13 @@ import { APICallError } from "@ai-sdk/provider";
 import { messageOf } from "../../protocol/errors.js";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 
-/** Further on, an error may quote the prompt, whose words must not decide whose fault it is. */
+/**
+ * Errors are truncated, because their later part may quote the prompt, which must not affect how they are classified.
+ */
 const MESSAGE_CHARS = 600;
 const LONGEST_WAIT_MS = 24 * 3_600_000;
 
-/** What a provider said, in one shape. */
+/** An error from any provider, in a common form. */
 export interface ProviderError {
   message: string;
   /** Its types, codes and reasons, such as `model_not_found`. */
@@ -15,7 +17,7 @@ export interface ProviderError {
   retryAfterMs?: number;
 }
 
-/** The error and those within it. Gateways wrap their upstream's, and Google lists its details. */
+/** The error and its nested errors. Gateways wrap the upstream provider's error, and Google lists details. */
 function layersOf(value: unknown): Record<string, unknown>[] {
   if (Array.isArray(value)) return value.flatMap(layersOf);
   if (!isRecord(value)) return [];

@@ -8,7 +8,7 @@ import { type Listing, listingOf } from "./usage.js";
 export interface Connection {
   model: LanguageModelV3;
   listing?: Listing;
-  /** The latest response was a web page, or something else that no model sends. */
+  /** The latest response was a web page, or something else that is not from a model. */
   hasSentPage?: boolean;
 }
 
@@ -36,7 +36,7 @@ async function createConnection(choice: ModelChoice, apiKey: string): Promise<Co
   return { model: await createModel(choice, apiKey), listing: await listingOf(choice) };
 }
 
-/** A model builds its parsers when it is made, so agents share one. */
+/** Creating a model builds its parsers, so agents share one connection for each model. */
 const connections = new Map<string, Promise<Connection>>();
 
 export function connect(choice: ModelChoice): Promise<Connection> {

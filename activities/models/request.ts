@@ -22,13 +22,13 @@ export interface RequestSettings {
 export interface ModelRequest {
   options: LanguageModelV3CallOptions;
   editBody?: (body: JsonObject) => void;
-  /** The optional parts that it has. */
+  /** The optional parts that the request includes. */
   sent: Set<OptionalPart>;
-  /** What its reply must record for later requests. */
+  /** Fields to record on the reply, which later requests need. */
   marks: Pick<Reply, "prefix" | "restartsReasoning">;
 }
 
-/** None where the provider or its package knows the model's own limit. */
+/** Returns `undefined` if the provider or its SDK package knows the model's own limit. */
 function guessOutputLimit({ choice, isListed }: RequestSettings): number | undefined {
   const { api, contextWindow = Infinity, maxOutputTokens } = choice.provider;
   const isNeeded = api === "anthropic" ? !isClaude(choice) : api === "openai-compatible" && !isListed;
@@ -50,7 +50,10 @@ function providerOptions({ provider, id }: ModelChoice, prefix: string, effort?:
   }
 }
 
-/** Gemini's package would cut each schema down to a subset of OpenAPI, and throw at what does not fit. */
+/**
+ * Puts the tools straight into the request body. Gemini's SDK package would reduce each schema to a subset of OpenAPI,
+ * and throw on the rest.
+ */
 function geminiTools(tools: ToolDeclaration[]): ModelRequest["editBody"] {
   const functionDeclarations = tools.map(({ name, description, parameters }) => ({
     name,
@@ -60,7 +63,7 @@ function geminiTools(tools: ToolDeclaration[]): ModelRequest["editBody"] {
   return tools.length > 0 ? (body) => Object.assign(body, { tools: [{ functionDeclarations }] }) : undefined;
 }
 
-/** One request that keeps the provider's rules, without the parts that are `omitted`. */
+/** Builds a request that follows the provider's rules, without the `omitted` parts. */
 export function buildRequest(
   settings: RequestSettings,
   entries: readonly TranscriptEntry[],

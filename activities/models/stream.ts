@@ -8,20 +8,26 @@ type Prose = Extract<ReplyPart, { text: string }>;
 
 const NO_REASON: LanguageModelV3FinishReason = { unified: "other", raw: undefined };
 
-/** Gathers one streamed reply. What it has stays readable if the stream fails, so that its cost can be counted. */
+/**
+ * Accumulates one streamed reply. The partial reply stays readable if the stream fails, so that its cost can be
+ * counted.
+ */
 export class ReplyStream {
   readonly parts: ReplyPart[] = [];
   /** A gateway's own fields of the assistant's message. */
   readonly gatewayFields: JsonObject = {};
   counts: TokenCounts = {};
-  /** Whether anything came that is an event of a stream. */
+  /** Whether any stream event has arrived. */
   hasEvents = false;
   /** The first error that the provider sent inside the stream. */
   error: unknown;
   private reported = NO_REASON;
-  /** A reason that the provider's package passes over. */
+  /** A finish reason from the raw events that the provider's SDK package ignores. */
   private overlooked: LanguageModelV3FinishReason | undefined;
-  /** Some servers send an empty reason in every chunk that has none, even after the real one. */
+  /**
+   * The last non-empty Chat Completions finish reason. Some servers send an empty one in every chunk, even after the
+   * real one.
+   */
   private chatReason: string | undefined;
   private readonly open = new Map<string, Prose>();
   /** A call that the output limit cuts off may never be closed. */
@@ -86,13 +92,13 @@ export class ReplyStream {
     }
   }
 
-  /** One event as the provider sent it. */
+  /** Reads usage, reasoning and finish reasons from an event in the provider's own format. */
   takeRaw(event: Record<string, unknown>): void {
     const { type, message, response, choices } = event;
     const [choice] = Array.isArray(choices) ? (choices as JsonObject[]) : [];
     if (isRecord(choice?.["delta"])) gatherReasoning(choice["delta"], this.gatewayFields);
     if (typeof choice?.["finish_reason"] === "string") this.chatReason = choice["finish_reason"] || this.chatReason;
-    // Anthropic counts the input in its first event, and the Responses API in one that says that it has failed.
+    // Anthropic reports input tokens in its first event, and the Responses API reports usage in its failure event.
     const usage = [event, message, response].map((holder) => isRecord(holder) && holder["usage"]).find(isRecord);
     if (usage) this.counts = { ...this.counts, ...countsInRawUsage(usage, type === "message_start") };
     if (type === "response.refusal.delta" || type === "response.refusal.done")

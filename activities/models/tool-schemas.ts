@@ -9,7 +9,7 @@ export interface ToolDeclaration {
   isForeign?: true;
 }
 
-/** Anthropic or OpenAI refuses each at the top of a tool's schema. */
+/** Keywords that Anthropic or OpenAI rejects at the root of a tool's schema. */
 const NOT_AT_THE_TOP = ["anyOf", "oneOf", "allOf", "enum", "const", "not"];
 /** Anthropic's rule for a tool's parameters. */
 const PARAMETER_NAME = /^[\w.-]{1,64}$/;
@@ -38,7 +38,7 @@ export function mapSchema(schema: JsonObject, change: (schema: JsonObject) => Js
   );
 }
 
-/** Whether every provider takes it as the top of a tool's schema. */
+/** Whether every provider accepts the schema as the root of a tool's parameters. */
 export function isPlainObjectSchema(schema: JsonObject): boolean {
   return (
     schema["type"] === "object" &&
@@ -47,7 +47,10 @@ export function isPlainObjectSchema(schema: JsonObject): boolean {
   );
 }
 
-/** Declares only the names and types of its parameters, which any provider takes. Its description gets the whole schema. */
+/**
+ * Reduces the tool's schema to parameter names and types, which every provider accepts, and puts the full schema in its
+ * description.
+ */
 export function withSchemaInDescription({ name, description, parameters }: ToolDeclaration): ToolDeclaration {
   const branches = ["anyOf", "oneOf", "allOf"].flatMap((keyword) => parameters[keyword] ?? []);
   const properties = [parameters, ...branches]
@@ -65,7 +68,7 @@ export function withSchemaInDescription({ name, description, parameters }: ToolD
   };
 }
 
-/** The same meaning, in the spelling that the provider wants. */
+/** An equivalent schema, in the form that the provider accepts. */
 function respell(schema: JsonObject, api: ModelApi): JsonObject {
   const { items, additionalItems, ...rest } = schema;
   // Draft 7's tuples are invalid in draft 2020-12.
@@ -81,7 +84,7 @@ function respell(schema: JsonObject, api: ModelApi): JsonObject {
   };
 }
 
-/** The tool as the provider takes it. */
+/** Adapts a tool whose schema comes from a script or an MCP server to what the provider accepts. */
 export function portableTool(tool: ToolDeclaration, api: ModelApi): ToolDeclaration {
   if (!tool.isForeign) return tool;
   if (api !== "google" && !isPlainObjectSchema(tool.parameters)) return withSchemaInDescription(tool);

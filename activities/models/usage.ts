@@ -6,7 +6,7 @@ import type { Usage } from "../../protocol/work/usage.js";
 
 export const ESTIMATED_CHARS_PER_TOKEN = 4;
 
-/** As far as the provider has reported them. `input` includes the cached tokens. */
+/** The counts that the provider has reported so far. `input` includes the cached tokens. */
 export interface TokenCounts {
   input?: number;
   output?: number;
@@ -30,7 +30,10 @@ export function countsInFinish({ inputTokens, outputTokens, raw }: LanguageModel
   };
 }
 
-/** The counts in one event, for a stream that never gets to its finish. At its start, the output is still to come. */
+/**
+ * The counts in one raw event, for a stream that fails before it finishes. The output count of a start event is
+ * ignored.
+ */
 export function countsInRawUsage(usage: Record<string, unknown>, isStart: boolean): TokenCounts {
   const cacheRead = countAt(usage, "cache_read_input_tokens");
   const cacheWrite = countAt(usage, "cache_creation_input_tokens");
@@ -81,7 +84,7 @@ export function priceUsage(
   const output = reported.output || Math.ceil(chars.output / ESTIMATED_CHARS_PER_TOKEN);
   const isEstimated = input !== reported.input || output !== (reported.output ?? 0);
   const counts = { input, output, cacheRead, cacheWrite };
-  // A reply whose counts do not add up is still a reply. Only its cost is unknown.
+  // Inconsistent counts make the cost unknown, but do not invalidate the reply.
   const cost = cacheRead + cacheWrite > input ? undefined : price ? costAt(price, counts) : listing?.costOf(counts);
   return { inputTokens: input, outputTokens: output, costUsd: cost ?? null, ...(isEstimated && { estimated: true }) };
 }

@@ -5,11 +5,11 @@ const RULE = /^web_?fetch(?:\s+|\((?:domain:)?|$)(?:https?:\/\/)?(\[[^\]]*\]|[^/
 
 export interface AddressRule {
   text: string;
-  /** It names no host. */
+  /** The rule applies to every host. */
   isBlanket: boolean;
 }
 
-/** Those of the patterns that are for `web_fetch`, and fit the URL by its host's name or by the IP `address`. */
+/** The `web_fetch` rules among `patterns` that match the URL, by its host name or by the IP `address`. */
 export function rulesFitting(patterns: readonly string[], url: URL, address = url.hostname): AddressRule[] {
   const hosts = [url.hostname.replace(/\.$/, ""), address.replace(/^[\da-f]*:.*/, "[$&]")];
   const ownPort = url.port || (url.protocol === "https:" ? "443" : "80");

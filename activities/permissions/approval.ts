@@ -10,7 +10,7 @@ export function guardFor({ run: { setup, folder, worktrees }, task: { call }, wo
   return new Guard(setup.permissions, {
     workspace: workspace.cwd,
     projectRoot: folder.projectRoot,
-    // A session reads the results of its runs too.
+    // A session may also read the records of the runs that it starts.
     runFolder: folder.isSession ? resolve(folder.path, "../..") : folder.path,
     worktrees: worktrees.folder,
     readOnly,
@@ -19,15 +19,15 @@ export function guardFor({ run: { setup, folder, worktrees }, task: { call }, wo
 }
 
 interface Request {
-  /** The action's place in its task's transcript. An approval holds for that one action alone. */
+  /** The action's position in its task's transcript. An approval covers only that action. */
   position: string;
   /** What the task wants to do, in full, since it is what the person approves. */
   action: string;
 }
 
 /**
- * Does `act`, which consults the guard before it does anything. What needs a person suspends the task until one has
- * decided. It rejects with a {@link Refusal} if the rules or the person say no.
+ * Calls `act`, which must check with the guard before it has any effect. If the action needs approval, the task is
+ * suspended until a person decides. Rejects with a {@link Refusal} if the rules or the person deny it.
  */
 export async function withApproval<T>(
   { run, task }: TaskContext,
@@ -48,7 +48,7 @@ export async function withApproval<T>(
   }
 }
 
-/** Warns the user, and gives what the agent is told. */
+/** Warns the user of a refusal, and returns the message for the agent. */
 export async function reportRefusal({ writer }: RunContext, tool: string, refusal: Refusal): Promise<string> {
   await writer.warn(`Refused an agent's ${tool}: ${refusal.explanation}`);
   const verdict = refusal.needsApproval ? "Refused, because it needs a person's approval" : "Denied";

@@ -37,7 +37,10 @@ export function actionOf({ program, args }: Invocation): Argument[] {
   return args.slice(at);
 }
 
-/** What makes this invocation, one of `all` on its command line, too dangerous to run unasked. */
+/**
+ * Why this invocation is too dangerous to run without approval, if it is. `all` lists every invocation on its command
+ * line.
+ */
 export function dangerOf(invocation: Invocation, all: readonly Invocation[]): string | undefined {
   const { program, args, readsPipe } = invocation;
   const action = actionOf(invocation);
@@ -50,7 +53,10 @@ export function dangerOf(invocation: Invocation, all: readonly Invocation[]): st
   return DANGERS.find(([name, pattern]) => name.test(program) && pattern.test(text))?.[2];
 }
 
-/** In a worktree, the `git` on PATH has a stash of its own. This says whether `git stash` is reached in another way. */
+/**
+ * In a worktree, the `git` on PATH is a wrapper with a separate stash. Returns whether this `git stash` would bypass
+ * the wrapper.
+ */
 export function bypassesOwnStash(invocation: Invocation): boolean {
   const isStash = invocation.program === "git" && actionOf(invocation)[0]?.value === "stash";
   return isStash && /^(\w+=\S* )*(PATH=(?!\S*\$\{?PATH)|\S*\/git )/.test(invocation.text);

@@ -14,7 +14,10 @@ import { denyingPattern, isAllowedBy } from "./patterns.js";
 import { realPath } from "./real-path.js";
 import { type CommandLine, type Invocation, readCommandLine } from "./shell.js";
 
-/** `needsApproval` tells what a person could allow from what the rules deny outright. */
+/**
+ * An action that is not permitted. `needsApproval` is true if a person could allow it, and false if the rules deny it
+ * outright.
+ */
 export class Refusal extends Error {
   override readonly name = "Refusal";
   readonly needsApproval: boolean;
@@ -24,7 +27,7 @@ export class Refusal extends Error {
     this.needsApproval = needsApproval;
   }
 
-  /** For the person who reads of it later. */
+  /** The reason and its remedy, worded for the user. */
   get explanation(): string {
     const remedy = this.needsApproval ? " It needs approval, which --permissions or an allow rule can give." : "";
     return `${headline(this.message, 300)}.${remedy}`;
@@ -34,9 +37,9 @@ export class Refusal extends Error {
 interface Territory extends Pick<Confinement, "readOnly" | "writable"> {
   workspace: string;
   projectRoot: string;
-  /** The run's own records, which may be read for the sake of the commands' logs. */
+  /** The run's own records, which agents may read because the commands' logs are there. */
   runFolder: string;
-  /** The folder of the run's worktrees. To a task in the checkout they are part of the workspace. */
+  /** The folder of the run's worktrees. For a task in the checkout, they count as part of the workspace. */
   worktrees?: string;
 }
 
@@ -52,7 +55,10 @@ function refuseIfDenied(rule: string | undefined): void {
   if (rule !== undefined) throw new Refusal(`the rule "${rule}" denies it`, false);
 }
 
-/** Judges paths, commands, other programs' tools and web addresses by the run's permissions. Each check throws a {@link Refusal} or lets the action pass. */
+/**
+ * Checks paths, commands, other programs' tools and web addresses against the run's permissions. Each check throws a
+ * {@link Refusal} unless the action is allowed.
+ */
 export class Guard {
   readonly workspace: string;
   private readonly permissions: Permissions;
@@ -74,12 +80,12 @@ export class Guard {
     return guard;
   }
 
-  /** For what needs a person's yes whatever the preset. */
+  /** Requires a person's approval, whatever the preset. */
   confirm(reason: string): void {
     if (!this.isApproved) throw new Refusal(reason, true);
   }
 
-  /** Gives the real path, which is the one to use. */
+  /** Returns the path with symbolic links resolved, which the caller must use in place of `path`. */
   checkRead(path: string): string {
     const real = realPath(this.workspace, path);
     if (!this.workspaceAt(real) && !isInside(realPath(sep, this.territory.runFolder), real))
@@ -100,7 +106,7 @@ export class Guard {
     return real;
   }
 
-  /** `cwd` is a real path. */
+  /** `cwd` must have its symbolic links resolved. */
   checkCommand(command: string, cwd: string, role: RoleLimits = {}): void {
     const { preset, allow, deny } = this.permissions;
     if (preset === "read-only") this.ask("it runs a command");
@@ -125,7 +131,7 @@ export class Guard {
     }
   }
 
-  /** A tool of another program. `doubt` is why it is not taken to be harmless, as an ordinary command is. */
+  /** Checks a call of an MCP server's or a coding CLI's tool. `risk` says why the call may be dangerous, if it may. */
   checkTool(name: string, doubt?: string): void {
     const { allow, deny } = this.permissions;
     const fits = (pattern: string): boolean => fitsMcpPattern(pattern, name);
@@ -133,14 +139,14 @@ export class Guard {
     this.reachOut(`it calls ${name}`, allow.some(fits), doubt);
   }
 
-  /** Comes before the host's name is looked up. */
+  /** Call this before the host name is resolved. */
   checkFetch(url: URL): void {
     const { allow, deny } = this.permissions;
     refuseIfDenied(rulesFitting(deny, url)[0]?.text);
     this.reachOut(`it fetches from ${url.host}`, rulesFitting(allow, url).length > 0);
   }
 
-  /** One that is not public needs a rule that names it or its host, whatever the preset. */
+  /** A loopback or private address needs an allow rule that names it or its host, whatever the preset. */
   checkAddress(url: URL, address: string, isPublic: boolean): void {
     const { allow, deny } = this.permissions;
     refuseIfDenied(rulesFitting(deny, url, address)[0]?.text);
@@ -156,7 +162,7 @@ export class Guard {
     return worktrees && /^[^.]/.test(key) ? join(worktrees, key) : undefined;
   }
 
-  /** The folder that holds the path, if the task may work there unasked. */
+  /** The workspace or worktree that contains the path, if the task may work there without approval. */
   private workspaceAt(real: string): string | undefined {
     if (isInside(this.workspace, real)) return this.workspace;
     return this.worktreeAt(this.workspace) ? undefined : this.worktreeAt(real);
@@ -195,7 +201,7 @@ export class Guard {
     return stray;
   }
 
-  /** Compared in one letter case, since some file systems ignore it. */
+  /** Refuses writes to stepflow's config and records. The comparison ignores case, as some file systems do. */
   private refuseProtected(real: string): void {
     if (this.worktreeAt(real)) return;
     const { projectRoot } = this.territory;
@@ -211,7 +217,10 @@ export class Guard {
     }
   }
 
-  /** Where both lists hold the path, the nearer entry decides, and `readOnly` wins a tie. */
+  /**
+   * If a path is under both lists, the more specific entry wins: `readOnly: ["src"], writable: ["src/gen"]` allows only
+   * src/gen. `readOnly` wins a tie.
+   */
   private confine(real: string): void {
     const { readOnly, writable } = this.territory;
     const nearest = (paths: string[] = []): number =>

@@ -2,7 +2,7 @@ import { escapeRegExp } from "../../protocol/text.js";
 import { actionOf } from "./danger.js";
 import type { Invocation } from "./shell.js";
 
-/** `*` stands for any text. A last ` *` or `:*` stands for any further arguments, or none. */
+/** `*` matches any text. A trailing ` *` or `:*` matches any further arguments, or none. */
 export function matches(pattern: string, text: string): boolean {
   const [, stem = pattern] = /^(.*)[ :]\*$/s.exec(pattern.trim()) ?? [];
   const literals = stem
@@ -12,12 +12,12 @@ export function matches(pattern: string, text: string): boolean {
   return new RegExp(`^${literals.join(".*")}${stem === pattern ? "" : "( .*)?"}$`, "s").test(text);
 }
 
-/** An allowing pattern must fit the command as it is written, so `PATH=. git log` is not `git log`. */
+/** An allow pattern must match the command as it is written, so `git log` does not allow `PATH=. git log`. */
 export function isAllowedBy(patterns: readonly string[], { text }: Invocation): boolean {
   return patterns.some((pattern) => matches(pattern, text));
 }
 
-/** A denying pattern also fits through the program's folder, its variables and git's own options. */
+/** A deny pattern also matches with the program's directory, variable assignments and git's global options removed. */
 export function denyingPattern(patterns: readonly string[], invocation: Invocation): string | undefined {
   const plain = [invocation.args, actionOf(invocation)].map((args) =>
     [invocation.program, ...args.map(({ value }) => value)].join(" "),

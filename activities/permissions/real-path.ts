@@ -5,7 +5,10 @@ import { unlessMissing } from "../../project/system/files.js";
 
 const MAX_LINKS = 40;
 
-/** Where `path` leads from the real folder `from`. Unlike `realpath`, it also follows a link to what does not exist yet. */
+/**
+ * Resolves `path` against `from`, which must be free of symbolic links. Unlike `realpath`, it also follows a link whose
+ * target does not exist yet.
+ */
 export function realPath(from: string, path: string): string {
   const expanded = path.replace(/^~(?=\/|$)/, homedir);
   const remaining = expanded.split(sep);

@@ -3,7 +3,7 @@ import { type Command, forEachChild, parse, type SyntaxNode, type Word } from "u
 
 export interface Argument {
   value: string;
-  /** The shell works its value out when the command runs. */
+  /** The value is known only when the command runs, as with `$VAR`. */
   isComputed: boolean;
 }
 
@@ -21,7 +21,7 @@ export interface Invocation {
 export interface CommandLine {
   /** In the order in which they are written. A `>` invocation stands for a redirection that writes its argument. */
   invocations: Invocation[];
-  /** Why some of what it would run cannot be known. */
+  /** Set, to the reason, if some of what the command line would run cannot be determined. */
   unclear?: string;
 }
 
@@ -141,7 +141,7 @@ class Reader implements CommandLine {
     else this.follow(program, args, { ...place, depth: place.depth + 1 });
   }
 
-  /** Reads whatever the program would run in its turn. */
+  /** Reads the commands that the program would itself run, as `eval`, `xargs` and `sh -c` do. */
   private follow(program: string, args: Argument[], place: Place): void {
     const joined = (parts: Argument[]): Argument => ({
       value: parts.map(({ value }) => value).join(" "),

@@ -13,7 +13,9 @@ function mergedBy(outcome: Outcome | undefined): string | undefined {
   return isRecord(value) && "ok" in value ? outcome?.basis?.workspaces[0] : undefined;
 }
 
-/** The merges of earlier passes that this one has not asked for. Their work is still on the integration branch. */
+/**
+ * The merges that earlier passes made and this pass has not asked for. Their work is still on the integration branch.
+ */
 export function findDroppedMerges(folder: RunFolder, events: readonly RunEvent[], pass: number): StaleCall[] {
   const history = folder.changes.read();
   if (pass === 1 || !history.workspaces.has(INTEGRATION)) return [];

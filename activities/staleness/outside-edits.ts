@@ -19,7 +19,7 @@ export interface Finding {
   call: MadeCall;
   /** Relative to the root of its workspace. */
   files: string[];
-  /** It has no side effects, it has failed, or it has `rerun: true`. */
+  /** The call has no side effects, has failed, or has `rerun: true`. */
   isSafeToRedo: boolean;
 }
 
@@ -27,9 +27,12 @@ type Verdict = Pick<Finding, "isSafeToRedo"> & { paths: string[] };
 
 interface Scope {
   events: readonly RunEvent[];
-  /** The calls of earlier passes are no longer part of the run. */
+  /** Calls from passes before this one are no longer part of the run. */
   firstPass: number;
-  /** Repeats reads only where a change is on record, and counts only the project's own files. */
+  /**
+   * Set for the check at the end of a run, which repeats reads only where a change is recorded, and counts only files
+   * that git tracks or the run wrote.
+   */
   isAtEnd: boolean;
 }
 
@@ -41,9 +44,12 @@ class Check {
   private readonly history: ChangeHistory;
   private readonly foreign: ForeignChanges;
   private readonly reads: ReadRepeater;
-  /** A call that was stale stays in the tail, since the run has not acted on a true result of it. */
+  /**
+   * The files of each call that is already listed as stale. Such a call stays in the tail (see records/tail.ts), since
+   * the run never acted on a valid result of it.
+   */
   private readonly listed: Map<string, string[]>;
-  /** The calls that have, by themselves, edited a file or changed a tracked one. */
+  /** The calls that were the sole author of a file tool's edit, or of a change to a tracked file. */
   private readonly writers = new Set<string>();
 
   constructor(run: Run, calls: MadeCall[], { events, isAtEnd }: Scope) {
@@ -65,7 +71,7 @@ class Check {
     const listed = this.listed.get(call.id);
     const { workspaces } = call.basis;
     const root = this.foreign.rootOf(home);
-    // A worktree that is gone cannot show that a stale result is true again.
+    // If the worktree is gone, a stale result cannot be shown to be valid again.
     if (!existsSync(root)) return listed ? [{ call, files: listed, isSafeToRedo: false }] : [];
     const checked = await this.judgeInTail(call, listed ? workspaces : tail, listed !== undefined);
     const verdict = checked?.paths.length ? checked : this.judgeInHistory(call);
@@ -88,8 +94,8 @@ class Check {
   }
 
   /**
-   * History stands through any edit but one that takes the run's work back. A job that passed on that work is then
-   * stale. So is an agent in a worktree of whose work nothing is left, since its merge would be empty.
+   * Checks a call that the run has already acted on. It goes stale only if someone reverts the run's work: a job if it
+   * passed with that work in place, and an agent in a worktree if none of its work is left to merge.
    */
   private judgeInHistory(call: MadeCall): Verdict | undefined {
     const { id, kind, basis, outcome } = call;
@@ -108,7 +114,7 @@ class Check {
     return { paths, isSafeToRedo: basis.rerun === true };
   }
 
-  /** A worktree's diff or merge counts as a job that is safe to launch again. */
+  /** A worktree's diff or merge is treated as a job that is safe to run again. */
   private judgeJob(call: MadeCall, workspaces: string[], isListed: boolean): Verdict | undefined {
     const { id, kind, basis, outcome } = call;
     const hasFailed = kind === "job" && ![0, undefined].includes(this.exitCodeOf(call) ?? undefined);
@@ -119,7 +125,8 @@ class Check {
     const from = Math.max(began ?? Infinity, this.history.acceptedAt(id));
     const changed = workspaces.flatMap((workspace) => this.foreign.since(from, workspace, id));
     if (isSafeToRedo && kind === "job" && !this.isAtEnd) return { paths: changed, isSafeToRedo };
-    // A job that left files of its own, such as a test report, is the run's last write, but still speaks of the others'.
+    // A job that left files, such as a test report, is the run's last write. Its result still depends on the files that
+    // other calls wrote.
     const isNarrow = !isSafeToRedo && outcome && !isListed && this.history.wrote.has(id);
     const counts = (path: string): boolean =>
       isNarrow ? this.foreign.isWrittenByAnotherCall(path, id) : this.foreign.isProjectFile(path);
@@ -185,7 +192,8 @@ class Check {
       if (!foreign.isChangedByOthers(path, from, workspace)) return [];
       return (await isTakenOut(this.run.folder.changes.sourceOf(workspace), change)) ? [path] : [];
     }
-    // Where commands have run, a difference that is not on record is in a file that git ignores, and may be their doing.
+    // If commands have run, an unrecorded difference is in a file that git ignores, and those commands may have caused
+    // it.
     const needsRecord = (this.isAtEnd && !isListed) || accepted > seen || foreign.isCompleteSince(seen, home);
     if (kind !== "read" || (needsRecord && !foreign.hasAnySince(from, home))) return [];
     const differing = await this.reads.differences(step, cwd);

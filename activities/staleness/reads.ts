@@ -9,7 +9,7 @@ import { parseInput } from "../tools/input.js";
 import { readerNamed } from "../tools/readers.js";
 import type { FileReader } from "../tools/tool.js";
 
-/** One tool call that ran. */
+/** A tool call that ran, with its result. */
 export interface Step {
   reply: TranscriptEntry;
   call: ToolCall;
@@ -32,6 +32,7 @@ export function toolSteps(conversation: readonly TranscriptEntry[]): Step[] {
 
 type Output = Pick<Step, "output" | "isError">;
 
+/** Repeats an agent's recorded reads, listings and searches, to find the files whose content has changed for it. */
 export class ReadRepeater {
   private readonly run: Pick<RunContext, "folder" | "setup" | "relocate">;
   /** Many agents make the same searches. */
@@ -41,7 +42,7 @@ export class ReadRepeater {
     this.run = run;
   }
 
-  /** The real paths about which the read, made in `cwd`, now says something else. */
+  /** Repeats the read in `cwd`, and returns the real paths of the files for which its output now differs. */
   async differences(step: Step, cwd: string): Promise<string[]> {
     const { call } = step;
     const tool = readerNamed(call.name);

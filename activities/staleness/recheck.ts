@@ -1,4 +1,4 @@
-// What a task that has worked before does when files have changed under it.
+// Decides whether a task that has run before continues, rewinds or starts over when files have changed since.
 import { join, relative } from "node:path";
 import { isTakenOut } from "../../project/changes/reapply.js";
 import { killJobs } from "../../project/jobs.js";
@@ -13,7 +13,9 @@ import { prepareWorkspace } from "../tasks/workspace.js";
 import { ReadRepeater, type Step, toolSteps } from "./reads.js";
 import { rewind } from "./rewind.js";
 
-/** The real paths that the calls before the task have changed since it last worked. A workspace's root stands for all its files. */
+/**
+ * The real paths that earlier calls have changed since this task last ran. A workspace's root means any of its files.
+ */
 function changedByRun(context: TaskContext): string[] {
   const { run, task, transcript } = context;
   const { changes } = run.folder;
@@ -28,7 +30,7 @@ function changedByRun(context: TaskContext): string[] {
   );
 }
 
-/** The files that someone else has changed, unless the task has dealt with them. */
+/** The files that were changed outside the run, unless the task has been checked or restarted since. */
 function changedByOthers({ task: { outdated }, transcript }: TaskContext): string[] {
   const last = transcript.entries.findLast((entry) => isOpening(entry) || entry.kind === "checked");
   return outdated && last && "pass" in last && last.pass < outdated.pass ? outdated.files : [];
@@ -40,7 +42,7 @@ interface Causes {
   byOthers: string[];
 }
 
-/** The files because of which the step may not go as it did, or none if it stands. */
+/** The changed files that could make the step turn out differently. Empty if the step is still valid. */
 async function objections(context: TaskContext, step: Step, causes: Causes, reads: ReadRepeater): Promise<string[]> {
   const { root, byRun, byOthers } = causes;
   const { kind, target = "", change } = step.effect;
@@ -54,12 +56,12 @@ async function objections(context: TaskContext, step: Step, causes: Causes, read
   const path = join(root, target);
   if (isByRun(path)) return [path];
   if (!byOthers.includes(path)) return [];
-  // What a person has made of the agent's edit stands, unless they have taken it out.
+  // A person's later changes to the file do not invalidate the agent's edit, unless they reverted it.
   const source = context.run.folder.changes.sourceOf(step.effect.workspace ?? keyOf(context.workspace));
   return !change || (await isTakenOut(source, change)) ? [path] : [];
 }
 
-/** The first reply that may not hold, and the files that are the cause. */
+/** The first reply that may no longer be valid, and the files that are the cause. */
 async function firstDoubt(
   context: TaskContext,
   causes: Causes,
@@ -77,7 +79,10 @@ async function firstDoubt(
   return reply && isRunning ? { reply, paths: [...causes.byRun, ...causes.byOthers] } : undefined;
 }
 
-/** A job starts over. So does an agent whose steps cannot be checked: a coding CLI, or one that format 1 recorded. */
+/**
+ * False for a job, and for an agent whose steps cannot be checked: a coding CLI, or an agent recorded in record format
+ * 1. Those start over.
+ */
 function canRewind({ transcript: { conversation } }: TaskContext): boolean {
   const [opening] = conversation;
   return opening?.kind === "start" && opening.basis !== undefined && !conversation.some(({ kind }) => kind === "turn");
@@ -85,20 +90,21 @@ function canRewind({ transcript: { conversation } }: TaskContext): boolean {
 
 type Verdict = { kind: "go on" | "start over" } | { kind: "stays stale"; missed: Basis["missed"] };
 
-/** Takes an agent back to its first step that the changed files bear on, if there is one. It is safe to repeat. */
+/** Rewinds an agent to its first step that the changed files affect, if there is one. It is safe to repeat. */
 export async function recheck(context: TaskContext): Promise<Verdict> {
   const { run, task, transcript, workspace } = context;
   const { changes } = run.folder;
   const seen = changes.read().position;
   const [byRun, byOthers] = [changedByRun(context), changedByOthers(context)];
   if (byRun.length + byOthers.length === 0) return { kind: "go on" };
-  // The calls before it may have been redone for the very edit that made it stale, which is no reason to repeat its effects.
+  // Earlier calls may have been redone because of the same edit that made this task stale. That must not repeat this
+  // task's side effects.
   run.staleTasks ??= new Set(readProgress(run.folder).stale.map((stale) => stale.task));
   if (run.staleTasks.has(task.id)) {
     const files = byRun.map((path) => relative(changes.rootOf(keyOf(workspace)), path) || ANY_FILE);
     return { kind: "stays stale", missed: { files, position: seen } };
   }
-  // A worktree that cannot be made shows as files that differ, and fails the task when it goes on.
+  // If the worktree cannot be created, its files show as changed here, and the task fails later with the cause.
   if (canRewind(context)) await prepareWorkspace(context).catch(() => undefined);
   const root = changes.rootOf(keyOf(workspace));
   const causes = { root, byRun, byOthers: byOthers.map((path) => join(root, path)) };

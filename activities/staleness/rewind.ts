@@ -6,8 +6,8 @@ import type { TaskContext } from "../tasks/task.js";
 import { toolSteps } from "./reads.js";
 
 /**
- * Drops `reply` and all that came after it from the agent's conversation, and takes back the edits that its file tools
- * made from there on, so that none is made twice. An edit that someone has since built on stays.
+ * Drops `reply` and all that follows it from the agent's conversation, and reverts the edits that its file tools made
+ * from there on, so that none is made twice. An edit that later changes overlap is left in place.
  */
 export async function rewind(context: TaskContext, reply: TranscriptEntry, files: string[]): Promise<void> {
   const { run, transcript } = context;

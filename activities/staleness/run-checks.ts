@@ -1,4 +1,4 @@
-// The two moments at which a run's results are compared with the files: when a worker takes it up, and at its end.
+// Checks a run's results against the files at two points: when a worker starts on the run, and when the run ends.
 import { join } from "node:path";
 import { carryOut, planChanges } from "../../project/changes/reapply.js";
 import { restartScript } from "../../project/control/revise.js";
@@ -51,7 +51,7 @@ function describe(title: string, findings: Finding[]): string[] {
   return [[title, ...lines, ...(more > 0 ? [`- and ${plural(more, "more call")}`] : [])].join("\n")];
 }
 
-/** A fresh clone lacks what the run had changed in the checkout, so that is made again from the records. */
+/** Reapplies the run's changes to the checkout from the records, since a fresh clone lacks them. */
 async function restoreEdits(folder: RunFolder): Promise<string[]> {
   const { changes } = folder;
   const [history, own] = [changes.read(), changesBy([folder])];
@@ -59,7 +59,7 @@ async function restoreEdits(folder: RunFolder): Promise<string[]> {
   const { root } = source;
   const missing: FileChange[] = [];
   for (const [path, steps] of combine(own.filter((change) => change.path !== ANY_FILE))) {
-    // A file is left alone if it came along as it was, or if someone had taken the change back in the old place.
+    // Skips a file that was copied in its last recorded state, or whose change had been reverted before the copy.
     const last = history.of(CHECKOUT).files.get(path);
     if (last !== steps[0]?.before && last !== (await changes.contents.capture(join(root, path))))
       missing.push(...steps);
@@ -73,12 +73,15 @@ async function restoreEdits(folder: RunFolder): Promise<string[]> {
   ];
 }
 
-/** Sets the calls aside that are done again. A call that this pass has met can only be met again in another. */
+/**
+ * Marks the calls to be run again, and returns those marked. If the current pass has already started tasks, this begins
+ * a new pass.
+ */
 async function redo(folder: RunFolder, events: readonly RunEvent[], findings: Finding[]): Promise<Finding[]> {
   const hasWorked = events
     .slice(events.findLastIndex(({ type }) => type === "run.started"))
     .some(({ type }) => type === "task.submitted");
-  // A failure stands until the next pass, and is no reason to begin one.
+  // A failed call is retried in the next pass anyway, and does not by itself justify a new pass.
   const isDue = findings.some(({ call: { outcome } }) => !hasWorked || !outcome || isFinal(outcome));
   if (!isDue) return [];
   const pass = await restartScript(folder, hasWorked);
@@ -90,7 +93,7 @@ async function redo(folder: RunFolder, events: readonly RunEvent[], findings: Fi
   return findings;
 }
 
-/** Decides what is redone, listed or accepted, and gives what the user is told. */
+/** Decides which outdated calls are redone, listed as stale or accepted, and returns the warnings for the user. */
 async function judgeResults(
   folder: RunFolder,
   events: readonly RunEvent[],
@@ -104,7 +107,7 @@ async function judgeResults(
     ({ call, isSafeToRedo }) => onStale === "keep" && (!isSafeToRedo || wasListed.has(call.id)),
   );
   const rest = findings.filter((finding) => !accepted.includes(finding));
-  // Later changes to what they read can only be told from these by a version.
+  // Records the accepted state of the files, so that later changes can be distinguished from it.
   for (const workspace of new Set(accepted.flatMap(({ call }) => call.basis.workspaces)))
     await folder.changes.observe(workspace);
   const redone = await redo(
@@ -130,7 +133,7 @@ async function judgeResults(
   return { stale: listed(kept), warnings };
 }
 
-/** Brings the records up to date with the files, before any task works. The caller holds the run's lock. */
+/** Brings the records up to date with the files, before any task runs. The caller holds the run's lock. */
 export async function checkOnStart(folder: RunFolder): Promise<void> {
   const events = folder.events().entries;
   const { changes } = folder;
@@ -162,7 +165,10 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
   if (onStale) await writeJson(folder.file("manifest"), { ...folder.manifest(), onStale: undefined });
 }
 
-/** The results that are stale now that the script has returned. A run that has only read, and was never stale, pays nothing. */
+/**
+ * The results that are stale now that the script has returned. The check is skipped for a run that has only read files
+ * and was never stale.
+ */
 export async function checkAtEnd(run: RunContext): Promise<StaleCall[]> {
   const { folder, writer } = run;
   const events = folder.events().entries;

@@ -23,7 +23,10 @@ export function keyOf({ worktree }: Work["workspace"]): string {
   return worktree === undefined ? CHECKOUT : worktreeKey(worktree);
 }
 
-/** The workspaces that the task may change: its own first, and then the worktrees whose path it names. */
+/**
+ * The workspaces that the task may change: its own first, and then the worktrees whose path is in its prompt or
+ * command.
+ */
 export function keysOf(workspace: Work["workspace"]): string[] {
   return [...new Set([keyOf(workspace), ...(workspace.keys ?? [])])];
 }
@@ -33,7 +36,7 @@ export function authorOf({ run: { writer }, task: { id } }: Pick<Work, "run" | "
   return { task: id, turn: findStep(channels, id)?.channel.turn ?? turn?.id };
 }
 
-/** The state of the files that the task stands at now. */
+/** The state of the files that the task's result depends on, as a position in the change log. */
 export function basisOf({ run, task: { id, call, options }, workspace }: Work): Basis | undefined {
   if (call.kind === "run" || call.kind === "question") return undefined;
   const history = run.folder.changes.read();
@@ -67,7 +70,7 @@ export async function recordJob<T>(work: Work, job: JobFolder, follow: () => Pro
   return result;
 }
 
-/** Records what changes during a call of another program, which ends with this process. */
+/** Records what changes during an MCP call or a coding CLI's turn. Unlike a job, neither outlives this process. */
 export async function recordCall<T>(
   work: Pick<Work, "run" | "task">,
   workspaces: string[],

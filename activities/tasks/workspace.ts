@@ -19,13 +19,13 @@ export interface Workspace {
   /** The task's working directory within it, which is what the permissions call the workspace. */
   cwd: string;
   worktree?: string;
-  /** The worktree is the task's alone. */
+  /** The worktree was made for this task alone. */
   isOwn: boolean;
-  /** Variables that the commands which run in it are given. */
+  /** Extra environment variables for the task's commands. */
   env?: NodeJS.ProcessEnv;
-  /** The keys of the worktrees that it may change: its own, and those whose path its prompt or command names. */
+  /** The keys of the worktrees that the task may change: its own, and those whose path is in its prompt or command. */
   keys: string[];
-  /** The keys of the run's branches that its prompt or command names. */
+  /** The keys of the run's branches that the task's prompt or command names. */
   branches: string[];
   /** Set for a job. */
   command?: string;
@@ -33,7 +33,10 @@ export interface Workspace {
   isSetup: boolean;
 }
 
-/** A role's wish gives way to a worktree that the call names. A delegated agent works where its parent can see it. */
+/**
+ * A worktree named by the call overrides the role's `isolation`. A subagent ignores it too, so that its parent can see
+ * its work.
+ */
 function isIsolated({ roles }: Setup, { isolated, worktree, delegated, role }: AgentCall): boolean {
   return isolated ?? (worktree === undefined && !delegated && findRole(roles, role)?.isolated === true);
 }
@@ -60,7 +63,7 @@ export function workspaceOf({ folder, setup, worktrees }: RunContext, { id, call
   };
 }
 
-/** Passes on what the worktrees have to warn of. */
+/** Writes the worktrees' pending warnings to the run's events. */
 export async function reportWarnings({ worktrees, writer }: RunContext): Promise<void> {
   for (const text of worktrees.takeWarnings()) await writer.warn(text);
 }

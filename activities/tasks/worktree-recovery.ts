@@ -1,4 +1,4 @@
-// What a task needs when its worktree was lost and has been made again from the run's records.
+// Recovery for a task whose worktree was lost and has been recreated from the run's records.
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { outputTail } from "../../project/job-output.js";
@@ -13,11 +13,11 @@ import { commandEnvironment, runToEnd } from "../jobs/launch.js";
 import type { RunContext } from "../run-context.js";
 import type { TaskControl } from "./task-control.js";
 
-/** The permissions were asked when the script first ran the command. */
+/** Needs no permission check, since the command was checked when the script first ran it. */
 async function runSetupAgain(run: RunContext, key: string, command: string, control: TaskControl): Promise<void> {
   const { folder, setup, worktrees } = run;
   const name = `setup-${key}`;
-  // A launch that outlived its worker is followed to its end.
+  // If a setup command outlived an earlier worker, attach to it.
   const launches = folder.jobs(name);
   const job = launches.find((other) => other.state().kind === "running") ?? folder.job(name, Date.now());
   const cwd = join(worktrees.folder, key, setup.directory);
@@ -38,7 +38,7 @@ async function runSetupAgain(run: RunContext, key: string, command: string, cont
   );
 }
 
-/** Readies a worktree for a task, and first runs its setup again if it was made again. */
+/** Prepares a worktree for a task. If the worktree was recreated, its setup command runs again first. */
 export async function prepareWorktree(
   run: RunContext,
   key: string,
@@ -47,7 +47,7 @@ export async function prepareWorktree(
   const prepare = (): Promise<string | undefined> => run.worktrees.prepare(key, command);
   if ((await prepare()) === undefined) return;
   const setUp = async (): Promise<void> => {
-    // Another task may have run it meanwhile.
+    // Another task may have run the setup while this one waited for the lock.
     for (let setup = await prepare(); setup !== undefined; setup = await prepare())
       await runSetupAgain(run, key, setup, control);
   };
@@ -66,7 +66,10 @@ function spanOf(job: JobFolder): Span[] {
   return began === undefined ? [] : [[began, exit?.size ? exit.mtimeMs : Infinity]];
 }
 
-/** An edit is made right after the entry before its result. A coding CLI's own tools cannot be told apart, so its whole turn counts. */
+/**
+ * When the agent edited files. An edit happens right after the entry that precedes its result. A coding CLI's edits
+ * cannot be told from its other calls, so all of its calls count.
+ */
 function editsIn(entries: DatedEntry[]): Span[] {
   const isCli = entries.some(({ kind }) => kind === "turn");
   return entries.flatMap((entry, at): Span[] => {
@@ -81,7 +84,7 @@ export function checkNothingLost({ folder, worktrees }: RunContext, { id }: Task
   const gaps = worktrees.gapsOf(key);
   if (gaps.length === 0) return;
   const entries = folder.transcript(id);
-  // A task that has been told of the loss has had its chance to redo the work.
+  // Only the latest attempt counts: an earlier attempt has already failed with this error.
   const since = entries.findLast(({ kind }) => kind === "start" || kind === "launch" || kind === "end")?.at ?? 0;
   const steps = [...editsIn(entries), ...folder.jobs(id).flatMap(spanOf)].filter(([began]) => began >= since);
   if (!gaps.some(([savedAt, remadeAt]) => steps.some(([began, ended]) => ended > savedAt && began < remadeAt))) return;

@@ -14,7 +14,7 @@ function describeEnd(end: JobEnd, timeoutMs: number): string {
     : "The command was lost: its process is gone and left no exit code. Check what it did before you run it again.";
 }
 
-/** A compiler's first error is at the head, and a test runner's verdict at the tail. */
+/** Keeps both ends of long output: a compiler's first error is at the start, and a test runner's summary at the end. */
 async function headAndTail(job: JobFolder, maxChars: number): Promise<string> {
   const whole = await outputTail(job, maxChars);
   if (!whole.isCut) return whole.tail;

@@ -32,13 +32,13 @@ const JOB_TOOLS = {
 
 export interface Grant {
   tools: Map<string, Tool>;
-  /** The main agent is at 0. Its children are at 1, like a script's agents. */
+  /** Delegation depth: 0 for the main agent, and 1 for its subagents and for a script's agents. */
   depth: number;
-  /** Why it lacks `subagent`, if the settings are the cause. */
+  /** Why the agent lacks the `subagent` tool, if the settings are the cause. */
   noDelegation?: string;
 }
 
-/** An agent's tools follow from its role, and from where it stands among the others. */
+/** Chooses an agent's tools from its role, its delegation depth and the run's settings. */
 export function grantTools({ run, task: { id, call } }: TaskContext<AgentCall>, role: Role): Grant {
   const { mode, maxDepth, allowsWorkflows } = run.setup.delegation;
   const isMain = id === MAIN;

@@ -22,7 +22,7 @@ function schemaOf(tool: Tool): JsonObject {
   return schema as JsonObject;
 }
 
-/** None if the tool's schema is not valid. */
+/** Resolves to `undefined` if the tool's schema is not valid. */
 function validatorFor(tool: Tool): Promise<ValidateFunction | undefined> {
   return validatorOf(schemaOf(tool)).catch(() => undefined);
 }
@@ -33,7 +33,7 @@ export async function declare([name, tool]: [string, Tool]): Promise<ToolDeclara
   return (await validatorFor(tool)) ? { ...declaration, isForeign: true } : withSchemaInDescription(declaration);
 }
 
-/** Some models send null for each parameter that they mean to leave out. */
+/** Maps aliases to the tool's own parameter names, and drops nulls, which some models send for omitted parameters. */
 function withOwnNames({ aliases = {} }: Tool, given: JsonObject): JsonObject {
   const entries = Object.entries(given).filter(([, value]) => value !== null);
   const renamed = entries.map(([name, value]) => [Object.hasOwn(aliases, name) ? aliases[name] : name, value]);

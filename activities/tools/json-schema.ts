@@ -26,7 +26,10 @@ export function validatorOf(schema: JsonObject): Promise<ValidateFunction> {
   return validator;
 }
 
-/** Replaces the string that a type error is about, if it spells the list or object that was wanted. Says whether it did. */
+/**
+ * Parses the string that a type error points to, if it is the JSON of the expected array or object. Returns whether it
+ * did.
+ */
 function parseInPlace(root: JsonObject, { keyword, instancePath, params }: ErrorObject): boolean {
   const keys = `value${instancePath}`.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
   const last = keys.pop() ?? "";
@@ -39,7 +42,10 @@ function parseInPlace(root: JsonObject, { keyword, instancePath, params }: Error
   return true;
 }
 
-/** Some models send a list or an object as a string of JSON. This parses each that the schema would otherwise refuse. */
+/**
+ * Some models send an array or an object as a JSON string. This parses each such string that the schema would otherwise
+ * reject.
+ */
 export function withStringsParsed(value: Json, validate: ValidateFunction): Json {
   if (validate(value)) return value;
   const root: { value: Json } = { value: structuredClone(value) };

@@ -1,4 +1,4 @@
-/** A longer text would hold up the worker's other agents. */
+/** Searching a longer text would block the worker's other agents. */
 const MAX_CHARS = 1_000_000;
 const MIN_SIMILARITY = 0.5;
 

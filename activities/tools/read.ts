@@ -8,7 +8,7 @@ import { defineReader, isRemark, limit, pathParameter, requireKind } from "./too
 /** A stream costs more than reading this much at once. */
 const SMALL_BYTES = 64 * 1024;
 
-/** A file's lines, each cut to `maxChars`, in constant memory. */
+/** A file's lines, in constant memory: a line that spans chunks may be truncated to `maxChars`. */
 async function* linesOf(path: string, maxChars: number, signal: AbortSignal): AsyncGenerator<string[]> {
   let rest = "";
   const { size } = statSync(path);

@@ -16,10 +16,10 @@ import { authorOf, keyOf, keysOf } from "../tasks/changes.js";
 import type { Transcript } from "../tasks/transcript.js";
 import type { ToolContext } from "./tool.js";
 
-/** For the files that no change log covers. */
+/** Serializes writes to files that the change log does not cover. */
 const unrecorded = new Serial();
 
-/** Whether the file differs from what the agent last read or wrote. One that it has never seen does not. */
+/** Whether the file differs from what the agent last read or wrote. False for a file that the agent has never seen. */
 function hasChanged({ conversation, entries, openedAt }: Transcript, path: string, real: string): boolean {
   const knowing = conversation.findLast((entry) => entry.kind === "tool" && entry.effect?.knows?.path === path);
   if (knowing?.kind === "tool") return knowing.effect?.knows?.fingerprint !== fingerprintOf(real);
@@ -27,8 +27,8 @@ function hasChanged({ conversation, entries, openedAt }: Transcript, path: strin
 }
 
 /**
- * Replaces the file with the text that `compose` gives. No other agent's edit comes in between.
- * `compose` is told whether the file has changed since the agent saw it, and says whether the agent knows all of the new text.
+ * Replaces the file with the text that `compose` returns, with no other agent's edit in between. `compose` is told
+ * whether the file has changed since the agent saw it. It sets `isKnown` if the agent has seen all of the new text.
  */
 export async function replaceText(
   context: ToolContext,

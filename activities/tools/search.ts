@@ -10,7 +10,7 @@ import { z } from "zod";
 import { displayPath } from "../../project/paths.js";
 import { defineReader, isRemark, limit, pathParameter, type ReadContext, requireKind } from "./tool.js";
 
-/** It looks for its program from its own folder, so it must not be packed into the worker. */
+/** The package finds its binary relative to its own folder, so it must not be bundled into the worker. */
 function ripgrepPath(): string {
   return (createRequire(import.meta.url)("@vscode/ripgrep") as typeof import("@vscode/ripgrep")).rgPath;
 }
@@ -18,7 +18,7 @@ function ripgrepPath(): string {
 const COMMON_FLAGS = ["--no-config", "--no-messages", "--no-require-git", "--hidden", "--glob=!.git", "--sort=path"];
 const MAX_OUTPUT_CHARS = 120_000;
 
-/** ripgrep's lines for `root`. It is stopped as soon as the caller has had enough. */
+/** Yields ripgrep's output lines for `root`. The process is killed as soon as the caller stops iterating. */
 async function* ripgrep(flags: string[], root: string, signal: AbortSignal): AsyncGenerator<string> {
   const child = spawn(ripgrepPath(), [...COMMON_FLAGS, ...flags, "--", root], { stdio: ["ignore", "pipe", "pipe"] });
   await once(child, "spawn");

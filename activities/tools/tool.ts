@@ -9,14 +9,16 @@ import type { TaskContext } from "../tasks/task.js";
 
 export interface ToolContext extends TaskContext {
   role: Role;
-  /** How many delegations lie between it and the main agent. */
+  /** The agent's delegation depth. The main agent is at 0. */
   depth: number;
   guard: Guard;
-  /** The same for this call after a crash, and for no other call of the agent. */
+  /** Identifies this call within the agent's transcript, and is the same after a crash. */
   position: string;
-  /** The tool adds to it, and it is recorded with the result. */
+  /** What the call read or changed. The tool fills it in, and it is recorded with the result. */
   effect: Effect;
-  /** Notes what the file holds, if the agent could later replace it. */
+  /**
+   * Records the file's fingerprint, so that `write_file` can detect later changes. Unset if the agent lacks that tool.
+   */
   noteRead?(real: string): void;
 }
 
@@ -29,13 +31,16 @@ export interface ReadContext extends Pick<ToolContext, "guard" | "noteRead"> {
 export interface Tool<Input = unknown> {
   description: string;
   parameters: z.ZodType<Input>;
-  /** Another program's schema, which the model is shown in their place, and which that program checks. */
+  /** An MCP server's schema, which the model is shown in place of `parameters`. The server validates the input. */
   foreignSchema?: JsonObject;
-  /** Maps the parameter names that models know from Claude Code to the tool's own. A name of its own wins. */
+  /**
+   * Maps the parameter names that models know from Claude Code to the tool's own. If both are given, the tool's own
+   * wins.
+   */
   aliases?: Record<string, string>;
-  /** It changes one file, and nothing else. */
+  /** The tool changes one file, and nothing else. */
   writesFile?: true;
-  /** It has no effect, so it can run alongside others of its kind, and again after a crash. */
+  /** The tool has no side effects, so it can run concurrently with other read-only tools, and again after a crash. */
   isReadOnly?: true;
   /** What a person is asked to approve. By default, the tool's name and arguments. */
   describe?(input: Input): string;
@@ -50,8 +55,8 @@ export function defineTool<Input>(tool: Tool<Input>): Tool<Input> {
 export interface FileReader<Input extends { path?: string } = { path?: string }> extends Tool<Input> {
   run(input: Input, context: ReadContext): Promise<string>;
   /**
-   * The path that one line of the output is about, from the working directory `cwd`, or none if it is a remark. Without
-   * this, all of the output is about the tool's `path`.
+   * The path, relative to `cwd`, that one line of the output is about, or `undefined` for a status line. Without this
+   * method, all of the output is about the tool's `path`.
    */
   subjectOf?(line: string, input: Input, cwd: string): string | undefined;
 }
@@ -60,12 +65,12 @@ export function defineReader<Input extends { path?: string }>(tool: FileReader<I
   return { ...tool, isReadOnly: true };
 }
 
-/** Such as `[No match.]`, as opposed to a file named `[id]` or `[...slug]`. */
+/** True for a line such as `[No match.]`, but not for a file named `[id]` or `[...slug]`. */
 export function isRemark(line: string): boolean {
   return /^\[[A-Z].* .*\.\]$|^$/.test(line);
 }
 
-/** A limit that the model may set. More than the maximum means the maximum. */
+/** A numeric parameter that the model may set. Larger values are clamped to `maximum`. */
 export function limit(usual: number, maximum: number, meaning: string): z.ZodType<number> {
   return z
     .number()

@@ -16,7 +16,7 @@ import { declare, parseInput } from "./input.js";
 import { readerNamed } from "./readers.js";
 import type { Tool, ToolContext } from "./tool.js";
 
-/** The tools of one agent. It runs none that the agent was not granted. */
+/** Declares and runs one agent's tools, and refuses any tool that the agent was not granted. */
 export class Toolbox {
   private readonly context: Omit<ToolContext, "position" | "effect">;
   private readonly grant: Grant;
@@ -52,14 +52,17 @@ export class Toolbox {
     };
   }
 
-  /** A tool's failure is a result that the model reads. It rejects only with a suspension, or on a full disk. */
+  /**
+   * A tool's failure is returned as a result for the model to read. This rejects only with a suspension, or on a full
+   * disk.
+   */
   async execute(call: ToolCall, position: string): Promise<ToolResult> {
     const { context } = this;
     const { run, task, transcript, control } = context;
     const seen = run.folder.changes.position;
     let effect: Effect | undefined;
     try {
-      // An MCP call has no trace by which to tell what came of it, and its server may be gone by now.
+      // An MCP call that was sent before a crash is not repeated, since there is no way to learn its outcome.
       if (transcript.entries.some((entry) => entry.kind === "intent" && entry.fingerprint === position)) {
         await run.writer.warn(
           `"${task.options.label}" was cut off in a call of ${call.name}, whose outcome is unknown.`,

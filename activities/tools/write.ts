@@ -20,7 +20,7 @@ export const writeFile = defineTool({
     const real = context.guard.checkWrite(path);
     await replaceText(context, real, async (isChanged) => {
       if (existsSync(real)) requireKind(real, path, "file");
-      // It holds the content already if a crash came just after the write.
+      // The file already has this content if a crash came just after the write.
       if (isChanged && existsSync(real) && !(await readFile(real)).equals(Buffer.from(content))) {
         throw new Error(
           `${path} has changed since you last read it, and replacing it would lose that change. Read it again, and then make your change.`,
@@ -57,7 +57,8 @@ export const editFile = defineTool({
     await replaceText(context, real, async (isChanged) => {
       requireKind(real, path, "file");
       const bytes = await readFile(real);
-      // The change log does not cover every file, nor an edit that format 1 began.
+      // Detects an edit that was made just before a crash. The change log does so too, but not for every file, nor in
+      // record format 1.
       const last = transcript.steps.findLast(({ kind }) => kind === "intent" || kind === "tool");
       if (last?.kind === "intent" && last.fingerprint === hash("sha256", bytes))
         return { text: bytes.toString(), isKnown: true };
@@ -75,7 +76,7 @@ export const editFile = defineTool({
         return replace.split(/\r?\n/).join(lineEnd);
       });
       await transcript.add({ kind: "intent", fingerprint: hash("sha256", after) });
-      // An edit to one part tells the agent nothing of what others have done to the rest.
+      // Editing one part does not show the agent what others have changed in the rest of the file.
       return { text: after, isKnown: !isChanged };
     });
     return count === 1 ? `Edited ${path}.` : `Edited ${path} in ${count} places.`;

@@ -11,8 +11,8 @@ export function parseWebAddress(text: string, base?: URL): URL {
 }
 
 /**
- * Judges the URL, and then each IP address of its host. A request must go to these, since another lookup may give
- * others. There are none if only a proxy can look the host up.
+ * Checks the URL, and then each IP address of its host. The request must use the returned addresses, since a second DNS
+ * lookup could give others. The list is empty if only a proxy can resolve the host.
  */
 export async function permittedAddresses(guard: Guard, url: URL): Promise<LookupAddress[]> {
   guard.checkFetch(url);

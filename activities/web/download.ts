@@ -32,7 +32,7 @@ interface Rules {
   warn: (text: string) => Promise<void>;
 }
 
-/** Without a proxy, it connects only to the addresses that the guard has judged. */
+/** Without a proxy, the dispatcher connects only to the addresses that the guard has checked. */
 async function connect(url: URL, { guard, warn }: Rules): Promise<Dispatcher> {
   const addresses = await permittedAddresses(guard, url);
   if (addresses.length === 0)
@@ -65,7 +65,7 @@ async function read(url: URL, { statusCode, headers, body }: Dispatcher.Response
   return { url, isHtml: essence.includes("html"), text };
 }
 
-/** Follows redirects, and puts each address on the way to the guard before anything is sent there. */
+/** Follows redirects, and checks each address with the guard before anything is sent there. */
 export async function download(start: URL, rules: Rules): Promise<Download> {
   let url = start;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
@@ -78,7 +78,7 @@ export async function download(start: URL, rules: Rules): Promise<Download> {
         signal: rules.signal,
       });
       const { location } = response.headers;
-      // Closing the connection fails a body that was not read.
+      // Closing the connection makes an unread body emit an error.
       response.body.on("error", () => undefined);
       if (location === undefined || !REDIRECTS.includes(response.statusCode)) return await read(url, response);
       url = parseWebAddress(String(location), url);

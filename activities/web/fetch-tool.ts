@@ -52,7 +52,7 @@ export const webFetch = defineTool({
       ].join("\n");
     } catch (error) {
       if (timeLimit.aborted) throw new Error(`${url.href} took longer than ${TIME_LIMIT_SECS} s, the limit.`);
-      // One for each of the host's addresses, under an empty message.
+      // An AggregateError has an empty message, and one error for each of the host's addresses.
       throw error instanceof AggregateError ? error.errors[0] : error;
     }
   },

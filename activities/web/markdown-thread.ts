@@ -1,4 +1,4 @@
-// Turns one page into Markdown. It has a thread of its own, so that a hard page holds up no agent and can be given up.
+// Converts one page to Markdown in a worker thread, so that a slow conversion blocks no agent and can be aborted.
 import { parentPort, workerData } from "node:worker_threads";
 import Turndown from "turndown";
 

@@ -6,17 +6,17 @@ import type { JobFolder } from "../jobs.js";
 import { unlessMissing } from "../system/files.js";
 import type { WorkspaceState } from "./history.js";
 
-/** A killed command gets a while to end, and a lost one may have worked on after its last output. */
+/** A killed command takes a while to exit, and a lost command may have kept working after its last output. */
 const GRACE_MS = 2000;
 
 export interface Span {
   command: Command;
-  /** A file that was made before this time was not made by it. */
+  /** A file that was created before this time was not created by the command. */
   since: number;
-  /** A file that changed after this time was not changed by it. */
+  /** A file that changed after this time was not changed by the command. */
   until: number;
   isOver: boolean;
-  /** It came to its end by itself. */
+  /** The command exited by itself, and was neither killed nor lost. */
   hasExited?: true;
 }
 
@@ -38,16 +38,16 @@ export function spanOfCall(command: Command, isOver: boolean): Span {
   return { command, isOver, since: command.at - GRACE_MS, until: Infinity };
 }
 
-/** For a call that ended with its worker. Its task's transcript shows when that last worked. */
+/** For a call that died with its worker. The last write to its task's transcript shows when it was last active. */
 export function spanOfAbandoned(command: Command, transcriptPath: string): Span {
   return { ...spanOfCall(command, true), until: (modifiedAt(transcriptPath) || Infinity) + GRACE_MS };
 }
 
-/** For a file that is gone, it is the last change to its folder, which may be later than the deletion. */
+/** For a deleted file, this is the last change to its folder, which may be later than the deletion. */
 function changedAt(path: string, isCopy = false): number {
   const stats = unlessMissing(() => lstatSync(path));
   if (!stats) return changedAt(dirname(path), isCopy);
-  // `mv` and `cp -p` keep an old mtime. Only ctime shows them, but in a copy of the project that is new for every file.
+  // `mv` and `cp -p` keep the old mtime, so ctime is used. But in a copy of the project, every file has a new ctime.
   return isCopy ? Math.min(stats.mtimeMs, stats.ctimeMs) : stats.ctimeMs;
 }
 
@@ -58,14 +58,14 @@ interface Scene {
   pausedAt?: number;
   /** The project has been copied since the last version. */
   isCopy?: boolean;
-  /** Whether this process sees the command's end at once. */
+  /** Whether this process is waiting on the command, and so notices its end at once. */
   isWatched(command: Command): boolean;
 }
 
 function spansBehind({ path, after, isTracked }: FileChange, scene: Scene): Span[] {
   const { root, state, spans, pausedAt = Infinity, isCopy } = scene;
   const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(root, path), isCopy);
-  // A job that runs on in a pause must not be credited with what the user then does to the project's files.
+  // A job that keeps running during a pause is not the author of the user's edits to the project's files in that time.
   const isDuringPause = at > pausedAt && (isTracked || state.edited.has(path));
   return spans.filter(({ command, until, hasExited }) => {
     const isWithin = at <= until || (after === null && until > 0 && scene.isWatched(command));
@@ -73,7 +73,10 @@ function spansBehind({ path, after, isTracked }: FileChange, scene: Scene): Span
   });
 }
 
-/** Groups the changes by their authors. `found` are the files that were there all along, and that git had ignored. */
+/**
+ * Groups the changes by their authors. `found` lists files that existed before, and appear only because git no longer
+ * ignores them.
+ */
 export function attribute(
   changes: FileChange[],
   scene: Scene,
@@ -94,7 +97,7 @@ export function attribute(
     const by = spans.map(({ command: { task, turn } }) => ({ task, turn }));
     const set = sets.get(JSON.stringify(by)) ?? { by, files: [] };
     sets.set(JSON.stringify(by), set);
-    // Some file systems keep no time of birth.
+    // Some file systems do not record a file's creation time.
     set.files.push(stats && (stats.birthtimeMs || stats.ctimeMs) < since ? { ...change, isOlder: true } : change);
   }
   return { sets: [...sets.values()], found };

@@ -26,7 +26,7 @@ import { takeVersion } from "./version.js";
 const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
 const DRAFT = /(^|\/)\.stepflow-\w{16}\.draft$/;
 
-/** As much of a run's folder as its change log needs. */
+/** The part of a run's folder that its change log needs. */
 interface Records {
   readonly path: string;
   readonly projectRoot: string;
@@ -38,7 +38,7 @@ interface Records {
 }
 
 interface Observation {
-  /** A call without a job, which has just returned. */
+  /** The id of a call that has just returned, for a call that is not a job. */
   ended?: string;
   /** No worker has been watching the open commands. */
   isUnwatched?: boolean;
@@ -53,11 +53,11 @@ export class ChangeLog {
   private readonly appends = new Serial();
   private readonly lockQueue = new Serial();
   private readonly queues = new Map<string, Serial>();
-  /** By workspace, the observation that has not started yet, which all who ask meanwhile can share. */
+  /** By workspace, the queued observation that has not started yet. Later callers share it. */
   private readonly waiting = new Map<string, Promise<void>>();
-  /** The commands that this process has begun, and so sees the end of at once. */
+  /** The commands that this process began, and whose end it therefore notices at once. */
   private readonly watched = new Set<string>();
-  /** Keeps a fleet's workers out of each other's way. */
+  /** Serializes access among a fleet's workers. Unset outside a fleet. */
   private readonly lock: Lock | undefined;
   private readonly ownPaths: string[];
   private openedWorktrees: ReturnType<Records["worktrees"]> | undefined;
@@ -71,7 +71,7 @@ export class ChangeLog {
     this.ownPaths = [...RECORDS, relative(projectRoot, stepflowHome()), ...(records.setup().ownFiles ?? [])];
   }
 
-  /** A real path, if the workspace is there. */
+  /** The workspace's root, with symbolic links resolved if it exists. */
   rootOf(workspace: string): string {
     const root = workspace === CHECKOUT ? this.records.projectRoot : join(this.worktrees.folder, workspace);
     return unlessMissing(() => realpathSync.native(root)) ?? root;
@@ -81,7 +81,7 @@ export class ChangeLog {
     return { root: this.rootOf(workspace), stores: [this.contents] };
   }
 
-  /** As of the last line that this process has read or written. */
+  /** The number of the last line that this process has read or written. */
   get position(): number {
     return this.state.position;
   }
@@ -99,7 +99,7 @@ export class ChangeLog {
     return this.state.excluded.has(path) || this.ownPaths.some((own) => path === own || path.startsWith(`${own}/`));
   }
 
-  /** `file` is a real path. One outside the checkout needs no excluding. */
+  /** Stops recording changes to `file`, which must be a real path. Does nothing for a file outside the checkout. */
   async exclude(file: string): Promise<void> {
     const root = this.rootOf(CHECKOUT);
     const path = relative(root, file);
@@ -129,7 +129,7 @@ export class ChangeLog {
     return next;
   }
 
-  /** What changes from now on is put down to the command. One with a job ends with that. */
+  /** Attributes changes from now on to the command. A command that has a job stays open until that job ends. */
   async begin(command: Command): Promise<{ isCompared: boolean }> {
     const { workspace } = command;
     await this.observe(workspace);
@@ -155,9 +155,9 @@ export class ChangeLog {
   }
 
   /**
-   * Changes one file, with no `git status` unless a command is running. `decide` gives the file's new content, `null`
-   * to remove it, or nothing to leave it. No other edit comes in between, and the change is on record before it is made.
-   * A `step` that was made before a crash is not made again.
+   * Changes one file, with no `git status` unless a command is running. `decide` returns the file's new content, `null`
+   * to remove it, or `undefined` to leave it. No other edit comes in between, and the change is logged before it is
+   * made. A `step` that was applied before a crash is not applied again.
    */
   edit(
     { workspace, path, by, step }: { workspace: string; path: string; by: Author; step?: string },
@@ -180,7 +180,7 @@ export class ChangeLog {
         ...(known === undefined ? [] : record([], { path, before: known, after: before })),
         ...record([by], change, step),
       ]);
-      // An edit that a crash has cut short is made again under the same draft name, so no draft is left.
+      // The temporary file's name is deterministic, so retrying an edit after a crash leaves no stray file.
       const draftName = `.stepflow-${digest(`${basename(this.records.path)}/${path}`, 16)}.draft`;
       await putFile(this.rootOf(workspace), path, content, draftName).catch(async (error: unknown) => {
         await this.append(record([by], { path, before: change.after, after: before }));
@@ -195,7 +195,10 @@ export class ChangeLog {
     return this.openedWorktrees;
   }
 
-  /** A crash may have come between the record of an edit and the write. The file's next change then takes it back. */
+  /**
+   * The step's change, if it was really applied. After a crash between logging an edit and writing it, the file's next
+   * logged change reverts the edit.
+   */
   private async findMade(task: string, step: string): Promise<FileChange | undefined> {
     const set = this.state.lastEdits.get(task);
     const change = set?.step === step ? set.files[0] : undefined;
@@ -228,7 +231,7 @@ export class ChangeLog {
       onlyKnownFiles: !isVersioned,
       hasCommands: this.state.openIn(workspace).length > 0,
     });
-    // A worktree that was made again lacks what its setup had made, until that has run again.
+    // A recreated worktree lacks the files that its setup made until the setup runs again. That is not a change.
     const ofSetup = new Set(
       workspace === CHECKOUT || changes.length === 0 ? [] : this.worktrees.pathsAwaitingSetup(workspace),
     );

@@ -7,9 +7,9 @@ import type { FileVersion } from "../../protocol/work/changes.js";
 import { PRIVATE_FILE, unlessMissing } from "../system/files.js";
 import { makePrivateFolder } from "../system/folders.js";
 
-/** A larger file is known by its size and time, and its content is not kept. */
+/** A larger file is identified by its size and mtime, and its content is not stored. */
 export const MAX_KEPT_BYTES = 8 * 1024 * 1024;
-/** File times are this coarse on some systems, so a newer file can change again and keep its time. */
+/** Timestamps are this coarse on some file systems, so a more recent file can change again without a new timestamp. */
 const SETTLED_MS = 2000;
 
 export const MODES = { file: "100644", executable: "100755", link: "120000", submodule: "160000" };
@@ -27,18 +27,18 @@ export function idOf(version: string): string {
   return version.slice(version.indexOf(":") + 1);
 }
 
-/** The id is the one that git gives the same bytes. */
+/** Returns `<mode>:<id>`, where the id is git's blob id for the same bytes. */
 export function versionOf({ mode, bytes }: Content): string {
   return `${mode}:${createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex")}`;
 }
 
-/** Of a file or a symbolic link. Anything else is no file. */
+/** The stats of a regular file or a symbolic link, and `undefined` for anything else. */
 export function statFile(path: string): BigIntStats | undefined {
   const stats = unlessMissing(() => lstatSync(path, { bigint: true, throwIfNoEntry: false }));
   return stats?.isFile() || stats?.isSymbolicLink() ? stats : undefined;
 }
 
-/** As git sees it, a path that leads through a symbolic link is no file. `root` is a real path. */
+/** Like `statFile`, but as in git, a path that leads through a symbolic link is not a file. `root` is a real path. */
 export function statWithin(root: string, path: string): BigIntStats | undefined {
   const full = join(root, path);
   const stats = statFile(full);
@@ -61,14 +61,14 @@ export function fingerprintOfBytes(bytes: Buffer): string {
   return hash("sha1", bytes);
 }
 
-/** Tells whether a file is as it was, and keeps nothing. */
+/** A fingerprint for detecting changes to a file. Unlike `Contents.capture`, it stores nothing. */
 export function fingerprintOf(path: string): string | null {
   const stats = statFile(path);
   if (!stats?.isFile()) return null;
   return stats.size > MAX_KEPT_BYTES ? versionBySize(stats) : fingerprintOfBytes(readFileSync(path));
 }
 
-/** The contents of the versions that git does not have, one file for each id. */
+/** A content-addressed store for the file versions that git does not have. */
 export class Contents {
   private readonly folder: string;
   private readonly versions = new Map<string, { stamp: string; version: FileVersion }>();
@@ -77,7 +77,7 @@ export class Contents {
     this.folder = folder;
   }
 
-  /** The present version of the file, whose content is kept. */
+  /** Stores the file's current content, and returns its version. */
   async capture(path: string, stats = statFile(path)): Promise<FileVersion> {
     if (!stats) return null;
     if (stats.size > MAX_KEPT_BYTES) return versionBySize(stats);
@@ -103,7 +103,7 @@ export class Contents {
     return version;
   }
 
-  /** None if it was not kept, or a power cut has damaged it. */
+  /** Returns `undefined` if the content was not stored, or is corrupt, as after a power failure. */
   async load(version: string): Promise<Content | undefined> {
     const path = join(this.folder, idOf(version));
     const content = existsSync(path) ? { mode: modeOf(version), bytes: await readFile(path) } : undefined;

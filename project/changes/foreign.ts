@@ -4,17 +4,23 @@ import { isInside } from "../paths.js";
 import type { ChangeLog } from "./change-log.js";
 import type { ChangeHistory } from "./history.js";
 
-/** The last positions at which a file, or anything in a folder, was changed. */
+/** The last change log positions at which a file, or anything in a folder, was changed. */
 interface Touches {
   own: number;
   foreign: number;
-  /** It differed from the commit when the baseline was taken, so it may have changed at any time before. */
+  /**
+   * The baseline's position, if the file already differed from the commit then. It may have changed at any earlier
+   * time.
+   */
   unknown: number;
   isFolder: boolean;
   isTracked: boolean;
 }
 
-/** Tells the changes that the run's calls have made from those that anyone else has, a call that the script no longer makes included. */
+/**
+ * Separates external changes from those that the run's calls made. Changes by a call that the script no longer makes
+ * count as external.
+ */
 export class ForeignChanges {
   private readonly log: ChangeLog;
   private readonly history: ChangeHistory;
@@ -24,7 +30,7 @@ export class ForeignChanges {
   private readonly roots = new Map<string, string>();
   /** By real path, the calls that have changed the file. */
   private readonly writers = new Map<string, Set<string>>();
-  /** By real path, for each file that a call has edited or that git tracks: how it was before the run changed it. */
+  /** By real path, the version before the run's first change. Only for files that git tracks or a file tool edited. */
   private readonly originals = new Map<string, FileVersion>();
   private readonly reversals = new Map<string, string[]>();
   private lastForeign = 0;
@@ -55,7 +61,7 @@ export class ForeignChanges {
     return root;
   }
 
-  /** The real paths of the files that others have left changed since the position, at which the call saw them. */
+  /** The real paths of the files with a net external change since `position`, at which `call` saw them. */
   since(position: number, workspace: string, call: string): string[] {
     if (this.lastForeign <= position) return [];
     const changed = this.history.changedSince(position, workspace, call, (set) => this.isForeign(set));
@@ -75,7 +81,7 @@ export class ForeignChanges {
     return paths;
   }
 
-  /** Git tracks it, or the run has written it. A file of which nothing is on record may be either. */
+  /** Whether git tracks the file or the run has written it. True for a file of which the log says nothing. */
   isProjectFile(real: string): boolean {
     return this.touches.get(real)?.isTracked ?? true;
   }
@@ -84,7 +90,7 @@ export class ForeignChanges {
     return this.writers.get(real)?.has(call) ?? false;
   }
 
-  /** Whether nothing is left of the call's edits, and of its changes to tracked files. */
+  /** Whether all of the call's edits, and all of its changes to tracked files, have been reverted. */
   isAllTakenBack(call: string, workspace: string): boolean {
     const gone = new Set(this.takenBack(workspace));
     return [...this.originals.keys()].every((real) => gone.has(real) || !this.isWrittenBy(real, call));
@@ -99,12 +105,15 @@ export class ForeignChanges {
     return this.history.of(workspace).lastCommand > position;
   }
 
-  /** Whether anything is on record that could count as someone else's change since the position. */
+  /** Whether the log has anything that could count as an external change since the position. */
   hasAnySince(position: number, workspace: string): boolean {
     return this.lastForeign > position || (this.history.of(workspace).baseline?.position ?? 0) > position;
   }
 
-  /** Of a path that is known to differ from how it was at the position. None if no change to it is on record. */
+  /**
+   * For a path that is known to differ from how it was at `position`: whether the change is external, or `undefined` if
+   * the log has no change to it.
+   */
   isChangedByOthers(real: string, position: number, workspace: string): boolean | undefined {
     if (this.isExcluded(real)) return false;
     const { own = 0, foreign = 0, unknown = 0, isFolder = false } = this.touches.get(real) ?? {};

@@ -26,9 +26,9 @@ export function commandKey({ workspace, id }: Pick<Command, "workspace" | "id">)
   return `${workspace}/${id}`;
 }
 
-/** What the lines of changes.jsonl add up to. */
+/** The state that results from applying the lines of changes.jsonl in order. */
 export class ChangeHistory {
-  /** That of the last line. */
+  /** The number of the last line applied. */
   position = 0;
   /** Set while the run is paused. */
   pausedAt: number | undefined;
@@ -39,7 +39,10 @@ export class ChangeHistory {
   /** By task, the last change that one of its tool calls made. */
   readonly lastEdits = new Map<string, Positioned<ChangeSet>>();
   readonly excluded = new Set<string>();
-  /** By call: its last changes, the position at which its last command began, and where the user last accepted it. */
+  /**
+   * By call: the positions of its last changes, of the start of its last command, and of its last acceptance by the
+   * user.
+   */
   readonly wrote = new Map<string, NonNullable<Basis["wrote"]>>();
   readonly began = new Map<string, number>();
   readonly accepted = new Map<string, Positioned<Acceptance>>();
@@ -81,7 +84,7 @@ export class ChangeHistory {
     return state;
   }
 
-  /** Changes up to this position are no reason to doubt the call. */
+  /** The position at which the user last accepted the call's result. Earlier changes do not make it stale. */
   acceptedAt(call: string): number {
     return this.accepted.get(call)?.position ?? 0;
   }
@@ -90,7 +93,7 @@ export class ChangeHistory {
     return [...this.open.values()].filter((command) => command.workspace === workspace);
   }
 
-  /** The sets after a position, oldest first. */
+  /** The change sets after a position, oldest first. */
   since(position: number): Positioned<ChangeSet>[] {
     return this.sets.slice(this.sets.findLastIndex((set) => set.position <= position) + 1);
   }

@@ -3,14 +3,17 @@ import { relative } from "node:path";
 import { isInside } from "../paths.js";
 import { unlessMissing } from "../system/files.js";
 
-/** Where this process's output is redirected to. The file grows while commands run, and is none of their doing. */
+/** These may be redirected to a file in the project, whose growth must not be attributed to a command. */
 const OUTPUTS = ["/dev/stdout", "/dev/stderr"];
 
 function isFile(path: string): boolean {
   return Boolean(unlessMissing(() => statSync(path).isFile() && realpathSync(path)));
 }
 
-/** Adds `files`, and those that this process writes its output to, as far as they are in the project. */
+/**
+ * Adds `files`, and any file that this process's output is redirected to, to `known`. Files outside the project are
+ * skipped.
+ */
 export function withOwnFiles(known: string[] | undefined, root: string, ...files: string[]): string[] | undefined {
   const realRoot = realpathSync(root);
   const added = [...files, ...OUTPUTS].filter(isFile).map((file) => realpathSync(file));

@@ -6,7 +6,7 @@ import { loadVersion, type Source } from "./reapply.js";
 
 type Tree = [path: string, content: Content | null][];
 
-/** A commit of these files alone, in the language of `git fast-import`. */
+/** A commit of only these files, as input for `git fast-import`. */
 function commitOf(branch: string, tree: Tree): Buffer[] {
   return [
     Buffer.from(`commit refs/heads/${branch}\ncommitter stepflow <stepflow@localhost> 0 +0000\ndata 0\n`),
@@ -19,7 +19,7 @@ function commitOf(branch: string, tree: Tree): Buffer[] {
   ];
 }
 
-/** Git compares them in a scratch repository, so nothing is written to the user's. */
+/** Diffs the trees in a temporary repository, so nothing is written to the user's. */
 function compare(before: Tree, after: Tree): Promise<Buffer> {
   return withTemporaryFolder(async (folder) => {
     const git = new Git(folder, { GIT_DIR: folder });
@@ -31,8 +31,8 @@ function compare(before: Tree, after: Tree): Promise<Buffer> {
 }
 
 /**
- * The changes in the form that `git apply` takes. A file that someone else changed between two of them appears once for
- * each. `omitted` are the files whose contents were not kept.
+ * The changes as a patch for `git apply`. If someone else changed a file between two of the changes, the file appears
+ * twice. `omitted` lists the files whose contents were not stored.
  */
 export async function patchOf(
   source: Source,

@@ -1,4 +1,4 @@
-// Makes recorded changes again, or takes them back, in files that may have changed since.
+// Reapplies or reverts recorded changes, in files that may have changed since.
 import { lstatSync, readdirSync } from "node:fs";
 import { chmod, mkdir, rm, rmdir, stat, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
@@ -27,7 +27,10 @@ export interface Source {
   stores: Contents[];
 }
 
-/** From the records, or else from git, as it would check the file out. `undefined` if neither has it, and `null` for no file. */
+/**
+ * Loads a version's content from the records, or else from git with checkout filters applied. Returns `undefined` if
+ * neither has it, and `null` if the version means "no file".
+ */
 export async function loadVersion(
   { root, stores }: Source,
   path: string,
@@ -47,7 +50,7 @@ export async function loadVersion(
   );
 }
 
-/** `current` with the lines changed that differ from `from` to `to`. None if it has changed the same lines. */
+/** A three-way merge: applies the change between `from` and `to` to `current`. Returns `undefined` on a conflict. */
 async function mergeLines(current: Content, from: Content, to: Content): Promise<Content | undefined> {
   const mode = current.mode === from.mode ? to.mode : current.mode;
   if (current.bytes.equals(from.bytes)) return { mode, bytes: to.bytes };
@@ -59,7 +62,7 @@ async function mergeLines(current: Content, from: Content, to: Content): Promise
 
 type Verdict = { content: Content | null } | "unchanged" | "overlaps" | "not kept";
 
-/** What one file must become for `steps` to be made in it. */
+/** Works out one file's content after `steps` are applied to it. */
 async function planFile(source: Source, path: string, steps: FileChange[]): Promise<Verdict> {
   const stats = statWithin(source.root, path);
   const isLarge = stats !== undefined && stats.size > MAX_KEPT_BYTES;
@@ -83,13 +86,13 @@ async function planFile(source: Source, path: string, steps: FileChange[]): Prom
 
 export interface Plan {
   writes: Map<string, Content | null>;
-  /** Someone has changed the same lines, or put something else in the file's way. */
+  /** Files in which someone has changed the same lines, or whose path is blocked by another file or folder. */
   overlaps: string[];
-  /** What the file must become was too large to keep, or git no longer has it. */
+  /** Files whose target content was too large to store, or is no longer in git. */
   notKept: string[];
 }
 
-/** Whether something that stays is where the file or one of its folders must be. */
+/** Whether the file's path, or that of one of its folders, is taken by something that `writes` does not remove. */
 function isBlocked(root: string, path: string, writes: Plan["writes"]): boolean {
   const stays = (other: string): boolean => {
     const stats = unlessMissing(() => lstatSync(join(root, other)));
@@ -101,7 +104,7 @@ function isBlocked(root: string, path: string, writes: Plan["writes"]): boolean 
   return !statFile(join(root, path)) && stays(path);
 }
 
-/** The changes that take these back. */
+/** The changes that revert the given ones. */
 export function reversed(changes: readonly FileChange[]): FileChange[] {
   const steps = [...combine(changes).values()].flat();
   return steps.reverse().map(({ path, before, after }) => ({ path, before: after, after: before }));

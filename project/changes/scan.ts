@@ -1,4 +1,5 @@
-// Finds the files of a workspace that may differ from a commit, with one `git status` and without writing to the repository.
+// Finds the files of a workspace that may differ from a commit, with one `git status` and without writing to the
+// repository.
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
@@ -13,16 +14,16 @@ const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const STATUS =
   "status --porcelain=v2 -z --branch --no-ahead-behind --untracked-files=all --no-renames --ignore-submodules=none";
 const ORDINARY = /^1 \S+ (\S+) (\d+) \d+ \d+ (\w+) \w+ (.*)$/s;
-/** Its second stage is the version in HEAD. */
+/** An unmerged entry, whose stage 2 is the version in HEAD. */
 const UNMERGED = /^u \S+ (\S+) \d+ (\d+) \d+ \d+ \w+ (\w+) \w+ (.*)$/s;
 
-/** Outside git, where nothing says what to ignore. */
+/** Skipped outside git, where no ignore rules apply. */
 const SKIPPED = /(^|\/)(\.git|node_modules|\.stepcode)$/;
 
 export interface Scan {
   /** What the files are compared with. There is none outside git. */
   commit?: string;
-  /** Each with its version in that commit. */
+  /** The files that may differ, each with its version in that commit. */
   files: Map<string, { committed: FileVersion; isTracked: boolean }>;
 }
 
@@ -39,7 +40,7 @@ async function scanRepository(root: string, base?: string): Promise<Scan> {
     const [, kind = "", mode = "", id = "", path] = ORDINARY.exec(line) ?? UNMERGED.exec(line) ?? [];
     if (path !== undefined) files.set(path, { committed: committedVersion(mode, id), isTracked: true });
     if (path !== undefined && kind.startsWith("S")) submodules.add(path);
-    // A name that ends in a slash is a repository that is no submodule.
+    // A name that ends in a slash is a nested repository, not a submodule.
     if (/^\? .*[^/]$/s.test(line) && !files.has(line.slice(2)))
       files.set(line.slice(2), { committed: null, isTracked: false });
     head = /^# branch\.oid (\w+)$/.exec(line)?.[1] ?? head;
@@ -66,7 +67,7 @@ async function scanRepository(root: string, base?: string): Promise<Scan> {
 async function scanFolder(root: string): Promise<Scan | undefined> {
   const files: Scan["files"] = new Map();
   const folders = [""];
-  // The loop takes in the folders that it adds.
+  // The loop also visits the folders that it appends.
   for (const folder of folders) {
     if (files.size + folders.length > MAX_FILES) return undefined;
     for (const entry of await readdir(join(root, folder), { withFileTypes: true }).catch(() => [])) {
@@ -79,7 +80,10 @@ async function scanFolder(root: string): Promise<Scan | undefined> {
   return { files };
 }
 
-/** Without `commit`, it compares with HEAD. Gives none if there are too many files, or git cannot compare them. */
+/**
+ * Compares with `commit`, or by default HEAD. Returns `undefined` if there are too many files, or git cannot compare
+ * them.
+ */
 export async function scan(root: string, commit?: string): Promise<Scan | undefined> {
   try {
     const found = await (existsSync(join(root, ".git")) ? scanRepository(root, commit) : scanFolder(root));

@@ -19,11 +19,14 @@ interface Request {
 
 interface Version {
   changes: FileChange[];
-  /** Set if it replaces the workspace's baseline. */
+  /** Set if the workspace gets a new baseline. */
   baseline?: { commit?: string; files?: [string, FileVersion][] };
 }
 
-/** The present version of each file that was found or is known. None if they are too much to read at every command. */
+/**
+ * The current version of each file that was found or is already known. Returns `undefined` if they are too large in
+ * total to read around every command.
+ */
 async function capture(request: Request, found: Scan | undefined): Promise<Map<string, FileVersion> | undefined> {
   if (!found) return undefined;
   const { root, state, contents } = request;
@@ -49,7 +52,7 @@ function changesOf({ state }: Request, found: Scan, versions: Iterable<[string, 
   });
 }
 
-/** Compares a workspace with its last version. Where that cannot be done, any file is taken to have changed. */
+/** Compares a workspace with its last version. If that is impossible, every file is assumed to have changed. */
 export async function takeVersion(request: Request): Promise<Version> {
   const { root, state, onlyKnownFiles, hasCommands } = request;
   if (state.baseline || onlyKnownFiles) {

@@ -22,7 +22,10 @@ import {
 } from "./settings-file.js";
 import { isTrusted } from "./trust.js";
 
-/** Tables that decide where keys are sent, what may run and how far a budget goes, so a cloned repository must not set them unasked. */
+/**
+ * Tables that decide where API keys are sent, what may run and how far a budget goes. Only a trusted project may set
+ * them.
+ */
 const TRUSTED_TABLES = ["providers", "prices", "permissions", "mcp_servers", "acp"];
 
 /** Other tools' names for the same wire formats. */
@@ -106,7 +109,10 @@ function readConfigFile(base: string): SettingsFile {
   return readSettingsFile(join(base, ".stepcode", "config.toml"), parseToml);
 }
 
-/** Removes what only a trusted project may set, and names it. To choose a CLI as a model is to launch it. */
+/**
+ * Removes the settings that only a trusted project may set, and returns their names. They include a coding CLI as a
+ * model, since that launches a program.
+ */
 function withhold({ values }: SettingsFile): string[] {
   const models = isRecord(values["models"]) ? values["models"] : {};
   const tables = TRUSTED_TABLES.filter((name) => name in values);

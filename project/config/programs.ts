@@ -39,7 +39,7 @@ export const mcpServerSchema = z
 export type ProgramSettings = z.infer<z.ZodObject<typeof program>>;
 export type McpServerSettings = z.infer<typeof mcpServerSchema>;
 
-/** The program and its arguments. A whole command line is read by bash. */
+/** The program and its arguments. A `command` that is a full command line is run through bash. */
 export function wordsOf({ command = [], args = [] }: ProgramSettings): string[] {
   const isLine = typeof command === "string" && /\s|^~/.test(command) && !existsSync(command);
   return [...(isLine ? ["bash", "-c", `${command} "$@"`, "bash"] : [command].flat()), ...args];

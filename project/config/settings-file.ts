@@ -47,7 +47,7 @@ function valueAt(values: unknown, path: readonly PropertyKey[]): unknown {
   return path.reduce((value, key) => (value as Record<PropertyKey, unknown> | null | undefined)?.[key], values);
 }
 
-/** The last file that sets the key, or else the table that lacks it. */
+/** The last file that sets the key or, if none does, the nearest table above the key. */
 function sourceOf(files: SettingsFile[], path: readonly PropertyKey[]): string {
   return (
     files.findLast(({ values }) => valueAt(values, path) !== undefined)?.path ?? sourceOf(files, path.slice(0, -1))
@@ -55,8 +55,8 @@ function sourceOf(files: SettingsFile[], path: readonly PropertyKey[]): string {
 }
 
 /**
- * Lays each file over those before it, key by key, and checks the result. An unknown key in a strict table is a
- * warning. A bad value is an error that names its file and key.
+ * Merges the files key by key, with later files winning, and validates the result. An unknown key in a strict table is
+ * a warning. A bad value is an error that names its file and key.
  */
 export function resolveSettings<T>(schema: z.ZodType<T>, files: SettingsFile[]): { settings: T; warnings: string[] } {
   const merged = structuredClone(files.reduce<unknown>((base, { values }) => override(base, values), {}));

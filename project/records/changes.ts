@@ -3,9 +3,9 @@ import type { RunFolder } from "./run-folder.js";
 
 export interface Selection {
   workspace?: string;
-  /** Of a session's own changes, those of this turn. */
+  /** Limits a session's own changes to this turn. */
   turn?: string;
-  /** Those that this task or its subagents had a part in. */
+  /** Limits the changes to those that this task or its subagents had a part in. */
   task?: string;
 }
 
@@ -17,6 +17,6 @@ export function changesBy(folders: RunFolder[], { workspace = CHECKOUT, turn, ta
       (task === undefined || author.task === task || author.task.startsWith(`${task}_`));
     return folder.changes.read().sets.filter((set) => set.workspace === workspace && set.by.some(isWanted));
   });
-  // Within one log the order of the lines holds, whatever the clock did.
+  // A single log is already in order, and is not sorted because the clock may have jumped.
   return (folders.length > 1 ? sets.sort((a, b) => a.at - b.at) : sets).flatMap(({ files }) => files);
 }

@@ -5,11 +5,11 @@ import { readJson, writeJson } from "../system/files.js";
 import { lastingFolderId } from "../system/folders.js";
 import type { RunFolder } from "./run-folder.js";
 
-/** Where a run has worked. */
+/** A location of the project, and of the run's worktrees, at which the run has been active. */
 interface Place {
   root: string;
   worktrees: string;
-  /** Names the root's folder itself: a renamed one keeps it, and a copy or a clone has another. */
+  /** Identifies the root folder itself. It survives a rename, and differs in a copy or a clone. */
   folderId?: string;
 }
 
@@ -18,7 +18,7 @@ function presentPlace(folder: RunFolder): Place {
   return { root, worktrees: folder.worktrees().folder, folderId: lastingFolderId(root) };
 }
 
-/** Format 1 has no list of places, but its results hold the paths of logs and worktrees. */
+/** Record format 1 has no list of places, but its results hold the paths of logs and worktrees. */
 function placesInJournal(folder: RunFolder): Place[] {
   const ownFolder = new RegExp(`^(.*)/\\.stepcode/workflows/(?:runs|worktrees)/${folder.runId}/`, "s");
   const roots = folder.journal().flatMap((entry) => {
@@ -36,7 +36,10 @@ function placesOf(folder: RunFolder): Place[] {
   return readJson<Place[]>(folder.file("places")) ?? placesInJournal(folder);
 }
 
-/** Adds the present place to the records. `onCopied` is called first if the run last worked in another folder's files. */
+/**
+ * Adds the current place to the records. `onCopied` is called first if the project has been copied or cloned since the
+ * run was last active.
+ */
 export async function notePlace(folder: RunFolder, onCopied: () => Promise<void>): Promise<void> {
   const [places, now] = [placesOf(folder), presentPlace(folder)];
   const last = places.at(-1);
@@ -48,9 +51,10 @@ export async function notePlace(folder: RunFolder, onCopied: () => Promise<void>
 export type Relocate = (text: string) => string;
 
 /**
- * Gives a function that leads the paths in a text from where the run was to where it is, or none if it has not moved. Results in the journal keep
- * their old paths, since those are in the ids of later calls. With `ownOnly`, it changes only the paths of the run's
- * records and worktrees, which no other text can hold by chance.
+ * Returns a function that rewrites paths in a text from the run's earlier places to its current one, or `undefined` if
+ * the project has not moved. Results in the journal keep their old paths, since those are part of later calls' ids.
+ * With `ownOnly`, it rewrites only the paths of the run's records and worktrees, which cannot appear in a text by
+ * chance.
  */
 export function relocator(folder: RunFolder, { ownOnly = false } = {}): Relocate | undefined {
   const now = presentPlace(folder);
@@ -67,7 +71,7 @@ export function relocator(folder: RunFolder, { ownOnly = false } = {}): Relocate
   return (text) => text.replace(paths, (path) => moves.get(path) ?? path);
 }
 
-/** The value with each of its texts relocated. */
+/** Applies `relocate` to each string in the value. */
 export function relocated<T>(value: T, relocate: Relocate | undefined): T {
   if (!relocate) return value;
   return JSON.parse(JSON.stringify(value), (_key, part: unknown) =>

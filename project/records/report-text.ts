@@ -11,7 +11,7 @@ export function valueText({ value }: RunReport): string {
   return value === null ? "" : typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/** How a run stands, for the model that has asked for it. */
+/** A run's status and result, as text for the model that asked for it. */
 export function reportText(folder: RunFolder, report: RunReport): string {
   const { runId, status, agents, usage, failures, stale, changes, branches } = report;
   const failed = failures.slice(0, NAMES_SHOWN).map(({ label, error }) => `- ${label}: ${headline(error, 500)}`);

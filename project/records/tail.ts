@@ -11,12 +11,12 @@ import type { RunFolder } from "./run-folder.js";
 export interface MadeCall {
   id: string;
   kind: Call["kind"];
-  /** None if it is no task. */
+  /** Unset if the call is not a task, as for a worktree's merge. */
   label?: string;
   basis: Basis;
-  /** The pass in which it last worked. */
+  /** The pass in which the call last ran. */
   pass: number;
-  /** None while it is in flight. */
+  /** Unset while the call is in progress. */
   outcome?: Outcome;
   /** The agents that it has delegated to. */
   subagents: string[];
@@ -26,7 +26,7 @@ function passOf({ id }: RunEvent): number {
   return Number.parseInt(id, 10);
 }
 
-/** The last pass whose script returned. What that one did not ask for is no longer part of the run. */
+/** The last pass whose script returned. Calls that this pass did not make are no longer part of the run. */
 export function lastWholePass(events: readonly RunEvent[]): number {
   const end = events.findLast((event) => event.type === "run.ended" && ["completed", "partial"].includes(event.status));
   return end ? passOf(end) : 0;
@@ -43,11 +43,14 @@ function resultsInOrder(journal: readonly JournalEntry[], firstPass: number): Jo
     usedIn.delete(entry.id);
     if (entry.pass >= firstPass) usedIn.set(entry.id, entry.pass);
   }
-  // What the latest pass has not reached yet comes after what it has.
+  // Calls that the latest pass has not reached yet come after those that it has.
   return [...usedIn].sort(([, a], [, b]) => b - a).flatMap(([id]) => results.get(id) ?? []);
 }
 
-/** The calls of the passes from `firstPass` on, in the script's order, and then those in flight. Format 1's have no basis, and are left out. */
+/**
+ * The finished calls of the passes from `firstPass` on, in the script's order, and then those in progress. Calls in
+ * record format 1 have no `basis`, and are left out.
+ */
 export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPass: number): MadeCall[] {
   const journal = folder.journal();
   const tasks = new Map<string, { kind: "agent" | "job"; label: string }>();
@@ -81,7 +84,9 @@ export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPas
 /** For each call, the workspaces in which the run has written nothing after it. */
 export function tailOf(calls: readonly MadeCall[], history: ChangeHistory): Map<MadeCall, string[]> {
   const tail = new Map<MadeCall, string[]>();
-  /** By workspace, of the writers that come later: when the last began to write, and the oldest one's pass. */
+  /**
+   * By workspace, among the later calls that wrote to it: the position at which the last began, and the earliest pass.
+   */
   const writers = new Map<string, { from: number; pass: number }>();
   for (const call of calls.toReversed()) {
     const workspaces = call.basis.workspaces.filter((workspace) => {

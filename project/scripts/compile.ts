@@ -16,6 +16,7 @@ export interface Place {
   column: number;
 }
 
+/** An error in a script, with its file, line and column. */
 export class CompileError extends UsageError {
   readonly file: string;
   readonly place: Place;
@@ -74,7 +75,7 @@ function isExportedFunction(node: Program["body"][number]): boolean {
   return node.type === "ExportNamedDeclaration" && node.declaration?.type === "FunctionDeclaration";
 }
 
-/** A declaration that awaits nothing, and so does none of a script's work. */
+/** Whether the node declares only literals or functions, and so does none of a script's work. */
 function isConstant(node: Program["body"][number]): boolean {
   const declaration = node.type === "ExportNamedDeclaration" ? node.declaration : node;
   return (
@@ -83,7 +84,7 @@ function isConstant(node: Program["body"][number]): boolean {
   );
 }
 
-/** Turns a script into the body of an async function. Nothing in it is run, and no line moves. */
+/** Turns a script into the body of an async function, without running it. Line numbers are preserved. */
 export function compileScript(source: string, file: string): { code: string; meta: ScriptMeta } {
   const plain = source.replace(/^#!/, "//");
   const parsed = /\.[cm]?ts$/.test(file) ? stripTypes(plain, file) : plain;
@@ -107,7 +108,7 @@ export function compileScript(source: string, file: string): { code: string; met
       if (node.source) refuseImport(node);
       meta = metaOf(node, refuse) ?? meta;
       const end = node.declaration?.start ?? node.end;
-      // The semicolon ends the statement before, as the keyword did.
+      // `export` is replaced by a semicolon, which ends the previous statement as the keyword did.
       code = `${code.slice(0, node.start)};${code.slice(node.start + 1, end).replace(/./g, " ")}${code.slice(end)}`;
     },
   });

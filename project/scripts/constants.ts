@@ -1,7 +1,7 @@
 import type { AnyNode, Literal, Program, Property } from "acorn";
 import { full as walkAll } from "acorn-walk";
 
-/** A text that an expression may give, with the place at which it is written. */
+/** A string that an expression may evaluate to, with the node at which it is written. */
 export interface Written {
   text: string;
   node: AnyNode;
@@ -13,13 +13,13 @@ export function keyOf({ key, computed }: Property): string | undefined {
   return key.type === "Literal" ? String(key.value) : key.type === "Identifier" && !computed ? key.name : undefined;
 }
 
-/** What can be known of a script's values without running it. A name that is declared twice, in any scope, is unknown. */
+/** Works out a script's values statically, where possible. A name that is declared twice, in any scope, is unknown. */
 export class Constants {
   private readonly declarations = new Map<string, number>();
   private readonly values = new Map<string, AnyNode>();
 
   constructor(program: Program) {
-    // The walk calls a name that is declared or assigned to a "VariablePattern".
+    // acorn-walk reports a name that is declared or assigned to as a "VariablePattern".
     walkAll(program, (node, _state, type) => {
       if (type === "VariablePattern" && node.type === "Identifier")
         this.declarations.set(node.name, (this.declarations.get(node.name) ?? 0) + 1);
@@ -32,7 +32,7 @@ export class Constants {
     return this.declarations.has(name);
   }
 
-  /** The expressions that `node` may stand for: through names, properties and either side of a choice. */
+  /** The expressions that `node` may evaluate to, following variables, properties and both branches of a condition. */
   alternatives(node: AnyNode, depth = 0): AnyNode[] {
     const through = (...nodes: AnyNode[]): AnyNode[] => nodes.flatMap((one) => this.alternatives(one, depth + 1));
     if (depth > MAX_DEPTH) return [node];
@@ -56,7 +56,7 @@ export class Constants {
     }
   }
 
-  /** Those of the objects that `node` may stand for, with what is spread into them. */
+  /** The properties of the objects that `node` may evaluate to, including spread ones. */
   properties(node: AnyNode, depth = 0): Property[] {
     if (depth > MAX_DEPTH) return [];
     return this.alternatives(node, depth)
@@ -72,7 +72,7 @@ export class Constants {
     });
   }
 
-  /** The texts in a list. */
+  /** The strings in the arrays that `node` may evaluate to. */
   items(node: AnyNode): Written[] {
     return this.alternatives(node)
       .flatMap((one) => (one.type === "ArrayExpression" ? one.elements : []))

@@ -14,7 +14,10 @@ import {
 import { type Place, parseScript, placeOf } from "./compile.js";
 import { Constants, keyOf, type Written } from "./constants.js";
 
-/** A fault, with its message for `text`, or else something that the script names and that has yet to be resolved. */
+/**
+ * For an error, a warning or a note, `text` is the message. For the other kinds, it is a name in the script that the
+ * caller must look up.
+ */
 export interface Remark extends Place {
   kind: "error" | "warning" | "note" | "role" | "model" | "tool" | "script" | "scriptPath";
   text: string;
@@ -22,7 +25,7 @@ export interface Remark extends Place {
 
 const GLOBALS = new Set([...BUILT_IN_GLOBALS, ...SCRIPT_GLOBALS, "arguments"]);
 
-/** An object with one of these is taken for an agent's options or a phase, wherever it stands. Many scripts wrap agent(). */
+/** Any object with one of these keys is treated as an agent's options or a phase, since many scripts wrap agent(). */
 const TELLING_KEYS = new Set(["agentType", "schema", "label", "phase", "title"]);
 
 const JSON_TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
@@ -35,7 +38,7 @@ class Review {
   private readonly constants: Constants;
   private readonly unknown = new Map<string, AnyNode>();
   private readonly schemas = new Set<AnyNode>();
-  /** Globals that the script looks for before it uses them, or makes itself. */
+  /** Globals that the script tests for before it uses them, or defines itself. */
   private readonly guarded = new Set<string>();
 
   constructor({ code, file }: CompiledScript) {
@@ -135,14 +138,17 @@ class Review {
   }
 }
 
-/** The script is ready for it to throw. A `try` around a script's whole work is no such readiness. */
+/**
+ * Whether the node is in the only statement of a `try` block, so the script expects it to throw. A `try` around a whole
+ * script does not count.
+ */
 function isTried(above: AnyNode[]): boolean {
   return above.some(
     (node, depth) => node.type === "TryStatement" && node.block === above[depth + 1] && node.block.body.length === 1,
   );
 }
 
-/** What reading a script shows, in the order of its lines. Nothing in it is run. */
+/** Checks a script without running it, and returns the findings in source order. */
 export function reviewScript(script: CompiledScript): Remark[] {
   return [...new Review(script).remarks.values()].sort((a, b) => a.line - b.line || a.column - b.column);
 }

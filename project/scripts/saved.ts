@@ -8,7 +8,7 @@ import { listFolder, readUserText, unlessMissing } from "../system/files.js";
 import { compileScript } from "./compile.js";
 
 export const SCRIPT_FILE = /(?<!\.d)\.[cm]?[jt]s$/;
-/** A script's folder decides its dialect. The first wins. */
+/** A script's folder decides its dialect. Earlier folders take precedence. */
 export const SAVED_FOLDERS: Record<Dialect, string> = {
   stepcode: join(".stepcode", "workflows", "saved"),
   claude: join(".claude", "workflows"),
@@ -39,7 +39,10 @@ export function loadScriptFile(cwd: string, path: string): LoadedScript {
   return { source, script: { name: meta.name || stem(path), path, file, dialect, meta, code } };
 }
 
-/** A script that a model has written. It has no file but its run's copy, so nothing is at its `path`. */
+/**
+ * Loads a script that a model has written. Its only file is the copy in the run's records, so its `path` does not
+ * exist.
+ */
 export function loadScriptText(cwd: string, source: string): LoadedScript {
   if (Buffer.byteLength(source) > MAX_SCRIPT_BYTES) {
     throw new UsageError(
@@ -58,7 +61,7 @@ export function bundledFolder(): string {
   return packagePath("examples", "bundled");
 }
 
-/** The script files of each folder that holds saved scripts, the folder that wins first. */
+/** The script files in each folder that holds saved scripts, highest precedence first. */
 export function savedFiles(cwd: string): string[][] {
   const under = (bases: string[]): string[] =>
     Object.values(SAVED_FOLDERS).flatMap((saved) => bases.map((base) => join(base, saved)));
@@ -69,7 +72,7 @@ export function savedFiles(cwd: string): string[][] {
   );
 }
 
-/** Each file of one folder, loaded only when it is reached. One that does not compile goes into `problems`. */
+/** Loads the files lazily. A file that does not compile is reported in `problems`. */
 function* loadEach(cwd: string, files: string[], problems: string[]): Generator<LoadedScript> {
   for (const path of files) {
     try {
@@ -81,7 +84,7 @@ function* loadEach(cwd: string, files: string[], problems: string[]): Generator<
   }
 }
 
-/** Each under its file's name, without those that another hides. */
+/** The saved scripts by file name, without those hidden by a script of the same name with higher precedence. */
 export function listSavedScripts(cwd: string): { scripts: Map<string, CompiledScript>; problems: string[] } {
   const scripts = new Map<string, CompiledScript>();
   const problems: string[] = [];

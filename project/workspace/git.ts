@@ -7,11 +7,12 @@ import { isRecord } from "../../protocol/json.js";
 /** stepflow's own git commands run no hook and ask for no passphrase, since nobody may be there. */
 const UNATTENDED = "--no-optional-locks -c core.hooksPath=/dev/null -c commit.gpgSign=false -c gc.auto=0".split(" ");
 
-/** Set when stepflow is started from a git hook, where they would point every command at the user's checkout. */
+/** These are cleared. Git sets them for hooks, and they would point every command at the user's checkout. */
 const LOCATION_VARIABLES = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
 export const AS_STEPFLOW = ["-c", "user.name=stepflow", "-c", "user.email=stepflow@localhost"];
 
+/** A git command or a worktree operation has failed. It fails the task, which is not retried automatically. */
 export class GitError extends Error {
   override readonly name = "GitError";
 }
@@ -30,7 +31,7 @@ export class Git {
     return new Git(cwd, this.env);
   }
 
-  /** The same, with more variables. */
+  /** A copy with more environment variables. */
   with(env: NodeJS.ProcessEnv): Git {
     return new Git(this.cwd, { ...this.env, ...env });
   }
@@ -59,17 +60,17 @@ export class Git {
     };
     try {
       const running = promisify(execFile)("git", [...UNATTENDED, ...args], options);
-      // Its exit says more than the broken pipe.
+      // A broken pipe is ignored, since git's exit gives a better error.
       running.child.stdin?.on("error", () => undefined).end(input || undefined);
       return (await running).stdout;
     } catch (error) {
       const said = isRecord(error) && Buffer.isBuffer(error["stderr"]) ? error["stderr"].toString().trim() : "";
-      // A full disk is no verdict on the task, which is tried again.
+      // A GitError fails the task. A full disk is thrown as a plain Error, so that the task is retried.
       throw new (isDiskFull(said) ? Error : GitError)(`git failed in ${this.cwd}: ${said || messageOf(error)}`);
     }
   }
 
-  /** For a command whose failure is an answer. */
+  /** Returns `undefined` if the command fails. */
   try(...args: string[]): Promise<string | undefined> {
     return this.run(...args).then(
       (output) => output.trimEnd(),
@@ -77,7 +78,7 @@ export class Git {
     );
   }
 
-  /** Runs a command that commits, as the user or, where git knows of none, as stepflow. */
+  /** Runs a command that commits, as the user or, if git has no identity configured, as stepflow. */
   async runAsAuthor(...args: string[]): Promise<string> {
     const hasAuthor = (await this.try("var", "GIT_COMMITTER_IDENT")) !== undefined;
     return this.run(...(hasAuthor ? [] : AS_STEPFLOW), ...args);

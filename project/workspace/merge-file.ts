@@ -3,7 +3,10 @@ import { join } from "node:path";
 import { withTemporaryFolder } from "../system/folders.js";
 import { Git } from "./git.js";
 
-/** `current` with the lines changed that differ from `from` to `to`. None if it has changed the same lines, or is no text. */
+/**
+ * A three-way merge: applies the change between `from` and `to` to `current`. Returns `undefined` on a conflict, or for
+ * a binary file.
+ */
 export function mergeFile(versions: Record<"current" | "from" | "to", Buffer>): Promise<Buffer | undefined> {
   return withTemporaryFolder(async (folder) => {
     for (const [name, bytes] of Object.entries(versions)) await writeFile(join(folder, name), bytes);

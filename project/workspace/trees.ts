@@ -21,8 +21,8 @@ export function isAbsent({ mode }: Entry): boolean {
 }
 
 /**
- * Gives `work` a git whose private index holds the files as they are now, without ignored files and `excluded` paths.
- * It starts from a copy of the real `index`, so that only changed files are read.
+ * Calls `work` with a `Git` whose temporary index holds the current files, without ignored files and `excluded` paths.
+ * That index starts as a copy of the real `index`, so that only changed files are read.
  */
 export function withFilesStaged<T>(
   git: Git,
@@ -32,7 +32,7 @@ export function withFilesStaged<T>(
   return withTemporaryFolder(async (folder) => {
     const copy = join(folder, "index");
     if (existsSync(index)) {
-      // Git reads again each file that is as new as the index, so the copy must not seem newer.
+      // Git rereads each file that is as new as the index ("racy git"), so the copy must not look newer.
       const writtenAt = Math.floor((await stat(index)).mtimeMs / 1000);
       await copyFile(index, copy);
       await utimes(copy, writtenAt, writtenAt);

@@ -8,7 +8,7 @@ import { commitTree } from "../workspace/trees.js";
 
 /** A worktree at one moment. */
 export interface Contents {
-  /** Its files, without what setup made. */
+  /** The git tree of its files, without the changes made by its setup command. */
   tree: string;
   head: string;
   /** The commit of its branch, which is `head` unless a task has left the branch. */
@@ -19,34 +19,34 @@ export interface Contents {
 
 /** What the run's records say of one worktree. */
 export interface WorktreeRecord {
-  /** The commit that it is cut from. */
+  /** The commit that the worktree was created from. */
   base: string;
   /** The `base` option that gave that commit. */
   from?: string;
   /** The pass in which that option was last resolved. */
   pass?: number;
-  /** `commit` has these contents, and descends from every snapshot before it. */
+  /** The last saved state. `commit` has these contents, and descends from every earlier snapshot. */
   snapshot?: Contents & { commit: string };
   bundles: number;
   savedAt?: number;
-  /** `root` is where the project was, since the command may name it. */
+  /** `root` is where the project was at the time, since the command may contain that path. */
   setup?: { command: string; root: string };
   /** The files that its setup has changed. */
   setupPaths?: string[];
-  /** Files in which a task's edit cannot be told from setup's. */
+  /** Files in which a task's edit cannot be separated from the setup command's. */
   inseparable?: string[];
   /** Submodules with work that the snapshot does not hold. */
   submodules?: string[];
-  /** Those of them whose work went with a lost worktree. */
+  /** Submodules whose work was lost with the worktree's folder. */
   lostSubmodules?: string[];
-  /** When it was last saved before it was lost, and when it was made again. */
+  /** For each time that the worktree was lost: when it had last been saved, and when it was recreated. */
   gaps?: [savedAt: number, remadeAt: number][];
-  /** stepflow has removed it and its branch, so they come back only for a call that needs them. */
+  /** stepflow removed the worktree and its branch on purpose, so they are recreated only for a call that needs them. */
   isRemoved?: true;
 }
 
 interface Place {
-  /** The folder of its record and bundles. */
+  /** The folder of the worktree's record and bundles. */
   folder: string;
   /** The private ref that keeps its snapshots in the repository. */
   ref: string;
@@ -84,7 +84,8 @@ export class Backup {
     if (last?.tree === tree && last.head === head && last.tip === tip) return {};
     if (!last && isCommitted && head === runBase && tip === runBase) return { snapshot: { ...contents, commit: head } };
     await this.load();
-    // The message keeps it from being the same commit as another worktree's snapshot, which would leave nothing to bundle.
+    // The message keeps this commit distinct from another worktree's identical snapshot, which would leave nothing to
+    // bundle.
     const commit = await commitTree(git, tree, [last?.commit ?? base, head, tip, base], `Snapshot for ${ref}`);
     await git.run("update-ref", ref, commit);
     const known = [runBase, last?.commit, buildsOn?.read()?.snapshot?.commit].flatMap((id) => (id ? `^${id}` : []));
@@ -97,7 +98,7 @@ export class Backup {
     return { snapshot: { ...contents, commit }, bundles: bundles + 1 };
   }
 
-  /** Brings the snapshots into the repository if it lacks them, and says whether it did. */
+  /** Imports the snapshots into the repository if it lacks them, and returns whether it did. */
   async load(): Promise<boolean> {
     const { git } = this;
     const { ref, runBase, buildsOn } = this.place;
@@ -106,7 +107,7 @@ export class Backup {
     if (await git.commitOf(snapshot?.commit ?? runBase)) return false;
     if (!(await git.commitOf(runBase)))
       throw new GitError(`This repository lacks the commit ${runBase}, at which the run began. Fetch it, and resume.`);
-    // Git takes a bundle only if refs lead to the commits that it builds on.
+    // Git accepts a bundle only if its prerequisite commits are reachable from a ref.
     await git.run("update-ref", ref, runBase);
     for (let number = 1; number <= bundles; number++) {
       const path = this.bundlePath(number);
@@ -119,7 +120,7 @@ export class Backup {
     return true;
   }
 
-  /** Lets git forget the snapshots. The bundles stay, as all records do. */
+  /** Deletes the ref, so that git can prune the snapshots. The bundles stay in the records. */
   async unload(): Promise<void> {
     await this.git.run("update-ref", "-d", this.place.ref);
     await this.update({ isRemoved: true });

@@ -7,19 +7,19 @@ import type { Worktree } from "./worktree.js";
 
 /** A commit of the checkout's files as they are. The user's index, stash and branches stay untouched. */
 async function commitWorkingFiles(git: Git, root: string, last?: string): Promise<string> {
-  // Packages are provided and not committed, and the home holds the signing key.
+  // node_modules is provided to worktrees separately, and stepflow's home folder holds the signing key.
   const untracked = await git.list("ls-files", "-z", "--others", "--directory", "--exclude-standard");
   const excluded = untracked.filter((path) => /(^|\/)node_modules\/?$/.test(path));
   if (isInside(root, stepflowHome())) excluded.push(relative(root, stepflowHome()));
   const tree = await withFilesStaged(git, { index: await git.pathOf("index"), excluded }, writeTree);
   const head = await git.idOf("HEAD");
-  // As a child of the last base, it brings only what has changed since when it is merged.
+  // With the previous base as a parent, merging this commit brings in only what has changed since.
   const parent = last ?? head;
   if (tree === (await git.idOf(`${parent}^{tree}`))) return parent;
   return commitTree(git, tree, [parent, head], "Uncommitted changes");
 }
 
-/** The commit that a worktree's `base` option stands for just now. `git` runs in the checkout at `root`. */
+/** The commit that a worktree's `base` option currently refers to. `git` runs in the checkout at `root`. */
 export async function resolveBase(
   git: Git,
   from: string | undefined,

@@ -8,7 +8,7 @@ import type { Contents } from "./backup.js";
 import { unmergedFiles } from "./conflicts.js";
 import { gitDirOf, isLinked, link } from "./links.js";
 
-/** The git commands on one worktree of a run and its branch. Every step is safe to repeat. */
+/** Runs the git commands for one of a run's worktrees and its branch. Every operation is safe to repeat. */
 export class Checkout {
   readonly path: string;
   readonly branch: string;
@@ -37,8 +37,8 @@ export class Checkout {
   }
 
   /**
-   * Readies a folder that has files for git commands, and says whether it is whole: one that a crash cut short has no
-   * index yet. `registry` is the repository's folder of worktrees.
+   * Prepares an existing folder for git commands, and returns whether its checkout is complete: a checkout interrupted
+   * by a crash has no index. `registry` is the repository's `.git/worktrees` folder.
    */
   async open(registry: string): Promise<boolean> {
     if (!isLinked(this.path, registry)) await this.register();
@@ -49,15 +49,15 @@ export class Checkout {
     return existsSync(index);
   }
 
-  /** Checks its branch out, in place of whatever is there. */
+  /** Checks the branch out, replacing whatever is in the folder. */
   async create(): Promise<void> {
     await this.removeFiles();
     await this.repository.run("worktree", "add", "--quiet", this.path, this.branch);
   }
 
   /**
-   * Puts saved work into a new worktree, uncommitted as it was. If commits on the branch have since changed any of the
-   * same files, someone has gone on from that work, so the branch stays as it is.
+   * Restores saved work into a new worktree, as uncommitted changes. If later commits on the branch changed any of the
+   * same files, someone has continued that work, so the branch is left as it is.
    */
   async apply({ tree, head, tip, isCommitted }: Contents): Promise<"applied" | "superseded"> {
     const { git } = this;
@@ -80,7 +80,7 @@ export class Checkout {
       await git.run("read-tree", "--reset", tree);
       await git.runAsAuthor("commit", "--quiet", "--allow-empty", "-m", `Work in ${basename(path)}`);
     }
-    // An agent may have gone on in a branch of its own.
+    // The agent may have switched to a branch of its own.
     if (!(await git.isAncestor(branch, "HEAD"))) {
       throw new GitError(
         `${path} has left its branch, ${branch}. Merge its work into that branch, and check that out.`,
@@ -89,7 +89,7 @@ export class Checkout {
     await git.run("update-ref", `refs/heads/${branch}`, "HEAD");
   }
 
-  /** Takes its branch again, dropping any change. Git refuses if the user has the branch checked out. */
+  /** Checks the branch out again, discarding any changes. Git refuses if the user has the branch checked out. */
   async attach(): Promise<void> {
     await this.git.run("checkout", "--quiet", "--force", this.branch, "--").catch((error: unknown) => {
       if (!(error instanceof GitError)) throw error;
@@ -99,12 +99,12 @@ export class Checkout {
     });
   }
 
-  /** Lets go of the branch, so that the user can check it out. */
+  /** Detaches HEAD, so that the user can check the branch out. */
   async detach(): Promise<void> {
     await this.git.run("checkout", "--quiet", "--force", "--detach");
   }
 
-  /** Gives the files in conflict, and then merges nothing. */
+  /** Returns the files in conflict. If there are any, the merge is aborted. */
   async merge(revision: string, message: string, fastForward: "--ff" | "--no-ff"): Promise<string[]> {
     const { git } = this;
     try {
@@ -125,7 +125,8 @@ export class Checkout {
 
   private async removeFiles(): Promise<void> {
     const { repository, path } = this;
-    // Moved away first, or a crash would leave a worktree whose files seem to have been deleted on purpose.
+    // The folder is renamed first. Otherwise a crash would leave a worktree whose files seem to have been deleted on
+    // purpose.
     const doomed = join(dirname(path), `.${basename(path)}.removed`);
     await rm(doomed, { recursive: true, force: true });
     if (existsSync(path)) await rename(path, doomed);
@@ -133,7 +134,7 @@ export class Checkout {
     await repository.try("worktree", "remove", "--force", "--force", path);
   }
 
-  /** Makes a folder that this repository does not know into its worktree, and keeps the files. */
+  /** Registers the existing folder as a worktree of this repository, and keeps its files. */
   private async register(): Promise<void> {
     const { repository, path, branch } = this;
     if (!(await this.tip()))

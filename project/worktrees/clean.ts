@@ -6,7 +6,7 @@ import type { WorktreeSet } from "./worktree-set.js";
 
 export interface CleaningOptions {
   force: boolean;
-  /** A run that is not complete keeps the worktrees that hold no work yet, since `resume` goes on in them. */
+  /** If the run is not complete, worktrees with no work yet are kept, since `resume` continues in them. */
   isComplete: boolean;
 }
 
@@ -36,7 +36,7 @@ async function reasonToKeep(set: WorktreeSet, tree: Worktree, isComplete: boolea
   }
 }
 
-/** Removes each worktree and branch that holds nothing which a task made and which is nowhere else. */
+/** Removes each worktree and branch, unless it holds the only copy of something that a task made. */
 export async function cleanWorktrees(set: WorktreeSet, { force, isComplete }: CleaningOptions): Promise<Cleaning> {
   const result: Cleaning = { removed: [], kept: {} };
   await set.repair();
@@ -44,7 +44,7 @@ export async function cleanWorktrees(set: WorktreeSet, { force, isComplete }: Cl
   // What the user has removed stays removed. The records still hold its work.
   for (const tree of set.keys().map((key) => set.at(key)))
     if (!present.has(tree.key) && !tree.record.isRemoved) await tree.backup.unload();
-  // The integration branch goes last, since it is what holds the merged ones' work.
+  // The integration branch goes last, since it holds the work of the merged branches.
   for (const key of [...present].sort((a, b) => Number(a === INTEGRATION) - Number(b === INTEGRATION))) {
     const tree = set.at(key);
     const { branch } = tree.checkout;

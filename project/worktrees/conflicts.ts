@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Git } from "../workspace/git.js";
 import { differences, type Entry } from "../workspace/trees.js";
 
-/** Folders in a git directory that show a rebase, or a series of picks or patches, that has not reached its end. */
+/** Folders in a git directory that indicate an unfinished rebase, cherry-pick or `git am`. */
 const SERIES_IN_PROGRESS = ["rebase-merge", "rebase-apply", "sequencer"];
 
 const MARKER_SIZE = 7;
@@ -43,7 +43,7 @@ export async function unresolvedFiles(
   if (SERIES_IN_PROGRESS.some((name) => existsSync(join(gitDir, name))))
     return unmerged.length > 0 ? unmerged : changedSince(base);
   if (unmerged.length === 0) return undefined;
-  // AUTO_MERGE is the tree that git left in the files when it met the conflict.
+  // AUTO_MERGE is the tree, with conflict markers, that git wrote when the merge stopped.
   const edited = await changedSince("AUTO_MERGE").catch((): string[] => []);
   const marked = await filesWithNewMarkers(git, base, tree);
   const unresolved = unmerged.filter((path) => !edited.includes(path) || marked.includes(path));

@@ -11,13 +11,16 @@ import { isInside } from "../paths.js";
 import { unlessMissing } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
 
-/** What tools keep in node_modules about the project's own code. */
+/** Folders in node_modules where build and test tools cache the project's own code. */
 export const CACHES = /^\.(cache|vite|vite-temp|vitest|tmp)$/;
 
-/** Programs' launchers and package managers' own files, which may hold the project's path and are changed in place. */
+/**
+ * Files in `.bin`, and package managers' state files. These are copied, not linked, since they may contain the
+ * project's path and are changed in place.
+ */
 const PER_WORKTREE = /^\.[^/]+$|(^|\/)\.bin\/[^/]+$/;
 
-/** A command that installs node_modules, or puts one in place, must find none there. */
+/** Commands that install or link node_modules themselves, and so need it to be absent. */
 const MAKES_ITS_OWN =
   /\bnpm (ci|clean-install)\b|\b(ln|cp|mv|mkdir|rsync)\s[^;&|\n]*node_modules\/?["']?\s*([;&|\n)]|$|\.\/?(\s|$))/;
 
@@ -48,7 +51,7 @@ async function copyFolder(from: string, to: string, copier: Copier): Promise<voi
   }
 }
 
-/** Makes `path` whole or not at all. */
+/** Creates `path` atomically: `fill` populates `draft`, which is then renamed. */
 async function build(path: string, draft: string, fill: () => Promise<void>): Promise<void> {
   await rm(draft, { recursive: true, force: true });
   await fill();
@@ -60,7 +63,7 @@ function isThere(path: string): boolean {
   return unlessMissing(() => lstatSync(path)) !== undefined;
 }
 
-/** The checkout's installed packages, for the worktrees of one run. */
+/** Provides the checkout's node_modules to the worktrees of one run. */
 export class Dependencies {
   private readonly root: string;
   private readonly store: string;
@@ -72,7 +75,7 @@ export class Dependencies {
     this.warn = warn;
   }
 
-  /** Gives the worktree each node_modules that it lacks. Returns all that it then has and git does not track. */
+  /** Gives the worktree each node_modules folder that it lacks. Returns all of its untracked node_modules folders. */
   async provide(git: Git, worktree: string): Promise<string[]> {
     const tracked = await git.list("ls-files", "-z", "--", "*package.json", "*node_modules/*");
     const packages = tracked.filter((path) => basename(path) === "package.json" && !path.includes("node_modules/"));
@@ -81,7 +84,7 @@ export class Dependencies {
       .filter((place) => !tracked.some((path) => path.startsWith(`${place}/`)));
     const installed = places.filter((place) => isThere(join(worktree, place)));
     for (const place of places) {
-      // An install in the worktree has also decided what the packages below it have.
+      // If the worktree has its own install, that install also covers the packages in subfolders.
       if (!existsSync(join(this.root, place)) || installed.some((other) => isInside(dirname(other), place))) continue;
       await this.copy(place, worktree).catch((error: unknown) => {
         if (isDiskFull(error)) throw error;
@@ -92,7 +95,7 @@ export class Dependencies {
     return places.filter((place) => isThere(join(worktree, place)));
   }
 
-  /** Frees the run's copy. The worktrees keep their files. */
+  /** Deletes the run's shared copy. The worktrees keep their hard links. */
   release(): Promise<void> {
     return rm(this.store, { recursive: true, force: true });
   }
@@ -124,7 +127,7 @@ export class Dependencies {
           file: (from, to) => copyFile(from, to, constants.COPYFILE_FICLONE),
           linkTarget: (from) => this.portableTarget(from, source, join(root, place)),
         });
-        // Keeps it out of an agent's `git add` where the project does not ignore it.
+        // Keeps node_modules out of an agent's `git add`, in case the project does not ignore it.
         await writeFile(join(draft, ".gitignore"), "*\n");
       });
     }
@@ -153,7 +156,7 @@ export class Dependencies {
   }
 }
 
-/** Finds `root` where it is a whole path or the start of one. */
+/** Matches `root` as a complete path, or as the start of a longer path. */
 export function pathsUnder(root: string): RegExp {
   return new RegExp(`${escapeRegExp(root)}(?![\\w.-])`, "g");
 }

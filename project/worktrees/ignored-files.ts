@@ -6,11 +6,14 @@ import { unlessMissing } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
 import { CACHES } from "./dependencies.js";
 
-/** What a worktree was given. Its files are known by their times, since there may be too many to list. */
+/**
+ * The files that stepflow put into a worktree. They are recognized by their timestamps, since there may be too many to
+ * list.
+ */
 export interface Provided {
-  /** When each run of its setup began and ended. */
+  /** When each run of the worktree's setup command began and ended. */
   setupTimes?: [from: number, to: number][];
-  /** Its node_modules folders, and when they were complete. */
+  /** The worktree's node_modules folders, and when they were complete. */
   dependencies?: { paths: string[]; at: number };
 }
 

@@ -33,7 +33,7 @@ export async function link(worktree: string, gitDir: string): Promise<void> {
   await writeFile(join(worktree, ".git"), `gitdir: ${gitDir}\n`);
 }
 
-/** A worktree's submodules have their git directories in its own, and are linked to them in the same way. */
+/** Relinks a worktree's submodules, whose git directories are inside the worktree's and also use absolute paths. */
 async function linkSubmodules(git: Git, worktree: string, gitDir: string): Promise<void> {
   const ending = `/${basename(dirname(worktree))}/${basename(worktree)}/`;
   for (const config of filesUnder(join(gitDir, "modules"), /\/config$/)) {
@@ -44,7 +44,10 @@ async function linkSubmodules(git: Git, worktree: string, gitDir: string): Promi
   }
 }
 
-/** Links the run's worktrees in `folder` to this repository, and drops its entries for those that are gone or another's. */
+/**
+ * Links the run's worktrees in `folder` to this repository, and drops the repository's entries for those that are gone
+ * or belong to another copy of the project.
+ */
 export async function repairLinks(git: Git, folder: string, registry: string): Promise<void> {
   for (const name of listFolder(registry)) {
     const gitDir = join(registry, name);

@@ -13,7 +13,7 @@ export interface Owner {
   runId: string;
   /** The run's folder. */
   records: string;
-  /** A fleet's machines work in them. */
+  /** The run is in a fleet, so several machines use the worktrees. */
   isShared: boolean;
 }
 
@@ -56,7 +56,7 @@ export class Location {
     return listFolder(this.folder).filter(isKey);
   }
 
-  /** Why the checkout's own tools can see the worktrees, if they can. */
+  /** A warning if the worktrees are inside the project, where tools such as test runners can find them. */
   get warning(): string | undefined {
     const { root, isShared } = this.owner;
     if (!isInside(root, this.folder)) return undefined;
@@ -74,7 +74,7 @@ export class Location {
     const { root } = this.owner;
     await writeJson(this.file, { folder, root, rootId } satisfies Recorded);
     makePrivateFolder(folder);
-    // Anchored, or ripgrep would apply it to the files inside the worktrees too.
+    // The pattern is anchored, or ripgrep would apply it to the files inside the worktrees too.
     await writeFile(join(dirname(folder), ".gitignore"), "/*\n");
   }
 
@@ -90,7 +90,7 @@ export class Location {
 
   private choose(): string {
     const { root, runId, isShared } = this.owner;
-    // Format 1 kept every run's worktrees here.
+    // Record format 1 kept every run's worktrees here.
     const inProject = join(root, ".stepcode", "workflows", "worktrees", runId);
     if (isShared || existsSync(inProject)) return inProject;
     const recorded = readJson<Recorded>(this.file);
@@ -99,7 +99,8 @@ export class Location {
     const name = basename(root)
       .replace(/[^\w.-]+/g, "-")
       .slice(0, 40);
-    // The id tells a project from an earlier one at the same path, which may live on under another name.
+    // The folder id distinguishes this project from an earlier one at the same path, which may still exist under
+    // another name.
     return join(worktreesHome(), `${name}-${digest(`${root}\0${this.rootId}`, 8)}`, "worktrees", runId);
   }
 }

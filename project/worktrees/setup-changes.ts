@@ -13,7 +13,10 @@ export interface SetupStart {
   at: number;
 }
 
-/** What setup changed, given the tree that it left. What it committed, as by `git merge`, is meant to stay. */
+/**
+ * What the setup command changed, given the tree that it left. Changes that it committed, as with `git merge`, are
+ * excluded because they are meant to stay.
+ */
 export async function findSetupChanges(git: Git, start: SetupStart, tree: string): Promise<Difference[]> {
   const committed = new Map((await differences(git, start.head, "HEAD")).map(({ path, after }) => [path, after]));
   return (await differences(git, start.tree, tree))
@@ -21,7 +24,10 @@ export async function findSetupChanges(git: Git, start: SetupStart, tree: string
     .filter(({ before, after }) => !isSame(before, after));
 }
 
-/** The files in the index that setup made where git ignored them, as a copy of `.env` after a task has rewritten .gitignore. */
+/**
+ * Files that the setup command created while git ignored them, and that are now in the index: for example `.env`, after
+ * a task has rewritten .gitignore.
+ */
 export function noLongerIgnored(
   root: string,
   entries: Map<string, Entry>,
@@ -41,7 +47,7 @@ function isSame(one: Entry | undefined, other: Entry): boolean {
   return one ? one.id === other.id && one.mode === other.mode : isAbsent(other);
 }
 
-/** The file with the task's edit and without setup's, if they are to different lines of a text. */
+/** The file with the task's edit and without the setup command's, if it is text and the edits do not overlap. */
 async function withTaskEditOnly(git: Git, { before, after }: Difference, now: Entry): Promise<Entry | undefined> {
   if (![now, after, before].every(({ mode }) => mode.startsWith("100"))) return undefined;
   const load = ({ id }: Entry): Promise<Buffer> => git.bytes(["cat-file", "blob", id]);
@@ -51,7 +57,10 @@ async function withTaskEditOnly(git: Git, { before, after }: Difference, now: En
   return { mode: now.mode === after.mode ? before.mode : now.mode, id: id.toString().trimEnd() };
 }
 
-/** Takes setup's changes out of a private index. Gives the files in which a task's edit cannot be told from them. */
+/**
+ * Reverts the setup command's changes in a temporary index. Returns the files in which a task's edit cannot be
+ * separated from them.
+ */
 export async function revertSetupChanges(
   staged: Git,
   entries: Map<string, Entry>,

@@ -40,7 +40,7 @@ echo "$head" >"$stash/HEAD"
 GIT_INDEX_FILE=\${GIT_INDEX_FILE:-$own/index} exec git "\${options[@]}" --git-dir="$stash" --work-tree="$top" "$@"
 `;
 
-/** `folder` is that of the run's worktrees. */
+/** `folder` is the folder that holds the run's worktrees. */
 export async function installGitWrapper(folder: string): Promise<void> {
   await mkdir(join(folder, ".bin"), { recursive: true });
   await replaceFile(join(folder, ".bin", "git"), WRAPPER, { mode: 0o755 });

@@ -8,7 +8,7 @@ import type { Git } from "../workspace/git.js";
 /** A digest of the work in each submodule or nested repository that has any, by its path. */
 export type SubmoduleWork = Record<string, string>;
 
-/** What is in a submodule and nowhere else: changed files, a stash, and commits that no remote has. */
+/** The work that exists only in this submodule: changed files, a stash, and commits that no remote has. */
 async function workIn(git: Git, folder: string, baseCommit: string | undefined): Promise<string> {
   // Git does not look into the folder of a submodule that is not checked out.
   if (!existsSync(join(folder, ".git"))) return listFolder(folder).join("\0");

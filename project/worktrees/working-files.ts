@@ -11,13 +11,16 @@ import { findIgnoredWork, type Provided } from "./ignored-files.js";
 import { findSetupChanges, noLongerIgnored, revertSetupChanges, type SetupStart } from "./setup-changes.js";
 import { findSubmoduleWork, type SubmoduleWork } from "./submodules.js";
 
-/** What is known of one worktree's folder. It is kept beside the folder, since it is true of no other copy. */
+/**
+ * The state of one worktree's folder. It is stored beside the folder and not in the run's records, since it applies to
+ * no other copy.
+ */
 interface FolderState extends Provided {
-  /** The folder is being made, so it holds no work. */
+  /** The folder is still being created, so it holds no work. */
   isIncomplete?: true;
-  /** How many bundles the records had when it was last saved. */
+  /** How many bundles the records had when this folder was last saved. */
   bundles?: number;
-  /** It was made again, and its setup has not run in it. */
+  /** The folder was recreated, and its setup command has not run in it yet. */
   needsSetup?: boolean;
   /** Set while its setup runs. */
   setupStart?: SetupStart;
@@ -31,11 +34,11 @@ interface FolderState extends Provided {
 export interface Work extends Contents {
   /** Submodules with work that `tree` does not hold. */
   submodules: string[];
-  /** Files in which a task's edit cannot be told from setup's. */
+  /** Files in which a task's edit cannot be separated from the setup command's. */
   inseparable: string[];
 }
 
-/** Tells the tasks' work in a worktree's folder from what its setup made and the dependencies that it was given. */
+/** Separates the tasks' work in a worktree's folder from the setup command's changes and the provided node_modules. */
 export class WorkingFiles {
   private readonly checkout: Checkout;
   private readonly stateFile: string;
@@ -79,7 +82,7 @@ export class WorkingFiles {
     return { tree, head, tip, isCommitted: tree === committed, submodules, inseparable };
   }
 
-  /** Whatever changes from now until {@link endSetup} is setup's doing. */
+  /** Changes from now until {@link endSetup} are attributed to the setup command. */
   async beginSetup({ tree, head }: Contents): Promise<void> {
     if (!this.state.setupStart) await this.update({ setupStart: { tree, head, at: Date.now() } });
   }
@@ -99,11 +102,11 @@ export class WorkingFiles {
     await this.update({ ...found, setupStart: undefined, setupTimes: [...setupTimes, [setupStart.at, Date.now()]] });
   }
 
-  /** Does so once for each folder, so that a task's own install or removal stands. */
+  /** Provides node_modules only once for each folder, so that a task's own install or removal is not undone. */
   async provide(dependencies: Dependencies): Promise<void> {
     if (this.state.dependencies) return;
     const paths = await dependencies.provide(this.checkout.git, this.checkout.path);
-    // A file's time has fractions of a millisecond.
+    // File timestamps have fractions of a millisecond, so this rounds up.
     await this.update({ dependencies: { paths, at: Date.now() + 1 } });
   }
 

@@ -18,23 +18,23 @@ export interface Origin extends Owner {
   cleanedFile: string;
   /** The branches that the journal's results name. */
   createdBranches: () => string[];
-  /** Keeps a fleet's workers out of each other's way. */
+  /** Serializes worktree operations among a fleet's workers. */
   lock: Lock;
 }
 
-/** A branch that `clean` has removed. A later pass makes it again from `tip`, unless its work was discarded. */
+/** A branch that `clean` has removed. A later pass recreates it from `tip`, unless its work was discarded. */
 interface Cleaned {
   key: string;
   tip?: string;
   wasDiscarded: boolean;
 }
 
-/** Finds one run's worktrees in their folder, the repository and the records, and makes again what is missing. */
+/** Finds one run's worktrees in their folder, the repository and the records, and recreates whatever is missing. */
 export class WorktreeSet {
   readonly location: Location;
   readonly git: Git;
   readonly dependencies: Dependencies;
-  /** The folder of their records. */
+  /** The folder of the worktrees' records. */
   readonly records: string;
   /** What the name of each branch begins with. */
   readonly prefix: string;
@@ -49,7 +49,7 @@ export class WorktreeSet {
     this.location = new Location(origin);
     this.records = join(origin.records, "worktrees");
     this.prefix = `stepflow/${origin.runId}/`;
-    // Marked as a job's processes are, so that the next holder of the lock finds those that outlive this one.
+    // Git processes are marked like a job's, so that the next worker can find and kill any that outlive this one.
     this.git = new Git(origin.root, { [JOB_VARIABLE]: this.location.folder });
     this.dependencies = new Dependencies(origin.root, this.location.folder, this.warn);
   }
@@ -78,7 +78,7 @@ export class WorktreeSet {
   backupAt(key: string): Backup {
     return new Backup(this.git, {
       folder: join(this.records, key),
-      // Git would take refs/stepflow/<run>/<key> for the branch of that name.
+      // With refs/stepflow/<run>/<key>, git would confuse this ref with the branch stepflow/<run>/<key>.
       ref: `refs/stepflow-snapshots/${this.origin.runId}/${key}`,
       runBase: this.runBase,
       buildsOn: key === INTEGRATION ? undefined : this.backupAt(INTEGRATION),
@@ -118,7 +118,7 @@ export class WorktreeSet {
     this.isRestored = true;
   }
 
-  /** Gives the worktree, which is made if its folder is not there. */
+  /** Returns the worktree, and creates it if its folder is missing. */
   async checkOut(key: string): Promise<Worktree> {
     const tree = this.at(key);
     if (await tree.open()) return tree;
@@ -155,7 +155,10 @@ export class WorktreeSet {
     await installGitWrapper(this.location.folder);
   }
 
-  /** Format 1 kept a worktree's work only in its folder and on its branch, so without them it must not start empty. */
+  /**
+   * Record format 1 kept a worktree's work only in its folder and on its branch. If those are gone, the worktree must
+   * not silently start empty.
+   */
   private async recoverUnrecorded({ key, checkout }: Worktree): Promise<void> {
     const { branch, path } = checkout;
     const cleanedTip = this.cleaned().findLast((entry) => entry.key === key)?.tip;

@@ -13,13 +13,16 @@ interface Parts {
   checkout: Checkout;
   backup: Backup;
   repository: Git;
-  /** The repository's folder of worktrees. */
+  /** The repository's `.git/worktrees` folder. */
   registry: string;
   runBase: string;
   warn: (text: string) => void;
 }
 
-/** One worktree of a run: its folder, its branch and its backup, which it keeps in step. The caller holds the run's lock on worktrees. */
+/**
+ * One worktree of a run. Keeps its folder, its branch and its backup consistent. The caller holds the run's lock on
+ * worktrees.
+ */
 export class Worktree {
   readonly key: string;
   readonly checkout: Checkout;
@@ -45,7 +48,7 @@ export class Worktree {
     return !isRemoved && snapshot !== undefined && (!snapshot.isCommitted || snapshot.head !== snapshot.tip);
   }
 
-  /** Makes its branch again if that is gone, or is older than the run's records. */
+  /** Recreates the branch if it is gone, or is older than the run's records. */
   async restoreBranch(): Promise<void> {
     const { repository } = this.parts;
     const wasBehind = await this.backup.load();
@@ -55,7 +58,7 @@ export class Worktree {
     await repository.run("update-ref", `refs/heads/${this.checkout.branch}`, saved);
   }
 
-  /** Whether its folder is there, whole and up to date. */
+  /** Prepares the folder for use. Returns false if it is missing, incomplete or older than the run's records. */
   async open(): Promise<boolean> {
     const { checkout } = this;
     const { isIncomplete, bundles = 0 } = this.files.state;
@@ -72,7 +75,7 @@ export class Worktree {
     return true;
   }
 
-  /** Makes its folder, with the work that was last saved. */
+  /** Creates the folder, with the work that was last saved. */
   async create(): Promise<void> {
     const { checkout, backup, files } = this;
     const {
@@ -120,7 +123,7 @@ export class Worktree {
       savedAt,
       submodules,
       lostSubmodules: this.record.lostSubmodules?.filter((lost) => !submodules.includes(lost)),
-      // Until its setup has run, the last list still holds.
+      // Until the setup command has finished, the recorded list stays valid.
       ...(!setupStart && !needsSetup && { inseparable: this.stillInseparable(work) }),
     });
     if (submodules.length > 0) warn(describeSubmoduleWork(path, submodules));
@@ -130,7 +133,7 @@ export class Worktree {
     return work;
   }
 
-  /** Saves only its branch, which is all that counts of the integration worktree. */
+  /** Saves only the branch. The integration worktree has no other state that matters. */
   async saveBranch(): Promise<void> {
     const tip = await this.checkout.tip();
     if (tip === undefined) return;
@@ -150,7 +153,7 @@ export class Worktree {
     return work;
   }
 
-  /** Commits, and throws if some of its work could not be. */
+  /** Commits, and throws if some of the work could not be committed. */
   async commitAll(): Promise<void> {
     const { unresolved } = await this.commit();
     this.checkSubmodules();
@@ -172,7 +175,10 @@ export class Worktree {
     }
   }
 
-  /** Says what only its folder holds, apart from what {@link commitAll} reports. */
+  /**
+   * Describes work that exists only in the folder, such as a stash or ignored files. {@link commitAll} reports
+   * submodules.
+   */
   async findOnlyCopy(): Promise<string | undefined> {
     const { gitDir, path } = this.checkout;
     if (hasStashedChanges(gitDir)) return `${path} has stashed changes.`;
@@ -186,13 +192,18 @@ export class Worktree {
     await this.files.reset();
   }
 
-  /** After it is made again, setup's second run leaves such a file alone, so only the record still knows of it. */
+  /**
+   * In a recreated worktree, the second run of the setup command leaves inseparable files alone, so only the record
+   * still lists them.
+   */
   private stillInseparable({ inseparable }: Work): string[] {
     const { inseparable: earlier = [], gaps } = this.record;
     return gaps ? [...new Set([...earlier, ...inseparable])] : inseparable;
   }
 
-  /** The folder's count goes first, so that a crash never leaves the folder looking older than the records. */
+  /**
+   * Updates the folder's bundle count first, so that a crash never leaves the folder looking older than the records.
+   */
   private async write(changes: Partial<WorktreeRecord>): Promise<void> {
     if (changes.bundles !== undefined && this.checkout.hasFiles) await this.files.update({ bundles: changes.bundles });
     if (Object.keys(changes).length > 0) await this.backup.update(changes);

@@ -15,12 +15,14 @@ import { type Origin, WorktreeSet } from "./worktree-set.js";
 
 export type MergeResult = { ok: true; branch: string } | { ok: false; conflicts: string[] };
 
-/** What a run does with its git worktrees and branches. None is the user's checkout. */
+/** A run's operations on its git worktrees and branches. They never change the user's checkout. */
 export class Worktrees {
   readonly folder: string;
   private readonly origin: Origin;
   private readonly set: WorktreeSet;
-  /** Merges must not overlap, and git's own bookkeeping of worktrees does not bear it either. */
+  /**
+   * Operations run one at a time, since neither merges nor git's bookkeeping of worktrees is safe to run concurrently.
+   */
   private readonly steps = new Serial();
   private leftoversEnded: Promise<void> | undefined;
 
@@ -30,7 +32,7 @@ export class Worktrees {
     this.folder = this.set.location.folder;
   }
 
-  /** Whether the run has ever had one. It runs no git command. */
+  /** Whether the run has ever had a worktree. This runs no git command. */
   get exist(): boolean {
     return existsSync(this.folder) || existsSync(this.set.records);
   }
@@ -49,7 +51,10 @@ export class Worktrees {
     return this.set.warnings.splice(0);
   }
 
-  /** Cuts the worktree from its base, or brings one up to date that an earlier pass cut from "integration" or "working". */
+  /**
+   * Creates the worktree from its base. If an earlier pass created it from "integration" or "working", this brings it
+   * up to date.
+   */
   create(name: string, { from, pass }: { from?: string; pass: number }): Promise<void> {
     const { set } = this;
     return this.step(async () => {
@@ -75,7 +80,7 @@ export class Worktrees {
     });
   }
 
-  /** Makes the run's branches again if they are gone, as in a new clone. */
+  /** Recreates the run's branches if they are gone, as in a new clone. */
   async restoreBranches(keys: string[]): Promise<void> {
     if (keys.length === 0 && this.set.isRestored) return;
     await this.step(async () => {
@@ -84,7 +89,9 @@ export class Worktrees {
     });
   }
 
-  /** Makes again each removed worktree whose branch someone has changed, so that its files can be checked. Gives warnings. */
+  /**
+   * Recreates each lost worktree whose branch someone has changed, so that its files can be checked. Returns warnings.
+   */
   async remakeChanged(): Promise<string[]> {
     const { set } = this;
     const lost = set.keys().filter((key) => {
@@ -97,13 +104,15 @@ export class Worktrees {
         const tree = set.at(key);
         if ((await tree.checkout.tip()) !== tree.record.snapshot?.tip) await set.checkOut(key);
       });
-      // The call that needs the worktree fails with the cause.
+      // Only a warning here. A call that needs the worktree will fail with the cause.
       await remake.catch((error: unknown) => set.warnings.push(messageOf(error)));
     }
     return this.takeWarnings();
   }
 
-  /** The files that its setup had changed, if the worktree was made again and its setup has still to run. */
+  /**
+   * The files that the setup command had changed, if the worktree was recreated and the command has yet to run again.
+   */
   pathsAwaitingSetup(key: string): string[] {
     const { set } = this;
     return set.at(key).files.state.needsSetup ? (set.backupAt(key).read()?.setupPaths ?? []) : [];
@@ -115,14 +124,15 @@ export class Worktrees {
   }
 
   /**
-   * Readies a worktree for a task, which runs `command` if it is a job. If the worktree was made again, it gives the
-   * setup command, which the caller must run between {@link beginSetup} and {@link endSetup} before it asks again.
+   * Prepares a worktree for a task. `command` is the task's command, if it is a job. If the worktree was recreated,
+   * this returns its setup command. The caller must run that between {@link beginSetup} and {@link endSetup}, and then
+   * call this again.
    */
   prepare(key: string, command = ""): Promise<string | undefined> {
     return this.withWorktree(key, async ({ files, record }) => {
       const { setup, base, inseparable = [] } = record;
       if (setup && files.state.needsSetup) return setup.command.replace(pathsUnder(setup.root), () => this.origin.root);
-      // A setup that never ended must not take this task's changes for its own.
+      // Closes a setup that never ended, so that this task's changes are not attributed to it.
       await files.endSetup(base, inseparable);
       if (!makesDependencies(command)) await files.provide(this.set.dependencies);
       return undefined;
@@ -137,7 +147,7 @@ export class Worktrees {
     });
   }
 
-  /** With `isDueAgain`, the next task must run it again. */
+  /** With `isDueAgain`, the setup command must run again before the next task. */
   endSetup(key: string, { isDueAgain }: { isDueAgain: boolean }): Promise<void> {
     return this.withWorktree(key, async (tree) => {
       const { files, record } = tree;
@@ -154,7 +164,7 @@ export class Worktrees {
     return this.withWorktree<unknown>(key, (tree) => (key === INTEGRATION ? tree.saveBranch() : tree.save()));
   }
 
-  /** Saves every worktree that is there, for a run that pauses. `onProblem` hears of each that fails. */
+  /** Saves every existing worktree, for a run that pauses. `onProblem` is called for each failure. */
   async saveAll(onProblem: (error: unknown) => Promise<void>): Promise<void> {
     if (!this.exist) return;
     await this.step(async () => {
@@ -167,12 +177,12 @@ export class Worktrees {
     }).catch(onProblem);
   }
 
-  /** The times at which a worktree was last saved before it was lost, and made again. */
+  /** For each time that the worktree was lost: when it had last been saved, and when it was recreated. */
   gapsOf(key: string): [savedAt: number, remadeAt: number][] {
     return this.set.backupAt(key).read()?.gaps ?? [];
   }
 
-  /** Whether the script chose what the worktree is cut from. */
+  /** Whether the script gave the worktree a `base` option. */
   hasChosenBase(key: string): boolean {
     return this.set.backupAt(key).read()?.from !== undefined;
   }
@@ -187,7 +197,7 @@ export class Worktrees {
     });
   }
 
-  /** Checks the integration branch out, so that a merge's changes can be told from what was there. */
+  /** Checks the integration branch out beforehand, so that the checkout is not counted among the merge's changes. */
   prepareMerge(): Promise<void> {
     return this.withWorktree(INTEGRATION, ({ checkout }) => checkout.attach());
   }
@@ -207,7 +217,10 @@ export class Worktrees {
     });
   }
 
-  /** Commits what was done in a worktree that no other call uses, or removes it if nothing was, ignored files included. */
+  /**
+   * Commits the work in a worktree that only one call used. Removes the worktree if it has no changes, not even to
+   * ignored files.
+   */
   release(key: string): Promise<"committed" | "removed" | "on-no-branch"> {
     return this.withWorktree(key, async (tree) => {
       await tree.commitAll();
@@ -218,7 +231,9 @@ export class Worktrees {
     });
   }
 
-  /** Commits what is in every worktree, and lists the branches that hold work. `onProblem` hears of each that fails. */
+  /**
+   * Commits the work in every worktree, and lists the branches that hold work. `onProblem` is called for each failure.
+   */
   async settle(onProblem: (error: unknown) => Promise<void>): Promise<Branch[]> {
     const { set } = this;
     if (!this.exist) return [];
