@@ -11,7 +11,7 @@ import type { Outcome } from "../protocol/work/calls.js";
 import type { TaskTimings } from "../protocol/work/tasks.js";
 import { seenBy } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
-import { takeFollowUp } from "./agent/follow-up.js";
+import { addFollowUp } from "./agent/follow-up.js";
 import { settleRun } from "./delegation/follow-run.js";
 import { realPath } from "./permissions/real-path.js";
 import type { RunContext } from "./run-context.js";
@@ -59,7 +59,7 @@ function openRun(run: LeadContext, attempts: Attempts): OpenedRun {
 /** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
 async function abandon(context: TaskContext, terminate: Terminate): Promise<void> {
   const { run, task, transcript } = context;
-  if (transcript.hasBegun()) await takeFollowUp(context);
+  if (transcript.hasBegun()) await addFollowUp(context);
   if (task.call.kind !== "run" || !run.folder.runBeside(task.call.runId).exists()) return;
   await stopRun(run.folder.runBeside(task.call.runId), terminate);
   await settleRun(context, task.call);

@@ -9,14 +9,14 @@ import { runJob } from "./jobs/task.js";
 import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
 import type { Attempts } from "./tasks/attempts.js";
-import { basisOf, keyOf, recordCall } from "./tasks/changes.js";
+import { basisOf, recordCall, workspaceKey } from "./tasks/changes.js";
 import { type Conclusion, runTask, type TaskContext } from "./tasks/task.js";
 
 /** A merge changes the integration branch, and making a worktree again may bring it up to date with its base. */
 async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
   const { action, worktree } = task.call;
   const step = (): Promise<Outcome> => runWorktreeStep(run, task);
-  const key = keyOf({ worktree });
+  const key = workspaceKey({ worktree });
   const isUpdate = action === "create" && task.unseen !== undefined;
   const changed = action === "merge" ? INTEGRATION : isUpdate ? key : undefined;
   // If this fails, so does the merge, which says why.

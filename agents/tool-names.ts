@@ -22,7 +22,7 @@ const ENTRY = /([^\s,()"'[\]]+)(?:\(((?:[^()]|\([^()]*\))*)\))?/g;
 
 interface ToolList {
   /** Tools that are named without a limit. */
-  whole: Set<ToolName>;
+  unrestricted: Set<ToolName>;
   /** The patterns of `Bash(pattern)` entries. */
   commands: string[];
   /** Other tools that are named with a limit, which stepflow cannot enforce. */
@@ -35,7 +35,7 @@ interface ToolList {
 
 function readToolList(entries: readonly string[]): ToolList {
   const list: ToolList = {
-    whole: new Set(),
+    unrestricted: new Set(),
     commands: [],
     limited: new Map(),
     mcp: [],
@@ -49,7 +49,7 @@ function readToolList(entries: readonly string[]): ToolList {
     else if (tools.length === 0) list.unknown.add(entry);
     for (const tool of tools) {
       list.named.add(tool);
-      if (/^\*{0,2}$/.test(limit)) list.whole.add(tool);
+      if (/^\*{0,2}$/.test(limit)) list.unrestricted.add(tool);
       else if (tool === "run_command") list.commands.push(...limit.split(/(?<=\*)\s*,/).map((part) => part.trim()));
       else list.limited.set(entry, tool);
     }
@@ -72,12 +72,12 @@ export function resolveTools(allowed: readonly string[] = ["*"], disallowed: rea
     .replace(/^all tools\b/i, "all")
     .split(/\sexcept\s/i);
   const [allow, deny] = [readToolList([wanted]), readToolList([...disallowed, ...excepted])];
-  const removed = new Set([...deny.whole, ...deny.limited.values()]);
+  const removed = new Set([...deny.unrestricted, ...deny.limited.values()]);
   const isGranted = (tool: ToolName): boolean =>
-    !removed.has(tool) && (allow.whole.has(tool) || (tool === "run_command" && allow.commands.length > 0));
+    !removed.has(tool) && (allow.unrestricted.has(tool) || (tool === "run_command" && allow.commands.length > 0));
   return {
     tools: [...allow.named].filter(isGranted),
-    onlyCommands: allow.whole.has("run_command") || allow.commands.length === 0 ? undefined : allow.commands,
+    onlyCommands: allow.unrestricted.has("run_command") || allow.commands.length === 0 ? undefined : allow.commands,
     deniedCommands: deny.commands.length === 0 ? undefined : deny.commands,
     mcpTools: allow.mcp.length === 0 ? undefined : allow.mcp,
     deniedMcpTools: deny.mcp.length === 0 ? undefined : deny.mcp,
@@ -93,7 +93,7 @@ export function resolveTools(allowed: readonly string[] = ["*"], disallowed: rea
  * Applies an `agent()` call's tool options, which can only remove: the agent gets the tools that both the call and the
  * role allow.
  */
-export function narrow(role: Role, { tools, disallowedTools }: Confinement): Role {
+export function restrictRole(role: Role, { tools, disallowedTools }: Confinement): Role {
   if (!tools && !disallowedTools) return role;
   const grant = resolveTools(tools, disallowedTools);
   // Patterns cannot be intersected in general, so only those that appear in both lists are kept.

@@ -1,7 +1,7 @@
 // `stepflow diff` and `stepflow undo`.
 import { existsSync } from "node:fs";
 import { patchOf } from "../project/changes/patch.js";
-import { carryOut, planChanges, reversed, type Source } from "../project/changes/reapply.js";
+import { applyPlan, planChanges, reversed, type Source } from "../project/changes/reapply.js";
 import { EITHER, findRun } from "../project/records/catalog.js";
 import { changesBy, type Selection } from "../project/records/changes.js";
 import { readProgress, readReport } from "../project/records/report.js";
@@ -140,7 +140,7 @@ async function undoAtRest(scope: Scope, locked: RunFolder[]): Promise<Undoing> {
     );
   if (plan.overlaps.length > 0) return { undone: [], conflicts: plan.overlaps.sort() };
   for (const folder of locked) if (!folder.isSession && plan.writes.size > 0) await markUndone(folder);
-  await carryOut(source.root, plan);
+  await applyPlan(source.root, plan);
   return { undone: [...plan.writes.keys()].sort(), conflicts: [] };
 }
 

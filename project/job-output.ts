@@ -8,13 +8,13 @@ function sizeOf(job: JobFolder): number {
 }
 
 /** The end of a job's output, read in constant memory. `isTruncated` says that there was more before it. */
-export async function outputTail(job: JobFolder, maxChars: number): Promise<{ tail: string; isCut: boolean }> {
+export async function outputTail(job: JobFolder, maxChars: number): Promise<{ tail: string; isTruncated: boolean }> {
   const size = sizeOf(job);
-  if (size === 0) return { tail: "", isCut: false };
+  if (size === 0) return { tail: "", isTruncated: false };
   // A character takes at most three bytes for each of its UTF-16 units.
   const start = Math.max(0, size - (maxChars + 1) * 3);
   const read = await text(createReadStream(job.outputPath, { start, end: size - 1 }));
-  return { tail: read.slice(-maxChars).replace(/^[\udc00-\udfff]/, ""), isCut: read.length > maxChars };
+  return { tail: read.slice(-maxChars).replace(/^[\udc00-\udfff]/, ""), isTruncated: read.length > maxChars };
 }
 
 export async function outputBytes(job: JobFolder, start: number, maxBytes: number): Promise<Buffer> {
@@ -29,9 +29,9 @@ export async function outputFrom(
   job: JobFolder,
   start: number,
   maxBytes: number,
-): Promise<{ text: string; next: number; isCut: boolean }> {
+): Promise<{ text: string; next: number; isTruncated: boolean }> {
   const bytes = await outputBytes(job, start, maxBytes + 1);
   let end = Math.min(bytes.length, maxBytes);
   while (end > Math.max(0, maxBytes - 3) && ((bytes[end] ?? 0) & 0xc0) === 0x80) end--;
-  return { text: bytes.toString("utf8", 0, end), next: start + end, isCut: end < bytes.length };
+  return { text: bytes.toString("utf8", 0, end), next: start + end, isTruncated: end < bytes.length };
 }

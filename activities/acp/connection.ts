@@ -22,17 +22,17 @@ const REPLAY_PAUSE_MS = 300;
 /** How long to wait for the CLI's last output after it exits, in case a child process keeps the pipe open. */
 const AFTER_EXIT_MS = 200;
 
-export type Verdict = "allow" | "reject" | "cancel";
+export type PermissionDecision = "allow" | "reject" | "cancel";
 
 export type CliEvent =
   | { kind: "update"; update: SessionUpdate }
-  | { kind: "request"; toolCall: ToolCallUpdate; answer: (verdict: Verdict) => void }
+  | { kind: "request"; toolCall: ToolCallUpdate; answer: (decision: PermissionDecision) => void }
   | { kind: "end"; response: PromptResponse }
   | { kind: "failure"; error: unknown };
 
 /** Never picks "allow always", after which the CLI would stop asking. */
-function outcomeOf(verdict: Verdict, { options }: RequestPermissionRequest): RequestPermissionResponse {
-  const kinds = { allow: ["allow_once"], reject: ["reject_once", "reject_always"], cancel: [] }[verdict];
+function outcomeOf(decision: PermissionDecision, { options }: RequestPermissionRequest): RequestPermissionResponse {
+  const kinds = { allow: ["allow_once"], reject: ["reject_once", "reject_always"], cancel: [] }[decision];
   const [option] = kinds.flatMap((wanted) => options.filter(({ kind }) => kind === wanted));
   return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
 }
@@ -44,7 +44,7 @@ function outcomeOf(verdict: Verdict, { options }: RequestPermissionRequest): Req
 export class Connection {
   readonly process: CliProcess;
   session = "";
-  private readonly link: ReturnType<ReturnType<typeof client>["connect"]>;
+  private readonly rpc: ReturnType<ReturnType<typeof client>["connect"]>;
   private readonly events: CliEvent[] = [];
   private readonly arrivals = new EventEmitter();
   private capabilities: AgentCapabilities = {};
@@ -52,22 +52,22 @@ export class Connection {
   constructor(process: CliProcess) {
     this.process = process;
     const { stdin, stdout } = process.child;
-    this.link = client({ name: packageInfo().name })
+    this.rpc = client({ name: packageInfo().name })
       .onNotification("session/update", ({ params: { sessionId, update } }) => {
         if (sessionId === this.session) this.add({ kind: "update", update });
       })
       .onRequest("session/request_permission", async ({ params }) => {
-        const verdict = await new Promise<Verdict>((answer) =>
+        const decision = await new Promise<PermissionDecision>((answer) =>
           this.add({ kind: "request", toolCall: params.toolCall, answer }),
         );
-        return outcomeOf(verdict, params);
+        return outcomeOf(decision, params);
       })
       .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout) as ReadableStream<Uint8Array>));
-    void process.exited.then(() => sleep(AFTER_EXIT_MS)).then(() => this.link.close());
+    void process.exited.then(() => sleep(AFTER_EXIT_MS)).then(() => this.rpc.close());
   }
 
   get isClosed(): boolean {
-    return this.link.signal.aborted;
+    return this.rpc.signal.aborted;
   }
 
   get canContinue(): boolean {
@@ -78,19 +78,19 @@ export class Connection {
    * Continues the `earlier` session, or else starts a new one. Returns the reason if `earlier` could not be continued.
    */
   async open(cwd: string, mode: string | undefined, earlier: string | undefined): Promise<string | undefined> {
-    const { agent } = this.link;
+    const { agent } = this.rpc;
     const { name, version } = packageInfo();
-    const greeting = await agent.request("initialize", {
+    const initialized = await agent.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
       clientInfo: { name, version },
       // Otherwise some CLIs put their warnings into the agent's reply.
       clientCapabilities: { session: { notices: {} } },
     });
-    if (greeting.protocolVersion !== PROTOCOL_VERSION)
+    if (initialized.protocolVersion !== PROTOCOL_VERSION)
       throw new Error(
-        `it speaks version ${greeting.protocolVersion} of the protocol, and stepflow version ${PROTOCOL_VERSION}`,
+        `it speaks version ${initialized.protocolVersion} of the protocol, and stepflow version ${PROTOCOL_VERSION}`,
       );
-    this.capabilities = greeting.agentCapabilities ?? {};
+    this.capabilities = initialized.agentCapabilities ?? {};
     const continued = earlier === undefined ? undefined : await this.continue(cwd, earlier).catch(messageOf);
     const { sessionId, modes } =
       typeof continued === "object" ? continued : await agent.request("session/new", { cwd, mcpServers: [] });
@@ -102,7 +102,7 @@ export class Connection {
 
   /** Begins a turn, whose last event is an `end` or a `failure`. */
   prompt(text: string): void {
-    const ended = this.link.agent.request("session/prompt", {
+    const ended = this.rpc.agent.request("session/prompt", {
       sessionId: this.session,
       prompt: [{ type: "text", text: text.toWellFormed() }],
     });
@@ -116,7 +116,7 @@ export class Connection {
   }
 
   cancel(): void {
-    this.link.agent.notify("session/cancel", { sessionId: this.session }).catch(() => undefined);
+    this.rpc.agent.notify("session/cancel", { sessionId: this.session }).catch(() => undefined);
   }
 
   /** Waits for the oldest event, which stays in the queue until `drop` is called. */
@@ -140,7 +140,7 @@ export class Connection {
     sessionId: string,
   ): Promise<{ sessionId: string; modes?: SessionModeState | null }> {
     if (!this.canContinue) throw new Error("it offers neither session/resume nor session/load");
-    const { agent } = this.link;
+    const { agent } = this.rpc;
     const params = { sessionId, cwd, mcpServers: [] };
     if (this.capabilities.sessionCapabilities?.resume)
       return { ...(await agent.request("session/resume", params)), sessionId };

@@ -1,10 +1,10 @@
 import type { Agent, Driver } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
-import { keyOf, keysOf, recordCall } from "../tasks/changes.js";
+import { recordCall, workspaceKey, workspaceKeys } from "../tasks/changes.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { PendingCall } from "../tasks/transcript.js";
-import { INTERRUPTED, isCutShort, promptFor } from "./briefing.js";
 import { classifyCliFailure } from "./failure.js";
+import { INTERRUPTED, promptFor, wasInterrupted } from "./prompt.js";
 import { startCli } from "./start.js";
 import { NO_RESULT } from "./steps.js";
 import { type Cli, Turn } from "./turn.js";
@@ -50,7 +50,7 @@ export class CliDriver implements Driver {
       return this.tryAgainAfter(error);
     }
     const { model, connection } = this.cli;
-    if (isCutShort(transcript.conversation))
+    if (wasInterrupted(transcript.conversation))
       await transcript.add({ kind: "note", reason: "interrupted", text: INTERRUPTED });
     const prompt = promptFor(transcript.conversation, agent.system, connection.session);
     await transcript.add({ kind: "turn", model, session: connection.session });
@@ -78,8 +78,9 @@ export class CliDriver implements Driver {
    */
   private async recordChanges<T>(work: () => Promise<T>): Promise<T> {
     const { run, role, workspace } = this.agent;
-    if (role.tools.some((tool) => WRITING_TOOLS.includes(tool))) return recordCall(this.agent, keysOf(workspace), work);
-    await run.folder.changes.observe(keyOf(workspace));
+    if (role.tools.some((tool) => WRITING_TOOLS.includes(tool)))
+      return recordCall(this.agent, workspaceKeys(workspace), work);
+    await run.folder.changes.observe(workspaceKey(workspace));
     return work();
   }
 

@@ -12,7 +12,7 @@ import { ModelFailure } from "../models/failure.js";
 import type { TaskContext } from "../tasks/task.js";
 
 /** Time for the CLI to save its session after its standard input is closed. */
-const FAREWELL_MS = 2000;
+const SHUTDOWN_GRACE_MS = 2000;
 
 type Child = ChildProcessByStdio<Writable, Readable, null>;
 
@@ -55,7 +55,7 @@ export class CliProcess {
   /** Ends the CLI and its child processes. Use `at once` in the middle of a turn. */
   async end(how: "gently" | "at once"): Promise<void> {
     this.child.stdin.end();
-    if (how === "gently") await Promise.race([this.exited, sleep(FAREWELL_MS)]);
+    if (how === "gently") await Promise.race([this.exited, sleep(SHUTDOWN_GRACE_MS)]);
     await killJobs([this.job]);
   }
 }

@@ -29,7 +29,7 @@ const TOOLS_BY_KIND: Partial<Record<ToolKind, ToolName[]>> = {
   fetch: ["web_fetch"],
 };
 
-interface Act {
+interface RequestedAction {
   /** A complete description of the action, since this text is what a person approves. */
   action: string;
   check(guard: Guard): unknown;
@@ -47,7 +47,7 @@ function commandOf({ command }: Record<string, unknown>): string | undefined {
 }
 
 /** A request that lacks the details that the permission rules need, such as a path, requires a person's approval. */
-function actOf(call: ToolCallUpdate, role: Role, { titleIsCommand }: CliSettings): Act {
+function requestedActionOf(call: ToolCallUpdate, role: Role, { titleIsCommand }: CliSettings): RequestedAction {
   const { kind, locations, content, rawInput } = call;
   const title = call.title ?? "";
   const input = isRecord(rawInput) ? rawInput : {};
@@ -100,22 +100,22 @@ function checkRole(kind: ToolKind, role: Role): void {
  * Checks a CLI's permission request against the role and the permission rules, and asks a person if needed. Rejects
  * with a {@link Refusal} or a suspension.
  */
-export async function judge(agent: Agent, call: ToolCallUpdate, settings: CliSettings): Promise<void> {
+export async function authorizeToolCall(agent: Agent, call: ToolCallUpdate, settings: CliSettings): Promise<void> {
   const { role, transcript } = agent;
   if (call.kind === "think") return;
   checkRole(call.kind ?? "other", role);
-  const act = actOf(call, role, settings);
+  const requested = requestedActionOf(call, role, settings);
   // After a crash the CLI repeats the request under a new id. So an approval is keyed by the action and the number of
   // its earlier uses, and covers one use only.
-  const fingerprint = digest(act.action);
+  const fingerprint = digest(requested.action);
   const uses = transcript.entries.filter(
     (entry) => entry.kind === "intent" && entry.fingerprint === fingerprint,
   ).length;
-  const action = call.kind === "execute" ? act.action : excerpt(act.action, SHOWN_CHARS);
+  const action = call.kind === "execute" ? requested.action : excerpt(requested.action, SHOWN_CHARS);
   const unapproved = guardFor(agent);
   await withApproval(agent, unapproved, { position: `${fingerprint}/${uses}`, action }, async (guard) => {
     try {
-      await act.check(guard);
+      await requested.check(guard);
     } catch (error) {
       throw error instanceof Refusal ? error : new Refusal(`it cannot be judged (${messageOf(error)})`, false);
     }

@@ -6,16 +6,16 @@ import { CLI_PROVIDER } from "../../protocol/setup/models.js";
 import type { Agent } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
 import { withoutStalling } from "../tasks/task-control.js";
-import { sessionOf } from "./briefing.js";
 import { classifyCliFailure } from "./failure.js";
-import { Meter } from "./meter.js";
 import { CliProcess } from "./process.js";
+import { sessionOf } from "./prompt.js";
 import type { Cli } from "./turn.js";
+import { UsageTracker } from "./usage-tracker.js";
 
 const START_LIMIT_SECS = 120;
 
 /** The CLIs that have opened a session in this worker. If one later fails to start, its settings are not the cause. */
-const proven = new Set<string>();
+const startedBefore = new Set<string>();
 
 function settingsOf({ run }: Agent, name: string): CliSettings {
   try {
@@ -25,7 +25,7 @@ function settingsOf({ run }: Agent, name: string): CliSettings {
   }
 }
 
-async function overdue(): Promise<never> {
+async function startTimeout(): Promise<never> {
   await sleep(START_LIMIT_SECS * 1000, undefined, { ref: false });
   throw new Error(`nothing in ${START_LIMIT_SECS} s. Does its command start it in ACP mode?`);
 }
@@ -39,16 +39,18 @@ export async function startCli(agent: Agent, name: string): Promise<Cli> {
   const connection = new Connection(await CliProcess.start(agent, name, settings));
   try {
     const opening = connection.open(workspace.cwd, settings.mode, sessionOf(transcript.conversation, model));
-    const loss = await withoutStalling(control, Promise.race([opening, overdue()]));
-    proven.add(name);
-    if (loss !== undefined) {
-      const cause = `${model} cannot continue its session: ${loss.replace(/\.$/, "")}`;
+    const resumeError = await withoutStalling(control, Promise.race([opening, startTimeout()]));
+    startedBefore.add(name);
+    if (resumeError !== undefined) {
+      const cause = `${model} cannot continue its session: ${resumeError.replace(/\.$/, "")}`;
       await run.writer.warn(`"${task.options.label}" starts again, and is told of its steps so far. ${cause}.`);
     }
-    return { model, settings, connection, meter: new Meter(transcript.conversation, connection.session) };
+    return { model, settings, connection, usageTracker: new UsageTracker(transcript.conversation, connection.session) };
   } catch (error) {
     const failure = await classifyCliFailure(error, model, connection);
     await connection.process.end("at once");
-    throw failure.kind === "broken" && !proven.has(name) ? new ModelFailure("unusable", failure.message) : failure;
+    throw failure.kind === "broken" && !startedBefore.has(name)
+      ? new ModelFailure("unusable", failure.message)
+      : failure;
   }
 }

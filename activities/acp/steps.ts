@@ -13,9 +13,9 @@ export const NO_RESULT: ToolResult = {
 };
 
 interface Call {
-  facts: ToolCallUpdate;
+  details: ToolCallUpdate;
   /** The agent's text and reasoning before this call. */
-  lead: ReplyPart[];
+  precedingParts: ReplyPart[];
   hasBegun?: true;
   result?: ToolResult;
 }
@@ -35,7 +35,7 @@ function resultOf({ status, content, rawOutput }: ToolCallUpdate): ToolResult {
  * Converts one turn's ACP updates into transcript entries: a reply for each tool call, and then its result. Overlapping
  * calls are written one after the other, in the order in which they began.
  */
-export class Steps {
+export class StepRecorder {
   /** What the agent has said and thought since its last tool call. */
   parts: (ReplyPart & { text: string })[] = [];
   private readonly model: string;
@@ -54,7 +54,7 @@ export class Steps {
     return this.unwritten.length > 0;
   }
 
-  take(update: SessionUpdate): void {
+  addUpdate(update: SessionUpdate): void {
     if (update.sessionUpdate === "agent_message_chunk" || update.sessionUpdate === "agent_thought_chunk") {
       const type = update.sessionUpdate === "agent_message_chunk" ? "text" : "reasoning";
       const text = update.content.type === "text" ? update.content.text : "";
@@ -63,10 +63,10 @@ export class Steps {
       else this.parts.push({ type, text });
     } else if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
       const call = this.merge(update);
-      const { status = "pending" } = call.facts;
+      const { status = "pending" } = call.details;
       // While a call is pending, its arguments may be incomplete.
       if (status !== "pending") this.begin(call);
-      if (status === "completed" || status === "failed") call.result ??= resultOf(call.facts);
+      if (status === "completed" || status === "failed") call.result ??= resultOf(call.details);
     }
   }
 
@@ -74,10 +74,10 @@ export class Steps {
    * Merges a permission request into its call, and returns the call's details. A request's kind "other" does not
    * override the kind from an earlier update.
    */
-  takeRequest({ kind, ...update }: ToolCallUpdate): ToolCallUpdate {
+  addRequest({ kind, ...update }: ToolCallUpdate): ToolCallUpdate {
     const call = this.merge(kind === "other" ? update : { ...update, kind });
     this.begin(call);
-    return call.facts;
+    return call.details;
   }
 
   refuse({ toolCallId }: ToolCallUpdate, output: string): void {
@@ -99,7 +99,7 @@ export class Steps {
     for (let [call] = this.unwritten; call; [call] = this.unwritten) {
       const open = transcript.nextToolCall()?.call;
       if (!open) {
-        const { kind, title, rawInput } = call.facts;
+        const { kind, title, rawInput } = call.details;
         const own = isRecord(rawInput) ? rawInput : {};
         const input = JSON.stringify("command" in own ? own : { title, ...own });
         const part = {
@@ -111,7 +111,7 @@ export class Steps {
         await transcript.add({
           kind: "reply",
           model: this.model,
-          parts: [...call.lead, part],
+          parts: [...call.precedingParts, part],
           finish: "stop",
           usage: NO_USAGE,
         });
@@ -127,9 +127,9 @@ export class Steps {
   }
 
   private merge(update: ToolCallUpdate): Call {
-    const call = this.calls.get(update.toolCallId) ?? { facts: update, lead: this.parts.splice(0) };
+    const call = this.calls.get(update.toolCallId) ?? { details: update, precedingParts: this.parts.splice(0) };
     const given = Object.entries(update).filter(([, value]) => value !== null && value !== undefined);
-    call.facts = { ...call.facts, ...Object.fromEntries(given) };
+    call.details = { ...call.details, ...Object.fromEntries(given) };
     this.calls.set(update.toolCallId, call);
     return call;
   }

@@ -7,14 +7,14 @@ import { ModelFailure } from "../models/failure.js";
 import { reportRefusal } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { withoutStalling } from "../tasks/task-control.js";
-import type { CliEvent, Connection, Verdict } from "./connection.js";
+import type { CliEvent, Connection, PermissionDecision } from "./connection.js";
 import { isFailing } from "./failure.js";
-import type { Meter } from "./meter.js";
-import { judge } from "./requests.js";
-import { Steps } from "./steps.js";
+import { authorizeToolCall } from "./requests.js";
+import { StepRecorder } from "./steps.js";
+import type { UsageTracker } from "./usage-tracker.js";
 
 /** A CLI does not report its tools' timeouts, so this is the longest timeout that `run_command` allows. */
-const TOOL_PATIENCE_MS = 3_600_000;
+const TOOL_TIMEOUT_MS = 3_600_000;
 
 const FINISHES: Partial<Record<StopReason, Reply["finish"]>> = {
   end_turn: "stop",
@@ -28,7 +28,7 @@ export interface Cli {
   model: string;
   settings: CliSettings;
   connection: Connection;
-  meter: Meter;
+  usageTracker: UsageTracker;
 }
 
 /**
@@ -38,7 +38,7 @@ export interface Cli {
 export class Turn {
   private readonly cli: Cli;
   private readonly withTools: boolean;
-  private readonly steps: Steps;
+  private readonly steps: StepRecorder;
   /** Why the agent's last refused call was refused, to be passed on to the agent. */
   private refusal: string | undefined;
   private isCancelled = false;
@@ -48,24 +48,24 @@ export class Turn {
   constructor(cli: Cli, withTools: boolean) {
     this.cli = cli;
     this.withTools = withTools;
-    this.steps = new Steps(cli.model);
+    this.steps = new StepRecorder(cli.model);
   }
 
   /** Records the turn in the transcript until it ends. Returns the CLI's error if the turn failed. */
   async follow(agent: Agent): Promise<{ error: unknown } | undefined> {
     const { transcript, control } = agent;
-    const { connection, meter } = this.cli;
+    const { connection, usageTracker } = this.cli;
     for (;;) {
       const event = await this.nextEvent(agent);
       control.progress();
-      if (event.kind === "update") await this.takeUpdate(agent, event.update);
+      if (event.kind === "update") await this.handleUpdate(agent, event.update);
       else if (event.kind === "request") event.answer(await this.decide(agent, event.toolCall));
       else this.steps.close();
       connection.drop();
       const hasResult = await this.steps.write(transcript);
       if (event.kind === "end" && !this.isFailing) return this.finish(agent, event.response);
       if (event.kind === "end" || event.kind === "failure") {
-        const usage = meter.endTurn(event.kind === "end" ? event.response.usage : undefined);
+        const usage = usageTracker.endTurn(event.kind === "end" ? event.response.usage : undefined);
         if (usage.inputTokens > 0) await transcript.add({ kind: "spending", usage });
         return event.kind === "end" ? { error: new Error(this.steps.text) } : event;
       }
@@ -78,7 +78,7 @@ export class Turn {
 
   private nextEvent({ control }: Agent): Promise<CliEvent> {
     const next = this.cli.connection.peek(control.signal);
-    return this.steps.isUsingTool ? withoutStalling(control, next, TOOL_PATIENCE_MS) : next;
+    return this.steps.isUsingTool ? withoutStalling(control, next, TOOL_TIMEOUT_MS) : next;
   }
 
   private mustStop({ run, transcript, rules }: Agent): boolean {
@@ -87,13 +87,13 @@ export class Turn {
     return !this.steps.isUsingTool && (steps >= rules.maxSteps || isPaused);
   }
 
-  private async takeUpdate({ run, task, transcript }: Agent, update: SessionUpdate): Promise<void> {
-    const usage = update.sessionUpdate === "usage_update" && this.cli.meter.take(update);
+  private async handleUpdate({ run, task, transcript }: Agent, update: SessionUpdate): Promise<void> {
+    const usage = update.sessionUpdate === "usage_update" && this.cli.usageTracker.recordUpdate(update);
     if (usage) await transcript.add({ kind: "spending", usage });
     if (update.sessionUpdate === "notice" && update.severity !== "info")
       await run.writer.warn(`${this.cli.model}: ${headline(`${update.title} ${update.description ?? ""}`, 400)}`);
     this.isFailing = isFailing(update) ?? this.isFailing;
-    this.steps.take(update);
+    this.steps.addUpdate(update);
     if (!run.folder.isSession || update.sessionUpdate !== "agent_message_chunk") return;
     const [position, { text }] = [transcript.entries.length, this.steps];
     const draft = run.folder.draft(task.id, position);
@@ -102,13 +102,13 @@ export class Turn {
     this.drafted = { position, chars: text.length };
   }
 
-  private async decide(agent: Agent, asked: ToolCallUpdate): Promise<Verdict> {
-    const call = this.steps.takeRequest(asked);
+  private async decide(agent: Agent, asked: ToolCallUpdate): Promise<PermissionDecision> {
+    const call = this.steps.addRequest(asked);
     await this.steps.write(agent.transcript);
     if (this.isCancelled) return "cancel";
     try {
       if (!this.withTools) throw new Refusal("the agent has no steps left", false);
-      await judge(agent, call, this.cli.settings);
+      await authorizeToolCall(agent, call, this.cli.settings);
       return "allow";
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
@@ -120,8 +120,8 @@ export class Turn {
 
   /** Records a reply only if the agent itself ended the turn, since the loop may treat that reply as the answer. */
   private async finish({ transcript }: Agent, { stopReason, usage: counted }: PromptResponse): Promise<undefined> {
-    const { model, meter } = this.cli;
-    const usage = meter.endTurn(counted);
+    const { model, usageTracker } = this.cli;
+    const usage = usageTracker.endTurn(counted);
     // Some CLIs end the turn when a request is refused, and no CLI tells its model the reason.
     const refusal = stopReason === "cancelled" || this.steps.text.trim() === "" ? this.refusal : undefined;
     const finish = FINISHES[stopReason];

@@ -5,12 +5,12 @@ import { isServerError, ModelFailure } from "../models/failure.js";
 import { backOff, Model } from "../models/model.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
 import type { PendingCall } from "../tasks/transcript.js";
-import type { Grant } from "../tools/grant.js";
+import type { GrantedTools } from "../tools/grant.js";
 import { Toolbox } from "../tools/toolbox.js";
 import { compact, isNearlyFull, visibleEntries } from "./compaction.js";
 import type { Agent, Driver } from "./driver.js";
-import { repairText } from "./next-move.js";
-import { CUT_CALL } from "./output-limit.js";
+import { repairText } from "./next-action.js";
+import { TRUNCATED_CALL_ERROR } from "./output-limit.js";
 import { ANSWER_TOOL } from "./schema.js";
 
 const MAX_BROKEN_REPLIES = 5;
@@ -18,7 +18,7 @@ const MAX_BROKEN_REPLIES = 5;
  * A server error in the middle of a reply is retried like any other, but each attempt costs money, so they are limited.
  */
 const MAX_PAID_SERVER_ERRORS = 10;
-const MAX_READS_AT_ONCE = 10;
+const MAX_CONCURRENT_READS = 10;
 
 /** Runs an agent by calling the model and running each tool in stepflow itself. */
 export class BuiltInDriver implements Driver {
@@ -38,7 +38,7 @@ export class BuiltInDriver implements Driver {
     this.tools = tools;
   }
 
-  static async open(agent: Agent, choice: ModelChoice, grant: Grant): Promise<BuiltInDriver> {
+  static async open(agent: Agent, choice: ModelChoice, grant: GrantedTools): Promise<BuiltInDriver> {
     const { task, role } = agent;
     const model = await Model.open(agent, choice, task.call.effort ?? role.effort);
     const tools = new Map([...grant.tools, ...(await mcpToolsOf(agent, role))]);
@@ -101,7 +101,7 @@ export class BuiltInDriver implements Driver {
 
   private resultOf({ call, position, isCut }: PendingCall): ToolResult | Promise<ToolResult> {
     const { transcript, rules } = this.agent;
-    if (isCut) return { output: CUT_CALL, isError: true };
+    if (isCut) return { output: TRUNCATED_CALL_ERROR, isError: true };
     if (rules.schema && call.name === ANSWER_TOOL) {
       const { problem } = rules.schema.checkToolInput(call.input);
       return {
@@ -119,7 +119,7 @@ export class BuiltInDriver implements Driver {
 
   /** Starts the pending read-only calls concurrently, up to the first call that may have side effects. */
   private startReads(): void {
-    for (const { call, position, isCut } of this.agent.transcript.pendingToolCalls().slice(0, MAX_READS_AT_ONCE)) {
+    for (const { call, position, isCut } of this.agent.transcript.pendingToolCalls().slice(0, MAX_CONCURRENT_READS)) {
       if (isCut || !this.toolbox.isReadOnly(call)) return;
       if (this.reads.has(position)) continue;
       const read = this.toolbox.execute(call, position);

@@ -4,14 +4,14 @@ import { ModelFailure } from "../models/failure.js";
 import type { Model } from "../models/model.js";
 import { isToolCallAsText } from "./text-calls.js";
 
-const FULL_SHARE = 0.8;
+const COMPACTION_THRESHOLD = 0.8;
 /** Deliberately low, so that token counts are overestimated. */
 const CHARS_PER_TOKEN = 3;
 const SHORTEST_RECORD_CHARS = 1000;
 
-const BRIEF =
+const SUMMARY_PROMPT =
   "You are given the record of an agent's work on a task. The agent will go on from your notes alone. Write down what it was asked and told to keep to, what it has done and changed, what it has found, with exact paths, names and errors, and what is left to do. Be complete and brief.";
-const AFTER_A_FAILURE = "Your last notes could not be used. Write at most 800 words of plain text, and call no tool.";
+const RETRY_PROMPT = "Your last notes could not be used. Write at most 800 words of plain text, and call no tool.";
 
 /**
  * The entries that the model is shown. After a compaction, these are the task, the latest summary and follow-up, any
@@ -56,7 +56,7 @@ export function isNearlyFull(visible: TranscriptEntry[], { contextWindow }: Mode
   const reply = visible[at];
   if (reply?.kind !== "reply") return false;
   const since = visible.slice(at + 1).reduce((chars, entry) => chars + describe(entry).length, 0);
-  return tokensOf(reply.usage) + since / CHARS_PER_TOKEN > contextWindow * FULL_SHARE;
+  return tokensOf(reply.usage) + since / CHARS_PER_TOKEN > contextWindow * COMPACTION_THRESHOLD;
 }
 
 /** Joins the texts into about `maxChars` characters. Short texts stay intact, and long ones lose their middles. */
@@ -83,9 +83,9 @@ function findProblem(reply: Reply): string | undefined {
  */
 export async function compact(visible: TranscriptEntry[], model: Model, hasFailed: boolean): Promise<TranscriptEntry> {
   const texts = visible.map(describe).filter(Boolean);
-  const system = hasFailed ? `${BRIEF} ${AFTER_A_FAILURE}` : BRIEF;
+  const system = hasFailed ? `${SUMMARY_PROMPT} ${RETRY_PROMPT}` : SUMMARY_PROMPT;
   // A local server truncates a reply at the end of the context window, so a second attempt leaves more room.
-  const share = hasFailed ? FULL_SHARE / 2 : FULL_SHARE;
+  const share = hasFailed ? COMPACTION_THRESHOLD / 2 : COMPACTION_THRESHOLD;
   for (let maxChars = model.contextWindow * share * CHARS_PER_TOKEN; ; ) {
     const prompt = fit(texts, maxChars);
     try {

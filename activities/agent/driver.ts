@@ -2,11 +2,11 @@ import type { Role } from "../../protocol/setup/roles.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import type { TaskContext } from "../tasks/task.js";
 import type { PendingCall } from "../tasks/transcript.js";
-import type { Rules } from "./next-move.js";
+import type { LoopRules } from "./next-action.js";
 
 export interface Agent extends TaskContext<AgentCall> {
   role: Role;
-  rules: Rules;
+  rules: LoopRules;
   /** The system prompt. It is rebuilt from the current settings, which can change when a session is continued. */
   system: string;
 }

@@ -37,7 +37,7 @@ function lastFailure({ last }: Transcript): string | undefined {
 }
 
 /** Adds the task's follow-up (a message or notifications) to the conversation, unless it is there already. */
-export async function takeFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
+export async function addFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
   if (!followUp || transcript.hasNote(followUp.id)) return;
   const failure = lastFailure(transcript);
   // Providers refuse a conversation in which a tool call has no result.

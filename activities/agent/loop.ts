@@ -3,11 +3,11 @@ import { amountOf } from "../../protocol/work/usage.js";
 import type { Conclusion } from "../tasks/task.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { Agent, Driver } from "./driver.js";
-import { nextMove } from "./next-move.js";
+import { nextAction } from "./next-action.js";
 import { ANSWER_TOOL } from "./schema.js";
 import { nextAfterRewind } from "./stored-replies.js";
 
-async function takeMessages({ run, task, transcript }: Agent): Promise<void> {
+async function addMessages({ run, task, transcript }: Agent): Promise<void> {
   for (const message of run.controls.read()) {
     if (message.kind !== "send" || message.task !== task.id) continue;
     if (transcript.hasNote(message.id)) continue;
@@ -38,19 +38,19 @@ export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion>
       await driver.finishCall(next);
       continue;
     }
-    await takeMessages(agent);
-    const move = nextMove(transcript.activation, rules);
-    if (move.kind === "finish") return move.result;
+    await addMessages(agent);
+    const action = nextAction(transcript.activation, rules);
+    if (action.kind === "finish") return action.result;
     const known =
-      move.kind === "tell"
-        ? ({ kind: "note", reason: move.reason, text: move.text } as const)
+      action.kind === "note"
+        ? ({ kind: "note", reason: action.reason, text: action.text } as const)
         : nextAfterRewind(transcript);
     if (known) {
       await transcript.add(known);
-    } else if (move.kind === "ask") {
+    } else if (action.kind === "ask") {
       beforeStep();
       checkAllowance(agent);
-      await driver.ask(move.withTools);
+      await driver.ask(action.withTools);
       hasCalled = true;
     }
   }

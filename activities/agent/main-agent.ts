@@ -5,7 +5,7 @@ import type { Delegation } from "../../protocol/setup/delegation.js";
 import { CLI_PROVIDER } from "../../protocol/setup/models.js";
 import type { Role } from "../../protocol/setup/roles.js";
 
-const CHARACTER = `You are the main agent of stepflow: a software engineer who works with the user, in their terminal and on their project. Read code before you change it, follow its conventions, change no more than was asked, and check your work by running it where you can. Answer briefly, in Markdown. Say plainly what failed or was not checked, in your own work and in what you have delegated.
+const BASE_PROMPT = `You are the main agent of stepflow: a software engineer who works with the user, in their terminal and on their project. Read code before you change it, follow its conventions, change no more than was asked, and check your work by running it where you can. Answer briefly, in Markdown. Say plainly what failed or was not checked, in your own work and in what you have delegated.
 
 # Who is speaking
 
@@ -15,7 +15,7 @@ stepflow speaks to you in two tags, and only in the user's turn. <stepflow-notif
 
 It goes on between turns, and its end wakes you. When you have nothing else to do, end your reply: do not poll or sleep. After a notification, tell the user what matters in it.`;
 
-const AUTHORITY = `Multi-agent work costs much, so it needs the user's word. You have it only if a <stepflow-note> on their latest message says that ultraloop is on, or if that message plainly asks you to delegate, to use subagents or to run a workflow. The size of a task is never their word, and a word in an earlier message does not carry forward. Without it, do the work yourself. You may say that "ultraloop" in a message would spread it over many agents.`;
+const AUTHORIZATION_RULE = `Multi-agent work costs much, so it needs the user's word. You have it only if a <stepflow-note> on their latest message says that ultraloop is on, or if that message plainly asks you to delegate, to use subagents or to run a workflow. The size of a task is never their word, and a word in an earlier message does not carry forward. Without it, do the work yourself. You may say that "ultraloop" in a message would spread it over many agents.`;
 
 const CONFIRMATIONS: Record<Delegation["confirm"], string> = {
   doubt: "If several roles fit and the choice matters, ask the user which to use before you delegate.",
@@ -31,7 +31,7 @@ function delegationRules({ mode, confirm, allowsWorkflows }: Delegation): string
   if (!hasSubagents && !allowsWorkflows) return [];
   return [
     "# Delegating",
-    AUTHORITY,
+    AUTHORIZATION_RULE,
     mode === "proactive" &&
       "The one exception is the subagent tool, which you may use unasked where it helps. It never covers a workflow.",
     hasSubagents &&
@@ -42,7 +42,7 @@ function delegationRules({ mode, confirm, allowsWorkflows }: Delegation): string
 
 export function mainRole({ delegation, models }: Setup): Role {
   const isCli = models.default?.startsWith(`${CLI_PROVIDER}/`);
-  const prompt = [CHARACTER, ...(isCli ? [] : delegationRules(delegation))].join("\n\n");
+  const prompt = [BASE_PROMPT, ...(isCli ? [] : delegationRules(delegation))].join("\n\n");
   const warnings = isCli ? [CLI_CANNOT_DELEGATE] : [];
   return { name: MAIN, description: "", source: "built-in", path: "", prompt, ...resolveTools(), warnings };
 }

@@ -7,7 +7,7 @@ const FULL_DEPTH = 6;
 const MAX_DEPTH = 24;
 
 /** Names of fields that make scripts drop an item or stop early, unless they are false, 0 or null. */
-const BAD_NEWS = /refut|reject|block|abort|halt|skip|fail|error|duplicate|false.?positive|exit.?code/i;
+const FAILURE_FIELD = /refut|reject|block|abort|halt|skip|fail|error|duplicate|false.?positive|exit.?code/i;
 
 function numberAt(schema: JsonObject, key: string): number | undefined {
   const value = schema[key];
@@ -19,16 +19,16 @@ function listAt(schema: JsonObject, key: string): Json[] | undefined {
   return Array.isArray(value) ? value : undefined;
 }
 
-function placeholderNumber(schema: JsonObject, wanted: number, isWhole: boolean): number {
-  const margin = isWhole ? 1 : 0.001;
+function placeholderNumber(schema: JsonObject, wanted: number, isInteger: boolean): number {
+  const margin = isInteger ? 1 : 0.001;
   const least = numberAt(schema, "minimum") ?? (numberAt(schema, "exclusiveMinimum") ?? -Infinity) + margin;
   const most = numberAt(schema, "maximum") ?? (numberAt(schema, "exclusiveMaximum") ?? Infinity) - margin;
-  const step = numberAt(schema, "multipleOf") ?? (isWhole ? 1 : undefined);
+  const step = numberAt(schema, "multipleOf") ?? (isInteger ? 1 : undefined);
   const value = Math.min(Math.max(wanted, least), most);
   return step ? Math.ceil(value / step) * step : value;
 }
 
-interface Spot {
+interface ValueLocation {
   /** The nearest property's name. */
   name: string;
   /** The value's index, from 1, in each enclosing array. This keeps an array's items distinct. */
@@ -40,11 +40,11 @@ interface Spot {
  * A value that fits the schema. It signals success and its arrays are not empty, so that a rehearsal reaches most of
  * the script.
  */
-function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Json {
-  const { name, positions, depth } = spot;
+function placeholder(root: JsonObject, given: Json | undefined, location: ValueLocation): Json {
+  const { name, positions, depth } = location;
   if (!isRecord(given) || depth > MAX_DEPTH) return null;
-  const inner = (schema: Json | undefined, change?: Partial<Spot>): Json =>
-    placeholder(root, schema, { ...spot, ...change, depth: depth + 1 });
+  const inner = (schema: Json | undefined, change?: Partial<ValueLocation>): Json =>
+    placeholder(root, schema, { ...location, ...change, depth: depth + 1 });
   const { $ref, allOf: _allOf, ...own } = given;
   if (typeof $ref === "string") {
     return inner(
@@ -62,8 +62,8 @@ function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Jso
   if (choices && !own["properties"]) return inner(choices[0]);
 
   const declared = [own["type"] ?? []].flat();
-  const isBadNews = BAD_NEWS.test(name);
-  if (isBadNews && declared.includes("null")) return null;
+  const isFailureField = FAILURE_FIELD.test(name);
+  if (isFailureField && declared.includes("null")) return null;
   switch (
     declared.find((type) => type !== "null") ??
     declared[0] ??
@@ -87,11 +87,11 @@ function placeholder(root: JsonObject, given: Json | undefined, spot: Spot): Jso
       );
     }
     case "integer":
-      return placeholderNumber(own, isBadNews ? 0 : (positions.at(-1) ?? 1), true);
+      return placeholderNumber(own, isFailureField ? 0 : (positions.at(-1) ?? 1), true);
     case "number":
-      return placeholderNumber(own, isBadNews ? 0 : 1, false);
+      return placeholderNumber(own, isFailureField ? 0 : 1, false);
     case "boolean":
-      return !isBadNews;
+      return !isFailureField;
     case "null":
       return null;
     default:

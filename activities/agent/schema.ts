@@ -7,7 +7,7 @@ export const ANSWER_TOOL = "structured_output";
 
 const MAX_ERRORS_SHOWN = 12;
 
-export type Verdict = { value: Json; problem?: undefined } | { problem: string };
+export type ValidationResult = { value: Json; problem?: undefined } | { problem: string };
 
 /** Rewrites the schema's `$ref`s for when it is nested under the property `value`. Its definitions stay at the root. */
 function moveReferences(schema: JsonObject): JsonObject {
@@ -71,20 +71,18 @@ export class AnswerSchema {
     };
   }
 
-  checkToolInput(input: string): Verdict {
+  checkToolInput(input: string): ValidationResult {
     const given = tryParseJson(input.trim() || "{}");
     if (given === undefined) return { problem: "it is not valid JSON" };
     return this.check(this.isWrapped && isRecord(given) && "value" in given ? (given["value"] ?? null) : given);
   }
 
-  checkText(text: string): Verdict {
-    const verdicts = jsonIn(text).map((value) => this.check(value));
-    return (
-      verdicts.find(({ problem }) => problem === undefined) ?? verdicts[0] ?? { problem: "it holds no valid JSON" }
-    );
+  checkText(text: string): ValidationResult {
+    const results = jsonIn(text).map((value) => this.check(value));
+    return results.find(({ problem }) => problem === undefined) ?? results[0] ?? { problem: "it holds no valid JSON" };
   }
 
-  private check(given: Json): Verdict {
+  private check(given: Json): ValidationResult {
     const value = withStringsParsed(given, this.validate);
     if (this.validate(value)) return { value };
     const errors = this.validate.errors ?? [];

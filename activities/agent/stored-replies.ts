@@ -40,8 +40,8 @@ export function nextAfterRewind(transcript: Transcript): TranscriptEntry | undef
   const stored = storedReply(transcript);
   const remaining = [...new Set(rewinds.flatMap((rewind) => rewind.remaining))];
   const text = `An earlier attempt at this task has already edited ${remaining.join(", ")}. Check what is there before you change it, and make no edit twice.`;
-  const isUntold =
+  const needsNote =
     remaining.length > 0 && !transcript.steps.some((entry) => entry.kind === "note" && entry.text === text);
   const mayEdit = !stored || (stored.kind === "reply" && toolCallsOf(stored).some(({ name }) => name === "edit_file"));
-  return isUntold && mayEdit ? { kind: "note", reason: "rewind", text } : stored;
+  return needsNote && mayEdit ? { kind: "note", reason: "rewind", text } : stored;
 }

@@ -10,18 +10,18 @@ import type { AgentCall } from "../../protocol/work/calls.js";
 import type { TaskContext } from "../tasks/task.js";
 import { ANSWER_TOOL } from "./schema.js";
 
-const ALONE = "Nobody can answer a question from you, so decide for yourself and say what you assumed.";
-const SHARING = "Other agents may be working in the same directory: leave their changes alone.";
+const NO_QUESTIONS = "Nobody can answer a question from you, so decide for yourself and say what you assumed.";
+const SHARED_DIRECTORY = "Other agents may be working in the same directory: leave their changes alone.";
 
 function situationOf({ delegated }: AgentCall, tools: string[]): string {
-  if (!delegated) return `You are one agent in an automated workflow. ${ALONE} ${SHARING}`;
+  if (!delegated) return `You are one agent in an automated workflow. ${NO_QUESTIONS} ${SHARED_DIRECTORY}`;
   const asking = tools.includes("ask_parent")
     ? "You cannot talk to the user. If you are stuck, use ask_parent."
-    : ALONE;
-  return `You are a subagent, with one task. ${asking} ${SHARING}`;
+    : NO_QUESTIONS;
+  return `You are a subagent, with one task. ${asking} ${SHARED_DIRECTORY}`;
 }
 
-function endingOf({ schema }: AgentCall, tools: string[]): string {
+function answerInstructions({ schema }: AgentCall, tools: string[]): string {
   if (schema && !tools.includes(ANSWER_TOOL))
     return `Your last message is your answer. A program reads it, so it must be JSON alone, which fits this JSON Schema:\n${JSON.stringify(schema)}`;
   return schema
@@ -65,7 +65,7 @@ export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools:
   return [
     role.prompt,
     place.filter(Boolean).join(" "),
-    !isMain && endingOf(call, tools),
+    !isMain && answerInstructions(call, tools),
     (tools.includes("subagent") || tools.includes("workflow")) && rolesText(setup.roles),
     setup.instructions && `# The project's instructions\n\n${setup.instructions}`,
   ]

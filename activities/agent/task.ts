@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { relative } from "node:path";
-import { narrow, withMcpServers } from "../../agents/tool-names.js";
+import { restrictRole, withMcpServers } from "../../agents/tool-names.js";
 import { messageOf } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
@@ -18,7 +18,7 @@ import { prepareWorkspace } from "../tasks/workspace.js";
 import { grantTools } from "../tools/grant.js";
 import { BuiltInDriver } from "./built-in.js";
 import type { Driver } from "./driver.js";
-import { takeFollowUp } from "./follow-up.js";
+import { addFollowUp } from "./follow-up.js";
 import { runLoop } from "./loop.js";
 import { mainRole } from "./main-agent.js";
 import { rehearse } from "./rehearsal.js";
@@ -42,7 +42,7 @@ async function reopen(transcript: Transcript): Promise<void> {
 }
 
 /** Fails the agent if only its own request is at fault. Suspends it if the provider or the run's setup is. */
-function meet(
+function handleModelFailure(
   { kind, message: error, details: { retryAfterMs } }: ModelFailure,
   { run: { folder }, transcript }: TaskContext,
 ): Conclusion {
@@ -50,8 +50,8 @@ function meet(
   if (kind === "rate-limit" || kind === "server-error" || kind === "quota")
     throw new Suspension({ reason: kind === "quota" ? kind : "rate-limit", error, retryAfterMs, replies });
   if (kind === "key") {
-    const whose = folder.fleet() ? ` Do so for \`stepflow worker\` on ${hostname()}, and start that again.` : "";
-    throw new Suspension({ reason: "key", error: error + whose });
+    const fleetAdvice = folder.fleet() ? ` Do so for \`stepflow worker\` on ${hostname()}, and start that again.` : "";
+    throw new Suspension({ reason: "key", error: error + fleetAdvice });
   }
   // A session fails only this turn, since its next message may succeed.
   if (!folder.isSession && (kind === "unusable" || kind === "unknown-model" || kind === "unreachable"))
@@ -71,7 +71,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   const found = named ?? (run.rehearsal ? findRole(roles, DEFAULT_ROLE) : undefined);
   // Scripts written for Claude Code look for the words in parentheses, and then fall back to another role.
   if (!found) return failedWith("invalid", `${noSuchRole(roles, call.role)} (agent type '${call.role}' not found)`);
-  const role = withMcpServers(narrow(found, call), run.setup.mcpServers);
+  const role = withMcpServers(restrictRole(found, call), run.setup.mcpServers);
   if (role.isolated && call.delegated)
     await run.writer.warn(`${role.path}: isolation holds only for a script's agents, so a subagent works in place.`);
   const schema = call.schema && (await AnswerSchema.of(call.schema, task.options.acceptedSchema).catch(messageOf));
@@ -100,7 +100,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
     throw new Suspension({ reason: "unusable", error });
   }
   await prepareWorkspace(context);
-  await takeFollowUp(context);
+  await addFollowUp(context);
   await reopen(transcript);
   const rules = {
     schema,
@@ -114,7 +114,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
       "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
     return await runLoop(agent, driver).finally(() => driver.close?.());
   } catch (error) {
-    if (error instanceof ModelFailure) return meet(error, context);
+    if (error instanceof ModelFailure) return handleModelFailure(error, context);
     throw error;
   }
 }

@@ -5,11 +5,11 @@ import { type Channel, hasSubagents, type Step, unfinishedTasks } from "../../pr
 import { defang } from "../../protocol/sessions/markup.js";
 import { defineTool, type ToolContext } from "../tools/tool.js";
 import { channelText } from "./reports.js";
-import { findOwn, keyOf, ownChannels, submit } from "./request.js";
+import { findOwnChannel, ownChannels, submit, toolCallKey } from "./request.js";
 
 function findChild(context: ToolContext, id: string | undefined, name: string): { channel: Channel; step?: Step } {
   if (id === undefined) throw new Error(`This action needs ${name}.`);
-  const found = findOwn(context, id, "subagent_list");
+  const found = findOwnChannel(context, id, "subagent_list");
   if (!hasSubagents(found.channel)) throw new Error(`${id} is a ${found.channel.mode}, not a subagent.`);
   return found;
 }
@@ -29,16 +29,21 @@ function list({ run }: ToolContext, channels: Channel[]): string {
 /**
  * Sends text to a subagent: as the answer to its question, as a message while it works, or else as a follow-up task.
  */
-async function tell(context: ToolContext, { id }: Channel, { task }: Step, text: string | undefined): Promise<string> {
+async function sendText(
+  context: ToolContext,
+  { id }: Channel,
+  { task }: Step,
+  text: string | undefined,
+): Promise<string> {
   const { folder, writer } = context.run;
   if (!text) throw new Error("This action needs a text to send.");
   const { wasServed } = await submit(context, async () =>
-    (await sendToWorking(folder, writer.state, { id: keyOf(context), task, text }))
+    (await sendToWorking(folder, writer.state, { id: toolCallKey(context), task, text }))
       ? undefined
       : { kind: "reply", task, text },
   );
   if (!wasServed) return `${task} is at work, and reads the message before its next step.`;
-  const { channel } = findOwn(context, id, "subagent_list");
+  const { channel } = findOwnChannel(context, id, "subagent_list");
   return channel.isBackground ? `${task} goes on. You will be notified when it ends.` : channelText(folder, channel);
 }
 
@@ -61,7 +66,7 @@ export const agentSend = defineTool({
     const { channel, step } = findChild(context, id, "a channel_id");
     if (action === "status") return `${list(context, [channel])}\n\n${channelText(context.run.folder, channel)}`;
     if (action === "stop") return stop(context, channel, undefined, channel.id);
-    if (step && channel.mode === "single") return tell(context, channel, step, prompt);
+    if (step && channel.mode === "single") return sendText(context, channel, step, prompt);
     throw new Error(
       `${channel.id} is a ${channel.mode} channel, and only a single subagent takes a reply. To reach one of its ` +
         "tasks that is at work, use subagent_control with its child_id. For more work, start a new subagent.",
@@ -86,7 +91,7 @@ export const subagentControl = defineTool({
   async run({ child_id: id, action, message }, context) {
     const { channel, step } = findChild(context, id, "a child_id");
     if (action === "interrupt") return stop(context, channel, step);
-    if (step) return tell(context, channel, step, message);
+    if (step) return sendText(context, channel, step, message);
     throw new Error(`${id} has several tasks. Name one: ${channel.steps.map(({ task }) => task).join(", ")}.`);
   },
 });

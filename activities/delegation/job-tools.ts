@@ -7,7 +7,7 @@ import { defang } from "../../protocol/sessions/markup.js";
 import { headline } from "../../protocol/text.js";
 import { BATCH_EVERY_MS, BATCH_LINES } from "../jobs/watch.js";
 import { defineTool, limit, type ToolContext } from "../tools/tool.js";
-import { findOwn, newChannelId, ownChannels, submit } from "./request.js";
+import { findOwnChannel, newChannelId, ownChannels, submit } from "./request.js";
 
 const PAGE_BYTES = 24_000;
 
@@ -25,7 +25,7 @@ function watchOf(source: string, eventsLeft: number): Watch {
 }
 
 function findJob(context: ToolContext, job: string): Step {
-  const { channel, step } = findOwn(context, job, "job_list");
+  const { channel, step } = findOwnChannel(context, job, "job_list");
   if (!step || channel.mode !== "job") throw new Error(`${job} is not a job. See job_list.`);
   return step;
 }
@@ -100,8 +100,8 @@ export const jobOutput = defineTool({
   async run({ id: job, from = 0 }, context) {
     const step = findJob(context, job);
     const status = statusOf(step);
-    const { text, next, isCut } = await outputFrom(latestLaunch(context, step), from, PAGE_BYTES);
-    return JSON.stringify({ ...status, text: defang(text), next, truncated: isCut });
+    const { text, next, isTruncated } = await outputFrom(latestLaunch(context, step), from, PAGE_BYTES);
+    return JSON.stringify({ ...status, text: defang(text), next, truncated: isTruncated });
   },
 });
 

@@ -6,7 +6,7 @@ import { excerpt, plural } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 
-type Told = Omit<Step, "call">;
+type ReportedStep = Omit<Step, "call">;
 
 function matchesText(job: string, { lines, more, last }: Matches): string {
   const rest = more > 0 ? [`${plural(more, "more line")} matched.`] : [];
@@ -19,7 +19,7 @@ function questionText(task: string, question: string): string {
   return `${task} is input-required. It asks you:\n${asData(question)}\n${how}`;
 }
 
-function stepText(folder: RunFolder, mode: ChannelPlan["mode"], { task, label, question, end }: Told): string {
+function stepText(folder: RunFolder, mode: ChannelPlan["mode"], { task, label, question, end }: ReportedStep): string {
   if (question !== undefined) return questionText(task, question);
   if (!end) return `${task} has not ended.`;
   if (mode === "run")
@@ -33,31 +33,36 @@ function stepText(folder: RunFolder, mode: ChannelPlan["mode"], { task, label, q
 }
 
 /** The state and result of each task in a channel, as text for the model. */
-export function channelText(folder: RunFolder, { mode, steps }: Pick<ChannelPlan, "mode"> & { steps: Told[] }): string {
+export function channelText(
+  folder: RunFolder,
+  { mode, steps }: Pick<ChannelPlan, "mode"> & { steps: ReportedStep[] },
+): string {
   return steps.map((step) => stepText(folder, mode, step)).join("\n\n");
 }
 
-function notificationText(folder: RunFolder, news: Notification): string {
+function notificationText(folder: RunFolder, notification: Notification): string {
   const text =
-    news.kind === "ended"
-      ? channelText(folder, news)
-      : news.kind === "question"
-        ? questionText(news.task, news.text)
-        : matchesText(news.task, news.matches);
+    notification.kind === "ended"
+      ? channelText(folder, notification)
+      : notification.kind === "question"
+        ? questionText(notification.task, notification.text)
+        : matchesText(notification.task, notification.matches);
   return fromStepflow("notification", text);
 }
 
 export function notificationTexts(folder: RunFolder, notifications: Notification[]): string[] {
-  const results = notifications.flatMap((news) => (news.kind === "ended" ? news.steps : []));
+  const results = notifications.flatMap((notification) => (notification.kind === "ended" ? notification.steps : []));
   const share = Math.floor(RESULT_CHARS / results.length);
-  const shorten = ({ end, ...step }: Told): Told => ({
+  const shorten = ({ end, ...step }: ReportedStep): ReportedStep => ({
     ...step,
     end: end && { ...end, result: end.result && excerpt(end.result, share) },
   });
-  return notifications.map((news) =>
+  return notifications.map((notification) =>
     notificationText(
       folder,
-      news.kind === "ended" && news.steps.length < results.length ? { ...news, steps: news.steps.map(shorten) } : news,
+      notification.kind === "ended" && notification.steps.length < results.length
+        ? { ...notification, steps: notification.steps.map(shorten) }
+        : notification,
     ),
   );
 }

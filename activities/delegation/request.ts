@@ -5,7 +5,7 @@ import { toolCallsOf } from "../../protocol/work/transcript.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { ToolContext } from "../tools/tool.js";
 
-export function keyOf({ task, position }: ToolContext): string {
+export function toolCallKey({ task, position }: ToolContext): string {
   return `${task.id}.${position}`;
 }
 
@@ -20,7 +20,7 @@ export async function submit(
   prepare: () => Request | undefined | Promise<Request | undefined>,
 ): Promise<{ wasServed: boolean; answer?: string }> {
   const { writer } = context.run;
-  const key = keyOf(context);
+  const key = toolCallKey(context);
   if (!writer.hasEmitted(requestKey(key))) {
     const request = await prepare();
     if (!request) return { wasServed: false };
@@ -35,8 +35,8 @@ export async function submit(
 /** A short id that is the same after a crash: it numbers the agent's calls of `tool`, up to the current call. */
 export function newChannelId({ task, transcript }: ToolContext, tool: string, letter: string): string {
   const calls = transcript.entries.flatMap((entry) => (entry.kind === "reply" ? toolCallsOf(entry) : []));
-  const present = transcript.nextToolCall()?.call;
-  const number = calls.filter(({ name }) => name === tool).findIndex((call) => call === present) + 1;
+  const current = transcript.nextToolCall()?.call;
+  const number = calls.filter(({ name }) => name === tool).findIndex((call) => call === current) + 1;
   return `${task.id === MAIN ? "" : `${task.id}_`}${letter}${number}`;
 }
 
@@ -48,11 +48,11 @@ export function ownChannels({ run, task }: ToolContext): Channel[] {
  * Finds the agent's own channel by its id or by the id of one of its tasks. `lister` is what the error refers the model
  * to.
  */
-export function findOwn(context: ToolContext, id: string, lister: string): { channel: Channel; step?: Step } {
+export function findOwnChannel(context: ToolContext, id: string, listTool: string): { channel: Channel; step?: Step } {
   const channels = ownChannels(context);
   const channel = channels.find((one) => one.id === id);
   const found = findStep(channels, id) ?? (channel && { channel });
-  if (!found) throw new Error(`You have nothing with the id "${id}", or it ended too long ago. See ${lister}.`);
+  if (!found) throw new Error(`You have nothing with the id "${id}", or it ended too long ago. See ${listTool}.`);
   return found;
 }
 
@@ -63,5 +63,5 @@ export function findOwn(context: ToolContext, id: string, lister: string): { cha
 export async function logIfUnauthorized(context: ToolContext, tool: string): Promise<void> {
   const { writer } = context.run;
   if (context.task.id !== MAIN || writer.state.turn?.authority) return;
-  await writer.emit(`unauthorized/${keyOf(context)}`, { type: "unauthorized", tool });
+  await writer.emit(`unauthorized/${toolCallKey(context)}`, { type: "unauthorized", tool });
 }

@@ -7,7 +7,7 @@ import { excerpt, headline } from "../../protocol/text.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import { defineTool, requireKind, type ToolContext } from "../tools/tool.js";
 import { channelText } from "./reports.js";
-import { findOwn, logIfUnauthorized, newChannelId, submit } from "./request.js";
+import { findOwnChannel, logIfUnauthorized, newChannelId, submit } from "./request.js";
 
 const MAX_TASKS = 64;
 
@@ -71,7 +71,7 @@ export function confirmDelegation({ run, guard }: ToolContext): void {
 }
 
 /** A subagent works in its parent's workspace, and has the same limits on tools and paths. */
-function inheritance({ task: { call }, workspace }: ToolContext): Partial<AgentCall> {
+function inheritedOptions({ task: { call }, workspace }: ToolContext): Partial<AgentCall> {
   if (call.kind !== "agent") return {};
   const anchored = (paths?: string[]): string[] | undefined => paths?.map((path) => resolve(workspace.cwd, path));
   const { tools, disallowedTools, readOnly, writable } = call;
@@ -106,7 +106,7 @@ function plan(id: string, input: Input, context: ToolContext): ChannelPlan {
   const steps = chosen.map(({ role, prompt }, index) => ({
     task: mode === "single" ? id : `${id}.${index + 1}`,
     label: headline(prompt, 80),
-    call: { kind: "agent", prompt, role: role.name, model, delegated, ...inheritance(context) } as const,
+    call: { kind: "agent", prompt, role: role.name, model, delegated, ...inheritedOptions(context) } as const,
   }));
   const isBackground = input.run_in_background === true && parent.id === MAIN && delegation.allowsBackground;
   return { id, parent: parent.id, mode, steps, isBackground };
@@ -129,7 +129,7 @@ export const subagent = defineTool({
       if (context.run.setup.delegation.mode !== "proactive") await logIfUnauthorized(context, "subagent");
       return { kind: "open", channel };
     });
-    const { channel } = findOwn(context, id, "subagent_list");
+    const { channel } = findOwnChannel(context, id, "subagent_list");
     return channel.isBackground
       ? `Started in the background, with the channel id ${id}. You will be notified when it ends, so do not poll.`
       : channelText(context.run.folder, channel);

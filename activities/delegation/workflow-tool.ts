@@ -14,7 +14,7 @@ import { excerpt } from "../../protocol/text.js";
 import { restOfBudget } from "../../protocol/work/budget.js";
 import { NO_USAGE, sumUsage, usageSince } from "../../protocol/work/usage.js";
 import { defineTool, type ToolContext } from "../tools/tool.js";
-import { findOwn, keyOf, logIfUnauthorized, newChannelId, submit } from "./request.js";
+import { findOwnChannel, logIfUnauthorized, newChannelId, submit, toolCallKey } from "./request.js";
 import { confirmDelegation, confirmProjectRoles } from "./subagent.js";
 
 /** The session's settings, with what is left of the turn's budget. */
@@ -34,7 +34,7 @@ function callerOf(context: ToolContext): Caller {
   return {
     cwd,
     session: folder.runId,
-    suffix: digest(`${folder.runId}/${keyOf(context)}`, 8),
+    suffix: digest(`${folder.runId}/${toolCallKey(context)}`, 8),
     setupFor: (resumed) => setupOf(context, resumed),
     checkRead: (path) => context.guard.checkRead(path),
     confirm(roles) {
@@ -61,7 +61,7 @@ export const workflow = defineTool({
       const steps = [{ task: id, label: runId, call }];
       return { kind: "open", channel: { id, parent: context.task.id, mode: "run", steps, isBackground: false } };
     });
-    const { step } = findOwn(context, id, "the run's records");
+    const { step } = findOwnChannel(context, id, "the run's records");
     if (!step) throw new Error(`${id} is not a run.`);
     const folder = context.run.folder.runBeside(step.label);
     return reportText(folder, readReport(folder));

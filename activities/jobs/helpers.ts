@@ -1,6 +1,6 @@
 // Helper processes are MCP servers and coding CLIs. A worker talks to them over standard streams, and they end with it.
 import { openSync } from "node:fs";
-import { type ProgramSettings, wordsOf } from "../../project/config/programs.js";
+import { argvOf, type ProgramSettings } from "../../project/config/programs.js";
 import { outputTail } from "../../project/job-output.js";
 import { JOB_VARIABLE, type JobFolder, killJobs } from "../../project/jobs.js";
 import { PRIVATE_FILE } from "../../project/system/files.js";
@@ -34,15 +34,15 @@ export async function prepareHelper(
   makePrivateFolder(job.path);
   const passed = Object.fromEntries((settings.env_vars ?? []).map((name) => [name, process.env[name]]));
   // A CLI may have stepflow as its own MCP server, and a run that an agent started there would be under no budget.
-  const marks = { STEP_DISABLE_WORKFLOW: "1", [JOB_VARIABLE]: job.path };
-  const { env } = commandEnvironment(setup, { ...passed, ...workspaceEnv, ...settings.env, ...marks });
-  const [command = "", ...args] = wordsOf(settings);
+  const markers = { STEP_DISABLE_WORKFLOW: "1", [JOB_VARIABLE]: job.path };
+  const { env } = commandEnvironment(setup, { ...passed, ...workspaceEnv, ...settings.env, ...markers });
+  const [command = "", ...args] = argvOf(settings);
   return { command, args, env: env as Record<string, string>, stderr: openSync(job.outputPath, "w", PRIVATE_FILE) };
 }
 
-const living = new Set<number>();
+const runningPids = new Set<number>();
 process.on("exit", () => {
-  for (const pid of living) signalProcess(pid, "SIGTERM");
+  for (const pid of runningPids) signalProcess(pid, "SIGTERM");
 });
 
 /**
@@ -50,8 +50,8 @@ process.on("exit", () => {
  * function once the process has exited.
  */
 export function endWithWorker(pid: number): () => void {
-  living.add(pid);
-  return () => living.delete(pid);
+  runningPids.add(pid);
+  return () => runningPids.delete(pid);
 }
 
 /** The end of the helper's standard error, as a sentence to append to an error message. */

@@ -39,7 +39,7 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
     timeoutMs: task.options.timeoutMs,
     ...commandEnvironment(run.setup, { ...context.workspace.env, ...env }),
   };
-  return recordJob(context, job, () => runToEnd(job, launch, control, () => watcher.look()));
+  return recordJob(context, job, () => runToEnd(job, launch, control, () => watcher.poll()));
 }
 
 async function conclude(

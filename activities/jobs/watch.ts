@@ -41,7 +41,7 @@ export class Watcher {
   }
 
   /** Suspends the task with a batch of matches, when one is due. */
-  async look(): Promise<void> {
+  async poll(): Promise<void> {
     const { watch, offset = 0, matches } = (await this.read(false)) ?? {};
     if (!watch || !matches || Date.now() - (watch.reportedAt ?? 0) < BATCH_EVERY_MS) return;
     if (watch.eventsLeft <= 1) matches.last ??= "It has reached its max_events.";
@@ -66,8 +66,8 @@ export class Watcher {
       control.signal.throwIfAborted();
       const bytes = await outputBytes(this.job, scan.offset, CHUNK_BYTES);
       isFull = bytes.length === CHUNK_BYTES;
-      const wholeLines = bytes.lastIndexOf("\n") + 1;
-      const end = isFull ? wholeLines || CHUNK_BYTES : hasEnded ? bytes.length : wholeLines;
+      const completeBytes = bytes.lastIndexOf("\n") + 1;
+      const end = isFull ? completeBytes || CHUNK_BYTES : hasEnded ? bytes.length : completeBytes;
       if (end === 0) break;
       scan.offset += end;
       const text = stripVTControlCharacters(bytes.toString("utf8", 0, end));

@@ -10,7 +10,7 @@ import type { RunContext } from "../run-context.js";
 
 const MAX_PAGES = 1000;
 
-interface Occasion {
+interface ConnectOptions {
   run: RunContext;
   job: JobFolder;
   settings: McpServerSettings;
@@ -19,14 +19,14 @@ interface Occasion {
 }
 
 /** Whether the error is the server's own response, as opposed to a failed connection or a timeout. */
-export function isAnswer(error: unknown): boolean {
+export function isErrorResponse(error: unknown): boolean {
   return error instanceof ProtocolError;
 }
 
-async function greet(
+async function handshake(
   transport: Transport,
   mode: "legacy" | "auto",
-  { settings, onToolsChanged }: Occasion,
+  { settings, onToolsChanged }: ConnectOptions,
 ): Promise<Client> {
   const { name, version } = packageInfo();
   const client = new Client(
@@ -46,11 +46,11 @@ async function greet(
   }
 }
 
-async function overStdio(mode: "legacy" | "auto", occasion: Occasion): Promise<Client> {
-  const { run, job, settings, onClosed } = occasion;
+async function overStdio(mode: "legacy" | "auto", options: ConnectOptions): Promise<Client> {
+  const { run, job, settings, onClosed } = options;
   const launch = await prepareHelper(job, run.setup, settings);
   const transport = new StdioClientTransport({ ...launch, cwd: resolve(run.folder.projectRoot, settings.cwd ?? ".") });
-  const client = await greet(transport, mode, occasion).finally(() => closeSync(launch.stderr));
+  const client = await handshake(transport, mode, options).finally(() => closeSync(launch.stderr));
   if (transport.pid === null) throw new Error("it has exited");
   const forget = endWithWorker(transport.pid);
   client.onclose = () => {
@@ -60,22 +60,22 @@ async function overStdio(mode: "legacy" | "auto", occasion: Occasion): Promise<C
   return client;
 }
 
-async function overHttp(url: string, occasion: Occasion): Promise<Client> {
-  const { http_headers: given, bearer_token_env_var: variable, startup_timeout_sec: patience } = occasion.settings;
+async function overHttp(url: string, options: ConnectOptions): Promise<Client> {
+  const { http_headers: given, bearer_token_env_var: variable, startup_timeout_sec: timeoutSecs } = options.settings;
   const token = variable && process.env[variable]?.trim();
   if (variable && !token) throw new Error(`${variable} is not set`);
   const headers = { ...given, ...(token && { authorization: `Bearer ${token}` }) };
-  const client = await greet(
+  const client = await handshake(
     new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }),
     "auto",
-    occasion,
+    options,
   );
-  client.onclose = occasion.onClosed;
+  client.onclose = options.onClosed;
   // When an HTTP server dies, the transport stays open and calls wait until they time out. So probe the server after an
   // error.
   let probe: Promise<unknown> | undefined;
   client.onerror = () => {
-    probe ??= client.request({ method: "tools/list" }, { timeout: patience * 1000 }).then(
+    probe ??= client.request({ method: "tools/list" }, { timeout: timeoutSecs * 1000 }).then(
       () => {
         probe = undefined;
       },
@@ -85,11 +85,11 @@ async function overHttp(url: string, occasion: Occasion): Promise<Client> {
   return client;
 }
 
-export function connect(occasion: Occasion): Promise<Client> {
-  if (occasion.settings.url !== undefined) return overHttp(occasion.settings.url, occasion);
+export function connect(options: ConnectOptions): Promise<Client> {
+  if (options.settings.url !== undefined) return overHttp(options.settings.url, options);
   // Negotiating the protocol version starts the server twice, so that is done only if it refuses the legacy version.
-  return overStdio("legacy", occasion).catch((error: unknown) => {
-    if (isAnswer(error)) return overStdio("auto", occasion);
+  return overStdio("legacy", options).catch((error: unknown) => {
+    if (isErrorResponse(error)) return overStdio("auto", options);
     throw error;
   });
 }

@@ -66,7 +66,7 @@ export class McpServer {
     try {
       return await client.callTool(params, { signal, timeout: timeoutMs });
     } catch (error) {
-      if ((await sdk()).isAnswer(error)) throw error;
+      if ((await sdk()).isErrorResponse(error)) throw error;
       throw new Error(`The MCP server ${this.name} gave no answer (${reasonOf(error)}). ${OUTCOME_UNKNOWN}`);
     }
   }

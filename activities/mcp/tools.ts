@@ -6,7 +6,7 @@ import { digest } from "../../protocol/digest.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { fitsMcpPattern, mcpName, sharedMcpPatterns } from "../../protocol/setup/mcp-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
-import { keysOf, recordCall } from "../tasks/changes.js";
+import { recordCall, workspaceKeys } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/task.js";
 import { withoutStalling } from "../tasks/task-control.js";
 import { defineTool, type Tool, type ToolContext } from "../tools/tool.js";
@@ -49,7 +49,9 @@ function toolOf(server: McpServer, { name, description, inputSchema, annotations
       const noteSending = (): Promise<void> => transcript.add({ kind: "intent", fingerprint: position });
       const call = (): Promise<CallToolResult> =>
         withoutStalling(control, server.call({ name, arguments: input }, control.signal, noteSending));
-      const result = await (annotations?.readOnlyHint ? call() : recordCall(context, keysOf(context.workspace), call));
+      const result = await (annotations?.readOnlyHint
+        ? call()
+        : recordCall(context, workspaceKeys(context.workspace), call));
       const output = await outputOf(result, context);
       if (result.isError) throw new Error(output);
       return output;

@@ -43,7 +43,7 @@ function pageFailure(body: string, contentType: string, choice: ModelChoice, con
 /** The error for a successful response that was not an event stream. */
 function notAStream(body: string, contentType: string, { choice, reply }: Exchange, connection: Connection): unknown {
   const json = tryParseJson(body);
-  if (isRecord(json)) reply.takeRaw(json);
+  if (isRecord(json)) reply.addRawEvent(json);
   return isRecord(json) && (json["error"] || json["message"])
     ? json
     : pageFailure(body, contentType, choice, connection);
@@ -53,7 +53,7 @@ function notAStream(body: string, contentType: string, { choice, reply }: Exchan
 function explain(error: APICallError, { choice, reply }: Exchange, connection: Connection): unknown {
   const { statusCode, responseHeaders, responseBody = "", data, cause } = error;
   // The Responses API's package throws on an early failure event, which may include token usage.
-  if (isRecord(data)) reply.takeRaw(data);
+  if (isRecord(data)) reply.addRawEvent(data);
   if (statusCode === 403 && responseHeaders?.["content-type"]?.includes("html"))
     return pageFailure(responseBody, "a page with HTTP 403", choice, connection);
   if (statusCode !== 200 || reply.outputChars > 0) return error;
@@ -95,7 +95,7 @@ export async function exchange(connection: Connection, given: Exchange): Promise
     const options = { ...request.options, abortSignal: controller.signal, includeRawChunks: true };
     const { stream, response } = await connection.model.doStream(options);
     for await (const part of stream) {
-      reply.take(part);
+      reply.addPart(part);
       if (part.type === "text-delta") given.onText(part.delta);
       if ("delta" in part ? part.delta === "" : !/-(start|end|call)$/.test(part.type)) continue;
       outputAt = performance.now();

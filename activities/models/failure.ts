@@ -8,7 +8,7 @@ import { readProviderError } from "./provider-error.js";
 interface Details {
   retryAfterMs?: number;
   /** The provider's error text, if it rejected the content of the request. */
-  objection?: string;
+  rejection?: string;
   /** What the model is told before it is asked again. */
   advice?: string;
 }
@@ -82,9 +82,9 @@ export function classifyFailure(error: unknown, choice: ModelChoice, hasAnswered
       ? `The reply of ${nameOf(choice)} broke off`
       : `${nameOf(choice)} answered with HTTP ${status}`;
   // The Responses API answers 404 for reasoning that it does not know.
-  const isObjection = ["refused", "overflow", "unusable"].includes(fault) || status === 404;
+  const isRejection = ["refused", "overflow", "unusable"].includes(fault) || status === 404;
   return new ModelFailure(fault, `${what}: ${detail}.${fixFor(fault, choice)}`, {
     retryAfterMs,
-    objection: isObjection ? text : undefined,
+    rejection: isRejection ? text : undefined,
   });
 }

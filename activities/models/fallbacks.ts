@@ -5,7 +5,7 @@ export type OptionalPart = "outputLimit" | "reasoning" | "schemas" | "cacheMarks
  * The first match wins. Servers word their rejection of `effort` in many ways, so it is the suspect for almost any
  * other error.
  */
-const OBJECTIONS: [OptionalPart, RegExp][] = [
+const REJECTION_PATTERNS: [OptionalPart, RegExp][] = [
   ["outputLimit", /max_?(completion_|output_?|new_)?tokens|(in|for) the (completion|output)|tokens per min/i],
   ["reasoning", /signature|bound to a different conversation|encrypted.content|reasoning_(content|details)|\brs_\w+/i],
   ["schemas", /schema|function_?declarations|grammar|\btools\W{1,2}\d/i],
@@ -14,6 +14,6 @@ const OBJECTIONS: [OptionalPart, RegExp][] = [
 ];
 
 /** Which of the `sent` parts to omit when retrying, if the provider's error suggests one. */
-export function partToOmit(objection: string, sent: ReadonlySet<OptionalPart>): OptionalPart | undefined {
-  return OBJECTIONS.find(([part, words]) => sent.has(part) && words.test(objection))?.[0];
+export function partToOmit(rejection: string, sent: ReadonlySet<OptionalPart>): OptionalPart | undefined {
+  return REJECTION_PATTERNS.find(([part, words]) => sent.has(part) && words.test(rejection))?.[0];
 }

@@ -75,8 +75,8 @@ export class Model {
         return reply;
       } catch (error) {
         if (!(error instanceof ModelFailure) || transcript.entries.length > recorded) throw error;
-        const { objection } = error.details;
-        const part = objection && partToOmit(objection, request.sent);
+        const { rejection } = error.details;
+        const part = rejection && partToOmit(rejection, request.sent);
         if (part) omitted.add(part);
         else if (tries < (MAX_TRIES[error.kind] ?? 1)) await backOff(tries++, control.signal);
         else throw error;
@@ -109,7 +109,7 @@ export class Model {
         usage: await this.usageOf(request, stream),
         cachedTokens: counts.cacheRead || undefined,
         metadata: Object.keys(gatewayFields).length > 0 ? { openaiCompatible: gatewayFields } : undefined,
-        ...request.marks,
+        ...request.replyFields,
       };
       const problem = findProblem?.(reply);
       if (problem) throw new ModelFailure("broken", `${model} ${problem}.`);

@@ -48,11 +48,11 @@ function retryAfterMs(headers: Record<string, string> = {}, retryDelay = ""): nu
 export function readProviderError(error: unknown): ProviderError {
   const call = APICallError.isInstance(error) ? error : undefined;
   const layers = layersOf(call ? tryParseJson(call.responseBody ?? "") : error);
-  const said = textsAt(layers, "message", "error", "detail").join(": ");
-  const whole = call ? call.responseBody?.trim() || messageOf(call.cause ?? call) : JSON.stringify(error);
+  const messages = textsAt(layers, "message", "error", "detail").join(": ");
+  const fallback = call ? call.responseBody?.trim() || messageOf(call.cause ?? call) : JSON.stringify(error);
   const statuses = [call?.statusCode, ...layers.flatMap(({ code, statusCode }) => [statusCode, code])].map(Number);
   return {
-    message: (said || whole).slice(0, MESSAGE_CHARS),
+    message: (messages || fallback).slice(0, MESSAGE_CHARS),
     codes: textsAt(layers, "type", "code", "error_code", "reason", "param", "quotaId").join(" "),
     status: statuses.find((status) => status >= 300 && status < 600),
     retryAfterMs: retryAfterMs(call?.responseHeaders, textsAt(layers, "retryDelay")[0]),

@@ -3,11 +3,11 @@ import { messageOf } from "../../protocol/errors.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
 import { ModelFailure } from "./failure.js";
 import { createFetch } from "./transport.js";
-import { type Listing, listingOf } from "./usage.js";
+import { listingOf, type PriceListing } from "./usage.js";
 
 export interface Connection {
   model: LanguageModelV3;
-  listing?: Listing;
+  listing?: PriceListing;
   /** The latest response was a web page, or something else that is not from a model. */
   hasSentPage?: boolean;
 }

@@ -25,7 +25,7 @@ export interface ModelRequest {
   /** The optional parts that the request includes. */
   sent: Set<OptionalPart>;
   /** Fields to record on the reply, which later requests need. */
-  marks: Pick<Reply, "prefix" | "restartsReasoning">;
+  replyFields: Pick<Reply, "prefix" | "restartsReasoning">;
 }
 
 /** Returns `undefined` if the provider or its SDK package knows the model's own limit. */
@@ -110,6 +110,9 @@ export function buildRequest(
     options,
     editBody: api === "google" ? geminiTools(tools) : hasCacheMarks ? markForCache : undefined,
     sent,
-    marks: { prefix: isClaude(choice) ? prefix : undefined, restartsReasoning: omitted.has("reasoning") || undefined },
+    replyFields: {
+      prefix: isClaude(choice) ? prefix : undefined,
+      restartsReasoning: omitted.has("reasoning") || undefined,
+    },
   };
 }

@@ -4,7 +4,7 @@ import type { ReplyPart, ToolCall } from "../../protocol/work/transcript.js";
 import { gatherReasoning } from "./gateways.js";
 import { countsInFinish, countsInRawUsage, type TokenCounts } from "./usage.js";
 
-type Prose = Extract<ReplyPart, { text: string }>;
+type TextPart = Extract<ReplyPart, { text: string }>;
 
 const NO_REASON: LanguageModelV3FinishReason = { unified: "other", raw: undefined };
 
@@ -23,18 +23,18 @@ export class ReplyStream {
   error: unknown;
   private reported = NO_REASON;
   /** A finish reason from the raw events that the provider's SDK package ignores. */
-  private overlooked: LanguageModelV3FinishReason | undefined;
+  private rawReason: LanguageModelV3FinishReason | undefined;
   /**
    * The last non-empty Chat Completions finish reason. Some servers send an empty one in every chunk, even after the
    * real one.
    */
   private chatReason: string | undefined;
-  private readonly open = new Map<string, Prose>();
+  private readonly open = new Map<string, TextPart>();
   /** A call that the output limit cuts off may never be closed. */
   private readonly openCalls = new Map<string, ToolCall>();
 
   get finishReason(): LanguageModelV3FinishReason {
-    return this.overlooked ?? { ...this.reported, raw: this.reported.raw || this.chatReason };
+    return this.rawReason ?? { ...this.reported, raw: this.reported.raw || this.chatReason };
   }
 
   get isThinking(): boolean {
@@ -45,7 +45,7 @@ export class ReplyStream {
     return this.parts.reduce((chars, part) => chars + (part.type === "tool-call" ? part.input : part.text).length, 0);
   }
 
-  take(part: LanguageModelV3StreamPart): void {
+  addPart(part: LanguageModelV3StreamPart): void {
     switch (part.type) {
       case "text-start":
       case "text-delta":
@@ -55,11 +55,11 @@ export class ReplyStream {
       case "reasoning-end": {
         const type = part.type.startsWith("text") ? "text" : "reasoning";
         const key = `${type}/${part.id}`;
-        const prose = this.open.get(key) ?? { type, text: "" };
-        if (!this.open.has(key)) this.parts.push(prose);
-        this.open.set(key, prose);
-        if ("delta" in part) prose.text += part.delta;
-        if (part.providerMetadata) prose.metadata = part.providerMetadata as ReplyPart["metadata"];
+        const textPart = this.open.get(key) ?? { type, text: "" };
+        if (!this.open.has(key)) this.parts.push(textPart);
+        this.open.set(key, textPart);
+        if ("delta" in part) textPart.text += part.delta;
+        if (part.providerMetadata) textPart.metadata = part.providerMetadata as ReplyPart["metadata"];
         if (part.type.endsWith("end")) this.open.delete(key);
         break;
       }
@@ -79,7 +79,7 @@ export class ReplyStream {
       }
       case "raw":
         this.hasEvents = true;
-        if (isRecord(part.rawValue)) this.takeRaw(part.rawValue);
+        if (isRecord(part.rawValue)) this.addRawEvent(part.rawValue);
         break;
       case "finish":
         this.reported = part.finishReason;
@@ -93,7 +93,7 @@ export class ReplyStream {
   }
 
   /** Reads usage, reasoning and finish reasons from an event in the provider's own format. */
-  takeRaw(event: Record<string, unknown>): void {
+  addRawEvent(event: Record<string, unknown>): void {
     const { type, message, response, choices } = event;
     const [choice] = Array.isArray(choices) ? (choices as JsonObject[]) : [];
     if (isRecord(choice?.["delta"])) gatherReasoning(choice["delta"], this.gatewayFields);
@@ -102,11 +102,11 @@ export class ReplyStream {
     const usage = [event, message, response].map((holder) => isRecord(holder) && holder["usage"]).find(isRecord);
     if (usage) this.counts = { ...this.counts, ...countsInRawUsage(usage, type === "message_start") };
     if (type === "response.refusal.delta" || type === "response.refusal.done")
-      this.overlooked = { unified: "content-filter", raw: "refusal" };
+      this.rawReason = { unified: "content-filter", raw: "refusal" };
     const status = type === "response.incomplete" ? "incomplete" : isRecord(response) && response["status"];
     const isUnexplained = isRecord(response) && !isRecord(response["incomplete_details"]);
     if (isUnexplained && (status === "incomplete" || status === "failed" || status === "cancelled"))
-      this.overlooked ??= { unified: "other", raw: status };
+      this.rawReason ??= { unified: "other", raw: status };
   }
 
   private addCall(id: string, name: string): ToolCall {

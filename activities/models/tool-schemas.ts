@@ -69,7 +69,7 @@ export function withSchemaInDescription({ name, description, parameters }: ToolD
 }
 
 /** An equivalent schema, in the form that the provider accepts. */
-function respell(schema: JsonObject, api: ModelApi): JsonObject {
+function adaptSchema(schema: JsonObject, api: ModelApi): JsonObject {
   const { items, additionalItems, ...rest } = schema;
   // Draft 7's tuples are invalid in draft 2020-12.
   if (Array.isArray(items)) return { ...rest, prefixItems: items, items: additionalItems ?? {} };
@@ -88,6 +88,6 @@ function respell(schema: JsonObject, api: ModelApi): JsonObject {
 export function portableTool(tool: ToolDeclaration, api: ModelApi): ToolDeclaration {
   if (!tool.isForeign) return tool;
   if (api !== "google" && !isPlainObjectSchema(tool.parameters)) return withSchemaInDescription(tool);
-  const parameters = mapSchema(tool.parameters, (schema) => respell(schema, api));
+  const parameters = mapSchema(tool.parameters, (schema) => adaptSchema(schema, api));
   return { ...tool, parameters: { ...parameters, properties: objectAt(parameters, "properties") } };
 }

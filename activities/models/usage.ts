@@ -43,7 +43,7 @@ export function countsInRawUsage(usage: Record<string, unknown>, isStart: boolea
 }
 
 /** The model's entry in the offline price list, found by its provider's name or else by its address. */
-export async function listingOf({ provider, id }: ModelChoice): Promise<Listing | undefined> {
+export async function listingOf({ provider, id }: ModelChoice): Promise<PriceListing | undefined> {
   const { calcPrice } = await import("@pydantic/genai-prices");
   for (const where of [{ providerId: provider.id }, { providerApiUrl: provider.baseUrl }] satisfies PriceOptions[]) {
     const model = calcPrice({}, id, where)?.model;
@@ -64,7 +64,7 @@ export async function listingOf({ provider, id }: ModelChoice): Promise<Listing 
   return undefined;
 }
 
-export interface Listing {
+export interface PriceListing {
   contextWindow?: number;
   costOf(counts: Required<TokenCounts>): number | undefined;
 }
@@ -78,7 +78,7 @@ function costAt(price: Price, { input, output, cacheRead, cacheWrite }: Required
 export function priceUsage(
   { cacheRead = 0, cacheWrite = 0, ...reported }: TokenCounts,
   chars: { input: () => number; output: number },
-  { price, listing }: { price?: Price; listing?: Listing },
+  { price, listing }: { price?: Price; listing?: PriceListing },
 ): Usage {
   const input = reported.input || Math.ceil(chars.input() / ESTIMATED_CHARS_PER_TOKEN);
   const output = reported.output || Math.ceil(chars.output / ESTIMATED_CHARS_PER_TOKEN);

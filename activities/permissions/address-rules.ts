@@ -6,11 +6,11 @@ const RULE = /^web_?fetch(?:\s+|\((?:domain:)?|$)(?:https?:\/\/)?(\[[^\]]*\]|[^/
 export interface AddressRule {
   text: string;
   /** The rule applies to every host. */
-  isBlanket: boolean;
+  isAnyHost: boolean;
 }
 
 /** The `web_fetch` rules among `patterns` that match the URL, by its host name or by the IP `address`. */
-export function rulesFitting(patterns: readonly string[], url: URL, address = url.hostname): AddressRule[] {
+export function matchingRules(patterns: readonly string[], url: URL, address = url.hostname): AddressRule[] {
   const hosts = [url.hostname.replace(/\.$/, ""), address.replace(/^[\da-f]*:.*/, "[$&]")];
   const ownPort = url.port || (url.protocol === "https:" ? "443" : "80");
   return patterns.flatMap((text) => {
@@ -20,6 +20,6 @@ export function rulesFitting(patterns: readonly string[], url: URL, address = ur
       hosts.some((one) => matches(host, one)) &&
       matches(port, ownPort) &&
       (path === "/" || matches(path, url.pathname));
-    return rule !== undefined && fits ? [{ text, isBlanket: host === "*" }] : [];
+    return rule !== undefined && fits ? [{ text, isAnyHost: host === "*" }] : [];
   });
 }

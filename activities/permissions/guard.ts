@@ -8,7 +8,7 @@ import type { Permissions } from "../../protocol/setup/permissions.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
 import type { Confinement } from "../../protocol/work/calls.js";
-import { rulesFitting } from "./address-rules.js";
+import { matchingRules } from "./address-rules.js";
 import { bypassesOwnStash, dangerOf, pathsWrittenBy } from "./danger.js";
 import { denyingPattern, isAllowedBy } from "./patterns.js";
 import { realPath } from "./real-path.js";
@@ -34,7 +34,7 @@ export class Refusal extends Error {
   }
 }
 
-interface Territory extends Pick<Confinement, "readOnly" | "writable"> {
+interface GuardScope extends Pick<Confinement, "readOnly" | "writable"> {
   workspace: string;
   projectRoot: string;
   /** The run's own records, which agents may read because the commands' logs are there. */
@@ -62,20 +62,20 @@ function refuseIfDenied(rule: string | undefined): void {
 export class Guard {
   readonly workspace: string;
   private readonly permissions: Permissions;
-  private readonly territory: Territory;
+  private readonly scope: GuardScope;
   private readonly worktrees: string | undefined;
   private isApproved = false;
 
-  constructor(permissions: Permissions, territory: Territory) {
+  constructor(permissions: Permissions, scope: GuardScope) {
     this.permissions = permissions;
-    this.territory = territory;
-    this.workspace = realPath(sep, territory.workspace);
-    this.worktrees = territory.worktrees && realPath(sep, territory.worktrees);
+    this.scope = scope;
+    this.workspace = realPath(sep, scope.workspace);
+    this.worktrees = scope.worktrees && realPath(sep, scope.worktrees);
   }
 
   /** The same guard for an action that a person has approved. What the rules deny outright, it still denies. */
   approved(): Guard {
-    const guard = new Guard({ ...this.permissions, preset: "full-access" }, this.territory);
+    const guard = new Guard({ ...this.permissions, preset: "full-access" }, this.scope);
     guard.isApproved = true;
     return guard;
   }
@@ -88,28 +88,28 @@ export class Guard {
   /** Returns the path with symbolic links resolved, which the caller must use in place of `path`. */
   checkRead(path: string): string {
     const real = realPath(this.workspace, path);
-    if (!this.workspaceAt(real) && !isInside(realPath(sep, this.territory.runFolder), real))
-      this.ask(`${real} is outside the workspace`);
+    if (!this.workspaceAt(real) && !isInside(realPath(sep, this.scope.runFolder), real))
+      this.requireApproval(`${real} is outside the workspace`);
     return real;
   }
 
   checkWrite(path: string): string {
     const real = realPath(this.workspace, path);
     this.refuseProtected(real);
-    this.confine(real);
+    this.checkPathLists(real);
     const workspace = this.workspaceAt(real);
-    if (!workspace) this.ask(`${real} is outside the workspace`);
+    if (!workspace) this.requireApproval(`${real} is outside the workspace`);
     // Hooks and settings there are commands that git would run later, unchecked.
     if (real.slice(workspace?.length).toLowerCase().split(sep).includes(".git"))
-      this.ask(`${real} is one of git's own files`);
-    if (this.permissions.preset !== "approve-for-me") this.ask(`it changes ${real}`);
+      this.requireApproval(`${real} is one of git's own files`);
+    if (this.permissions.preset !== "approve-for-me") this.requireApproval(`it changes ${real}`);
     return real;
   }
 
   /** `cwd` must have its symbolic links resolved. */
   checkCommand(command: string, cwd: string, role: RoleLimits = {}): void {
     const { preset, allow, deny } = this.permissions;
-    if (preset === "read-only") this.ask("it runs a command");
+    if (preset === "read-only") this.requireApproval("it runs a command");
     const line = readCommandLine(command);
     const invocations = line.invocations.filter((invocation) => !isHarmlessWrite(invocation));
     this.enforceLists({ ...line, invocations }, [...deny, ...(role.deniedCommands ?? [])], role.onlyCommands);
@@ -120,37 +120,37 @@ export class Guard {
         false,
       );
 
-    if (line.unclear) this.ask(line.unclear);
-    if (!this.workspaceAt(cwd)) this.ask(`${cwd} is outside the workspace`);
+    if (line.unclear) this.requireApproval(line.unclear);
+    if (!this.workspaceAt(cwd)) this.requireApproval(`${cwd} is outside the workspace`);
     for (const invocation of invocations) {
       if (isAllowedBy(allow, invocation)) continue;
       const danger = dangerOf(invocation, invocations);
-      if (danger) this.ask(`\`${invocation.text}\` ${danger}`);
-      if (invocation === strayWrite) this.ask(`\`${invocation.text}\` writes outside the workspace`);
-      if (preset === "ask" && !invocation.isWrapped) this.ask(`it runs \`${invocation.text}\``);
+      if (danger) this.requireApproval(`\`${invocation.text}\` ${danger}`);
+      if (invocation === strayWrite) this.requireApproval(`\`${invocation.text}\` writes outside the workspace`);
+      if (preset === "ask" && !invocation.isWrapped) this.requireApproval(`it runs \`${invocation.text}\``);
     }
   }
 
   /** Checks a call of an MCP server's or a coding CLI's tool. `risk` says why the call may be dangerous, if it may. */
-  checkTool(name: string, doubt?: string): void {
+  checkTool(name: string, risk?: string): void {
     const { allow, deny } = this.permissions;
     const fits = (pattern: string): boolean => fitsMcpPattern(pattern, name);
     refuseIfDenied(deny.find(fits));
-    this.reachOut(`it calls ${name}`, allow.some(fits), doubt);
+    this.checkExternalAction(`it calls ${name}`, allow.some(fits), risk);
   }
 
   /** Call this before the host name is resolved. */
   checkFetch(url: URL): void {
     const { allow, deny } = this.permissions;
-    refuseIfDenied(rulesFitting(deny, url)[0]?.text);
-    this.reachOut(`it fetches from ${url.host}`, rulesFitting(allow, url).length > 0);
+    refuseIfDenied(matchingRules(deny, url)[0]?.text);
+    this.checkExternalAction(`it fetches from ${url.host}`, matchingRules(allow, url).length > 0);
   }
 
   /** A loopback or private address needs an allow rule that names it or its host, whatever the preset. */
   checkAddress(url: URL, address: string, isPublic: boolean): void {
     const { allow, deny } = this.permissions;
-    refuseIfDenied(rulesFitting(deny, url, address)[0]?.text);
-    if (isPublic || rulesFitting(allow, url, address).some(({ isBlanket }) => !isBlanket)) return;
+    refuseIfDenied(matchingRules(deny, url, address)[0]?.text);
+    if (isPublic || matchingRules(allow, url, address).some(({ isAnyHost }) => !isAnyHost)) return;
     const rule = `"web_fetch ${url.host}" under [permissions] allow`;
     throw new Refusal(`${url.host} is a loopback or private address (${address}), which needs ${rule}`, false);
   }
@@ -168,10 +168,10 @@ export class Guard {
     return this.worktreeAt(this.workspace) ? undefined : this.worktreeAt(real);
   }
 
-  private reachOut(action: string, isAllowed: boolean, doubt?: string): void {
+  private checkExternalAction(action: string, isAllowed: boolean, risk?: string): void {
     const { preset } = this.permissions;
-    if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.ask(action);
-    if (doubt !== undefined && !isAllowed) this.ask(doubt);
+    if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.requireApproval(action);
+    if (risk !== undefined && !isAllowed) this.requireApproval(risk);
   }
 
   private enforceLists({ invocations, unclear }: CommandLine, denied: string[], only: string[] | undefined): void {
@@ -194,7 +194,7 @@ export class Guard {
       for (const path of pathsWrittenBy(invocation)) {
         const real = realPath(folder, path);
         this.refuseProtected(real);
-        if (this.workspaceAt(real)) this.confine(real);
+        if (this.workspaceAt(real)) this.checkPathLists(real);
         else if (!temporary.some((allowed) => isInside(allowed, real))) stray ??= invocation;
       }
     }
@@ -204,7 +204,7 @@ export class Guard {
   /** Refuses writes to stepflow's config and records. The comparison ignores case, as some file systems do. */
   private refuseProtected(real: string): void {
     if (this.worktreeAt(real)) return;
-    const { projectRoot } = this.territory;
+    const { projectRoot } = this.scope;
     const own = [
       stepflowHome(),
       worktreesHome(),
@@ -221,23 +221,24 @@ export class Guard {
    * If a path is under both lists, the more specific entry wins: `readOnly: ["src"], writable: ["src/gen"]` allows only
    * src/gen. `readOnly` wins a tie.
    */
-  private confine(real: string): void {
-    const { readOnly, writable } = this.territory;
-    const nearest = (paths: string[] = []): number =>
+  private checkPathLists(real: string): void {
+    const { readOnly, writable } = this.scope;
+    const longestMatch = (paths: string[] = []): number =>
       Math.max(
         0,
         ...paths.map((path) => realPath(this.workspace, path)).map((path) => (isInside(path, real) ? path.length : 0)),
       );
-    const [closed, open] = [nearest(readOnly), nearest(writable)];
-    if (closed > 0 && closed >= open) throw new Refusal(`${real} is read-only for this agent`, false);
-    if (writable && open === 0)
+    const [readOnlyMatch, writableMatch] = [longestMatch(readOnly), longestMatch(writable)];
+    if (readOnlyMatch > 0 && readOnlyMatch >= writableMatch)
+      throw new Refusal(`${real} is read-only for this agent`, false);
+    if (writable && writableMatch === 0)
       throw new Refusal(
         `this agent may write ${writable.length > 0 ? `only in ${writable.join(", ")}` : "nothing"}`,
         false,
       );
   }
 
-  private ask(reason: string): void {
+  private requireApproval(reason: string): void {
     const { preset } = this.permissions;
     if (preset === "read-only") throw new Refusal(`${reason}, and this run is read-only`, false);
     if (preset !== "full-access") throw new Refusal(reason, true);

@@ -73,7 +73,7 @@ function commandsOfFind(args: Argument[]): Argument[][] {
   });
 }
 
-interface Place {
+interface ShellContext {
   depth: number;
   readsPipe: boolean;
   /** A here-document or here-string. */
@@ -84,15 +84,15 @@ class Reader implements CommandLine {
   readonly invocations: Invocation[] = [];
   unclear: string | undefined;
 
-  readSource({ value, isComputed: isUnknown }: Argument, place: Place): void {
+  readSource({ value, isComputed: isUnknown }: Argument, context: ShellContext): void {
     if (isUnknown) this.unclear ??= "it runs text that is only known when it runs";
-    if (place.depth > MAX_NESTING) this.unclear ??= "it nests too many commands";
-    else this.visit(parse(value), { ...place, input: undefined });
+    if (context.depth > MAX_NESTING) this.unclear ??= "it nests too many commands";
+    else this.visit(parse(value), { ...context, input: undefined });
   }
 
-  private visit(node: SyntaxNode, place: Place): void {
+  private visit(node: SyntaxNode, context: ShellContext): void {
     if (node.type === "Script" && node.errors?.length) this.unclear ??= "it does not parse as a shell command";
-    if (node.type === "Command") this.readCommand(node, place);
+    if (node.type === "Command") this.readCommand(node, context);
     if (
       node.type === "Redirect" &&
       node.target &&
@@ -104,73 +104,73 @@ class Reader implements CommandLine {
         args: [toArgument(node.target)],
         text: `> ${node.target.value}`,
         readsPipe: false,
-        isWrapped: place.depth > 0,
+        isWrapped: context.depth > 0,
       });
     }
     forEachChild(node, (child) => {
       const isDownstream = node.type === "Pipeline" && child !== node.commands[0];
-      this.visit(child, isDownstream ? { ...place, readsPipe: true } : place);
+      this.visit(child, isDownstream ? { ...context, readsPipe: true } : context);
     });
   }
 
-  private readCommand({ name, args, prefix, redirects }: Command, place: Place): void {
+  private readCommand({ name, args, prefix, redirects }: Command, context: ShellContext): void {
     const assignments = prefix.flatMap((part) => (part.type === "Assignment" ? [part.text] : []));
     const [input] = redirects.flatMap((redirect): Argument[] => {
       if (redirect.type === "HereDoc") return [{ value: redirect.body.text, isComputed: false }];
       return redirect.type === "HereString" && redirect.target ? [toArgument(redirect.target)] : [];
     });
-    const isFed = redirects.some(
+    const hasComputedInput = redirects.some(
       (redirect) => redirect.type === "Redirect" && redirect.operator === "<" && isComputed(redirect),
     );
     this.invoke(name ? [name, ...args].map(toArgument) : [], assignments, {
-      ...place,
+      ...context,
       input,
-      readsPipe: place.readsPipe || isFed,
+      readsPipe: context.readsPipe || hasComputedInput,
     });
   }
 
-  private invoke(words: Argument[], assignments: string[], place: Place): void {
+  private invoke(words: Argument[], assignments: string[], context: ShellContext): void {
     const [name, ...args] = words;
     const text = [...assignments, ...words.map(({ value }) => value)].join(" ");
     if (text === "") return;
     if (name && (name.isComputed || /[*?]/.test(name.value)))
       this.unclear ??= "the name of its program is only known when it runs";
     const program = basename(name?.value ?? "");
-    this.invocations.push({ program, args, text, readsPipe: place.readsPipe, isWrapped: place.depth > 0 });
-    if (place.depth > MAX_NESTING) this.unclear ??= "it nests too many commands";
-    else this.follow(program, args, { ...place, depth: place.depth + 1 });
+    this.invocations.push({ program, args, text, readsPipe: context.readsPipe, isWrapped: context.depth > 0 });
+    if (context.depth > MAX_NESTING) this.unclear ??= "it nests too many commands";
+    else this.follow(program, args, { ...context, depth: context.depth + 1 });
   }
 
   /** Reads the commands that the program would itself run, as `eval`, `xargs` and `sh -c` do. */
-  private follow(program: string, args: Argument[], place: Place): void {
+  private follow(program: string, args: Argument[], context: ShellContext): void {
     const joined = (parts: Argument[]): Argument => ({
       value: parts.map(({ value }) => value).join(" "),
       isComputed: parts.some((part) => part.isComputed),
     });
     const operands = args.filter(({ value }) => !/^[-+]/.test(value));
-    if (program === "eval") this.readSource(joined(args), place);
+    if (program === "eval") this.readSource(joined(args), context);
     else if (program === "watch")
       this.readSource(
         joined(operands.length ? args.slice(args.findIndex(({ value }) => /^[^-\d]/.test(value))) : []),
-        place,
+        context,
       );
-    else if (program === "trap") this.readSource(joined(operands.slice(0, 1)), place);
+    else if (program === "trap") this.readSource(joined(operands.slice(0, 1)), context);
     else if (program === "env" && args.some(({ value }) => /^(-\w*S|--split-string)/.test(value)))
       this.unclear ??= "env splits its command when it runs";
-    else if (program === "find") for (const words of commandsOfFind(args)) this.invoke(words, [], place);
-    else if (SHELLS.has(program) || program === "source" || program === ".") this.followShell(args, place);
-    else this.invoke(wrappedCommand(program, args), [], place);
+    else if (program === "find") for (const words of commandsOfFind(args)) this.invoke(words, [], context);
+    else if (SHELLS.has(program) || program === "source" || program === ".") this.followShell(args, context);
+    else this.invoke(wrappedCommand(program, args), [], context);
   }
 
-  private followShell(args: Argument[], place: Place): void {
+  private followShell(args: Argument[], context: ShellContext): void {
     const flag = args.findIndex(({ value }) => /^-[a-z]*c[a-z]*$/i.test(value));
     const isOperand = ({ value }: Argument, at: number): boolean =>
       !/^[-+]/.test(value) && !/^[-+]\w*o$/i.test(args[at - 1]?.value ?? "");
     const operand = args.find((argument, at) => at > flag && isOperand(argument, at));
     const readsInput = !operand || operand.value === "/dev/stdin" || args.some(({ value }) => value === "-s");
-    if (flag !== -1 && operand) this.readSource(operand, place);
-    else if (readsInput && place.input) this.readSource(place.input, place);
-    else if (readsInput ? place.readsPipe : operand.value.startsWith("<("))
+    if (flag !== -1 && operand) this.readSource(operand, context);
+    else if (readsInput && context.input) this.readSource(context.input, context);
+    else if (readsInput ? context.readsPipe : operand.value.startsWith("<("))
       this.unclear ??= "it pipes text into a shell";
   }
 }

@@ -50,28 +50,28 @@ export class ReadRepeater {
     const input = await parseInput(tool, call, this.run.relocate);
     const key = JSON.stringify([cwd, call.name, input]);
     const repeated = this.searches.get(key) ?? this.repeat(tool, input, cwd);
-    if (tool.subjectOf) this.searches.set(key, repeated);
+    if (tool.pathOfLine) this.searches.set(key, repeated);
     const now = await repeated;
     if (now.output === step.output) return [];
     const [before, after] = [step, now].map(({ output, isError }) => {
       const lines = new Map<string, string>();
       for (const line of output.split("\n")) {
-        const subject = tool.subjectOf && !isError ? tool.subjectOf(line, input, cwd) : (input.path ?? ".");
-        if (subject !== undefined) lines.set(subject, `${lines.get(subject) ?? ""}${line}\n`);
+        const file = tool.pathOfLine && !isError ? tool.pathOfLine(line, input, cwd) : (input.path ?? ".");
+        if (file !== undefined) lines.set(file, `${lines.get(file) ?? ""}${line}\n`);
       }
       return lines;
     }) as [Map<string, string>, Map<string, string>];
     const differing = [...new Set([...before.keys(), ...after.keys()])].filter(
-      (subject) => before.get(subject) !== after.get(subject),
+      (file) => before.get(file) !== after.get(file),
     );
-    return differing.map((subject) => realPath(realPath(sep, cwd), subject));
+    return differing.map((file) => realPath(realPath(sep, cwd), file));
   }
 
   private async repeat(tool: FileReader, input: { path?: string }, cwd: string): Promise<Output> {
     const { folder, setup } = this.run;
-    const territory = { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path };
+    const scope = { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path };
     // The read was allowed when it was made, and its new output goes to no model.
-    const guard = new Guard(setup.permissions, territory).approved();
+    const guard = new Guard(setup.permissions, scope).approved();
     return tool.run(input, { guard, control: { signal: new AbortController().signal } }).then(
       (output) => ({ output, isError: false }),
       (error: unknown) => ({ output: `Error: ${messageOf(error)}`, isError: true }),

@@ -1,13 +1,13 @@
 // Decides whether a task that has run before continues, rewinds or starts over when files have changed since.
 import { join, relative } from "node:path";
-import { isTakenOut } from "../../project/changes/reapply.js";
+import { isReverted } from "../../project/changes/reapply.js";
 import { killJobs } from "../../project/jobs.js";
 import { isInside } from "../../project/paths.js";
 import { readProgress } from "../../project/records/report.js";
 import { someOf } from "../../protocol/text.js";
 import { ANY_FILE, type Basis, type ChangeSet, callOf } from "../../protocol/work/changes.js";
 import { isOpening, seenBy, type TranscriptEntry } from "../../protocol/work/transcript.js";
-import { basisOf, keyOf } from "../tasks/changes.js";
+import { basisOf, workspaceKey } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { ReadRepeater, type Step, toolSteps } from "./reads.js";
@@ -43,7 +43,12 @@ interface Causes {
 }
 
 /** The changed files that could make the step turn out differently. Empty if the step is still valid. */
-async function objections(context: TaskContext, step: Step, causes: Causes, reads: ReadRepeater): Promise<string[]> {
+async function invalidatingFiles(
+  context: TaskContext,
+  step: Step,
+  causes: Causes,
+  reads: ReadRepeater,
+): Promise<string[]> {
   const { root, byRun, byOthers } = causes;
   const { kind, target = "", change } = step.effect;
   const isByRun = (path: string): boolean =>
@@ -57,12 +62,12 @@ async function objections(context: TaskContext, step: Step, causes: Causes, read
   if (isByRun(path)) return [path];
   if (!byOthers.includes(path)) return [];
   // A person's later changes to the file do not invalidate the agent's edit, unless they reverted it.
-  const source = context.run.folder.changes.sourceOf(step.effect.workspace ?? keyOf(context.workspace));
-  return !change || (await isTakenOut(source, change)) ? [path] : [];
+  const source = context.run.folder.changes.sourceOf(step.effect.workspace ?? workspaceKey(context.workspace));
+  return !change || (await isReverted(source, change)) ? [path] : [];
 }
 
 /** The first reply that may no longer be valid, and the files that are the cause. */
-async function firstDoubt(
+async function firstStaleReply(
   context: TaskContext,
   causes: Causes,
 ): Promise<{ reply: TranscriptEntry; paths: string[] } | undefined> {
@@ -70,7 +75,7 @@ async function firstDoubt(
   const reads = new ReadRepeater(run);
   for (const step of toolSteps(transcript.conversation)) {
     context.control.progress();
-    const paths = await objections(context, step, causes, reads);
+    const paths = await invalidatingFiles(context, step, causes, reads);
     if (paths.length > 0) return { reply: step.reply, paths };
   }
   const pending = transcript.nextToolCall();
@@ -101,23 +106,23 @@ export async function recheck(context: TaskContext): Promise<Verdict> {
   // task's side effects.
   run.staleTasks ??= new Set(readProgress(run.folder).stale.map((stale) => stale.task));
   if (run.staleTasks.has(task.id)) {
-    const files = byRun.map((path) => relative(changes.rootOf(keyOf(workspace)), path) || ANY_FILE);
+    const files = byRun.map((path) => relative(changes.rootOf(workspaceKey(workspace)), path) || ANY_FILE);
     return { kind: "stays stale", missed: { files, position: seen } };
   }
   // If the worktree cannot be created, its files show as changed here, and the task fails later with the cause.
   if (canRewind(context)) await prepareWorkspace(context).catch(() => undefined);
-  const root = changes.rootOf(keyOf(workspace));
+  const root = changes.rootOf(workspaceKey(workspace));
   const causes = { root, byRun, byOthers: byOthers.map((path) => join(root, path)) };
-  const doubt = canRewind(context) ? await firstDoubt(context, causes) : { paths: byRun };
-  const files = (doubt?.paths ?? []).map((path) => relative(root, path) || ANY_FILE);
-  if (doubt && byRun.length > 0) {
+  const redoFrom = canRewind(context) ? await firstStaleReply(context, causes) : { paths: byRun };
+  const files = (redoFrom?.paths ?? []).map((path) => relative(root, path) || ANY_FILE);
+  if (redoFrom && byRun.length > 0) {
     const what = files.includes(ANY_FILE) || files.some((file) => file.startsWith("..")) ? "files" : someOf(files);
     await run.writer.warn(`"${task.options.label}" runs again, because a call before it has changed ${what}.`);
   }
-  if (doubt && !("reply" in doubt)) return { kind: "start over" };
-  if (doubt) {
+  if (redoFrom && !("reply" in redoFrom)) return { kind: "start over" };
+  if (redoFrom) {
     await killJobs(run.folder.jobs(task.id));
-    await rewind(context, doubt.reply, files);
+    await rewind(context, redoFrom.reply, files);
   }
   await transcript.add({ kind: "checked", pass: run.writer.pass, seen });
   return { kind: "go on" };

@@ -1,12 +1,12 @@
 // Checks a run's results against the files at two points: when a worker starts on the run, and when the run ends.
 import { join } from "node:path";
-import { carryOut, planChanges } from "../../project/changes/reapply.js";
+import { applyPlan, planChanges } from "../../project/changes/reapply.js";
 import { restartScript } from "../../project/control/revise.js";
 import { changesBy } from "../../project/records/changes.js";
-import { notePlace, relocator } from "../../project/records/places.js";
+import { recordPlace, relocator } from "../../project/records/places.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { RunWriter } from "../../project/records/run-writer.js";
-import { lastWholePass } from "../../project/records/tail.js";
+import { lastCompletePass } from "../../project/records/tail.js";
 import { writeJson } from "../../project/system/files.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
@@ -24,7 +24,7 @@ import {
 } from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
 import { findDroppedMerges } from "./dropped-merges.js";
-import { type Finding, findOutsideEdits } from "./outside-edits.js";
+import { type Finding, findExternalEdits } from "./external-edits.js";
 
 const MAX_NAMED = 10;
 const UNCHECKED =
@@ -65,7 +65,7 @@ async function restoreEdits(folder: RunFolder): Promise<string[]> {
       missing.push(...steps);
   }
   const plan = await planChanges(source, missing);
-  await carryOut(root, plan);
+  await applyPlan(root, plan);
   const [made, missed] = [[...plan.writes.keys()], [...plan.overlaps, ...plan.notKept]];
   return [
     ...(made.length > 0 ? [`This checkout lacked the run's changes to ${someOf(made)}, so they are made again.`] : []),
@@ -94,14 +94,14 @@ async function redo(folder: RunFolder, events: readonly RunEvent[], findings: Fi
 }
 
 /** Decides which outdated calls are redone, listed as stale or accepted, and returns the warnings for the user. */
-async function judgeResults(
+async function resolveOutdatedCalls(
   folder: RunFolder,
   events: readonly RunEvent[],
   changed: string[],
 ): Promise<{ stale: StaleCall[]; warnings: string[] }> {
   const { onStale } = folder.manifest();
   const run = { folder, setup: folder.setup(), relocate: relocator(folder) };
-  const findings = await findOutsideEdits(run, { events, firstPass: lastWholePass(events), isAtEnd: false });
+  const findings = await findExternalEdits(run, { events, firstPass: lastCompletePass(events), isAtEnd: false });
   const wasListed = new Set(RunProgress.of(events).stale.map(({ task }) => task));
   const accepted = findings.filter(
     ({ call, isSafeToRedo }) => onStale === "keep" && (!isSafeToRedo || wasListed.has(call.id)),
@@ -139,7 +139,7 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
   const { changes } = folder;
   const warnings: string[] = [];
   let isCopy = false;
-  await notePlace(folder, async () => {
+  await recordPlace(folder, async () => {
     isCopy = true;
     if (!folder.isSession) warnings.push(...(await restoreEdits(folder)));
   });
@@ -148,19 +148,19 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
     await writeJson(folder.file("manifest"), { ...folder.manifest(), format: RECORD_FORMAT, raisedAt: Date.now() });
   if (events.length === 0 || rehearsal) return;
   const before = changes.read().position;
-  if (!folder.isSession) warnings.push(...(await folder.worktrees().remakeChanged()));
+  if (!folder.isSession) warnings.push(...(await folder.worktrees().recreateChanged()));
   await changes.catchUp({ isCopy, onlyOpen: folder.isSession });
   await changes.setPaused(false);
   if (folder.isSession) return;
   if (folder.manifest().raisedAt !== undefined && hasUncheckedResults(folder)) warnings.push(UNCHECKED);
-  const foreign = changes
+  const external = changes
     .read()
     .since(before)
     .filter(({ by }) => by.length === 0);
-  const judged = await judgeResults(folder, events, changedPaths(foreign.flatMap(({ files }) => files)));
+  const resolved = await resolveOutdatedCalls(folder, events, changedPaths(external.flatMap(({ files }) => files)));
   await RunWriter.once(folder, async (writer) => {
-    await writer.listStale(judged.stale, RunProgress.of(events));
-    for (const text of [...warnings, ...judged.warnings]) await writer.warn(text);
+    await writer.listStale(resolved.stale, RunProgress.of(events));
+    for (const text of [...warnings, ...resolved.warnings]) await writer.warn(text);
   });
   if (onStale) await writeJson(folder.file("manifest"), { ...folder.manifest(), onStale: undefined });
 }
@@ -174,7 +174,7 @@ export async function checkAtEnd(run: RunContext): Promise<StaleCall[]> {
   const events = folder.events().entries;
   if (folder.changes.read().workspaces.size === 0 && !events.some(({ type }) => type === "stale")) return [];
   await folder.changes.catchUp();
-  const findings = await findOutsideEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
+  const findings = await findExternalEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
   const dropped = findDroppedMerges(folder, events, writer.pass);
   if (dropped.length > 0) await writer.warn(DROPPED_MERGE);
   return [...listed(findings.filter(({ call }) => call.outcome?.kind === "completed")), ...dropped];

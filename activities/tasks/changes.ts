@@ -19,7 +19,7 @@ interface Work {
 
 const NO_VERSIONS = `stepflow cannot tell which files commands change: git cannot read the repository, or more than ${formatCount(MAX_FILES)} files or ${MAX_TOTAL_BYTES / 2 ** 20} MiB are neither committed nor ignored. So your own edits make no result stale, and \`stepflow undo\` will refuse. Commit or ignore those files.`;
 
-export function keyOf({ worktree }: Work["workspace"]): string {
+export function workspaceKey({ worktree }: Work["workspace"]): string {
   return worktree === undefined ? CHECKOUT : worktreeKey(worktree);
 }
 
@@ -27,8 +27,8 @@ export function keyOf({ worktree }: Work["workspace"]): string {
  * The workspaces that the task may change: its own first, and then the worktrees whose path is in its prompt or
  * command.
  */
-export function keysOf(workspace: Work["workspace"]): string[] {
-  return [...new Set([keyOf(workspace), ...(workspace.keys ?? [])])];
+export function workspaceKeys(workspace: Work["workspace"]): string[] {
+  return [...new Set([workspaceKey(workspace), ...(workspace.keys ?? [])])];
 }
 
 export function authorOf({ run: { writer }, task: { id } }: Pick<Work, "run" | "task">): Author {
@@ -41,7 +41,7 @@ export function basisOf({ run, task: { id, call, options }, workspace }: Work): 
   if (call.kind === "run" || call.kind === "question") return undefined;
   const history = run.folder.changes.read();
   return {
-    workspaces: [...new Set([keyOf(workspace), ...workspacesReadBy(call)])],
+    workspaces: [...new Set([workspaceKey(workspace), ...workspacesReadBy(call)])],
     seen: history.position,
     wrote: history.wrote.get(callOf(id)),
     rerun: options.rerun || undefined,
@@ -63,7 +63,7 @@ async function end({ run }: Pick<Work, "run">, commands: Command[]): Promise<voi
 export async function recordJob<T>(work: Work, job: JobFolder, follow: () => Promise<T>): Promise<T> {
   const isBackground = (work.run.folder.isSession && work.task.call.kind === "job") || undefined;
   const command = { ...authorOf(work), id: basename(job.path), at: Date.now(), hasJob: true, isBackground } as const;
-  const commands = keysOf(work.workspace).map((workspace) => ({ ...command, workspace }));
+  const commands = workspaceKeys(work.workspace).map((workspace) => ({ ...command, workspace }));
   if (job.state().kind === "new") await begin(work, commands);
   const result = await follow();
   await end(work, commands);

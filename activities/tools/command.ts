@@ -16,8 +16,8 @@ function describeEnd(end: JobEnd, timeoutMs: number): string {
 
 /** Keeps both ends of long output: a compiler's first error is at the start, and a test runner's summary at the end. */
 async function headAndTail(job: JobFolder, maxChars: number): Promise<string> {
-  const whole = await outputTail(job, maxChars);
-  if (!whole.isCut) return whole.tail;
+  const ending = await outputTail(job, maxChars);
+  if (!ending.isTruncated) return ending.tail;
   const { text: head } = await outputFrom(job, 0, Math.floor(maxChars / 3));
   const { tail } = await outputTail(job, maxChars - head.length);
   return `${head}\n[The middle is cut, to leave ${maxChars} characters. All of it is in ${job.outputPath}]\n${tail}`;

@@ -30,7 +30,7 @@ const JOB_TOOLS = {
   job_watch: jobWatch,
 };
 
-export interface Grant {
+export interface GrantedTools {
   tools: Map<string, Tool>;
   /** Delegation depth: 0 for the main agent, and 1 for its subagents and for a script's agents. */
   depth: number;
@@ -39,7 +39,7 @@ export interface Grant {
 }
 
 /** Chooses an agent's tools from its role, its delegation depth and the run's settings. */
-export function grantTools({ run, task: { id, call } }: TaskContext<AgentCall>, role: Role): Grant {
+export function grantTools({ run, task: { id, call } }: TaskContext<AgentCall>, role: Role): GrantedTools {
   const { mode, maxDepth, allowsWorkflows } = run.setup.delegation;
   const isMain = id === MAIN;
   const depth = isMain ? 0 : (call.delegated?.depth ?? 1);

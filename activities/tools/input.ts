@@ -10,7 +10,7 @@ import { validatorOf, withStringsParsed } from "./json-schema.js";
 import type { Tool } from "./tool.js";
 
 /** The parameters that may hold a path from before the project moved. */
-const PLACES = ["path", "cwd", "command"];
+const PATH_PARAMETERS = ["path", "cwd", "command"];
 
 const schemas = new WeakMap<Tool, JsonObject>();
 
@@ -34,7 +34,7 @@ export async function declare([name, tool]: [string, Tool]): Promise<ToolDeclara
 }
 
 /** Maps aliases to the tool's own parameter names, and drops nulls, which some models send for omitted parameters. */
-function withOwnNames({ aliases = {} }: Tool, given: JsonObject): JsonObject {
+function resolveAliases({ aliases = {} }: Tool, given: JsonObject): JsonObject {
   const entries = Object.entries(given).filter(([, value]) => value !== null);
   const renamed = entries.map(([name, value]) => [Object.hasOwn(aliases, name) ? aliases[name] : name, value]);
   return Object.fromEntries([...renamed, ...entries]) as JsonObject;
@@ -48,8 +48,8 @@ export async function parseInput<Input>(
   const written = tryParseJson(input.trim() || "{}");
   const given = typeof written === "string" ? tryParseJson(written) : written;
   if (!isRecord(given)) throw new Error(`The arguments of ${name} must be a JSON object, not: ${headline(input, 200)}`);
-  const named = tool.foreignSchema ? given : withOwnNames(tool, given);
-  for (const key of PLACES) if (relocate && typeof named[key] === "string") named[key] = relocate(named[key]);
+  const named = tool.foreignSchema ? given : resolveAliases(tool, given);
+  for (const key of PATH_PARAMETERS) if (relocate && typeof named[key] === "string") named[key] = relocate(named[key]);
   const first = tool.parameters.safeParse(named);
   if (first.success && !tool.foreignSchema) return first.data;
   const validate = await validatorFor(tool);

@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { plural } from "../../protocol/text.js";
-import { defineReader, isRemark, limit, pathParameter, requireKind } from "./tool.js";
+import { defineReader, isStatusLine, limit, pathParameter, requireKind } from "./tool.js";
 
 /** A stream costs more than reading this much at once. */
 const SMALL_BYTES = 64 * 1024;
@@ -38,7 +38,7 @@ export const readFile = defineReader({
     const { guard, control } = context;
     const end = end_line ?? Math.max(start, 1) + count - 1;
     const real = guard.checkRead(path);
-    context.noteRead?.(real);
+    context.recordRead?.(real);
     requireKind(real, path, "file");
     if (end < start) throw new Error("end_line comes before start_line.");
     let text = "";
@@ -66,7 +66,7 @@ export const listDirectory = defineReader({
     max_entries: limit(200, 1000, "How many entries to list."),
     include_hidden: z.boolean().describe("Also list names that start with a dot.").optional(),
   }),
-  subjectOf: (line, { path = "." }) => (isRemark(line) ? undefined : join(path, line)),
+  pathOfLine: (line, { path = "." }) => (isStatusLine(line) ? undefined : join(path, line)),
   async run({ path = ".", max_entries: maxEntries, include_hidden: includeHidden }, { guard }) {
     const real = guard.checkRead(path);
     requireKind(real, path, "directory");
@@ -75,7 +75,7 @@ export const listDirectory = defineReader({
       .map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name))
       .sort();
     const more = names.length - maxEntries;
-    const cut = more > 0 ? [`[Cut: ${more} more. Raise max_entries, or use find_files.]`] : [];
-    return [...names.slice(0, maxEntries), ...cut].join("\n") || "[The directory is empty.]";
+    const truncationNote = more > 0 ? [`[Cut: ${more} more. Raise max_entries, or use find_files.]`] : [];
+    return [...names.slice(0, maxEntries), ...truncationNote].join("\n") || "[The directory is empty.]";
   },
 });

@@ -12,7 +12,7 @@ import { putFile } from "../../project/changes/reapply.js";
 import { isInside } from "../../project/paths.js";
 import { Serial } from "../../project/system/serial.js";
 import type { Effect } from "../../protocol/work/transcript.js";
-import { authorOf, keyOf, keysOf } from "../tasks/changes.js";
+import { authorOf, workspaceKey, workspaceKeys } from "../tasks/changes.js";
 import type { Transcript } from "../tasks/transcript.js";
 import type { ToolContext } from "./tool.js";
 
@@ -21,8 +21,8 @@ const unrecorded = new Serial();
 
 /** Whether the file differs from what the agent last read or wrote. False for a file that the agent has never seen. */
 function hasChanged({ conversation, entries, openedAt }: Transcript, path: string, real: string): boolean {
-  const knowing = conversation.findLast((entry) => entry.kind === "tool" && entry.effect?.knows?.path === path);
-  if (knowing?.kind === "tool") return knowing.effect?.knows?.fingerprint !== fingerprintOf(real);
+  const lastSeen = conversation.findLast((entry) => entry.kind === "tool" && entry.effect?.knows?.path === path);
+  if (lastSeen?.kind === "tool") return lastSeen.effect?.knows?.fingerprint !== fingerprintOf(real);
   return entries.slice(openedAt).some((entry) => entry.kind === "rewind" && entry.unread.includes(path));
 }
 
@@ -37,10 +37,10 @@ export async function replaceText(
 ): Promise<void> {
   const { run, transcript, effect } = context;
   const { changes } = run.folder;
-  const own = keyOf(context.workspace);
+  const own = workspaceKey(context.workspace);
   const target = relative(changes.rootOf(own), real);
   // A worktree may lie inside the checkout, as in a fleet, so the checkout is tried last.
-  const workspace = keysOf(context.workspace).findLast((key) => isInside(changes.rootOf(key), real));
+  const workspace = workspaceKeys(context.workspace).findLast((key) => isInside(changes.rootOf(key), real));
   const path = relative(changes.rootOf(workspace ?? own), real);
   effect.target = target;
   if (workspace !== own) effect.workspace = workspace;

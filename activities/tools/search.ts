@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import picomatch from "picomatch";
 import { z } from "zod";
 import { displayPath } from "../../project/paths.js";
-import { defineReader, isRemark, limit, pathParameter, type ReadContext, requireKind } from "./tool.js";
+import { defineReader, isStatusLine, limit, pathParameter, type ReadContext, requireKind } from "./tool.js";
 
 /** The package finds its binary relative to its own folder, so it must not be bundled into the worker. */
 function ripgrepPath(): string {
@@ -22,11 +22,11 @@ const MAX_OUTPUT_CHARS = 120_000;
 async function* ripgrep(flags: string[], root: string, signal: AbortSignal): AsyncGenerator<string> {
   const child = spawn(ripgrepPath(), [...COMMON_FLAGS, ...flags, "--", root], { stdio: ["ignore", "pipe", "pipe"] });
   await once(child, "spawn");
-  const complaint = text(child.stderr);
+  const stderr = text(child.stderr);
   try {
     yield* createInterface({ input: child.stdout, crlfDelay: Infinity, signal });
     signal.throwIfAborted();
-    if (await complaint) throw new Error((await complaint).replace(/^rg: /, "").trim());
+    if (await stderr) throw new Error((await stderr).replace(/^rg: /, "").trim());
   } finally {
     child.kill();
   }
@@ -51,7 +51,7 @@ export const findFiles = defineReader({
     path: pathParameter.optional(),
     max_results: limit(100, 1000, "How many files to list."),
   }),
-  subjectOf: (line) => (isRemark(line) ? undefined : line),
+  pathOfLine: (line) => (isStatusLine(line) ? undefined : line),
   async run({ pattern, path = ".", max_results: maxResults }, context) {
     const root = context.guard.checkRead(path);
     requireKind(root, path, "directory");
@@ -79,7 +79,7 @@ export const searchFiles = defineReader({
     max_results: limit(100, 500, "How many matches to show."),
   }),
   aliases: { "-i": "ignore_case", "-C": "context_lines", context: "context_lines", head_limit: "max_results" },
-  subjectOf(line, _input, cwd) {
+  pathOfLine(line, _input, cwd) {
     // A name such as 2024-01-notes.md can itself hold what looks like a line number.
     const names = [...line.matchAll(/([:-])(?=\d+\1)/g)].map(({ index }) => line.slice(0, index));
     return names.find((name) => existsSync(resolve(cwd, name))) ?? /^(.*?):\d+:/.exec(line)?.[1] ?? names[0];

@@ -19,11 +19,11 @@ export interface ToolContext extends TaskContext {
   /**
    * Records the file's fingerprint, so that `write_file` can detect later changes. Unset if the agent lacks that tool.
    */
-  noteRead?(real: string): void;
+  recordRead?(real: string): void;
 }
 
 /** All that a read needs, so that it can be repeated outside its agent. */
-export interface ReadContext extends Pick<ToolContext, "guard" | "noteRead"> {
+export interface ReadContext extends Pick<ToolContext, "guard" | "recordRead"> {
   control: { signal: AbortSignal };
 }
 
@@ -58,7 +58,7 @@ export interface FileReader<Input extends { path?: string } = { path?: string }>
    * The path, relative to `cwd`, that one line of the output is about, or `undefined` for a status line. Without this
    * method, all of the output is about the tool's `path`.
    */
-  subjectOf?(line: string, input: Input, cwd: string): string | undefined;
+  pathOfLine?(line: string, input: Input, cwd: string): string | undefined;
 }
 
 export function defineReader<Input extends { path?: string }>(tool: FileReader<Input>): FileReader<Input> {
@@ -66,7 +66,7 @@ export function defineReader<Input extends { path?: string }>(tool: FileReader<I
 }
 
 /** True for a line such as `[No match.]`, but not for a file named `[id]` or `[...slug]`. */
-export function isRemark(line: string): boolean {
+export function isStatusLine(line: string): boolean {
   return /^\[[A-Z].* .*\.\]$|^$/.test(line);
 }
 

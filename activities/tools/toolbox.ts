@@ -8,10 +8,10 @@ import { OUTCOME_UNKNOWN } from "../mcp/server.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
 import { guardFor, reportRefusal, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
-import { keyOf } from "../tasks/changes.js";
+import { workspaceKey } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/task.js";
 import { Suspension } from "../tasks/task-control.js";
-import type { Grant } from "./grant.js";
+import type { GrantedTools } from "./grant.js";
 import { declare, parseInput } from "./input.js";
 import { readerNamed } from "./readers.js";
 import type { Tool, ToolContext } from "./tool.js";
@@ -19,9 +19,9 @@ import type { Tool, ToolContext } from "./tool.js";
 /** Declares and runs one agent's tools, and refuses any tool that the agent was not granted. */
 export class Toolbox {
   private readonly context: Omit<ToolContext, "position" | "effect">;
-  private readonly grant: Grant;
+  private readonly grant: GrantedTools;
 
-  constructor(context: TaskContext<AgentCall> & { role: Role }, grant: Grant) {
+  constructor(context: TaskContext<AgentCall> & { role: Role }, grant: GrantedTools) {
     this.grant = grant;
     this.context = { ...context, depth: this.grant.depth, guard: guardFor(context) };
   }
@@ -43,11 +43,11 @@ export class Toolbox {
     throw new Error(`You have no tool "${name}". Your tools: ${[...tools.keys()].join(", ") || "none"}.`);
   }
 
-  private readNoter(effect: Effect): ToolContext["noteRead"] {
+  private readRecorder(effect: Effect): ToolContext["recordRead"] {
     if (!this.grant.tools.has("write_file")) return undefined;
     const { run, workspace } = this.context;
     return (real) => {
-      const path = relative(run.folder.changes.rootOf(keyOf(workspace)), real);
+      const path = relative(run.folder.changes.rootOf(workspaceKey(workspace)), real);
       effect.knows = { path, fingerprint: fingerprintOf(real) };
     };
   }
@@ -74,7 +74,7 @@ export class Toolbox {
       const input = await parseInput(tool, call, run.relocate);
       const action = tool.describe?.(input) ?? `${call.name} ${call.input}`;
       effect = { kind: readerNamed(call.name) ? "read" : tool.writesFile ? "write" : "other", seen };
-      const own = { position, effect, noteRead: this.readNoter(effect) };
+      const own = { position, effect, recordRead: this.readRecorder(effect) };
       const output = await withApproval(context, context.guard, { position, action }, (guard) =>
         tool.run(input, { ...context, ...own, guard }),
       );

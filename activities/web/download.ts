@@ -26,14 +26,14 @@ export interface Download {
   text: string;
 }
 
-interface Rules {
+interface DownloadOptions {
   guard: Guard;
   signal: AbortSignal;
   warn: (text: string) => Promise<void>;
 }
 
 /** Without a proxy, the dispatcher connects only to the addresses that the guard has checked. */
-async function connect(url: URL, { guard, warn }: Rules): Promise<Dispatcher> {
+async function connect(url: URL, { guard, warn }: DownloadOptions): Promise<Dispatcher> {
   const addresses = await permittedAddresses(guard, url);
   if (addresses.length === 0)
     await warn(
@@ -66,16 +66,16 @@ async function read(url: URL, { statusCode, headers, body }: Dispatcher.Response
 }
 
 /** Follows redirects, and checks each address with the guard before anything is sent there. */
-export async function download(start: URL, rules: Rules): Promise<Download> {
+export async function download(start: URL, options: DownloadOptions): Promise<Download> {
   let url = start;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const dispatcher = await connect(url, rules);
+    const dispatcher = await connect(url, options);
     try {
       const response = await dispatcher.request({
         ...targetOf(url),
         method: "GET",
         headers: headersFor(url),
-        signal: rules.signal,
+        signal: options.signal,
       });
       const { location } = response.headers;
       // Closing the connection makes an unread body emit an error.

@@ -41,13 +41,13 @@ export const webFetch = defineTool({
         control,
         download(url, { guard, signal, warn: (warning) => run.writer.warn(warning) }),
       );
-      const whole = await withoutStalling(control, toMarkdown(page, signal));
+      const content = await withoutStalling(control, toMarkdown(page, signal));
       const end = start + maxChars;
       return [
         ...(page.url.href === url.href ? [] : [`[Redirected to ${page.url.href}]`]),
-        whole.slice(start, end) || `[Nothing to show: it has ${formatCount(whole.length)} characters.]`,
-        ...(whole.length > end
-          ? [`[Cut: it has ${formatCount(whole.length)} characters. Read on with start_char=${end}.]`]
+        content.slice(start, end) || `[Nothing to show: it has ${formatCount(content.length)} characters.]`,
+        ...(content.length > end
+          ? [`[Cut: it has ${formatCount(content.length)} characters. Read on with start_char=${end}.]`]
           : []),
       ].join("\n");
     } catch (error) {

@@ -6,7 +6,7 @@ import { ensureEngine } from "../../engine/engine.js";
 import { checkNamespace } from "../../engine/requests.js";
 import { loadEngineSettings } from "../../engine/settings.js";
 import { type Config, loadConfig } from "../../project/config/config.js";
-import { wordsOf } from "../../project/config/programs.js";
+import { argvOf } from "../../project/config/programs.js";
 import { listSavedScripts } from "../../project/scripts/saved.js";
 import { onPath } from "../../project/system/programs.js";
 import { Git } from "../../project/workspace/git.js";
@@ -58,7 +58,7 @@ const examineConfig: Examination = (cwd) => verdict(loadConfig(cwd).warnings, "E
 
 function examineCli(config: Config, name: string): Finding {
   const cli = findCli(config, name);
-  const [program = ""] = wordsOf(cli);
+  const [program = ""] = argvOf(cli);
   if (!onPath(program)) throw new UsageError(`acp/${name}: there is no program ${program}. ${howToInstall(name, cli)}`);
   return {
     status: "ok",

@@ -5,7 +5,7 @@ import { resolveTools, withMcpServers } from "../../agents/tool-names.js";
 import { loadConfig, mcpServerNames } from "../../project/config/config.js";
 import { displayPath, isInside } from "../../project/paths.js";
 import { CompileError } from "../../project/scripts/compile.js";
-import { type Remark, reviewScript } from "../../project/scripts/review.js";
+import { reviewScript, type ScriptFinding } from "../../project/scripts/review.js";
 import {
   bundledFolder,
   loadSavedScript,
@@ -111,7 +111,7 @@ class Checker {
     return problems;
   }
 
-  private judge({ kind, text, ...place }: Remark, script: CompiledScript): Problem[] {
+  private judge({ kind, text, ...place }: ScriptFinding, script: CompiledScript): Problem[] {
     const { cwd, roles } = this;
     const found = (severity: Problem["severity"], ...messages: (string | undefined)[]): Problem[] =>
       messages.flatMap((message) => (message === undefined ? [] : [{ severity, message, ...place }]));

@@ -51,7 +51,7 @@ function changedAt(path: string, isCopy = false): number {
   return isCopy ? Math.min(stats.mtimeMs, stats.ctimeMs) : stats.ctimeMs;
 }
 
-interface Scene {
+interface AttributionContext {
   root: string;
   state: WorkspaceState;
   spans: Span[];
@@ -62,13 +62,13 @@ interface Scene {
   isWatched(command: Command): boolean;
 }
 
-function spansBehind({ path, after, isTracked }: FileChange, scene: Scene): Span[] {
-  const { root, state, spans, pausedAt = Infinity, isCopy } = scene;
+function candidateSpans({ path, after, isTracked }: FileChange, context: AttributionContext): Span[] {
+  const { root, state, spans, pausedAt = Infinity, isCopy } = context;
   const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(root, path), isCopy);
   // A job that keeps running during a pause is not the author of the user's edits to the project's files in that time.
   const isDuringPause = at > pausedAt && (isTracked || state.edited.has(path));
   return spans.filter(({ command, until, hasExited }) => {
-    const isWithin = at <= until || (after === null && until > 0 && scene.isWatched(command));
+    const isWithin = at <= until || (after === null && until > 0 && context.isWatched(command));
     return isWithin && (!isDuringPause || !command.hasJob || (hasExited && command.workspace !== CHECKOUT));
   });
 }
@@ -79,16 +79,16 @@ function spansBehind({ path, after, isTracked }: FileChange, scene: Scene): Span
  */
 export function attribute(
   changes: FileChange[],
-  scene: Scene,
+  context: AttributionContext,
 ): { sets: Pick<ChangeSet, "by" | "files">[]; found: FileChange[] } {
   const sets = new Map<string, Pick<ChangeSet, "by" | "files">>();
   const found: FileChange[] = [];
   const removed = new Set(changes.flatMap(({ before, after }) => (after === null ? before : [])));
   const hasNewRules = changes.some(({ path }) => basename(path) === ".gitignore");
   for (const change of changes) {
-    const spans = spansBehind(change, scene);
+    const spans = candidateSpans(change, context);
     const isNew = spans.length > 0 && change.before === null && change.path !== ANY_FILE && !removed.has(change.after);
-    const stats = isNew ? unlessMissing(() => lstatSync(join(scene.root, change.path))) : undefined;
+    const stats = isNew ? unlessMissing(() => lstatSync(join(context.root, change.path))) : undefined;
     const since = Math.min(...spans.map((span) => span.since));
     if (stats && hasNewRules && stats.ctimeMs < since) {
       found.push(change);

@@ -20,7 +20,7 @@ import { Serial } from "../system/serial.js";
 import { attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./attribution.js";
 import { type Content, Contents } from "./contents.js";
 import { ChangeHistory, commandKey } from "./history.js";
-import { isTakenOut, putFile, type Source } from "./reapply.js";
+import { isReverted, putFile, type Source } from "./reapply.js";
 import { takeVersion } from "./version.js";
 
 const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
@@ -104,17 +104,19 @@ export class ChangeLog {
     const root = this.rootOf(CHECKOUT);
     const path = relative(root, file);
     if (!isInside(root, file) || this.isExcluded(CHECKOUT, path)) return;
-    await this.inTurn(CHECKOUT, () => this.append([{ kind: "exclude", path }]));
+    await this.serialized(CHECKOUT, () => this.append([{ kind: "exclude", path }]));
   }
 
   async accept(acceptance: Acceptance): Promise<void> {
     if (acceptance.tasks.length > 0)
-      await this.inTurn(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));
+      await this.serialized(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));
   }
 
   async setPaused(isPaused: boolean): Promise<void> {
     if (isPaused === (this.read().pausedAt !== undefined)) return;
-    await this.inTurn(CHECKOUT, () => this.append([isPaused ? { kind: "pause", at: Date.now() } : { kind: "resume" }]));
+    await this.serialized(CHECKOUT, () =>
+      this.append([isPaused ? { kind: "pause", at: Date.now() } : { kind: "resume" }]),
+    );
   }
 
   /** Takes a version of the workspace, and records what has changed since the last one. */
@@ -134,14 +136,16 @@ export class ChangeLog {
     const { workspace } = command;
     await this.observe(workspace);
     this.watched.add(commandKey(command));
-    await this.inTurn(workspace, () => this.append([{ kind: "begin", ...command }]));
+    await this.serialized(workspace, () => this.append([{ kind: "begin", ...command }]));
     return { isCompared: this.state.of(workspace).baseline !== undefined || !existsSync(this.rootOf(workspace)) };
   }
 
   async end(command: Command): Promise<void> {
     const { id, workspace, hasJob } = command;
     if (this.read().open.has(commandKey(command)))
-      await (hasJob ? this.observe(workspace) : this.inTurn(workspace, () => this.compare(workspace, { ended: id })));
+      await (hasJob
+        ? this.observe(workspace)
+        : this.serialized(workspace, () => this.compare(workspace, { ended: id })));
     this.watched.delete(commandKey(command));
   }
 
@@ -150,7 +154,7 @@ export class ChangeLog {
     for (const [workspace, { lastCommand, baseline }] of this.read().workspaces) {
       if (onlyOpen && this.state.openIn(workspace).length === 0) continue;
       const isVersioned = lastCommand > 0 || baseline !== undefined;
-      await this.inTurn(workspace, () => this.compare(workspace, { isUnwatched: true, isCopy }, isVersioned));
+      await this.serialized(workspace, () => this.compare(workspace, { isUnwatched: true, isCopy }, isVersioned));
     }
   }
 
@@ -167,14 +171,14 @@ export class ChangeLog {
       file.before === file.after
         ? []
         : [{ kind: "changes", workspace, by: authors, files: [file], isEdit: true, step: own, at: Date.now() }];
-    return this.inTurn(workspace, async () => {
+    return this.serialized(workspace, async () => {
       if (this.spansIn(workspace, {}).some(({ until }) => until > 0)) await this.compare(workspace, {});
-      const made = step === undefined ? undefined : await this.findMade(by.task, step);
-      if (made) return made;
+      const applied = step === undefined ? undefined : await this.findApplied(by.task, step);
+      if (applied) return applied;
       const content = await decide();
       if (content === undefined) return undefined;
       const before = await this.contents.capture(join(this.rootOf(workspace), path));
-      const change = { path, before, after: content && (await this.contents.keep(content)) };
+      const change = { path, before, after: content && (await this.contents.store(content)) };
       const known = this.state.of(workspace).files.get(path);
       await this.append([
         ...(known === undefined ? [] : record([], { path, before: known, after: before })),
@@ -199,7 +203,7 @@ export class ChangeLog {
    * The step's change, if it was really applied. After a crash between logging an edit and writing it, the file's next
    * logged change reverts the edit.
    */
-  private async findMade(task: string, step: string): Promise<FileChange | undefined> {
+  private async findApplied(task: string, step: string): Promise<FileChange | undefined> {
     const set = this.state.lastEdits.get(task);
     const change = set?.step === step ? set.files[0] : undefined;
     if (!set || !change) return undefined;
@@ -207,7 +211,7 @@ export class ChangeLog {
       .since(set.position)
       .flatMap(({ workspace, files }) => (workspace === set.workspace ? files : []));
     const isReversed = later.find(({ path }) => path === change.path)?.after === change.before;
-    return isReversed || (await isTakenOut(this.sourceOf(set.workspace), change)) ? undefined : change;
+    return isReversed || (await isReverted(this.sourceOf(set.workspace), change)) ? undefined : change;
   }
 
   private spansIn(workspace: string, { ended, isUnwatched }: Observation): Span[] {
@@ -263,7 +267,7 @@ export class ChangeLog {
     return queue;
   }
 
-  private inTurn<T>(workspace: string, work: () => Promise<T>): Promise<T> {
+  private serialized<T>(workspace: string, work: () => Promise<T>): Promise<T> {
     return this.queueOf(workspace).run(() => this.locked(work));
   }
 

@@ -87,12 +87,12 @@ export class Contents {
     const isSettled = Date.now() - Number(stats.ctimeMs) > SETTLED_MS;
     const content = await readContent(path, stats).catch((error: unknown) => systemCodeOf(error));
     if (typeof content !== "object") return content === "ENOENT" ? null : versionBySize(stats);
-    const version = await this.keep(content);
+    const version = await this.store(content);
     if (isSettled) this.versions.set(path, { stamp, version });
     return version;
   }
 
-  async keep(content: Content): Promise<string> {
+  async store(content: Content): Promise<string> {
     const version = versionOf(content);
     const path = join(this.folder, idOf(version));
     if (existsSync(path)) return version;

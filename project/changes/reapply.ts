@@ -60,10 +60,10 @@ async function mergeLines(current: Content, from: Content, to: Content): Promise
   return bytes && { mode, bytes };
 }
 
-type Verdict = { content: Content | null } | "unchanged" | "overlaps" | "not kept";
+type FilePlan = { content: Content | null } | "unchanged" | "overlaps" | "not kept";
 
 /** Works out one file's content after `steps` are applied to it. */
-async function planFile(source: Source, path: string, steps: FileChange[]): Promise<Verdict> {
+async function planFile(source: Source, path: string, steps: FileChange[]): Promise<FilePlan> {
   const stats = statWithin(source.root, path);
   const isLarge = stats !== undefined && stats.size > MAX_KEPT_BYTES;
   let content = stats && !isLarge ? await readContent(join(source.root, path), stats) : null;
@@ -114,9 +114,9 @@ export function reversed(changes: readonly FileChange[]): FileChange[] {
 export async function planChanges(source: Source, changes: readonly FileChange[]): Promise<Plan> {
   const plan: Plan = { writes: new Map(), overlaps: [], notKept: [] };
   for (const [path, steps] of combine(changes)) {
-    const verdict = await planFile(source, path, steps);
-    if (typeof verdict === "object") plan.writes.set(path, verdict.content);
-    else if (verdict !== "unchanged") plan[verdict === "overlaps" ? "overlaps" : "notKept"].push(path);
+    const filePlan = await planFile(source, path, steps);
+    if (typeof filePlan === "object") plan.writes.set(path, filePlan.content);
+    else if (filePlan !== "unchanged") plan[filePlan === "overlaps" ? "overlaps" : "notKept"].push(path);
   }
   const blocked = [...plan.writes].filter(([path, content]) => content && isBlocked(source.root, path, plan.writes));
   for (const [path] of blocked) plan.writes.delete(path);
@@ -148,12 +148,12 @@ export async function putFile(root: string, path: string, content: Content | nul
 }
 
 /** Removals come first, since a file may take the place of a folder. */
-export async function carryOut(root: string, { writes }: Plan): Promise<void> {
+export async function applyPlan(root: string, { writes }: Plan): Promise<void> {
   for (const [path, content] of writes) if (!content) await putFile(root, path, null);
   for (const [path, content] of writes) if (content) await putFile(root, path, content);
 }
 
 /** Whether the file no longer has the change, whatever else has been done to it. */
-export async function isTakenOut(source: Source, change: FileChange): Promise<boolean> {
+export async function isReverted(source: Source, change: FileChange): Promise<boolean> {
   return (await planFile(source, change.path, reversed([change]))) === "unchanged";
 }

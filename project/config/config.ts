@@ -113,7 +113,7 @@ function readConfigFile(base: string): SettingsFile {
  * Removes the settings that only a trusted project may set, and returns their names. They include a coding CLI as a
  * model, since that launches a program.
  */
-function withhold({ values }: SettingsFile): string[] {
+function removeUntrusted({ values }: SettingsFile): string[] {
   const models = isRecord(values["models"]) ? values["models"] : {};
   const tables = TRUSTED_TABLES.filter((name) => name in values);
   const clis = Object.keys(models).filter((name) => String(models[name]).startsWith(`${CLI_PROVIDER}/`));
@@ -131,7 +131,7 @@ export function loadConfig(cwd: string): { config: Config; warnings: string[] } 
   const root = projectRoot(cwd);
   const user = readConfigFile(homedir());
   const project = readConfigFile(root);
-  const withheld = project.path === user.path || isTrusted(root) ? [] : withhold(project);
+  const withheld = project.path === user.path || isTrusted(root) ? [] : removeUntrusted(project);
 
   const { settings, warnings } = resolveSettings(configSchema, [user, project]);
   for (const [name, model] of Object.entries(settings.models)) {

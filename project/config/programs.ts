@@ -40,7 +40,7 @@ export type ProgramSettings = z.infer<z.ZodObject<typeof program>>;
 export type McpServerSettings = z.infer<typeof mcpServerSchema>;
 
 /** The program and its arguments. A `command` that is a full command line is run through bash. */
-export function wordsOf({ command = [], args = [] }: ProgramSettings): string[] {
+export function argvOf({ command = [], args = [] }: ProgramSettings): string[] {
   const isLine = typeof command === "string" && /\s|^~/.test(command) && !existsSync(command);
   return [...(isLine ? ["bash", "-c", `${command} "$@"`, "bash"] : [command].flat()), ...args];
 }

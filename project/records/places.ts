@@ -13,7 +13,7 @@ interface Place {
   folderId?: string;
 }
 
-function presentPlace(folder: RunFolder): Place {
+function currentPlace(folder: RunFolder): Place {
   const root = folder.projectRoot;
   return { root, worktrees: folder.worktrees().folder, folderId: lastingFolderId(root) };
 }
@@ -40,8 +40,8 @@ function placesOf(folder: RunFolder): Place[] {
  * Adds the current place to the records. `onCopied` is called first if the project has been copied or cloned since the
  * run was last active.
  */
-export async function notePlace(folder: RunFolder, onCopied: () => Promise<void>): Promise<void> {
-  const [places, now] = [placesOf(folder), presentPlace(folder)];
+export async function recordPlace(folder: RunFolder, onCopied: () => Promise<void>): Promise<void> {
+  const [places, now] = [placesOf(folder), currentPlace(folder)];
   const last = places.at(-1);
   if (JSON.stringify(last) === JSON.stringify(now)) return;
   if (last && last.folderId !== now.folderId) await onCopied();
@@ -57,7 +57,7 @@ export type Relocate = (text: string) => string;
  * chance.
  */
 export function relocator(folder: RunFolder, { ownOnly = false } = {}): Relocate | undefined {
-  const now = presentPlace(folder);
+  const now = currentPlace(folder);
   const records = folder.path.slice(now.root.length);
   const moves = new Map(
     [...placesOf(folder), now].flatMap(({ root, worktrees }): [string, string][] => [

@@ -8,7 +8,7 @@ import type { ChangeHistory } from "../changes/history.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** A call of the script that has begun. */
-export interface MadeCall {
+export interface StartedCall {
   id: string;
   kind: Call["kind"];
   /** Unset if the call is not a task, as for a worktree's merge. */
@@ -27,7 +27,7 @@ function passOf({ id }: RunEvent): number {
 }
 
 /** The last pass whose script returned. Calls that this pass did not make are no longer part of the run. */
-export function lastWholePass(events: readonly RunEvent[]): number {
+export function lastCompletePass(events: readonly RunEvent[]): number {
   const end = events.findLast((event) => event.type === "run.ended" && ["completed", "partial"].includes(event.status));
   return end ? passOf(end) : 0;
 }
@@ -51,7 +51,7 @@ function resultsInOrder(journal: readonly JournalEntry[], firstPass: number): Jo
  * The finished calls of the passes from `firstPass` on, in the script's order, and then those in progress. Calls in
  * record format 1 have no `basis`, and are left out.
  */
-export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPass: number): MadeCall[] {
+export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPass: number): StartedCall[] {
   const journal = folder.journal();
   const tasks = new Map<string, { kind: "agent" | "job"; label: string }>();
   const subagents = new Map<string, Set<string>>();
@@ -61,7 +61,7 @@ export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPas
     if (event.parent) subagents.set(callOf(task), (subagents.get(callOf(task)) ?? new Set<string>()).add(task));
     else if (passOf(event) >= firstPass) tasks.set(task, { kind, label });
   }
-  const facts = (id: string): Pick<MadeCall, "id" | "label" | "subagents"> => ({
+  const facts = (id: string): Pick<StartedCall, "id" | "label" | "subagents"> => ({
     id,
     label: tasks.get(id)?.label,
     subagents: [...(subagents.get(id) ?? [])],
@@ -82,8 +82,8 @@ export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPas
 }
 
 /** For each call, the workspaces in which the run has written nothing after it. */
-export function tailOf(calls: readonly MadeCall[], history: ChangeHistory): Map<MadeCall, string[]> {
-  const tail = new Map<MadeCall, string[]>();
+export function tailOf(calls: readonly StartedCall[], history: ChangeHistory): Map<StartedCall, string[]> {
+  const tail = new Map<StartedCall, string[]>();
   /**
    * By workspace, among the later calls that wrote to it: the position at which the last began, and the earliest pass.
    */

@@ -11,7 +11,7 @@ const AT_THE_TOP = "Write the script's steps at the top level, and give its resu
 const NO_DEFAULT_EXPORT = `A script has no default export. ${AT_THE_TOP}`;
 const NEVER_CALLED = `Nothing calls a function that a script exports. ${AT_THE_TOP}`;
 
-export interface Place {
+export interface SourcePosition {
   line: number;
   column: number;
 }
@@ -19,10 +19,10 @@ export interface Place {
 /** An error in a script, with its file, line and column. */
 export class CompileError extends UsageError {
   readonly file: string;
-  readonly place: Place;
+  readonly place: SourcePosition;
   readonly reason: string;
 
-  constructor(file: string, place: Place, reason: string) {
+  constructor(file: string, place: SourcePosition, reason: string) {
     super(`${file}:${place.line}:${place.column}: ${reason}`);
     this.file = file;
     this.place = place;
@@ -30,7 +30,7 @@ export class CompileError extends UsageError {
   }
 }
 
-export function placeOf(code: string, node: Node): Place {
+export function positionOf(code: string, node: Node): SourcePosition {
   const { line, column } = getLineInfo(code, node.start);
   return { line, column: column + 1 };
 }
@@ -89,7 +89,7 @@ export function compileScript(source: string, file: string): { code: string; met
   const plain = source.replace(/^#!/, "//");
   const parsed = /\.[cm]?ts$/.test(file) ? stripTypes(plain, file) : plain;
   const refuse: Refuse = (node, reason) => {
-    throw new CompileError(file, placeOf(parsed, node), reason);
+    throw new CompileError(file, positionOf(parsed, node), reason);
   };
   const refuseImport = (node: Node): never => refuse(node, NO_IMPORTS);
 

@@ -2,7 +2,7 @@ import type { AnyNode, Literal, Program, Property } from "acorn";
 import { full as walkAll } from "acorn-walk";
 
 /** A string that an expression may evaluate to, with the node at which it is written. */
-export interface Written {
+export interface StringLiteral {
   text: string;
   node: AnyNode;
 }
@@ -64,8 +64,8 @@ export class Constants {
       .flatMap((part) => (part.type === "Property" ? [part] : this.properties(part.argument, depth + 1)));
   }
 
-  texts(node: AnyNode): Written[] {
-    return this.alternatives(node).flatMap((one): Written[] => {
+  texts(node: AnyNode): StringLiteral[] {
+    return this.alternatives(node).flatMap((one): StringLiteral[] => {
       const isPlain = one.type === "TemplateLiteral" && one.expressions.length === 0;
       const text = isPlain ? one.quasis[0]?.value.cooked : (one as Partial<Literal>).value;
       return typeof text === "string" && text !== "" ? [{ text, node: one }] : [];
@@ -73,7 +73,7 @@ export class Constants {
   }
 
   /** The strings in the arrays that `node` may evaluate to. */
-  items(node: AnyNode): Written[] {
+  items(node: AnyNode): StringLiteral[] {
     return this.alternatives(node)
       .flatMap((one) => (one.type === "ArrayExpression" ? one.elements : []))
       .flatMap((item) => (item ? this.texts(item) : []));

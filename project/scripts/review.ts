@@ -11,14 +11,14 @@ import {
   SCRIPT_GLOBALS,
   unknownOption,
 } from "../../protocol/setup/script-api.js";
-import { type Place, parseScript, placeOf } from "./compile.js";
-import { Constants, keyOf, type Written } from "./constants.js";
+import { parseScript, positionOf, type SourcePosition } from "./compile.js";
+import { Constants, keyOf, type StringLiteral } from "./constants.js";
 
 /**
  * For an error, a warning or a note, `text` is the message. For the other kinds, it is a name in the script that the
  * caller must look up.
  */
-export interface Remark extends Place {
+export interface ScriptFinding extends SourcePosition {
   kind: "error" | "warning" | "note" | "role" | "model" | "tool" | "script" | "scriptPath";
   text: string;
 }
@@ -26,14 +26,14 @@ export interface Remark extends Place {
 const GLOBALS = new Set([...BUILT_IN_GLOBALS, ...SCRIPT_GLOBALS, "arguments"]);
 
 /** Any object with one of these keys is treated as an agent's options or a phase, since many scripts wrap agent(). */
-const TELLING_KEYS = new Set(["agentType", "schema", "label", "phase", "title"]);
+const AGENT_OPTION_KEYS = new Set(["agentType", "schema", "label", "phase", "title"]);
 
 const JSON_TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 const COMPUTED_ROLE = "This role is chosen as the script runs, so only --rehearse can check it.";
 
 class Review {
-  readonly remarks = new Map<string, Remark>();
+  readonly findings = new Map<string, ScriptFinding>();
   private readonly code: string;
   private readonly constants: Constants;
   private readonly unknown = new Map<string, AnyNode>();
@@ -46,8 +46,8 @@ class Review {
     this.code = code;
     this.constants = new Constants(program);
     walk(program, {
-      Identifier: (node, _state, above) => {
-        if (!GLOBALS.has(node.name) && !this.unknown.has(node.name) && !isTried(above))
+      Identifier: (node, _state, ancestors) => {
+        if (!GLOBALS.has(node.name) && !this.unknown.has(node.name) && !isExpectedToThrow(ancestors))
           this.unknown.set(node.name, node);
       },
       UnaryExpression: ({ operator, argument }) => {
@@ -56,9 +56,9 @@ class Review {
       MemberExpression: ({ object, property }) => {
         if (this.nameOf(object) === "globalThis" && property.type === "Identifier") this.guarded.add(property.name);
       },
-      ObjectExpression: (node) => this.takeObject(node),
-      CallExpression: (node, _state, above) => this.takeCall(node, above),
-      NewExpression: (node, _state, above) => this.takeCall(node, above),
+      ObjectExpression: (node) => this.checkObject(node),
+      CallExpression: (node, _state, ancestors) => this.checkCall(node, ancestors),
+      NewExpression: (node, _state, ancestors) => this.checkCall(node, ancestors),
     });
     for (const [name, node] of this.unknown) {
       if (this.constants.isDeclared(name) || this.guarded.has(name)) continue;
@@ -66,9 +66,9 @@ class Review {
     }
   }
 
-  private add(kind: Remark["kind"], ...found: Written[]): void {
+  private add(kind: ScriptFinding["kind"], ...found: StringLiteral[]): void {
     for (const { node, text } of found)
-      this.remarks.set(`${kind}/${node.start}/${text}`, { kind, text, ...placeOf(this.code, node) });
+      this.findings.set(`${kind}/${node.start}/${text}`, { kind, text, ...positionOf(this.code, node) });
   }
 
   /** A global's name, or one of its properties as `Date.now`. */
@@ -80,12 +80,17 @@ class Review {
       : undefined;
   }
 
-  private takeCall(node: CallExpression | NewExpression, above: AnyNode[]): void {
+  private checkCall(node: CallExpression | NewExpression, ancestors: AnyNode[]): void {
     const name = this.nameOf(node.callee) ?? "";
     const [first, second] = node.arguments;
-    const spelt = node.type === "NewExpression" ? `new ${name}(${first ? "…" : ""})` : `${name}()`;
-    if (spelt === "Math.random()" || spelt === "Date.now()" || spelt === "Date()" || spelt === "new Date()") {
-      if (!isTried(above)) this.add("error", { node, text: nondeterministic(spelt) });
+    const spelling = node.type === "NewExpression" ? `new ${name}(${first ? "…" : ""})` : `${name}()`;
+    if (
+      spelling === "Math.random()" ||
+      spelling === "Date.now()" ||
+      spelling === "Date()" ||
+      spelling === "new Date()"
+    ) {
+      if (!isExpectedToThrow(ancestors)) this.add("error", { node, text: nondeterministic(spelling) });
     } else if (name === "phase" && second?.type.includes("Function")) {
       this.add("error", { node, text: PHASE_TAKES_NO_CALLBACK });
     } else if (name === "workflow" && first) {
@@ -95,41 +100,42 @@ class Review {
     } else if (Object.hasOwn(OPTIONS, name)) {
       const options = name === "iterate" ? first : second;
       for (const property of options ? this.constants.properties(options) : [])
-        this.takeOption(name as Primitive, property);
+        this.checkOption(name as Primitive, property);
     }
   }
 
-  private takeOption(primitive: Primitive, property: Property): void {
+  private checkOption(primitive: Primitive, property: Property): void {
     const key = keyOf(property);
     const problem = key && unknownOption(primitive, key);
     if (problem) return this.add("warning", { node: property, text: problem });
-    if (primitive === "agent") this.takeAgentOption(property);
+    if (primitive === "agent") this.checkAgentOption(property);
     if (key === "planner" || key === "developer" || key === "qa")
       this.add("role", ...this.constants.texts(property.value));
     if (key === "agentType" && this.constants.texts(property.value).length === 0)
       this.add("note", { node: property, text: COMPUTED_ROLE });
   }
 
-  private takeObject({ properties }: ObjectExpression): void {
+  private checkObject({ properties }: ObjectExpression): void {
     const own = properties.filter((part) => part.type === "Property");
-    if (own.some((part) => TELLING_KEYS.has(keyOf(part) ?? ""))) for (const part of own) this.takeAgentOption(part);
+    if (own.some((part) => AGENT_OPTION_KEYS.has(keyOf(part) ?? "")))
+      for (const part of own) this.checkAgentOption(part);
   }
 
-  private takeAgentOption(property: Property): void {
+  private checkAgentOption(property: Property): void {
     const key = keyOf(property);
     if (key === "agentType") this.add("role", ...this.constants.texts(property.value));
     if (key === "model") this.add("model", ...this.constants.texts(property.value));
-    if (key === "schema") this.takeSchema(property.value);
+    if (key === "schema") this.checkSchema(property.value);
     if (key === "toolProfile" || key === "disallowedTools") this.add("tool", ...this.constants.items(property.value));
   }
 
-  private takeSchema(schema: AnyNode): void {
+  private checkSchema(schema: AnyNode): void {
     if (this.schemas.has(schema)) return;
     this.schemas.add(schema);
     for (const part of this.constants.properties(schema)) {
       const key = keyOf(part);
-      if (key === "items") this.takeSchema(part.value);
-      if (key === "properties") for (const { value } of this.constants.properties(part.value)) this.takeSchema(value);
+      if (key === "items") this.checkSchema(part.value);
+      if (key === "properties") for (const { value } of this.constants.properties(part.value)) this.checkSchema(value);
       for (const { node, text } of key === "type" ? this.constants.texts(part.value) : []) {
         if (!JSON_TYPES.includes(text))
           this.add("error", { node, text: `A schema has no type "${text}". The types are ${JSON_TYPES.join(", ")}.` });
@@ -142,13 +148,14 @@ class Review {
  * Whether the node is in the only statement of a `try` block, so the script expects it to throw. A `try` around a whole
  * script does not count.
  */
-function isTried(above: AnyNode[]): boolean {
-  return above.some(
-    (node, depth) => node.type === "TryStatement" && node.block === above[depth + 1] && node.block.body.length === 1,
+function isExpectedToThrow(ancestors: AnyNode[]): boolean {
+  return ancestors.some(
+    (node, depth) =>
+      node.type === "TryStatement" && node.block === ancestors[depth + 1] && node.block.body.length === 1,
   );
 }
 
 /** Checks a script without running it, and returns the findings in source order. */
-export function reviewScript(script: CompiledScript): Remark[] {
-  return [...new Review(script).remarks.values()].sort((a, b) => a.line - b.line || a.column - b.column);
+export function reviewScript(script: CompiledScript): ScriptFinding[] {
+  return [...new Review(script).findings.values()].sort((a, b) => a.line - b.line || a.column - b.column);
 }

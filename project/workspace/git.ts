@@ -64,9 +64,9 @@ export class Git {
       running.child.stdin?.on("error", () => undefined).end(input || undefined);
       return (await running).stdout;
     } catch (error) {
-      const said = isRecord(error) && Buffer.isBuffer(error["stderr"]) ? error["stderr"].toString().trim() : "";
+      const stderr = isRecord(error) && Buffer.isBuffer(error["stderr"]) ? error["stderr"].toString().trim() : "";
       // A GitError fails the task. A full disk is thrown as a plain Error, so that the task is retried.
-      throw new (isDiskFull(said) ? Error : GitError)(`git failed in ${this.cwd}: ${said || messageOf(error)}`);
+      throw new (isDiskFull(stderr) ? Error : GitError)(`git failed in ${this.cwd}: ${stderr || messageOf(error)}`);
     }
   }
 

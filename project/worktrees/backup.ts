@@ -7,7 +7,7 @@ import { type Git, GitError } from "../workspace/git.js";
 import { commitTree } from "../workspace/trees.js";
 
 /** A worktree at one moment. */
-export interface Contents {
+export interface WorktreeContents {
   /** The git tree of its files, without the changes made by its setup command. */
   tree: string;
   head: string;
@@ -26,7 +26,7 @@ export interface WorktreeRecord {
   /** The pass in which that option was last resolved. */
   pass?: number;
   /** The last saved state. `commit` has these contents, and descends from every earlier snapshot. */
-  snapshot?: Contents & { commit: string };
+  snapshot?: WorktreeContents & { commit: string };
   bundles: number;
   savedAt?: number;
   /** `root` is where the project was at the time, since the command may contain that path. */
@@ -45,7 +45,7 @@ export interface WorktreeRecord {
   isRemoved?: true;
 }
 
-interface Place {
+interface BackupLocation {
   /** The folder of the worktree's record and bundles. */
   folder: string;
   /** The private ref that keeps its snapshots in the repository. */
@@ -59,26 +59,26 @@ interface Place {
 /** One worktree's snapshots, in the repository and as incremental git bundles in the run's records. */
 export class Backup {
   private readonly git: Git;
-  private readonly place: Place;
+  private readonly location: BackupLocation;
 
-  constructor(git: Git, place: Place) {
+  constructor(git: Git, location: BackupLocation) {
     this.git = git;
-    this.place = place;
+    this.location = location;
   }
 
   read(): WorktreeRecord | undefined {
-    return readJson<WorktreeRecord>(join(this.place.folder, "worktree.json"));
+    return readJson<WorktreeRecord>(join(this.location.folder, "worktree.json"));
   }
 
   update(changes: Partial<WorktreeRecord>): Promise<void> {
-    const record = { base: this.place.runBase, bundles: 0, ...this.read(), ...changes };
-    return writeJson(join(this.place.folder, "worktree.json"), record);
+    const record = { base: this.location.runBase, bundles: 0, ...this.read(), ...changes };
+    return writeJson(join(this.location.folder, "worktree.json"), record);
   }
 
   /** Bundles what is new in `contents`, and gives the changes to make to the record. */
-  async bundle(contents: Contents): Promise<Partial<WorktreeRecord>> {
+  async bundle(contents: WorktreeContents): Promise<Partial<WorktreeRecord>> {
     const { git } = this;
-    const { ref, runBase, buildsOn, folder } = this.place;
+    const { ref, runBase, buildsOn, folder } = this.location;
     const { snapshot: last, bundles = 0, base = runBase } = this.read() ?? {};
     const { tree, head, tip, isCommitted } = contents;
     if (last?.tree === tree && last.head === head && last.tip === tip) return {};
@@ -101,7 +101,7 @@ export class Backup {
   /** Imports the snapshots into the repository if it lacks them, and returns whether it did. */
   async load(): Promise<boolean> {
     const { git } = this;
-    const { ref, runBase, buildsOn } = this.place;
+    const { ref, runBase, buildsOn } = this.location;
     const { snapshot, bundles = 0 } = this.read() ?? {};
     await buildsOn?.load();
     if (await git.commitOf(snapshot?.commit ?? runBase)) return false;
@@ -122,11 +122,11 @@ export class Backup {
 
   /** Deletes the ref, so that git can prune the snapshots. The bundles stay in the records. */
   async unload(): Promise<void> {
-    await this.git.run("update-ref", "-d", this.place.ref);
+    await this.git.run("update-ref", "-d", this.location.ref);
     await this.update({ isRemoved: true });
   }
 
   private bundlePath(number: number): string {
-    return join(this.place.folder, `${number}.bundle`);
+    return join(this.location.folder, `${number}.bundle`);
   }
 }

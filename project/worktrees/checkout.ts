@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { listFolder, unlessMissing } from "../system/files.js";
 import { type Git, GitError } from "../workspace/git.js";
 import { commitTree, differences } from "../workspace/trees.js";
-import type { Contents } from "./backup.js";
+import type { WorktreeContents } from "./backup.js";
 import { unmergedFiles } from "./conflicts.js";
 import { gitDirOf, isLinked, link } from "./links.js";
 
@@ -59,7 +59,7 @@ export class Checkout {
    * Restores saved work into a new worktree, as uncommitted changes. If later commits on the branch changed any of the
    * same files, someone has continued that work, so the branch is left as it is.
    */
-  async apply({ tree, head, tip, isCommitted }: Contents): Promise<"applied" | "superseded"> {
+  async apply({ tree, head, tip, isCommitted }: WorktreeContents): Promise<"applied" | "superseded"> {
     const { git } = this;
     if (head !== tip && !(await git.isAncestor(head, "HEAD"))) await git.run("checkout", "--quiet", "--detach", head);
     if (isCommitted) return "applied";
@@ -74,7 +74,7 @@ export class Checkout {
   }
 
   /** Commits `tree`, which also concludes a merge, and leaves the files as they are. */
-  async commit({ tree, isCommitted }: Contents): Promise<void> {
+  async commit({ tree, isCommitted }: WorktreeContents): Promise<void> {
     const { git, path, branch } = this;
     if (!isCommitted || existsSync(join(this.gitDir, "MERGE_HEAD"))) {
       await git.run("read-tree", "--reset", tree);
@@ -127,10 +127,10 @@ export class Checkout {
     const { repository, path } = this;
     // The folder is renamed first. Otherwise a crash would leave a worktree whose files seem to have been deleted on
     // purpose.
-    const doomed = join(dirname(path), `.${basename(path)}.removed`);
-    await rm(doomed, { recursive: true, force: true });
-    if (existsSync(path)) await rename(path, doomed);
-    await rm(doomed, { recursive: true, force: true });
+    const trash = join(dirname(path), `.${basename(path)}.removed`);
+    await rm(trash, { recursive: true, force: true });
+    if (existsSync(path)) await rename(path, trash);
+    await rm(trash, { recursive: true, force: true });
     await repository.try("worktree", "remove", "--force", "--force", path);
   }
 

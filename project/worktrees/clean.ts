@@ -4,13 +4,13 @@ import { GitError } from "../workspace/git.js";
 import type { Worktree } from "./worktree.js";
 import type { WorktreeSet } from "./worktree-set.js";
 
-export interface CleaningOptions {
+export interface CleanOptions {
   force: boolean;
   /** If the run is not complete, worktrees with no work yet are kept, since `resume` continues in them. */
   isComplete: boolean;
 }
 
-export interface Cleaning {
+export interface CleanResult {
   removed: string[];
   /** Why each branch is kept. */
   kept: Record<string, string>;
@@ -27,8 +27,8 @@ async function reasonToKeep(set: WorktreeSet, tree: Worktree, isComplete: boolea
   try {
     await set.settle(tree.key);
     const tip = await tree.checkout.tip();
-    const isSpare = tip === tree.record.base ? isComplete : !tip || (await isHeldElsewhere(set, tree.key, tip));
-    if (!isSpare) return "its work is unmerged or unfinished.";
+    const isRedundant = tip === tree.record.base ? isComplete : !tip || (await isHeldElsewhere(set, tree.key, tip));
+    if (!isRedundant) return "its work is unmerged or unfinished.";
     return (await tree.open()) ? await tree.findOnlyCopy() : undefined;
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
@@ -37,8 +37,8 @@ async function reasonToKeep(set: WorktreeSet, tree: Worktree, isComplete: boolea
 }
 
 /** Removes each worktree and branch, unless it holds the only copy of something that a task made. */
-export async function cleanWorktrees(set: WorktreeSet, { force, isComplete }: CleaningOptions): Promise<Cleaning> {
-  const result: Cleaning = { removed: [], kept: {} };
+export async function cleanWorktrees(set: WorktreeSet, { force, isComplete }: CleanOptions): Promise<CleanResult> {
+  const result: CleanResult = { removed: [], kept: {} };
   await set.repair();
   const present = new Set([...(await set.branches()).keys(), ...set.location.keys()]);
   // What the user has removed stays removed. The records still hold its work.

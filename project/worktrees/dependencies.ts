@@ -21,11 +21,11 @@ export const CACHES = /^\.(cache|vite|vite-temp|vitest|tmp)$/;
 const PER_WORKTREE = /^\.[^/]+$|(^|\/)\.bin\/[^/]+$/;
 
 /** Commands that install or link node_modules themselves, and so need it to be absent. */
-const MAKES_ITS_OWN =
+const INSTALL_COMMAND =
   /\bnpm (ci|clean-install)\b|\b(ln|cp|mv|mkdir|rsync)\s[^;&|\n]*node_modules\/?["']?\s*([;&|\n)]|$|\.\/?(\s|$))/;
 
-export function makesDependencies(command: string): boolean {
-  return MAKES_ITS_OWN.test(command);
+export function installsDependencies(command: string): boolean {
+  return INSTALL_COMMAND.test(command);
 }
 
 interface Copier {
@@ -52,14 +52,14 @@ async function copyFolder(from: string, to: string, copier: Copier): Promise<voi
 }
 
 /** Creates `path` atomically: `fill` populates `draft`, which is then renamed. */
-async function build(path: string, draft: string, fill: () => Promise<void>): Promise<void> {
+async function createAtomically(path: string, draft: string, fill: () => Promise<void>): Promise<void> {
   await rm(draft, { recursive: true, force: true });
   await fill();
   await mkdir(dirname(path), { recursive: true });
   await rename(draft, path);
 }
 
-function isThere(path: string): boolean {
+function pathExists(path: string): boolean {
   return unlessMissing(() => lstatSync(path)) !== undefined;
 }
 
@@ -82,7 +82,7 @@ export class Dependencies {
     const places = [...new Set([".", ...packages.map(dirname)])]
       .map((folder) => join(folder, "node_modules"))
       .filter((place) => !tracked.some((path) => path.startsWith(`${place}/`)));
-    const installed = places.filter((place) => isThere(join(worktree, place)));
+    const installed = places.filter((place) => pathExists(join(worktree, place)));
     for (const place of places) {
       // If the worktree has its own install, that install also covers the packages in subfolders.
       if (!existsSync(join(this.root, place)) || installed.some((other) => isInside(dirname(other), place))) continue;
@@ -92,7 +92,7 @@ export class Dependencies {
       });
     }
     this.check(worktree, packages.length > 1);
-    return places.filter((place) => isThere(join(worktree, place)));
+    return places.filter((place) => pathExists(join(worktree, place)));
   }
 
   /** Deletes the run's shared copy. The worktrees keep their hard links. */
@@ -122,7 +122,7 @@ export class Dependencies {
     const shared = join(this.store, digest(place));
     const draft = join(this.store, "draft");
     if (!existsSync(shared)) {
-      await build(shared, draft, async () => {
+      await createAtomically(shared, draft, async () => {
         await copyFolder(source, draft, {
           file: (from, to) => copyFile(from, to, constants.COPYFILE_FICLONE),
           linkTarget: (from) => this.portableTarget(from, source, join(root, place)),
@@ -141,7 +141,7 @@ export class Dependencies {
           content.toString().replace(pathsUnder(root), () => worktree),
         );
     };
-    await build(join(worktree, place), draft, () =>
+    await createAtomically(join(worktree, place), draft, () =>
       copyFolder(shared, draft, { file, linkTarget: (from) => readlink(from) }),
     );
   }

@@ -10,7 +10,7 @@ import { CACHES } from "./dependencies.js";
  * The files that stepflow put into a worktree. They are recognized by their timestamps, since there may be too many to
  * list.
  */
-export interface Provided {
+export interface ProvidedFiles {
   /** When each run of the worktree's setup command began and ended. */
   setupTimes?: [from: number, to: number][];
   /** The worktree's node_modules folders, and when they were complete. */
@@ -27,7 +27,7 @@ async function ignoredPaths(git: Git, root: string, folder: string): Promise<str
 export async function findIgnoredWork(
   git: Git,
   root: string,
-  { setupTimes = [], dependencies }: Provided,
+  { setupTimes = [], dependencies }: ProvidedFiles,
 ): Promise<string | undefined> {
   const isProvided = (path: string, { ctimeMs, mtimeMs }: Stats): boolean =>
     setupTimes.some(([from, to]) => from <= ctimeMs && ctimeMs <= to) ||

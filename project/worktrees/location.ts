@@ -8,7 +8,7 @@ import { listFolder, readJson, writeJson } from "../system/files.js";
 import { lastingFolderId, makePrivateFolder } from "../system/folders.js";
 
 /** The run that a set of worktrees belongs to. */
-export interface Owner {
+export interface WorktreeOwner {
   root: string;
   runId: string;
   /** The run's folder. */
@@ -40,11 +40,11 @@ export function isKey(name: string): boolean {
 /** The folder of one run's worktrees. Names in it that begin with a dot are stepflow's own files. */
 export class Location {
   readonly folder: string;
-  private readonly owner: Owner;
+  private readonly owner: WorktreeOwner;
   private readonly file: string;
   private readonly rootId: string;
 
-  constructor(owner: Owner) {
+  constructor(owner: WorktreeOwner) {
     this.owner = owner;
     this.file = join(owner.records, "worktrees", "location.json");
     this.rootId = lastingFolderId(owner.root);

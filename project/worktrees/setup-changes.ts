@@ -4,7 +4,7 @@ import { unlessMissing } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
 import { mergeFile } from "../workspace/merge-file.js";
 import { type Difference, differences, type Entry, isAbsent } from "../workspace/trees.js";
-import type { Provided } from "./ignored-files.js";
+import type { ProvidedFiles } from "./ignored-files.js";
 
 /** The worktree's files and commit when its setup began. */
 export interface SetupStart {
@@ -31,7 +31,7 @@ export async function findSetupChanges(git: Git, start: SetupStart, tree: string
 export function noLongerIgnored(
   root: string,
   entries: Map<string, Entry>,
-  { setupIgnored = [], setupTimes = [] }: Provided & { setupIgnored?: string[] },
+  { setupIgnored = [], setupTimes = [] }: ProvidedFiles & { setupIgnored?: string[] },
 ): Difference[] {
   const ignored = new Set(setupIgnored.map((path) => path.replace(/\/$/, "")));
   const wasIgnored = (path: string): boolean => path !== "." && (ignored.has(path) || wasIgnored(dirname(path)));

@@ -4,10 +4,10 @@ import { MODES } from "../changes/contents.js";
 import { readJson, writeJson } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
 import { type Difference, type Entry, stagedEntries, withFilesStaged, writeTree } from "../workspace/trees.js";
-import type { Contents } from "./backup.js";
+import type { WorktreeContents } from "./backup.js";
 import type { Checkout } from "./checkout.js";
 import type { Dependencies } from "./dependencies.js";
-import { findIgnoredWork, type Provided } from "./ignored-files.js";
+import { findIgnoredWork, type ProvidedFiles } from "./ignored-files.js";
 import { findSetupChanges, noLongerIgnored, revertSetupChanges, type SetupStart } from "./setup-changes.js";
 import { findSubmoduleWork, type SubmoduleWork } from "./submodules.js";
 
@@ -15,7 +15,7 @@ import { findSubmoduleWork, type SubmoduleWork } from "./submodules.js";
  * The state of one worktree's folder. It is stored beside the folder and not in the run's records, since it applies to
  * no other copy.
  */
-interface FolderState extends Provided {
+interface FolderState extends ProvidedFiles {
   /** The folder is still being created, so it holds no work. */
   isIncomplete?: true;
   /** How many bundles the records had when this folder was last saved. */
@@ -31,7 +31,7 @@ interface FolderState extends Provided {
 }
 
 /** The tasks' work in a worktree. */
-export interface Work extends Contents {
+export interface Work extends WorktreeContents {
   /** Submodules with work that `tree` does not hold. */
   submodules: string[];
   /** Files in which a task's edit cannot be separated from the setup command's. */
@@ -83,7 +83,7 @@ export class WorkingFiles {
   }
 
   /** Changes from now until {@link endSetup} are attributed to the setup command. */
-  async beginSetup({ tree, head }: Contents): Promise<void> {
+  async beginSetup({ tree, head }: WorktreeContents): Promise<void> {
     if (!this.state.setupStart) await this.update({ setupStart: { tree, head, at: Date.now() } });
   }
 

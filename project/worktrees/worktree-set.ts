@@ -9,11 +9,11 @@ import { Backup } from "./backup.js";
 import { Checkout } from "./checkout.js";
 import { Dependencies } from "./dependencies.js";
 import { repairLinks } from "./links.js";
-import { isKey, Location, type Owner } from "./location.js";
+import { isKey, Location, type WorktreeOwner } from "./location.js";
 import { installGitWrapper } from "./stash.js";
 import { Worktree } from "./worktree.js";
 
-export interface Origin extends Owner {
+export interface WorktreeSetOptions extends WorktreeOwner {
   baseCommit?: string;
   cleanedFile: string;
   /** The branches that the journal's results name. */
@@ -40,22 +40,22 @@ export class WorktreeSet {
   readonly prefix: string;
   readonly warnings: string[] = [];
   isRestored = false;
-  private readonly origin: Origin;
+  private readonly options: WorktreeSetOptions;
   private registry = "";
   private createdEarlier: Set<string> | undefined;
 
-  constructor(origin: Origin) {
-    this.origin = origin;
-    this.location = new Location(origin);
-    this.records = join(origin.records, "worktrees");
-    this.prefix = `stepflow/${origin.runId}/`;
+  constructor(options: WorktreeSetOptions) {
+    this.options = options;
+    this.location = new Location(options);
+    this.records = join(options.records, "worktrees");
+    this.prefix = `stepflow/${options.runId}/`;
     // Git processes are marked like a job's, so that the next worker can find and kill any that outlive this one.
-    this.git = new Git(origin.root, { [JOB_VARIABLE]: this.location.folder });
-    this.dependencies = new Dependencies(origin.root, this.location.folder, this.warn);
+    this.git = new Git(options.root, { [JOB_VARIABLE]: this.location.folder });
+    this.dependencies = new Dependencies(options.root, this.location.folder, this.warn);
   }
 
   get runBase(): string {
-    if (this.origin.baseCommit) return this.origin.baseCommit;
+    if (this.options.baseCommit) return this.options.baseCommit;
     throw new GitError("A worktree needs a git repository with a commit. Commit your files, and start a new run.");
   }
 
@@ -79,7 +79,7 @@ export class WorktreeSet {
     return new Backup(this.git, {
       folder: join(this.records, key),
       // With refs/stepflow/<run>/<key>, git would confuse this ref with the branch stepflow/<run>/<key>.
-      ref: `refs/stepflow-snapshots/${this.origin.runId}/${key}`,
+      ref: `refs/stepflow-snapshots/${this.options.runId}/${key}`,
       runBase: this.runBase,
       buildsOn: key === INTEGRATION ? undefined : this.backupAt(INTEGRATION),
     });
@@ -141,11 +141,11 @@ export class WorktreeSet {
   }
 
   cleaned(): Cleaned[] {
-    return readJson<Cleaned[]>(this.origin.cleanedFile) ?? [];
+    return readJson<Cleaned[]>(this.options.cleanedFile) ?? [];
   }
 
   noteCleaned(entry: Cleaned): Promise<void> {
-    return writeJson(this.origin.cleanedFile, [...this.cleaned(), entry]);
+    return writeJson(this.options.cleanedFile, [...this.cleaned(), entry]);
   }
 
   private readonly warn = (text: string): void => void this.warnings.push(text);
@@ -164,7 +164,7 @@ export class WorktreeSet {
     const cleanedTip = this.cleaned().findLast((entry) => entry.key === key)?.tip;
     const tip = await checkout.tip();
     if (cleanedTip && !tip) await this.git.run("branch", branch, cleanedTip);
-    this.createdEarlier ??= new Set(this.origin.createdBranches());
+    this.createdEarlier ??= new Set(this.options.createdBranches());
     if (cleanedTip || !this.createdEarlier.has(branch)) return;
     const cause = `${path} is gone, and the older stepflow that made it kept no copy`;
     if (!tip) throw new GitError(`${cause}. Fetch its branch, ${branch}, or start a new run.`);

@@ -7,18 +7,18 @@ import { JobFolder, killJobs } from "../jobs.js";
 import { Serial } from "../system/serial.js";
 import { GitError } from "../workspace/git.js";
 import { advanceBase, resolveBase } from "./base.js";
-import { type Cleaning, type CleaningOptions, cleanWorktrees } from "./clean.js";
+import { type CleanOptions, type CleanResult, cleanWorktrees } from "./clean.js";
 import { filesWithNewMarkers } from "./conflicts.js";
-import { makesDependencies, pathsUnder } from "./dependencies.js";
+import { installsDependencies, pathsUnder } from "./dependencies.js";
 import type { Worktree } from "./worktree.js";
-import { type Origin, WorktreeSet } from "./worktree-set.js";
+import { WorktreeSet, type WorktreeSetOptions } from "./worktree-set.js";
 
 export type MergeResult = { ok: true; branch: string } | { ok: false; conflicts: string[] };
 
 /** A run's operations on its git worktrees and branches. They never change the user's checkout. */
 export class Worktrees {
   readonly folder: string;
-  private readonly origin: Origin;
+  private readonly options: WorktreeSetOptions;
   private readonly set: WorktreeSet;
   /**
    * Operations run one at a time, since neither merges nor git's bookkeeping of worktrees is safe to run concurrently.
@@ -26,9 +26,9 @@ export class Worktrees {
   private readonly steps = new Serial();
   private leftoversEnded: Promise<void> | undefined;
 
-  constructor(origin: Origin) {
-    this.origin = origin;
-    this.set = new WorktreeSet(origin);
+  constructor(options: WorktreeSetOptions) {
+    this.options = options;
+    this.set = new WorktreeSet(options);
     this.folder = this.set.location.folder;
   }
 
@@ -65,7 +65,7 @@ export class Worktrees {
         throw new GitError(`The worktree "${name}" is already cut from another base. Give this one another name.`);
       const isDue = !known || ((from === INTEGRATION || from === WORKING) && known.pass !== pass);
       const context = {
-        root: this.origin.root,
+        root: this.options.root,
         runBase: set.runBase,
         integration: set.at(INTEGRATION),
         last: known?.base,
@@ -92,20 +92,20 @@ export class Worktrees {
   /**
    * Recreates each lost worktree whose branch someone has changed, so that its files can be checked. Returns warnings.
    */
-  async remakeChanged(): Promise<string[]> {
+  async recreateChanged(): Promise<string[]> {
     const { set } = this;
     const lost = set.keys().filter((key) => {
       const { snapshot, isRemoved } = set.backupAt(key).read() ?? {};
       return key !== INTEGRATION && snapshot && !isRemoved && !set.checkoutAt(key).hasFiles;
     });
     for (const key of lost) {
-      const remake = this.step(async () => {
+      const recreate = this.step(async () => {
         await set.restore();
         const tree = set.at(key);
         if ((await tree.checkout.tip()) !== tree.record.snapshot?.tip) await set.checkOut(key);
       });
       // Only a warning here. A call that needs the worktree will fail with the cause.
-      await remake.catch((error: unknown) => set.warnings.push(messageOf(error)));
+      await recreate.catch((error: unknown) => set.warnings.push(messageOf(error)));
     }
     return this.takeWarnings();
   }
@@ -131,19 +131,20 @@ export class Worktrees {
   prepare(key: string, command = ""): Promise<string | undefined> {
     return this.withWorktree(key, async ({ files, record }) => {
       const { setup, base, inseparable = [] } = record;
-      if (setup && files.state.needsSetup) return setup.command.replace(pathsUnder(setup.root), () => this.origin.root);
+      if (setup && files.state.needsSetup)
+        return setup.command.replace(pathsUnder(setup.root), () => this.options.root);
       // Closes a setup that never ended, so that this task's changes are not attributed to it.
       await files.endSetup(base, inseparable);
-      if (!makesDependencies(command)) await files.provide(this.set.dependencies);
+      if (!installsDependencies(command)) await files.provide(this.set.dependencies);
       return undefined;
     });
   }
 
   beginSetup(key: string, command: string): Promise<void> {
     return this.withWorktree(key, async (tree) => {
-      if (!makesDependencies(command)) await tree.files.provide(this.set.dependencies);
+      if (!installsDependencies(command)) await tree.files.provide(this.set.dependencies);
       await tree.files.beginSetup(await tree.save());
-      await tree.backup.update({ setup: { command, root: this.origin.root } });
+      await tree.backup.update({ setup: { command, root: this.options.root } });
     });
   }
 
@@ -252,7 +253,7 @@ export class Worktrees {
     });
   }
 
-  clean(options: CleaningOptions): Promise<Cleaning> {
+  clean(options: CleanOptions): Promise<CleanResult> {
     return this.step(() => cleanWorktrees(this.set, options));
   }
 
@@ -265,7 +266,7 @@ export class Worktrees {
 
   private step<T>(work: () => Promise<T>): Promise<T> {
     return this.steps.run(() =>
-      this.origin.lock.hold(async () => {
+      this.options.lock.hold(async () => {
         this.leftoversEnded ??= killJobs([new JobFolder(this.folder)]);
         await this.leftoversEnded;
         return work();

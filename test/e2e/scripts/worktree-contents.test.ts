@@ -140,7 +140,7 @@ test("the user's commit of saved work wins over it when the worktree is made aga
   const repo = repository({ file: "old\n" });
   await repo.job("a", "echo agent > file; touch junk");
   repo.in("a", "echo user > file; rm junk; git commit -qam reviewed; git worktree remove .");
-  expect(await repo.open().remakeChanged()).toContainEqual(expect.stringContaining("taken as it is"));
+  expect(await repo.open().recreateChanged()).toContainEqual(expect.stringContaining("taken as it is"));
   expect(repo.in("a", "cat *")).toBe("user");
 });
 

@@ -5,9 +5,9 @@ import type { ChangeLog } from "./change-log.js";
 import type { ChangeHistory } from "./history.js";
 
 /** The last change log positions at which a file, or anything in a folder, was changed. */
-interface Touches {
+interface LastChanges {
   own: number;
-  foreign: number;
+  external: number;
   /**
    * The baseline's position, if the file already differed from the commit then. It may have changed at any earlier
    * time.
@@ -21,35 +21,35 @@ interface Touches {
  * Separates external changes from those that the run's calls made. Changes by a call that the script no longer makes
  * count as external.
  */
-export class ForeignChanges {
+export class ExternalChanges {
   private readonly log: ChangeLog;
   private readonly history: ChangeHistory;
   private readonly calls: Set<string>;
   /** By real path. */
-  private readonly touches = new Map<string, Touches>();
+  private readonly lastChanges = new Map<string, LastChanges>();
   private readonly roots = new Map<string, string>();
   /** By real path, the calls that have changed the file. */
   private readonly writers = new Map<string, Set<string>>();
   /** By real path, the version before the run's first change. Only for files that git tracks or a file tool edited. */
   private readonly originals = new Map<string, FileVersion>();
   private readonly reversals = new Map<string, string[]>();
-  private lastForeign = 0;
+  private lastExternal = 0;
 
   constructor(log: ChangeLog, calls: Set<string>) {
     this.log = log;
     this.history = log.read();
     this.calls = calls;
     for (const [workspace, { baseline }] of this.history.workspaces)
-      for (const path of baseline?.paths ?? []) this.touch(workspace, path, { unknown: baseline?.position });
+      for (const path of baseline?.paths ?? []) this.noteChange(workspace, path, { unknown: baseline?.position });
     for (const set of this.history.sets) {
       const { workspace, position, by } = set;
-      const isForeign = this.isForeign(set);
-      if (isForeign) this.lastForeign = position;
+      const isExternal = this.isExternal(set);
+      if (isExternal) this.lastExternal = position;
       for (const { path, before, isTracked } of set.files) {
         const tracking = isTracked || by.length > 0 ? { isTracked: true } : {};
-        this.touch(workspace, path, { [isForeign ? "foreign" : "own"]: position, ...tracking });
+        this.noteChange(workspace, path, { [isExternal ? "external" : "own"]: position, ...tracking });
         const real = join(this.rootOf(workspace), path);
-        if (!isForeign && (set.isEdit || isTracked) && !this.originals.has(real)) this.originals.set(real, before);
+        if (!isExternal && (set.isEdit || isTracked) && !this.originals.has(real)) this.originals.set(real, before);
         for (const { task } of by) this.writers.set(real, (this.writers.get(real) ?? new Set()).add(callOf(task)));
       }
     }
@@ -63,19 +63,19 @@ export class ForeignChanges {
 
   /** The real paths of the files with a net external change since `position`, at which `call` saw them. */
   since(position: number, workspace: string, call: string): string[] {
-    if (this.lastForeign <= position) return [];
-    const changed = this.history.changedSince(position, workspace, call, (set) => this.isForeign(set));
+    if (this.lastExternal <= position) return [];
+    const changed = this.history.changedSince(position, workspace, call, (set) => this.isExternal(set));
     return changed.map((path) => join(this.rootOf(workspace), path)).filter((real) => !this.isExcluded(real));
   }
 
   /** The real paths of the files that the run had changed, and that someone else has put back, as `git stash` does. */
-  takenBack(workspace: string): string[] {
+  revertedFiles(workspace: string): string[] {
     const paths =
       this.reversals.get(workspace) ??
       [...this.history.of(workspace).files].flatMap(([path, version]) => {
         const real = join(this.rootOf(workspace), path);
-        const { own = 0, foreign = 0 } = this.touches.get(real) ?? {};
-        return foreign > own && this.originals.get(real) === version && !this.isExcluded(real) ? real : [];
+        const { own = 0, external = 0 } = this.lastChanges.get(real) ?? {};
+        return external > own && this.originals.get(real) === version && !this.isExcluded(real) ? real : [];
       });
     this.reversals.set(workspace, paths);
     return paths;
@@ -83,7 +83,7 @@ export class ForeignChanges {
 
   /** Whether git tracks the file or the run has written it. True for a file of which the log says nothing. */
   isProjectFile(real: string): boolean {
-    return this.touches.get(real)?.isTracked ?? true;
+    return this.lastChanges.get(real)?.isTracked ?? true;
   }
 
   isWrittenBy(real: string, call: string): boolean {
@@ -91,9 +91,9 @@ export class ForeignChanges {
   }
 
   /** Whether all of the call's edits, and all of its changes to tracked files, have been reverted. */
-  isAllTakenBack(call: string, workspace: string): boolean {
-    const gone = new Set(this.takenBack(workspace));
-    return [...this.originals.keys()].every((real) => gone.has(real) || !this.isWrittenBy(real, call));
+  isFullyReverted(call: string, workspace: string): boolean {
+    const reverted = new Set(this.revertedFiles(workspace));
+    return [...this.originals.keys()].every((real) => reverted.has(real) || !this.isWrittenBy(real, call));
   }
 
   isWrittenByAnotherCall(real: string, call: string): boolean {
@@ -107,7 +107,7 @@ export class ForeignChanges {
 
   /** Whether the log has anything that could count as an external change since the position. */
   hasAnySince(position: number, workspace: string): boolean {
-    return this.lastForeign > position || (this.history.of(workspace).baseline?.position ?? 0) > position;
+    return this.lastExternal > position || (this.history.of(workspace).baseline?.position ?? 0) > position;
   }
 
   /**
@@ -116,11 +116,11 @@ export class ForeignChanges {
    */
   isChangedByOthers(real: string, position: number, workspace: string): boolean | undefined {
     if (this.isExcluded(real)) return false;
-    const { own = 0, foreign = 0, unknown = 0, isFolder = false } = this.touches.get(real) ?? {};
-    if (own > position) return !isFolder && foreign > own;
-    if (Math.max(foreign, unknown) > position) return true;
-    const unnamed = this.touches.get(`${this.rootOf(workspace)}/${ANY_FILE}`);
-    return unnamed && unnamed.foreign > Math.max(position, unnamed.own) ? true : undefined;
+    const { own = 0, external = 0, unknown = 0, isFolder = false } = this.lastChanges.get(real) ?? {};
+    if (own > position) return !isFolder && external > own;
+    if (Math.max(external, unknown) > position) return true;
+    const unnamed = this.lastChanges.get(`${this.rootOf(workspace)}/${ANY_FILE}`);
+    return unnamed && unnamed.external > Math.max(position, unnamed.own) ? true : undefined;
   }
 
   private isExcluded(real: string): boolean {
@@ -129,16 +129,16 @@ export class ForeignChanges {
     return isInside(root, real) && (path === ".stepcode" || this.log.isExcluded(CHECKOUT, path));
   }
 
-  private isForeign({ by }: ChangeSet): boolean {
+  private isExternal({ by }: ChangeSet): boolean {
     return !by.some(({ task }) => this.calls.has(callOf(task)));
   }
 
-  private touch(workspace: string, path: string, facts: Partial<Touches>): void {
+  private noteChange(workspace: string, path: string, facts: Partial<LastChanges>): void {
     const root = this.rootOf(workspace);
-    const none = { own: 0, foreign: 0, unknown: 0, isTracked: false };
+    const none = { own: 0, external: 0, unknown: 0, isTracked: false };
     for (let at = path, isFolder = false; ; at = dirname(at), isFolder = true) {
       const real = isFolder ? join(root, at) : `${root}/${at}`;
-      this.touches.set(real, { ...none, ...this.touches.get(real), ...facts, isFolder });
+      this.lastChanges.set(real, { ...none, ...this.lastChanges.get(real), ...facts, isFolder });
       if (isFolder && at === ".") return;
     }
   }

@@ -2,7 +2,7 @@ import { defang } from "../../protocol/sessions/markup.js";
 import { headline } from "../../protocol/text.js";
 import { type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
 
-const RETOLD_CHARS = 40_000;
+const MAX_HISTORY_CHARS = 40_000;
 
 export const INTERRUPTED =
   "Your turn was interrupted. Keep the work that is done. Check whether your last step took effect, do it again only if it did not, and finish the task.";
@@ -16,16 +16,16 @@ export function sessionOf(conversation: TranscriptEntry[], model: string): strin
 }
 
 /** Whether the last turn was interrupted, and the agent has not yet been told so. */
-export function isCutShort(conversation: TranscriptEntry[]): boolean {
+export function wasInterrupted(conversation: TranscriptEntry[]): boolean {
   const last = conversation.findLast(
     ({ kind }) => kind === "turn" || kind === "tool" || kind === "reply" || kind === "note",
   );
   const sinceReply = conversation.slice(conversation.findLastIndex(({ kind }) => kind === "reply") + 1);
-  const isTold = sinceReply.some((entry) => entry.kind === "note" && entry.reason === "interrupted");
-  return (last?.kind === "turn" || last?.kind === "tool") && !isTold;
+  const wasNotified = sinceReply.some((entry) => entry.kind === "note" && entry.reason === "interrupted");
+  return (last?.kind === "turn" || last?.kind === "tool") && !wasNotified;
 }
 
-function retell(entry: TranscriptEntry): string[] {
+function describeEntry(entry: TranscriptEntry): string[] {
   if (entry.kind === "note") return [`You were told: ${entry.text}`];
   if (entry.kind === "tool")
     return [`${entry.isError ? "It failed" : "It gave"}: ${defang(headline(entry.output, 400))}`];
@@ -41,16 +41,16 @@ function retell(entry: TranscriptEntry): string[] {
 export function promptFor(conversation: TranscriptEntry[], system: string, session: string): string {
   const repliedAt = conversation.findLastIndex(({ kind }) => kind === "reply");
   const [before, since] = [conversation.slice(0, repliedAt + 1), conversation.slice(repliedAt + 1)];
-  const news = since.flatMap((entry) => (entry.kind === "note" ? [entry.text] : []));
-  if (before.some((entry) => entry.kind === "turn" && entry.session === session)) return news.join("\n\n");
+  const newNotes = since.flatMap((entry) => (entry.kind === "note" ? [entry.text] : []));
+  if (before.some((entry) => entry.kind === "turn" && entry.session === session)) return newNotes.join("\n\n");
   const [start] = conversation;
-  const steps = [...before, ...since.filter(({ kind }) => kind === "tool")].flatMap(retell).join("\n");
-  const cut = steps.length > RETOLD_CHARS ? "[Earlier steps are left out.]\n" : "";
+  const steps = [...before, ...since.filter(({ kind }) => kind === "tool")].flatMap(describeEntry).join("\n");
+  const omissionNote = steps.length > MAX_HISTORY_CHARS ? "[Earlier steps are left out.]\n" : "";
   return [
     system,
     start?.kind === "start" && start.prompt !== "" && `# Your task\n\n${start.prompt}`,
-    steps !== "" && `# What has happened so far\n\n${cut}${steps.slice(-RETOLD_CHARS)}`,
-    news.length > 0 && `# Now\n\n${news.join("\n\n")}`,
+    steps !== "" && `# What has happened so far\n\n${omissionNote}${steps.slice(-MAX_HISTORY_CHARS)}`,
+    newNotes.length > 0 && `# Now\n\n${newNotes.join("\n\n")}`,
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -3,7 +3,7 @@ import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { NO_USAGE, type Usage } from "../../protocol/work/usage.js";
 
 /** Converts the running totals that a CLI process reports into increments of usage, which can be summed. */
-export class Meter {
+export class UsageTracker {
   /** The CLI's running total when it was last recorded. */
   private countedUsd: number;
   private isPriced = false;
@@ -18,7 +18,7 @@ export class Meter {
   }
 
   /** Returns the cost since the previous update, if any. */
-  take({ used, cost }: UsageUpdate): Usage | undefined {
+  recordUpdate({ used, cost }: UsageUpdate): Usage | undefined {
     this.contextTokens = used;
     if (cost?.currency !== "USD") return undefined;
     this.isPriced = true;

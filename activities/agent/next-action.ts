@@ -10,12 +10,12 @@ import {
   toolCallsOf,
 } from "../../protocol/work/transcript.js";
 import type { Conclusion } from "../tasks/task.js";
-import { cutOf, outputLimitFailure } from "./output-limit.js";
+import { outputLimitFailure, truncationOf } from "./output-limit.js";
 import { REPEATS, repeatedSteps } from "./repetition.js";
-import { ANSWER_TOOL, type AnswerSchema, type Verdict } from "./schema.js";
+import { ANSWER_TOOL, type AnswerSchema, type ValidationResult } from "./schema.js";
 import { isToolCallAsText } from "./text-calls.js";
 
-export interface Rules {
+export interface LoopRules {
   maxSteps: number;
   schema?: AnswerSchema;
   /** Attempts at an answer that fits the schema. */
@@ -26,9 +26,9 @@ export interface Rules {
   tools: string[];
 }
 
-export type Move =
+export type NextAction =
   | { kind: "ask"; withTools: boolean }
-  | { kind: "tell"; reason: NoteReason; text: string }
+  | { kind: "note"; reason: NoteReason; text: string }
   | { kind: "finish"; result: Conclusion };
 
 const MAX_TEXT_CALLS = 3;
@@ -46,24 +46,24 @@ const NOTES = {
     "You have used all of your steps, and can do no more work. Give your answer now from what you have so far, and say what is unfinished.",
 };
 
-export function repairText({ tools }: Rules, problem: string): string {
+export function repairText({ tools }: LoopRules, problem: string): string {
   const remedy = tools.includes(ANSWER_TOOL)
     ? `Call ${ANSWER_TOOL} with a corrected answer.`
     : "Reply with the corrected JSON alone.";
   return `Your answer does not fit the required schema: ${problem}. ${remedy}`;
 }
 
-function tell(reason: keyof typeof NOTES): Move {
-  return { kind: "tell", reason, text: NOTES[reason] };
+function note(reason: keyof typeof NOTES): NextAction {
+  return { kind: "note", reason, text: NOTES[reason] };
 }
 
-function told(activation: TranscriptEntry[], reason: NoteReason): number {
+function countNotes(activation: TranscriptEntry[], reason: NoteReason): number {
   return activation.filter((entry) => entry.kind === "note" && entry.reason === reason).length;
 }
 
 function rejectedAnswers(activation: TranscriptEntry[]): number {
   const byTool = activation.filter((entry) => entry.kind === "tool" && entry.name === ANSWER_TOOL && entry.isError);
-  return told(activation, "repair") + byTool.length;
+  return countNotes(activation, "repair") + byTool.length;
 }
 
 /** The last reply's text, joined to the pieces before it that the output limit cut off. */
@@ -83,11 +83,11 @@ function finalText(activation: TranscriptEntry[]): string {
   return pieces.join("");
 }
 
-function fail(cause: Failed["cause"], error: string): Move {
+function fail(cause: Failed["cause"], error: string): NextAction {
   return { kind: "finish", result: { kind: "failed", cause, error } };
 }
 
-function complete(activation: TranscriptEntry[], rules: Rules, value: Json): Move {
+function complete(activation: TranscriptEntry[], rules: LoopRules, value: Json): NextAction {
   const partial = `The agent reached its limit of ${plural(rules.maxSteps, "step")}, so its report is partial.`;
   return {
     kind: "finish",
@@ -95,23 +95,23 @@ function complete(activation: TranscriptEntry[], rules: Rules, value: Json): Mov
       kind: "completed",
       json: JSON.stringify(value),
       repaired: (rules.schema && rejectedAnswers(activation) > 0) || undefined,
-      partial: told(activation, "step-limit") > 0 ? partial : undefined,
+      partial: countNotes(activation, "step-limit") > 0 ? partial : undefined,
     },
   };
 }
 
-function giveUp(rules: Rules, problem: string): Move {
+function giveUp(rules: LoopRules, problem: string): NextAction {
   return fail(
     "schema",
     `No answer fitted the schema in ${plural(rules.attempts, "attempt")}. In the last, ${problem}.`,
   );
 }
 
-function afterTextCall(activation: TranscriptEntry[], { model }: Reply): Move {
+function afterTextCall(activation: TranscriptEntry[], { model }: Reply): NextAction {
   const sinceRealCall = activation.slice(activation.findLastIndex(({ kind }) => kind === "tool") + 1);
-  if (told(activation, "step-limit") > 0)
+  if (countNotes(activation, "step-limit") > 0)
     return fail("error", "The agent had no steps left, and wrote a tool call in place of its report.");
-  if (told(sinceRealCall, "text-call") + 1 < MAX_TEXT_CALLS) return tell("text-call");
+  if (countNotes(sinceRealCall, "text-call") + 1 < MAX_TEXT_CALLS) return note("text-call");
   return fail(
     "error",
     `${model} wrote its tool call as text ${MAX_TEXT_CALLS} times, so nothing was run. Check that its server has tool calling turned on, with the model's own chat template.`,
@@ -119,9 +119,9 @@ function afterTextCall(activation: TranscriptEntry[], { model }: Reply): Move {
 }
 
 /** A coding CLI runs its own loop, and does not report its calls fully enough to compare them. */
-function checkRepetition(activation: TranscriptEntry[], reply: Reply, { tools }: Rules): Move | undefined {
+function checkRepetition(activation: TranscriptEntry[], reply: Reply, { tools }: LoopRules): NextAction | undefined {
   const repeats = tools.length > 0 ? repeatedSteps(activation) : 0;
-  if (repeats < REPEATS.stop) return repeats === REPEATS.warn ? tell("repetition") : undefined;
+  if (repeats < REPEATS.stop) return repeats === REPEATS.warn ? note("repetition") : undefined;
   const calls = toolCallsOf(reply).map(({ name, input }) => `${name} ${input}`);
   return fail(
     "error",
@@ -129,17 +129,17 @@ function checkRepetition(activation: TranscriptEntry[], reply: Reply, { tools }:
   );
 }
 
-function afterText(activation: TranscriptEntry[], reply: Reply, rules: Rules): Move {
-  const isLastStep = told(activation, "step-limit") > 0;
+function afterText(activation: TranscriptEntry[], reply: Reply, rules: LoopRules): NextAction {
+  const isLastStep = countNotes(activation, "step-limit") > 0;
   if (reply.finish === "refused") return fail("error", "The model's provider refused to answer.");
-  const cut = cutOf(reply);
-  if (cut) return tell(cut === "text" ? "continue" : "output-limit");
+  const truncation = truncationOf(reply);
+  if (truncation) return note(truncation === "text" ? "continue" : "output-limit");
   const text = finalText(activation);
   // An empty reply does not complete an answer that the output limit truncated.
   if (text.trim() !== "" && textOf(reply).trim() === "")
-    return told(activation, "output-limit") > 0
+    return countNotes(activation, "output-limit") > 0
       ? fail("error", "The model did not finish its answer.")
-      : tell("output-limit");
+      : note("output-limit");
   const verdict = rules.schema?.checkText(text);
   // JSON that fits the schema is an answer, even if it looks like a call.
   const callable = verdict && verdict.problem === undefined ? [] : rules.tools;
@@ -147,27 +147,28 @@ function afterText(activation: TranscriptEntry[], reply: Reply, rules: Rules): M
   if (verdict) {
     if (verdict.problem === undefined) return complete(activation, rules, verdict.value);
     if (rejectedAnswers(activation) + 1 >= rules.attempts) return giveUp(rules, verdict.problem);
-    return { kind: "tell", reason: "repair", text: repairText(rules, verdict.problem) };
+    return { kind: "note", reason: "repair", text: repairText(rules, verdict.problem) };
   }
   if (text.trim() !== "") return complete(activation, rules, text);
-  if (isLastStep || told(activation, "empty") > 0) return fail("error", "The model ended without giving an answer.");
-  return tell("empty");
+  if (isLastStep || countNotes(activation, "empty") > 0)
+    return fail("error", "The model ended without giving an answer.");
+  return note("empty");
 }
 
-function afterTools(activation: TranscriptEntry[], reply: Reply, rules: Rules): Move | undefined {
+function afterTools(activation: TranscriptEntry[], reply: Reply, rules: LoopRules): NextAction | undefined {
   const { schema } = rules;
   const answers = toolCallsOf(reply).filter((call) => call.name === ANSWER_TOOL && call !== cutCallOf(reply));
-  const verdicts: Verdict[] = schema ? answers.map(({ input }) => schema.checkToolInput(input)) : [];
+  const verdicts: ValidationResult[] = schema ? answers.map(({ input }) => schema.checkToolInput(input)) : [];
   const verdict = verdicts.findLast(({ problem }) => problem === undefined) ?? verdicts.at(-1);
   if (verdict?.problem !== undefined)
     return rejectedAnswers(activation) >= rules.attempts ? giveUp(rules, verdict.problem) : undefined;
   if (verdict) return complete(activation, rules, verdict.value);
-  if (told(activation, "step-limit") === 0) return checkRepetition(activation, reply, rules);
+  if (countNotes(activation, "step-limit") === 0) return checkRepetition(activation, reply, rules);
   return fail("error", `The agent reached its limit of ${plural(rules.maxSteps, "step")}, and gave no report.`);
 }
 
 /** What an agent does next, once every tool call has its result. */
-export function nextMove(entries: TranscriptEntry[], rules: Rules): Move {
+export function nextAction(entries: TranscriptEntry[], rules: LoopRules): NextAction {
   const activation = entries.filter(({ kind }) => kind === "reply" || kind === "tool" || kind === "note");
   const replies = activation.filter((entry) => entry.kind === "reply");
   const reply = replies.at(-1);
@@ -180,9 +181,9 @@ export function nextMove(entries: TranscriptEntry[], rules: Rules): Move {
   }
   // After a compaction the model cannot see where its answer stopped, so it gives all of it again.
   if (last?.kind === "note" && last.reason === "continue" && entries.at(-1)?.kind === "compaction")
-    return tell("output-limit");
-  if (told(activation, "step-limit") > 0) return { kind: "ask", withTools: false };
+    return note("output-limit");
+  if (countNotes(activation, "step-limit") > 0) return { kind: "ask", withTools: false };
   const isAnswering = last?.kind === "note" && (last.reason === "repair" || last.reason === "continue");
   if (replies.length < rules.maxSteps || isAnswering) return { kind: "ask", withTools: true };
-  return tell("step-limit");
+  return note("step-limit");
 }
