@@ -18,7 +18,8 @@ import type { RunContext } from "./run-context.js";
 import { loadChildScript, writeEvidence } from "./script-calls.js";
 import { checkAtEnd } from "./staleness/run-checks.js";
 import type { Attempts } from "./tasks/attempts.js";
-import { killCommands, runTask, type TaskContext } from "./tasks/task.js";
+import type { TaskContext } from "./tasks/context.js";
+import { killCommands, runTask } from "./tasks/task.js";
 
 /** The run as the worker that leads it has it. */
 interface LeadContext extends RunContext {

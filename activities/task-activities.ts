@@ -10,7 +10,8 @@ import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
 import type { Attempts } from "./tasks/attempts.js";
 import { basisOf, recordCall, workspaceKey } from "./tasks/changes.js";
-import { type Conclusion, runTask, type TaskContext } from "./tasks/task.js";
+import type { Conclusion, TaskContext } from "./tasks/context.js";
+import { runTask } from "./tasks/task.js";
 
 /** A merge changes the integration branch, and making a worktree again may bring it up to date with its base. */
 async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {

@@ -9,7 +9,7 @@ import { identify } from "../../project/system/processes.js";
 import { messageOf } from "../../protocol/errors.js";
 import { endWithWorker, prepareHelper, stderrTail } from "../jobs/helpers.js";
 import { ModelFailure } from "../models/failure.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 
 /** Time for the CLI to save its session after its standard input is closed. */
 const SHUTDOWN_GRACE_MS = 2000;

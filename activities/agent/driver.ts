@@ -1,6 +1,6 @@
 import type { Role } from "../../protocol/setup/roles.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import type { LoopRules } from "./next-action.js";
 

@@ -3,7 +3,7 @@ import { defang, fromStepflow, withAttachment } from "../../protocol/sessions/ma
 import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
 import { formatBudget } from "../../protocol/work/budget.js";
 import { notificationTexts } from "../delegation/reports.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import type { Transcript } from "../tasks/transcript.js";
 
 const ULTRALOOP =

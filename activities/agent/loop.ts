@@ -1,6 +1,6 @@
 import { usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
-import type { Conclusion } from "../tasks/task.js";
+import type { Conclusion } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { Agent, Driver } from "./driver.js";
 import { nextAction } from "./next-action.js";

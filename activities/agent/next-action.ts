@@ -9,7 +9,7 @@ import {
   textOf,
   toolCallsOf,
 } from "../../protocol/work/transcript.js";
-import type { Conclusion } from "../tasks/task.js";
+import type { Conclusion } from "../tasks/context.js";
 import { outputLimitFailure, truncationOf } from "./output-limit.js";
 import { REPEATS, repeatedSteps } from "./repetition.js";
 import { ANSWER_TOOL, type AnswerSchema, type ValidationResult } from "./schema.js";

@@ -7,7 +7,7 @@ import { rolesIn } from "../../protocol/setup/role-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { ANSWER_TOOL } from "./schema.js";
 
 const NO_QUESTIONS = "Nobody can answer a question from you, so decide for yourself and say what you assumed.";

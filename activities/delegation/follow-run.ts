@@ -8,7 +8,7 @@ import { headline, plural } from "../../protocol/text.js";
 import { failedWith, type RunCall } from "../../protocol/work/calls.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { sumUsage, usageSince } from "../../protocol/work/usage.js";
-import type { Conclusion, TaskContext } from "../tasks/task.js";
+import type { Conclusion, TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 
 const POLL_MS = 100;

@@ -5,7 +5,7 @@ import type { JobFolder } from "../../project/jobs.js";
 import { findStep, type Watch } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 
 export const BATCH_LINES = 10;

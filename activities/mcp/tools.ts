@@ -7,7 +7,7 @@ import type { JsonObject } from "../../protocol/json.js";
 import { fitsMcpPattern, mcpName, sharedMcpPatterns } from "../../protocol/setup/mcp-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { recordCall, workspaceKeys } from "../tasks/changes.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { withoutStalling } from "../tasks/task-control.js";
 import { defineTool, type Tool, type ToolContext } from "../tools/tool.js";
 import { McpServer } from "./server.js";

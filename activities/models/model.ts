@@ -3,7 +3,7 @@ import type { Draft } from "../../project/records/draft.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
 import type { Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
 import { NO_USAGE, type Usage } from "../../protocol/work/usage.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { resolveEffort } from "./effort.js";
 import { exchange } from "./exchange.js";
 import { classifyFailure, isServerError, isUnanswered, ModelFailure, nameOf } from "./failure.js";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import type { RunContext } from "../run-context.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 import { Guard, Refusal } from "./guard.js";
 

@@ -8,7 +8,7 @@ import { someOf } from "../../protocol/text.js";
 import { ANY_FILE, type Basis, type ChangeSet, callOf } from "../../protocol/work/changes.js";
 import { isOpening, seenBy, type TranscriptEntry } from "../../protocol/work/transcript.js";
 import { basisOf, workspaceKey } from "../tasks/changes.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { ReadRepeater, type Step, toolSteps } from "./reads.js";
 import { rewind } from "./rewind.js";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { planChanges, reversed } from "../../project/changes/reapply.js";
 import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { authorOf, workspaceKey } from "../tasks/changes.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { toolSteps } from "./reads.js";
 
 /**

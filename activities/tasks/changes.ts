@@ -9,7 +9,7 @@ import { type Author, type Basis, CHECKOUT, type Command, callOf } from "../../p
 import type { Task } from "../../protocol/work/tasks.js";
 import { workspacesReadBy, worktreeKey } from "../../protocol/work/workspaces.js";
 import type { RunContext } from "../run-context.js";
-import type { Workspace } from "./workspace.js";
+import type { Workspace } from "./context.js";
 
 interface Work {
   run: RunContext;

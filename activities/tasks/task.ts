@@ -1,26 +1,16 @@
 import { killJobs } from "../../project/jobs.js";
 import { relocated } from "../../project/records/places.js";
 import { GitError } from "../../project/workspace/git.js";
-import { type Completed, type Failed, failedWith, isFinal, type Outcome } from "../../protocol/work/calls.js";
+import { failedWith, isFinal, type Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult } from "../../protocol/work/tasks.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import type { RunContext } from "../run-context.js";
 import { recheck } from "../staleness/recheck.js";
 import { basisOf } from "./changes.js";
-import { Suspension, type TaskControl } from "./task-control.js";
+import type { Conclusion, TaskContext } from "./context.js";
+import { Suspension } from "./task-control.js";
 import { Transcript } from "./transcript.js";
-import { finishWorkspace, type Workspace, workspaceOf } from "./workspace.js";
-
-/** One task while a worker has it in hand. */
-export interface TaskContext<C extends Task["call"] = Task["call"]> {
-  run: RunContext;
-  task: Task<C>;
-  transcript: Transcript;
-  workspace: Workspace;
-  control: TaskControl;
-}
-
-export type Conclusion = Omit<Completed, "usage"> | Omit<Failed, "usage">;
+import { finishWorkspace, workspaceOf } from "./workspace.js";
 
 export function killCommands({ folder }: RunContext, task: string): Promise<void> {
   return killJobs(folder.jobs(task));

@@ -9,29 +9,8 @@ import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import { workspacesNamedBy, worktreeKey } from "../../protocol/work/workspaces.js";
 import type { RunContext } from "../run-context.js";
-import type { TaskContext } from "./task.js";
+import type { TaskContext, Workspace } from "./context.js";
 import { checkNothingLost, prepareWorktree } from "./worktree-recovery.js";
-
-/** Where a task works. */
-export interface Workspace {
-  /** The top of the checkout. */
-  root: string;
-  /** The task's working directory within it, which is what the permissions call the workspace. */
-  cwd: string;
-  worktree?: string;
-  /** The worktree was made for this task alone. */
-  isOwn: boolean;
-  /** Extra environment variables for the task's commands. */
-  env?: NodeJS.ProcessEnv;
-  /** The keys of the worktrees that the task may change: its own, and those whose path is in its prompt or command. */
-  keys: string[];
-  /** The keys of the run's branches that the task's prompt or command names. */
-  branches: string[];
-  /** Set for a job. */
-  command?: string;
-  /** The job is the `setup` of its worktree. */
-  isSetup: boolean;
-}
 
 /**
  * A worktree named by the call overrides the role's `isolation`. A subagent ignores it too, so that its parent can see

@@ -5,7 +5,7 @@ import { agentSend, askParent, subagentControl, subagentList } from "../delegati
 import { jobKill, jobList, jobOutput, jobStart, jobWatch } from "../delegation/job-tools.js";
 import { subagent } from "../delegation/subagent.js";
 import { workflow } from "../delegation/workflow-tool.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { webFetch } from "../web/fetch-tool.js";
 import { runCommand } from "./command.js";
 import { FILE_READERS } from "./readers.js";

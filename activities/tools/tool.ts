@@ -5,7 +5,7 @@ import type { JsonObject } from "../../protocol/json.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import type { Effect } from "../../protocol/work/transcript.js";
 import type { Guard } from "../permissions/guard.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 
 export interface ToolContext extends TaskContext {
   role: Role;

@@ -9,7 +9,7 @@ import type { ToolDeclaration } from "../models/tool-schemas.js";
 import { guardFor, reportRefusal, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { workspaceKey } from "../tasks/changes.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { GrantedTools } from "./grant.js";
 import { declare, parseInput } from "./input.js";
