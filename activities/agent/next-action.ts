@@ -140,14 +140,14 @@ function afterText(activation: TranscriptEntry[], reply: Reply, rules: LoopRules
     return countNotes(activation, "output-limit") > 0
       ? fail("error", "The model did not finish its answer.")
       : note("output-limit");
-  const verdict = rules.schema?.checkText(text);
+  const validation = rules.schema?.checkText(text);
   // JSON that fits the schema is an answer, even if it looks like a call.
-  const callable = verdict && verdict.problem === undefined ? [] : rules.tools;
+  const callable = validation && validation.problem === undefined ? [] : rules.tools;
   if (rules.tools.length > 0 && isToolCallAsText(text, callable)) return afterTextCall(activation, reply);
-  if (verdict) {
-    if (verdict.problem === undefined) return complete(activation, rules, verdict.value);
-    if (rejectedAnswers(activation) + 1 >= rules.attempts) return giveUp(rules, verdict.problem);
-    return { kind: "note", reason: "repair", text: repairText(rules, verdict.problem) };
+  if (validation) {
+    if (validation.problem === undefined) return complete(activation, rules, validation.value);
+    if (rejectedAnswers(activation) + 1 >= rules.attempts) return giveUp(rules, validation.problem);
+    return { kind: "note", reason: "repair", text: repairText(rules, validation.problem) };
   }
   if (text.trim() !== "") return complete(activation, rules, text);
   if (isLastStep || countNotes(activation, "empty") > 0)
@@ -158,11 +158,11 @@ function afterText(activation: TranscriptEntry[], reply: Reply, rules: LoopRules
 function afterTools(activation: TranscriptEntry[], reply: Reply, rules: LoopRules): NextAction | undefined {
   const { schema } = rules;
   const answers = toolCallsOf(reply).filter((call) => call.name === ANSWER_TOOL && call !== cutCallOf(reply));
-  const verdicts: ValidationResult[] = schema ? answers.map(({ input }) => schema.checkToolInput(input)) : [];
-  const verdict = verdicts.findLast(({ problem }) => problem === undefined) ?? verdicts.at(-1);
-  if (verdict?.problem !== undefined)
-    return rejectedAnswers(activation) >= rules.attempts ? giveUp(rules, verdict.problem) : undefined;
-  if (verdict) return complete(activation, rules, verdict.value);
+  const validations: ValidationResult[] = schema ? answers.map(({ input }) => schema.checkToolInput(input)) : [];
+  const validation = validations.findLast(({ problem }) => problem === undefined) ?? validations.at(-1);
+  if (validation?.problem !== undefined)
+    return rejectedAnswers(activation) >= rules.attempts ? giveUp(rules, validation.problem) : undefined;
+  if (validation) return complete(activation, rules, validation.value);
   if (countNotes(activation, "step-limit") === 0) return checkRepetition(activation, reply, rules);
   return fail("error", `The agent reached its limit of ${plural(rules.maxSteps, "step")}, and gave no report.`);
 }
@@ -174,10 +174,10 @@ export function nextAction(entries: TranscriptEntry[], rules: LoopRules): NextAc
   const reply = replies.at(-1);
   const last = activation.at(-1);
   if (reply && last?.kind !== "note") {
-    const verdict = last === reply ? afterText(activation, reply, rules) : afterTools(activation, reply, rules);
-    const failure = verdict?.kind === "finish" ? undefined : outputLimitFailure(activation, reply);
+    const action = last === reply ? afterText(activation, reply, rules) : afterTools(activation, reply, rules);
+    const failure = action?.kind === "finish" ? undefined : outputLimitFailure(activation, reply);
     if (failure) return fail("error", failure);
-    if (verdict) return verdict;
+    if (action) return action;
   }
   // After a compaction the model cannot see where its answer stopped, so it gives all of it again.
   if (last?.kind === "note" && last.reason === "continue" && entries.at(-1)?.kind === "compaction")

@@ -32,7 +32,7 @@ export function toolSteps(conversation: readonly TranscriptEntry[]): Step[] {
 
 type Output = Pick<Step, "output" | "isError">;
 
-/** Repeats an agent's recorded reads, listings and searches, to find the files whose content has changed for it. */
+/** Repeats an agent's recorded reads, listings and searches, to find the files for which the output now differs. */
 export class ReadRepeater {
   private readonly run: Pick<RunContext, "folder" | "setup" | "relocate">;
   /** Many agents make the same searches. */

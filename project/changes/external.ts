@@ -133,12 +133,12 @@ export class ExternalChanges {
     return !by.some(({ task }) => this.calls.has(callOf(task)));
   }
 
-  private noteChange(workspace: string, path: string, facts: Partial<LastChanges>): void {
+  private noteChange(workspace: string, path: string, update: Partial<LastChanges>): void {
     const root = this.rootOf(workspace);
     const none = { own: 0, external: 0, unknown: 0, isTracked: false };
     for (let at = path, isFolder = false; ; at = dirname(at), isFolder = true) {
       const real = isFolder ? join(root, at) : `${root}/${at}`;
-      this.lastChanges.set(real, { ...none, ...this.lastChanges.get(real), ...facts, isFolder });
+      this.lastChanges.set(real, { ...none, ...this.lastChanges.get(real), ...update, isFolder });
       if (isFolder && at === ".") return;
     }
   }
