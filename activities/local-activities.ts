@@ -15,14 +15,15 @@ import type { Outcome } from "../protocol/work/calls.js";
 import type { TaskHeartbeat } from "../protocol/work/tasks.js";
 import { seenBy } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
-import { takeFollowUp } from "./agent/follow-up.js";
+import { addFollowUp } from "./agent/follow-up.js";
 import { settleRun } from "./delegation/follow-run.js";
 import { realPath } from "./permissions/real-path.js";
 import type { RunContext } from "./run-context.js";
 import { loadChildScript, writeEvidence } from "./script-calls.js";
 import { checkAtEnd } from "./staleness/run-checks.js";
 import type { Attempts } from "./tasks/attempts.js";
-import { killCommands, runTask, type TaskContext } from "./tasks/task.js";
+import type { TaskContext } from "./tasks/context.js";
+import { killCommands, runTask } from "./tasks/task.js";
 
 /** The run as its workflow worker has it, which alone writes the journal and the events. */
 interface WriterContext extends RunContext {
@@ -61,7 +62,7 @@ function openRun(run: WriterContext, attempts: Attempts): OpenedRun {
 /** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
 async function abandon(context: TaskContext, cancelExecution: CancelExecution): Promise<void> {
   const { run, task, transcript } = context;
-  if (transcript.hasBegun()) await takeFollowUp(context);
+  if (transcript.hasBegun()) await addFollowUp(context);
   if (task.call.kind !== "run" || !run.folder.runBeside(task.call.runId).exists()) return;
   await stopRun(run.folder.runBeside(task.call.runId), cancelExecution);
   await settleRun(context, task.call);

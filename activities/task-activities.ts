@@ -9,9 +9,10 @@ import { runJob } from "./jobs/task.js";
 import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
 import type { Attempt, Attempts } from "./tasks/attempts.js";
-import { basisOf, keyOf, recordCall } from "./tasks/changes.js";
+import { basisOf, recordCall, workspaceKey } from "./tasks/changes.js";
+import type { Conclusion, TaskContext } from "./tasks/context.js";
 import { failUnlessTransient } from "./tasks/errors.js";
-import { type Conclusion, runTask, type TaskContext } from "./tasks/task.js";
+import { runTask } from "./tasks/task.js";
 import type { TaskControl } from "./tasks/task-control.js";
 import { withTimeLimit } from "./tasks/time-limit.js";
 
@@ -19,7 +20,7 @@ import { withTimeLimit } from "./tasks/time-limit.js";
 async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
   const { action, worktree } = task.call;
   const step = (): Promise<Outcome> => runWorktreeStep(run, task);
-  const key = keyOf({ worktree });
+  const key = workspaceKey({ worktree });
   const isUpdate = action === "create" && task.unseen !== undefined;
   const changed = action === "merge" ? INTEGRATION : isUpdate ? key : undefined;
   // If this fails, so does the merge, which says why.

@@ -17,12 +17,12 @@ const TOOLS_BY_NAME = new Map<string, ToolName>([
   ["agent", "subagent"],
 ]);
 
-/** A name, with what it is limited to in brackets: `Read`, `Bash(git log:*)`. */
+/** A tool's name, optionally with a limiting pattern in parentheses: `Read`, `Bash(git log:*)`. */
 const ENTRY = /([^\s,()"'[\]]+)(?:\(((?:[^()]|\([^()]*\))*)\))?/g;
 
 interface ToolList {
   /** Tools that are named without a limit. */
-  whole: Set<ToolName>;
+  unrestricted: Set<ToolName>;
   /** The patterns of `Bash(pattern)` entries. */
   commands: string[];
   /** Other tools that are named with a limit, which stepflow cannot enforce. */
@@ -35,7 +35,7 @@ interface ToolList {
 
 function readToolList(entries: readonly string[]): ToolList {
   const list: ToolList = {
-    whole: new Set(),
+    unrestricted: new Set(),
     commands: [],
     limited: new Map(),
     mcp: [],
@@ -49,7 +49,7 @@ function readToolList(entries: readonly string[]): ToolList {
     else if (tools.length === 0) list.unknown.add(entry);
     for (const tool of tools) {
       list.named.add(tool);
-      if (/^\*{0,2}$/.test(limit)) list.whole.add(tool);
+      if (/^\*{0,2}$/.test(limit)) list.unrestricted.add(tool);
       else if (tool === "run_command") list.commands.push(...limit.split(/(?<=\*)\s*,/).map((part) => part.trim()));
       else list.limited.set(entry, tool);
     }
@@ -62,19 +62,22 @@ export type ToolGrant = Pick<
   "tools" | "onlyCommands" | "deniedCommands" | "mcpTools" | "deniedMcpTools" | "warnings"
 >;
 
-/** What a list of tools grants, in our names or another tool's. Whatever is in doubt grants nothing. */
+/**
+ * What a list of tools grants. It accepts stepflow's names and Claude Code's. An entry that is unknown or cannot be
+ * enforced grants nothing.
+ */
 export function resolveTools(allowed: readonly string[] = ["*"], disallowed: readonly string[] = []): ToolGrant {
   const [wanted = "", ...excepted] = allowed
     .join(",")
     .replace(/^all tools\b/i, "all")
     .split(/\sexcept\s/i);
   const [allow, deny] = [readToolList([wanted]), readToolList([...disallowed, ...excepted])];
-  const removed = new Set([...deny.whole, ...deny.limited.values()]);
+  const removed = new Set([...deny.unrestricted, ...deny.limited.values()]);
   const isGranted = (tool: ToolName): boolean =>
-    !removed.has(tool) && (allow.whole.has(tool) || (tool === "run_command" && allow.commands.length > 0));
+    !removed.has(tool) && (allow.unrestricted.has(tool) || (tool === "run_command" && allow.commands.length > 0));
   return {
     tools: [...allow.named].filter(isGranted),
-    onlyCommands: allow.whole.has("run_command") || allow.commands.length === 0 ? undefined : allow.commands,
+    onlyCommands: allow.unrestricted.has("run_command") || allow.commands.length === 0 ? undefined : allow.commands,
     deniedCommands: deny.commands.length === 0 ? undefined : deny.commands,
     mcpTools: allow.mcp.length === 0 ? undefined : allow.mcp,
     deniedMcpTools: deny.mcp.length === 0 ? undefined : deny.mcp,
@@ -86,11 +89,14 @@ export function resolveTools(allowed: readonly string[] = ["*"], disallowed: rea
   };
 }
 
-/** A call only takes away: the agent has the tools that both it and the role give. */
-export function narrow(role: Role, { tools, disallowedTools }: Confinement): Role {
+/**
+ * Applies an `agent()` call's tool options, which can only remove: the agent gets the tools that both the call and the
+ * role allow.
+ */
+export function restrictRole(role: Role, { tools, disallowedTools }: Confinement): Role {
   if (!tools && !disallowedTools) return role;
   const grant = resolveTools(tools, disallowedTools);
-  // Two lists of command patterns cannot be joined into one, so only what stands in both is kept.
+  // Patterns cannot be intersected in general, so only those that appear in both lists are kept.
   const onlyCommands =
     grant.onlyCommands?.filter((pattern) => role.onlyCommands?.includes(pattern) ?? true) ?? role.onlyCommands;
   return {
@@ -109,7 +115,7 @@ export function grantsMcpTool({ mcpTools = [], deniedMcpTools = [] }: ToolGrant,
   return mcpTools.some(fits) && !deniedMcpTools.some(fits);
 }
 
-/** The grant as it is with only these MCP servers, and a warning for each entry that names another. */
+/** Limits the grant to these MCP servers, and adds a warning for each entry that names another server. */
 export function withMcpServers<T extends ToolGrant & { path?: string }>(grant: T, servers: readonly string[] = []): T {
   const offered = servers.map((server) => mcpName(server));
   const unserved = (grant.mcpTools ?? []).filter(

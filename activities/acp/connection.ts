@@ -17,31 +17,34 @@ import { packageInfo } from "../../project/paths.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { CliProcess } from "./process.js";
 
-/** Some CLIs replay a loaded session only after they have said that it is loaded. */
+/** Some CLIs replay a loaded session's history only after they have answered `session/load`. */
 const REPLAY_PAUSE_MS = 300;
-/** For its last words to arrive, where something that it started keeps its output open. */
+/** How long to wait for the CLI's last output after it exits, in case a child process keeps the pipe open. */
 const AFTER_EXIT_MS = 200;
 
-export type Verdict = "allow" | "reject" | "cancel";
+export type PermissionDecision = "allow" | "reject" | "cancel";
 
 export type CliEvent =
   | { kind: "update"; update: SessionUpdate }
-  | { kind: "request"; toolCall: ToolCallUpdate; answer: (verdict: Verdict) => void }
+  | { kind: "request"; toolCall: ToolCallUpdate; answer: (decision: PermissionDecision) => void }
   | { kind: "end"; response: PromptResponse }
   | { kind: "failure"; error: unknown };
 
-/** It never grants "always", after which the CLI would stop asking. */
-function outcomeOf(verdict: Verdict, { options }: RequestPermissionRequest): RequestPermissionResponse {
-  const kinds = { allow: ["allow_once"], reject: ["reject_once", "reject_always"], cancel: [] }[verdict];
+/** Never picks "allow always", after which the CLI would stop asking. */
+function outcomeOf(decision: PermissionDecision, { options }: RequestPermissionRequest): RequestPermissionResponse {
+  const kinds = { allow: ["allow_once"], reject: ["reject_once", "reject_always"], cancel: [] }[decision];
   const [option] = kinds.flatMap((wanted) => options.filter(({ kind }) => kind === wanted));
   return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
 }
 
-/** One session of a coding CLI. All that the CLI says waits in one queue, so it may go on while its agent is suspended. */
+/**
+ * The ACP connection to one session of a coding CLI. Its events are queued, so the CLI can keep running while the agent
+ * is suspended.
+ */
 export class Connection {
   readonly process: CliProcess;
   session = "";
-  private readonly link: ReturnType<ReturnType<typeof client>["connect"]>;
+  private readonly rpc: ReturnType<ReturnType<typeof client>["connect"]>;
   private readonly events: CliEvent[] = [];
   private readonly arrivals = new EventEmitter();
   private capabilities: AgentCapabilities = {};
@@ -49,43 +52,45 @@ export class Connection {
   constructor(process: CliProcess) {
     this.process = process;
     const { stdin, stdout } = process.child;
-    this.link = client({ name: packageInfo().name })
+    this.rpc = client({ name: packageInfo().name })
       .onNotification("session/update", ({ params: { sessionId, update } }) => {
         if (sessionId === this.session) this.add({ kind: "update", update });
       })
       .onRequest("session/request_permission", async ({ params }) => {
-        const verdict = await new Promise<Verdict>((answer) =>
+        const decision = await new Promise<PermissionDecision>((answer) =>
           this.add({ kind: "request", toolCall: params.toolCall, answer }),
         );
-        return outcomeOf(verdict, params);
+        return outcomeOf(decision, params);
       })
       .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout) as ReadableStream<Uint8Array>));
-    void process.exited.then(() => sleep(AFTER_EXIT_MS)).then(() => this.link.close());
+    void process.exited.then(() => sleep(AFTER_EXIT_MS)).then(() => this.rpc.close());
   }
 
   get isClosed(): boolean {
-    return this.link.signal.aborted;
+    return this.rpc.signal.aborted;
   }
 
   get canContinue(): boolean {
     return Boolean(this.capabilities.sessionCapabilities?.resume ?? this.capabilities.loadSession);
   }
 
-  /** Continues the `earlier` session, or else begins one. Gives the reason if the earlier one is lost. */
+  /**
+   * Continues the `earlier` session, or else starts a new one. Returns the reason if `earlier` could not be continued.
+   */
   async open(cwd: string, mode: string | undefined, earlier: string | undefined): Promise<string | undefined> {
-    const { agent } = this.link;
+    const { agent } = this.rpc;
     const { name, version } = packageInfo();
-    const greeting = await agent.request("initialize", {
+    const initialized = await agent.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
       clientInfo: { name, version },
       // Otherwise some CLIs put their warnings into the agent's reply.
       clientCapabilities: { session: { notices: {} } },
     });
-    if (greeting.protocolVersion !== PROTOCOL_VERSION)
+    if (initialized.protocolVersion !== PROTOCOL_VERSION)
       throw new Error(
-        `it speaks version ${greeting.protocolVersion} of the protocol, and stepflow version ${PROTOCOL_VERSION}`,
+        `it speaks version ${initialized.protocolVersion} of the protocol, and stepflow version ${PROTOCOL_VERSION}`,
       );
-    this.capabilities = greeting.agentCapabilities ?? {};
+    this.capabilities = initialized.agentCapabilities ?? {};
     const continued = earlier === undefined ? undefined : await this.continue(cwd, earlier).catch(messageOf);
     const { sessionId, modes } =
       typeof continued === "object" ? continued : await agent.request("session/new", { cwd, mcpServers: [] });
@@ -97,7 +102,7 @@ export class Connection {
 
   /** Begins a turn, whose last event is an `end` or a `failure`. */
   prompt(text: string): void {
-    const ended = this.link.agent.request("session/prompt", {
+    const ended = this.rpc.agent.request("session/prompt", {
       sessionId: this.session,
       prompt: [{ type: "text", text: text.toWellFormed() }],
     });
@@ -111,10 +116,10 @@ export class Connection {
   }
 
   cancel(): void {
-    this.link.agent.notify("session/cancel", { sessionId: this.session }).catch(() => undefined);
+    this.rpc.agent.notify("session/cancel", { sessionId: this.session }).catch(() => undefined);
   }
 
-  /** The oldest event, which stays until it is dropped. */
+  /** Waits for the oldest event, which stays in the queue until `drop` is called. */
   async peek(signal: AbortSignal): Promise<CliEvent> {
     signal.throwIfAborted();
     if (this.events.length === 0) await once(this.arrivals, "event", { signal });
@@ -135,7 +140,7 @@ export class Connection {
     sessionId: string,
   ): Promise<{ sessionId: string; modes?: SessionModeState | null }> {
     if (!this.canContinue) throw new Error("it offers neither session/resume nor session/load");
-    const { agent } = this.link;
+    const { agent } = this.rpc;
     const params = { sessionId, cwd, mcpServers: [] };
     if (this.capabilities.sessionCapabilities?.resume)
       return { ...(await agent.request("session/resume", params)), sessionId };
@@ -143,7 +148,7 @@ export class Connection {
     try {
       return { ...(await agent.request("session/load", params)), sessionId };
     } finally {
-      // What it replays is in the transcript already.
+      // Discards the replayed history, which is in the transcript already.
       do await sleep(REPLAY_PAUSE_MS);
       while (this.events.splice(0).length > 0);
     }

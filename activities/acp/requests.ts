@@ -15,7 +15,10 @@ const SHOWN_CHARS = 4000;
 const PATH_KEYS = ["path", "file_path", "filepath", "filePath"];
 const WRITING: ToolName[] = ["write_file", "edit_file"];
 
-/** For each kind of call, the tools of which a role must have one. Only a role that can run anything may make the rest. */
+/**
+ * For each kind of ACP tool call, the tools of which a role needs at least one. Other kinds need an unrestricted
+ * `run_command`.
+ */
 const TOOLS_BY_KIND: Partial<Record<ToolKind, ToolName[]>> = {
   read: ["read_file", "list_directory"],
   search: ["search_files", "find_files"],
@@ -26,8 +29,8 @@ const TOOLS_BY_KIND: Partial<Record<ToolKind, ToolName[]>> = {
   fetch: ["web_fetch"],
 };
 
-interface Act {
-  /** All that decides what it does, since it is what a person approves. */
+interface RequestedAction {
+  /** A complete description of the action, since this text is what a person approves. */
   action: string;
   check(guard: Guard): unknown;
 }
@@ -43,8 +46,8 @@ function commandOf({ command }: Record<string, unknown>): string | undefined {
     .join(" ");
 }
 
-/** A request that leaves out what a rule needs is put to a person. */
-function actOf(call: ToolCallUpdate, role: Role, { titleIsCommand }: CliSettings): Act {
+/** A request that lacks the details that the permission rules need, such as a path, requires a person's approval. */
+function requestedActionOf(call: ToolCallUpdate, role: Role, { titleIsCommand }: CliSettings): RequestedAction {
   const { kind, locations, content, rawInput } = call;
   const title = call.title ?? "";
   const input = isRecord(rawInput) ? rawInput : {};
@@ -93,22 +96,26 @@ function checkRole(kind: ToolKind, role: Role): void {
   if (!isGranted) throw new Refusal(`the role ${role.name} has no tool of this kind`, false);
 }
 
-/** Puts what a CLI asks to do to the role, the rules and a person. It rejects with a {@link Refusal} or a suspension. */
-export async function judge(agent: Agent, call: ToolCallUpdate, settings: CliSettings): Promise<void> {
+/**
+ * Checks a CLI's permission request against the role and the permission rules, and asks a person if needed. Rejects
+ * with a {@link Refusal} or a suspension.
+ */
+export async function authorizeToolCall(agent: Agent, call: ToolCallUpdate, settings: CliSettings): Promise<void> {
   const { role, transcript } = agent;
   if (call.kind === "think") return;
   checkRole(call.kind ?? "other", role);
-  const act = actOf(call, role, settings);
-  // After a crash the CLI asks under a new id, so an approval is for the next such action, and for no later one.
-  const fingerprint = digest(act.action);
+  const requested = requestedActionOf(call, role, settings);
+  // After a crash the CLI repeats the request under a new id. So an approval is keyed by the action and the number of
+  // its earlier uses, and covers one use only.
+  const fingerprint = digest(requested.action);
   const uses = transcript.entries.filter(
     (entry) => entry.kind === "intent" && entry.fingerprint === fingerprint,
   ).length;
-  const action = call.kind === "execute" ? act.action : excerpt(act.action, SHOWN_CHARS);
+  const action = call.kind === "execute" ? requested.action : excerpt(requested.action, SHOWN_CHARS);
   const unapproved = guardFor(agent);
   await withApproval(agent, unapproved, { position: `${fingerprint}/${uses}`, action }, async (guard) => {
     try {
-      await act.check(guard);
+      await requested.check(guard);
     } catch (error) {
       throw error instanceof Refusal ? error : new Refusal(`it cannot be judged (${messageOf(error)})`, false);
     }

@@ -5,28 +5,30 @@ import { isServerError, ModelFailure } from "../models/failure.js";
 import { backOff, Model } from "../models/model.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
 import type { PendingCall } from "../tasks/transcript.js";
-import type { Grant } from "../tools/grant.js";
+import type { GrantedTools } from "../tools/grant.js";
 import { Toolbox } from "../tools/toolbox.js";
 import { compact, isNearlyFull, visibleEntries } from "./compaction.js";
 import type { Agent, Driver } from "./driver.js";
-import { repairText } from "./next-move.js";
-import { CUT_CALL } from "./output-limit.js";
+import { repairText } from "./next-action.js";
+import { TRUNCATED_CALL_ERROR } from "./output-limit.js";
 import { ANSWER_TOOL } from "./schema.js";
 
 const MAX_BROKEN_REPLIES = 5;
-/** A server error in the middle of a reply is waited out like any other, but each try is paid for. */
+/**
+ * A server error in the middle of a reply is retried like any other, but each attempt costs money, so they are limited.
+ */
 const MAX_PAID_SERVER_ERRORS = 10;
-const MAX_READS_AT_ONCE = 10;
+const MAX_CONCURRENT_READS = 10;
 
-/** stepflow calls the model, and runs each tool itself. */
+/** Runs an agent by calling the model and running each tool in stepflow itself. */
 export class BuiltInDriver implements Driver {
   private readonly agent: Agent;
   private readonly model: Model;
   private readonly toolbox: Toolbox;
   private readonly tools: ToolDeclaration[];
-  /** By position, the reads that were started ahead of their turn. */
+  /** Read-only calls that were started early to run concurrently, by their position in the transcript. */
   private readonly reads = new Map<string, Promise<ToolResult>>();
-  /** It stays set after a broken summary, so that a request which is known to be too large is not sent again. */
+  /** Stays set after a failed compaction, so that a request which is known to be too large is not sent again. */
   private isCompacting = false;
 
   private constructor(agent: Agent, model: Model, toolbox: Toolbox, tools: ToolDeclaration[]) {
@@ -36,7 +38,7 @@ export class BuiltInDriver implements Driver {
     this.tools = tools;
   }
 
-  static async open(agent: Agent, choice: ModelChoice, grant: Grant): Promise<BuiltInDriver> {
+  static async open(agent: Agent, choice: ModelChoice, grant: GrantedTools): Promise<BuiltInDriver> {
     const { task, role } = agent;
     const model = await Model.open(agent, choice, task.call.effort ?? role.effort);
     const tools = new Map([...grant.tools, ...(await mcpToolsOf(agent, role))]);
@@ -74,7 +76,7 @@ export class BuiltInDriver implements Driver {
     return since.filter((entry) => entry.kind === "spending" && entry.error !== undefined).length;
   }
 
-  /** One model call: the next reply, or else the summary that makes room for it. */
+  /** Makes one model call: for the next reply or, if the context is full, for a summary. */
   private async callModel(tools: ToolDeclaration[]): Promise<TranscriptEntry> {
     const { model } = this;
     const { run, task, transcript, system } = this.agent;
@@ -97,9 +99,9 @@ export class BuiltInDriver implements Driver {
     return summary;
   }
 
-  private resultOf({ call, position, isCut }: PendingCall): ToolResult | Promise<ToolResult> {
+  private resultOf({ call, position, isTruncated }: PendingCall): ToolResult | Promise<ToolResult> {
     const { transcript, rules } = this.agent;
-    if (isCut) return { output: CUT_CALL, isError: true };
+    if (isTruncated) return { output: TRUNCATED_CALL_ERROR, isError: true };
     if (rules.schema && call.name === ANSWER_TOOL) {
       const { problem } = rules.schema.checkToolInput(call.input);
       return {
@@ -115,13 +117,15 @@ export class BuiltInDriver implements Driver {
     return read ?? this.toolbox.execute(call, position);
   }
 
-  /** Starts the reads that come before the next call of another kind, which they must not overtake. */
+  /** Starts the pending read-only calls concurrently, up to the first call that may have side effects. */
   private startReads(): void {
-    for (const { call, position, isCut } of this.agent.transcript.pendingToolCalls().slice(0, MAX_READS_AT_ONCE)) {
-      if (isCut || !this.toolbox.isReadOnly(call)) return;
+    for (const { call, position, isTruncated } of this.agent.transcript
+      .pendingToolCalls()
+      .slice(0, MAX_CONCURRENT_READS)) {
+      if (isTruncated || !this.toolbox.isReadOnly(call)) return;
       if (this.reads.has(position)) continue;
       const read = this.toolbox.execute(call, position);
-      // A read that must wait for approval suspends the agent only when its turn has come.
+      // A read that needs approval rejects, which must suspend the agent only once that read is awaited.
       read.catch(() => undefined);
       this.reads.set(position, read);
     }

@@ -3,7 +3,7 @@ import { escapeTags, fromStepflow, withAttachment } from "../../protocol/session
 import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
 import { formatBudget } from "../../protocol/work/budget.js";
 import { notificationTexts } from "../delegation/reports.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import type { Transcript } from "../tasks/transcript.js";
 
 const ULTRALOOP =
@@ -30,14 +30,14 @@ function followUpText(folder: RunFolder, { message, notifications = [] }: Follow
   ].join("\n\n");
 }
 
-/** `stepflow stop` ends a turn from outside, and writes no end into its transcript. */
+/** Why the previous turn did not finish, if it did not. `stepflow stop` leaves no `end` entry in the transcript. */
 function lastFailure({ last }: Transcript): string | undefined {
   if (last?.kind === "end") return last.outcome.kind === "failed" ? last.outcome.error : undefined;
   return last?.kind === "start" ? undefined : "It was stopped.";
 }
 
-/** Puts what the agent is to go on with into its conversation, unless it is there. */
-export async function takeFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
+/** Adds the task's follow-up (a message or notifications) to the conversation, unless it is there already. */
+export async function addFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
   if (!followUp || transcript.hasNote(followUp.id)) return;
   const failure = lastFailure(transcript);
   // Providers refuse a conversation in which a tool call has no result.

@@ -11,8 +11,8 @@ function contentOf(entry: TranscriptEntry): unknown {
 }
 
 /**
- * A reply depends only on the request. So one that a rewind has dropped still holds once the conversation is the same
- * as it was then. Gives such a reply, at no cost, if there is one.
+ * Finds a reply that a rewind dropped and that can be reused at no cost. A reply depends only on its request, so it is
+ * valid whenever the conversation before it is the same again.
  */
 function storedReply({ entries, openedAt }: Transcript): TranscriptEntry | undefined {
   /** By line, a digest of the conversation before it. */
@@ -30,15 +30,18 @@ function storedReply({ entries, openedAt }: Transcript): TranscriptEntry | undef
   return stored && "usage" in stored ? { ...structuredClone(stored), usage: NO_USAGE } : undefined;
 }
 
-/** What an agent that was rewound gets in place of a model call: a stored reply, or word of the edits that it has left in the files. */
+/**
+ * The entry that replaces a rewound agent's next model call, if any: a stored reply, or a note about earlier edits that
+ * are still in the files.
+ */
 export function nextAfterRewind(transcript: Transcript): TranscriptEntry | undefined {
   const rewinds = transcript.entries.slice(transcript.openedAt).filter((entry) => entry.kind === "rewind");
   if (rewinds.length === 0) return undefined;
   const stored = storedReply(transcript);
   const remaining = [...new Set(rewinds.flatMap((rewind) => rewind.remaining))];
   const text = `An earlier attempt at this task has already edited ${remaining.join(", ")}. Check what is there before you change it, and make no edit twice.`;
-  const isUntold =
+  const needsNote =
     remaining.length > 0 && !transcript.steps.some((entry) => entry.kind === "note" && entry.text === text);
   const mayEdit = !stored || (stored.kind === "reply" && toolCallsOf(stored).some(({ name }) => name === "edit_file"));
-  return isUntold && mayEdit ? { kind: "note", reason: "rewind", text } : stored;
+  return needsNote && mayEdit ? { kind: "note", reason: "rewind", text } : stored;
 }

@@ -5,21 +5,22 @@ import { toolCallsOf } from "../../protocol/work/transcript.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { ToolContext } from "../tools/tool.js";
 
-export function keyOf({ task, position }: ToolContext): string {
+export function toolCallKey({ task, position }: ToolContext): string {
   return `${task.id}.${position}`;
 }
 
 /**
- * Has the workflow serve the tool call's one request, and gives the answer if it was a question. The agent is suspended
- * meanwhile, and the tool is run again from its top, so all that it does beforehand belongs in `prepare`, which is not
- * called once the request has been served. `prepare` may find that there is nothing to ask.
+ * Sends a tool call's single request to the workflow, and returns the answer if the request was a question. The agent
+ * is suspended meanwhile, and then the tool runs again from the start. So work that must happen only once belongs in
+ * `prepare`, which is skipped once the request has been served. `prepare` returns `undefined` if there is nothing to
+ * request.
  */
 export async function submit(
   context: ToolContext,
   prepare: () => Request | undefined | Promise<Request | undefined>,
 ): Promise<{ wasServed: boolean; answer?: string }> {
   const { writer } = context.run;
-  const key = keyOf(context);
+  const key = toolCallKey(context);
   if (!writer.hasEmitted(requestKey(key))) {
     const request = await prepare();
     if (!request) return { wasServed: false };
@@ -31,11 +32,11 @@ export async function submit(
   return { wasServed: true, answer };
 }
 
-/** Short, and the same after a crash: it counts the agent's calls of the tool, up to the present one. */
+/** A short id that is the same after a crash: it numbers the agent's calls of `tool`, up to the current call. */
 export function newChannelId({ task, transcript }: ToolContext, tool: string, letter: string): string {
   const calls = transcript.entries.flatMap((entry) => (entry.kind === "reply" ? toolCallsOf(entry) : []));
-  const present = transcript.nextToolCall()?.call;
-  const number = calls.filter(({ name }) => name === tool).findIndex((call) => call === present) + 1;
+  const current = transcript.nextToolCall()?.call;
+  const number = calls.filter(({ name }) => name === tool).findIndex((call) => call === current) + 1;
   return `${task.id === MAIN ? "" : `${task.id}_`}${letter}${number}`;
 }
 
@@ -43,18 +44,21 @@ export function ownChannels({ run, task }: ToolContext): Channel[] {
   return run.writer.state.channels.filter(({ parent }) => parent === task.id);
 }
 
-/** The channel with this id, or the one that has this task. */
-export function findOwn(context: ToolContext, id: string, lister: string): { channel: Channel; step?: Step } {
+/**
+ * Finds the agent's own channel by its id or by the id of one of its tasks. `lister` is what the error refers the model
+ * to.
+ */
+export function findOwnChannel(context: ToolContext, id: string, listTool: string): { channel: Channel; step?: Step } {
   const channels = ownChannels(context);
   const channel = channels.find((one) => one.id === id);
   const found = findStep(channels, id) ?? (channel && { channel });
-  if (!found) throw new Error(`You have nothing with the id "${id}", or it ended too long ago. See ${lister}.`);
+  if (!found) throw new Error(`You have nothing with the id "${id}", or it ended too long ago. See ${listTool}.`);
   return found;
 }
 
-/** The rule that multi-agent work needs authorization is the prompt's. A call that breaks it is logged, not blocked. */
+/** Only the prompt enforces that multi-agent work needs authorization. A call without it is logged, not blocked. */
 export async function logIfUnauthorized(context: ToolContext, tool: string): Promise<void> {
   const { writer } = context.run;
   if (context.task.id !== MAIN || writer.state.turn?.authority) return;
-  await writer.emit(`unauthorized/${keyOf(context)}`, { type: "unauthorized", tool });
+  await writer.emit(`unauthorized/${toolCallKey(context)}`, { type: "unauthorized", tool });
 }

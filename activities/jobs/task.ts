@@ -8,7 +8,8 @@ import { guardFor, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { realPath } from "../permissions/real-path.js";
 import { basisOf, recordJob } from "../tasks/changes.js";
-import { type Conclusion, killCommands, type TaskContext } from "../tasks/task.js";
+import type { Conclusion, TaskContext } from "../tasks/context.js";
+import { killCommands } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
 import { Watcher } from "./watch.js";
@@ -39,7 +40,7 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
     timeoutMs: task.options.timeoutMs,
     ...commandEnvironment(run.setup, { ...context.workspace.env, ...env }),
   };
-  return recordJob(context, job, () => runToEnd(job, launch, control, () => watcher.look()));
+  return recordJob(context, job, () => runToEnd(job, launch, control, () => watcher.poll()));
 }
 
 async function conclude(

@@ -5,7 +5,7 @@ import type { JobFolder } from "../../project/jobs.js";
 import { findStep, type Watch } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 
 export const BATCH_LINES = 10;
@@ -14,7 +14,7 @@ const LINE_CHARS = 500;
 const CHUNK_BYTES = 1024 * 1024;
 const CHUNK_MS = 2000;
 
-/** Gives none if the pattern backtracks without end, which would otherwise freeze the worker. */
+/** Returns `undefined` if matching times out. Catastrophic backtracking would otherwise freeze the worker. */
 function matchLines(pattern: string, lines: string[]): string[] | undefined {
   try {
     const context = { lines, pattern: new RegExp(pattern) };
@@ -26,7 +26,10 @@ function matchLines(pattern: string, lines: string[]): string[] | undefined {
   }
 }
 
-/** Reads a job's output for the watch that the session's state has on it. What it has not reported, it reads again after a crash. */
+/**
+ * Scans a background job's output for lines that match its `job_watch` pattern. After a crash, it rescans whatever was
+ * not yet reported.
+ */
 export class Watcher {
   private readonly context: TaskContext;
   private readonly job: JobFolder;
@@ -38,7 +41,7 @@ export class Watcher {
   }
 
   /** Suspends the task with a batch of matches, when one is due. */
-  async look(): Promise<void> {
+  async poll(): Promise<void> {
     const { watch, offset = 0, matches } = (await this.read(false)) ?? {};
     if (!watch || !matches || Date.now() - (watch.reportedAt ?? 0) < BATCH_EVERY_MS) return;
     if (watch.eventsLeft <= 1) matches.last ??= "It has reached its max_events.";
@@ -46,12 +49,12 @@ export class Watcher {
     throw new Suspension({ reason: "request", key, request: { kind: "matches", matches, offset } });
   }
 
-  /** What is left to report of a job that has ended. */
+  /** The unreported matches of a job that has ended. */
   async finish(): Promise<Matches | undefined> {
     return (await this.read(true))?.matches;
   }
 
-  /** Gives the scan if it has something to report. */
+  /** Scans new output, and returns the scan's state if there is something to report. */
   private async read(hasEnded: boolean): Promise<Watcher["scan"]> {
     const { run, task, control } = this.context;
     const watch = findStep(run.writer.state.channels, task.id)?.step.watch;
@@ -63,8 +66,8 @@ export class Watcher {
       control.signal.throwIfAborted();
       const bytes = await outputBytes(this.job, scan.offset, CHUNK_BYTES);
       isFull = bytes.length === CHUNK_BYTES;
-      const wholeLines = bytes.lastIndexOf("\n") + 1;
-      const end = isFull ? wholeLines || CHUNK_BYTES : hasEnded ? bytes.length : wholeLines;
+      const completeBytes = bytes.lastIndexOf("\n") + 1;
+      const end = isFull ? completeBytes || CHUNK_BYTES : hasEnded ? bytes.length : completeBytes;
       if (end === 0) break;
       scan.offset += end;
       const text = stripVTControlCharacters(bytes.toString("utf8", 0, end));
@@ -74,7 +77,7 @@ export class Watcher {
         if (matches.lines.length < BATCH_LINES) matches.lines.push(headline(line, LINE_CHARS));
         else matches.more++;
       }
-      // A job that writes faster than it is read must still be reported on.
+      // Stops early, or a job that writes faster than it is scanned would never be reported.
       if (!hasEnded && matches.more > 0) break;
     }
     return matches.lines.length > 0 || matches.last ? scan : undefined;

@@ -6,8 +6,8 @@ import { digest } from "../../protocol/digest.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { fitsMcpPattern, mcpName, sharedMcpPatterns } from "../../protocol/setup/mcp-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
-import { keysOf, recordCall } from "../tasks/changes.js";
-import type { TaskContext } from "../tasks/task.js";
+import { recordCall, workspaceKeys } from "../tasks/changes.js";
+import type { TaskContext } from "../tasks/context.js";
 import { withoutStalling } from "../tasks/task-control.js";
 import { defineTool, type Tool, type ToolContext } from "../tools/tool.js";
 import { McpServer } from "./server.js";
@@ -49,7 +49,9 @@ function toolOf(server: McpServer, { name, description, inputSchema, annotations
       const noteSending = (): Promise<void> => transcript.add({ kind: "intent", fingerprint: position });
       const call = (): Promise<CallToolResult> =>
         withoutStalling(control, server.call({ name, arguments: input }, control.signal, noteSending));
-      const result = await (annotations?.readOnlyHint ? call() : recordCall(context, keysOf(context.workspace), call));
+      const result = await (annotations?.readOnlyHint
+        ? call()
+        : recordCall(context, workspaceKeys(context.workspace), call));
       const output = await outputOf(result, context);
       if (result.isError) throw new Error(output);
       return output;
@@ -57,7 +59,7 @@ function toolOf(server: McpServer, { name, description, inputSchema, annotations
   });
 }
 
-/** The tools that the role has from MCP servers, by name. A server of which it has none is not started. */
+/** The role's MCP tools, by name. A server is not started if the role may use none of its tools. */
 export async function mcpToolsOf({ run, control }: TaskContext, role: Role): Promise<Map<string, Tool>> {
   const wanted = (run.setup.mcpServers ?? []).flatMap((name) => {
     if (!servers.has(name)) servers.set(name, new McpServer(run, name));

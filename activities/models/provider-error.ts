@@ -2,11 +2,13 @@ import { APICallError } from "@ai-sdk/provider";
 import { messageOf } from "../../protocol/errors.js";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 
-/** Further on, an error may quote the prompt, whose words must not decide whose fault it is. */
+/**
+ * Errors are truncated, because their later part may quote the prompt, which must not affect how they are classified.
+ */
 const MESSAGE_CHARS = 600;
 const LONGEST_WAIT_MS = 24 * 3_600_000;
 
-/** What a provider said, in one shape. */
+/** An error from any provider, in a common form. */
 export interface ProviderError {
   message: string;
   /** Its types, codes and reasons, such as `model_not_found`. */
@@ -15,7 +17,7 @@ export interface ProviderError {
   retryAfterMs?: number;
 }
 
-/** The error and those within it. Gateways wrap their upstream's, and Google lists its details. */
+/** The error and its nested errors. Gateways wrap the upstream provider's error, and Google lists details. */
 function layersOf(value: unknown): Record<string, unknown>[] {
   if (Array.isArray(value)) return value.flatMap(layersOf);
   if (!isRecord(value)) return [];
@@ -46,11 +48,11 @@ function retryAfterMs(headers: Record<string, string> = {}, retryDelay = ""): nu
 export function readProviderError(error: unknown): ProviderError {
   const call = APICallError.isInstance(error) ? error : undefined;
   const layers = layersOf(call ? tryParseJson(call.responseBody ?? "") : error);
-  const said = textsAt(layers, "message", "error", "detail").join(": ");
-  const whole = call ? call.responseBody?.trim() || messageOf(call.cause ?? call) : JSON.stringify(error);
+  const messages = textsAt(layers, "message", "error", "detail").join(": ");
+  const fallback = call ? call.responseBody?.trim() || messageOf(call.cause ?? call) : JSON.stringify(error);
   const statuses = [call?.statusCode, ...layers.flatMap(({ code, statusCode }) => [statusCode, code])].map(Number);
   return {
-    message: (said || whole).slice(0, MESSAGE_CHARS),
+    message: (messages || fallback).slice(0, MESSAGE_CHARS),
     codes: textsAt(layers, "type", "code", "error_code", "reason", "param", "quotaId").join(" "),
     status: statuses.find((status) => status >= 300 && status < 600),
     retryAfterMs: retryAfterMs(call?.responseHeaders, textsAt(layers, "retryDelay")[0]),

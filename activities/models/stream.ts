@@ -4,31 +4,37 @@ import type { ReplyPart, ToolCall } from "../../protocol/work/transcript.js";
 import { gatherReasoning } from "./gateways.js";
 import { countsInFinish, countsInRawUsage, type TokenCounts } from "./usage.js";
 
-type Prose = Extract<ReplyPart, { text: string }>;
+type TextPart = Extract<ReplyPart, { text: string }>;
 
 const NO_REASON: LanguageModelV3FinishReason = { unified: "other", raw: undefined };
 
-/** Gathers one streamed reply. What it has stays readable if the stream fails, so that its cost can be counted. */
+/**
+ * Accumulates one streamed reply. The partial reply stays readable if the stream fails, so that its cost can be
+ * counted.
+ */
 export class ReplyStream {
   readonly parts: ReplyPart[] = [];
   /** A gateway's own fields of the assistant's message. */
   readonly gatewayFields: JsonObject = {};
   counts: TokenCounts = {};
-  /** Whether anything came that is an event of a stream. */
+  /** Whether any stream event has arrived. */
   hasEvents = false;
   /** The first error that the provider sent inside the stream. */
   error: unknown;
   private reported = NO_REASON;
-  /** A reason that the provider's package passes over. */
-  private overlooked: LanguageModelV3FinishReason | undefined;
-  /** Some servers send an empty reason in every chunk that has none, even after the real one. */
+  /** A finish reason from the raw events that the provider's SDK package ignores. */
+  private rawReason: LanguageModelV3FinishReason | undefined;
+  /**
+   * The last non-empty Chat Completions finish reason. Some servers send an empty one in every chunk, even after the
+   * real one.
+   */
   private chatReason: string | undefined;
-  private readonly open = new Map<string, Prose>();
+  private readonly open = new Map<string, TextPart>();
   /** A call that the output limit cuts off may never be closed. */
   private readonly openCalls = new Map<string, ToolCall>();
 
   get finishReason(): LanguageModelV3FinishReason {
-    return this.overlooked ?? { ...this.reported, raw: this.reported.raw || this.chatReason };
+    return this.rawReason ?? { ...this.reported, raw: this.reported.raw || this.chatReason };
   }
 
   get isThinking(): boolean {
@@ -39,7 +45,7 @@ export class ReplyStream {
     return this.parts.reduce((chars, part) => chars + (part.type === "tool-call" ? part.input : part.text).length, 0);
   }
 
-  take(part: LanguageModelV3StreamPart): void {
+  addPart(part: LanguageModelV3StreamPart): void {
     switch (part.type) {
       case "text-start":
       case "text-delta":
@@ -49,11 +55,11 @@ export class ReplyStream {
       case "reasoning-end": {
         const type = part.type.startsWith("text") ? "text" : "reasoning";
         const key = `${type}/${part.id}`;
-        const prose = this.open.get(key) ?? { type, text: "" };
-        if (!this.open.has(key)) this.parts.push(prose);
-        this.open.set(key, prose);
-        if ("delta" in part) prose.text += part.delta;
-        if (part.providerMetadata) prose.metadata = part.providerMetadata as ReplyPart["metadata"];
+        const textPart = this.open.get(key) ?? { type, text: "" };
+        if (!this.open.has(key)) this.parts.push(textPart);
+        this.open.set(key, textPart);
+        if ("delta" in part) textPart.text += part.delta;
+        if (part.providerMetadata) textPart.metadata = part.providerMetadata as ReplyPart["metadata"];
         if (part.type.endsWith("end")) this.open.delete(key);
         break;
       }
@@ -73,7 +79,7 @@ export class ReplyStream {
       }
       case "raw":
         this.hasEvents = true;
-        if (isRecord(part.rawValue)) this.takeRaw(part.rawValue);
+        if (isRecord(part.rawValue)) this.addRawEvent(part.rawValue);
         break;
       case "finish":
         this.reported = part.finishReason;
@@ -86,21 +92,21 @@ export class ReplyStream {
     }
   }
 
-  /** One event as the provider sent it. */
-  takeRaw(event: Record<string, unknown>): void {
+  /** Reads usage, reasoning and finish reasons from an event in the provider's own format. */
+  addRawEvent(event: Record<string, unknown>): void {
     const { type, message, response, choices } = event;
     const [choice] = Array.isArray(choices) ? (choices as JsonObject[]) : [];
     if (isRecord(choice?.["delta"])) gatherReasoning(choice["delta"], this.gatewayFields);
     if (typeof choice?.["finish_reason"] === "string") this.chatReason = choice["finish_reason"] || this.chatReason;
-    // Anthropic counts the input in its first event, and the Responses API in one that says that it has failed.
+    // Anthropic reports input tokens in its first event, and the Responses API reports usage in its failure event.
     const usage = [event, message, response].map((holder) => isRecord(holder) && holder["usage"]).find(isRecord);
     if (usage) this.counts = { ...this.counts, ...countsInRawUsage(usage, type === "message_start") };
     if (type === "response.refusal.delta" || type === "response.refusal.done")
-      this.overlooked = { unified: "content-filter", raw: "refusal" };
+      this.rawReason = { unified: "content-filter", raw: "refusal" };
     const status = type === "response.incomplete" ? "incomplete" : isRecord(response) && response["status"];
     const isUnexplained = isRecord(response) && !isRecord(response["incomplete_details"]);
     if (isUnexplained && (status === "incomplete" || status === "failed" || status === "cancelled"))
-      this.overlooked ??= { unified: "other", raw: status };
+      this.rawReason ??= { unified: "other", raw: status };
   }
 
   private addCall(id: string, name: string): ToolCall {

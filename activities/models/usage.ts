@@ -6,7 +6,7 @@ import type { Usage } from "../../protocol/work/usage.js";
 
 export const ESTIMATED_CHARS_PER_TOKEN = 4;
 
-/** As far as the provider has reported them. `input` includes the cached tokens. */
+/** The counts that the provider has reported so far. `input` includes the cached tokens. */
 export interface TokenCounts {
   input?: number;
   output?: number;
@@ -30,7 +30,10 @@ export function countsInFinish({ inputTokens, outputTokens, raw }: LanguageModel
   };
 }
 
-/** The counts in one event, for a stream that never gets to its finish. At its start, the output is still to come. */
+/**
+ * The counts in one raw event, for a stream that fails before it finishes. The output count of a start event is
+ * ignored.
+ */
 export function countsInRawUsage(usage: Record<string, unknown>, isStart: boolean): TokenCounts {
   const cacheRead = countAt(usage, "cache_read_input_tokens");
   const cacheWrite = countAt(usage, "cache_creation_input_tokens");
@@ -40,7 +43,7 @@ export function countsInRawUsage(usage: Record<string, unknown>, isStart: boolea
 }
 
 /** The model's entry in the offline price list, found by its provider's name or else by its address. */
-export async function listingOf({ provider, id }: ModelChoice): Promise<Listing | undefined> {
+export async function listingOf({ provider, id }: ModelChoice): Promise<PriceListing | undefined> {
   const { calcPrice } = await import("@pydantic/genai-prices");
   for (const where of [{ providerId: provider.id }, { providerApiUrl: provider.baseUrl }] satisfies PriceOptions[]) {
     const model = calcPrice({}, id, where)?.model;
@@ -61,7 +64,7 @@ export async function listingOf({ provider, id }: ModelChoice): Promise<Listing 
   return undefined;
 }
 
-export interface Listing {
+export interface PriceListing {
   contextWindow?: number;
   costOf(counts: Required<TokenCounts>): number | undefined;
 }
@@ -75,13 +78,13 @@ function costAt(price: Price, { input, output, cacheRead, cacheWrite }: Required
 export function priceUsage(
   { cacheRead = 0, cacheWrite = 0, ...reported }: TokenCounts,
   chars: { input: () => number; output: number },
-  { price, listing }: { price?: Price; listing?: Listing },
+  { price, listing }: { price?: Price; listing?: PriceListing },
 ): Usage {
   const input = reported.input || Math.ceil(chars.input() / ESTIMATED_CHARS_PER_TOKEN);
   const output = reported.output || Math.ceil(chars.output / ESTIMATED_CHARS_PER_TOKEN);
   const isEstimated = input !== reported.input || output !== (reported.output ?? 0);
   const counts = { input, output, cacheRead, cacheWrite };
-  // A reply whose counts do not add up is still a reply. Only its cost is unknown.
+  // Inconsistent counts make the cost unknown, but do not invalidate the reply.
   const cost = cacheRead + cacheWrite > input ? undefined : price ? costAt(price, counts) : listing?.costOf(counts);
   return { inputTokens: input, outputTokens: output, costUsd: cost ?? null, ...(isEstimated && { estimated: true }) };
 }

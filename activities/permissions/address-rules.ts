@@ -5,12 +5,12 @@ const RULE = /^web_?fetch(?:\s+|\((?:domain:)?|$)(?:https?:\/\/)?(\[[^\]]*\]|[^/
 
 export interface AddressRule {
   text: string;
-  /** It names no host. */
-  isBlanket: boolean;
+  /** The rule applies to every host. */
+  isAnyHost: boolean;
 }
 
-/** Those of the patterns that are for `web_fetch`, and fit the URL by its host's name or by the IP `address`. */
-export function rulesFitting(patterns: readonly string[], url: URL, address = url.hostname): AddressRule[] {
+/** The `web_fetch` rules among `patterns` that match the URL, by its host name or by the IP `address`. */
+export function matchingRules(patterns: readonly string[], url: URL, address = url.hostname): AddressRule[] {
   const hosts = [url.hostname.replace(/\.$/, ""), address.replace(/^[\da-f]*:.*/, "[$&]")];
   const ownPort = url.port || (url.protocol === "https:" ? "443" : "80");
   return patterns.flatMap((text) => {
@@ -20,6 +20,6 @@ export function rulesFitting(patterns: readonly string[], url: URL, address = ur
       hosts.some((one) => matches(host, one)) &&
       matches(port, ownPort) &&
       (path === "/" || matches(path, url.pathname));
-    return rule !== undefined && fits ? [{ text, isBlanket: host === "*" }] : [];
+    return rule !== undefined && fits ? [{ text, isAnyHost: host === "*" }] : [];
   });
 }

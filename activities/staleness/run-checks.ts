@@ -1,12 +1,12 @@
-// The two moments at which a run's results are compared with the files: when a worker takes it up, and at its end.
+// Checks a run's results against the files at two points: when a worker starts on the run, and when the run ends.
 import { join } from "node:path";
 import { restartScript } from "../../control/revise.js";
-import { carryOut, planChanges } from "../../project/changes/reapply.js";
+import { applyPlan, planChanges } from "../../project/changes/reapply.js";
 import { changesBy } from "../../project/records/changes.js";
-import { notePlace, relocator } from "../../project/records/places.js";
+import { recordPlace, relocator } from "../../project/records/places.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { RunWriter } from "../../project/records/run-writer.js";
-import { lastWholePass } from "../../project/records/tail.js";
+import { lastCompletePass } from "../../project/records/tail.js";
 import { writeJson } from "../../project/system/files.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
@@ -24,7 +24,7 @@ import {
 } from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
 import { findDroppedMerges } from "./dropped-merges.js";
-import { type Finding, findOutsideEdits } from "./outside-edits.js";
+import { type Finding, findExternalEdits } from "./external-edits.js";
 
 const MAX_NAMED = 10;
 const UNCHECKED =
@@ -51,7 +51,7 @@ function describe(title: string, findings: Finding[]): string[] {
   return [[title, ...lines, ...(more > 0 ? [`- and ${plural(more, "more call")}`] : [])].join("\n")];
 }
 
-/** A fresh clone lacks what the run had changed in the checkout, so that is made again from the records. */
+/** Reapplies the run's changes to the checkout from the records, since a fresh clone lacks them. */
 async function restoreEdits(folder: RunFolder): Promise<string[]> {
   const { changes } = folder;
   const [history, own] = [changes.read(), changesBy([folder])];
@@ -59,13 +59,13 @@ async function restoreEdits(folder: RunFolder): Promise<string[]> {
   const { root } = source;
   const missing: FileChange[] = [];
   for (const [path, steps] of combine(own.filter((change) => change.path !== ANY_FILE))) {
-    // A file is left alone if it came along as it was, or if someone had taken the change back in the old place.
+    // Skips a file that was copied in its last recorded state, or whose change had been reverted before the copy.
     const last = history.of(CHECKOUT).files.get(path);
     if (last !== steps[0]?.before && last !== (await changes.contents.capture(join(root, path))))
       missing.push(...steps);
   }
   const plan = await planChanges(source, missing);
-  await carryOut(root, plan);
+  await applyPlan(root, plan);
   const [made, missed] = [[...plan.writes.keys()], [...plan.overlaps, ...plan.notKept]];
   return [
     ...(made.length > 0 ? [`This checkout lacked the run's changes to ${someOf(made)}, so they are made again.`] : []),
@@ -73,12 +73,15 @@ async function restoreEdits(folder: RunFolder): Promise<string[]> {
   ];
 }
 
-/** Sets the calls aside that are done again. A call that this pass has met can only be met again in another. */
+/**
+ * Marks the calls to be run again, and returns those marked. If the current pass has already started tasks, this begins
+ * a new pass.
+ */
 async function redo(folder: RunFolder, events: readonly RunEvent[], findings: Finding[]): Promise<Finding[]> {
   const hasWorked = events
     .slice(events.findLastIndex(({ type }) => type === "run.started"))
     .some(({ type }) => type === "task.submitted");
-  // A failure stands until the next pass, and is no reason to begin one.
+  // A failed call is retried in the next pass anyway, and does not by itself justify a new pass.
   const isDue = findings.some(({ call: { outcome } }) => !hasWorked || !outcome || isFinal(outcome));
   if (!isDue) return [];
   const pass = await restartScript(folder, hasWorked);
@@ -90,21 +93,21 @@ async function redo(folder: RunFolder, events: readonly RunEvent[], findings: Fi
   return findings;
 }
 
-/** Decides what is redone, listed or accepted, and gives what the user is told. */
-async function judgeResults(
+/** Decides which outdated calls are redone, listed as stale or accepted, and returns the warnings for the user. */
+async function resolveOutdatedCalls(
   folder: RunFolder,
   events: readonly RunEvent[],
   changed: string[],
 ): Promise<{ stale: StaleCall[]; warnings: string[] }> {
   const { onStale } = folder.manifest();
   const run = { folder, setup: folder.setup(), relocate: relocator(folder) };
-  const findings = await findOutsideEdits(run, { events, firstPass: lastWholePass(events), isAtEnd: false });
+  const findings = await findExternalEdits(run, { events, firstPass: lastCompletePass(events), isAtEnd: false });
   const wasListed = new Set(RunProgress.of(events).stale.map(({ task }) => task));
   const accepted = findings.filter(
     ({ call, isSafeToRedo }) => onStale === "keep" && (!isSafeToRedo || wasListed.has(call.id)),
   );
   const rest = findings.filter((finding) => !accepted.includes(finding));
-  // Later changes to what they read can only be told from these by a version.
+  // Records the accepted state of the files, so that later changes can be distinguished from it.
   for (const workspace of new Set(accepted.flatMap(({ call }) => call.basis.workspaces)))
     await folder.changes.observe(workspace);
   const redone = await redo(
@@ -130,13 +133,13 @@ async function judgeResults(
   return { stale: listed(kept), warnings };
 }
 
-/** Brings the records up to date with the files, before any task works. The caller holds the run's lock. */
+/** Brings the records up to date with the files, before any task runs. The caller holds the run's lock. */
 export async function checkOnStart(folder: RunFolder): Promise<void> {
   const events = folder.events().entries;
   const { changes } = folder;
   const warnings: string[] = [];
   let isCopy = false;
-  await notePlace(folder, async () => {
+  await recordPlace(folder, async () => {
     isCopy = true;
     if (!folder.isSession) warnings.push(...(await restoreEdits(folder)));
   });
@@ -145,30 +148,33 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
     await writeJson(folder.file("manifest"), { ...folder.manifest(), format: RECORD_FORMAT, raisedAt: Date.now() });
   if (events.length === 0 || rehearsal) return;
   const before = changes.read().position;
-  if (!folder.isSession) warnings.push(...(await folder.worktrees().remakeChanged()));
+  if (!folder.isSession) warnings.push(...(await folder.worktrees().recreateChanged()));
   await changes.catchUp({ isCopy, onlyOpen: folder.isSession });
   await changes.setPaused(false);
   if (folder.isSession) return;
   if (folder.manifest().raisedAt !== undefined && hasUncheckedResults(folder)) warnings.push(UNCHECKED);
-  const foreign = changes
+  const external = changes
     .read()
     .since(before)
     .filter(({ by }) => by.length === 0);
-  const judged = await judgeResults(folder, events, changedPaths(foreign.flatMap(({ files }) => files)));
+  const resolved = await resolveOutdatedCalls(folder, events, changedPaths(external.flatMap(({ files }) => files)));
   await RunWriter.once(folder, async (writer) => {
-    await writer.listStale(judged.stale, RunProgress.of(events));
-    for (const text of [...warnings, ...judged.warnings]) await writer.warn(text);
+    await writer.listStale(resolved.stale, RunProgress.of(events));
+    for (const text of [...warnings, ...resolved.warnings]) await writer.warn(text);
   });
   if (onStale) await writeJson(folder.file("manifest"), { ...folder.manifest(), onStale: undefined });
 }
 
-/** The results that are stale now that the script has returned. A run that has only read, and was never stale, pays nothing. */
+/**
+ * The results that are stale now that the script has returned. The check is skipped for a run that has only read files
+ * and was never stale.
+ */
 export async function checkAtEnd(run: RunContext): Promise<StaleCall[]> {
   const { folder, writer } = run;
   const events = folder.events().entries;
   if (folder.changes.read().workspaces.size === 0 && !events.some(({ type }) => type === "stale")) return [];
   await folder.changes.catchUp();
-  const findings = await findOutsideEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
+  const findings = await findExternalEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
   const dropped = findDroppedMerges(folder, events, writer.pass);
   if (dropped.length > 0) await writer.warn(DROPPED_MERGE);
   return [...listed(findings.filter(({ call }) => call.outcome?.kind === "completed")), ...dropped];

@@ -9,7 +9,7 @@ import { type Author, type Basis, CHECKOUT, type Command, callOf } from "../../p
 import type { Task } from "../../protocol/work/tasks.js";
 import { workspacesReadBy, worktreeKey } from "../../protocol/work/workspaces.js";
 import type { RunContext } from "../run-context.js";
-import type { Workspace } from "./workspace.js";
+import type { Workspace } from "./context.js";
 
 interface Work {
   run: RunContext;
@@ -19,13 +19,16 @@ interface Work {
 
 const NO_VERSIONS = `stepflow cannot tell which files commands change: git cannot read the repository, or more than ${formatCount(MAX_FILES)} files or ${MAX_TOTAL_BYTES / 2 ** 20} MiB are neither committed nor ignored. So your own edits make no result stale, and \`stepflow undo\` will refuse. Commit or ignore those files.`;
 
-export function keyOf({ worktree }: Work["workspace"]): string {
+export function workspaceKey({ worktree }: Work["workspace"]): string {
   return worktree === undefined ? CHECKOUT : worktreeKey(worktree);
 }
 
-/** The workspaces that the task may change: its own first, and then the worktrees whose path it names. */
-export function keysOf(workspace: Work["workspace"]): string[] {
-  return [...new Set([keyOf(workspace), ...(workspace.keys ?? [])])];
+/**
+ * The workspaces that the task may change: its own first, and then the worktrees whose path is in its prompt or
+ * command.
+ */
+export function workspaceKeys(workspace: Work["workspace"]): string[] {
+  return [...new Set([workspaceKey(workspace), ...(workspace.keys ?? [])])];
 }
 
 export function authorOf({ run: { writer }, task: { id } }: Pick<Work, "run" | "task">): Author {
@@ -33,12 +36,12 @@ export function authorOf({ run: { writer }, task: { id } }: Pick<Work, "run" | "
   return { task: id, turn: findStep(channels, id)?.channel.turn ?? turn?.id };
 }
 
-/** The state of the files that the task stands at now. */
+/** The state of the files that the task's result depends on, as a position in the change log. */
 export function basisOf({ run, task: { id, call, options }, workspace }: Work): Basis | undefined {
   if (call.kind === "run" || call.kind === "question") return undefined;
   const history = run.folder.changes.read();
   return {
-    workspaces: [...new Set([keyOf(workspace), ...workspacesReadBy(call)])],
+    workspaces: [...new Set([workspaceKey(workspace), ...workspacesReadBy(call)])],
     seen: history.position,
     wrote: history.wrote.get(callOf(id)),
     rerun: options.rerun || undefined,
@@ -60,14 +63,14 @@ async function end({ run }: Pick<Work, "run">, commands: Command[]): Promise<voi
 export async function recordJob<T>(work: Work, job: JobFolder, follow: () => Promise<T>): Promise<T> {
   const isBackground = (work.run.folder.isSession && work.task.call.kind === "job") || undefined;
   const command = { ...authorOf(work), id: basename(job.path), at: Date.now(), hasJob: true, isBackground } as const;
-  const commands = keysOf(work.workspace).map((workspace) => ({ ...command, workspace }));
+  const commands = workspaceKeys(work.workspace).map((workspace) => ({ ...command, workspace }));
   if (job.state().kind === "new") await begin(work, commands);
   const result = await follow();
   await end(work, commands);
   return result;
 }
 
-/** Records what changes during a call of another program, which ends with this process. */
+/** Records what changes during an MCP call or a coding CLI's turn. Unlike a job, neither outlives this process. */
 export async function recordCall<T>(
   work: Pick<Work, "run" | "task">,
   workspaces: string[],

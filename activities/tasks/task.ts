@@ -1,27 +1,17 @@
 import { killJobs } from "../../project/jobs.js";
 import { relocated } from "../../project/records/places.js";
-import { type Completed, type Failed, isFinal, type Outcome } from "../../protocol/work/calls.js";
+import { isFinal, type Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult } from "../../protocol/work/tasks.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 import type { RunContext } from "../run-context.js";
 import { recheck } from "../staleness/recheck.js";
 import { basisOf } from "./changes.js";
+import type { Conclusion, TaskContext } from "./context.js";
 import { failUnlessTransient } from "./errors.js";
-import { Suspension, type TaskControl } from "./task-control.js";
+import { Suspension } from "./task-control.js";
 import { Transcript } from "./transcript.js";
-import { finishWorkspace, type Workspace, workspaceOf } from "./workspace.js";
-
-/** One task while a worker has it in hand. */
-export interface TaskContext<C extends Task["call"] = Task["call"]> {
-  run: RunContext;
-  task: Task<C>;
-  transcript: Transcript;
-  workspace: Workspace;
-  control: TaskControl;
-}
-
-export type Conclusion = Omit<Completed, "usage"> | Omit<Failed, "usage">;
+import { finishWorkspace, workspaceOf } from "./workspace.js";
 
 export function killCommands({ folder }: RunContext, task: string): Promise<void> {
   return killJobs(folder.jobs(task));

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import pLimit from "p-limit";
 import { readJson, writeJson } from "../../project/system/files.js";
 import { formatDuration } from "../../protocol/text.js";
-import type { TaskContext } from "./task.js";
+import type { TaskContext } from "./context.js";
 
 const CHECK_EVERY_MS = 100;
 /** A crash forgets at most this much of an agent's time. */

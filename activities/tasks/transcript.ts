@@ -19,7 +19,7 @@ export interface PendingCall {
   /** The same for this call after a crash, and for no other call of the agent. */
   position: string;
   /** The output limit cut it off. */
-  isCut: boolean;
+  isTruncated: boolean;
 }
 
 /** One task's steps. It is the task's whole state: whatever it does next follows from it. */
@@ -97,7 +97,7 @@ export class Transcript {
     const cut = cutCallOf(reply);
     const answered = this.steps.slice(at).filter(({ kind }) => kind === "tool").length;
     return toolCallsOf(reply)
-      .map((call, index) => ({ call, position: `${line}-${index}`, isCut: call === cut }))
+      .map((call, index) => ({ call, position: `${line}-${index}`, isTruncated: call === cut }))
       .slice(answered);
   }
 

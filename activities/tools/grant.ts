@@ -5,7 +5,7 @@ import { agentSend, askParent, subagentControl, subagentList } from "../delegati
 import { jobKill, jobList, jobOutput, jobStart, jobWatch } from "../delegation/job-tools.js";
 import { subagent } from "../delegation/subagent.js";
 import { workflow } from "../delegation/workflow-tool.js";
-import type { TaskContext } from "../tasks/task.js";
+import type { TaskContext } from "../tasks/context.js";
 import { webFetch } from "../web/fetch-tool.js";
 import { runCommand } from "./command.js";
 import { FILE_READERS } from "./readers.js";
@@ -30,16 +30,16 @@ const JOB_TOOLS = {
   job_watch: jobWatch,
 };
 
-export interface Grant {
+export interface GrantedTools {
   tools: Map<string, Tool>;
-  /** The main agent is at 0. Its children are at 1, like a script's agents. */
+  /** Delegation depth: 0 for the main agent, and 1 for its subagents and for a script's agents. */
   depth: number;
-  /** Why it lacks `subagent`, if the settings are the cause. */
+  /** Why the agent lacks the `subagent` tool, if the settings are the cause. */
   noDelegation?: string;
 }
 
-/** An agent's tools follow from its role, and from where it stands among the others. */
-export function grantTools({ run, task: { id, call } }: TaskContext<AgentCall>, role: Role): Grant {
+/** Chooses an agent's tools from its role, its delegation depth and the run's settings. */
+export function grantTools({ run, task: { id, call } }: TaskContext<AgentCall>, role: Role): GrantedTools {
   const { mode, maxDepth, allowsWorkflows } = run.setup.delegation;
   const isMain = id === MAIN;
   const depth = isMain ? 0 : (call.delegated?.depth ?? 1);

@@ -14,7 +14,7 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import { Lock } from "../../project/system/lock.js";
 import { digest } from "../../protocol/digest.js";
 import type { Effect } from "../../protocol/work/transcript.js";
-import { authorOf, keyOf, keysOf } from "../tasks/changes.js";
+import { authorOf, workspaceKey, workspaceKeys } from "../tasks/changes.js";
 import type { Transcript } from "../tasks/transcript.js";
 import type { ToolContext } from "./tool.js";
 
@@ -24,16 +24,16 @@ function lockOf(folder: RunFolder, real: string): Lock {
   return folder.fleet() ? folder.taskLock(name) : new Lock(stepflowHome("locks", name));
 }
 
-/** Whether the file differs from what the agent last read or wrote. One that it has never seen does not. */
+/** Whether the file differs from what the agent last read or wrote. False for a file that the agent has never seen. */
 function hasChanged({ conversation, entries, openedAt }: Transcript, path: string, real: string): boolean {
-  const knowing = conversation.findLast((entry) => entry.kind === "tool" && entry.effect?.knows?.path === path);
-  if (knowing?.kind === "tool") return knowing.effect?.knows?.fingerprint !== fingerprintOf(real);
+  const lastSeen = conversation.findLast((entry) => entry.kind === "tool" && entry.effect?.knows?.path === path);
+  if (lastSeen?.kind === "tool") return lastSeen.effect?.knows?.fingerprint !== fingerprintOf(real);
   return entries.slice(openedAt).some((entry) => entry.kind === "rewind" && entry.unread.includes(path));
 }
 
 /**
- * Replaces the file with the text that `compose` gives. No other agent's edit comes in between.
- * `compose` is told whether the file has changed since the agent saw it, and says whether the agent knows all of the new text.
+ * Replaces the file with the text that `compose` returns, with no other agent's edit in between. `compose` is told
+ * whether the file has changed since the agent saw it. It sets `isKnown` if the agent has seen all of the new text.
  */
 export async function replaceText(
   context: ToolContext,
@@ -42,10 +42,10 @@ export async function replaceText(
 ): Promise<void> {
   const { run, transcript, effect } = context;
   const { changes } = run.folder;
-  const own = keyOf(context.workspace);
+  const own = workspaceKey(context.workspace);
   const target = relative(changes.rootOf(own), real);
   // A worktree may lie inside the checkout, as in a fleet, so the checkout is tried last.
-  const workspace = keysOf(context.workspace).findLast((key) => isInside(changes.rootOf(key), real));
+  const workspace = workspaceKeys(context.workspace).findLast((key) => isInside(changes.rootOf(key), real));
   const path = relative(changes.rootOf(workspace ?? own), real);
   effect.target = target;
   if (workspace !== own) effect.workspace = workspace;

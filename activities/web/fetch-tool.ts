@@ -41,18 +41,18 @@ export const webFetch = defineTool({
         control,
         download(url, { guard, signal, warn: (warning) => run.writer.warn(warning) }),
       );
-      const whole = await withoutStalling(control, toMarkdown(page, signal));
+      const content = await withoutStalling(control, toMarkdown(page, signal));
       const end = start + maxChars;
       return [
         ...(page.url.href === url.href ? [] : [`[Redirected to ${page.url.href}]`]),
-        whole.slice(start, end) || `[Nothing to show: it has ${formatCount(whole.length)} characters.]`,
-        ...(whole.length > end
-          ? [`[Cut: it has ${formatCount(whole.length)} characters. Read on with start_char=${end}.]`]
+        content.slice(start, end) || `[Nothing to show: it has ${formatCount(content.length)} characters.]`,
+        ...(content.length > end
+          ? [`[Cut: it has ${formatCount(content.length)} characters. Read on with start_char=${end}.]`]
           : []),
       ].join("\n");
     } catch (error) {
       if (timeLimit.aborted) throw new Error(`${url.href} took longer than ${TIME_LIMIT_SECS} s, the limit.`);
-      // One for each of the host's addresses, under an empty message.
+      // An AggregateError has an empty message, and one error for each of the host's addresses.
       throw error instanceof AggregateError ? error.errors[0] : error;
     }
   },

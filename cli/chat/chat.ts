@@ -201,7 +201,7 @@ export async function runChat(openSession: (onNotice: Notify) => Promise<Session
   const warnings: Notice[] = [];
   let notify: Notify = (notice) => (notice.kind === "warning" ? warnings.push(notice) : showNotice(notice));
   const session = await openSession((notice) => notify(notice));
-  session.attend();
+  session.keepWorker();
   const chat = new Chat(session);
   notify = (notice) => chat.notify(notice);
   await chat.run(warnings);

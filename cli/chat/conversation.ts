@@ -1,4 +1,4 @@
-import type { Happening } from "../../client/sessions/feed.js";
+import type { SessionUpdate } from "../../client/sessions/feed.js";
 import type { TranscriptFeed } from "../../client/transcript-feed.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Message, Notification } from "../../protocol/sessions/turns.js";
@@ -34,7 +34,7 @@ export class Conversation {
   }
 
   /** Returns whether anything has changed. */
-  update(updates: Happening[]): boolean {
+  update(updates: SessionUpdate[]): boolean {
     const steps = [
       ...updates.map((update) => ({ at: update.event.at, add: () => this.addEvent(update) })),
       ...this.transcript.read().map((entry) => ({ at: entry.at, add: () => this.addEntry(entry) })),
@@ -79,7 +79,7 @@ export class Conversation {
     }
   }
 
-  private addEvent(update: Happening): void {
+  private addEvent(update: SessionUpdate): void {
     const { event, run, message, dropped, notification } = update;
     const warning = event.type === "warning" ? event.text : sessionWarning(update);
     if (message) this.add(messageBlock(typedText(message)));

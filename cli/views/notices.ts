@@ -1,4 +1,4 @@
-import type { Happening } from "../../client/sessions/feed.js";
+import type { SessionUpdate } from "../../client/sessions/feed.js";
 import { type Step, USER } from "../../protocol/sessions/channels.js";
 import type { Notification } from "../../protocol/sessions/turns.js";
 import { headline, plural } from "../../protocol/text.js";
@@ -30,7 +30,7 @@ export function notificationLines(notification: Notification): string[] {
 }
 
 /** The warning for an event that only sessions have: an unauthorized delegation or a refused request. */
-export function sessionWarning({ event }: Happening): string | undefined {
+export function sessionWarning({ event }: SessionUpdate): string | undefined {
   if (event.type === "unauthorized")
     return `The main agent called ${event.tool} without authorization for multi-agent work.`;
   return event.type === "request" && event.from === USER ? event.refusal : undefined;

@@ -7,7 +7,7 @@ import { checkNamespace } from "../../engine/requests.js";
 import { loadEngineSettings } from "../../engine/settings.js";
 import { serverHooks } from "../../host/client.js";
 import { type Config, loadConfig } from "../../project/config/config.js";
-import { wordsOf } from "../../project/config/programs.js";
+import { argvOf } from "../../project/config/programs.js";
 import { listSavedScripts } from "../../project/scripts/saved.js";
 import { onPath } from "../../project/system/programs.js";
 import { Git } from "../../project/workspace/git.js";
@@ -54,7 +54,7 @@ const checkConfig: Check = (cwd) => findingFor(loadConfig(cwd).warnings, "Every 
 
 function checkCli(config: Config, name: string): Finding {
   const cli = findCli(config, name);
-  const [program = ""] = wordsOf(cli);
+  const [program = ""] = argvOf(cli);
   if (!onPath(program)) throw new UsageError(`acp/${name}: there is no program ${program}. ${howToInstall(name, cli)}`);
   return {
     status: "ok",

@@ -1,6 +1,7 @@
 // What another program's model may do with runs. The options are the user's, and the model cannot widen them.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
+import { overlapWarning } from "../../control/other-runs.js";
 import { shouldBeRunning } from "../../control/revise.js";
 import { startWorker } from "../../control/worker.js";
 import { type Caller, prepareRun, type Work, type WorkflowInput } from "../../control/workflow-call.js";
@@ -82,6 +83,8 @@ export async function callWorkflow(input: WorkflowInput, options: UsersOptions):
     confirm,
     findTwin: (work) => findTwin(options, work),
   } satisfies Caller);
+  const overlap = overlapWarning(folder);
+  if (overlap) options.onNotice({ kind: "warning", text: overlap });
   if (shouldBeRunning(folder)) await startWorker(folder);
   return folder.runId;
 }

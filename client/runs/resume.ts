@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { overlapWarning } from "../../control/other-runs.js";
 import { pauseRun } from "../../control/pause.js";
 import { checkResumable, revise, shouldBeRunning } from "../../control/revise.js";
 import { startWorker } from "../../control/worker.js";
@@ -64,6 +65,8 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
     );
   }
   const run = openFolder(folder);
+  const overlap = folder.worker() ? undefined : overlapWarning(folder);
+  if (overlap) notify({ kind: "warning", text: overlap });
   await startWorker(folder);
   if (session) await readySession(session, { ...options, onNotice: undefined }).then(() => startWorker(session));
   return run;

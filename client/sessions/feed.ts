@@ -14,7 +14,7 @@ import type { Message, Notification } from "../../protocol/sessions/turns.js";
 import { matchTasks } from "../inspect.js";
 import { TranscriptFeed } from "../transcript-feed.js";
 
-export interface Happening {
+export interface SessionUpdate {
   event: RunEvent;
   /** The run whose event it is, if it is not the session's own. */
   run?: string;
@@ -47,7 +47,7 @@ export class SessionFeed {
   }
 
   /** What has happened since it was last asked. */
-  read(): Happening[] {
+  read(): SessionUpdate[] {
     const { follower, folder } = this;
     const own = follower.read().map((event) => this.take(event));
     this.unserved = this.controls
@@ -107,7 +107,7 @@ export class SessionFeed {
     return new TranscriptFeed(runId === undefined ? this.folder : this.folder.runBeside(runId), task);
   }
 
-  private take(event: RunEvent): Happening {
+  private take(event: RunEvent): SessionUpdate {
     const message = event.type === "stint.started" ? this.state.queue.find(({ id }) => id === event.stint) : undefined;
     const [next] = this.state.queue;
     if (event.type === "request") this.served.add(event.key);
@@ -126,7 +126,7 @@ export class SessionFeed {
       : undefined;
   }
 
-  private readRun(): Happening[] {
+  private readRun(): SessionUpdate[] {
     const { run } = this;
     try {
       return (run?.follower.read() ?? []).map((event) => {

@@ -93,7 +93,7 @@ export class Session {
   }
 
   /** Keeps the worker from leaving between turns, for as long as this process lives. */
-  attend(): void {
+  keepWorker(): void {
     this.folder.viewerLock.tryAcquire("command", { isAdvisory: true });
   }
 

@@ -20,13 +20,13 @@ import { Lock } from "../system/lock.js";
 import { attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./attribution.js";
 import { type Content, Contents } from "./contents.js";
 import { ChangeHistory, commandKey } from "./history.js";
-import { isTakenOut, putFile, type Source } from "./reapply.js";
+import { isReverted, putFile, type Source } from "./reapply.js";
 import { takeVersion } from "./version.js";
 
 const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
 const DRAFT = /(^|\/)\.stepflow-\w{16}\.draft$/;
 
-/** As much of a run's folder as its change log needs. */
+/** The part of a run's folder that its change log needs. */
 interface Records {
   readonly path: string;
   readonly projectRoot: string;
@@ -38,7 +38,7 @@ interface Records {
 }
 
 interface Observation {
-  /** A call without a job, which has just returned. */
+  /** The id of a call that has just returned, for a call that is not a job. */
   ended?: string;
   /** No worker has been watching the open commands. */
   isUnwatched?: boolean;
@@ -53,11 +53,11 @@ export class ChangeLog {
   private readonly appends = pLimit(1);
   private readonly lockQueue = pLimit(1);
   private readonly queues = new Map<string, LimitFunction>();
-  /** By workspace, the observation that has not started yet, which all who ask meanwhile can share. */
+  /** By workspace, the queued observation that has not started yet. Later callers share it. */
   private readonly waiting = new Map<string, Promise<void>>();
-  /** The commands that this process has begun, and so sees the end of at once. */
+  /** The commands that this process began, and whose end it therefore notices at once. */
   private readonly watched = new Set<string>();
-  /** Keeps a fleet's workers out of each other's way. */
+  /** Serializes access among a fleet's workers. Unset outside a fleet. */
   private readonly lock: Lock | undefined;
   private readonly ownPaths: string[];
   private openedWorktrees: ReturnType<Records["worktrees"]> | undefined;
@@ -71,7 +71,7 @@ export class ChangeLog {
     this.ownPaths = [...RECORDS, relative(projectRoot, stepflowHome()), ...(records.setup().ownFiles ?? [])];
   }
 
-  /** A real path, if the workspace is there. */
+  /** The workspace's root, with symbolic links resolved if it exists. */
   rootOf(workspace: string): string {
     const root = workspace === CHECKOUT ? this.records.projectRoot : join(this.worktrees.folder, workspace);
     return unlessMissing(() => realpathSync.native(root)) ?? root;
@@ -81,7 +81,7 @@ export class ChangeLog {
     return { root: this.rootOf(workspace), stores: [this.contents] };
   }
 
-  /** As of the last line that this process has read or written. */
+  /** The number of the last line that this process has read or written. */
   get position(): number {
     return this.state.position;
   }
@@ -99,22 +99,24 @@ export class ChangeLog {
     return this.state.excluded.has(path) || this.ownPaths.some((own) => path === own || path.startsWith(`${own}/`));
   }
 
-  /** `file` is a real path. One outside the checkout needs no excluding. */
+  /** Stops recording changes to `file`, which must be a real path. Does nothing for a file outside the checkout. */
   async exclude(file: string): Promise<void> {
     const root = this.rootOf(CHECKOUT);
     const path = relative(root, file);
     if (!isInside(root, file) || this.isExcluded(CHECKOUT, path)) return;
-    await this.inTurn(CHECKOUT, () => this.append([{ kind: "exclude", path }]));
+    await this.serialized(CHECKOUT, () => this.append([{ kind: "exclude", path }]));
   }
 
   async accept(acceptance: Acceptance): Promise<void> {
     if (acceptance.tasks.length > 0)
-      await this.inTurn(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));
+      await this.serialized(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));
   }
 
   async setPaused(isPaused: boolean): Promise<void> {
     if (isPaused === (this.read().pausedAt !== undefined)) return;
-    await this.inTurn(CHECKOUT, () => this.append([isPaused ? { kind: "pause", at: Date.now() } : { kind: "resume" }]));
+    await this.serialized(CHECKOUT, () =>
+      this.append([isPaused ? { kind: "pause", at: Date.now() } : { kind: "resume" }]),
+    );
   }
 
   /** Takes a version of the workspace, and records what has changed since the last one. */
@@ -129,19 +131,21 @@ export class ChangeLog {
     return next;
   }
 
-  /** What changes from now on is put down to the command. One with a job ends with that. */
+  /** Attributes changes from now on to the command. A command that has a job stays open until that job ends. */
   async begin(command: Command): Promise<{ isCompared: boolean }> {
     const { workspace } = command;
     await this.observe(workspace);
     this.watched.add(commandKey(command));
-    await this.inTurn(workspace, () => this.append([{ kind: "begin", ...command }]));
+    await this.serialized(workspace, () => this.append([{ kind: "begin", ...command }]));
     return { isCompared: this.state.of(workspace).baseline !== undefined || !existsSync(this.rootOf(workspace)) };
   }
 
   async end(command: Command): Promise<void> {
     const { id, workspace, hasJob } = command;
     if (this.read().open.has(commandKey(command)))
-      await (hasJob ? this.observe(workspace) : this.inTurn(workspace, () => this.compare(workspace, { ended: id })));
+      await (hasJob
+        ? this.observe(workspace)
+        : this.serialized(workspace, () => this.compare(workspace, { ended: id })));
     this.watched.delete(commandKey(command));
   }
 
@@ -150,14 +154,14 @@ export class ChangeLog {
     for (const [workspace, { lastCommand, baseline }] of this.read().workspaces) {
       if (onlyOpen && this.state.openIn(workspace).length === 0) continue;
       const isVersioned = lastCommand > 0 || baseline !== undefined;
-      await this.inTurn(workspace, () => this.compare(workspace, { isUnwatched: true, isCopy }, isVersioned));
+      await this.serialized(workspace, () => this.compare(workspace, { isUnwatched: true, isCopy }, isVersioned));
     }
   }
 
   /**
-   * Changes one file, with no `git status` unless a command is running. `decide` gives the file's new content, `null`
-   * to remove it, or nothing to leave it. No other edit comes in between, and the change is on record before it is made.
-   * A `step` that was made before a crash is not made again.
+   * Changes one file, with no `git status` unless a command is running. `decide` returns the file's new content, `null`
+   * to remove it, or `undefined` to leave it. No other edit comes in between, and the change is logged before it is
+   * made. A `step` that was applied before a crash is not applied again.
    */
   edit(
     { workspace, path, by, step }: { workspace: string; path: string; by: Author; step?: string },
@@ -167,20 +171,20 @@ export class ChangeLog {
       file.before === file.after
         ? []
         : [{ kind: "changes", workspace, by: authors, files: [file], isEdit: true, step: own, at: Date.now() }];
-    return this.inTurn(workspace, async () => {
+    return this.serialized(workspace, async () => {
       if (this.spansIn(workspace, {}).some(({ until }) => until > 0)) await this.compare(workspace, {});
-      const made = step === undefined ? undefined : await this.findMade(by.task, step);
-      if (made) return made;
+      const applied = step === undefined ? undefined : await this.findApplied(by.task, step);
+      if (applied) return applied;
       const content = await decide();
       if (content === undefined) return undefined;
       const before = await this.contents.capture(join(this.rootOf(workspace), path));
-      const change = { path, before, after: content && (await this.contents.keep(content)) };
+      const change = { path, before, after: content && (await this.contents.store(content)) };
       const known = this.state.of(workspace).files.get(path);
       await this.append([
         ...(known === undefined ? [] : record([], { path, before: known, after: before })),
         ...record([by], change, step),
       ]);
-      // An edit that a crash has cut short is made again under the same draft name, so no draft is left.
+      // The temporary file's name is deterministic, so retrying an edit after a crash leaves no stray file.
       const draftName = `.stepflow-${digest(`${basename(this.records.path)}/${path}`, 16)}.draft`;
       await putFile(this.rootOf(workspace), path, content, draftName).catch(async (error: unknown) => {
         await this.append(record([by], { path, before: change.after, after: before }));
@@ -195,8 +199,11 @@ export class ChangeLog {
     return this.openedWorktrees;
   }
 
-  /** A crash may have come between the record of an edit and the write. The file's next change then takes it back. */
-  private async findMade(task: string, step: string): Promise<FileChange | undefined> {
+  /**
+   * The step's change, if it was really applied. After a crash between logging an edit and writing it, the file's next
+   * logged change reverts the edit.
+   */
+  private async findApplied(task: string, step: string): Promise<FileChange | undefined> {
     const set = this.state.lastEdits.get(task);
     const change = set?.step === step ? set.files[0] : undefined;
     if (!set || !change) return undefined;
@@ -204,7 +211,7 @@ export class ChangeLog {
       .since(set.position)
       .flatMap(({ workspace, files }) => (workspace === set.workspace ? files : []));
     const isReversed = later.find(({ path }) => path === change.path)?.after === change.before;
-    return isReversed || (await isTakenOut(this.sourceOf(set.workspace), change)) ? undefined : change;
+    return isReversed || (await isReverted(this.sourceOf(set.workspace), change)) ? undefined : change;
   }
 
   private spansIn(workspace: string, { ended, isUnwatched }: Observation): Span[] {
@@ -228,7 +235,7 @@ export class ChangeLog {
       onlyKnownFiles: !isVersioned,
       hasCommands: this.state.openIn(workspace).length > 0,
     });
-    // A worktree that was made again lacks what its setup had made, until that has run again.
+    // A recreated worktree lacks the files that its setup made until the setup runs again. That is not a change.
     const ofSetup = new Set(
       workspace === CHECKOUT || changes.length === 0 ? [] : this.worktrees.pathsAwaitingSetup(workspace),
     );
@@ -260,7 +267,7 @@ export class ChangeLog {
     return queue;
   }
 
-  private inTurn<T>(workspace: string, work: () => Promise<T>): Promise<T> {
+  private serialized<T>(workspace: string, work: () => Promise<T>): Promise<T> {
     return this.queueOf(workspace)(() => this.locked(work));
   }
 

@@ -8,15 +8,15 @@ import type { ChangeHistory } from "../changes/history.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** A call of the script that has begun. */
-export interface MadeCall {
+export interface StartedCall {
   id: string;
   kind: Call["kind"];
-  /** None if it is no task. */
+  /** Unset if the call is not a task, as for a worktree's merge. */
   label?: string;
   basis: Basis;
-  /** The pass in which it last worked. */
+  /** The pass in which the call last ran. */
   pass: number;
-  /** None while it is in flight. */
+  /** Unset while the call is in progress. */
   outcome?: Outcome;
   /** The agents that it has delegated to. */
   subagents: string[];
@@ -26,8 +26,8 @@ function passOf({ id }: RunEvent): number {
   return Number.parseInt(id, 10);
 }
 
-/** The last pass whose script returned. What that one did not ask for is no longer part of the run. */
-export function lastWholePass(events: readonly RunEvent[]): number {
+/** The last pass whose script returned. Calls that this pass did not make are no longer part of the run. */
+export function lastCompletePass(events: readonly RunEvent[]): number {
   const end = events.findLast((event) => event.type === "run.ended" && ["completed", "partial"].includes(event.status));
   return end ? passOf(end) : 0;
 }
@@ -43,12 +43,15 @@ function resultsInOrder(journal: readonly JournalEntry[], firstPass: number): Jo
     usedIn.delete(entry.id);
     if (entry.pass >= firstPass) usedIn.set(entry.id, entry.pass);
   }
-  // What the latest pass has not reached yet comes after what it has.
+  // Calls that the latest pass has not reached yet come after those that it has.
   return [...usedIn].sort(([, a], [, b]) => b - a).flatMap(([id]) => results.get(id) ?? []);
 }
 
-/** The calls of the passes from `firstPass` on, in the script's order, and then those in flight. Format 1's have no basis, and are left out. */
-export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPass: number): MadeCall[] {
+/**
+ * The finished calls of the passes from `firstPass` on, in the script's order, and then those in progress. Calls in
+ * record format 1 have no `basis`, and are left out.
+ */
+export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPass: number): StartedCall[] {
   const journal = folder.journal();
   const tasks = new Map<string, { kind: "agent" | "job"; label: string }>();
   const subagents = new Map<string, Set<string>>();
@@ -58,7 +61,7 @@ export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPas
     if (event.parent) subagents.set(callOf(task), (subagents.get(callOf(task)) ?? new Set<string>()).add(task));
     else if (passOf(event) >= firstPass) tasks.set(task, { kind, label });
   }
-  const facts = (id: string): Pick<MadeCall, "id" | "label" | "subagents"> => ({
+  const facts = (id: string): Pick<StartedCall, "id" | "label" | "subagents"> => ({
     id,
     label: tasks.get(id)?.label,
     subagents: [...(subagents.get(id) ?? [])],
@@ -79,9 +82,11 @@ export function callsOf(folder: RunFolder, events: readonly RunEvent[], firstPas
 }
 
 /** For each call, the workspaces in which the run has written nothing after it. */
-export function tailOf(calls: readonly MadeCall[], history: ChangeHistory): Map<MadeCall, string[]> {
-  const tail = new Map<MadeCall, string[]>();
-  /** By workspace, of the writers that come later: when the last began to write, and the oldest one's pass. */
+export function tailOf(calls: readonly StartedCall[], history: ChangeHistory): Map<StartedCall, string[]> {
+  const tail = new Map<StartedCall, string[]>();
+  /**
+   * By workspace, among the later calls that wrote to it: the position at which the last began, and the earliest pass.
+   */
   const writers = new Map<string, { from: number; pass: number }>();
   for (const call of calls.toReversed()) {
     const workspaces = call.basis.workspaces.filter((workspace) => {

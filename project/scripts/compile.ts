@@ -11,17 +11,18 @@ const AT_THE_TOP = "Write the script's steps at the top level, and give its resu
 const NO_DEFAULT_EXPORT = `A script has no default export. ${AT_THE_TOP}`;
 const NEVER_CALLED = `Nothing calls a function that a script exports. ${AT_THE_TOP}`;
 
-export interface Place {
+export interface SourcePosition {
   line: number;
   column: number;
 }
 
+/** An error in a script, with its file, line and column. */
 export class CompileError extends UsageError {
   readonly file: string;
-  readonly place: Place;
+  readonly place: SourcePosition;
   readonly reason: string;
 
-  constructor(file: string, place: Place, reason: string) {
+  constructor(file: string, place: SourcePosition, reason: string) {
     super(`${file}:${place.line}:${place.column}: ${reason}`);
     this.file = file;
     this.place = place;
@@ -29,7 +30,7 @@ export class CompileError extends UsageError {
   }
 }
 
-export function placeOf(code: string, node: Node): Place {
+export function positionOf(code: string, node: Node): SourcePosition {
   const { line, column } = getLineInfo(code, node.start);
   return { line, column: column + 1 };
 }
@@ -74,7 +75,7 @@ function isExportedFunction(node: Program["body"][number]): boolean {
   return node.type === "ExportNamedDeclaration" && node.declaration?.type === "FunctionDeclaration";
 }
 
-/** A declaration that awaits nothing, and so does none of a script's work. */
+/** Whether the node declares only literals or functions, and so does none of a script's work. */
 function isConstant(node: Program["body"][number]): boolean {
   const declaration = node.type === "ExportNamedDeclaration" ? node.declaration : node;
   return (
@@ -83,12 +84,12 @@ function isConstant(node: Program["body"][number]): boolean {
   );
 }
 
-/** Turns a script into the body of an async function. Nothing in it is run, and no line moves. */
+/** Turns a script into the body of an async function, without running it. Line numbers are preserved. */
 export function compileScript(source: string, file: string): { code: string; meta: ScriptMeta } {
   const plain = source.replace(/^#!/, "//");
   const parsed = /\.[cm]?ts$/.test(file) ? stripTypes(plain, file) : plain;
   const refuse: Refuse = (node, reason) => {
-    throw new CompileError(file, placeOf(parsed, node), reason);
+    throw new CompileError(file, positionOf(parsed, node), reason);
   };
   const refuseImport = (node: Node): never => refuse(node, NO_IMPORTS);
 
@@ -107,7 +108,7 @@ export function compileScript(source: string, file: string): { code: string; met
       if (node.source) refuseImport(node);
       meta = metaOf(node, refuse) ?? meta;
       const end = node.declaration?.start ?? node.end;
-      // The semicolon ends the statement before, as the keyword did.
+      // `export` is replaced by a semicolon, which ends the previous statement as the keyword did.
       code = `${code.slice(0, node.start)};${code.slice(node.start + 1, end).replace(/./g, " ")}${code.slice(end)}`;
     },
   });

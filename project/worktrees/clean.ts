@@ -4,13 +4,13 @@ import { GitError } from "../workspace/git.js";
 import type { Worktree } from "./worktree.js";
 import type { WorktreeSet } from "./worktree-set.js";
 
-export interface CleaningOptions {
+export interface CleanOptions {
   force: boolean;
-  /** A run that is not complete keeps the worktrees that hold no work yet, since `resume` goes on in them. */
+  /** If the run is not complete, worktrees with no work yet are kept, since `resume` continues in them. */
   isComplete: boolean;
 }
 
-export interface Cleaning {
+export interface CleanResult {
   removed: string[];
   /** Why each branch is kept. */
   kept: Record<string, string>;
@@ -27,8 +27,8 @@ async function reasonToKeep(set: WorktreeSet, tree: Worktree, isComplete: boolea
   try {
     await set.settle(tree.key);
     const tip = await tree.checkout.tip();
-    const isSpare = tip === tree.record.base ? isComplete : !tip || (await isHeldElsewhere(set, tree.key, tip));
-    if (!isSpare) return "its work is unmerged or unfinished.";
+    const isRedundant = tip === tree.record.base ? isComplete : !tip || (await isHeldElsewhere(set, tree.key, tip));
+    if (!isRedundant) return "its work is unmerged or unfinished.";
     return (await tree.open()) ? await tree.findOnlyCopy() : undefined;
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
@@ -36,15 +36,15 @@ async function reasonToKeep(set: WorktreeSet, tree: Worktree, isComplete: boolea
   }
 }
 
-/** Removes each worktree and branch that holds nothing which a task made and which is nowhere else. */
-export async function cleanWorktrees(set: WorktreeSet, { force, isComplete }: CleaningOptions): Promise<Cleaning> {
-  const result: Cleaning = { removed: [], kept: {} };
+/** Removes each worktree and branch, unless it holds the only copy of something that a task made. */
+export async function cleanWorktrees(set: WorktreeSet, { force, isComplete }: CleanOptions): Promise<CleanResult> {
+  const result: CleanResult = { removed: [], kept: {} };
   await set.repair();
   const present = new Set([...(await set.branches()).keys(), ...set.location.keys()]);
   // What the user has removed stays removed. The records still hold its work.
   for (const tree of set.keys().map((key) => set.at(key)))
     if (!present.has(tree.key) && !tree.record.isRemoved) await tree.backup.unload();
-  // The integration branch goes last, since it is what holds the merged ones' work.
+  // The integration branch goes last, since it holds the work of the merged branches.
   for (const key of [...present].sort((a, b) => Number(a === INTEGRATION) - Number(b === INTEGRATION))) {
     const tree = set.at(key);
     const { branch } = tree.checkout;

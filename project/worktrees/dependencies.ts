@@ -11,18 +11,21 @@ import { isInside } from "../paths.js";
 import { unlessMissing } from "../system/files.js";
 import type { Git } from "../workspace/git.js";
 
-/** What tools keep in node_modules about the project's own code. */
+/** Folders in node_modules where build and test tools cache the project's own code. */
 export const CACHES = /^\.(cache|vite|vite-temp|vitest|tmp)$/;
 
-/** Programs' launchers and package managers' own files, which may hold the project's path and are changed in place. */
+/**
+ * Files in `.bin`, and package managers' state files. These are copied, not linked, since they may contain the
+ * project's path and are changed in place.
+ */
 const PER_WORKTREE = /^\.[^/]+$|(^|\/)\.bin\/[^/]+$/;
 
-/** A command that installs node_modules, or puts one in place, must find none there. */
-const MAKES_ITS_OWN =
+/** Commands that install or link node_modules themselves, and so need it to be absent. */
+const INSTALL_COMMAND =
   /\bnpm (ci|clean-install)\b|\b(ln|cp|mv|mkdir|rsync)\s[^;&|\n]*node_modules\/?["']?\s*([;&|\n)]|$|\.\/?(\s|$))/;
 
-export function makesDependencies(command: string): boolean {
-  return MAKES_ITS_OWN.test(command);
+export function installsDependencies(command: string): boolean {
+  return INSTALL_COMMAND.test(command);
 }
 
 interface Copier {
@@ -48,19 +51,19 @@ async function copyFolder(from: string, to: string, copier: Copier): Promise<voi
   }
 }
 
-/** Makes `path` whole or not at all. */
-async function build(path: string, draft: string, fill: () => Promise<void>): Promise<void> {
+/** Creates `path` atomically: `fill` populates `draft`, which is then renamed. */
+async function createAtomically(path: string, draft: string, fill: () => Promise<void>): Promise<void> {
   await rm(draft, { recursive: true, force: true });
   await fill();
   await mkdir(dirname(path), { recursive: true });
   await rename(draft, path);
 }
 
-function isThere(path: string): boolean {
+function pathExists(path: string): boolean {
   return unlessMissing(() => lstatSync(path)) !== undefined;
 }
 
-/** The checkout's installed packages, for the worktrees of one run. */
+/** Provides the checkout's node_modules to the worktrees of one run. */
 export class Dependencies {
   private readonly root: string;
   private readonly store: string;
@@ -72,16 +75,16 @@ export class Dependencies {
     this.warn = warn;
   }
 
-  /** Gives the worktree each node_modules that it lacks. Returns all that it then has and git does not track. */
+  /** Gives the worktree each node_modules folder that it lacks. Returns all of its untracked node_modules folders. */
   async provide(git: Git, worktree: string): Promise<string[]> {
     const tracked = await git.list("ls-files", "-z", "--", "*package.json", "*node_modules/*");
     const packages = tracked.filter((path) => basename(path) === "package.json" && !path.includes("node_modules/"));
     const places = [...new Set([".", ...packages.map(dirname)])]
       .map((folder) => join(folder, "node_modules"))
       .filter((place) => !tracked.some((path) => path.startsWith(`${place}/`)));
-    const installed = places.filter((place) => isThere(join(worktree, place)));
+    const installed = places.filter((place) => pathExists(join(worktree, place)));
     for (const place of places) {
-      // An install in the worktree has also decided what the packages below it have.
+      // If the worktree has its own install, that install also covers the packages in subfolders.
       if (!existsSync(join(this.root, place)) || installed.some((other) => isInside(dirname(other), place))) continue;
       await this.copy(place, worktree).catch((error: unknown) => {
         if (isDiskFull(error)) throw error;
@@ -89,10 +92,10 @@ export class Dependencies {
       });
     }
     this.check(worktree, packages.length > 1);
-    return places.filter((place) => isThere(join(worktree, place)));
+    return places.filter((place) => pathExists(join(worktree, place)));
   }
 
-  /** Frees the run's copy. The worktrees keep their files. */
+  /** Deletes the run's shared copy. The worktrees keep their hard links. */
   release(): Promise<void> {
     return rm(this.store, { recursive: true, force: true });
   }
@@ -119,12 +122,12 @@ export class Dependencies {
     const shared = join(this.store, digest(place));
     const draft = join(this.store, "draft");
     if (!existsSync(shared)) {
-      await build(shared, draft, async () => {
+      await createAtomically(shared, draft, async () => {
         await copyFolder(source, draft, {
           file: (from, to) => copyFile(from, to, constants.COPYFILE_FICLONE),
           linkTarget: (from) => this.portableTarget(from, source, join(root, place)),
         });
-        // Keeps it out of an agent's `git add` where the project does not ignore it.
+        // Keeps node_modules out of an agent's `git add`, in case the project does not ignore it.
         await writeFile(join(draft, ".gitignore"), "*\n");
       });
     }
@@ -138,7 +141,7 @@ export class Dependencies {
           content.toString().replace(pathsUnder(root), () => worktree),
         );
     };
-    await build(join(worktree, place), draft, () =>
+    await createAtomically(join(worktree, place), draft, () =>
       copyFolder(shared, draft, { file, linkTarget: (from) => readlink(from) }),
     );
   }
@@ -153,7 +156,7 @@ export class Dependencies {
   }
 }
 
-/** Finds `root` where it is a whole path or the start of one. */
+/** Matches `root` as a complete path, or as the start of a longer path. */
 export function pathsUnder(root: string): RegExp {
   return new RegExp(`${escapeRegExp(root)}(?![\\w.-])`, "g");
 }

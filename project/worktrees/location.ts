@@ -8,12 +8,12 @@ import { listFolder, readJson, writeJson } from "../system/files.js";
 import { lastingFolderId, makePrivateFolder } from "../system/folders.js";
 
 /** The run that a set of worktrees belongs to. */
-export interface Owner {
+export interface WorktreeOwner {
   root: string;
   runId: string;
   /** The run's folder. */
   records: string;
-  /** A fleet's machines work in them. */
+  /** The run is in a fleet, so several machines use the worktrees. */
   isShared: boolean;
 }
 
@@ -40,11 +40,11 @@ export function isKey(name: string): boolean {
 /** The folder of one run's worktrees. Names in it that begin with a dot are stepflow's own files. */
 export class Location {
   readonly folder: string;
-  private readonly owner: Owner;
+  private readonly owner: WorktreeOwner;
   private readonly file: string;
   private readonly rootId: string;
 
-  constructor(owner: Owner) {
+  constructor(owner: WorktreeOwner) {
     this.owner = owner;
     this.file = join(owner.records, "worktrees", "location.json");
     this.rootId = lastingFolderId(owner.root);
@@ -56,7 +56,7 @@ export class Location {
     return listFolder(this.folder).filter(isKey);
   }
 
-  /** Why the checkout's own tools can see the worktrees, if they can. */
+  /** A warning if the worktrees are inside the project, where tools such as test runners can find them. */
   get warning(): string | undefined {
     const { root, isShared } = this.owner;
     if (!isInside(root, this.folder)) return undefined;
@@ -74,7 +74,7 @@ export class Location {
     const { root } = this.owner;
     await writeJson(this.file, { folder, root, rootId } satisfies Recorded);
     makePrivateFolder(folder);
-    // Anchored, or ripgrep would apply it to the files inside the worktrees too.
+    // The pattern is anchored, or ripgrep would apply it to the files inside the worktrees too.
     await writeFile(join(dirname(folder), ".gitignore"), "/*\n");
   }
 
@@ -90,7 +90,7 @@ export class Location {
 
   private choose(): string {
     const { root, runId, isShared } = this.owner;
-    // Format 1 kept every run's worktrees here.
+    // Record format 1 kept every run's worktrees here.
     const inProject = join(root, ".stepcode", "workflows", "worktrees", runId);
     if (isShared || existsSync(inProject)) return inProject;
     const recorded = readJson<Recorded>(this.file);
@@ -99,7 +99,8 @@ export class Location {
     const name = basename(root)
       .replace(/[^\w.-]+/g, "-")
       .slice(0, 40);
-    // The id tells a project from an earlier one at the same path, which may live on under another name.
+    // The folder id distinguishes this project from an earlier one at the same path, which may still exist under
+    // another name.
     return join(worktreesHome(), `${name}-${digest(`${root}\0${this.rootId}`, 8)}`, "worktrees", runId);
   }
 }

@@ -9,53 +9,53 @@ import { Backup } from "./backup.js";
 import { Checkout } from "./checkout.js";
 import { Dependencies } from "./dependencies.js";
 import { repairLinks } from "./links.js";
-import { isKey, Location, type Owner } from "./location.js";
+import { isKey, Location, type WorktreeOwner } from "./location.js";
 import { installGitWrapper } from "./stash.js";
 import { Worktree } from "./worktree.js";
 
-export interface Origin extends Owner {
+export interface WorktreeSetOptions extends WorktreeOwner {
   baseCommit?: string;
   cleanedFile: string;
   /** The branches that the journal's results name. */
   createdBranches: () => string[];
-  /** Keeps a fleet's workers out of each other's way. */
+  /** Serializes worktree operations among a fleet's workers. */
   lock: Lock;
 }
 
-/** A branch that `clean` has removed. A later pass makes it again from `tip`, unless its work was discarded. */
+/** A branch that `clean` has removed. A later pass recreates it from `tip`, unless its work was discarded. */
 interface Cleaned {
   key: string;
   tip?: string;
   wasDiscarded: boolean;
 }
 
-/** Finds one run's worktrees in their folder, the repository and the records, and makes again what is missing. */
+/** Finds one run's worktrees in their folder, the repository and the records, and recreates whatever is missing. */
 export class WorktreeSet {
   readonly location: Location;
   readonly git: Git;
   readonly dependencies: Dependencies;
-  /** The folder of their records. */
+  /** The folder of the worktrees' records. */
   readonly records: string;
   /** What the name of each branch begins with. */
   readonly prefix: string;
   readonly warnings: string[] = [];
   isRestored = false;
-  private readonly origin: Origin;
+  private readonly options: WorktreeSetOptions;
   private registry = "";
   private createdEarlier: Set<string> | undefined;
 
-  constructor(origin: Origin) {
-    this.origin = origin;
-    this.location = new Location(origin);
-    this.records = join(origin.records, "worktrees");
-    this.prefix = `stepflow/${origin.runId}/`;
-    // Marked as a job's processes are, so that the next holder of the lock finds those that outlive this one.
-    this.git = new Git(origin.root, { [JOB_VARIABLE]: this.location.folder });
-    this.dependencies = new Dependencies(origin.root, this.location.folder, this.warn);
+  constructor(options: WorktreeSetOptions) {
+    this.options = options;
+    this.location = new Location(options);
+    this.records = join(options.records, "worktrees");
+    this.prefix = `stepflow/${options.runId}/`;
+    // Git processes are marked like a job's, so that the next worker can find and kill any that outlive this one.
+    this.git = new Git(options.root, { [JOB_VARIABLE]: this.location.folder });
+    this.dependencies = new Dependencies(options.root, this.location.folder, this.warn);
   }
 
   get runBase(): string {
-    if (this.origin.baseCommit) return this.origin.baseCommit;
+    if (this.options.baseCommit) return this.options.baseCommit;
     throw new GitError("A worktree needs a git repository with a commit. Commit your files, and start a new run.");
   }
 
@@ -78,8 +78,8 @@ export class WorktreeSet {
   backupAt(key: string): Backup {
     return new Backup(this.git, {
       folder: join(this.records, key),
-      // Git would take refs/stepflow/<run>/<key> for the branch of that name.
-      ref: `refs/stepflow-snapshots/${this.origin.runId}/${key}`,
+      // With refs/stepflow/<run>/<key>, git would confuse this ref with the branch stepflow/<run>/<key>.
+      ref: `refs/stepflow-snapshots/${this.options.runId}/${key}`,
       runBase: this.runBase,
       buildsOn: key === INTEGRATION ? undefined : this.backupAt(INTEGRATION),
     });
@@ -118,7 +118,7 @@ export class WorktreeSet {
     this.isRestored = true;
   }
 
-  /** Gives the worktree, which is made if its folder is not there. */
+  /** Returns the worktree, and creates it if its folder is missing. */
   async checkOut(key: string): Promise<Worktree> {
     const tree = this.at(key);
     if (await tree.open()) return tree;
@@ -141,11 +141,11 @@ export class WorktreeSet {
   }
 
   cleaned(): Cleaned[] {
-    return readJson<Cleaned[]>(this.origin.cleanedFile) ?? [];
+    return readJson<Cleaned[]>(this.options.cleanedFile) ?? [];
   }
 
   noteCleaned(entry: Cleaned): Promise<void> {
-    return writeJson(this.origin.cleanedFile, [...this.cleaned(), entry]);
+    return writeJson(this.options.cleanedFile, [...this.cleaned(), entry]);
   }
 
   private readonly warn = (text: string): void => void this.warnings.push(text);
@@ -155,13 +155,16 @@ export class WorktreeSet {
     await installGitWrapper(this.location.folder);
   }
 
-  /** Format 1 kept a worktree's work only in its folder and on its branch, so without them it must not start empty. */
+  /**
+   * Record format 1 kept a worktree's work only in its folder and on its branch. If those are gone, the worktree must
+   * not silently start empty.
+   */
   private async recoverUnrecorded({ key, checkout }: Worktree): Promise<void> {
     const { branch, path } = checkout;
     const cleanedTip = this.cleaned().findLast((entry) => entry.key === key)?.tip;
     const tip = await checkout.tip();
     if (cleanedTip && !tip) await this.git.run("branch", branch, cleanedTip);
-    this.createdEarlier ??= new Set(this.origin.createdBranches());
+    this.createdEarlier ??= new Set(this.options.createdBranches());
     if (cleanedTip || !this.createdEarlier.has(branch)) return;
     const cause = `${path} is gone, and the older stepflow that made it kept no copy`;
     if (!tip) throw new GitError(`${cause}. Fetch its branch, ${branch}, or start a new run.`);

@@ -7,30 +7,30 @@ import { INTEGRATION, WORKING, worktreeKey } from "../../protocol/work/workspace
 import { JobFolder, killJobs } from "../jobs.js";
 import { GitError } from "../workspace/git.js";
 import { advanceBase, resolveBase } from "./base.js";
-import { type Cleaning, type CleaningOptions, cleanWorktrees } from "./clean.js";
+import { type CleanOptions, type CleanResult, cleanWorktrees } from "./clean.js";
 import { filesWithNewMarkers } from "./conflicts.js";
-import { makesDependencies, pathsUnder } from "./dependencies.js";
+import { installsDependencies, pathsUnder } from "./dependencies.js";
 import type { Worktree } from "./worktree.js";
-import { type Origin, WorktreeSet } from "./worktree-set.js";
+import { WorktreeSet, type WorktreeSetOptions } from "./worktree-set.js";
 
 export type MergeResult = { ok: true; branch: string } | { ok: false; conflicts: string[] };
 
-/** What a run does with its git worktrees and branches. None is the user's checkout. */
+/** A run's operations on its git worktrees and branches. They never change the user's checkout. */
 export class Worktrees {
   readonly folder: string;
-  private readonly origin: Origin;
+  private readonly options: WorktreeSetOptions;
   private readonly set: WorktreeSet;
-  /** Merges must not overlap, and git's own bookkeeping of worktrees does not bear it either. */
+  /** Operations run one at a time, since neither merges nor git's bookkeeping of worktrees may overlap. */
   private readonly steps = pLimit(1);
   private leftoversEnded: Promise<void> | undefined;
 
-  constructor(origin: Origin) {
-    this.origin = origin;
-    this.set = new WorktreeSet(origin);
+  constructor(options: WorktreeSetOptions) {
+    this.options = options;
+    this.set = new WorktreeSet(options);
     this.folder = this.set.location.folder;
   }
 
-  /** Whether the run has ever had one. It runs no git command. */
+  /** Whether the run has ever had a worktree. This runs no git command. */
   get exist(): boolean {
     return existsSync(this.folder) || existsSync(this.set.records);
   }
@@ -49,7 +49,10 @@ export class Worktrees {
     return this.set.warnings.splice(0);
   }
 
-  /** Cuts the worktree from its base, or brings one up to date that an earlier pass cut from "integration" or "working". */
+  /**
+   * Creates the worktree from its base. If an earlier pass created it from "integration" or "working", this brings it
+   * up to date.
+   */
   create(name: string, { from, pass }: { from?: string; pass: number }): Promise<void> {
     const { set } = this;
     return this.step(async () => {
@@ -60,7 +63,7 @@ export class Worktrees {
         throw new GitError(`The worktree "${name}" is already cut from another base. Give this one another name.`);
       const isDue = !known || ((from === INTEGRATION || from === WORKING) && known.pass !== pass);
       const context = {
-        root: this.origin.root,
+        root: this.options.root,
         runBase: set.runBase,
         integration: set.at(INTEGRATION),
         last: known?.base,
@@ -75,7 +78,7 @@ export class Worktrees {
     });
   }
 
-  /** Makes the run's branches again if they are gone, as in a new clone. */
+  /** Recreates the run's branches if they are gone, as in a new clone. */
   async restoreBranches(keys: string[]): Promise<void> {
     if (keys.length === 0 && this.set.isRestored) return;
     await this.step(async () => {
@@ -84,26 +87,30 @@ export class Worktrees {
     });
   }
 
-  /** Makes again each removed worktree whose branch someone has changed, so that its files can be checked. Gives warnings. */
-  async remakeChanged(): Promise<string[]> {
+  /**
+   * Recreates each lost worktree whose branch someone has changed, so that its files can be checked. Returns warnings.
+   */
+  async recreateChanged(): Promise<string[]> {
     const { set } = this;
     const lost = set.keys().filter((key) => {
       const { snapshot, isRemoved } = set.backupAt(key).read() ?? {};
       return key !== INTEGRATION && snapshot && !isRemoved && !set.checkoutAt(key).hasFiles;
     });
     for (const key of lost) {
-      const remake = this.step(async () => {
+      const recreate = this.step(async () => {
         await set.restore();
         const tree = set.at(key);
         if ((await tree.checkout.tip()) !== tree.record.snapshot?.tip) await set.checkOut(key);
       });
-      // The call that needs the worktree fails with the cause.
-      await remake.catch((error: unknown) => set.warnings.push(messageOf(error)));
+      // Only a warning here. A call that needs the worktree will fail with the cause.
+      await recreate.catch((error: unknown) => set.warnings.push(messageOf(error)));
     }
     return this.takeWarnings();
   }
 
-  /** The files that its setup had changed, if the worktree was made again and its setup has still to run. */
+  /**
+   * The files that the setup command had changed, if the worktree was recreated and the command has yet to run again.
+   */
   pathsAwaitingSetup(key: string): string[] {
     const { set } = this;
     return set.at(key).files.state.needsSetup ? (set.backupAt(key).read()?.setupPaths ?? []) : [];
@@ -115,29 +122,31 @@ export class Worktrees {
   }
 
   /**
-   * Readies a worktree for a task, which runs `command` if it is a job. If the worktree was made again, it gives the
-   * setup command, which the caller must run between {@link beginSetup} and {@link endSetup} before it asks again.
+   * Prepares a worktree for a task. `command` is the task's command, if it is a job. If the worktree was recreated,
+   * this returns its setup command. The caller must run that between {@link beginSetup} and {@link endSetup}, and then
+   * call this again.
    */
   prepare(key: string, command = ""): Promise<string | undefined> {
     return this.withWorktree(key, async ({ files, record }) => {
       const { setup, base, inseparable = [] } = record;
-      if (setup && files.state.needsSetup) return setup.command.replace(pathsUnder(setup.root), () => this.origin.root);
-      // A setup that never ended must not take this task's changes for its own.
+      if (setup && files.state.needsSetup)
+        return setup.command.replace(pathsUnder(setup.root), () => this.options.root);
+      // Closes a setup that never ended, so that this task's changes are not attributed to it.
       await files.endSetup(base, inseparable);
-      if (!makesDependencies(command)) await files.provide(this.set.dependencies);
+      if (!installsDependencies(command)) await files.provide(this.set.dependencies);
       return undefined;
     });
   }
 
   beginSetup(key: string, command: string): Promise<void> {
     return this.withWorktree(key, async (tree) => {
-      if (!makesDependencies(command)) await tree.files.provide(this.set.dependencies);
+      if (!installsDependencies(command)) await tree.files.provide(this.set.dependencies);
       await tree.files.beginSetup(await tree.save());
-      await tree.backup.update({ setup: { command, root: this.origin.root } });
+      await tree.backup.update({ setup: { command, root: this.options.root } });
     });
   }
 
-  /** With `isDueAgain`, the next task must run it again. */
+  /** With `isDueAgain`, the setup command must run again before the next task. */
   endSetup(key: string, { isDueAgain }: { isDueAgain: boolean }): Promise<void> {
     return this.withWorktree(key, async (tree) => {
       const { files, record } = tree;
@@ -154,7 +163,7 @@ export class Worktrees {
     return this.withWorktree<unknown>(key, (tree) => (key === INTEGRATION ? tree.saveBranch() : tree.save()));
   }
 
-  /** Saves every worktree that is there, for a run that pauses. `onProblem` hears of each that fails. */
+  /** Saves every existing worktree, for a run that pauses. `onProblem` is called for each failure. */
   async saveAll(onProblem: (error: unknown) => Promise<void>): Promise<void> {
     if (!this.exist) return;
     await this.step(async () => {
@@ -167,12 +176,12 @@ export class Worktrees {
     }).catch(onProblem);
   }
 
-  /** The times at which a worktree was last saved before it was lost, and made again. */
+  /** For each time that the worktree was lost: when it had last been saved, and when it was recreated. */
   gapsOf(key: string): [savedAt: number, remadeAt: number][] {
     return this.set.backupAt(key).read()?.gaps ?? [];
   }
 
-  /** Whether the script chose what the worktree is cut from. */
+  /** Whether the script gave the worktree a `base` option. */
   hasChosenBase(key: string): boolean {
     return this.set.backupAt(key).read()?.from !== undefined;
   }
@@ -187,7 +196,7 @@ export class Worktrees {
     });
   }
 
-  /** Checks the integration branch out, so that a merge's changes can be told from what was there. */
+  /** Checks the integration branch out beforehand, so that the checkout is not counted among the merge's changes. */
   prepareMerge(): Promise<void> {
     return this.withWorktree(INTEGRATION, ({ checkout }) => checkout.attach());
   }
@@ -207,7 +216,10 @@ export class Worktrees {
     });
   }
 
-  /** Commits what was done in a worktree that no other call uses, or removes it if nothing was, ignored files included. */
+  /**
+   * Commits the work in a worktree that only one call used. Removes the worktree if it has no changes, not even to
+   * ignored files.
+   */
   release(key: string): Promise<"committed" | "removed" | "on-no-branch"> {
     return this.withWorktree(key, async (tree) => {
       await tree.commitAll();
@@ -218,7 +230,9 @@ export class Worktrees {
     });
   }
 
-  /** Commits what is in every worktree, and lists the branches that hold work. `onProblem` hears of each that fails. */
+  /**
+   * Commits the work in every worktree, and lists the branches that hold work. `onProblem` is called for each failure.
+   */
   async settle(onProblem: (error: unknown) => Promise<void>): Promise<Branch[]> {
     const { set } = this;
     if (!this.exist) return [];
@@ -237,7 +251,7 @@ export class Worktrees {
     });
   }
 
-  clean(options: CleaningOptions): Promise<Cleaning> {
+  clean(options: CleanOptions): Promise<CleanResult> {
     return this.step(() => cleanWorktrees(this.set, options));
   }
 
@@ -250,7 +264,7 @@ export class Worktrees {
 
   private step<T>(work: () => Promise<T>): Promise<T> {
     return this.steps(() =>
-      this.origin.lock.hold(async () => {
+      this.options.lock.hold(async () => {
         this.leftoversEnded ??= killJobs([new JobFolder(this.folder)]);
         await this.leftoversEnded;
         return work();

@@ -34,7 +34,7 @@ export interface Delivery {
 }
 
 /** The only two functions that reach out of the interpreter. The script itself can see neither. */
-export interface Host {
+export interface Bridge {
   send(message: string, text: string): string;
   /** Evaluates code inside the interpreter, under a file name for its stack traces. */
   evaluate(code: string, file: string): unknown;

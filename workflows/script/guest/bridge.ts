@@ -1,7 +1,7 @@
-import type { GuestMessage, Host } from "../messages.js";
+import type { Bridge, GuestMessage } from "../messages.js";
 
 /** The build wraps this folder's code in a function, which has this parameter (see scripts/build.js). */
-declare const runner: Host;
+declare const runner: Bridge;
 
 const { stringify } = JSON;
 
