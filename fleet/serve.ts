@@ -44,6 +44,9 @@ export async function serveFleet(
     maxConcurrentActivityTaskExecutions: MAX_ACTIVITIES,
     // A cancellation reaches an activity only with a heartbeat.
     maxHeartbeatThrottleInterval: "500ms",
+    // The workflows change a global of their sandbox, which a shared context would freeze.
+    reuseV8Context: false,
+    workflowThreadPoolSize: 1,
     // The machine that runs a dispatch workflow may be gone by its next task.
     maxCachedWorkflows: 0,
     // The member itself decides how long its tasks get to finish.

@@ -58,7 +58,7 @@ async function readingRun() {
   assert.deepEqual(readFileSync(trace, "utf8").match(/(?<=built-in: git )\S+/g), ["rev-parse"], "It takes no version");
   const walls = [];
   for (let round = 0; round < ROUNDS; round++)
-    walls.push((await measure(site, [CLI, "run", "read.js"], { usesServer: true })).wall);
+    walls.push((await measure(site, [CLI, "run", "read.js"], { usesEngine: true })).wall);
   return `${(median(walls) * 1000).toFixed(0)} ms`;
 }
 

@@ -21,7 +21,7 @@ const rows = [];
 
 async function run(title, script, args) {
   const flags = ["--args", JSON.stringify(args), "--concurrency", "16", "--max-agents", "10000"];
-  const { wall, cpu, worker, stdout } = await measure(site, [CLI, "run", script, ...flags], { usesServer: true });
+  const { wall, cpu, worker, stdout } = await measure(site, [CLI, "run", script, ...flags], { usesEngine: true });
   rows.push([title, `${wall.toFixed(1)} s`, `${cpu.toFixed(1)} s`, `${worker.memory.toFixed(0)} MiB`]);
   console.error(rows.at(-1).join(", "));
   return JSON.parse(stdout);

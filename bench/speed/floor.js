@@ -20,8 +20,8 @@ async function agent(prompt) {
 
 const results = [];
 const queue = prompts.entries();
-const lane = async () => {
+const runQueue = async () => {
   for (const [index, prompt] of queue) results[index] = await agent(prompt);
 };
-await Promise.all(Array.from({ length: Number(process.argv[3]) }, lane));
+await Promise.all(Array.from({ length: Number(process.argv[3]) }, runQueue));
 console.log(JSON.stringify(results));

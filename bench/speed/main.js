@@ -5,16 +5,16 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { HARDWARE, measure, median, printTable } from "../support/measure.js";
+import { HARDWARE, idleMemory, measure, median, printTable } from "../support/measure.js";
 import { startModel } from "../support/model.js";
 import { CLI, createSite } from "../support/site.js";
 
 const AT_ONCE = "16";
 const CASES = [
-  { agents: 1000, calls: 3, latencyMs: 0, target: 0.6 },
-  { agents: 100, calls: 20, latencyMs: 0, target: 0.45 },
-  { agents: 200, calls: 3, latencyMs: 200, target: 1.1 },
-  { agents: 1, calls: 3, latencyMs: 0, target: 1.5 },
+  { agents: 1000, calls: 3, latencyMs: 0, target: 0.55 },
+  { agents: 100, calls: 20, latencyMs: 0, target: 0.35 },
+  { agents: 200, calls: 3, latencyMs: 200, target: 0.85 },
+  { agents: 1, calls: 3, latencyMs: 0, target: 0.6 },
 ];
 
 const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
@@ -49,7 +49,7 @@ async function race(name, { agents, calls }) {
   const prompts = Array.from({ length: agents }, (_, number) => `Task ${number}`);
   writeFileSync(join(site.dir, "prompts.json"), JSON.stringify(prompts));
   callsMade = 0;
-  const measured = await measure(site, CONTESTANTS[name], { usesServer: name === "stepflow" });
+  const measured = await measure(site, CONTESTANTS[name], { usesEngine: name === "stepflow" });
   assert.deepEqual(
     JSON.parse(measured.stdout),
     prompts.map((prompt) => `${prompt} read ${calls - 1}`),
@@ -79,7 +79,6 @@ async function compare(one) {
 }
 
 try {
-  await site.stepflow("engine", "start");
   current = CASES.at(-1);
   for (const name of Object.keys(CONTESTANTS)) await race(name, current);
   const rows = [];
@@ -88,6 +87,7 @@ try {
   }
   console.log(`${HARDWARE}. Wall time, CPU time and peak memory: medians of ${values.rounds} rounds.\n`);
   printTable(["Agents x calls", "Latency", ...Object.keys(CONTESTANTS), "Ratio to LangGraph", "Target"], rows);
+  console.log(`\nThe idle host and its spare hold ${(await idleMemory(site)).toFixed(0)} MiB.`);
 } finally {
   await site.close();
   model.close();
