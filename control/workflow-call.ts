@@ -1,6 +1,6 @@
 // The `workflow` tool as any model sees it, be it the main agent or another program's, over MCP.
 import { readFileSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { concurrencySchema } from "../project/config/config.js";
 import { packagePath } from "../project/paths.js";
 import { findRun } from "../project/records/catalog.js";

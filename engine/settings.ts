@@ -1,5 +1,5 @@
 import { parse as parseYaml } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { readSettingsFile, resolveSettings, text, wholeNumber } from "../project/config/settings-file.js";
 import { packagePath, stepflowHome } from "../project/paths.js";
 

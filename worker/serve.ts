@@ -1,4 +1,5 @@
 // Gets a worker from its assignment to a running service.
+import { preloadProviders } from "../activities/models/providers.js";
 import { checkOnStart } from "../activities/staleness/run-checks.js";
 import { runningServer } from "../engine/embedded/state.js";
 import { newTaskQueue } from "../engine/executions.js";
@@ -26,7 +27,9 @@ export async function preload(isAssigned: () => boolean): Promise<Preloaded | un
     const address = findAddress();
     if (address === undefined || isAssigned()) return undefined;
     const engine = await EngineConnection.open(settings, address);
-    return { engine, worker: await RunWorker.create(engine, settings.namespace, newTaskQueue()) };
+    const worker = await RunWorker.create(engine, settings.namespace, newTaskQueue());
+    if (!isAssigned()) await preloadProviders();
+    return { engine, worker };
   } catch {
     return undefined;
   }

@@ -1,5 +1,5 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk/unstable";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { sendToWorking } from "../../control/message.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { type Channel, hasSubagents, type Step, unfinishedTasks } from "../../protocol/sessions/channels.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { outputFrom } from "../../project/job-output.js";
 import { type JobFolder, killJobs } from "../../project/jobs.js";
 import { messageOf } from "../../protocol/errors.js";

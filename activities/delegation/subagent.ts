@@ -1,5 +1,5 @@
 import { relative, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { type ChannelPlan, MAIN } from "../../protocol/sessions/channels.js";
 import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.js";
 import { ROLE_SCOPES, type Role, type RoleScope } from "../../protocol/setup/roles.js";

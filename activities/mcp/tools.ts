@@ -1,5 +1,5 @@
 import type { CallToolResult, ContentBlock, Tool as Listing } from "@modelcontextprotocol/client";
-import { z } from "zod";
+import * as z from "zod";
 import { grantsMcpTool } from "../../agents/tool-names.js";
 import { writeDurably } from "../../project/system/files.js";
 import { digest } from "../../protocol/digest.js";

@@ -1,6 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import { messageOf } from "../../protocol/errors.js";
-import type { ModelChoice } from "../../protocol/setup/models.js";
+import { MODEL_APIS, type ModelChoice } from "../../protocol/setup/models.js";
 import { ModelFailure } from "./failure.js";
 import { createFetch } from "./transport.js";
 import { listingOf, type PriceListing } from "./usage.js";
@@ -47,4 +47,14 @@ export function connect(choice: ModelChoice): Promise<Connection> {
   const connection = connections.get(key) ?? createConnection(choice, apiKey ?? "");
   connections.set(key, connection);
   return connection;
+}
+
+/** Loads what a first model call would otherwise wait for. For a spare worker, which has time. */
+export async function preloadProviders(): Promise<void> {
+  for (const api of MODEL_APIS) {
+    const provider = { id: api, api, baseUrl: "http://localhost" };
+    await createConnection({ provider, id: "none" }, "");
+  }
+  // The first use of this class loads Node's whole `fetch`.
+  new Headers().keys();
 }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { outputFrom, outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";

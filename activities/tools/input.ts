@@ -1,6 +1,6 @@
 // A tool's parameters: how they are declared to a model, and how its arguments are read.
 import type { ValidateFunction } from "ajv";
-import { z } from "zod";
+import * as z from "zod";
 import type { Relocate } from "../../project/records/places.js";
 import { isRecord, type JsonObject, tryParseJson } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";

@@ -1,7 +1,7 @@
 import { createReadStream, readFileSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { plural } from "../../protocol/text.js";
 import { defineReader, isStatusLine, limit, pathParameter, requireKind } from "./tool.js";
 

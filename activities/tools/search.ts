@@ -6,7 +6,7 @@ import { relative, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import picomatch from "picomatch";
-import { z } from "zod";
+import * as z from "zod";
 import { displayPath } from "../../project/paths.js";
 import { defineReader, isStatusLine, limit, pathParameter, type ReadContext, requireKind } from "./tool.js";
 

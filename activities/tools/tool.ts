@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { unlessMissing } from "../../project/system/files.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type { Role } from "../../protocol/setup/roles.js";

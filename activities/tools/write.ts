@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { escapeRegExp, excerpt, plural } from "../../protocol/text.js";
 import { nearestMatch } from "./nearest-match.js";
 import { replaceText } from "./replace.js";

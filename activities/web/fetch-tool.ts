@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { z } from "zod";
+import * as z from "zod";
 import { packagePath } from "../../project/paths.js";
 import { formatCount } from "../../protocol/text.js";
 import { withoutStalling } from "../tasks/task-control.js";

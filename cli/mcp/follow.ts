@@ -5,7 +5,7 @@ import {
   inputRequired,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import * as z from "zod";
 import { RunFeed } from "../../client/runs/feed.js";
 import { decide, listInbox } from "../../client/steer.js";
 import { UsageError } from "../../protocol/errors.js";

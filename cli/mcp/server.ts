@@ -7,7 +7,7 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { z } from "zod";
+import * as z from "zod";
 import { packageInfo } from "../../client/about.js";
 import { listRuns } from "../../client/inspect.js";
 import {

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { concurrencySchema } from "../../project/config/config.js";
 import { oneOf, wholeNumber } from "../../project/config/settings-file.js";
 import { unlessMissing } from "../../project/system/files.js";

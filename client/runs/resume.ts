@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { overlapWarning } from "../../control/other-runs.js";
 import { pauseRun } from "../../control/pause.js";
 import { checkResumable, revise, shouldBeRunning } from "../../control/revise.js";

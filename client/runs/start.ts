@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { overlapWarning } from "../../control/other-runs.js";
 import { startWorker } from "../../control/worker.js";
 import { createRun, newFolder } from "../../project/records/create.js";

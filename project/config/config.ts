@@ -1,7 +1,7 @@
 import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { parse as parseToml } from "smol-toml";
-import { z } from "zod";
+import * as z from "zod";
 import { isRecord } from "../../protocol/json.js";
 import { CONFIRMATIONS, DELEGATION_MODES } from "../../protocol/setup/delegation.js";
 import { CLI_PROVIDER, MODEL_APIS, type ModelApi } from "../../protocol/setup/models.js";

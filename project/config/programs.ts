@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { table, text, trueOrFalse, variableName, webAddress, wholeNumber } from "./settings-file.js";
 
 const words = z.array(z.string({ error: "must be text" }), { error: 'must be a list, such as ["--port", "80"]' });

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/json.js";
 import { readUserText } from "../system/files.js";

@@ -26,9 +26,10 @@ export default async function setup(project) {
   const sharedHome = join(scratch, "shared-engine");
   await writeEngineSettings(sharedHome, { binary: program });
   const env = cleanEnvironment({ HOME: scratch, STEPFLOW_HOME: sharedHome });
-  const engine = (command) => execFileSync(process.execPath, [CLI, "engine", command], { env, stdio: "pipe" });
-  engine("start");
-  project.provide("suite", { scratch, program, sharedHome });
+  const engine = (command) =>
+    execFileSync(process.execPath, [CLI, "engine", command, "--json"], { env, stdio: "pipe" });
+  const { server } = JSON.parse(engine("start"));
+  project.provide("suite", { scratch, program, sharedHome, sharedServer: server });
   return () => {
     engine("stop");
     rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, inject, onTestFinished } from "vitest";
 import { SigningCodec } from "../../engine/codec.js";
+import { RunFolder } from "../../project/records/run-folder.js";
 import { readLines } from "../../project/system/json-lines.js";
 import { stateAfter } from "../../protocol/sessions/reducer.js";
 import { isIdle } from "../../protocol/sessions/state.js";
@@ -35,8 +36,8 @@ export function isAlive(pid) {
 
 /**
  * A git repository with a home folder and a loopback model of its own, and the built CLI to drive it with. It uses the
- * suite's engine, unless `engine` gives settings for one that the test may kill. `config` is the user's config.toml,
- * or makes it from the model.
+ * suite's engine, unless `engine` gives settings for one that the test may kill. With `ownHost`, only the server is the
+ * suite's, and any keys of `ownHost` go into temporal.yaml. `config` is the user's config.toml, or makes it from the model.
  */
 export async function createProject({
   files = {},
@@ -45,16 +46,19 @@ export async function createProject({
   rewrite,
   intercept,
   engine,
+  ownHost,
   config,
 } = {}) {
-  const { program, sharedHome } = inject("suite");
+  const { program, sharedHome, sharedServer } = inject("suite");
   const dir = join(scratchFolder(), "my project");
   const model = await startModel(respond, { rewrite, intercept });
   const toml = typeof config === "function" ? config(model) : config;
   const home = scratchFolder({ ...homeFiles, ...(toml && { ".stepcode/config.toml": toml }) });
   writeFiles(dir, files);
-  const engineHome = engine ? join(home, ".stepcode/stepflow") : sharedHome;
+  const engineHome = engine || ownHost ? join(home, ".stepcode/stepflow") : sharedHome;
   if (engine) await writeEngineSettings(engineHome, { binary: program, ...engine });
+  if (ownHost)
+    writeFiles(engineHome, { "temporal.yaml": JSON.stringify({ address: sharedServer.address, ...ownHost }) });
   const env = cleanEnvironment({ HOME: home, STEPFLOW_HOME: engineHome, ...model.env });
   const git = (...args) => execFileSync("git", args, { cwd: dir, env, encoding: "utf8", stdio: "pipe" }).trimEnd();
   git("init", "--quiet");
@@ -134,21 +138,24 @@ export async function createProject({
       await expect.poll(() => project.workerPid()).toBeUndefined();
       return (await project.cli("show", "last", "--json")).json;
     },
-    async setHistoryLimit(limit) {
-      const { address } = (await project.engineStatus()).server;
-      env.STEPFLOW_HOME = scratchFolder({ "temporal.yaml": JSON.stringify({ address, history_limit: limit }) });
-      return address;
+    /** Kills the host and its workers, and with `isTotal` the server too, so that nothing revives a run. */
+    async crash({ isTotal } = {}) {
+      expect(env.STEPFLOW_HOME, "Other tests need the suite's host").not.toBe(sharedHome);
+      const { host, workers, server } = await project.engineStatus();
+      const pids = [host, ...workers, ...(isTotal ? [server] : [])].map(({ pid }) => pid);
+      kill(...pids);
+      await expect.poll(() => pids.filter(isAlive), { interval: 20 }).toEqual([]);
     },
     codec: (key = readFileSync(join(env.STEPFLOW_HOME, "signing.key"), "utf8").trim()) =>
-      new SigningCodec(key, project.record(project.runIds()[0], "payloads")),
+      new SigningCodec(key, () => project.record(project.runIds()[0], "payloads")),
     engineStatus: async () => (await project.cli("engine", "status", "--json")).json,
     /** What Temporal's own CLI says of the project's run. */
-    async temporal(command, address, id = project.runIds()[0], ...flags) {
+    async temporal(command, id = project.runIds()[0], ...flags) {
       const args = [
         "workflow",
         command,
         "--address",
-        address ?? (await project.engineStatus()).server.address,
+        sharedServer.address,
         "--workflow-id",
         id,
         ...flags,
@@ -157,10 +164,9 @@ export async function createProject({
       ];
       return JSON.parse((await promisify(execFile)(program, args, { env, maxBuffer: 1e8 })).stdout);
     },
-    async workerPid(ids = project.runIds()) {
-      const { workers } = await project.engineStatus();
-      return workers.find(({ runId }) => ids.includes(runId))?.pid;
-    },
+    /** From the run's lock, since each look through the CLI costs a process. */
+    workerPid: (ids = project.runIds()) =>
+      ids.map((id) => new RunFolder(join(id.startsWith("session-") ? sessions : runs, id)).worker()?.pid).find(Boolean),
   };
 
   onTestFinished(async () => {

@@ -1,12 +1,13 @@
 import { readdirSync, rmSync } from "node:fs";
-import proto from "@temporalio/proto";
+import { createRequire } from "node:module";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SigningCodec } from "../../engine/codec.js";
 import { FORGED } from "../../protocol/runs/signing.js";
 import { scratchFolder } from "../support/project.js";
 
-const { Payload } = proto.temporal.api.common.v1;
+const fromSdk = createRequire(createRequire(import.meta.url).resolve("@temporalio/common"));
+const { Payload } = fromSdk("@temporalio/proto").temporal.api.common.v1;
 const HERE = { type: "activity", workflowId: "run", activityId: "1" };
 
 const overTheWire = (payload) => Payload.decode(Payload.encode(payload).finish());
@@ -19,7 +20,7 @@ async function open(codec, payload, context = HERE) {
 
 test("a payload opens as it was sent, and not with another key, in another place or with a byte changed", async () => {
   const store = scratchFolder();
-  const [ours, theirs] = [new SigningCodec("ours", store), new SigningCodec("theirs", store)];
+  const [ours, theirs] = [new SigningCodec("ours", () => store), new SigningCodec("theirs", () => store)];
   const texts = fc.oneof(
     fc.string(),
     fc.string({ minLength: 1 }).map((text) => text.repeat(20_000)),
@@ -47,7 +48,7 @@ test("a payload opens as it was sent, and not with another key, in another place
 
 test("a large payload whose file is gone is refused, and does not throw", async () => {
   const store = scratchFolder();
-  const codec = new SigningCodec("ours", store);
+  const codec = new SigningCodec("ours", () => store);
   const [signed] = await codec.encode([payloadOf("x".repeat(20_000))], HERE);
   expect(readdirSync(store)).toHaveLength(1);
   rmSync(store, { recursive: true });

@@ -33,7 +33,7 @@ test("Retry-After is honoured, by a worker that starts after a crash too", async
   const project = await createProject({ respond: () => httpError(429, "Later", { retryAfter: 3600 }) });
   const { output } = project.start(fanOut(3), "--concurrency", "1");
   await expect.poll(() => output.stderr).toContain("Holding back for 1 h 0 min");
-  process.kill(await project.workerPid(), "SIGKILL");
+  process.kill(project.workerPid(), "SIGKILL");
   await project.cli("skip", "last", "a2");
   await expect.poll(() => output.stderr).toMatch(/canceled +a2/);
   expect(project.model.turns).toHaveLength(1);

@@ -36,7 +36,7 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
 
   const runs = [frozen.start(`return agent("thinker");`)];
   await expect.poll(() => hold.held.length).toBe(1);
-  const worker = await frozen.workerPid();
+  const worker = frozen.workerPid();
   process.kill(worker, "SIGSTOP");
   runs.push(
     failing.start(`return Promise.all([agent("pinged"), agent("builder"), agent("silent")]);`),

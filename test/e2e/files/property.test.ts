@@ -73,7 +73,7 @@ async function play(first, rounds) {
       const own = steps.find(({ name }) => turn.prompt.endsWith(` ${name}`));
       // Only a call that works alone is struck, so no other reply is on its way.
       if (own && state.crashAt !== undefined && state.crashAt-- === 0) {
-        kill(await project.workerPid());
+        kill(project.workerPid());
         return httpError(400, "Nobody is left to read this");
       }
       if (own?.failsOnce && !state.failed.has(own.name) && state.failed.add(own.name)) return httpError(400, "no");

@@ -223,7 +223,7 @@ test("an edit whose result a crash has lost is not made again, though the file h
   const project = await repository({ "a.txt": "END\n" }, hold.respond);
   const { runId } = await project.run(`await agent(${plan(append("a.txt", "once"))});`, "--detach");
   await expect.poll(() => hold.held.length).toBe(1);
-  kill(await project.workerPid());
+  kill(project.workerPid());
   hold.open();
   const [name] = readdirSync(project.record(runId, "transcripts"));
   const transcript = project.record(runId, "transcripts", name);

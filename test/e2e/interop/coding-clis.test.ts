@@ -15,7 +15,7 @@ test("after a crash of the worker, a CLI that can only load its session does so,
   const project = await createProject({ config: cliConfig("load"), respond: hold.respond });
   const { done } = project.start(`return agent("Take notes");`, ...ON_CLI);
   await expect.poll(() => hold.held.length).toBe(1);
-  kill(await project.workerPid());
+  kill(project.workerPid());
   await expect.poll(() => hold.held.length).toBe(2);
   hold.open();
 

@@ -101,7 +101,7 @@ describe.each(Object.entries(DRIVERS))("%s", (_name, flags) => {
     const hold = holding(({ step }) => step === 1, work);
     const { project, done } = await start({ work: hold.respond }, `return agent("TASK_work");`);
     await expect.poll(() => hold.held.length).toBe(1);
-    kill(await project.workerPid());
+    kill(project.workerPid());
     await expect.poll(() => hold.held.length).toBe(2);
     hold.open();
 

@@ -43,7 +43,7 @@ test("a run outlives its client and its worker, and the same call joins it", asy
   await expect.poll(() => progress.at(-1)?.message).toMatch(/^workflow-\w+, Work: 1 of 2 tasks ended, .*tokens/);
   await expect.poll(() => hold.held.length).toBe(1);
   expect(progress.map((note) => note.progress)).toEqual(progress.map((_, index) => index + 1));
-  const worker = await project.workerPid();
+  const worker = project.workerPid();
   kill(first.pid);
   await expect(cutOff).rejects.toThrow(/closed/i);
   expect(isAlive(worker)).toBe(true);

@@ -55,7 +55,7 @@ test("a server that dies is started again, and a call that a crash cut off is no
   const project = await createProject({ config: SERVER, respond: callingInOrder });
   const { done } = project.start(agents(`agent("die add_up hang add_up")`));
   await expect.poll(() => happened(project)).toContain("hang");
-  kill(await project.workerPid());
+  kill(project.workerPid());
   const { json, stderr } = await done;
 
   expect(json.value).toEqual([

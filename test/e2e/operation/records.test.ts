@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { openRun } from "../../../dist/client/index.js";
 import { mainAgent } from "../../support/conversation.js";
 import { call, echo, holding } from "../../support/model.js";
@@ -41,7 +41,9 @@ test("records disturb no tool, and resume from an archive in another clone with 
     find .stepcode -name .gitignore -delete && find .stepcode -type d -empty -delete && chmod -R go+rX .stepcode`;
   execFileSync("sh", ["-c", restore, project.dir], { cwd: clone, env: project.env });
   expect(readdirSync(clone, { recursive: true }).filter((name) => /["*:<>?|]/.test(name))).toEqual([]);
-  await project.setHistoryLimit(1000);
+  project.env.STEPFLOW_HOME = scratchFolder({
+    "temporal.yaml": JSON.stringify({ address: inject("suite").sharedServer.address }),
+  });
   const resumed = await cliIn(project, clone, "resume", "last", "--max-agents", "2");
   expect(resumed).toMatchObject({ code: 0, json: { value: [true, false, "<first>", "<second>"] } });
   expect(project.model.prompts()).toEqual(["first", "second"]);
@@ -65,13 +67,13 @@ test("a job whose files are deleted is lost, and a run whose records are deleted
   );
   await launched(project);
   const [runId] = project.runIds();
-  const worker = await project.workerPid();
+  const worker = project.workerPid();
   for (const name of ["locks", "jobs"]) rmSync(project.record(runId, name), { recursive: true });
   await launched(project, 2);
   await expect.poll(() => output.stderr).toContain("The job was lost");
   await expect.poll(() => hold.held).toHaveLength(1);
   await expect.poll(() => project.has(`.stepcode/workflows/runs/${runId}/locks`)).toBe(true);
-  expect([await project.workerPid(), launches(project).map(isAlive)]).toEqual([worker, [false, true]]);
+  expect([project.workerPid(), launches(project).map(isAlive)]).toEqual([worker, [false, true]]);
 
   const result = openRun(runId, { cwd: project.dir }).result();
   project.git("clean", "-fdx");
@@ -108,7 +110,7 @@ test("a copy leaves the original's worker and job alone, and a renamed project k
   const project = await createProject();
   const { done } = project.start(`await agent("first"); return (await ${WAITING_JOB})?.output ?? "lost";`);
   await launched(project);
-  const worker = await project.workerPid();
+  const worker = project.workerPid();
   const [runId] = project.runIds();
   const [copy, renamed] = ["copy", "renamed"].map((name) => join(dirname(project.dir), name));
   execFileSync("cp", ["-a", project.dir, copy]);

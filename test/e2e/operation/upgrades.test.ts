@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../support/machine.js";
 import { echo, holding } from "../../support/model.js";
-import { createProject, kill, scratchFolder } from "../../support/project.js";
+import { createProject, scratchFolder } from "../../support/project.js";
 
 /** The records under test/fixtures are as a release wrote them, and must never be edited. */
 async function projectWithRecords(format, respond, files) {
@@ -83,16 +83,16 @@ test("a run that another build started goes on through its journal, in a new exe
   for (const name of ["dist", "agents", "package.json", "temporal.yaml"])
     cpSync(join(ROOT, name), join(other, name), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(other, "node_modules"));
-  writeFileSync(join(other, "dist/worker/workflows.bundle.js.id"), "another build");
+  writeFileSync(join(other, "dist/build-id"), "another build");
 
   const hold = holding(({ prompt }) => prompt === "second");
-  const project = await createProject({ respond: hold.respond });
+  const project = await createProject({ respond: hold.respond, ownHost: {} });
   project.write({ "script.js": `return [await agent("first"), await agent("second")];` });
   await project.spawn(["run", "script.js", "--detach"], { cli: join(other, "dist/cli/main.js") }).done;
   await expect.poll(() => hold.held.length).toBe(1);
   const execution = async () => (await project.temporal("describe")).workflowExecutionInfo.execution.runId;
   const before = await execution();
-  kill(await project.workerPid());
+  await project.crash();
   hold.open();
 
   expect(await project.resume()).toMatchObject({ code: 0, value: ["<first>", "<second>"] });

@@ -34,7 +34,7 @@ test("commands that start at once share one server, on free ports when its own a
 
   await project.cli("engine", "stop");
   expect(isAlive(server.pid)).toBe(false);
-  expect(await project.engineStatus()).toEqual({ server: null, workers: [] });
+  expect(await project.engineStatus()).toEqual({ server: null, host: null, workers: [] });
 });
 
 test("the server stops by itself once it is idle, and the records are read without it", async () => {

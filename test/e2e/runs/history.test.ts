@@ -31,7 +31,7 @@ test("a run's history has one activity per agent, holds no key or large payload,
   expect(payloads.length).toBeLessThan(100_000);
 
   const options = {
-    workflowBundle: { code: loadBundle().code },
+    workflowBundle: loadBundle(),
     sinks: { records: { write: { fn: () => undefined } } },
     dataConverter: { payloadCodecs: [project.codec()] },
   };

@@ -19,8 +19,8 @@ describe("questions", () => {
       choices: ["North", "South"],
     });
     await expect.poll(() => report(project)).toMatchObject({ status: "waiting", agents: { completed: 3 } });
-    const { server, workers } = await project.engineStatus();
-    kill(child.pid, workers[0].pid, server.pid);
+    kill(child.pid);
+    await project.crash({ isTotal: true });
 
     expect(await project.inbox()).toEqual([item]);
     expect(await project.cli("answer", item.id, "east")).toMatchObject({
@@ -31,9 +31,11 @@ describe("questions", () => {
       code: 2,
       stderr: expect.stringContaining("is a question"),
     });
-    expect((await project.cli("answer", item.id, "south")).code).toBe(0);
+    expect((await project.cli("answer", item.id, "south")).stderr).toContain(
+      "interrupted, so this takes effect with: stepflow resume",
+    );
     expect((await project.cli("answer", item.id, "north")).code).toBe(2);
-    expect(await project.ended()).toMatchObject({
+    expect(await project.resume()).toMatchObject({
       status: "completed",
       value: ["<go South>", ["<other 1>", "<other 2>", "<other 3>"]],
     });
@@ -143,10 +145,10 @@ describe("steering", () => {
   });
 
   test("pause works with the worker gone, and the limits of a running run can be changed", async () => {
-    const project = await createProject();
+    const project = await createProject({ ownHost: {} });
     await project.run(`await ask("Ready?"); return budget.total;`, "--detach");
     const [{ id }] = await project.inbox();
-    kill(await project.workerPid());
+    await project.crash();
     expect((await project.cli("pause", "last", "--json")).json.status).toBe("paused");
     await project.resume("--detach");
     await project.resume("--detach", "--budget", "2k");

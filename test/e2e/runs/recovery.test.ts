@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { call, echo, holding, httpError } from "../../support/model.js";
 import { createProject, isAlive, kill } from "../../support/project.js";
 
-test("after SIGKILL of the CLI, the worker and the server, resume repeats at most one call per running agent", async () => {
+test("after SIGKILL of the CLI, the host, the worker and the server, resume repeats at most one call per running agent", async () => {
   const [agents, steps, concurrency] = [12, 10, 4];
   const tenSteps = ({ prompt, step, results }) =>
     step < steps - 1
@@ -21,13 +21,13 @@ test("after SIGKILL of the CLI, the worker and the server, resume repeats at mos
   );
   await expect.poll(() => hold.held.length).toBe(concurrency);
 
-  const { server, workers } = await project.engineStatus();
-  kill(child.pid, workers[0].pid, server.pid);
+  kill(child.pid);
+  await project.crash({ isTotal: true });
   await expect.poll(async () => (await project.cli("runs", "--json")).json[0].status).toBe("interrupted");
   hold.open();
   const run = await project.resume();
 
-  expect(run).toMatchObject({ code: 0, runId: workers[0].runId, agents: { total: agents, completed: agents } });
+  expect(run).toMatchObject({ code: 0, runId: project.runIds()[0], agents: { total: agents, completed: agents } });
   expect(run.value).toEqual(Array.from({ length: agents }, (_, n) => `a${n}:012345678`));
   expect(run.usage.outputTokens).toBe(agents * steps * 10);
   const keyOf = ({ prompt, step }) => `${prompt}/${step}`;
@@ -54,7 +54,7 @@ test("an attempt that timed out while its worker was frozen is joined, not repea
   const { done } = project.start(`return agent("slow");`);
   await expect.poll(() => hold.held.length).toBe(1);
   const attempt = async () => (await project.temporal("describe")).pendingActivities[0].attempt;
-  const worker = await project.workerPid();
+  const worker = project.workerPid();
   process.kill(worker, "SIGSTOP");
   await expect.poll(attempt, { interval: 500 }).toBeGreaterThan(1);
   process.kill(worker, "SIGCONT");
@@ -64,14 +64,14 @@ test("an attempt that timed out while its worker was frozen is joined, not repea
   expect(project.model.prompts()).toEqual(["slow"]);
 });
 
-test("an attached CLI revives a killed worker, and a command in flight is not launched again", async () => {
+test("a killed worker is revived, and a command in flight is not launched again", async () => {
   const command = "echo launched >> launches; until [ -e go ]; do sleep 0.1; done; echo finished";
   const project = await createProject({
     respond: ({ step, last }) => (step === 0 ? call("run_command", { command }) : last),
   });
   const { done } = project.start(`return agent("build");`);
   await expect.poll(() => project.has("launches")).toBe(true);
-  kill(await project.workerPid());
+  kill(project.workerPid());
   project.write({ go: "" });
   expect((await done).json.value).toBe("Exit code: 0\nfinished\n");
   expect(project.read("launches")).toBe("launched\n");
@@ -121,17 +121,19 @@ test("stop ends a run and its commands with the worker gone, and resume continue
   const command = "setsid sleep 600 & echo $! > stray.pid; wait";
   const project = await createProject({
     respond: ({ prompt, step, last }) => (prompt === "build" && step === 0 ? call("run_command", { command }) : last),
+    ownHost: {},
   });
   const { child } = project.start(`return [await agent("first"), await agent("build")];`);
   await expect.poll(() => project.has("stray.pid") && project.read("stray.pid")).toMatch(/\n/);
-  kill(child.pid, await project.workerPid());
+  kill(child.pid);
+  await project.crash();
 
   expect((await project.cli("stop", "last", "--json")).json).toMatchObject({
     status: "stopped",
     agents: { completed: 1 },
   });
   expect(isAlive(Number(project.read("stray.pid")))).toBe(false);
-  expect((await project.temporal("describe")).workflowExecutionInfo.status).toMatch(/TERMINATED/);
+  expect((await project.temporal("describe")).workflowExecutionInfo.status).toMatch(/CANCELED/);
   const run = await project.resume();
   expect(run).toMatchObject({
     value: ["first", expect.stringContaining("The command was stopped")],
@@ -146,7 +148,7 @@ test("a run that is stopped from another terminal exits with 130", async () => {
   await expect.poll(() => hold.held.length).toBe(1);
   await project.cli("stop", "last");
   expect(await done).toMatchObject({ code: 130, json: { status: "stopped" } });
-  expect(await project.workerPid()).toBeUndefined();
+  expect(project.workerPid()).toBeUndefined();
 });
 
 test("a stop is not undone by a resume that was waiting for the worker's place", async () => {

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call, echo, failingOn, holding, httpError } from "../../support/model.js";
-import { createProject, kill } from "../../support/project.js";
+import { createProject } from "../../support/project.js";
 
 /** Resumes with an edited script, and gives the run with the prompts that it sent. */
 async function resumeWith(project, source, ...flags) {
@@ -114,13 +114,13 @@ test("items that make the same calls keep their own results when a label or the 
 
 test("--all resumes every interrupted run, and no other", async () => {
   const hold = holding(({ prompt }) => prompt !== "done");
-  const project = await createProject({ respond: hold.respond });
+  const project = await createProject({ respond: hold.respond, ownHost: {} });
   await project.run(`return agent("done");`);
   for (const [index, name] of ["a", "b"].entries()) {
     await project.run(`return agent("${name}");`, "--detach");
     await expect.poll(() => hold.held.length).toBe(index + 1);
-    kill(await project.workerPid());
   }
+  await project.crash();
   hold.open();
   const { code, json } = await project.cli("resume", "--all", "--json");
   expect([code, json.map(({ value }) => value)]).toEqual([0, ["<a>", "<b>"]]);
@@ -138,15 +138,14 @@ test("with a low history limit, agents, failures, jobs, sleeps and questions giv
     return [rows, await colour, await nap, await slow, await ask("Nobody?", { default: "no", timeoutMs: 200 }), budget.spent()];`;
   async function play(limit) {
     const hold = holding(({ prompt }) => prompt === "slow", failingOn("bad"));
-    const project = await createProject({ respond: hold.respond });
-    const address = await project.setHistoryLimit(limit);
+    const project = await createProject({ respond: hold.respond, ownHost: { history_limit: limit } });
     const { done } = project.start(script);
     const [question] = await project.inbox();
     await expect.poll(() => project.model.prompts().filter((prompt) => prompt === "same").length).toBe(5);
     await project.cli("answer", question.id, "blue");
     hold.open();
     const { json, code, stderr } = await done;
-    const [started] = (await project.temporal("show", address)).events;
+    const [started] = (await project.temporal("show")).events;
     return {
       wasContinued: Boolean(started.workflowExecutionStartedEventAttributes.continuedExecutionRunId),
       outcome: [code, json.value, json.agents, json.failures, json.usage],

@@ -33,7 +33,7 @@ test("a runaway that the interpreter cannot interrupt fails its run, and the wor
   const run = await project.run(`await agent("first"); for (;;) "x".repeat(1e8);`);
   expect(run).toMatchObject({ code: 1, failures: [{ error: expect.stringMatching(/computed for too long/) }] });
   expect(run.usage.outputTokens).toBe(10);
-  expect(await project.workerPid()).toBeUndefined();
+  expect(project.workerPid()).toBeUndefined();
 });
 
 test("no constructor leads out of the interpreter", async () => {

@@ -65,8 +65,8 @@ test("a job that runs across a SIGKILL of worker and server is launched once, an
     "echo launched >> launches; echo before; until [ -e go ]; do sleep 0.1; done; echo during; echo > gone; until [ -e back ]; do sleep 0.1; done; echo after";
   const { child } = project.start(`return job(${JSON.stringify(command)});`);
   await written(project, "launches");
-  const { server, workers } = await project.engineStatus();
-  kill(child.pid, workers[0].pid, server.pid);
+  kill(child.pid);
+  await project.crash({ isTotal: true });
   project.write({ go: "" });
   await written(project, "gone");
   await project.resume("--detach");

@@ -10,8 +10,12 @@ import { createProject, kill } from "../../support/project.js";
 const writer = ({ prompt, step, last }) =>
   step === 0 || last.includes("were lost") ? call("write_file", { path: prompt, content: "new\n" }) : "done";
 
-async function repository(respond) {
-  const project = await createProject({ files: { "a.txt": "old\n", ".gitignore": "script.js\nbuilt\n" }, respond });
+async function repository(respond, options) {
+  const project = await createProject({
+    files: { "a.txt": "old\n", ".gitignore": "script.js\nbuilt\n" },
+    respond,
+    ...options,
+  });
   project.commit();
   const sh = (command, cwd = project.dir) =>
     execFileSync("bash", ["-ec", command], { cwd, env: project.env, encoding: "utf8" }).trimEnd();
@@ -82,7 +86,7 @@ test("an agent whose unsaved edit goes with its worktree never passes for finish
     "--detach",
   );
   await expect.poll(() => hold.held.length).toBe(1);
-  kill(await project.workerPid());
+  await project.crash();
   rmSync(pathOf("t"), { recursive: true });
   // The records are put back to before the edit, in case that was saved.
   const record = project.record(runId, "worktrees/t/worktree.json");

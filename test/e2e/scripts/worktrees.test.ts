@@ -168,7 +168,7 @@ test("a merge survives the death of its git, stop ends that git, and the user ca
     "--detach",
   );
   await expect.poll(pids).toHaveLength(2);
-  kill(await project.workerPid(), pids()[0]);
+  kill(project.workerPid(), pids()[0]);
   await project.resume("--detach");
   await expect.poll(pids).toHaveLength(4);
   project.writeHome({ go: "" });

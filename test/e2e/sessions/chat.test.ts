@@ -174,7 +174,7 @@ test("an agent of a run can be focused on, and /cancel stops the run", async () 
   await chat.shows(/The turn was canceled/);
   await chat.shows(/Run workflow-\w+ canceled/);
   expect((await project.cli("runs", "--json")).json).toMatchObject([{ status: "stopped" }]);
-  expect(await project.workerPid()).toBeUndefined();
+  expect(project.workerPid()).toBeUndefined();
 });
 
 test("a message after an interruption ends the interrupted turn, which takes no further step", async () => {
@@ -183,7 +183,7 @@ test("a message after an interruption ends the interrupted turn, which takes no 
   const chat = await openChat(project);
   chat.enter("Slow");
   await expect.poll(() => held.held.length).toBe(1);
-  process.kill(await project.workerPid(project.sessionIds()), "SIGTERM");
+  process.kill(project.workerPid(project.sessionIds()), "SIGTERM");
   await chat.shows(/told to exit/);
   chat.enter("Other");
   await chat.shows(/Heard:[^]*Other/);

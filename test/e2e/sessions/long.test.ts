@@ -9,8 +9,10 @@ const WINDOW = 8000;
 test.runIf(HAS_TERMINALS)(
   "a conversation of 500 turns stays within Temporal's limits and the model's context window",
   async () => {
-    const project = await createProject({ config: `[providers.step]\ncontext_window = ${WINDOW}` });
-    const address = await project.setHistoryLimit(2000);
+    const project = await createProject({
+      config: `[providers.step]\ncontext_window = ${WINDOW}`,
+      ownHost: { history_limit: 2000 },
+    });
     const chat = await openChat(project);
     const [sizes, heard] = [[], []];
     project.model.respond = ({ isMain, message }) => {
@@ -31,9 +33,9 @@ test.runIf(HAS_TERMINALS)(
     expect(Math.max(...sizes)).toBeLessThanOrEqual(WINDOW);
     expect(project.model.turns.at(-1).prompt).toMatch(/Summed up to Message 4\d\d/);
     const [id] = project.sessionIds();
-    const { workflowExecutionInfo: info } = await project.temporal("describe", address, id);
+    const { workflowExecutionInfo: info } = await project.temporal("describe", id);
     expect(info.execution.runId).not.toBe(info.firstRunId);
-    const { events } = await project.temporal("show", address, id, "--run-id", info.firstRunId);
+    const { events } = await project.temporal("show", id, "--run-id", info.firstRunId);
     expect(events.at(-1).eventType).toBe("EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW");
     expect(Math.max(events.length, Number(info.historyLength))).toBeLessThan(2100);
   },

@@ -264,11 +264,13 @@ test("through handovers and a crash, no step of a chain, a job or a run is done 
   const job = ["job_start", { command: "echo x >>launches; until [ -e go ]; do sleep 0.1; done" }];
   const chain = ["subagent", { chain: [to("one"), to("two {previous}"), to("three {previous}")] }];
   const script = ["workflow", { script: 'return agent("scripted")' }];
-  const project = await createProject({ respond: mainAgent({ Go: [calls(job, chain, script)] }, second.respond) });
-  const address = await project.setHistoryLimit(10);
+  const project = await createProject({
+    respond: mainAgent({ Go: [calls(job, chain, script)] }, second.respond),
+    ownHost: { history_limit: 10 },
+  });
   const cli = project.spawn(["ultraloop", "--json", "Go"]);
   await expect.poll(() => second.held.length).toBe(1);
-  kill(await project.workerPid(project.sessionIds()));
+  kill(project.workerPid(project.sessionIds()));
   await expect.poll(() => second.held.length).toBe(2);
   second.open();
   project.write({ go: "" });
@@ -283,6 +285,6 @@ test("through handovers and a crash, no step of a chain, a job or a run is done 
   ]);
   expect(project.read("launches")).toBe("x\n");
   expect(mainTurns(project)).toHaveLength(3);
-  const { workflowExecutionInfo: info } = await project.temporal("describe", address, project.sessionIds()[0]);
+  const { workflowExecutionInfo: info } = await project.temporal("describe", project.sessionIds()[0]);
   expect(info.execution.runId).not.toBe(info.firstRunId);
 });

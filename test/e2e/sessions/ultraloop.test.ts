@@ -47,9 +47,9 @@ test("killed half way, resume finishes both the run and the turn, and pays for n
   const project = await createProject({ respond: mainAgent({ Audit: [survey] }, second.respond), engine: {} });
   const cli = project.spawn(["ultraloop", "Audit"]);
   await expect.poll(() => second.held.length).toBe(2);
-  const { server, workers } = await project.engineStatus();
-  expect(workers).toHaveLength(2);
-  kill(cli.child.pid, ...workers.map(({ pid }) => pid), server.pid);
+  expect((await project.engineStatus()).workers).toHaveLength(2);
+  kill(cli.child.pid);
+  await project.crash({ isTotal: true });
   second.open();
   expect((await project.cli("sessions", "--json")).json).toMatchObject([{ status: "interrupted", title: "Audit" }]);
 

@@ -15,7 +15,7 @@ test("without a terminal: JSON lines, Temporal's view of the run, and a closing 
   const attached = project.spawn(["attach", runId, "--events"]);
 
   const { address } = (await project.engineStatus()).server;
-  const query = async (name) => (await project.temporal("query", address, runId, "--name", name)).queryResult[0];
+  const query = async (name) => (await project.temporal("query", runId, "--name", name)).queryResult[0];
   // Temporal's CLI prints an empty list as null.
   expect({ ...(await query("status")), branches: [], changes: [], stale: [] }).toEqual(
     (await project.cli("show", runId, "--json")).json,
