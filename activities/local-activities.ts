@@ -1,5 +1,5 @@
 import { sep } from "node:path";
-import { type CancelExecution, stopRun } from "../control/stop.js";
+import { stopRun } from "../control/stop.js";
 import { relocated } from "../project/records/places.js";
 import { readProgress, readReport } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
@@ -60,11 +60,11 @@ function openRun(run: WriterContext, attempts: Attempts): OpenedRun {
 }
 
 /** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
-async function abandon(context: TaskContext, cancelExecution: CancelExecution): Promise<void> {
+async function abandon(context: TaskContext): Promise<void> {
   const { run, task, transcript } = context;
   if (transcript.hasBegun()) await addFollowUp(context);
   if (task.call.kind !== "run" || !run.folder.runBeside(task.call.runId).exists()) return;
-  await stopRun(run.folder.runBeside(task.call.runId), cancelExecution);
+  await stopRun(run.folder.runBeside(task.call.runId));
   await settleRun(context, task.call);
 }
 
@@ -76,7 +76,6 @@ async function exclude({ folder, cwd, rehearsal }: RunContext, path: string): Pr
 interface Hooks {
   /** Called once the workflow has ended or paused the run, or has found the session idle. */
   onClosed: () => void;
-  cancelExecution: CancelExecution;
   planOf: (folder: RunFolder) => ExecutionPlan;
   readHeartbeats: () => Promise<TaskHeartbeat[]>;
 }
@@ -95,7 +94,7 @@ function closingReportOf({ status, value, usage, agents, phases, failures, stale
 export function createLocalActivities(
   run: WriterContext,
   attempts: Attempts,
-  { onClosed, cancelExecution, planOf, readHeartbeats }: Hooks,
+  { onClosed, planOf, readHeartbeats }: Hooks,
 ): LocalActivities {
   return {
     openRun: () => Promise.resolve(openRun(run, attempts)),
@@ -127,7 +126,7 @@ export function createLocalActivities(
       attempts.replace(task.id, async (control) => {
         await killCommands(run, task.id);
         return runTask({ run, task, control }, async (context) => {
-          await abandon(context, cancelExecution);
+          await abandon(context);
           return { kind: "failed", ...failure };
         });
       }) as Promise<Outcome>,

@@ -1,14 +1,14 @@
 import { messageOf } from "../protocol/errors.js";
 import { type ReadableResult, type TaskActivities, toReadable } from "../protocol/runs/activities.js";
 import type { Outcome, WorktreeCall } from "../protocol/work/calls.js";
-import type { Allowance, Task, TaskResult } from "../protocol/work/tasks.js";
+import type { Allowance, Attempt, Task, TaskResult } from "../protocol/work/tasks.js";
 import { INTEGRATION } from "../protocol/work/workspaces.js";
 import { runAgent } from "./agent/task.js";
 import { followRun } from "./delegation/follow-run.js";
 import { runJob } from "./jobs/task.js";
 import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
-import type { Attempt, Attempts } from "./tasks/attempts.js";
+import type { Attempts } from "./tasks/attempts.js";
 import { basisOf, recordCall, workspaceKey } from "./tasks/changes.js";
 import type { Conclusion, TaskContext } from "./tasks/context.js";
 import { failUnlessTransient } from "./tasks/errors.js";
@@ -31,12 +31,8 @@ async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Pr
   return { ...outcome, basis: basis && action === "create" ? { ...basis, workspaces: [] } : basis };
 }
 
-/** The activities that carry out tasks. `currentAttempt` is called at the start of each. */
-export function createTaskActivities(
-  run: RunContext,
-  attempts: Attempts,
-  currentAttempt: () => Attempt,
-): TaskActivities {
+/** The activities that carry out tasks, for one attempt. */
+export function createTaskActivities(run: RunContext, attempts: Attempts, attempt: Attempt): TaskActivities {
   async function join<C extends Task["call"]>(
     task: Task<C>,
     work: (context: TaskContext<C>) => Promise<Conclusion>,
@@ -48,7 +44,7 @@ export function createTaskActivities(
       throw error;
     };
     const start = (control: TaskControl): Promise<TaskResult> => runTask({ run, task, control }, work).catch(warn);
-    return toReadable(await attempts.join(task.id, currentAttempt(), start, allowance));
+    return toReadable(await attempts.join(task.id, attempt, start, allowance));
   }
 
   return {
@@ -56,8 +52,6 @@ export function createTaskActivities(
     runJob: (task) => join(task, runJob),
     followRun: (task) => join(task, followRun),
     runWorktreeStep: (task) =>
-      attempts
-        .join(task.id, currentAttempt(), () => recordWorktreeStep(run, task).catch(failUnlessTransient))
-        .then(toReadable),
+      attempts.join(task.id, attempt, () => recordWorktreeStep(run, task).catch(failUnlessTransient)).then(toReadable),
   };
 }

@@ -8,12 +8,10 @@ import { USER } from "../protocol/sessions/channels.js";
 import { requestKey } from "../protocol/sessions/requests.js";
 import { awaitedRun } from "../protocol/sessions/state.js";
 import { usageOf } from "../protocol/work/transcript.js";
-
-/** Closes a stopped run's execution as cancelled, if the engine is up. */
-export type CancelExecution = (folder: RunFolder) => Promise<void>;
+import { closeExecutionOf } from "./close-execution.js";
 
 /** A session has no end: all of its work is ended, and it takes the next message as ever. */
-async function endWork(writer: RunWriter, cancelExecution: CancelExecution): Promise<void> {
+async function endWork(writer: RunWriter): Promise<void> {
   const { folder, state } = writer;
   const { paused: _paused, ...manifest } = folder.manifest();
   const revision = manifest.revision + 1;
@@ -33,7 +31,7 @@ async function endWork(writer: RunWriter, cancelExecution: CancelExecution): Pro
   const key = `stop/${revision}`;
   await writer.emit(key, { type: "request", key, from: USER, request: { kind: "cancel", all: true } });
   await killJobs(folder.jobs());
-  if (run !== undefined) await stopRun(folder.runBeside(run), cancelExecution);
+  if (run !== undefined) await stopRun(folder.runBeside(run));
   for (const task of Object.keys(state.stopping)) {
     const usage = usageOf(folder.transcript(task));
     await writer.emit(`${key}/${task}`, { type: "task.ended", task, state: "canceled", usage, stoppedBy: USER });
@@ -47,16 +45,14 @@ async function endWork(writer: RunWriter, cancelExecution: CancelExecution): Pro
  * Ends a run, or a session's work, with every process of it. It asks nothing of the worker or the engine, so it works
  * when they are frozen or gone. Killing the worker loses nothing, since a crash must not either.
  */
-export async function stopRun(folder: RunFolder, cancelExecution: CancelExecution): Promise<void> {
+export async function stopRun(folder: RunFolder): Promise<void> {
   if (!folder.exists() || folder.manifest().ended) return;
   const end = async (): Promise<void> => {
     rememberDeletedJobs(folder.file("jobs"));
     repairRecords(folder.projectRoot);
-    await RunWriter.once(folder, (writer) =>
-      folder.isSession ? endWork(writer, cancelExecution) : writer.end({ kind: "stopped" }),
-    );
+    await RunWriter.once(folder, (writer) => (folder.isSession ? endWork(writer) : writer.end({ kind: "stopped" })));
     // If the engine is down, the execution stays open without a worker, until `resume` replaces it.
-    await cancelExecution(folder).catch(() => undefined);
+    await closeExecutionOf(folder, { kind: "stopped" }).catch(() => undefined);
   };
   await folder.stopLock.hold(() => folder.lock.hold(end, { whileHeld: () => folder.lock.endWorker() }));
 }

@@ -2,7 +2,10 @@ import { readFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { packagePath } from "../project/paths.js";
 
-/** The interpreter's extensions use a WebAssembly feature that Node 20 keeps behind a flag. */
+/**
+ * The interpreter's extensions use a WebAssembly feature that Node 20 keeps behind a flag. Call it once the threads have
+ * loaded: after a change of flags, V8 compiles Node's own modules anew.
+ */
 export function enableInterpreter(): void {
   // With V8's own budget, a short run spends a fifth of its processor time on optimising code that it hardly uses.
   setFlagsFromString("--wasm-tiering-budget=2000000000");

@@ -2,10 +2,9 @@ import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Payload, PayloadCodec, SerializationContext } from "@temporalio/common";
-import type { RunFolder } from "../project/records/run-folder.js";
+import { RunFolder } from "../project/records/run-folder.js";
 import { unlessMissing, writeDurably } from "../project/system/files.js";
 import { FORGED } from "../protocol/runs/signing.js";
-import { loadSigningKey } from "./signing-key.js";
 
 /** Above this, a fan-out's inputs would soon pass the size that the server allows for one workflow task. */
 const INLINE_BYTES = 16 * 1024;
@@ -80,9 +79,8 @@ export class SigningCodec implements PayloadCodec {
   }
 }
 
-/** The codec for the runs and sessions of the project that `folder` is in. */
-export async function codecFor(folder: RunFolder): Promise<SigningCodec> {
-  return new SigningCodec(await loadSigningKey(), (id) =>
-    (id === folder.runId ? folder : folder.runBeside(id)).file("payloads"),
-  );
+/** The codec for the run or session whose records are at `path`, and for the runs that it starts. */
+export function codecFor(key: string, path: string): SigningCodec {
+  const folder = new RunFolder(path);
+  return new SigningCodec(key, (id) => (id === folder.runId ? folder : folder.runBeside(id)).file("payloads"));
 }

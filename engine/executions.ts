@@ -1,20 +1,10 @@
 // Starts and closes the Temporal executions of runs and sessions.
 import { randomUUID } from "node:crypto";
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from "@temporalio/client";
-import type { RunFolder } from "../project/records/run-folder.js";
 import { messageOf } from "../protocol/errors.js";
 import { CONTROL_UPDATE, type ControlMessage, type ControlResult } from "../protocol/runs/control.js";
-import {
-  type ExecutionPlan,
-  RUN_WORKFLOW,
-  SEARCH_ATTRIBUTES,
-  SESSION_WORKFLOW,
-  startOptions,
-} from "../protocol/runs/executions.js";
+import { type ExecutionPlan, SEARCH_ATTRIBUTES, startOptions } from "../protocol/runs/executions.js";
 import type { Ending } from "../protocol/runs/run.js";
-import { shortJson } from "../protocol/text.js";
-import { buildId } from "./bundle.js";
-import type { EngineSettings } from "./settings.js";
 
 type Command = NonNullable<
   Parameters<Client["workflowService"]["respondWorkflowTaskCompleted"]>[0]["commands"]
@@ -23,18 +13,6 @@ type Command = NonNullable<
 /** The values of Temporal's `CommandType` that are used here. */
 const COMMAND_TYPES = { fail: 5, cancel: 7, upsertSearchAttributes: 13 } as const;
 const POLL_TIMEOUT_MS = 2500;
-
-export function planOf(folder: RunFolder, { namespace, history_limit: historyLimit }: EngineSettings): ExecutionPlan {
-  const { name, revision } = folder.manifest();
-  const args = folder.isSession ? undefined : folder.runSetup().args;
-  return {
-    workflow: folder.isSession ? SESSION_WORKFLOW : RUN_WORKFLOW,
-    runId: folder.runId,
-    namespace,
-    input: { script: name, args: args === undefined ? undefined : shortJson(args), historyLimit },
-    memo: { build: buildId(), revision, project: folder.projectRoot },
-  };
-}
 
 export function newTaskQueue(): string {
   return `stepflow/${randomUUID()}`;
@@ -71,7 +49,7 @@ export function sendControlUpdate(client: Client, id: string, messages: ControlM
   return client.workflow.getHandle(id).executeUpdate(CONTROL_UPDATE, { args: [messages] });
 }
 
-type Closing = Extract<Ending, { kind: "stopped" | "failed" }>;
+export type Closing = Extract<Ending, { kind: "stopped" | "failed" }>;
 
 function commandsFor(closing: Closing, found: WorkflowExecutionDescription): Command[] {
   const status = { metadata: { encoding: Buffer.from("json/plain") }, data: Buffer.from(JSON.stringify(closing.kind)) };
@@ -112,6 +90,7 @@ async function answerNextTask(client: Client, { runId, namespace }: ExecutionPla
  * neither. If there is no open execution that can be answered, a new one is started, only to be closed.
  */
 export async function closeExecution(client: Client, plan: ExecutionPlan, closing: Closing): Promise<void> {
+  if (closing.kind === "failed" && (await describeExecution(client, plan.runId))?.status.name === "FAILED") return;
   if (
     closing.kind === "stopped" &&
     (await answerNextTask(client, plan, closing).then(

@@ -4,6 +4,7 @@ import { isLoopback } from "../project/system/http.js";
 import { codecFor } from "./codec.js";
 import { connectionOptions } from "./connection.js";
 import type { EngineSettings } from "./settings.js";
+import { loadSigningKey } from "./signing-key.js";
 
 const TIMEOUT_MS = 8000;
 const CONNECT_TIMEOUT_MS = 3000;
@@ -13,9 +14,9 @@ export async function withClient<T>(
   { settings, address, folder }: { settings: EngineSettings; address: string; folder?: RunFolder },
   use: (client: Client) => Promise<T>,
 ): Promise<T> {
-  const payloadCodecs = folder ? [await codecFor(folder)] : [];
+  const payloadCodecs = folder ? [codecFor(await loadSigningKey(), folder.path)] : [];
   const connection = await Connection.connect({
-    ...connectionOptions(settings, address),
+    ...(await connectionOptions(settings, address)),
     connectTimeout: CONNECT_TIMEOUT_MS,
     // gRPC would send even a request for this machine to the proxy in `http_proxy`.
     channelArgs: { "grpc.enable_http_proxy": Number(!isLoopback(new URL(`http://${address}`))) },

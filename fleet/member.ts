@@ -1,20 +1,15 @@
-import { randomUUID } from "node:crypto";
 import { basename, join } from "node:path";
 import { ApplicationFailure, Context } from "@temporalio/activity";
 import { signingKeyPath } from "../engine/signing-key.js";
 import type { WorkerKind } from "../host/api.js";
+import { AttemptSender } from "../host/attempt-relay.js";
 import { currentEnvironment } from "../host/environment.js";
 import { spawnWorker, type WorkerProcess } from "../host/worker-process.js";
 import { DeletionDetector } from "../project/records/deletion-detector.js";
 import { RECORD_FOLDERS, RunFolder } from "../project/records/run-folder.js";
 import { waitUntil } from "../project/system/wait.js";
 import type { Notify } from "../protocol/notices.js";
-import {
-  type DispatchActivities,
-  type ReadableResult,
-  TASK_ACTIVITIES,
-  type TaskActivities,
-} from "../protocol/runs/activities.js";
+import { type DispatchActivities, TASK_ACTIVITIES } from "../protocol/runs/activities.js";
 import type { Fleet } from "../protocol/runs/run.js";
 import { isSigned } from "../protocol/runs/signing.js";
 import { resolveModel } from "../protocol/setup/model-names.js";
@@ -42,7 +37,7 @@ export class FleetMember {
   private readonly processes = new Set<WorkerProcess>();
   /** By run, the activity worker on this machine. */
   private readonly activityWorkers = new Map<string, Promise<WorkerProcess>>();
-  private readonly attempts = new Map<string, Context>();
+  private readonly attempts = new AttemptSender();
   private readonly said = new Set<string>();
   private isLeaving = false;
 
@@ -66,9 +61,9 @@ export class FleetMember {
   }
 
   activities(): DispatchActivities {
-    const names = Object.keys(TASK_ACTIVITIES) as (keyof TaskActivities)[];
+    const names = Object.keys(TASK_ACTIVITIES);
     return {
-      ...Object.fromEntries(names.map((name) => [name, (...args: unknown[]) => this.relayTask(name, args)])),
+      ...Object.fromEntries(names.map((name) => [name, (...args: unknown[]) => this.relayTask(args)])),
       runWorkflowWorker: () => this.runWorkflowWorker(),
     };
   }
@@ -113,25 +108,14 @@ export class FleetMember {
     }
   }
 
-  private async relayTask(name: keyof TaskActivities, args: unknown[]): Promise<ReadableResult> {
+  private async relayTask(args: unknown[]): Promise<unknown> {
     const context = Context.current();
     const folder = this.admit();
     if (context.info.workflowExecution?.workflowId !== folder.runId || !isSigned(args[0]) || !args.every(isSigned))
       throw ApplicationFailure.nonRetryable("This activity is not signed with our key.", "Refused");
-    const id = randomUUID();
     const starting = this.activityWorkers.get(folder.runId) ?? this.start(folder, "activity");
     this.activityWorkers.set(folder.runId, starting);
-    this.attempts.set(id, context);
-    const { api } = await starting;
-    context.cancelled.catch(() => api.cancelAttempt(id)).catch(() => undefined);
-    try {
-      return await api.runAttempt(id, name, args);
-    } catch (error) {
-      context.cancellationSignal.throwIfAborted();
-      throw error;
-    } finally {
-      this.attempts.delete(id);
-    }
+    return this.attempts.send(context, (await starting).api, args);
   }
 
   /** The worker exits with this process. */
@@ -139,7 +123,7 @@ export class FleetMember {
     const environment = currentEnvironment();
     const worker = spawnWorker(environment, {
       log: folder.file("workerLog"),
-      served: { leaving: () => undefined, heartbeat: (id, details) => this.attempts.get(id)?.heartbeat(details) },
+      served: { leaving: () => undefined, heartbeat: this.attempts.heartbeat },
     });
     this.processes.add(worker);
     worker.socket.on("close", () => {

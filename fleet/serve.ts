@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { NativeConnection, Worker } from "@temporalio/worker";
 import { dispatchToFleet } from "../control/fleet.js";
-import { loadBundle } from "../engine/bundle.js";
 import { SigningCodec } from "../engine/codec.js";
 import { connectionOptions } from "../engine/connection.js";
-import { installRuntime, logTo } from "../engine/logging.js";
+import { logTo } from "../engine/log.js";
+import { installRuntime, workerOptions } from "../engine/runtime.js";
 import type { EngineSettings } from "../engine/settings.js";
 import { loadSigningKey } from "../engine/signing-key.js";
 import { stepflowHome } from "../project/paths.js";
@@ -12,8 +12,6 @@ import { readCatalog } from "../project/records/catalog.js";
 import { withTimeout } from "../project/system/wait.js";
 import { FleetMember, type Membership } from "./member.js";
 
-/** Tasks only pass through this process, so their number is limited by the runs alone. */
-const MAX_ACTIVITIES = 2000;
 const SHUTDOWN_TIMEOUT_MS = 3000;
 
 /** A run of an earlier release, or one that the engine has forgotten, is on no queue until someone puts it there. */
@@ -35,18 +33,12 @@ export async function serveFleet(
   logTo(stepflowHome("fleet.log"));
   installRuntime();
   const worker = await Worker.create({
-    connection: await NativeConnection.connect(connectionOptions(settings, address)),
+    ...workerOptions(),
+    connection: await NativeConnection.connect(await connectionOptions(settings, address)),
     namespace: settings.namespace,
     taskQueue: fleet.queue,
-    workflowBundle: loadBundle(),
     activities: member.activities(),
     dataConverter: { payloadCodecs: [codec] },
-    maxConcurrentActivityTaskExecutions: MAX_ACTIVITIES,
-    // A cancellation reaches an activity only with a heartbeat.
-    maxHeartbeatThrottleInterval: "500ms",
-    // The workflows change a global of their sandbox, which a shared context would freeze.
-    reuseV8Context: false,
-    workflowThreadPoolSize: 1,
     // The machine that runs a dispatch workflow may be gone by its next task.
     maxCachedWorkflows: 0,
     // The member itself decides how long its tasks get to finish.

@@ -1,9 +1,8 @@
 // The calls that commands, the host and workers make of each other.
 import type { ServerLaunch } from "../engine/embedded/state.js";
 import type { ProcessIdentity } from "../project/system/processes.js";
-import type { ReadableResult, TaskActivities } from "../protocol/runs/activities.js";
 import type { ControlMessage, ControlResult } from "../protocol/runs/control.js";
-import type { TaskHeartbeat } from "../protocol/work/tasks.js";
+import type { AttemptApi, HeartbeatApi } from "./attempt-relay.js";
 import type { RunEnvironment } from "./environment.js";
 
 /**
@@ -41,16 +40,11 @@ export interface HostApi {
 }
 
 /** What a worker asks of the process that supervises it. */
-export interface SupervisorApi extends Pick<HostApi, "leaving"> {
-  /** An activity worker's progress in one attempt at a task. */
-  heartbeat(attempt: string, details: TaskHeartbeat): void;
-}
+export type SupervisorApi = Pick<HostApi, "leaving"> & HeartbeatApi;
 
-export interface WorkerApi {
+/** Only an activity worker is given attempts. */
+export interface WorkerApi extends AttemptApi {
   /** Returns once the worker holds the run's lock, or has found that it cannot have it. */
   assign(assignment: Assignment): Promise<void>;
   deliver(message: ControlMessage): Promise<ControlResult | undefined>;
-  /** Has an activity worker make one attempt at a task. `attempt` names it in heartbeats and in `cancelAttempt`. */
-  runAttempt(attempt: string, activity: keyof TaskActivities, args: unknown[]): Promise<ReadableResult>;
-  cancelAttempt(attempt: string): void;
 }

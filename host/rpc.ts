@@ -1,5 +1,6 @@
 import { createInterface } from "node:readline";
 import type { Duplex } from "node:stream";
+import type { MessagePort, Worker } from "node:worker_threads";
 import { type BirpcReturn, createBirpc } from "birpc";
 
 export type Remote<Api extends object> = BirpcReturn<Api, object>;
@@ -31,4 +32,13 @@ export function connectRpc<Api extends object>(socket: Duplex, served: object): 
   });
   socket.on("error", () => undefined).on("close", () => remote.$close());
   return remote;
+}
+
+/** The same between two threads. */
+export function connectThread<Api extends object>(port: MessagePort | Worker, served: object): Remote<Api> {
+  return createBirpc<Api, object>(served, {
+    post: (message) => port.postMessage(message),
+    on: (receive) => void port.on("message", receive),
+    timeout: -1,
+  });
 }

@@ -51,7 +51,9 @@ const UNBUNDLED = [
 /** Replaces each process's entry point with a few chunks, which load in half the time of the modules in them. */
 async function bundleEntryPoints() {
   const { outputFiles } = await build({
-    entryPoints: ["cli/main.js", "host/main.js", "worker/main.js"].map((entry) => join(dist, entry)),
+    entryPoints: ["cli/main.js", "host/main.js", "worker/main.js", "worker/temporal/main.js"].map((entry) =>
+      join(dist, entry),
+    ),
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",
     bundle: true,

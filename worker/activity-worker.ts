@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openRunContext } from "../activities/run-context.js";
 import { createTaskActivities } from "../activities/task-activities.js";
-import { type Attempt, attemptsFor } from "../activities/tasks/attempts.js";
+import { attemptsFor } from "../activities/tasks/attempts.js";
 import { workerOfCopy } from "../engine/workers.js";
+import { receiveAttempts } from "../host/attempt-relay.js";
 import { killJobs } from "../project/jobs.js";
 import { ActivityWorkerRecords } from "../project/records/activity-worker-records.js";
 import { DeletionDetector } from "../project/records/deletion-detector.js";
 import { RecordsGoneError } from "../project/system/folders.js";
-import type { ReadableResult } from "../protocol/runs/activities.js";
 import type { Lifecycle } from "./lifecycle.js";
 
 const CHECK_EVERY_MS = 250;
@@ -45,20 +45,12 @@ export async function serveTasks(lifecycle: Lifecycle): Promise<void> {
   process.on("exit", () => lock.release());
   lifecycle.onRecordsDeleted = () => attempts.close("interrupt");
 
-  const cancellers = new Map<string, (reason: Error) => void>();
-  link.handlers.cancelAttempt = (id) => cancellers.get(id)?.(new Error("The attempt was cancelled."));
-  link.handlers.runAttempt = (id, name, args) => {
+  const receiver = receiveAttempts(link.parent, (attempt) => {
     if (shutdown()) throw new Error("This worker is leaving, so the task goes to another.");
     records.catchUp();
-    const attempt: Attempt = {
-      heartbeat: (details) => link.heartbeat(id, details),
-      cancelled: new Promise((_resolve, reject) => cancellers.set(id, reject)),
-    };
-    const activity = createTaskActivities(run, attempts, () => attempt)[name] as (
-      ...given: unknown[]
-    ) => Promise<ReadableResult>;
-    return activity(...args).finally(() => cancellers.delete(id));
-  };
+    return createTaskActivities(run, attempts, attempt);
+  });
+  Object.assign(link.handlers, receiver);
   await link.confirmAssignment();
 
   for (; !shutdown(); await sleep(CHECK_EVERY_MS)) records.catchUp();

@@ -6,6 +6,7 @@ import { repairRecords } from "../project/records/catalog.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { Lifecycle } from "./lifecycle.js";
 import { SupervisorLink } from "./supervisor-link.js";
+import { TemporalThread } from "./temporal-thread.js";
 
 /** A fleet's workflow worker leaves a run alone that has just been taken out of the fleet, and the other way round. */
 function isOurs(folder: RunFolder, { kind }: Assignment): boolean {
@@ -14,9 +15,10 @@ function isOurs(folder: RunFolder, { kind }: Assignment): boolean {
 }
 
 const link = new SupervisorLink();
-const preloaded = process.argv.includes("--spare")
-  ? import("./serve.js").then(({ preload }) => preload(() => link.isAssigned))
-  : undefined;
+const spareThread = process.argv.includes("--spare") ? new TemporalThread() : undefined;
+const preloaded =
+  spareThread &&
+  import("./serve.js").then(({ preload }) => preload(spareThread, () => link.isAssigned)).catch(() => undefined);
 
 const assignment = await link.assignment;
 adoptEnvironment(assignment.environment);
@@ -28,9 +30,10 @@ if (assignment.kind === "activity") {
   await (await import("./activity-worker.js")).serveTasks(lifecycle);
 } else if (lifecycle.tryLock() && isOurs(folder, assignment)) {
   await registerWorker(folder.runId, folder.path);
-  // The run now shows as running. A worker that was no spare has yet to load the SDK, which is slow.
   await link.confirmAssignment();
+  const temporal = spareThread ?? new TemporalThread();
   repairRecords(folder.projectRoot);
-  await (await import("./serve.js")).serve(lifecycle, await preloaded);
+  await preloaded;
+  await (await import("./serve.js")).serve(lifecycle, temporal);
 }
 await lifecycle.exit();

@@ -1,42 +1,40 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Context } from "@temporalio/activity";
-import { Client } from "@temporalio/client";
 import { createLocalActivities } from "../activities/local-activities.js";
 import { openRunContext, type RunContext } from "../activities/run-context.js";
 import { createTaskActivities } from "../activities/task-activities.js";
 import { type Attempts, attemptsFor } from "../activities/tasks/attempts.js";
+import { closeExecutionOf } from "../control/close-execution.js";
 import { stopRun } from "../control/stop.js";
-import { codecFor } from "../engine/codec.js";
+import { enableInterpreter } from "../engine/bundle.js";
+import { ensureServer } from "../engine/embedded/server.js";
 import { ensureEngine } from "../engine/engine.js";
-import { closeExecution, newTaskQueue, planOf, terminateExecution } from "../engine/executions.js";
-import { log } from "../engine/logging.js";
+import { log } from "../engine/log.js";
+import { planOf } from "../engine/plan.js";
 import { loadEngineSettings } from "../engine/settings.js";
+import { loadSigningKey } from "../engine/signing-key.js";
 import { workerOfCopy } from "../engine/workers.js";
+import { receiveAttempts } from "../host/attempt-relay.js";
 import { serverHooks } from "../host/client.js";
 import { rememberDeletedJobs } from "../project/jobs.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
 import { withTimeout } from "../project/system/wait.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
-import { type ControlMessage, isRequest } from "../protocol/runs/control.js";
+import type { RecordBatch } from "../protocol/runs/activities.js";
+import { type ControlMessage, type ControlResult, isRequest } from "../protocol/runs/control.js";
 import type { Ending } from "../protocol/runs/run.js";
 import { awaitedRun, isIdle } from "../protocol/sessions/state.js";
+import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
+import { targetOf } from "./engine-target.js";
 import type { Lifecycle } from "./lifecycle.js";
-import { EngineConnection } from "./temporal/engine-connection.js";
-import { ExecutionMonitor } from "./temporal/execution-monitor.js";
-import { readHeartbeats } from "./temporal/heartbeats.js";
-import { RunWorker } from "./temporal/run-worker.js";
+import type { TemporalThread } from "./temporal-thread.js";
 
 const CHECK_EVERY_MS = 1000;
 /** How long a worker that has done its work waits for the engine to close the execution. */
-const CLOSE_TIMEOUT_MS = 3000;
-
-/** What a spare has made before it had a run. */
-export interface Preloaded {
-  engine: EngineConnection;
-  worker: RunWorker;
-}
+const CLOSE_TIMEOUT_MS = 5000;
+/** A run with more events starts over from its journal after a crash. A replay gives no pulses, so it must be short. */
+const MAX_REPLAYED_EVENTS = 2000;
 
 type Exit =
   /** The workflow has ended or paused the run, or its session is idle. */
@@ -54,16 +52,18 @@ export function noteInterruption(writer: RunWriter, reason: string): Promise<voi
 export class RunService {
   private readonly writer: RunWriter;
   private readonly lifecycle: Lifecycle;
+  private readonly temporal: TemporalThread;
   private readonly run: RunContext;
   private readonly attempts: Attempts;
   private readonly settings = loadEngineSettings().settings;
   private readonly exit: Promise<Exit>;
   private leave: (exit: Exit) => void = () => undefined;
-  private client: Client | undefined;
-  private execution: ExecutionMonitor | undefined;
+  /** The ids of the control messages that the workflow has answered. */
+  private readonly delivered = new Set<string>();
   private isLeaving = false;
 
-  constructor(writer: RunWriter, lifecycle: Lifecycle) {
+  constructor(writer: RunWriter, lifecycle: Lifecycle, temporal: TemporalThread) {
+    this.temporal = temporal;
     this.writer = writer;
     this.lifecycle = lifecycle;
     this.exit = new Promise((resolve) => {
@@ -81,8 +81,8 @@ export class RunService {
     lifecycle.onRecordsDeleted = () => this.abandon();
   }
 
-  async serve(preloaded?: Preloaded): Promise<void> {
-    this.connect(preloaded).catch((error: unknown) => {
+  async serve(): Promise<void> {
+    this.connect().catch((error: unknown) => {
       log.error({ err: error }, "The worker cannot go on");
       this.leave({ kind: "interrupted", reason: messageOf(error) });
     });
@@ -101,23 +101,20 @@ export class RunService {
 
   /** Leaves the execution in the state that tells how the run stands. */
   private async closeExecution(exit: Exit): Promise<void> {
-    const { client, writer } = this;
-    const { runId, paused } = writer.folder.manifest();
-    if (!client) return;
-    if (paused) {
-      // An Update is answered only after the workflow task that set the status has completed.
-      if (exit.kind === "closed") await this.execution?.deliver([]);
-      const resume = `stepflow resume ${runId}${paused.flags ? ` ${paused.flags}` : ""}`;
-      await terminateExecution(client, runId, `Paused. ${paused.reason} The next execution starts with: ${resume}`);
-    } else if (exit.kind === "closed") {
-      await client.workflow.getHandle(runId).result();
-    } else if (exit.kind === "ending" && exit.ending.kind === "failed") {
-      await closeExecution(client, planOf(writer.folder, this.settings), exit.ending);
-    }
+    const { folder } = this.writer;
+    const { api } = this.temporal;
+    const { runId, paused } = folder.manifest();
+    if (exit.kind === "ending" && exit.ending.kind === "failed") return closeExecutionOf(folder, exit.ending);
+    if (exit.kind !== "closed") return;
+    if (!paused) return api.waitUntilClosed();
+    // An Update is answered only after the workflow task that has set the status is complete.
+    await api.deliver([]);
+    const resume = `stepflow resume ${runId}${paused.flags ? ` ${paused.flags}` : ""}`;
+    await api.terminate(`Paused. ${paused.reason} The next execution starts with: ${resume}`);
   }
 
-  private async connect(preloaded?: Preloaded): Promise<void> {
-    const { writer, settings, run, attempts } = this;
+  private async connect(): Promise<void> {
+    const { writer, settings, temporal } = this;
     const { folder } = writer;
     const other = workerOfCopy(folder);
     if (other) {
@@ -127,52 +124,67 @@ export class RunService {
     }
     // A run without transcripts has launched nothing.
     if (existsSync(folder.file("transcripts"))) rememberDeletedJobs(folder.file("jobs"));
-
-    const [codec, address] = [await codecFor(folder), await ensureEngine(settings, serverHooks())];
-    const engine = preloaded?.engine.fits(settings, address)
-      ? preloaded.engine
-      : await EngineConnection.open(settings, address);
-    const client = (): Client => {
-      const dataConverter = { payloadCodecs: [codec] };
-      if (this.client?.connection !== engine.native)
-        this.client = new Client({ connection: engine.native, namespace: settings.namespace, dataConverter });
-      return this.client;
-    };
-    const execution = new ExecutionMonitor(planOf(folder, settings), client, () => writer.journalLength);
-    const worker = await this.chooseWorker(engine, await execution.queueToTakeOver(), preloaded);
-    const local = createLocalActivities({ ...run, writer }, attempts, {
-      onClosed: () => this.leave({ kind: "closed" }),
-      cancelExecution: (child) => this.cancelChildRun(child),
-      planOf: (child) => planOf(child, settings),
-      readHeartbeats: () => readHeartbeats(client(), codec, folder.runId),
+    this.provideActivities();
+    let target = await targetOf(settings, await ensureEngine(settings, serverHooks()));
+    await temporal.api.open({
+      target,
+      plan: planOf(folder, settings),
+      folder: folder.path,
+      signingKey: await loadSigningKey(),
+      mayReplay: writer.eventCount <= MAX_REPLAYED_EVENTS,
     });
-    const activities = { ...local, ...createTaskActivities(run, attempts, () => Context.current()) };
-
-    // Polling starts only once an execution of another build has been replaced.
-    await execution.check(worker.taskQueue);
-    this.execution = execution;
-    this.lifecycle.link.handlers.deliver = async (message) => (await execution.deliver([message]))[0];
+    enableInterpreter();
+    this.lifecycle.link.handlers.deliver = async (message) => (await this.deliver([message]))[0];
+    void temporal.watchForRunaway().then(() => {
+      this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } });
+    });
+    const restartServer = async (): Promise<void> => {
+      const { address, pid } = await ensureServer(settings, serverHooks());
+      if (pid === target.serverPid) return;
+      const next = await targetOf(settings, address);
+      await temporal.api.reconnect(next);
+      target = next;
+    };
     await Promise.all([
-      worker.run({ runId: folder.runId, codec, activities, record: (batch) => writer.record(batch) }),
-      this.repeat(() => execution.deliverMissed(this.unserved())),
+      temporal.api.poll(),
+      // The SDK itself waits for a cluster to come back.
+      settings.address === null && this.repeat(restartServer),
       folder.fleet() && this.repeat(() => writer.collectPosted()),
-      this.repeat(async () => {
-        if (await engine.repair()) execution.hasCrashed = true;
-        worker.follow(engine);
-      }),
-      this.repeat(async () => {
-        const ending = await execution.check(worker.taskQueue);
-        if (ending) this.leave({ kind: "ending", ending });
-        else if (this.isIdleSession()) await execution.signalNoViewer();
-      }),
+      this.repeat(() => this.deliverMissed()),
+      this.repeat(() => this.checkExecution()),
     ]);
   }
 
-  /** The spare's own worker is used, unless an execution that is still open ties the run to another task queue. */
-  private async chooseWorker(engine: EngineConnection, taskQueue?: string, preloaded?: Preloaded): Promise<RunWorker> {
-    if (preloaded?.engine === engine && taskQueue === undefined) return preloaded.worker;
-    void preloaded?.worker.discard();
-    return RunWorker.create(engine, this.settings.namespace, taskQueue ?? newTaskQueue());
+  private provideActivities(): void {
+    const { writer, run, attempts, settings, temporal } = this;
+    const local = createLocalActivities({ ...run, writer }, attempts, {
+      onClosed: () => this.leave({ kind: "closed" }),
+      planOf: (child) => planOf(child, settings),
+      readHeartbeats: () => temporal.api.readHeartbeats(),
+    });
+    Object.assign(
+      temporal.handlers,
+      receiveAttempts(temporal.api, (attempt) => ({ ...local, ...createTaskActivities(run, attempts, attempt) })),
+      { record: (batch: RecordBatch) => writer.record(batch) },
+    );
+  }
+
+  private async checkExecution(): Promise<void> {
+    const ending = await this.temporal.api.check(this.writer.journalLength);
+    if (ending) this.leave({ kind: "ending", ending });
+    else if (this.isIdleSession()) await this.temporal.api.signalNoViewer();
+  }
+
+  private async deliver(messages: ControlMessage[]): Promise<ControlResult[]> {
+    const results = await this.temporal.api.deliver(messages);
+    for (const { id } of messages) this.delivered.add(id);
+    return results;
+  }
+
+  /** For messages that were stored, but whose command could not reach this worker. */
+  private async deliverMissed(): Promise<void> {
+    const missed = this.unserved().filter(({ id }) => !this.delivered.has(id));
+    if (missed.length > 0) await this.deliver(missed);
   }
 
   private unserved(): ControlMessage[] {
@@ -184,11 +196,6 @@ export class RunService {
     return folder.isSession && isIdle(state) && !this.unserved().some(isRequest) && !folder.viewerLock.holder();
   }
 
-  private async cancelChildRun(child: RunFolder): Promise<void> {
-    if (this.client && !workerOfCopy(child))
-      await closeExecution(this.client, planOf(child, this.settings), { kind: "stopped" });
-  }
-
   /** Ends the work without writing to the records. Nobody would read the result of a session's run, so that is stopped. */
   private async abandon(): Promise<void> {
     const { folder, state } = this.writer;
@@ -196,8 +203,8 @@ export class RunService {
     this.isLeaving = true;
     await Promise.allSettled([
       this.attempts.close("interrupt"),
-      this.client && terminateExecution(this.client, folder.runId, "The run's records were deleted."),
-      child !== undefined && stopRun(folder.runBeside(child), (stopped) => this.cancelChildRun(stopped)),
+      this.temporal.api.terminate("The run's records were deleted."),
+      child !== undefined && stopRun(folder.runBeside(child)),
     ]);
   }
 

@@ -1,41 +1,34 @@
-// Gets a worker from its assignment to a running service.
+// Gets a worker from its start to a running service.
 import { preloadProviders } from "../activities/models/providers.js";
 import { checkOnStart } from "../activities/staleness/run-checks.js";
+import { enableInterpreter } from "../engine/bundle.js";
 import { runningServer } from "../engine/embedded/state.js";
-import { newTaskQueue } from "../engine/executions.js";
-import { installRuntime, logTo } from "../engine/logging.js";
+import { logTo } from "../engine/log.js";
 import { loadEngineSettings } from "../engine/settings.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
+import { targetOf } from "./engine-target.js";
 import type { Lifecycle } from "./lifecycle.js";
-import { noteInterruption, type Preloaded, RunService } from "./run-service.js";
-import { EngineConnection } from "./temporal/engine-connection.js";
-import { RunWorker } from "./temporal/run-worker.js";
+import { noteInterruption, RunService } from "./run-service.js";
+import type { TemporalThread } from "./temporal-thread.js";
 
 /** How long a spare waits for an embedded server that is being started. */
 const SERVER_WAIT_MS = 20_000;
 
-installRuntime();
-
 /** Does what a spare can do before it has a run. If anything fails, the run's own attempt will say why. */
-export async function preload(isAssigned: () => boolean): Promise<Preloaded | undefined> {
-  try {
-    const { settings } = loadEngineSettings();
-    const findAddress = (): string | undefined => settings.address ?? runningServer()?.address;
-    await waitUntil(() => isAssigned() || findAddress() !== undefined, SERVER_WAIT_MS);
-    const address = findAddress();
-    if (address === undefined || isAssigned()) return undefined;
-    const engine = await EngineConnection.open(settings, address);
-    const worker = await RunWorker.create(engine, settings.namespace, newTaskQueue());
-    if (!isAssigned()) await preloadProviders();
-    return { engine, worker };
-  } catch {
-    return undefined;
-  }
+export async function preload(temporal: TemporalThread, isAssigned: () => boolean): Promise<void> {
+  const { settings } = loadEngineSettings();
+  const findAddress = (): string | undefined => settings.address ?? runningServer()?.address;
+  await waitUntil(() => isAssigned() || findAddress() !== undefined, SERVER_WAIT_MS);
+  const address = findAddress();
+  if (address === undefined || isAssigned()) return;
+  await temporal.api.preload(await targetOf(settings, address));
+  enableInterpreter();
+  if (!isAssigned()) await preloadProviders();
 }
 
-export async function serve(lifecycle: Lifecycle, preloaded?: Preloaded): Promise<void> {
+export async function serve(lifecycle: Lifecycle, temporal: TemporalThread): Promise<void> {
   const { folder } = lifecycle;
   logTo(folder.file("workerLog"));
   try {
@@ -44,5 +37,5 @@ export async function serve(lifecycle: Lifecycle, preloaded?: Preloaded): Promis
     if (!(error instanceof UsageError)) throw error;
     return RunWriter.once(folder, (writer) => noteInterruption(writer, error.message));
   }
-  await new RunService(await RunWriter.open(folder), lifecycle).serve(preloaded);
+  await new RunService(await RunWriter.open(folder), lifecycle, temporal).serve();
 }

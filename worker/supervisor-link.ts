@@ -20,7 +20,7 @@ export class SupervisorLink {
   onMemberLost: () => void = () => process.exit();
   /** Set once the worker is on its way out, so that it starts no host. */
   isLeaving = false;
-  private readonly parent: Remote<SupervisorApi>;
+  readonly parent: Remote<SupervisorApi>;
   private host: Pick<Remote<SupervisorApi>, "leaving"> | undefined;
   private assigned: Assignment | undefined;
   private confirm = (): void => undefined;
@@ -52,10 +52,6 @@ export class SupervisorLink {
   async confirmAssignment(): Promise<void> {
     this.confirm();
     await nextTurn();
-  }
-
-  heartbeat(...args: Parameters<SupervisorApi["heartbeat"]>): void {
-    this.parent.heartbeat(...args).catch(() => undefined);
   }
 
   /** Tells the supervisor that the exit which follows is no crash. */

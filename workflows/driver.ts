@@ -11,8 +11,8 @@ import type { Recorder } from "./recorder.js";
 import { type LiveCall, ScriptRunner } from "./script/runner.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
-/** Temporal's SDK interrupts an activation after 5 s, so long lists of results or calls are worked through in batches. */
-const STEPS_PER_ACTIVATION = 250;
+/** An activation that takes seconds counts as a runaway, so long lists of results or calls are worked through in batches. */
+const STEPS_PER_ACTIVATION = 500;
 
 /** Gives each call that the journal cannot answer to the supervisor, a timer or a local activity, and gives the script the results. */
 export class ScriptDriver {
@@ -38,7 +38,8 @@ export class ScriptDriver {
   async drive(execution: Execution): Promise<Ending | undefined> {
     const { runner } = this;
     const isFull = (): boolean => execution.isHistoryFull(this.finished > 0);
-    await runner.start();
+    // The worker counts these, to tell a script that asks for thousands of agents at once from a runaway.
+    await runner.start(() => console.debug());
     for (let streak = 1; !runner.isDone; streak++) {
       if (runner.deliverNext()) {
         if (streak % STEPS_PER_ACTIVATION === 0) await local.endActivation();

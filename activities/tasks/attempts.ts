@@ -1,18 +1,11 @@
 import { DeletionDetector } from "../../project/records/deletion-detector.js";
 import type { Lock } from "../../project/system/lock.js";
-import type { Allowance, TaskHeartbeat, TaskResult, Wait } from "../../protocol/work/tasks.js";
+import type { Allowance, Attempt, TaskResult, Wait } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
 import { AwakeClock } from "./awake-clock.js";
 import { Suspension, type TaskControl } from "./task-control.js";
 
 const HEARTBEAT_EVERY_MS = 1000;
-
-/** One attempt of a Temporal activity. It is the activity's `Context`, or in a fleet, a stand-in that the member relays. */
-export interface Attempt {
-  heartbeat(details: TaskHeartbeat): void;
-  /** Rejects when the attempt is cancelled or has timed out. */
-  readonly cancelled: Promise<never>;
-}
 
 type Start = (control: TaskControl) => Promise<TaskResult>;
 

@@ -39,8 +39,8 @@ export function openFolder(folder: RunFolder): Run {
       return readReport(folder);
     },
     async stop() {
-      const { stopFolder } = await import("./stop.js");
-      await stopFolder(folder);
+      const { stopRun } = await import("../../control/stop.js");
+      await stopRun(folder);
       return readReport(folder);
     },
   };

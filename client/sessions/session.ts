@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { sendToWorking } from "../../control/message.js";
 import { pauseRun } from "../../control/pause.js";
 import { shouldBeRunning } from "../../control/revise.js";
+import { stopRun } from "../../control/stop.js";
 import { claimRun, sendControl, startWorker } from "../../control/worker.js";
 import { findRun } from "../../project/records/catalog.js";
 import { newControlId } from "../../project/records/control-store.js";
@@ -23,7 +24,6 @@ import { prepareEngine } from "../engine.js";
 import { checkOptions, type RunOptions } from "../runs/options.js";
 import { type ResumeOptions, readySession, resumeFolder } from "../runs/resume.js";
 import { readSetup } from "../runs/setup.js";
-import { stopFolder } from "../runs/stop.js";
 import { steerTask, type TaskCommand } from "../steer.js";
 import { SessionFeed } from "./feed.js";
 import { readTurnReport, readTurns, type Turn, type TurnReport } from "./turn-report.js";
@@ -188,7 +188,7 @@ export class Session {
 
   /** Ends all of its work and processes. The conversation can be continued. */
   stop(): Promise<void> {
-    return stopFolder(this.folder);
+    return stopRun(this.folder);
   }
 
   /** A role that the user named goes on in its own conversation, so it keeps the steps that it paid for. */

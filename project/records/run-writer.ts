@@ -118,7 +118,10 @@ export class RunWriter {
     });
   }
 
-  /** How many entries the journal has. */
+  get eventCount(): number {
+    return this.events.keys.size;
+  }
+
   get journalLength(): number {
     return this.journal.keys.size;
   }

@@ -75,3 +75,10 @@ export interface TaskHeartbeat {
   /** How long it has made no progress. Only time in which its worker was running counts. */
   silentMs: number;
 }
+
+/** One attempt of a task's Temporal activity, as the code that does the work sees it. */
+export interface Attempt {
+  heartbeat(details: TaskHeartbeat): void;
+  /** Rejects when the attempt is cancelled or has timed out. */
+  readonly cancelled: Promise<never>;
+}

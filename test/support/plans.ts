@@ -16,8 +16,8 @@ export const append = (path, line) => ["edit_file", { path, search: "END", repla
 export const shell = (command) => ["run_command", { command }];
 export const noting = (name, command) => JSON.stringify(`echo ${name} >> ~/launches; ${command}`);
 
-export async function repository(files, respond = follower) {
-  const project = await createProject({ files, respond });
+export async function repository(files, respond = follower, options = {}) {
+  const project = await createProject({ files, respond, ...options });
   project.commit();
   const log = join(project.home, "launches");
   return Object.assign(project, {

@@ -1,15 +1,11 @@
 import type { Client, WorkflowExecutionDescription } from "@temporalio/client";
-import { describeExecution, sendControlUpdate, startExecution, terminateExecution } from "../../engine/executions.js";
+import { describeExecution, startExecution, terminateExecution } from "../../engine/executions.js";
 import { messageOf } from "../../protocol/errors.js";
-import type { ControlMessage, ControlResult } from "../../protocol/runs/control.js";
-import { type ExecutionPlan, NO_VIEWER_SIGNAL } from "../../protocol/runs/executions.js";
+import type { ExecutionPlan } from "../../protocol/runs/executions.js";
 import type { Ending } from "../../protocol/runs/run.js";
-import { RUNAWAY_SCRIPT } from "../../protocol/setup/script.js";
 
 /** Past this many events, running the script again from its journal is quicker than a replay. */
 const SHORT_HISTORY = 1000;
-/** The code of the SDK's error for an activation that has run for 5 s. */
-const DEADLOCK = "TMPRL1101";
 
 const CHANGES: Record<keyof ExecutionPlan["memo"], string> = {
   build: "another version of stepflow has resumed the run",
@@ -21,23 +17,21 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }
 
-/** Keeps one execution of a run or a session open in Temporal, and is how its worker talks to it. */
+/** Keeps one execution of a run or a session open in Temporal. */
 export class ExecutionMonitor {
   /** A worker or the engine may have died since the last check. */
   hasCrashed = true;
   private readonly plan: ExecutionPlan;
   private readonly client: () => Client;
-  private readonly progress: () => number;
-  private readonly delivered = new Set<string>();
+  private readonly mayReplay: boolean;
   private isOurs = false;
-  /** The run's progress when a workflow task last failed. */
+  /** The journal's length when a workflow task last failed. */
   private failedAt: number | undefined;
 
-  /** `progress` is a number that grows whenever a call of the run finishes. */
-  constructor(plan: ExecutionPlan, client: () => Client, progress: () => number) {
+  constructor(plan: ExecutionPlan, client: () => Client, mayReplay: boolean) {
     this.plan = plan;
     this.client = client;
-    this.progress = progress;
+    this.mayReplay = mayReplay;
   }
 
   /** The task queue of an open execution that this worker can take over, if there is one. */
@@ -50,14 +44,14 @@ export class ExecutionMonitor {
    * Makes sure that the run has an execution which this worker can continue. A new one gets the finished work from the
    * journal. Returns an ending if the workflow cannot record one itself.
    */
-  async check(taskQueue: string): Promise<Ending | undefined> {
+  async check(taskQueue: string, journalLength: number): Promise<Ending | undefined> {
     const found = await describeExecution(this.client(), this.plan.runId);
     if (found?.status.name === "RUNNING") {
       const failure = this.isOurs && !this.hasCrashed ? await this.taskFailureOf(found) : undefined;
-      // A freeze or a stranger's payload can fail a task once. If the next execution fails at the same point, the run does.
-      if (failure !== undefined && this.failedAt === this.progress())
-        return { kind: "failed", error: failure.includes(DEADLOCK) ? RUNAWAY_SCRIPT : failure };
-      if (failure !== undefined) this.failedAt = this.progress();
+      // A stranger's payload can fail a task once. If the next execution fails at the same point, the run does.
+      if (failure !== undefined && this.failedAt === journalLength)
+        return { kind: "failed", error: `The run's workflow failed: ${failure}` };
+      if (failure !== undefined) this.failedAt = journalLength;
       const reason = this.whyUnusable(found) ?? (found.taskQueue === taskQueue ? undefined : "its worker has died");
       if (reason || failure !== undefined) await this.replace(reason ?? "a workflow task has failed", taskQueue);
     } else if (found && this.isOurs && !this.changeOf(found)) {
@@ -70,23 +64,6 @@ export class ExecutionMonitor {
     return undefined;
   }
 
-  async deliver(messages: ControlMessage[]): Promise<ControlResult[]> {
-    const results = await sendControlUpdate(this.client(), this.plan.runId, messages);
-    for (const { id } of messages) this.delivered.add(id);
-    return results;
-  }
-
-  /** For messages that were stored, but whose command could not reach this worker. */
-  async deliverMissed(stored: ControlMessage[]): Promise<void> {
-    const missed = stored.filter(({ id }) => !this.delivered.has(id));
-    if (missed.length > 0) await this.deliver(missed);
-  }
-
-  /** Tells a session that no chat is open. It completes if it has nothing to do. */
-  async signalNoViewer(): Promise<void> {
-    await this.client().workflow.getHandle(this.plan.runId).signal(NO_VIEWER_SIGNAL, true);
-  }
-
   private changeOf({ memo }: WorkflowExecutionDescription): string | undefined {
     const keys = Object.keys(CHANGES) as (keyof typeof CHANGES)[];
     const changed = keys.find((key) => memo?.[key] !== this.plan.memo[key]);
@@ -95,7 +72,8 @@ export class ExecutionMonitor {
 
   private whyUnusable(found: WorkflowExecutionDescription): string | undefined {
     // Temporal would take minutes to give up on a workflow task that was in progress during a crash.
-    const isSlow = found.historyLength > SHORT_HISTORY || Boolean(found.raw.pendingWorkflowTask?.startedTime);
+    const isSlow =
+      !this.mayReplay || found.historyLength > SHORT_HISTORY || Boolean(found.raw.pendingWorkflowTask?.startedTime);
     return this.changeOf(found) ?? (this.hasCrashed && isSlow ? "the run has crashed" : undefined);
   }
 

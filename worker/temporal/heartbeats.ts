@@ -4,7 +4,6 @@ import { describeExecution } from "../../engine/executions.js";
 import { isSigned } from "../../protocol/runs/signing.js";
 import type { TaskHeartbeat } from "../../protocol/work/tasks.js";
 
-/** The latest heartbeat of each of the run's activities, from whichever worker has it. */
 export async function readHeartbeats(client: Client, codec: PayloadCodec, runId: string): Promise<TaskHeartbeat[]> {
   const pending = (await describeExecution(client, runId))?.raw.pendingActivities ?? [];
   const heartbeats = pending.map(async ({ activityId, heartbeatDetails }) => {

@@ -1,15 +1,13 @@
 import type { WorkerOptions } from "@temporalio/worker";
+import { log } from "../../engine/log.js";
 import { retryForever } from "../../project/system/wait.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
 
 /**
- * Takes the workflow's records, an activation's batches as one. The SDK waits for a sink but passes over its failure,
- * so this one tries until it succeeds, as after a full disk.
+ * Receives the workflow's records, and writes all of one activation's together. The SDK waits for a sink but ignores its
+ * failure, so this one tries until it succeeds, as after a full disk.
  */
-export function recordSink(
-  write: (batch: RecordBatch) => Promise<void>,
-  onFailure: (error: unknown) => void,
-): WorkerOptions["sinks"] {
+export function recordSink(write: (batch: RecordBatch) => Promise<void>): WorkerOptions["sinks"] {
   const waiting: RecordBatch[] = [];
   const fn = async (_info: unknown, batch: RecordBatch): Promise<void> => {
     if (waiting.push(batch) > 1) return;
@@ -23,9 +21,9 @@ export function recordSink(
     let failures = 0;
     await retryForever(
       () => write(all),
-      (error) => failures++ === 0 && onFailure(error),
+      (error) => failures++ === 0 && log.error({ err: error }, "The records cannot be written, so the run waits"),
     );
   };
-  // Writing is idempotent, and a replay mends a record whose end was lost.
+  // Writing is idempotent, and a replay restores entries that a crash has cut off.
   return { records: { write: { fn, callDuringReplay: true } } };
 }

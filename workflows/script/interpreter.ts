@@ -9,29 +9,38 @@ import { createQuickJS } from "./quickjs.js";
  * How often QuickJS may ask whether to go on within one turn of the script. It asks every 10,000 jumps or calls. A
  * count gives the same verdict on replay, which a clock would not.
  */
-const POLLS_PER_TURN = 10_000;
+const MAX_INTERRUPT_CHECKS = 10_000;
 /** A call or a log line is the workflow's work, which QuickJS does not count. This allows 40,000 in a turn. */
-const POLLS_PER_MESSAGE = 0.25;
+const CHECKS_PER_MESSAGE = 0.25;
+
+/** A script that makes calls for ever, and slowly, must still count as a runaway. */
+const MESSAGES_PER_PULSE = 500;
 
 /** Runs a script in turns: each method returns once the script is idle. Only JSON crosses in either direction. */
 export class Interpreter {
   private vm!: QuickJS;
   private growMemory!: () => void;
   private guest!: JSValueHandle;
-  private polls = 0;
+  private checks = 0;
+  private messages = 0;
   private readonly unhandled = new Map<number, JSValueHandle[]>();
 
-  static async create(receive: (message: GuestMessage, text: string) => string): Promise<Interpreter> {
+  /** `pulse` is called now and then while the script makes many calls in one turn. */
+  static async create(
+    receive: (message: GuestMessage, text: string) => string,
+    pulse?: () => void,
+  ): Promise<Interpreter> {
     const interpreter = new Interpreter();
     const { vm, growMemory } = await createQuickJS({
-      interruptHandler: () => ++interpreter.polls > POLLS_PER_TURN,
+      interruptHandler: () => ++interpreter.checks > MAX_INTERRUPT_CHECKS,
       onUnhandledRejection: (promise, reason, isHandled) => interpreter.track(promise, reason, isHandled),
     });
     const host = vm.newObject();
     host.setProp(
       "send",
       vm.newFunction("send", (message, text) => {
-        interpreter.polls += POLLS_PER_MESSAGE;
+        interpreter.checks += CHECKS_PER_MESSAGE;
+        if (++interpreter.messages % MESSAGES_PER_PULSE === 0) pulse?.();
         growMemory();
         return vm.newString(receive(JSON.parse(message.toString()) as GuestMessage, text.toString()));
       }),
@@ -69,19 +78,19 @@ export class Interpreter {
   /** Throws if the script had to be stopped. */
   private turn(entry: keyof Guest, ...args: JSValueHandle[]): void {
     const { vm } = this;
-    this.polls = 0;
+    this.checks = 0;
     try {
       this.guest.getProp(entry).consume((method) => vm.callFunction(method, vm.undefined, ...args).dispose());
       vm.executePendingJobs();
     } catch (error) {
-      const wasStopped = this.polls > POLLS_PER_TURN;
-      this.polls = 0;
+      const wasStopped = this.checks > MAX_INTERRUPT_CHECKS;
+      this.checks = 0;
       const site = error instanceof JSException ? siteOf(error.stack) : undefined;
       if (wasStopped) throw new Error(site ? `${site}: ${RUNAWAY_SCRIPT}` : RUNAWAY_SCRIPT);
       // A script that holds on to all of its memory leaves none to report that with.
       throw messageOf(error).includes("out of memory") ? new Error(OUT_OF_MEMORY) : error;
     }
-    if (this.polls > POLLS_PER_TURN) throw new Error(RUNAWAY_SCRIPT);
+    if (this.checks > MAX_INTERRUPT_CHECKS) throw new Error(RUNAWAY_SCRIPT);
     for (const handle of args) handle.dispose();
     this.growMemory();
   }

@@ -59,9 +59,9 @@ export class ScriptRunner {
     this.deliveries = new Deliveries(setting.memory.results);
   }
 
-  async start(): Promise<void> {
+  async start(pulse?: () => void): Promise<void> {
     const { script, args, limits } = this.setting;
-    this.interpreter = await Interpreter.create((message, text) => this.receive(message, text));
+    this.interpreter = await Interpreter.create((message, text) => this.receive(message, text), pulse);
     this.linter.learn(script.code);
     this.linter.learn(JSON.stringify(args ?? null));
     this.interpreter.start({

@@ -220,10 +220,10 @@ test("what the user does while a paused run's job goes on is the user's, and a s
 
 test("an edit whose result a crash has lost is not made again, though the file has changed since", async () => {
   const hold = holding(({ step }) => step === 1, follower);
-  const project = await repository({ "a.txt": "END\n" }, hold.respond);
+  const project = await repository({ "a.txt": "END\n" }, hold.respond, { ownHost: {} });
   const { runId } = await project.run(`await agent(${plan(append("a.txt", "once"))});`, "--detach");
   await expect.poll(() => hold.held.length).toBe(1);
-  kill(project.workerPid());
+  await project.crash();
   hold.open();
   const [name] = readdirSync(project.record(runId, "transcripts"));
   const transcript = project.record(runId, "transcripts", name);

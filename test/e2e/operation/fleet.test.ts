@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { call, echo, holding, KEY } from "../../support/model.js";
 import { createProject, kill, scratchFolder } from "../../support/project.js";
 
@@ -9,7 +9,7 @@ const HAS_NAMESPACES = spawnSync(ANOTHER_HOST[0], [...ANOTHER_HOST.slice(1), "tr
 
 async function createFleet(options) {
   const project = await createProject(options);
-  const { address } = (await project.engineStatus()).server;
+  const { address } = inject("suite").sharedServer;
   const settings = JSON.stringify({ address, task_queue: "team" });
   const homeWith = (key) => scratchFolder({ "temporal.yaml": settings, "signing.key": key.repeat(32) });
   project.env.STEPFLOW_HOME = homeWith("a");

@@ -21,26 +21,30 @@ test("a client without the key cannot start a run, approve, answer, send, skip o
   const [question, approval] = ["question", "approval"].map((kind) => items.find((item) => item.kind === kind));
   const { runId } = question;
   const { task } = project.events().find(({ label }) => label === "slow");
-  const controls = [
+  const messages = [
     { kind: "answer", item: question.id, text: "forged" },
     { kind: "approve", item: approval.id, text: "" },
     { kind: "send", task, text: "forged" },
     { kind: "skip", task },
     { kind: "pause" },
-  ].map((order) => ({ ...order, id: order.kind, pass: 1 }));
+  ].map((message) => ({ ...message, id: message.kind, pass: 1 }));
 
   for (const client of [await clientOf(project), await clientOf(project, [project.codec("a guess at the key")])]) {
     const run = client.workflow.getHandle(runId);
-    await run.signal("controls", controls);
-    await run.signal("controls");
-    const [{ activityId }] = (await run.describe()).raw.pendingActivities;
+    for (const args of [[messages], []]) {
+      const failure = await run.executeUpdate("control", { args }).catch(({ cause }) => cause);
+      expect(failure.message).toBe("This Update is not signed with our key.");
+    }
+    const { raw, taskQueue } = await run.describe();
+    const [{ activityId }] = raw.pendingActivities;
     await client.activity.complete({ workflowId: runId, activityId }, { kind: "completed", json: '"forged"' });
     for (const [workflow, args] of Object.entries({ run: [{ historyLimit: 100 }], session: [] })) {
-      const start = { taskQueue: `stepflow/${runId}`, workflowId: `${runId}-stranger`, args };
+      const start = { taskQueue, workflowId: `${runId}-stranger`, args };
       const failure = await client.workflow.execute(workflow, start).catch(({ cause }) => cause);
       expect(failure.message).toBe("This start is not signed with our key.");
     }
   }
+  const first = (await project.temporal("describe")).workflowExecutionInfo.execution.runId;
   const reference = {
     encoding: Buffer.from("json/protobuf"),
     messageType: Buffer.from("temporal.api.sdk.v1.ExternalStorageReference"),
@@ -48,13 +52,17 @@ test("a client without the key cannot start a run, approve, answer, send, skip o
   await (await clientOf(project)).workflowService.signalWorkflowExecution({
     namespace: "default",
     workflowExecution: { workflowId: runId },
-    signalName: "controls",
+    signalName: "control",
     input: { payloads: [{ metadata: reference, data: Buffer.from("{"), externalPayloads: [{ sizeBytes: 1 }] }] },
   });
 
-  // With the key, the same signal is obeyed.
+  // The SDK fails every workflow task that has such a reference, so the worker replaces the execution.
+  const executionId = async () => (await project.temporal("describe")).workflowExecutionInfo.execution.runId;
+  await expect.poll(executionId, { interval: 500 }).not.toBe(first);
+
+  // With the key, the same Update is applied.
   const owner = await clientOf(project, [project.codec()]);
-  await owner.workflow.getHandle(runId).signal("controls", [{ ...controls[0], text: "signed" }]);
+  await owner.workflow.getHandle(runId).executeUpdate("control", { args: [[{ ...messages[0], text: "signed" }]] });
   await project.cli("deny", approval.id);
   hold.open();
   expect((await done).json).toMatchObject({

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { writeFiles } from "../../support/machine.js";
 import { call, holding } from "../../support/model.js";
-import { createProject, kill } from "../../support/project.js";
+import { createProject } from "../../support/project.js";
 
 /** The prompt is a file's path. An agent that is told of a loss writes it again. */
 const writer = ({ prompt, step, last }) =>
@@ -80,7 +80,7 @@ test("a pause saves an unfinished agent's edits, so they come back with a remove
 
 test("an agent whose unsaved edit goes with its worktree never passes for finished", async () => {
   const hold = holding(({ step }) => step === 1, writer);
-  const { project, pathOf } = await repository(hold.respond);
+  const { project, pathOf } = await repository(hold.respond, { ownHost: {} });
   const { runId } = await project.run(
     `const tree = await worktree("t"); return (await agent("b.txt", { worktree: tree })) && tree.merge();`,
     "--detach",

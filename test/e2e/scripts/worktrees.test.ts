@@ -156,7 +156,7 @@ test("a job that names the integration branch, or works in a worktree by its pat
 });
 
 test("a merge survives the death of its git, stop ends that git, and the user cannot be left behind on the branch", async () => {
-  const project = await repository();
+  const project = await repository({ ownHost: {} });
   project.write({ ".git/info/attributes": "slow.txt filter=slow\n" });
   project.git("config", "filter.slow.clean", '[ -e "$HOME/go" ] || { echo $PPID $$ >> "$HOME/pids"; sleep 600; }; cat');
   const pids = () =>
@@ -168,7 +168,8 @@ test("a merge survives the death of its git, stop ends that git, and the user ca
     "--detach",
   );
   await expect.poll(pids).toHaveLength(2);
-  kill(project.workerPid(), pids()[0]);
+  await project.crash();
+  kill(pids()[0]);
   await project.resume("--detach");
   await expect.poll(pids).toHaveLength(4);
   project.writeHome({ go: "" });

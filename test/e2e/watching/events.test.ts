@@ -14,14 +14,14 @@ test("without a terminal: JSON lines, Temporal's view of the run, and a closing 
   const [question] = await project.inbox();
   const attached = project.spawn(["attach", runId, "--events"]);
 
-  const { address } = (await project.engineStatus()).server;
   const query = async (name) => (await project.temporal("query", runId, "--name", name)).queryResult[0];
   // Temporal's CLI prints an empty list as null.
   expect({ ...(await query("status")), branches: [], changes: [], stale: [] }).toEqual(
     (await project.cli("show", runId, "--json")).json,
   );
   const { currentDetails } = await query("__temporal_workflow_metadata");
-  expect(currentDetails).toContain("**3 of 4 tasks ended.** 110 tokens, price unknown. 1 waiting for you");
+  expect(currentDetails).toContain("**3 of 4 tasks ended.** 110 tokens, price unknown.");
+  expect(currentDetails).toContain(`Go on&#63;: \`stepflow answer ${question.id} <text>\``);
   expect(currentDetails).toMatch(/Look\*\*: 3 of 3 ended, 2 failed. 110 tokens.*\n- \*\*&#42;Ask&#42; &#124; &#91;x/);
 
   await expect.poll(() => attached.output.stdout).toContain('"type":"inbox"');
