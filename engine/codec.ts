@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Payload, PayloadCodec, SerializationContext } from "@temporalio/common";
 import { RunFolder } from "../project/records/run-folder.js";
 import { unlessMissing, writeDurably } from "../project/system/files.js";
-import { FORGED } from "../protocol/runs/signing.js";
+import { FOR_DISPLAY, FORGED } from "../protocol/runs/signing.js";
 
 /** Above this, a fan-out's inputs would soon pass the size that the server allows for one workflow task. */
 const INLINE_BYTES = 16 * 1024;
@@ -12,6 +12,23 @@ const PREVIEW_BYTES = 1024;
 
 const JSON_ENCODING = Buffer.from("json/plain");
 const REFUSED: Payload = { metadata: { encoding: JSON_ENCODING }, data: Buffer.from(JSON.stringify(FORGED)) };
+
+const SIGNATURE_FIELD = /,"\$signature":"([\w-]{43})"}$/;
+
+/** A JSON object gets its signature as a last field, since Temporal's CLI prints a payload with other metadata as base64. */
+function withSignature({ metadata, data }: Payload, signature: Buffer): Payload {
+  const text = Buffer.from(data ?? []).toString();
+  if (!/^{".*}$/s.test(text)) return { data, metadata: { ...metadata, signature } };
+  return { metadata, data: Buffer.from(`${text.slice(0, -1)},"$signature":"${signature.toString()}"}`) };
+}
+
+function splitSignature({ metadata, data }: Payload): { payload: Payload; signature?: Uint8Array } {
+  const text = Buffer.from(data ?? []).toString();
+  const field = metadata?.["signature"] ? null : SIGNATURE_FIELD.exec(text);
+  if (!field) return { payload: { metadata, data }, signature: metadata?.["signature"] };
+  const payload = { metadata, data: Buffer.from(`${text.slice(0, field.index)}}`) };
+  return { payload, signature: Buffer.from(field[1] ?? "") };
+}
 
 /**
  * Signs every payload, and leaves its JSON readable in the web UI. A large one is kept in the folder that `storeOf`
@@ -27,22 +44,26 @@ export class SigningCodec implements PayloadCodec {
   }
 
   encode(payloads: Payload[], context?: SerializationContext): Promise<Payload[]> {
-    return Promise.all(
-      payloads.map(async (whole) => {
-        const payload = whole.data && whole.data.length > INLINE_BYTES ? await this.store(whole.data, context) : whole;
-        return { data: payload.data, metadata: { ...payload.metadata, signature: this.sign(payload, context) } };
-      }),
-    );
+    return Promise.all(payloads.map((payload) => this.encodeOne(payload, context)));
   }
 
   decode(payloads: Payload[], context?: SerializationContext): Promise<Payload[]> {
     return Promise.resolve(
-      payloads.map((payload) => {
-        const [given, expected] = [payload.metadata?.["signature"], this.sign(payload, context)];
-        if (given?.length !== expected.length || !timingSafeEqual(given, expected)) return REFUSED;
+      payloads.map((signed) => {
+        const { payload, signature } = splitSignature(signed);
+        const expected = this.sign(payload, context);
+        if (signature?.length !== expected.length || !timingSafeEqual(signature, expected)) return REFUSED;
         return payload.metadata?.["file"] ? this.load(payload.metadata["file"], context) : payload;
       }),
     );
+  }
+
+  private async encodeOne(whole: Payload, context?: SerializationContext): Promise<Payload> {
+    const { [FOR_DISPLAY]: isForDisplay, ...metadata } = whole.metadata ?? {};
+    // No worker reads the answer to a query. Temporal's own queries are the only protobuf messages.
+    if (isForDisplay || metadata["messageType"]) return { metadata, data: whole.data };
+    const payload = whole.data && whole.data.length > INLINE_BYTES ? await this.store(whole.data, context) : whole;
+    return withSignature(payload, this.sign(payload, context));
   }
 
   /** A signature holds for one workflow, and within it for one activity, so a payload cannot be moved to another. */
@@ -52,10 +73,12 @@ export class SigningCodec implements PayloadCodec {
     const fields = ["encoding", "file"].map((name) => Buffer.from(metadata?.[name] ?? []).toString());
     // Off the wire, an empty payload's data is a plain array.
     const bytes = data?.length ? data : "";
-    return createHmac("sha256", this.key)
-      .update(JSON.stringify([place, fields]))
-      .update(bytes)
-      .digest();
+    return Buffer.from(
+      createHmac("sha256", this.key)
+        .update(JSON.stringify([place, fields]))
+        .update(bytes)
+        .digest("base64url"),
+    );
   }
 
   private pathOf(file: string, context?: SerializationContext): string {

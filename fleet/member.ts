@@ -7,6 +7,7 @@ import { currentEnvironment } from "../host/environment.js";
 import { spawnWorker, type WorkerProcess } from "../host/worker-process.js";
 import { DeletionDetector } from "../project/records/deletion-detector.js";
 import { RECORD_FOLDERS, RunFolder } from "../project/records/run-folder.js";
+import { hasExited } from "../project/system/processes.js";
 import { waitUntil } from "../project/system/wait.js";
 import type { Notify } from "../protocol/notices.js";
 import { type DispatchActivities, TASK_ACTIVITIES } from "../protocol/runs/activities.js";
@@ -98,11 +99,13 @@ export class FleetMember {
     try {
       // The lease of a machine that has died has yet to run out, or a command holds the lock.
       while (!isOver() && !this.isLeaving && folder.lock.holder()) await context.sleep(CHECK_EVERY_MS);
-      if (!isOver() && !this.isLeaving) {
-        const worker = await this.start(folder, "workflow");
-        while (!isOver() && this.processes.has(worker)) await context.sleep(CHECK_EVERY_MS);
-      }
-      if (!isOver()) throw new Error("The run's workflow worker has exited.");
+      const worker = isOver() || this.isLeaving ? undefined : await this.start(folder, "workflow");
+      while (worker && !isOver() && !hasExited(worker.child)) await context.sleep(CHECK_EVERY_MS);
+      if (isOver()) return;
+      if (this.isLeaving) throw passOn("This worker is leaving.");
+      // A worker that has given up on purpose would only do so again.
+      const nextRetryDelay = worker?.child.exitCode === 0 ? "30s" : undefined;
+      throw ApplicationFailure.create({ message: "The run's workflow worker has exited.", nextRetryDelay });
     } finally {
       clearInterval(heartbeats);
     }

@@ -1,3 +1,4 @@
+import { defaultPayloadConverter, RawValue } from "@temporalio/common";
 import { defineQuery, setCurrentDetails, setHandler, workflowInfo } from "@temporalio/workflow";
 import type { OpenedRun } from "../protocol/runs/activities.js";
 import type { InboxItem } from "../protocol/runs/control.js";
@@ -7,6 +8,7 @@ import { NO_PHASE, phasesOf } from "../protocol/runs/phases.js";
 import { RunProgress } from "../protocol/runs/progress.js";
 import { buildReport } from "../protocol/runs/report.js";
 import type { RunReport } from "../protocol/runs/run.js";
+import { FOR_DISPLAY } from "../protocol/runs/signing.js";
 import type { RunStatus } from "../protocol/runs/status.js";
 import { asMarkdownText, headline, plural } from "../protocol/text.js";
 import { formatUsage, sumUsage } from "../protocol/work/usage.js";
@@ -16,6 +18,11 @@ const MAX_PHASES = 50;
 const MAX_LISTED_TASKS = 20;
 /** Adding up takes longer with every task, so a run with more than this does it once a second, and when the inbox changes. */
 const FEW_TASKS = 200;
+
+function unsigned(value: unknown): RawValue {
+  const { metadata, data } = defaultPayloadConverter.toPayload(value);
+  return RawValue.fromPayload({ data, metadata: { ...metadata, [FOR_DISPLAY]: new Uint8Array(1) } });
+}
 
 function inline(text: string, width: number): string {
   return asMarkdownText(headline(text, width));
@@ -47,8 +54,8 @@ export class Overview {
     for (const [task, usage] of Object.entries(opened.spending)) this.progress.spending.set(task, usage);
     for (const task of opened.delegated) this.progress.inherit(task);
     setHandler(
-      defineQuery<RunReport>(STATUS_QUERY),
-      () => this.report(this.progress.inbox.size > 0 ? "waiting" : "running"),
+      defineQuery<RawValue>(STATUS_QUERY),
+      () => unsigned(this.report(this.progress.inbox.size > 0 ? "waiting" : "running")),
       { description: "What `stepflow show --json` prints" },
     );
     this.take([]);

@@ -11,7 +11,7 @@ export function describeError({ instancePath, message, params }: ErrorObject): s
 async function compile({ $schema, ...schema }: JsonObject): Promise<ValidateFunction> {
   const isRecent =
     (typeof $schema === "string" && /20(19|20)/.test($schema)) || JSON.stringify(schema).includes('"prefixItems"');
-  const Validator = isRecent ? (await import("ajv/dist/2020.js")).Ajv2020 : (await import("ajv")).Ajv;
+  const Validator = isRecent ? (await import("ajv/dist/2020.js")).default.Ajv2020 : (await import("ajv")).default.Ajv;
   const validator = new Validator({ strict: false, allErrors: true, validateFormats: false, logger: false });
   const [error] = validator.validateSchema(schema) === true ? [] : (validator.errors ?? []);
   if (error) throw new Error(describeError(error));

@@ -6,7 +6,7 @@ import { readLines } from "../../dist/project/system/json-lines.js";
 import { signalProcess } from "../../dist/project/system/processes.js";
 import { encodeReply } from "../support/model.js";
 
-const TARGETS = ["CLI", "worker", "server"];
+const TARGETS = ["CLI", "host", "worker", "server"];
 
 /** The longest outlasts the time after which Temporal gives an attempt up. */
 const FREEZES_MS = [500, 2000, 7000];
@@ -74,15 +74,15 @@ export const FAULTS = {
       (round, chance) => round.spoil(spoil, chance.pick([1, 2, 3])),
     ]),
   ),
-  "SIGKILL of all three": (round) => round.crash(TARGETS),
-  "torn last lines": (round, chance) => round.crash(["CLI", "worker"], () => tearLastLine(round, chance)),
-  "two resumes at once": (round) => round.crash(["CLI", "worker"], () => round.attend("resume")),
+  "SIGKILL of all four": (round) => round.crash(TARGETS),
+  "torn last lines": (round, chance) => round.crash(["CLI", "host", "worker"], () => tearLastLine(round, chance)),
+  "two resumes at once": (round) => round.crash(["CLI", "host", "worker"], () => round.follow("resume")),
   "a file saved by hand while it runs": (round) => round.saveByHand(),
-  "a file saved by hand in a crash": (round) => round.crash(["CLI", "worker"], () => round.saveByHand()),
+  "a file saved by hand in a crash": (round) => round.crash(["CLI", "host", "worker"], () => round.saveByHand()),
   "engine's folder deleted while it runs": ({ site }) => remove(join(site.engineHome, "engine")),
   "engine's folder and key deleted in a crash": (round) =>
     round.crash(TARGETS, () => {
-      for (const name of ["engine", "workers", "signing.key"]) remove(join(round.site.engineHome, name));
+      for (const name of ["engine", "host", "workers", "signing.key"]) remove(join(round.site.engineHome, name));
     }),
   [FULL_DISK]: fillDisk,
 };

@@ -1,4 +1,4 @@
-// Runs one script again and again under random faults. Usage: npm run chaos -- [--seed 1] [--faults 216]
+// Runs one script again and again under random faults. Usage: npm run chaos -- [--seed 1] [--faults 240]
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
@@ -6,7 +6,7 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { readJson } from "../../dist/project/system/files.js";
+import { listFolder, readJson } from "../../dist/project/system/files.js";
 import { listProcesses, variableOf } from "../../dist/project/system/processes.js";
 import { waitUntil } from "../../dist/project/system/wait.js";
 import { tokensOf } from "../../dist/protocol/work/usage.js";
@@ -17,12 +17,12 @@ import { FAULTS, FULL_DISK } from "./faults.js";
 import { Round } from "./round.js";
 import { FILES } from "./work.js";
 
-const FAULTS_PER_ROUND = 9;
+const FAULTS_PER_ROUND = 10;
 /** In these, anyone may mount a small disk and fill it. */
 const OWN_MOUNTS = ["--user", "--map-root-user", "--mount"];
 
 const text = (fallback) => ({ type: "string", default: fallback });
-const { values } = parseArgs({ options: { seed: text("1"), faults: text("216"), scratch: { type: "string" } } });
+const { values } = parseArgs({ options: { seed: text("1"), faults: text("240"), scratch: { type: "string" } } });
 
 function chanceOf(seed) {
   let draws = 0;
@@ -43,8 +43,16 @@ async function expectOnlyEngine(site, isUp) {
   const leftovers = () => {
     const server = isUp && readJson(join(site.engineHome, "engine", "server.json"));
     const ours = listProcesses().filter(({ pid }) => variableOf(pid, "STEPFLOW_HOME") === site.engineHome);
-    const others = ours.filter(({ pid }) => pid !== server?.pid).map(commandOf);
-    return others.filter((command) => !(isUp && command.includes(`keeper.js {"server":{"pid":${server.pid},`)));
+    const host = isUp && site.host();
+    const others = ours.filter(({ pid }) => pid !== server?.pid && pid !== host?.pid);
+    const spare = others.find((one) => one.parent === host?.pid && commandOf(one).includes("--spare"));
+    return others
+      .filter(
+        (one) =>
+          one !== spare ||
+          listFolder(join(site.engineHome, "workers")).some((name) => name.endsWith(`.${one.pid}.json`)),
+      )
+      .map(commandOf);
   };
   await waitUntil(() => leftovers().length === 0, 10_000);
   assert.deepEqual(leftovers(), [], "No process is left over");
@@ -66,7 +74,9 @@ async function runRounds(scratch, kinds) {
       return FAULTS[name](round, chance);
     };
     rounds.push(new Round(site, launches));
-    const { status, value, usage, agents, failures, files } = await rounds.at(-1).play(names.map(strike));
+    const { status, value, usage, agents, failures, files } = await rounds
+      .at(-1)
+      .play(names.map(strike), chanceOf(`${values.seed}/${rounds.length}`));
     await expectOnlyEngine(site, true);
     const tokens = tokensOf(usage) - rounds.at(-1).tokensOfCutReplies;
     return { status, value, tokens, completed: agents.completed, failures, files };
@@ -98,6 +108,9 @@ async function runRounds(scratch, kinds) {
   );
   console.log(
     `${rounds.reduce((sum, round) => sum + round.repeatedCalls, 0)} calls that a fault had cut off were made again.`,
+  );
+  console.log(
+    `Besides, the host was killed ${rounds.reduce((sum, round) => sum + round.hostKills, 0)} times at random moments.`,
   );
   if (recoveries.length === 0) return;
   const [typical, longest] = [median(recoveries), Math.max(...recoveries)].map((seconds) => seconds.toFixed(1));

@@ -13,12 +13,13 @@ import { tokensOf } from "../../dist/protocol/work/usage.js";
 import { CLI } from "../support/site.js";
 import { COMMANDS, FILES, MODEL_CALLS, replyTo } from "./work.js";
 
-const PATIENCE_MS = 90_000;
+const TIMEOUT_MS = 90_000;
 /** An agent fails at its fifth spoilt reply in a row, as it should. */
 const MAX_SPOILT = 3;
+const HOST_LIFETIMES_MS = [100, 300, 700, 1500, 3000, 6000];
 
 async function expectSoon(what, isSo) {
-  assert.ok(await waitUntil(isSo, PATIENCE_MS), `Waited in vain for ${what}`);
+  assert.ok(await waitUntil(isSo, TIMEOUT_MS), `Waited in vain for ${what}`);
 }
 
 /** One run of the script, with a person who answers its questions, and resumes it whenever the CLI has gone. */
@@ -26,6 +27,7 @@ export class Round {
   /** Seconds from each `resume` after a crash to the next model call. */
   recoveries = [];
   repeatedCalls = 0;
+  hostKills = 0;
   #launches;
   #earlierRuns;
   #asked = new Map();
@@ -82,11 +84,12 @@ export class Round {
   }
 
   /** Gives the run's report, once each of `faults` has struck and the promises have been checked. */
-  async play(faults) {
+  async play(faults, chance) {
     const stride = Math.floor((MODEL_CALLS - 4) / (faults.length + 1));
     this.#allowance = stride;
-    this.attend("run", "mixed.js");
+    this.follow("run", "mixed.js");
     const person = this.#actAsPerson();
+    const killer = faults.length > 0 && this.#killHosts(chance);
     for (const fault of faults) {
       await expectSoon("a model call to strike at", () => this.#asked.size > this.#allowance && this.#held > 0);
       this.#nextAllowance = this.#allowance + stride;
@@ -95,7 +98,7 @@ export class Round {
     }
     this.#allowance = Infinity;
     await expectSoon("the end of the run", () => this.#report && this.#viewers.size === 0);
-    await person;
+    await Promise.all([person, killer]);
 
     const launches = readFileSync(this.#launches, "utf8").trim().split("\n");
     // A job that exited non-zero is meant to run again after someone else's edit.
@@ -130,7 +133,7 @@ export class Round {
     return files;
   }
 
-  attend(command, subject = this.folder.runId) {
+  follow(command, subject = this.folder.runId) {
     const { child, done } = this.site.node([CLI, command, subject, "--json"]);
     this.#viewers.add(child);
     void done.then(({ stdout }) => {
@@ -152,6 +155,7 @@ export class Round {
   async pidOf(target) {
     const find = {
       CLI: () => identify([...this.#viewers][0]?.pid ?? 0),
+      host: () => this.site.host(),
       worker: () => this.folder.worker(),
       server: () => [readJson(join(this.site.engineHome, "engine", "server.json"))].find((one) => one?.isReady),
     }[target];
@@ -160,9 +164,20 @@ export class Round {
     return found.pid;
   }
 
-  async kill(target) {
-    const pids = [await this.pidOf(target), ...(target === "CLI" ? [...this.#viewers].map(({ pid }) => pid) : [])];
+  async kill(...targets) {
+    const pids = await Promise.all(targets.map((target) => this.pidOf(target)));
+    if (targets.includes("CLI")) pids.push(...[...this.#viewers].map(({ pid }) => pid));
     await Promise.all(pids.flatMap((pid) => identify(pid) ?? []).map((victim) => endProcess(victim, 0)));
+  }
+
+  /** Kills the host again and again, whatever it is doing, until the run has ended. */
+  async #killHosts(chance) {
+    for (; !this.#report; await sleep(chance.pick(HOST_LIFETIMES_MS))) {
+      const host = !this.#isCrashed && this.site.host();
+      if (!host || !isAlive(host)) continue;
+      await endProcess(host, 0);
+      this.hostKills++;
+    }
   }
 
   /** Nothing runs during `meanwhile`. Then the person resumes the run. */
@@ -170,10 +185,11 @@ export class Round {
     for (const target of targets) await this.pidOf(target);
     this.#isCrashed = true;
     await this.#answering;
-    for (const target of targets) await this.kill(target);
+    // All die at once, since the host would revive the worker, and the worker the host.
+    await this.kill(...targets);
     meanwhile?.();
     const [resumedAt, before] = [performance.now(), this.#requests];
-    this.attend("resume");
+    this.follow("resume");
     this.#isCrashed = false;
     await expectSoon("work to go on", () => this.#requests > before);
     this.recoveries.push((performance.now() - resumedAt) / 1000);
@@ -183,7 +199,7 @@ export class Round {
     for (; !this.#report; await sleep(200)) {
       const { folder } = this;
       if (this.#isCrashed || !folder) continue;
-      if (this.#viewers.size === 0) this.attend(folder.manifest().ended ? "attach" : "resume");
+      if (this.#viewers.size === 0) this.follow(folder.manifest().ended ? "attach" : "resume");
       const [item] = readInbox(folder);
       this.#answering = item && this.site.stepflow("answer", item.id, `Yes to ${item.text}`);
       await this.#answering;

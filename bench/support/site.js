@@ -9,6 +9,7 @@ import { fileURLToPath } from "node:url";
 import { findProgram } from "../../dist/engine/embedded/program.js";
 import { freePort } from "../../dist/engine/ports.js";
 import { loadEngineSettings } from "../../dist/engine/settings.js";
+import { listFolder, readJson } from "../../dist/project/system/files.js";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
@@ -37,6 +38,11 @@ export async function createSite(files, variables, parent = tmpdir()) {
       return { child, done: done.then(([[code], stdout, stderr]) => ({ code, stdout, stderr })) };
     },
     stepflow: (...args) => site.node([CLI, ...args]).done,
+    /** The record of the latest host, which may have died. */
+    host() {
+      const name = listFolder(join(engineHome, "host")).find((one) => one.endsWith(".json"));
+      return name && readJson(join(engineHome, "host", name));
+    },
     /** Copies the project to where it outlasts the site. */
     keep(folder) {
       const copy = join(folder, basename(root));

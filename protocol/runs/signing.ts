@@ -7,3 +7,6 @@ export const FORGED = "stepflow: this payload is not signed with our key";
 export function isSigned(value: unknown): boolean {
   return value !== undefined && value !== FORGED;
 }
+
+/** A key in a payload's metadata that asks the codec to leave it unsigned, because only people read it. */
+export const FOR_DISPLAY = "forDisplay";

@@ -23,6 +23,8 @@ test("a payload opens as it was sent, and not with another key, in another place
   const [ours, theirs] = [new SigningCodec("ours", () => store), new SigningCodec("theirs", () => store)];
   const texts = fc.oneof(
     fc.string(),
+    fc.json(),
+    fc.string().map((text) => JSON.stringify({ text, $signature: "a".repeat(43) })),
     fc.string({ minLength: 1 }).map((text) => text.repeat(20_000)),
   );
   await fc.assert(

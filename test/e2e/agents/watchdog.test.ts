@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { call, echo, gate, holding } from "../../support/model.js";
-import { createProject, isAlive } from "../../support/project.js";
+import { createProject, isAlive, kill } from "../../support/project.js";
 
 const config = (action) => `[agents]\nstall_threshold_secs = 10\nlost_threshold_secs = 40\nlost_action = "${action}"\n`;
 const healths = (project, label) => {
@@ -89,4 +89,21 @@ test("timeoutMs ends an agent with its command, and does not count the time that
     failures: [{ error: "The agent timed out after 4 s of work." }],
   });
   expect(isAlive(Number(project.read("child.pid")))).toBe(false);
+});
+
+test("timeoutMs adds up an agent's work across a pause and a crash", async () => {
+  const project = await createProject({
+    respond: ({ step }) => sleep(500).then(() => call("list_directory", { max_entries: 100 + step })),
+  });
+  const madeCalls = (count) =>
+    expect.poll(() => project.model.turns.length, { interval: 20 }).toBeGreaterThanOrEqual(count);
+  await project.run(`return agent("endless", { timeoutMs: 8000 });`, "--detach");
+  await madeCalls(4);
+  await project.cli("pause", "last");
+  await project.resume("--detach");
+  await madeCalls(project.model.turns.length + 3);
+  kill(project.workerPid());
+  expect(await project.ended()).toMatchObject({ failures: [{ error: "The agent timed out after 8 s of work." }] });
+  // Each call takes at least 0.5 s. The crash may forget one second, and the call in flight.
+  expect(project.model.turns.length).toBeLessThanOrEqual(8 / 0.5 + 4);
 });

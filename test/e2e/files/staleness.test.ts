@@ -4,7 +4,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { holding, httpError } from "../../support/model.js";
 import { append, follower, noting, plan, read, repository, shell, write } from "../../support/plans.js";
-import { kill } from "../../support/project.js";
 
 test("after an edit by hand, each kind of call in the tail is redone, kept as stale or left alone", async () => {
   const project = await repository({ "a.txt": "old\n", "b.txt": "other\n", ".gitignore": "out\n" });

@@ -1,11 +1,18 @@
 import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, inject, test } from "vitest";
+import { listProcesses } from "../../../project/system/processes.js";
 import { call, echo, holding, KEY } from "../../support/model.js";
 import { createProject, kill, scratchFolder } from "../../support/project.js";
 
 /** A worker started under it cannot see the others' processes, and all of its own die with it. */
-const ANOTHER_HOST = "unshare --user --map-root-user --pid --fork --kill-child --mount-proc".split(" ");
-const HAS_NAMESPACES = spawnSync(ANOTHER_HOST[0], [...ANOTHER_HOST.slice(1), "true"]).status === 0;
+const ANOTHER_MACHINE = "unshare --user --map-root-user --pid --fork --kill-child --mount-proc".split(" ");
+const HAS_NAMESPACES = spawnSync(ANOTHER_MACHINE[0], [...ANOTHER_MACHINE.slice(1), "true"]).status === 0;
+
+function descendantsOf(pid) {
+  return listProcesses().flatMap((one) => (one.parent === pid ? [one.pid, ...descendantsOf(one.pid)] : []));
+}
 
 async function createFleet(options) {
   const project = await createProject(options);
@@ -25,7 +32,7 @@ async function createFleet(options) {
   });
 }
 
-test("two workers share a run, and when the one that leads it is killed, the other finishes it", async () => {
+test("two workers share a run, and when the one that runs its workflow is killed, the other finishes it", async () => {
   const [agents, concurrency] = [100, 6];
   const twoSteps = (turn) => (turn.step === 0 ? call("list_directory", {}) : echo(turn));
   let isFull = false;
@@ -68,10 +75,10 @@ test("two workers share a run, and when the one that leads it is killed, the oth
   expect((await second.done).code).toBe(0);
 });
 
-test.runIf(HAS_NAMESPACES)("a run is steered across hosts, and outlives the host that led it", async () => {
+test.runIf(HAS_NAMESPACES)("a run is steered across machines, and outlives the one that ran its workflow", async () => {
   const hold = holding(({ prompt }) => prompt === "hangs");
   const project = await createFleet({ respond: hold.respond });
-  const far = await project.join("far", { under: ANOTHER_HOST });
+  const far = await project.join("far", { under: ANOTHER_MACHINE });
   const beat = (name) => `echo $WORKER >> ${name}; while sleep 0.1; do echo >> ${name}.beats; done`;
   const { done } = project.start(`
     const skipped = await parallel([agent("hangs"), job("${beat("skipped")}", { label: "endless" })]);
@@ -90,9 +97,9 @@ test.runIf(HAS_NAMESPACES)("a run is steered across hosts, and outlives the host
   expect([project.read("lost"), project.read("skipped.beats")]).toEqual(["far\nnear\n", beats]);
 });
 
-test.runIf(HAS_NAMESPACES)("stop ends a run's processes on another host", async () => {
+test.runIf(HAS_NAMESPACES)("stop ends a run's processes on another machine", async () => {
   const project = await createFleet();
-  await project.join("far", { under: ANOTHER_HOST });
+  await project.join("far", { under: ANOTHER_MACHINE });
   const { done } = project.start(`await job("setsid flock held sleep 600 & touch started; wait");`);
   await expect.poll(() => project.has("held")).toBe(true);
   const isHeld = () => spawnSync("flock", ["--nonblock", "held", "true"], { cwd: project.dir }).status !== 0;
@@ -100,6 +107,42 @@ test.runIf(HAS_NAMESPACES)("stop ends a run's processes on another host", async 
   await project.cli("stop", "last");
   expect([isHeld(), (await done).code]).toEqual([false, 130]);
 });
+
+test.runIf(HAS_NAMESPACES)(
+  "a worker that was frozen past its lease writes nothing more, and no edit is lost",
+  async () => {
+    const lines = (word) => Array.from({ length: 30 }, (_, n) => `${word} ${n};\n`).join("");
+    const edit = ({ step, prompt }) =>
+      step > 0
+        ? "Done."
+        : call("edit_file", { path: "shared.txt", search: `old ${prompt};`, replace: `new ${prompt};` });
+    const first = holding(
+      () => true,
+      () => call("write_file", { path: "late.txt", content: "Too late" }),
+    );
+    const project = await createFleet({ respond: first.respond, files: { "shared.txt": lines("old") } });
+    const far = await project.join("far", { under: ANOTHER_MACHINE });
+    const { done } = project.start(
+      `await agent("0"); await ask("Go on?"); await parallel(Array.from({ length: 29 }, (_, n) => agent(String(n + 1))));`,
+    );
+    await expect.poll(() => first.held.length).toBe(1);
+    const frozen = descendantsOf(far.child.pid);
+    for (const pid of frozen) process.kill(pid, "SIGSTOP");
+    // The reply waits in the frozen worker's socket.
+    project.model.respond = edit;
+    first.open();
+    await project.join("near");
+    const [{ id }] = await project.inbox();
+    for (const pid of frozen) process.kill(pid, "SIGCONT");
+    await project.cli("answer", id, "yes");
+
+    expect(await done).toMatchObject({ code: 0, json: { agents: { completed: 30 } } });
+    expect(project.read("shared.txt")).toBe(lines("new"));
+    const transcripts = project.record(project.runIds()[0], "transcripts");
+    const late = readdirSync(transcripts).filter((name) => readFileSync(join(transcripts, name)).includes("Too late"));
+    expect([project.has("late.txt"), late]).toEqual([false, []]);
+  },
+);
 
 test("a worker that lacks the model's key says so, and the paused run names it", async () => {
   const project = await createFleet();

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../support/machine.js";
 import { echo, holding } from "../../support/model.js";
-import { createProject, scratchFolder } from "../../support/project.js";
+import { createProject, isAlive, scratchFolder } from "../../support/project.js";
 
 /** The records under test/fixtures are as a release wrote them, and must never be edited. */
 async function projectWithRecords(format, respond, files) {
@@ -92,6 +92,10 @@ test("a run that another build started goes on through its journal, in a new exe
   await expect.poll(() => hold.held.length).toBe(1);
   const execution = async () => (await project.temporal("describe")).workflowExecutionInfo.execution.runId;
   const before = await execution();
+  const [{ host }, worker] = [await project.engineStatus(), project.workerPid()];
+  // The other build's host gives way, and its worker goes on.
+  expect((await project.cli("engine", "start", "--json")).json.host.pid).not.toBe(host.pid);
+  expect([isAlive(host.pid), project.workerPid()]).toEqual([false, worker]);
   await project.crash();
   hold.open();
 

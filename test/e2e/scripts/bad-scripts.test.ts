@@ -51,3 +51,11 @@ test("no constructor leads out of the interpreter", async () => {
   );
   expect(run.value).toEqual(["undefined,undefined,undefined,undefined,undefined"]);
 });
+
+test("a script that asks for 20,000 agents in one turn is no runaway", async () => {
+  const project = await createProject();
+  const run = await project.run(
+    `parallel(Array.from({ length: 20_000 }, (_, n) => () => agent("Task " + n))); throw new Error("All asked");`,
+  );
+  expect(run).toMatchObject({ agents: { total: 20_000 }, failures: [{ error: expect.stringContaining("All asked") }] });
+});

@@ -163,3 +163,16 @@ test("a rehearsal launches no command, makes no worktree, and waits for no perso
   expect(run).toMatchObject({ code: 0, value: [true, "yes", true, "completed", "[rehearsed answer to: a]"] });
   expect([project.has("made"), project.has(".stepcode/workflows/worktrees")]).toEqual([false, false]);
 });
+
+test("a job that can never be launched fails at once, and says why", async () => {
+  const project = await createProject();
+  const run = await project.run(`
+    const envs = [{ DIFF: "x".repeat(3e6) }, { PATH: "/nowhere" }, { TEXT: "a\\0b" }];
+    return (await parallel(envs.map((env) => job("true", { env })))).map((result) => result?.ok ?? false);`);
+  expect(run).toMatchObject({ status: "partial", value: [false, false, false] });
+  expect(run.failures.map(({ error }) => error).toSorted()).toEqual([
+    expect.stringMatching(/null bytes/),
+    expect.stringMatching(/E2BIG.*Write long values to a file/),
+    expect.stringMatching(/ENOENT.*PATH/),
+  ]);
+});

@@ -1,14 +1,9 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { BROWSER, openPage } from "../../support/browser.js";
 import { call, failingOn } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
-
-const BROWSER = ["chromium", "chromium-browser", "google-chrome"]
-  .flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)))
-  .find((path) => existsSync(path));
 
 const MARKUP = `</pre></title>"'><script>document.title = "owned"</script><img src=x onerror="document.title = 'owned'">`;
 
@@ -31,9 +26,7 @@ test.runIf(BROWSER)(
     expect(await project.cli("show", "last", "--html", "my page.html")).toMatchObject({ code: 0 });
     expect((await project.cli("show", "last", "--html")).stdout).toBe(project.read("my page.html"));
 
-    const browser = await chromium.launch({ executablePath: BROWSER });
-    onTestFinished(() => browser.close());
-    const page = await browser.newPage();
+    const page = await openPage();
     const requests = [];
     page.on("request", (request) => requests.push(request.url()));
     const url = pathToFileURL(join(project.dir, "my page.html")).href;
