@@ -18,7 +18,7 @@ embedded:
   # A free port is used in place of one that is taken.
   port: 7233
   ui_port: 8233
-  # The server stops once no run has had a worker for this long.
+  # The server and the host stop once no run has had a worker for this long.
   idle_minutes: 10
   # How long Temporal keeps a finished run's history. The run's own records are kept regardless.
   retention_days: 30

@@ -19,4 +19,5 @@ export const log: Logger = pino({ base: { pid: process.pid } }, { write });
 /** Until this is called, the log goes to standard error. */
 export function logTo(path: string): void {
   target = path;
+  write("");
 }

@@ -39,6 +39,8 @@ export async function serveFleet(
     taskQueue: fleet.queue,
     activities: member.activities(),
     dataConverter: { payloadCodecs: [codec] },
+    // Each open poll of a member that has fallen silent swallows a task, until that task's heartbeat times out.
+    maxConcurrentActivityTaskPolls: 2,
     // The machine that runs a dispatch workflow may be gone by its next task.
     maxCachedWorkflows: 0,
     // The member itself decides how long its tasks get to finish.

@@ -1,8 +1,10 @@
 // Reaches the user's host, and starts one if there is none.
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import type { ServerHooks } from "../engine/embedded/server.js";
 import { packagePath, stepflowHome } from "../project/paths.js";
+import { PRIVATE_FILE } from "../project/system/files.js";
 import { makePrivateFolder } from "../project/system/folders.js";
 import { Lock } from "../project/system/lock.js";
 import { endProcess, hasExited, spawnDetached } from "../project/system/processes.js";
@@ -57,6 +59,8 @@ async function launch(): Promise<void> {
   const { loadEngineSettings } = await import("../engine/settings.js");
   const idleMs = loadEngineSettings().settings.embedded.idle_minutes * 60_000;
   makePrivateFolder(hostPath());
+  // On a full disk this fails with the cause, which the host itself could not log.
+  appendFileSync(hostPath("host.log"), `${new Date().toISOString()} Starting a host\n`, { mode: PRIVATE_FILE });
   const child = await spawnDetached(process.execPath, [packagePath("dist", "host", "main.js"), String(idleMs)], {
     log: hostPath("host.log"),
     cwd: "/",

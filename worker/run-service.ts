@@ -131,7 +131,8 @@ export class RunService {
       plan: planOf(folder, settings),
       folder: folder.path,
       signingKey: await loadSigningKey(),
-      mayReplay: writer.eventCount <= MAX_REPLAYED_EVENTS,
+      // A machine that has fallen silent may still poll the old task queue, and would never answer.
+      mayReplay: !folder.fleet() && writer.eventCount <= MAX_REPLAYED_EVENTS,
     });
     enableInterpreter();
     this.lifecycle.link.handlers.deliver = async (message) => (await this.deliver([message]))[0];

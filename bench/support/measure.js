@@ -25,7 +25,7 @@ const memoryOf = (pid, field) =>
   Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
 
 /** Starts the engine if need be, and waits until the host's spare worker has loaded. Gives the processes' ids. */
-export async function warmEngine(site) {
+async function warmEngine(site) {
   const { stdout } = await site.node([CLI, "engine", "start", "--json"], REPORTING).done;
   const { server, host } = JSON.parse(stdout);
   const { pid: spare } = listProcesses().find(({ parent }) => parent === host.pid);

@@ -15,12 +15,12 @@ export interface EngineTarget {
   serverPid?: number;
 }
 
-export interface RunBinding {
+interface RunBinding {
   target: EngineTarget;
   plan: ExecutionPlan;
   folder: string;
   signingKey: string;
-  /** After a crash, the run is small enough for Temporal to replay. */
+  /** After a crash, Temporal may replay the execution. Otherwise a new one starts from the journal. */
   mayReplay: boolean;
 }
 

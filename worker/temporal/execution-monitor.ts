@@ -6,6 +6,8 @@ import type { Ending } from "../../protocol/runs/run.js";
 
 /** Past this many events, running the script again from its journal is quicker than a replay. */
 const SHORT_HISTORY = 1000;
+/** The events of an execution that no worker has touched, such as a child that a session has just started. */
+const UNSTARTED_HISTORY = 2;
 
 const CHANGES: Record<keyof ExecutionPlan["memo"], string> = {
   build: "another version of stepflow has resumed the run",
@@ -71,9 +73,10 @@ export class ExecutionMonitor {
   }
 
   private whyUnusable(found: WorkflowExecutionDescription): string | undefined {
+    const { historyLength, raw } = found;
+    const isShort = historyLength <= (this.mayReplay ? SHORT_HISTORY : UNSTARTED_HISTORY);
     // Temporal would take minutes to give up on a workflow task that was in progress during a crash.
-    const isSlow =
-      !this.mayReplay || found.historyLength > SHORT_HISTORY || Boolean(found.raw.pendingWorkflowTask?.startedTime);
+    const isSlow = !isShort || Boolean(raw.pendingWorkflowTask?.startedTime);
     return this.changeOf(found) ?? (this.hasCrashed && isSlow ? "the run has crashed" : undefined);
   }
 

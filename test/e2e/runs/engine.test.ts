@@ -47,10 +47,12 @@ test("the server stops by itself once it is idle, and the records are read witho
 
 test("a server that cannot be put on record is never started", async () => {
   const project = await createProject({ engine: {} });
-  const { code, stderr } = await project.spawn(["engine", "start"], {
-    under: ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh"],
-  }).done;
-  expect([code, stderr]).toEqual([1, expect.stringContaining("file too large")]);
+  const start = () => project.spawn(["engine", "start"], { under: ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh"] }).done;
+  const refused = { code: 1, stderr: expect.stringContaining("file too large") };
+  expect(await start()).toMatchObject(refused);
+  // With a host that is already up, it gets as far as the server.
+  await project.spawn(["engine", "start"], { env: { TEMPORAL_ADDRESS: inject("suite").sharedServer.address } }).done;
+  expect(await start()).toMatchObject(refused);
   const commands = () => execFileSync("ps", ["-Awwo", "args="], { encoding: "utf8" });
   await expect.poll(() => commands().includes(project.engineHome), { timeout: 10_000 }).toBe(false);
   expect(existsSync(join(project.engineHome, "engine/temporal.db"))).toBe(false);

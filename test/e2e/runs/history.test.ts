@@ -32,6 +32,7 @@ test("a run's history has one activity per agent, holds no key or large payload,
 
   const options = {
     workflowBundle: loadBundle(),
+    reuseV8Context: false,
     sinks: { records: { write: { fn: () => undefined } } },
     dataConverter: { payloadCodecs: [project.codec()] },
   };

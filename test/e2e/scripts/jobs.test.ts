@@ -139,7 +139,7 @@ test("a sleep keeps its deadline through a pause", async () => {
   await project.resume("--detach");
   const timer = async () =>
     (await project.temporal("show")).events.find(
-      (event, _at, all) => event.timerStartedEventAttributes && !all.at(-1).workflowExecutionCompletedEventAttributes,
+      (event, _at, all) => event.timerStartedEventAttributes && !all.at(-1).workflowExecutionTerminatedEventAttributes,
     );
   await expect.poll(timer).toBeDefined();
   const { eventTime, timerStartedEventAttributes, userMetadata } = await timer();
@@ -171,8 +171,8 @@ test("a job that can never be launched fails at once, and says why", async () =>
     return (await parallel(envs.map((env) => job("true", { env })))).map((result) => result?.ok ?? false);`);
   expect(run).toMatchObject({ status: "partial", value: [false, false, false] });
   expect(run.failures.map(({ error }) => error).toSorted()).toEqual([
-    expect.stringMatching(/null bytes/),
     expect.stringMatching(/E2BIG.*Write long values to a file/),
     expect.stringMatching(/ENOENT.*PATH/),
+    expect.stringMatching(/null bytes/),
   ]);
 });
