@@ -4,9 +4,9 @@ import { relocated } from "../project/records/places.js";
 import { readProgress, readReport } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
-import type { ClosingReport, LocalActivities, Opened, OpenedRun } from "../protocol/runs/activities.js";
+import type { ClosingReport, ExecutionState, LocalActivities, RunExecutionState } from "../protocol/runs/activities.js";
 import type { ExecutionPlan } from "../protocol/runs/executions.js";
-import { replayStateOf } from "../protocol/runs/journal.js";
+import { journalStateOf } from "../protocol/runs/journal.js";
 import type { RunProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
@@ -21,8 +21,8 @@ import { realPath } from "./permissions/real-path.js";
 import type { RunContext } from "./run-context.js";
 import { loadChildScript, writeEvidence } from "./script-calls.js";
 import { checkAtEnd } from "./staleness/run-checks.js";
-import type { Attempts } from "./tasks/attempts.js";
 import type { TaskContext } from "./tasks/context.js";
+import type { RunningTasks } from "./tasks/running-tasks.js";
 import { killCommands, runTask } from "./tasks/task.js";
 
 /** The run as its workflow worker has it, which alone writes the journal and the events. */
@@ -33,9 +33,9 @@ interface WriterContext extends RunContext {
 const MAX_CAUSES = 10;
 
 /** What a new execution takes over, from the records alone. */
-function open(run: WriterContext, attempts: Attempts, { spending }: RunProgress): Opened {
-  const { writer, setup, controls, folder } = run;
-  attempts.detachAll();
+function open(run: WriterContext, tasks: RunningTasks, { spending }: RunProgress): ExecutionState {
+  const { writer, setup, controlMessages, folder } = run;
+  tasks.detachAll();
   return {
     limits: setup.limits,
     delegation: setup.delegation,
@@ -43,20 +43,20 @@ function open(run: WriterContext, attempts: Attempts, { spending }: RunProgress)
     roles: setup.roles.map(({ name, source, model }) => ({ name, source, model })),
     pass: writer.pass,
     state: structuredClone(writer.state),
-    controls: writer.unserved(controls.read()),
+    controls: writer.unserved(controlMessages.read()),
     spending: Object.fromEntries(spending),
     taskQueue: folder.fleet()?.queue,
   };
 }
 
-function openRun(run: WriterContext, attempts: Attempts): OpenedRun {
+function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
   const { folder, writer, rehearsal } = run;
   const { script, args } = folder.runSetup();
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
-  const memory = replayStateOf(folder.journal(), writer.pass);
-  for (const id of progress.unfinished) memory.unfinished[id] ??= seenBy(folder.transcript(id));
-  return { ...open(run, attempts, progress), script, args, rehearsal, memory, delegated };
+  const journalState = journalStateOf(folder.journal(), writer.pass);
+  for (const id of progress.unfinished) journalState.unfinished[id] ??= seenBy(folder.transcript(id));
+  return { ...open(run, tasks, progress), script, args, rehearsal, journalState, delegated };
 }
 
 /** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
@@ -93,12 +93,12 @@ function closingReportOf({ status, value, usage, agents, phases, failures, stale
 
 export function createLocalActivities(
   run: WriterContext,
-  attempts: Attempts,
+  tasks: RunningTasks,
   { onClosed, planOf, readHeartbeats }: Hooks,
 ): LocalActivities {
   return {
-    openRun: () => Promise.resolve(openRun(run, attempts)),
-    openSession: () => Promise.resolve(open(run, attempts, readProgress(run.folder))),
+    openRun: () => Promise.resolve(openRun(run, tasks)),
+    openSession: () => Promise.resolve(open(run, tasks, readProgress(run.folder))),
     planChildRun(runId) {
       const child = run.folder.runBeside(runId);
       return Promise.resolve(child.exists() ? planOf(child) : null);
@@ -117,13 +117,13 @@ export function createLocalActivities(
     endActivation: () => Promise.resolve(),
     readSilence: async () => Object.fromEntries((await readHeartbeats()).map(({ task, silentMs }) => [task, silentMs])),
     async interruptTask(id) {
-      await attempts.replace(id, async () => {
+      await tasks.replace(id, async () => {
         await killCommands(run, id);
         return { kind: "suspended", wait: { reason: "handover" }, usage: NO_USAGE };
       });
     },
     failTask: (task, failure) =>
-      attempts.replace(task.id, async (control) => {
+      tasks.replace(task.id, async (control) => {
         await killCommands(run, task.id);
         return runTask({ run, task, control }, async (context) => {
           await abandon(context);
@@ -131,8 +131,8 @@ export function createLocalActivities(
         });
       }) as Promise<Outcome>,
     async closeRun(ending) {
-      if (ending.kind === "paused" || run.folder.isSession) attempts.detachAll();
-      else await attempts.close("interrupt");
+      if (ending.kind === "paused" || run.folder.isSession) tasks.detachAll();
+      else await tasks.close("interrupt");
       await run.writer.end(ending, () => checkAtEnd(run));
       const report = readReport(run.folder);
       onClosed();

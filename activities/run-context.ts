@@ -11,15 +11,15 @@ export interface RunContext {
   writer: TaskRecords;
   folder: RunFolder;
   setup: Setup;
-  controls: ControlStore;
+  controlMessages: ControlStore;
   worktrees: Worktrees;
   cwd: string;
   rehearsal: boolean;
   /** Set if the project has moved since the run began. */
   relocate?: Relocate;
-  /** The one look at whether the user's checkout has changes that the worktrees lack. */
+  /** The check for changes in the user's checkout that the worktrees lack, kept so that it runs once. */
   checkoutCheck?: Promise<void>;
-  /** Those that the worker listed as stale when it took the run up. It is read when it is first needed. */
+  /** The ids of the tasks that were stale when this worker started. Loaded on first use. */
   staleTasks?: Set<string>;
 }
 
@@ -30,7 +30,7 @@ export function openRunContext(writer: TaskRecords): RunContext {
     writer,
     folder,
     setup,
-    controls: folder.controls(),
+    controlMessages: folder.controls(),
     worktrees: folder.worktrees(),
     cwd: resolve(folder.projectRoot, setup.directory),
     rehearsal: folder.manifest().rehearsal,

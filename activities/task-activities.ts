@@ -1,5 +1,5 @@
 import { messageOf } from "../protocol/errors.js";
-import { type ReadableResult, type TaskActivities, toReadable } from "../protocol/runs/activities.js";
+import { type TaskActivities, toWire, type WireTaskResult } from "../protocol/runs/activities.js";
 import type { Outcome, WorktreeCall } from "../protocol/work/calls.js";
 import type { Allowance, Attempt, Task, TaskResult } from "../protocol/work/tasks.js";
 import { INTEGRATION } from "../protocol/work/workspaces.js";
@@ -8,10 +8,10 @@ import { followRun } from "./delegation/follow-run.js";
 import { runJob } from "./jobs/task.js";
 import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
-import type { Attempts } from "./tasks/attempts.js";
 import { basisOf, recordCall, workspaceKey } from "./tasks/changes.js";
-import type { Conclusion, TaskContext } from "./tasks/context.js";
+import type { OutcomeWithoutUsage, TaskContext } from "./tasks/context.js";
 import { failUnlessTransient } from "./tasks/errors.js";
+import type { RunningTasks } from "./tasks/running-tasks.js";
 import { runTask } from "./tasks/task.js";
 import type { TaskControl } from "./tasks/task-control.js";
 import { withTimeLimit } from "./tasks/time-limit.js";
@@ -32,19 +32,19 @@ async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Pr
 }
 
 /** The activities that carry out tasks, for one attempt. */
-export function createTaskActivities(run: RunContext, attempts: Attempts, attempt: Attempt): TaskActivities {
+export function createTaskActivities(run: RunContext, tasks: RunningTasks, attempt: Attempt): TaskActivities {
   async function join<C extends Task["call"]>(
     task: Task<C>,
-    work: (context: TaskContext<C>) => Promise<Conclusion>,
+    work: (context: TaskContext<C>) => Promise<OutcomeWithoutUsage>,
     allowance?: Allowance,
-  ): Promise<ReadableResult> {
+  ): Promise<WireTaskResult> {
     const warn = async (error: unknown): Promise<never> => {
       // Temporal tries again for as long as it takes, as after a full disk, and the user must know why the run waits.
       await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
       throw error;
     };
     const start = (control: TaskControl): Promise<TaskResult> => runTask({ run, task, control }, work).catch(warn);
-    return toReadable(await attempts.join(task.id, attempt, start, allowance));
+    return toWire(await tasks.join(task.id, attempt, start, allowance));
   }
 
   return {
@@ -52,6 +52,6 @@ export function createTaskActivities(run: RunContext, attempts: Attempts, attemp
     runJob: (task) => join(task, runJob),
     followRun: (task) => join(task, followRun),
     runWorktreeStep: (task) =>
-      attempts.join(task.id, attempt, () => recordWorktreeStep(run, task).catch(failUnlessTransient)).then(toReadable),
+      tasks.join(task.id, attempt, () => recordWorktreeStep(run, task).catch(failUnlessTransient)).then(toWire),
   };
 }

@@ -3,11 +3,13 @@ import { listWorkers } from "../engine/workers.js";
 import { askHost, endHost, serverHooks } from "../host/client.js";
 import { currentEnvironment } from "../host/environment.js";
 import { runningHost } from "../host/record.js";
+import { projectRoot } from "../project/paths.js";
 import { endProcess } from "../project/system/processes.js";
 import type { Notify } from "../protocol/notices.js";
 import type { Fleet } from "../protocol/runs/run.js";
 
 const WORKER_GRACE_MS = 3000;
+const STOP_ROUNDS = 3;
 
 export interface EngineStatus {
   /** The embedded server, if it runs. */
@@ -37,7 +39,7 @@ export async function prepareEngine(
   const { settings, warnings } = loadEngineSettings();
   for (const text of warnings) notify({ kind: "warning", text });
   const fleet = await fleetOf(settings);
-  if (!fleet) await askHost((host) => host.prepare(currentEnvironment()));
+  if (!fleet) await askHost((host) => host.prepare(currentEnvironment(projectRoot(process.cwd()))));
   await ensureEngine(settings, serverHooks(notify));
   return { namespace: settings.namespace, cluster: settings.address, fleet };
 }
@@ -45,10 +47,11 @@ export async function prepareEngine(
 /** Stops the host, the workers and the embedded server. Returns the runs that this interrupts. */
 export async function stopEngine(): Promise<string[]> {
   const interrupted = new Set<string>();
-  // The host revives workers, and a worker starts the host and the server again, so all must be gone at once.
-  for (let workers = listWorkers(); runningHost() || workers.length > 0; workers = listWorkers()) {
-    for (const { runId } of workers) interrupted.add(runId);
+  // The host revives workers, and a worker starts the host again, so the first round may leave some behind.
+  for (let round = 0; round < STOP_ROUNDS; round++) {
     await endHost();
+    const workers = listWorkers();
+    for (const { runId } of workers) interrupted.add(runId);
     await Promise.all(workers.map((worker) => endProcess(worker, WORKER_GRACE_MS)));
   }
   await engineLock().hold(endServer);

@@ -4,7 +4,7 @@ import { planOf } from "../engine/plan.js";
 import { workerOfCopy } from "../engine/workers.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 
-/** Has Temporal show a run as cancelled or failed, when its workflow could not. It does nothing if the engine is down. */
+/** Makes Temporal show a run as cancelled or failed, when its workflow could not. It does nothing if the engine is down. */
 export async function closeExecutionOf(folder: RunFolder, closing: Closing): Promise<void> {
   const { settings } = (await import("../engine/settings.js")).loadEngineSettings();
   const address = settings.address ?? runningServer()?.address;

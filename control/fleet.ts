@@ -5,7 +5,7 @@ import { withClient } from "../engine/requests.js";
 import { loadEngineSettings } from "../engine/settings.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { ControlMessage, ControlResult } from "../protocol/runs/control.js";
-import { DISPATCH_WORKFLOW } from "../protocol/runs/executions.js";
+import { ASSIGN_WORKER_WORKFLOW } from "../protocol/runs/executions.js";
 
 async function withCluster<T>(folder: RunFolder, use: (client: Client) => Promise<T>): Promise<T | undefined> {
   const { settings } = loadEngineSettings();
@@ -13,11 +13,11 @@ async function withCluster<T>(folder: RunFolder, use: (client: Client) => Promis
 }
 
 /** Puts the run on its fleet's task queue, from which one machine takes it. Doing so again changes nothing. */
-export async function dispatchToFleet(folder: RunFolder): Promise<void> {
+export async function queueForFleet(folder: RunFolder): Promise<void> {
   const { runId, revision } = folder.manifest();
   await withCluster(folder, (client) =>
-    client.workflow.start(DISPATCH_WORKFLOW, {
-      workflowId: `${runId}/dispatch/${revision}`,
+    client.workflow.start(ASSIGN_WORKER_WORKFLOW, {
+      workflowId: `${runId}/assign-worker/${revision}`,
       workflowIdConflictPolicy: "USE_EXISTING",
       taskQueue: folder.fleet()?.queue ?? "",
       staticSummary: `Keeps a worker on ${runId}. It says nothing of that run's result.`,

@@ -12,7 +12,7 @@ const POLL_MS = 25;
 /** How long the host, or a command that is resuming the run, gets to start a worker before a follower asks for one. */
 const REVIVE_AFTER_MS = 1000;
 /** How often a follower puts a run that no worker has taken on its fleet's queue again. */
-const DISPATCH_EVERY_MS = 10_000;
+const REQUEUE_EVERY_MS = 10_000;
 /** How long a worker whose records are gone is given to end its jobs, before its follower reports the loss. */
 const CLEANUP_MS = 10_000;
 
@@ -35,7 +35,7 @@ export class Follower {
   private refusal: string | undefined;
   private isHeld = false;
   private heldAt = Date.now();
-  private reportedObstacle: string | undefined;
+  private reportedBlock: string | undefined;
 
   constructor(folder: RunFolder, since: number) {
     this.folder = folder;
@@ -65,8 +65,9 @@ export class Follower {
     if (holder?.purpose === "worker" && !this.fleet) this.worker = holder;
     // A deletion may take the lock first, and a second worker would then start from half of the records.
     this.isHeld = holder !== undefined || this.isWorkerAlive();
-    if (this.isHeld) this.heldAt = Date.now();
     const { ended, paused, pass } = folder.manifest();
+    // Whoever resumes the run must get the time to start its worker.
+    if (this.isHeld || this.isOver) this.heldAt = Date.now();
     const { entries, end } = folder.events(this.offset);
     this.offset = end;
     const events = entries.filter(
@@ -76,10 +77,10 @@ export class Follower {
     if (this.refusal && !this.isHeld && !ended && !paused)
       events.push({ type: "run.interrupted", reason: this.refusal, id: `${pass}/abandoned`, at: Date.now() });
     this.refusal = undefined;
-    const text = ended || paused || events.length > 0 ? undefined : this.obstacle();
-    if (text && text !== this.reportedObstacle)
+    const text = ended || paused || events.length > 0 ? undefined : this.whyBlocked();
+    if (text && text !== this.reportedBlock)
       events.push({ type: "warning", text, id: `${pass}/obstacle`, at: Date.now() });
-    if (text || events.length > 0) this.reportedObstacle = text;
+    if (text || events.length > 0) this.reportedBlock = text;
     const last = text ? undefined : events.at(-1);
     if (last) this.interruption = last.type === "run.interrupted" ? last.reason : undefined;
     const hasLeft = ended !== undefined || this.interruption !== undefined;
@@ -89,18 +90,19 @@ export class Follower {
 
   /** Asks for a worker if the run has been without one for a while, as when the host has died with it. */
   async revive(): Promise<void> {
-    const waitMs = this.fleet ? DISPATCH_EVERY_MS : REVIVE_AFTER_MS;
+    const waitMs = this.fleet ? REQUEUE_EVERY_MS : REVIVE_AFTER_MS;
     if (this.isHeld || this.isOver || Date.now() - Math.max(this.heldAt, this.revivedAt) < waitMs) return;
     try {
       this.refusal = await reviveWorker(this.folder);
     } catch (error) {
       if (!this.records.isGone()) throw error;
+    } finally {
+      this.revivedAt = Date.now();
     }
-    this.revivedAt = Date.now();
   }
 
   /** A person has asked for the work to go on, so no interruption so far counts. */
-  renew(): void {
+  clearInterruption(): void {
     this.since = Date.now();
     this.interruption = undefined;
     this.refusal = undefined;
@@ -111,7 +113,7 @@ export class Follower {
   }
 
   /** What holds the work up, where no worker can write it into the records. */
-  private obstacle(): string | undefined {
+  private whyBlocked(): string | undefined {
     const { folder, fleet } = this;
     const { blocks, bavail } = statfsSync(folder.path);
     if (blocks > 0 && bavail === 0) return `The disk of ${folder.projectRoot} is full. Work goes on once it has room.`;

@@ -51,6 +51,8 @@ export async function stopRun(folder: RunFolder): Promise<void> {
     rememberDeletedJobs(folder.file("jobs"));
     repairRecords(folder.projectRoot);
     await RunWriter.once(folder, (writer) => (folder.isSession ? endWork(writer) : writer.end({ kind: "stopped" })));
+    // The run may have ended by itself meanwhile.
+    if (!folder.isSession && folder.manifest().ended?.status !== "stopped") return;
     // If the engine is down, the execution stays open without a worker, until `resume` replaces it.
     await closeExecutionOf(folder, { kind: "stopped" }).catch(() => undefined);
   };

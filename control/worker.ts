@@ -20,23 +20,23 @@ export function claimRun(folder: RunFolder): void {
   ownRuns.add(folder.path);
 }
 
-/** Has the run go on with this process's environment, unless it has a worker. A fleet's workers use their own. */
+/** Starts a worker with this process's environment, unless the run has one. A fleet's workers use their own. */
 export async function startWorker(folder: RunFolder): Promise<void> {
-  if (folder.lock.holder()) return;
   claimRun(folder);
-  if (!folder.fleet()) return askHost((host) => host.start(folder.path, currentEnvironment()));
-  await (await import("./fleet.js")).dispatchToFleet(folder);
+  if (folder.lock.holder()) return;
+  if (!folder.fleet()) return askHost((host) => host.start(folder.path, currentEnvironment(folder.projectRoot)));
+  await (await import("./fleet.js")).queueForFleet(folder);
   await waitUntil(() => folder.worker() !== undefined, FLEET_DELAY_MS);
 }
 
-/** Has an interrupted run go on with its own environment. Returns why it cannot, if it cannot. */
+/** Continues an interrupted run with its own environment. Returns why it cannot, if it cannot. */
 export async function reviveWorker(folder: RunFolder): Promise<string | undefined> {
   if (folder.fleet()) {
     // The engine may be down, or have lost its database.
-    await (await import("./fleet.js")).dispatchToFleet(folder).catch(() => undefined);
+    await (await import("./fleet.js")).queueForFleet(folder).catch(() => undefined);
     return undefined;
   }
-  const own = ownRuns.has(folder.path) ? currentEnvironment() : null;
+  const own = ownRuns.has(folder.path) ? currentEnvironment(folder.projectRoot) : null;
   return askHost((host) => host.revive(folder.path, own), { isAnyInstallation: own === null });
 }
 

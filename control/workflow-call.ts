@@ -14,7 +14,7 @@ import type { Limits, RunSetup, Setup } from "../protocol/runs/run.js";
 import type { Role } from "../protocol/setup/roles.js";
 import { escapeRegExp } from "../protocol/text.js";
 import { budgetWithin, parseBudget } from "../protocol/work/budget.js";
-import { checkResumable, revise } from "./revise.js";
+import { checkResumable, prepareResume } from "./resume.js";
 
 export const workflowParameters = z.object({
   script: z.string().describe("The script's source.").optional(),
@@ -120,7 +120,7 @@ async function resume(
   const own = { limits: limitsOf(input, ours), roles: rolesFor(caller, ours, work) };
   const setup: RunSetup = { ...before, ...work, ...own, permissions, models, mcpServers, fleet };
   const isRetry = edited !== undefined || input.args !== undefined;
-  await revise(folder, { setup, edited, isRetry, areUrgent: true, session: caller.session }, () => undefined);
+  await prepareResume(folder, { setup, edited, isRetry, areUrgent: true, session: caller.session }, () => undefined);
   return folder;
 }
 

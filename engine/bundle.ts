@@ -17,10 +17,15 @@ export function loadBundle(): { code: string } {
   return { code: readFileSync(packagePath("dist", "workflows.bundle.js"), "utf8") };
 }
 
-let id: string | undefined;
+/** A hash of the built code, as it is installed now. */
+export function installedBuildId(): string {
+  return readFileSync(packagePath("dist", "build-id"), "utf8");
+}
 
-/** A hash of the built code. An execution can be replayed only by the build that started it. */
+let loadedId: string | undefined;
+
+/** The build that this process runs. An execution can be replayed only by the build that started it. */
 export function buildId(): string {
-  id ??= readFileSync(packagePath("dist", "build-id"), "utf8");
-  return id;
+  loadedId ??= installedBuildId();
+  return loadedId;
 }

@@ -1,8 +1,8 @@
 import { basename, join } from "node:path";
 import { ApplicationFailure, Context } from "@temporalio/activity";
+import { AttemptSender } from "../engine/attempt-relay.js";
 import { signingKeyPath } from "../engine/signing-key.js";
 import type { WorkerKind } from "../host/api.js";
-import { AttemptSender } from "../host/attempt-relay.js";
 import { currentEnvironment } from "../host/environment.js";
 import { spawnWorker, type WorkerProcess } from "../host/worker-process.js";
 import { DeletionDetector } from "../project/records/deletion-detector.js";
@@ -10,7 +10,7 @@ import { RECORD_FOLDERS, RunFolder } from "../project/records/run-folder.js";
 import { hasExited } from "../project/system/processes.js";
 import { waitUntil } from "../project/system/wait.js";
 import type { Notify } from "../protocol/notices.js";
-import { type DispatchActivities, TASK_ACTIVITIES } from "../protocol/runs/activities.js";
+import { type AssignWorkerActivities, TASK_ACTIVITIES } from "../protocol/runs/activities.js";
 import type { Fleet } from "../protocol/runs/run.js";
 import { isSigned } from "../protocol/runs/signing.js";
 import { resolveModel } from "../protocol/setup/model-names.js";
@@ -19,6 +19,9 @@ const HEARTBEAT_EVERY_MS = 1000;
 const CHECK_EVERY_MS = 500;
 /** How long model calls in flight are waited for, when the member is told to leave. */
 const DRAIN_TIMEOUT_MS = 30_000;
+const MAX_PASS_ON_DELAY_MS = 5000;
+/** A run that no member finds in this many attempts, over an hour, has been deleted. Its command or a new member queues it again. */
+const MAX_UNKNOWN_RUN_ATTEMPTS = 1000;
 
 export interface Membership {
   /** The project whose runs it serves. */
@@ -29,7 +32,8 @@ export interface Membership {
 
 /** Fails the attempt, so that Temporal soon offers the task to another member. */
 function passOn(reason: string): ApplicationFailure {
-  return ApplicationFailure.create({ message: reason, type: "NotForThisWorker", nextRetryDelay: "200ms" });
+  const nextRetryDelay = Math.min(100 * Context.current().info.attempt, MAX_PASS_ON_DELAY_MS);
+  return ApplicationFailure.create({ message: reason, type: "NotForThisWorker", nextRetryDelay });
 }
 
 /** One `stepflow worker`. It passes each task from the shared queue to a process of that task's run, on this machine. */
@@ -46,7 +50,7 @@ export class FleetMember {
     this.membership = membership;
   }
 
-  /** A dispatch workflow's id starts with its run's. */
+  /** A `assignWorker` workflow's id starts with its run's. */
   folderOf(workflowId: string): RunFolder {
     return new RunFolder(join(this.membership.root, RECORD_FOLDERS.run, basename(workflowId.split("/")[0] ?? "")));
   }
@@ -61,7 +65,7 @@ export class FleetMember {
     return fleet.keyId === keyId;
   }
 
-  activities(): DispatchActivities {
+  activities(): AssignWorkerActivities {
     const names = Object.keys(TASK_ACTIVITIES);
     return {
       ...Object.fromEntries(names.map((name) => [name, (...args: unknown[]) => this.relayTask(args)])),
@@ -76,18 +80,20 @@ export class FleetMember {
     await waitUntil(() => this.processes.size === 0, DRAIN_TIMEOUT_MS);
   }
 
-  /** The folder of the current activity's run. Throws unless this member may serve it. */
-  private admit(): RunFolder {
-    const folder = this.folderOf(Context.current().info.workflowExecution?.workflowId ?? "");
+  private currentFolder(): RunFolder {
+    return this.folderOf(Context.current().info.workflowExecution?.workflowId ?? "");
+  }
+
+  /** Throws unless this member may serve the run. */
+  private admit(folder: RunFolder): void {
     if (this.isLeaving) throw passOn("This worker is leaving.");
     if (!this.canServe(folder)) throw passOn("This worker serves another project, or has another key.");
     this.announce(folder);
-    return folder;
   }
 
   private async runWorkflowWorker(): Promise<void> {
     const context = Context.current();
-    const folder = this.admit();
+    const folder = this.currentFolder();
     const deletion = new DeletionDetector(folder);
     const isOver = (): boolean => {
       // A worker that started during a deletion would repeat the work whose records have gone so far.
@@ -95,6 +101,8 @@ export class FleetMember {
       const { ended, paused } = folder.manifest();
       return ended !== undefined || paused !== undefined || !folder.fleet();
     };
+    if (folder.exists() ? isOver() : context.info.attempt > MAX_UNKNOWN_RUN_ATTEMPTS) return;
+    this.admit(folder);
     const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_EVERY_MS);
     try {
       // The lease of a machine that has died has yet to run out, or a command holds the lock.
@@ -113,7 +121,8 @@ export class FleetMember {
 
   private async relayTask(args: unknown[]): Promise<unknown> {
     const context = Context.current();
-    const folder = this.admit();
+    const folder = this.currentFolder();
+    this.admit(folder);
     if (context.info.workflowExecution?.workflowId !== folder.runId || !isSigned(args[0]) || !args.every(isSigned))
       throw ApplicationFailure.nonRetryable("This activity is not signed with our key.", "Refused");
     const starting = this.activityWorkers.get(folder.runId) ?? this.start(folder, "activity");
@@ -123,7 +132,7 @@ export class FleetMember {
 
   /** The worker exits with this process. */
   private async start(folder: RunFolder, kind: WorkerKind): Promise<WorkerProcess> {
-    const environment = currentEnvironment();
+    const environment = currentEnvironment(folder.projectRoot);
     const worker = spawnWorker(environment, {
       log: folder.file("workerLog"),
       served: { leaving: () => undefined, heartbeat: this.attempts.heartbeat },

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { NativeConnection, Worker } from "@temporalio/worker";
-import { dispatchToFleet } from "../control/fleet.js";
+import { queueForFleet } from "../control/fleet.js";
 import { SigningCodec } from "../engine/codec.js";
 import { connectionOptions } from "../engine/connection.js";
 import { logTo } from "../engine/log.js";
@@ -15,10 +15,10 @@ import { FleetMember, type Membership } from "./member.js";
 const SHUTDOWN_TIMEOUT_MS = 3000;
 
 /** A run of an earlier release, or one that the engine has forgotten, is on no queue until someone puts it there. */
-async function dispatchWaitingRuns(member: FleetMember, root: string): Promise<void> {
+async function queueWaitingRuns(member: FleetMember, root: string): Promise<void> {
   for (const { folder, manifest } of readCatalog(root).runs) {
     if (!manifest.ended && !manifest.paused && !folder.lock.holder() && member.canServe(folder))
-      await dispatchToFleet(folder);
+      await queueForFleet(folder);
   }
 }
 
@@ -41,14 +41,14 @@ export async function serveFleet(
     dataConverter: { payloadCodecs: [codec] },
     // Each open poll of a member that has fallen silent swallows a task, until that task's heartbeat times out.
     maxConcurrentActivityTaskPolls: 2,
-    // The machine that runs a dispatch workflow may be gone by its next task.
+    // The machine that runs a `assignWorker` workflow may be gone by its next task.
     maxCachedWorkflows: 0,
     // The member itself decides how long its tasks get to finish.
     shutdownGraceTime: "1h",
   });
   const polling = worker.run();
   notify({ kind: "info", text: `Serving the runs of ${root} on the queue ${fleet.queue} at ${address}.` });
-  await dispatchWaitingRuns(member, root);
+  await queueWaitingRuns(member, root);
   await Promise.race([polling, signal.aborted || once(signal, "abort")]);
   worker.shutdown();
   await member.leave();

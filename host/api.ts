@@ -1,8 +1,9 @@
 // The calls that commands, the host and workers make of each other.
+
+import type { AttemptApi, HeartbeatApi } from "../engine/attempt-relay.js";
 import type { ServerLaunch } from "../engine/embedded/state.js";
 import type { ProcessIdentity } from "../project/system/processes.js";
 import type { ControlMessage, ControlResult } from "../protocol/runs/control.js";
-import type { AttemptApi, HeartbeatApi } from "./attempt-relay.js";
 import type { RunEnvironment } from "./environment.js";
 
 /**
@@ -31,7 +32,7 @@ export interface HostApi {
   revive(folder: string, ownEnvironment: RunEnvironment | null): Promise<string | undefined>;
   /** Passes a stored control message to the run's worker. Returns nothing if there is none. */
   deliver(folder: string, message: ControlMessage): Promise<ControlResult | undefined>;
-  /** Has the host stop this embedded server once no run needs it. */
+  /** Tells the host to stop this embedded server once no run needs it. */
   monitorServer(launch: ServerLaunch): void;
   /** The caller is a worker that an earlier host started. */
   register(worker: ProcessIdentity, assignment: Assignment): void;
@@ -39,8 +40,8 @@ export interface HostApi {
   leaving(): void;
 }
 
-/** What a worker asks of the process that supervises it. */
-export type SupervisorApi = Pick<HostApi, "leaving"> & HeartbeatApi;
+/** What a worker asks of the process that started it. */
+export type ParentApi = Pick<HostApi, "leaving"> & HeartbeatApi;
 
 /** Only an activity worker is given attempts. */
 export interface WorkerApi extends AttemptApi {

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import type { ServerHooks } from "../engine/embedded/server.js";
+import { HOST_VARIABLE } from "../project/jobs.js";
 import { packagePath, stepflowHome } from "../project/paths.js";
 import { PRIVATE_FILE } from "../project/system/files.js";
 import { makePrivateFolder } from "../project/system/folders.js";
@@ -65,7 +66,7 @@ async function launch(): Promise<void> {
     log: hostPath("host.log"),
     cwd: "/",
     // The host outlives this command, and must pass none of its variables to another run.
-    env: { STEPFLOW_HOME: stepflowHome() },
+    env: { STEPFLOW_HOME: stepflowHome(), [HOST_VARIABLE]: "1" },
   });
   await waitUntil(() => hasExited(child) || runningHost() !== undefined);
 }

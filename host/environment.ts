@@ -1,3 +1,4 @@
+import { isAbsolute } from "node:path";
 import { JOB_VARIABLE } from "../project/jobs.js";
 import { stepflowHome } from "../project/paths.js";
 
@@ -7,16 +8,29 @@ export interface RunEnvironment {
   umask: number;
   /** The path of the Node program. */
   node: string;
+  /** The folder in which a worker is spawned. */
+  startIn: string;
 }
 
 /** Variables that Node, the system or the engine's connection read when a process starts, and ignore later. */
 const READ_AT_STARTUP = /^(NODE_|UV_|SSL_CERT_|OPENSSL_|LD_|DYLD_|TEMPORAL_|LC_|LANG$|STEPFLOW_HOME$)/;
 
-export function currentEnvironment(): RunEnvironment {
+/** Node resolves the paths in these when it starts, from its working directory. */
+function mayNameRelativePath(): boolean {
+  const { NODE_OPTIONS: options, NODE_EXTRA_CA_CERTS: certificates = "/" } = process.env;
+  return Boolean(options) || !isAbsolute(certificates);
+}
+
+export function currentEnvironment(projectRoot: string): RunEnvironment {
   // Setting the mask is the only way to read it.
   const umask = process.umask(0o077);
   process.umask(umask);
-  return { variables: { ...process.env, STEPFLOW_HOME: stepflowHome() }, umask, node: process.execPath };
+  return {
+    variables: { ...process.env, STEPFLOW_HOME: stepflowHome() },
+    umask,
+    node: process.execPath,
+    startIn: mayNameRelativePath() ? projectRoot : "/",
+  };
 }
 
 /** The variables that a worker must be spawned with. A run that a job started is marked as that job's, and ends with it. */

@@ -1,4 +1,4 @@
-import { buildId } from "../engine/bundle.js";
+import { installedBuildId } from "../engine/bundle.js";
 import { packagePath, stepflowHome } from "../project/paths.js";
 import { readJson } from "../project/system/files.js";
 import { MACHINE } from "../project/system/machines.js";
@@ -22,7 +22,7 @@ export function ownHostPath(extension: "json" | "sock"): string {
 
 /** Names this copy of stepflow. A host starts only workers of its own. */
 export function thisInstallation(): string {
-  return `${packagePath()}@${buildId()}`;
+  return `${packagePath()}@${installedBuildId()}`;
 }
 
 export function runningHost(): HostRecord | undefined {

@@ -5,7 +5,7 @@ import type { WorkerProcess } from "./worker-process.js";
 const REFILL_DELAY_MS = 1500;
 
 function keyOf(environment: RunEnvironment): string {
-  return JSON.stringify([environment.node, startupVariables(environment)]);
+  return JSON.stringify([environment.node, environment.startIn, startupVariables(environment)]);
 }
 
 /** Keeps one worker process loaded, so that a run does not wait for Node and Temporal's SDK to load. */

@@ -3,7 +3,7 @@ import { closeSync, openSync } from "node:fs";
 import type { Duplex } from "node:stream";
 import { packagePath } from "../project/paths.js";
 import { PRIVATE_FILE } from "../project/system/files.js";
-import type { SupervisorApi, WorkerApi } from "./api.js";
+import type { ParentApi, WorkerApi } from "./api.js";
 import { type RunEnvironment, startupVariables } from "./environment.js";
 import { connectRpc, type Remote } from "./rpc.js";
 
@@ -18,7 +18,7 @@ export interface WorkerProcess {
 interface SpawnOptions {
   /** The file for what the process itself prints, such as a fatal error of Node's. */
   log: string;
-  served: Partial<SupervisorApi>;
+  served: Partial<ParentApi>;
   /** A spare loads everything at once. Any other worker takes its run's lock first. */
   isSpare?: boolean;
 }
@@ -28,7 +28,7 @@ export function spawnWorker(environment: RunEnvironment, { log, served, isSpare 
   const output = openSync(log, "a", PRIVATE_FILE);
   try {
     const child = spawn(environment.node, [packagePath("dist", "worker", "main.js"), ...(isSpare ? ["--spare"] : [])], {
-      cwd: "/",
+      cwd: environment.startIn,
       env: { HOME: environment.variables["HOME"], ...startupVariables(environment) },
       detached: true,
       stdio: ["ignore", output, output, "pipe"],

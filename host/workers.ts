@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Duplex } from "node:stream";
 import { RunFolder } from "../project/records/run-folder.js";
 import { identify, isAlive, type ProcessIdentity } from "../project/system/processes.js";
-import { waitUntil } from "../project/system/wait.js";
+import { waitUntil, withTimeout } from "../project/system/wait.js";
 import type { ControlMessage, ControlResult } from "../protocol/runs/control.js";
 import type { Assignment, WorkerApi } from "./api.js";
 import { CrashCounter } from "./crash-counter.js";
@@ -11,6 +11,9 @@ import { hostPath } from "./record.js";
 import type { Remote } from "./rpc.js";
 import { Spare } from "./spare.js";
 import { spawnWorker, type WorkerProcess } from "./worker-process.js";
+
+/** A worker that takes longer than this to accept a run is frozen. */
+const ASSIGN_TIMEOUT_MS = 30_000;
 
 const LOST_ENVIRONMENT =
   "Its worker is gone, and so is the environment that it was started with. Resume it from a shell with the right variables.";
@@ -103,7 +106,11 @@ export class Workers {
     const worker = this.spare.take(assignment.environment);
     void this.supervise(worker, identify(worker.child.pid ?? 0), assignment);
     // If the worker dies meanwhile, `supervise` starts the next.
-    await worker.api.assign(assignment).catch(() => undefined);
+    const isAnswered = worker.api
+      .assign(assignment)
+      .catch(() => undefined)
+      .then(() => true);
+    if (!(await withTimeout(isAnswered, ASSIGN_TIMEOUT_MS))) worker.child.kill("SIGKILL");
   }
 
   private spawn(environment: RunEnvironment, isSpare: boolean): WorkerProcess & WorkerLink {

@@ -16,14 +16,17 @@ import { waitUntil } from "./system/wait.js";
 /** Holds the job's folder in each of its processes, which finds those that left its process group. */
 export const JOB_VARIABLE = "STEPFLOW_JOB";
 
+/** Is set in the host process alone. */
+export const HOST_VARIABLE = "STEPFLOW_HOST";
+
 const KILL_GRACE_MS = 1500;
-/** How long a job on another host takes to find the note that it is killed, and to end itself. */
+/** How long a job on another machine takes to find the note that it is killed, and to end itself. */
 const REMOTE_KILL_MS = 3000;
 
 export interface JobLaunch extends MachineProcess {
   /** By {@link uptimeMs}. */
   at: number;
-  /** By the calendar, which is all that other hosts share. */
+  /** By the calendar, which is all that other machines share. */
   date: number;
   /** The value of {@link JOB_VARIABLE} in its processes: where the job's folder was, before any move. */
   mark?: string;
@@ -135,7 +138,9 @@ function findProcesses(paths: Set<string>, roots: ProcessIdentity[]): ProcessInf
     ({ pid, started }) => known.has(`${pid}@${started}`) || paths.has(variableOf(pid, JOB_VARIABLE) ?? ""),
   );
   for (const { pid } of found) {
-    found.push(...all.filter((other) => (other.parent === pid || other.group === pid) && !found.includes(other)));
+    const related = all.filter((other) => (other.parent === pid || other.group === pid) && !found.includes(other));
+    // A job may have started the host, whose workers belong to other runs.
+    found.push(...related.filter((other) => variableOf(other.pid, HOST_VARIABLE) === undefined));
   }
   return found;
 }
@@ -150,7 +155,7 @@ export async function killJobs(jobs: JobFolder[], cause: KillCause = "stopped"):
   await killProcesses(jobs);
 }
 
-/** The same, for jobs whose records are being deleted. It writes nothing, and reaches only this host. */
+/** The same, for jobs whose records are being deleted. It writes nothing, and reaches only this machine. */
 export async function killProcesses(given: JobFolder[]): Promise<void> {
   const jobs = given.filter((job) => !job.isCopy());
   const paths = new Set(jobs.flatMap((job) => [job.path, job.launch()?.mark ?? job.path]));

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openRunContext } from "../activities/run-context.js";
 import { createTaskActivities } from "../activities/task-activities.js";
-import { attemptsFor } from "../activities/tasks/attempts.js";
+import { runningTasksFor } from "../activities/tasks/running-tasks.js";
+import { receiveAttempts } from "../engine/attempt-relay.js";
 import { workerOfCopy } from "../engine/workers.js";
-import { receiveAttempts } from "../host/attempt-relay.js";
 import { killJobs } from "../project/jobs.js";
 import { ActivityWorkerRecords } from "../project/records/activity-worker-records.js";
 import { DeletionDetector } from "../project/records/deletion-detector.js";
@@ -26,35 +26,35 @@ export async function serveTasks(lifecycle: Lifecycle): Promise<void> {
     const now = folder.manifest();
     return now.ended ? "interrupt" : (requested ?? (now.paused || now.revision !== revision ? "drain" : undefined));
   };
-  process.on("SIGTERM", () => {
+  lifecycle.onTerminate = () => {
     requested ??= "drain";
-  });
+  };
   // `resume` rewrites setup.json while it holds the run's lock, so the file is safe to read once a worker has that lock.
   if (shutdown() || !folder.worker() || workerOfCopy(folder)) return;
 
   const records = new ActivityWorkerRecords(folder);
   const run = openRunContext(records);
-  const attempts = attemptsFor(run);
+  const tasks = runningTasksFor(run);
   const lock = folder.activityWorkers.lockOf(randomUUID());
   lock.tryAcquire("worker", {
     onEvicted() {
       requested = "interrupt";
-      void attempts.close(requested);
+      void tasks.close(requested);
     },
   });
   process.on("exit", () => lock.release());
-  lifecycle.onRecordsDeleted = () => attempts.close("interrupt");
+  lifecycle.onRecordsDeleted = () => tasks.close("interrupt");
 
   const receiver = receiveAttempts(link.parent, (attempt) => {
     if (shutdown()) throw new Error("This worker is leaving, so the task goes to another.");
     records.catchUp();
-    return createTaskActivities(run, attempts, attempt);
+    return createTaskActivities(run, tasks, attempt);
   });
   Object.assign(link.handlers, receiver);
   await link.confirmAssignment();
 
   for (; !shutdown(); await sleep(CHECK_EVERY_MS)) records.catchUp();
-  await attempts.close(shutdown() ?? "drain");
+  await tasks.close(shutdown() ?? "drain");
   // The workflow worker cannot reach what the run's commands have left running on this machine.
   if (shutdown() === "interrupt") await killJobs(folder.jobs());
 }

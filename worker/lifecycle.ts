@@ -7,7 +7,7 @@ import type { RunFolder } from "../project/records/run-folder.js";
 import { PRIVATE_FILE, unlessMissing } from "../project/system/files.js";
 import { folderId } from "../project/system/folders.js";
 import { withTimeout } from "../project/system/wait.js";
-import type { SupervisorLink } from "./supervisor-link.js";
+import type { ParentLink } from "./parent-link.js";
 
 /** The engine may be down, so a worker whose records were deleted waits no longer than this for it. */
 const CLEANUP_TIMEOUT_MS = 5000;
@@ -15,22 +15,25 @@ const CLEANUP_TIMEOUT_MS = 5000;
 /** Ties a worker process to its run's folder: it holds the run's lock, and decides how the process exits. */
 export class Lifecycle {
   readonly folder: RunFolder;
-  readonly link: SupervisorLink;
+  readonly link: ParentLink;
   /** Ends the work in progress without writing to the records, which have been deleted. */
   onRecordsDeleted: () => Promise<void> = () => Promise.resolve();
+  /** What SIGTERM does. The exit that follows is no crash, so the host does not revive the run. */
+  onTerminate: () => void = () => void this.exit();
   private readonly deletion: DeletionDetector;
   private readonly id: string | undefined;
   private exiting: Promise<never> | undefined;
 
-  constructor(folder: RunFolder, link: SupervisorLink) {
+  constructor(folder: RunFolder, link: ParentLink) {
     this.folder = folder;
     this.link = link;
     this.deletion = new DeletionDetector(folder);
-    // The folder stays open, so that no other gets its id.
+    // The folder is kept open, so that its inode is not reused if it is deleted.
     unlessMissing(() => openSync(folder.path, "r"));
     unlessMissing(() => process.chdir(folder.projectRoot));
     this.id = folderId(folder.path);
     link.onMemberLost = () => void this.exit();
+    process.on("SIGTERM", () => this.onTerminate());
     process.on("uncaughtException", (error) => this.crash(error));
   }
 

@@ -5,16 +5,16 @@ import { adoptEnvironment } from "../host/environment.js";
 import { repairRecords } from "../project/records/catalog.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { Lifecycle } from "./lifecycle.js";
-import { SupervisorLink } from "./supervisor-link.js";
+import { ParentLink } from "./parent-link.js";
 import { TemporalThread } from "./temporal-thread.js";
 
-/** A fleet's workflow worker leaves a run alone that has just been taken out of the fleet, and the other way round. */
-function isOurs(folder: RunFolder, { kind }: Assignment): boolean {
+/** False if the run has ended or paused, or has moved into or out of a fleet, since this worker was assigned. */
+function shouldServe(folder: RunFolder, { kind }: Assignment): boolean {
   const { ended, paused } = folder.manifest();
   return !ended && !paused && (folder.fleet() !== undefined) === (kind === "workflow");
 }
 
-const link = new SupervisorLink();
+const link = new ParentLink();
 const spareThread = process.argv.includes("--spare") ? new TemporalThread() : undefined;
 const preloaded =
   spareThread &&
@@ -28,7 +28,7 @@ const lifecycle = new Lifecycle(folder, link);
 if (assignment.kind === "activity") {
   await registerWorker(folder.runId, folder.path);
   await (await import("./activity-worker.js")).serveTasks(lifecycle);
-} else if (lifecycle.tryLock() && isOurs(folder, assignment)) {
+} else if (lifecycle.tryLock() && shouldServe(folder, assignment)) {
   await registerWorker(folder.runId, folder.path);
   await link.confirmAssignment();
   const temporal = spareThread ?? new TemporalThread();

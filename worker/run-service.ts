@@ -3,18 +3,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createLocalActivities } from "../activities/local-activities.js";
 import { openRunContext, type RunContext } from "../activities/run-context.js";
 import { createTaskActivities } from "../activities/task-activities.js";
-import { type Attempts, attemptsFor } from "../activities/tasks/attempts.js";
+import { type RunningTasks, runningTasksFor } from "../activities/tasks/running-tasks.js";
 import { closeExecutionOf } from "../control/close-execution.js";
 import { stopRun } from "../control/stop.js";
+import { receiveAttempts } from "../engine/attempt-relay.js";
 import { enableInterpreter } from "../engine/bundle.js";
 import { ensureServer } from "../engine/embedded/server.js";
 import { ensureEngine } from "../engine/engine.js";
 import { log } from "../engine/log.js";
 import { planOf } from "../engine/plan.js";
-import { loadEngineSettings } from "../engine/settings.js";
+import type { EngineSettings } from "../engine/settings.js";
 import { loadSigningKey } from "../engine/signing-key.js";
 import { workerOfCopy } from "../engine/workers.js";
-import { receiveAttempts } from "../host/attempt-relay.js";
 import { serverHooks } from "../host/client.js";
 import { rememberDeletedJobs } from "../project/jobs.js";
 import { RunFolder } from "../project/records/run-folder.js";
@@ -33,7 +33,7 @@ import type { TemporalThread } from "./temporal-thread.js";
 const CHECK_EVERY_MS = 1000;
 /** How long a worker that has done its work waits for the engine to close the execution. */
 const CLOSE_TIMEOUT_MS = 5000;
-/** A run with more events starts over from its journal after a crash. A replay gives no pulses, so it must be short. */
+/** With more lines in events.jsonl, a crashed run restarts from its journal. A long replay would be taken for a runaway. */
 const MAX_REPLAYED_EVENTS = 2000;
 
 type Exit =
@@ -54,15 +54,16 @@ export class RunService {
   private readonly lifecycle: Lifecycle;
   private readonly temporal: TemporalThread;
   private readonly run: RunContext;
-  private readonly attempts: Attempts;
-  private readonly settings = loadEngineSettings().settings;
+  private readonly tasks: RunningTasks;
+  private readonly settings: EngineSettings;
   private readonly exit: Promise<Exit>;
   private leave: (exit: Exit) => void = () => undefined;
-  /** The ids of the control messages that the workflow has answered. */
-  private readonly delivered = new Set<string>();
+  /** The workflow's answer to each control message so far, by the message's id. */
+  private readonly results = new Map<string, ControlResult | undefined>();
   private isLeaving = false;
 
-  constructor(writer: RunWriter, lifecycle: Lifecycle, temporal: TemporalThread) {
+  constructor(writer: RunWriter, lifecycle: Lifecycle, temporal: TemporalThread, settings: EngineSettings) {
+    this.settings = settings;
     this.temporal = temporal;
     this.writer = writer;
     this.lifecycle = lifecycle;
@@ -70,14 +71,14 @@ export class RunService {
       this.leave = resolve;
     });
     this.run = openRunContext(writer);
-    this.attempts = attemptsFor(this.run);
-    process.on("SIGTERM", () => {
+    this.tasks = runningTasksFor(this.run);
+    lifecycle.onTerminate = () => {
       // Another of the fleet's machines takes the run.
       if (writer.folder.fleet()) process.exit(0);
-      lifecycle.link.isLeaving = true;
+      void lifecycle.link.announceExit();
       this.leave({ kind: "interrupted", reason: "Its worker was told to exit." });
-      void this.attempts.close("interrupt");
-    });
+      void this.tasks.close("interrupt");
+    };
     lifecycle.onRecordsDeleted = () => this.abandon();
   }
 
@@ -89,7 +90,7 @@ export class RunService {
     const exit = await this.exit;
     this.isLeaving = true;
     // The model calls that a paused run has in flight are paid for, so they are allowed to finish.
-    const drained = this.attempts.close(exit.kind === "closed" ? "drain" : "interrupt");
+    const drained = this.tasks.close(exit.kind === "closed" ? "drain" : "interrupt");
     if (exit.kind !== "closed") await drained;
     if (exit.kind === "interrupted") {
       await this.writer.saveWorktrees();
@@ -135,7 +136,7 @@ export class RunService {
       mayReplay: !folder.fleet() && writer.eventCount <= MAX_REPLAYED_EVENTS,
     });
     enableInterpreter();
-    this.lifecycle.link.handlers.deliver = async (message) => (await this.deliver([message]))[0];
+    this.lifecycle.link.handlers.deliver = (message) => this.deliver(message);
     void temporal.watchForRunaway().then(() => {
       this.leave({ kind: "ending", ending: { kind: "failed", error: RUNAWAY_SCRIPT } });
     });
@@ -151,21 +152,21 @@ export class RunService {
       // The SDK itself waits for a cluster to come back.
       settings.address === null && this.repeat(restartServer),
       folder.fleet() && this.repeat(() => writer.collectPosted()),
-      this.repeat(() => this.deliverMissed()),
+      this.repeat(() => this.deliver()),
       this.repeat(() => this.checkExecution()),
     ]);
   }
 
   private provideActivities(): void {
-    const { writer, run, attempts, settings, temporal } = this;
-    const local = createLocalActivities({ ...run, writer }, attempts, {
+    const { writer, run, tasks, settings, temporal } = this;
+    const local = createLocalActivities({ ...run, writer }, tasks, {
       onClosed: () => this.leave({ kind: "closed" }),
       planOf: (child) => planOf(child, settings),
       readHeartbeats: () => temporal.api.readHeartbeats(),
     });
     Object.assign(
       temporal.handlers,
-      receiveAttempts(temporal.api, (attempt) => ({ ...local, ...createTaskActivities(run, attempts, attempt) })),
+      receiveAttempts(temporal.api, (attempt) => ({ ...local, ...createTaskActivities(run, tasks, attempt) })),
       { record: (batch: RecordBatch) => writer.record(batch) },
     );
   }
@@ -176,20 +177,19 @@ export class RunService {
     else if (this.isIdleSession()) await this.temporal.api.signalNoViewer();
   }
 
-  private async deliver(messages: ControlMessage[]): Promise<ControlResult[]> {
-    const results = await this.temporal.api.deliver(messages);
-    for (const { id } of messages) this.delivered.add(id);
-    return results;
-  }
-
-  /** For messages that were stored, but whose command could not reach this worker. */
-  private async deliverMissed(): Promise<void> {
-    const missed = this.unserved().filter(({ id }) => !this.delivered.has(id));
-    if (missed.length > 0) await this.deliver(missed);
+  /**
+   * Sends the stored control messages that the workflow has not had yet, oldest first, and returns the answer to `wanted`.
+   * Some may be from commands that could not reach this worker.
+   */
+  private async deliver(wanted?: ControlMessage): Promise<ControlResult | undefined> {
+    const messages = this.unserved().filter(({ id }) => !this.results.has(id));
+    const results = messages.length > 0 ? await this.temporal.api.deliver(messages) : [];
+    for (const [index, { id }] of messages.entries()) this.results.set(id, results[index]);
+    return wanted && (this.results.get(wanted.id) ?? "applied");
   }
 
   private unserved(): ControlMessage[] {
-    return this.writer.unserved(this.run.controls.read());
+    return this.writer.unserved(this.run.controlMessages.read());
   }
 
   private isIdleSession(): boolean {
@@ -203,14 +203,14 @@ export class RunService {
     const child = awaitedRun(state);
     this.isLeaving = true;
     await Promise.allSettled([
-      this.attempts.close("interrupt"),
+      this.tasks.close("interrupt"),
       this.temporal.api.terminate("The run's records were deleted."),
       child !== undefined && stopRun(folder.runBeside(child)),
     ]);
   }
 
   /** Repeats a step every second, through any outage. Only an error that a person must put right ends the service. */
-  private async repeat(step: () => Promise<void>): Promise<void> {
+  private async repeat(step: () => Promise<unknown>): Promise<void> {
     for (await sleep(CHECK_EVERY_MS); !this.isLeaving; await sleep(CHECK_EVERY_MS)) {
       await step().catch((error: unknown) => {
         if (error instanceof UsageError) throw error;

@@ -4,7 +4,7 @@ import { checkOnStart } from "../activities/staleness/run-checks.js";
 import { enableInterpreter } from "../engine/bundle.js";
 import { runningServer } from "../engine/embedded/state.js";
 import { logTo } from "../engine/log.js";
-import { loadEngineSettings } from "../engine/settings.js";
+import { type EngineSettings, loadEngineSettings } from "../engine/settings.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
@@ -31,11 +31,13 @@ export async function preload(temporal: TemporalThread, isAssigned: () => boolea
 export async function serve(lifecycle: Lifecycle, temporal: TemporalThread): Promise<void> {
   const { folder } = lifecycle;
   logTo(folder.file("workerLog"));
+  let settings: EngineSettings;
   try {
+    settings = loadEngineSettings().settings;
     await checkOnStart(folder);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     return RunWriter.once(folder, (writer) => noteInterruption(writer, error.message));
   }
-  await new RunService(await RunWriter.open(folder), lifecycle, temporal).serve();
+  await new RunService(await RunWriter.open(folder), lifecycle, temporal, settings).serve();
 }

@@ -11,15 +11,15 @@ export class TemporalThread {
   readonly api: Remote<TemporalThreadApi>;
   /** The calls that the main thread answers. They are filled in once there is a run. */
   readonly handlers: Partial<MainThreadApi> = {};
-  private readonly pulses = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  private readonly signsOfLife = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
 
   constructor() {
-    const thread = new Thread(packagePath("dist", "worker", "temporal", "main.js"), { workerData: this.pulses });
+    const thread = new Thread(packagePath("dist", "worker", "temporal", "main.js"), { workerData: this.signsOfLife });
     this.api = connectThread<TemporalThreadApi>(thread, this.handlers);
   }
 
   /**
-   * Resolves if the thread gives no pulse for too long: the script is in a loop of slow built-ins, which the interpreter
+   * Resolves if the thread gives no sign of life for too long: the script is in a loop of slow built-ins, which the interpreter
    * cannot interrupt. It counts ticks, so time in which the whole process was frozen is not held against the script.
    */
   watchForRunaway(): Promise<void> {
@@ -27,7 +27,7 @@ export class TemporalThread {
     let silentTicks = 0;
     return new Promise((resolve) => {
       setInterval(() => {
-        const count = Atomics.load(this.pulses, 0);
+        const count = Atomics.load(this.signsOfLife, 0);
         silentTicks = count === lastCount ? silentTicks + 1 : 0;
         lastCount = count;
         if (silentTicks * TICK_MS === LONGEST_SILENCE_MS) resolve();

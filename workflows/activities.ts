@@ -1,10 +1,10 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from "@temporalio/workflow";
 import {
-  fromReadable,
+  fromWire,
   HEARTBEAT_TIMEOUT_MS,
   type LocalActivities,
-  type ReadableResult,
   type TaskActivities,
+  type WireTaskResult,
 } from "../protocol/runs/activities.js";
 import { FORGED, isSigned } from "../protocol/runs/signing.js";
 import type { TaskResult } from "../protocol/work/tasks.js";
@@ -34,9 +34,9 @@ export const local = new Proxy({} as LocalActivities, {
 /** Runs a task's activity, again if its result is not signed with our key. Temporal's web UI shows `summary` for it. */
 export async function runTaskActivity(
   options: { summary: string; taskQueue?: string },
-  call: (activities: TaskActivities) => Promise<ReadableResult>,
+  call: (activities: TaskActivities) => Promise<WireTaskResult>,
 ): Promise<TaskResult> {
   const cancellationType = ActivityCancellationType.TRY_CANCEL;
   const result = await call(proxyActivities<TaskActivities>({ ...LONG_ACTIVITY, ...options, cancellationType }));
-  return isSigned(result) ? fromReadable(result) : runTaskActivity(options, call);
+  return isSigned(result) ? fromWire(result) : runTaskActivity(options, call);
 }

@@ -9,7 +9,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import { messageOf } from "../protocol/errors.js";
-import type { ClosingReport, Opened } from "../protocol/runs/activities.js";
+import type { ClosingReport, ExecutionState } from "../protocol/runs/activities.js";
 import { CONTROL_UPDATE, type ControlMessage, type ControlResult } from "../protocol/runs/control.js";
 import type { RunInput } from "../protocol/runs/executions.js";
 import type { Ending } from "../protocol/runs/run.js";
@@ -62,8 +62,8 @@ export class Execution {
   }
 
   /** Drives the work to its ending and has that recorded. Returns nothing for an idle session. */
-  async run(opened: Opened, recorder: Recorder, drive: Drive): Promise<ClosingReport | undefined> {
-    const supervisor = new Supervisor({ ...opened, rateLimiters: this.input.rateLimiters }, recorder);
+  async run(initial: ExecutionState, recorder: Recorder, drive: Drive): Promise<ClosingReport | undefined> {
+    const supervisor = new Supervisor({ ...initial, rateLimiters: this.input.rateLimiters }, recorder);
     this.supervisor = supervisor;
     const ending = await drive(supervisor).catch(
       (error): Ending => (isCancellation(error) ? { kind: "stopped" } : { kind: "failed", error: messageOf(error) }),

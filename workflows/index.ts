@@ -1,4 +1,4 @@
-export { dispatch } from "./dispatch.js";
+export { assignWorker } from "./assign-worker.js";
 export { run } from "./run.js";
 export { session } from "./session.js";
 

@@ -1,6 +1,6 @@
 import { defaultPayloadConverter, RawValue } from "@temporalio/common";
 import { defineQuery, setCurrentDetails, setHandler, workflowInfo } from "@temporalio/workflow";
-import type { OpenedRun } from "../protocol/runs/activities.js";
+import type { RunExecutionState } from "../protocol/runs/activities.js";
 import type { InboxItem } from "../protocol/runs/control.js";
 import type { RunEvent } from "../protocol/runs/events.js";
 import { STATUS_QUERY } from "../protocol/runs/executions.js";
@@ -42,17 +42,17 @@ function section(title: string, rows: string[]): string[] {
 
 /** How a run stands, for Temporal's web UI and the `status` query. It adds up the events that go into the records. */
 export class Overview {
-  private readonly opened: OpenedRun;
+  private readonly initial: RunExecutionState;
   private readonly progress = new RunProgress();
   private readonly inherited: Set<string>;
   private addedUpAt = 0;
   private shownWaiting: number | undefined;
 
-  constructor(opened: OpenedRun) {
-    this.opened = opened;
-    this.inherited = new Set(opened.delegated.map(({ id }) => id));
-    for (const [task, usage] of Object.entries(opened.spending)) this.progress.spending.set(task, usage);
-    for (const task of opened.delegated) this.progress.inherit(task);
+  constructor(initial: RunExecutionState) {
+    this.initial = initial;
+    this.inherited = new Set(initial.delegated.map(({ id }) => id));
+    for (const [task, usage] of Object.entries(initial.spending)) this.progress.spending.set(task, usage);
+    for (const task of initial.delegated) this.progress.inherit(task);
     setHandler(
       defineQuery<RawValue>(STATUS_QUERY),
       () => unsigned(this.report(this.progress.inbox.size > 0 ? "waiting" : "running")),
@@ -76,13 +76,13 @@ export class Overview {
   }
 
   private report(status: RunStatus): RunReport {
-    const { script, rehearsal } = this.opened;
+    const { script, rehearsal } = this.initial;
     return buildReport({ runId: workflowInfo().workflowId, name: script.name, rehearsal }, this.progress, status);
   }
 
   private details(): string {
-    const { progress, opened } = this;
-    const phases = phasesOf(progress, opened.script.meta.phases);
+    const { progress, initial } = this;
+    const phases = phasesOf(progress, initial.script.meta.phases);
     const rows = phases.slice(-MAX_PHASES).map(({ title, tasks, ended, failed, usage }) => {
       const name = inline(title ?? NO_PHASE, 60);
       const counts = `${ended} of ${tasks.length} ended${failed > 0 ? `, ${failed} failed` : ""}`;

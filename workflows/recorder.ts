@@ -6,7 +6,7 @@ import type { JournalEntry } from "../protocol/runs/journal.js";
 const { records } = proxySinks<Sinks & { records: { write(batch: RecordBatch): void } }>();
 
 /**
- * Hands journal entries and events to the worker, which has them on disk before it carries out any command of the same
+ * Passes journal entries and events to the worker, which has them on disk before it carries out any command of the same
  * activation. So no activity starts before all that has led to it is recorded.
  */
 export class Recorder {
@@ -36,7 +36,7 @@ export class Recorder {
     if (batch) batch.returned = json;
   }
 
-  /** To be awaited before acting on what was just recorded. After {@link close} that is dropped, and it never resolves. */
+  /** Await this before acting on something just recorded. After {@link close}, records are dropped, so it never resolves. */
   whileOpen(): Promise<void> {
     return this.isClosed ? new Promise(() => undefined) : Promise.resolve();
   }

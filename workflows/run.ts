@@ -3,7 +3,7 @@ import type { ClosingReport } from "../protocol/runs/activities.js";
 import type { RunInput } from "../protocol/runs/executions.js";
 import { formatUsage } from "../protocol/work/usage.js";
 import { local } from "./activities.js";
-import { ScriptDriver } from "./driver.js";
+import { CallDispatcher } from "./call-dispatcher.js";
 import { Execution } from "./execution.js";
 import { Overview } from "./overview.js";
 import { Recorder } from "./recorder.js";
@@ -23,11 +23,11 @@ function resultOf({ status, value, causes, ...totals }: ClosingReport): RunResul
 /** The workflow of a run. It runs the script from its top. Its result is for the web UI: the full one is in the records. */
 export async function run(input: RunInput): Promise<RunResult | undefined> {
   const execution = new Execution(input);
-  const opened = await local.openRun();
-  const overview = new Overview(opened);
-  const recorder = new Recorder(opened.pass, (events) => overview.take(events));
-  const report = await execution.run(opened, recorder, (supervisor) =>
-    new ScriptDriver(opened, supervisor, recorder).drive(execution),
+  const initial = await local.openRun();
+  const overview = new Overview(initial);
+  const recorder = new Recorder(initial.pass, (events) => overview.take(events));
+  const report = await execution.run(initial, recorder, (supervisor) =>
+    new CallDispatcher(initial, supervisor, recorder).drive(execution),
   );
   return report && resultOf(report);
 }

@@ -42,10 +42,10 @@ async function runConversation(supervisor: Supervisor, execution: Execution): Pr
 /** A conversation with the main agent. It completes when it has nothing to do, and starts again with the next message. */
 export async function session(input: RunInput): Promise<string> {
   const execution = new Execution(input);
-  const opened = await local.openSession();
+  const initial = await local.openSession();
   // The limit on jobs is for scripts. A server that the main agent has started must not hold up its next command.
-  const limits = { ...opened.limits, maxJobs: Infinity };
-  const report = await execution.run({ ...opened, limits }, new Recorder(opened.pass), (supervisor) =>
+  const limits = { ...initial.limits, maxJobs: Infinity };
+  const report = await execution.run({ ...initial, limits }, new Recorder(initial.pass), (supervisor) =>
     runConversation(supervisor, execution),
   );
   return report?.status ?? "idle";

@@ -1,4 +1,4 @@
-import type { Agent, Driver } from "../agent/driver.js";
+import type { Agent, AgentDriver } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
 import { recordCall, workspaceKey, workspaceKeys } from "../tasks/changes.js";
 import { Suspension } from "../tasks/task-control.js";
@@ -21,7 +21,7 @@ const waiting = new Map<string, { cli: Cli; turn: Turn; entries: number }>();
  * Runs an agent on a coding CLI, which calls its own model and runs its own tools. stepflow records the CLI's steps and
  * decides its permission requests.
  */
-export class CliDriver implements Driver {
+export class CliDriver implements AgentDriver {
   private readonly agent: Agent;
   private readonly name: string;
   private cli: Cli | undefined;
@@ -58,7 +58,7 @@ export class CliDriver implements Driver {
     await this.follow(this.cli, this.turn, prompt);
   }
 
-  finishCall({ call }: PendingCall): Promise<void> {
+  resolveToolCall({ call }: PendingCall): Promise<void> {
     return this.cli && this.turn ? this.follow(this.cli, this.turn) : this.agent.transcript.addResult(call, NO_RESULT);
   }
 

@@ -82,7 +82,7 @@ export class Turn {
   }
 
   private mustStop({ run, transcript, rules }: Agent): boolean {
-    const steps = transcript.activation.filter(({ kind }) => kind === "reply").length;
+    const steps = transcript.sinceLastPrompt.filter(({ kind }) => kind === "reply").length;
     const isPaused = this.cli.connection.canContinue && run.folder.manifest().paused !== undefined;
     return !this.steps.isUsingTool && (steps >= rules.maxSteps || isPaused);
   }

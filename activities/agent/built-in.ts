@@ -8,7 +8,7 @@ import type { PendingCall } from "../tasks/transcript.js";
 import type { GrantedTools } from "../tools/grant.js";
 import { Toolbox } from "../tools/toolbox.js";
 import { compact, isNearlyFull, visibleEntries } from "./compaction.js";
-import type { Agent, Driver } from "./driver.js";
+import type { Agent, AgentDriver } from "./driver.js";
 import { repairText } from "./next-action.js";
 import { TRUNCATED_CALL_ERROR } from "./output-limit.js";
 import { ANSWER_TOOL } from "./schema.js";
@@ -21,7 +21,7 @@ const MAX_PAID_SERVER_ERRORS = 10;
 const MAX_CONCURRENT_READS = 10;
 
 /** Runs an agent by calling the model and running each tool in stepflow itself. */
-export class BuiltInDriver implements Driver {
+export class BuiltInDriver implements AgentDriver {
   private readonly agent: Agent;
   private readonly model: Model;
   private readonly toolbox: Toolbox;
@@ -64,14 +64,14 @@ export class BuiltInDriver implements Driver {
     }
   }
 
-  async finishCall(pending: PendingCall): Promise<void> {
+  async resolveToolCall(pending: PendingCall): Promise<void> {
     await this.agent.transcript.addResult(pending.call, await this.resultOf(pending));
   }
 
   private brokenInARow(): number {
-    const { activation } = this.agent.transcript;
-    const since = activation.slice(
-      activation.findLastIndex(({ kind }) => kind === "reply" || kind === "compaction") + 1,
+    const { sinceLastPrompt } = this.agent.transcript;
+    const since = sinceLastPrompt.slice(
+      sinceLastPrompt.findLastIndex(({ kind }) => kind === "reply" || kind === "compaction") + 1,
     );
     return since.filter((entry) => entry.kind === "spending" && entry.error !== undefined).length;
   }
@@ -109,7 +109,7 @@ export class BuiltInDriver implements Driver {
         isError: problem !== undefined,
       };
     }
-    if (transcript.activation.some((entry) => entry.kind === "note" && entry.reason === "step-limit"))
+    if (transcript.sinceLastPrompt.some((entry) => entry.kind === "note" && entry.reason === "step-limit"))
       return { output: "Not run: you have no steps left.", isError: true };
     this.startReads();
     const read = this.reads.get(position);

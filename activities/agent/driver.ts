@@ -16,11 +16,11 @@ export interface Agent extends TaskContext<AgentCall> {
  * step to the transcript, from which the loop decides what comes next. Its methods reject with a `Suspension` or a
  * `ModelFailure`.
  */
-export interface Driver {
+export interface AgentDriver {
   /** Requests the model's next reply. After a broken reply it may record none, and the loop then calls it again. */
   ask(withTools: boolean): Promise<void>;
   /** Records a result for a tool call that has none yet. */
-  finishCall(pending: PendingCall): Promise<void>;
+  resolveToolCall(pending: PendingCall): Promise<void>;
   /** Called when the loop ends or is suspended. */
   close?(): Promise<void>;
 }

@@ -1,14 +1,14 @@
 import { usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
-import type { Conclusion } from "../tasks/context.js";
+import type { OutcomeWithoutUsage } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
-import type { Agent, Driver } from "./driver.js";
+import type { Agent, AgentDriver } from "./driver.js";
 import { nextAction } from "./next-action.js";
 import { ANSWER_TOOL } from "./schema.js";
 import { nextAfterRewind } from "./stored-replies.js";
 
 async function addMessages({ run, task, transcript }: Agent): Promise<void> {
-  for (const message of run.controls.read()) {
+  for (const message of run.controlMessages.read()) {
     if (message.kind !== "send" || message.task !== task.id) continue;
     if (transcript.hasNote(message.id)) continue;
     await transcript.add({ kind: "note", reason: "message", text: message.text, order: message.id });
@@ -23,23 +23,23 @@ function checkAllowance({ transcript, control }: Agent): void {
 }
 
 /** Runs the agent from the end of its transcript until it answers. Each step is on disk before the next begins. */
-export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion> {
+export async function runLoop(agent: Agent, driver: AgentDriver): Promise<OutcomeWithoutUsage> {
   const { transcript, rules, control } = agent;
-  let hasCalled = false;
+  let hasCalledModel = false;
   const beforeStep = (): void => {
-    control.checkpoint();
-    if (hasCalled && control.allowance.isProbe) throw new Suspension({ reason: "allowance" });
+    control.throwIfShouldStop();
+    if (hasCalledModel && control.allowance.isProbe) throw new Suspension({ reason: "allowance" });
   };
   for (;;) {
     control.progress();
     const next = transcript.nextToolCall();
     if (next) {
       if (next.call.name !== ANSWER_TOOL) beforeStep();
-      await driver.finishCall(next);
+      await driver.resolveToolCall(next);
       continue;
     }
     await addMessages(agent);
-    const action = nextAction(transcript.activation, rules);
+    const action = nextAction(transcript.sinceLastPrompt, rules);
     if (action.kind === "finish") return action.result;
     const known =
       action.kind === "note"
@@ -51,7 +51,7 @@ export async function runLoop(agent: Agent, driver: Driver): Promise<Conclusion>
       beforeStep();
       checkAllowance(agent);
       await driver.ask(action.withTools);
-      hasCalled = true;
+      hasCalledModel = true;
     }
   }
 }

@@ -9,7 +9,7 @@ import {
   textOf,
   toolCallsOf,
 } from "../../protocol/work/transcript.js";
-import type { Conclusion } from "../tasks/context.js";
+import type { OutcomeWithoutUsage } from "../tasks/context.js";
 import { outputLimitFailure, truncationOf } from "./output-limit.js";
 import { REPEATS, repeatedSteps } from "./repetition.js";
 import { ANSWER_TOOL, type AnswerSchema, type ValidationResult } from "./schema.js";
@@ -29,7 +29,7 @@ export interface LoopRules {
 export type NextAction =
   | { kind: "ask"; withTools: boolean }
   | { kind: "note"; reason: NoteReason; text: string }
-  | { kind: "finish"; result: Conclusion };
+  | { kind: "finish"; result: OutcomeWithoutUsage };
 
 const MAX_TEXT_CALLS = 3;
 
@@ -57,20 +57,22 @@ function note(reason: keyof typeof NOTES): NextAction {
   return { kind: "note", reason, text: NOTES[reason] };
 }
 
-function countNotes(activation: TranscriptEntry[], reason: NoteReason): number {
-  return activation.filter((entry) => entry.kind === "note" && entry.reason === reason).length;
+function countNotes(sinceLastPrompt: TranscriptEntry[], reason: NoteReason): number {
+  return sinceLastPrompt.filter((entry) => entry.kind === "note" && entry.reason === reason).length;
 }
 
-function rejectedAnswers(activation: TranscriptEntry[]): number {
-  const byTool = activation.filter((entry) => entry.kind === "tool" && entry.name === ANSWER_TOOL && entry.isError);
-  return countNotes(activation, "repair") + byTool.length;
+function rejectedAnswers(sinceLastPrompt: TranscriptEntry[]): number {
+  const byTool = sinceLastPrompt.filter(
+    (entry) => entry.kind === "tool" && entry.name === ANSWER_TOOL && entry.isError,
+  );
+  return countNotes(sinceLastPrompt, "repair") + byTool.length;
 }
 
 /** The last reply's text, joined to the pieces before it that the output limit cut off. */
-function finalText(activation: TranscriptEntry[]): string {
+function finalText(sinceLastPrompt: TranscriptEntry[]): string {
   const pieces: string[] = [];
   let isContinued = true;
-  for (const entry of activation.toReversed()) {
+  for (const entry of sinceLastPrompt.toReversed()) {
     if (entry.kind === "reply" && isContinued) {
       pieces.unshift(textOf(entry));
       isContinued = false;
@@ -87,15 +89,15 @@ function fail(cause: Failed["cause"], error: string): NextAction {
   return { kind: "finish", result: { kind: "failed", cause, error } };
 }
 
-function complete(activation: TranscriptEntry[], rules: LoopRules, value: Json): NextAction {
+function complete(sinceLastPrompt: TranscriptEntry[], rules: LoopRules, value: Json): NextAction {
   const partial = `The agent reached its limit of ${plural(rules.maxSteps, "step")}, so its report is partial.`;
   return {
     kind: "finish",
     result: {
       kind: "completed",
       json: JSON.stringify(value),
-      repaired: (rules.schema && rejectedAnswers(activation) > 0) || undefined,
-      partial: countNotes(activation, "step-limit") > 0 ? partial : undefined,
+      repaired: (rules.schema && rejectedAnswers(sinceLastPrompt) > 0) || undefined,
+      partial: countNotes(sinceLastPrompt, "step-limit") > 0 ? partial : undefined,
     },
   };
 }
@@ -107,9 +109,9 @@ function giveUp(rules: LoopRules, problem: string): NextAction {
   );
 }
 
-function afterTextCall(activation: TranscriptEntry[], { model }: Reply): NextAction {
-  const sinceRealCall = activation.slice(activation.findLastIndex(({ kind }) => kind === "tool") + 1);
-  if (countNotes(activation, "step-limit") > 0)
+function afterTextCall(sinceLastPrompt: TranscriptEntry[], { model }: Reply): NextAction {
+  const sinceRealCall = sinceLastPrompt.slice(sinceLastPrompt.findLastIndex(({ kind }) => kind === "tool") + 1);
+  if (countNotes(sinceLastPrompt, "step-limit") > 0)
     return fail("error", "The agent had no steps left, and wrote a tool call in place of its report.");
   if (countNotes(sinceRealCall, "text-call") + 1 < MAX_TEXT_CALLS) return note("text-call");
   return fail(
@@ -119,8 +121,12 @@ function afterTextCall(activation: TranscriptEntry[], { model }: Reply): NextAct
 }
 
 /** A coding CLI runs its own loop, and does not report its calls fully enough to compare them. */
-function checkRepetition(activation: TranscriptEntry[], reply: Reply, { tools }: LoopRules): NextAction | undefined {
-  const repeats = tools.length > 0 ? repeatedSteps(activation) : 0;
+function checkRepetition(
+  sinceLastPrompt: TranscriptEntry[],
+  reply: Reply,
+  { tools }: LoopRules,
+): NextAction | undefined {
+  const repeats = tools.length > 0 ? repeatedSteps(sinceLastPrompt) : 0;
   if (repeats < REPEATS.stop) return repeats === REPEATS.warn ? note("repetition") : undefined;
   const calls = toolCallsOf(reply).map(({ name, input }) => `${name} ${input}`);
   return fail(
@@ -129,60 +135,61 @@ function checkRepetition(activation: TranscriptEntry[], reply: Reply, { tools }:
   );
 }
 
-function afterText(activation: TranscriptEntry[], reply: Reply, rules: LoopRules): NextAction {
-  const isLastStep = countNotes(activation, "step-limit") > 0;
+function afterText(sinceLastPrompt: TranscriptEntry[], reply: Reply, rules: LoopRules): NextAction {
+  const isLastStep = countNotes(sinceLastPrompt, "step-limit") > 0;
   if (reply.finish === "refused") return fail("error", "The model's provider refused to answer.");
   const truncation = truncationOf(reply);
   if (truncation) return note(truncation === "text" ? "continue" : "output-limit");
-  const text = finalText(activation);
+  const text = finalText(sinceLastPrompt);
   // An empty reply does not complete an answer that the output limit truncated.
   if (text.trim() !== "" && textOf(reply).trim() === "")
-    return countNotes(activation, "output-limit") > 0
+    return countNotes(sinceLastPrompt, "output-limit") > 0
       ? fail("error", "The model did not finish its answer.")
       : note("output-limit");
   const validation = rules.schema?.checkText(text);
   // JSON that fits the schema is an answer, even if it looks like a call.
   const callable = validation && validation.problem === undefined ? [] : rules.tools;
-  if (rules.tools.length > 0 && isToolCallAsText(text, callable)) return afterTextCall(activation, reply);
+  if (rules.tools.length > 0 && isToolCallAsText(text, callable)) return afterTextCall(sinceLastPrompt, reply);
   if (validation) {
-    if (validation.problem === undefined) return complete(activation, rules, validation.value);
-    if (rejectedAnswers(activation) + 1 >= rules.attempts) return giveUp(rules, validation.problem);
+    if (validation.problem === undefined) return complete(sinceLastPrompt, rules, validation.value);
+    if (rejectedAnswers(sinceLastPrompt) + 1 >= rules.attempts) return giveUp(rules, validation.problem);
     return { kind: "note", reason: "repair", text: repairText(rules, validation.problem) };
   }
-  if (text.trim() !== "") return complete(activation, rules, text);
-  if (isLastStep || countNotes(activation, "empty") > 0)
+  if (text.trim() !== "") return complete(sinceLastPrompt, rules, text);
+  if (isLastStep || countNotes(sinceLastPrompt, "empty") > 0)
     return fail("error", "The model ended without giving an answer.");
   return note("empty");
 }
 
-function afterTools(activation: TranscriptEntry[], reply: Reply, rules: LoopRules): NextAction | undefined {
+function afterTools(sinceLastPrompt: TranscriptEntry[], reply: Reply, rules: LoopRules): NextAction | undefined {
   const { schema } = rules;
   const answers = toolCallsOf(reply).filter((call) => call.name === ANSWER_TOOL && call !== cutCallOf(reply));
   const validations: ValidationResult[] = schema ? answers.map(({ input }) => schema.checkToolInput(input)) : [];
   const validation = validations.findLast(({ problem }) => problem === undefined) ?? validations.at(-1);
   if (validation?.problem !== undefined)
-    return rejectedAnswers(activation) >= rules.attempts ? giveUp(rules, validation.problem) : undefined;
-  if (validation) return complete(activation, rules, validation.value);
-  if (countNotes(activation, "step-limit") === 0) return checkRepetition(activation, reply, rules);
+    return rejectedAnswers(sinceLastPrompt) >= rules.attempts ? giveUp(rules, validation.problem) : undefined;
+  if (validation) return complete(sinceLastPrompt, rules, validation.value);
+  if (countNotes(sinceLastPrompt, "step-limit") === 0) return checkRepetition(sinceLastPrompt, reply, rules);
   return fail("error", `The agent reached its limit of ${plural(rules.maxSteps, "step")}, and gave no report.`);
 }
 
 /** What an agent does next, once every tool call has its result. */
 export function nextAction(entries: TranscriptEntry[], rules: LoopRules): NextAction {
-  const activation = entries.filter(({ kind }) => kind === "reply" || kind === "tool" || kind === "note");
-  const replies = activation.filter((entry) => entry.kind === "reply");
+  const sinceLastPrompt = entries.filter(({ kind }) => kind === "reply" || kind === "tool" || kind === "note");
+  const replies = sinceLastPrompt.filter((entry) => entry.kind === "reply");
   const reply = replies.at(-1);
-  const last = activation.at(-1);
+  const last = sinceLastPrompt.at(-1);
   if (reply && last?.kind !== "note") {
-    const action = last === reply ? afterText(activation, reply, rules) : afterTools(activation, reply, rules);
-    const failure = action?.kind === "finish" ? undefined : outputLimitFailure(activation, reply);
+    const action =
+      last === reply ? afterText(sinceLastPrompt, reply, rules) : afterTools(sinceLastPrompt, reply, rules);
+    const failure = action?.kind === "finish" ? undefined : outputLimitFailure(sinceLastPrompt, reply);
     if (failure) return fail("error", failure);
     if (action) return action;
   }
   // After a compaction the model cannot see where its answer stopped, so it gives all of it again.
   if (last?.kind === "note" && last.reason === "continue" && entries.at(-1)?.kind === "compaction")
     return note("output-limit");
-  if (countNotes(activation, "step-limit") > 0) return { kind: "ask", withTools: false };
+  if (countNotes(sinceLastPrompt, "step-limit") > 0) return { kind: "ask", withTools: false };
   const isAnswering = last?.kind === "note" && (last.reason === "repair" || last.reason === "continue");
   if (replies.length < rules.maxSteps || isAnswering) return { kind: "ask", withTools: true };
   return note("step-limit");

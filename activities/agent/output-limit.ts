@@ -18,11 +18,11 @@ export function truncationOf(reply: Reply): keyof typeof TRUNCATIONS | undefined
 }
 
 /** The agent's error, if the output limit has truncated too many of its replies in a row. */
-export function outputLimitFailure(activation: TranscriptEntry[], reply: Reply): string | undefined {
+export function outputLimitFailure(sinceLastPrompt: TranscriptEntry[], reply: Reply): string | undefined {
   const truncation = truncationOf(reply);
   if (!truncation) return undefined;
   const { maxReplies, what, remedy } = TRUNCATIONS[truncation];
-  const replies = activation.filter((entry) => entry.kind === "reply");
+  const replies = sinceLastPrompt.filter((entry) => entry.kind === "reply");
   const inARow = replies.slice(replies.findLastIndex((earlier) => !truncationOf(earlier)) + 1);
   if (inARow.filter((earlier) => truncationOf(earlier) === truncation).length < maxReplies) return undefined;
   const [provider] = reply.model.split("/");

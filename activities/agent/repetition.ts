@@ -4,10 +4,10 @@ import { type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcrip
 export const REPEATS = { warn: 4, stop: 9 };
 
 /** Each step's calls and their results as one text, the latest first. */
-function latestSteps(activation: TranscriptEntry[], count: number): string[] {
+function latestSteps(sinceLastPrompt: TranscriptEntry[], count: number): string[] {
   const steps: string[] = [];
   let results = "";
-  for (const entry of activation.toReversed()) {
+  for (const entry of sinceLastPrompt.toReversed()) {
     // Each command's output names a different log file, which must not count as a difference.
     if (entry.kind === "tool") results += entry.output.replace(/\/jobs\/[^/\n]+\/output\.log\]/, "");
     if (entry.kind === "note" && entry.reason === "message") break;
@@ -20,7 +20,7 @@ function latestSteps(activation: TranscriptEntry[], count: number): string[] {
 }
 
 /** How many of the latest steps made the same calls, with the same results, as one of the two steps before them. */
-export function repeatedSteps(activation: TranscriptEntry[]): number {
-  const steps = latestSteps(activation, REPEATS.stop + 2);
+export function repeatedSteps(sinceLastPrompt: TranscriptEntry[]): number {
+  const steps = latestSteps(sinceLastPrompt, REPEATS.stop + 2);
   return steps.findIndex((step, index) => step !== steps[index + 1] && step !== steps[index + 2]);
 }

@@ -11,14 +11,14 @@ import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
 import { CliDriver } from "../acp/driver.js";
 import { ModelFailure } from "../models/failure.js";
 import { basisOf } from "../tasks/changes.js";
-import type { Conclusion, TaskContext } from "../tasks/context.js";
+import type { OutcomeWithoutUsage, TaskContext } from "../tasks/context.js";
 import { killCommands } from "../tasks/task.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { Transcript } from "../tasks/transcript.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { grantTools } from "../tools/grant.js";
 import { BuiltInDriver } from "./built-in.js";
-import type { Driver } from "./driver.js";
+import type { AgentDriver } from "./driver.js";
 import { addFollowUp } from "./follow-up.js";
 import { runLoop } from "./loop.js";
 import { mainRole } from "./main-agent.js";
@@ -46,7 +46,7 @@ async function reopen(transcript: Transcript): Promise<void> {
 function handleModelFailure(
   { kind, message: error, details: { retryAfterMs } }: ModelFailure,
   { run: { folder }, transcript }: TaskContext,
-): Conclusion {
+): OutcomeWithoutUsage {
   const replies = transcript.entries.filter((entry) => entry.kind === "reply").length;
   if (kind === "rate-limit" || kind === "server-error" || kind === "quota")
     throw new Suspension({ reason: kind === "quota" ? kind : "rate-limit", error, retryAfterMs, replies });
@@ -62,7 +62,7 @@ function handleModelFailure(
   return failedWith("error", error + advice);
 }
 
-export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclusion> {
+export async function runAgent(context: TaskContext<AgentCall>): Promise<OutcomeWithoutUsage> {
   const { run, task, transcript, workspace } = context;
   const { call } = task;
   const { models } = run.setup;
@@ -111,7 +111,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Conclus
   };
   try {
     const agent = { ...context, role, rules, system };
-    const driver: Driver =
+    const driver: AgentDriver =
       "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
     return await runLoop(agent, driver).finally(() => driver.close?.());
   } catch (error) {

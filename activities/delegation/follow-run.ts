@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Follower } from "../../control/follow.js";
-import { shouldBeRunning } from "../../control/revise.js";
+import { shouldBeRunning } from "../../control/resume.js";
 import { claimRun, startWorker } from "../../control/worker.js";
 import { readReport } from "../../project/records/report.js";
 import { valueText } from "../../project/records/report-text.js";
 import { RecordsGoneError } from "../../project/system/folders.js";
+import { messageOf } from "../../protocol/errors.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { headline, plural } from "../../protocol/text.js";
 import { failedWith, type RunCall } from "../../protocol/work/calls.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { sumUsage, usageSince } from "../../protocol/work/usage.js";
-import type { Conclusion, TaskContext } from "../tasks/context.js";
+import type { OutcomeWithoutUsage, TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 
 const POLL_MS = 100;
@@ -23,7 +24,7 @@ export async function settleRun({ run, transcript }: TaskContext, call: RunCall)
   return report;
 }
 
-function conclude(report: RunReport): Conclusion {
+function conclude(report: RunReport): OutcomeWithoutUsage {
   const { status, failures } = report;
   if (status === "stopped") return { kind: "failed", cause: "skipped", error: "The run was stopped." };
   const json = JSON.stringify(valueText(report));
@@ -38,20 +39,23 @@ function conclude(report: RunReport): Conclusion {
 }
 
 /** Starts the run's worker with the session's environment, and follows the run's records to its end. */
-async function followToEnd(context: TaskContext<RunCall>): Promise<Conclusion> {
+async function followToEnd(context: TaskContext<RunCall>): Promise<OutcomeWithoutUsage> {
   const { run, task, control } = context;
   const folder = run.folder.runBeside(task.call.runId);
-  if (folder.exists() && shouldBeRunning(folder)) await startWorker(folder);
+  // If the host or the engine cannot be reached just now, the follower asks again.
+  const warn = (error: unknown): Promise<void> =>
+    run.writer.warn(`${folder.runId} has no worker yet: ${messageOf(error)}`);
   claimRun(folder);
+  if (folder.exists() && shouldBeRunning(folder)) await startWorker(folder).catch(warn);
   // A person may begin another pass meanwhile.
   for (;;) {
     const follower = new Follower(folder, Date.now());
     for (follower.read(); !follower.isOver; follower.read()) {
-      control.checkpoint();
-      await follower.revive();
+      control.throwIfShouldStop();
+      await follower.revive().catch(warn);
       await sleep(POLL_MS, undefined, { signal: control.signal });
     }
-    control.checkpoint();
+    control.throwIfShouldStop();
     const report = await settleRun(context, task.call);
     const pause = report.paused ?? (follower.interruption && { reason: follower.interruption });
     if (pause) throw new Suspension({ reason: "paused", pause });
@@ -59,13 +63,13 @@ async function followToEnd(context: TaskContext<RunCall>): Promise<Conclusion> {
   }
 }
 
-export async function followRun(context: TaskContext<RunCall>): Promise<Conclusion> {
+export async function followRun(context: TaskContext<RunCall>): Promise<OutcomeWithoutUsage> {
   try {
     return await followToEnd(context);
   } catch (error) {
     if (!(error instanceof RecordsGoneError)) throw error;
     // It suspends the task if the session's own records are gone too.
-    context.control.checkpoint();
+    context.control.throwIfShouldStop();
     return failedWith("error", error.message);
   }
 }

@@ -95,13 +95,13 @@ export async function runToEnd(
     const state = job.state();
     if (state.kind === "running") job.remember(state.launch);
     // A job also looks lost when the whole project has been moved, and then it must be left running.
-    if (state.kind === "lost") control.checkpoint();
+    if (state.kind === "lost") control.throwIfShouldStop();
     if (state.kind !== "new" && state.kind !== "running") {
       // What is left of a command that did not end by itself must not run beside the next one.
       if (state.kind !== "exited") await killJobs([job]);
       return state;
     }
-    control.checkpoint();
+    control.throwIfShouldStop();
     if (state.kind === "new") {
       (await launch(job, command)).once("exit", () => wake());
     } else if (msSince(state.launch) > (command.timeoutMs ?? Infinity)) {

@@ -8,7 +8,7 @@ import { guardFor, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
 import { realPath } from "../permissions/real-path.js";
 import { basisOf, recordJob } from "../tasks/changes.js";
-import type { Conclusion, TaskContext } from "../tasks/context.js";
+import type { OutcomeWithoutUsage, TaskContext } from "../tasks/context.js";
 import { killCommands } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
@@ -48,7 +48,7 @@ async function conclude(
   job: JobFolder,
   end: JobEnd,
   matches: Matches | undefined,
-): Promise<Conclusion> {
+): Promise<OutcomeWithoutUsage> {
   const exitCode = end.kind === "exited" ? end.exitCode : null;
   const { tail } = await outputTail(job, TAIL_CHARS);
   const json = JSON.stringify({
@@ -68,7 +68,7 @@ async function conclude(
   return { kind: "failed", cause: "error", error, json };
 }
 
-export async function runJob(context: Context): Promise<Conclusion> {
+export async function runJob(context: Context): Promise<OutcomeWithoutUsage> {
   const { run, task, transcript } = context;
   const { command } = task.call;
   const launch = (): Promise<void> =>

@@ -80,7 +80,7 @@ export class Model {
         if (part) omitted.add(part);
         else if (tries < (MAX_TRIES[error.kind] ?? 1)) await backOff(tries++, control.signal);
         else throw error;
-        control.checkpoint();
+        control.throwIfShouldStop();
       }
     }
   }
@@ -113,7 +113,7 @@ export class Model {
       };
       const problem = findProblem?.(reply);
       if (problem) throw new ModelFailure("broken", `${model} ${problem}.`);
-      await this.noteAnswer();
+      await this.recordProviderAnswered();
       return reply;
     } catch (error) {
       const isInterrupted = control.signal.aborted;
@@ -126,7 +126,7 @@ export class Model {
         await transcript.add({ kind: "spending", usage, error: brokenBy });
       }
       control.signal.throwIfAborted();
-      if (!isUnanswered(error)) await this.noteAnswer();
+      if (!isUnanswered(error)) await this.recordProviderAnswered();
       throw failure;
     }
   }
@@ -162,7 +162,7 @@ export class Model {
    * Records that the provider has responded. A failed write is ignored so that the reply is not lost, and is retried on
    * the next reply.
    */
-  private async noteAnswer(): Promise<void> {
+  private async recordProviderAnswered(): Promise<void> {
     const { writer } = this.context.run;
     if (writer.hasEmitted(this.answeredKey)) return;
     const provider = this.settings.choice.provider.id;

@@ -20,7 +20,7 @@ type Answer = Pick<Response, "ok" | "status" | "statusText" | "headers" | "body"
 
 const NO_TIME_LIMITS = { headersTimeout: 0, bodyTimeout: 0 };
 
-/** Agents share one `fetch`, and the abort signal is all that it is passed of a single model call. */
+/** Agents share one `fetch`, so it finds a call's hooks by that call's abort signal. */
 export const hooksBySignal = new WeakMap<AbortSignal, RequestHooks>();
 
 function edited(json: string | undefined, edit: RequestHooks["editBody"]): string | undefined {

@@ -40,7 +40,7 @@ export async function withApproval<T>(
   } catch (error) {
     if (!(error instanceof Refusal) || !error.needsApproval) throw error;
     const id = digest(`${run.folder.runId}/${task.id}/${position}`, 8);
-    const decision = run.controls.decisionOn(id);
+    const decision = run.controlMessages.decisionOn(id);
     if (decision?.kind === "approve") return act(guard.approved());
     if (decision) throw new Refusal(`a person denied it${decision.text && ` ("${decision.text}")`}`, false);
     if (run.setup.permissions.onApproval === "deny") throw error;

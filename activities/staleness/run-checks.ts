@@ -1,6 +1,6 @@
 // Checks a run's results against the files at two points: when a worker starts on the run, and when the run ends.
 import { join } from "node:path";
-import { restartScript } from "../../control/revise.js";
+import { restartScript } from "../../control/resume.js";
 import { applyPlan, planChanges } from "../../project/changes/reapply.js";
 import { changesBy } from "../../project/records/changes.js";
 import { recordPlace, relocator } from "../../project/records/places.js";

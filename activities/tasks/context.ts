@@ -35,4 +35,4 @@ export interface TaskContext<C extends Task["call"] = Task["call"]> {
 }
 
 /** A task's outcome, before its usage is added. */
-export type Conclusion = Omit<Completed, "usage"> | Omit<Failed, "usage">;
+export type OutcomeWithoutUsage = Omit<Completed, "usage"> | Omit<Failed, "usage">;

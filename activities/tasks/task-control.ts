@@ -25,8 +25,8 @@ export interface TaskControl {
   progress(): void;
   /** Stops the work at once, by aborting {@link signal}. */
   suspend(wait: Wait): void;
-  /** Marks a place where stopping loses nothing. It suspends the work if no attempt waits for it any more. */
-  checkpoint(): void;
+  /** To be called where stopping loses nothing. It suspends the work if no attempt waits for it any more. */
+  throwIfShouldStop(): void;
 }
 
 /** Waits for something that does not count as a stall until `limitMs` has passed. An interruption ends the wait. */

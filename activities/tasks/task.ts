@@ -7,7 +7,7 @@ import { tokensOf } from "../../protocol/work/usage.js";
 import type { RunContext } from "../run-context.js";
 import { recheck } from "../staleness/recheck.js";
 import { basisOf } from "./changes.js";
-import type { Conclusion, TaskContext } from "./context.js";
+import type { OutcomeWithoutUsage, TaskContext } from "./context.js";
 import { failUnlessTransient } from "./errors.js";
 import { Suspension } from "./task-control.js";
 import { Transcript } from "./transcript.js";
@@ -20,7 +20,7 @@ export function killCommands({ folder }: RunContext, task: string): Promise<void
 /** Runs or continues a task, and records its outcome. One that has already ended gives the same outcome, at no cost. */
 export async function runTask<C extends Task["call"]>(
   given: Pick<TaskContext<C>, "run" | "task" | "control">,
-  work: (context: TaskContext<C>) => Promise<Conclusion>,
+  work: (context: TaskContext<C>) => Promise<OutcomeWithoutUsage>,
 ): Promise<TaskResult> {
   const { run } = given;
   const { pass } = run.writer;
@@ -42,12 +42,12 @@ export async function runTask<C extends Task["call"]>(
         return { ...last.outcome, basis, isReused: true };
       }
     }
-    const finish = async (): Promise<Conclusion> => {
+    const finish = async (): Promise<OutcomeWithoutUsage> => {
       const result = await work(context);
       await finishWorkspace(run, task, context.workspace);
       return result;
     };
-    const conclusion = await finish().catch(async (error: unknown): Promise<Conclusion> => {
+    const conclusion = await finish().catch(async (error: unknown): Promise<OutcomeWithoutUsage> => {
       given.control.signal.throwIfAborted();
       const failure = failUnlessTransient(error);
       await killCommands(run, task.id);

@@ -62,7 +62,7 @@ export class Transcript {
     return this.steps.at(-1);
   }
 
-  /** Whether it has been given what the order or follow-up with this id brought. */
+  /** Whether the control message or follow-up with this id is already in the transcript. */
   hasNote(id: string): boolean {
     return this.steps.some((entry) => entry.kind === "note" && entry.order === id);
   }
@@ -83,7 +83,7 @@ export class Transcript {
   }
 
   /** The entries since the task last came to an end or was given more. Steps and attempts at an answer are counted within it. */
-  get activation(): TranscriptEntry[] {
+  get sinceLastPrompt(): TranscriptEntry[] {
     const at = this.steps.findLastIndex((entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry));
     return this.steps.slice(at + 1);
   }

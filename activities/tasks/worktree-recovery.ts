@@ -53,7 +53,7 @@ export async function prepareWorktree(
   };
   const whileHeld = (): void => {
     control.progress();
-    control.checkpoint();
+    control.throwIfShouldStop();
   };
   await run.folder.taskLock(`setup-${key}`).hold(setUp, { whileHeld });
 }

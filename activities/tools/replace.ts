@@ -62,7 +62,7 @@ export async function replaceText(
         effect.change = await changes.edit({ workspace, path, by: authorOf(context), step: context.position }, decide);
       else await putFile(sep, real, await decide());
     },
-    { whileHeld: () => context.control.checkpoint() },
+    { whileHeld: () => context.control.throwIfShouldStop() },
   );
   effect.knows = knows;
 }

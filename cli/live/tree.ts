@@ -1,5 +1,5 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
-import type { Activity, RunFeed } from "../../client/runs/feed.js";
+import type { RunFeed, TaskStatusLine } from "../../client/runs/feed.js";
 import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { formatCount, headline } from "../../protocol/text.js";
@@ -63,7 +63,7 @@ function toolText(call: ToolCall): string {
 }
 
 /** What the task is doing, or how it ended. */
-function statusText(task: TaskProgress, { toolCall, lastToolCall, output }: Activity = {}): string {
+function statusText(task: TaskProgress, { toolCall, lastToolCall, output }: TaskStatusLine = {}): string {
   const { kind, state, error, exitCode, reused, startedAt } = task;
   if (error !== undefined) return error;
   if (state === "input-required") return "waits for an answer";

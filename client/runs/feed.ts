@@ -10,7 +10,7 @@ import { TranscriptFeed } from "../transcript-feed.js";
 const LINE_CHARS = 400;
 
 /** What a working agent or job is doing. */
-export interface Activity {
+export interface TaskStatusLine {
   toolCall?: ToolCall;
   lastToolCall?: ToolCall;
   /** A job's latest line. */
@@ -21,7 +21,7 @@ export interface Activity {
 export class RunFeed {
   readonly id: string;
   readonly progress = new RunProgress();
-  readonly activities = new Map<string, Activity>();
+  readonly activities = new Map<string, TaskStatusLine>();
   /** When the current pass began. */
   startedAt: number | undefined;
   /** Why no agent starts just now. */

@@ -2,7 +2,7 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { overlapWarning } from "../../control/other-runs.js";
-import { shouldBeRunning } from "../../control/revise.js";
+import { shouldBeRunning } from "../../control/resume.js";
 import { startWorker } from "../../control/worker.js";
 import { type Caller, prepareRun, type Work, type WorkflowInput } from "../../control/workflow-call.js";
 import { isInside, projectRoot } from "../../project/paths.js";

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { overlapWarning } from "../../control/other-runs.js";
 import { pauseRun } from "../../control/pause.js";
-import { checkResumable, revise, shouldBeRunning } from "../../control/revise.js";
+import { checkResumable, prepareResume, shouldBeRunning } from "../../control/resume.js";
 import { startWorker } from "../../control/worker.js";
 import { withOwnFiles } from "../../project/changes/own-files.js";
 import { findRun } from "../../project/records/catalog.js";
@@ -33,7 +33,7 @@ export interface ResumeOptions extends RunOptions {
 export async function readySession(session: RunFolder, options: RunOptions): Promise<void> {
   const { onNotice: notify = () => undefined } = options;
   const setup = { ...renewSetup(session, options, notify), fleet: (await prepareEngine(notify)).fleet };
-  await revise(session, { setup, areUrgent: JSON.stringify(setup) !== JSON.stringify(session.setup()) }, notify);
+  await prepareResume(session, { setup, areUrgent: JSON.stringify(setup) !== JSON.stringify(session.setup()) }, notify);
 }
 
 /** `retried` is a task for whose sake a new pass begins, even if the run has not ended. */
@@ -58,7 +58,7 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
     const { fleet } = await prepareEngine(notify);
     // The session would pause with its run, and perhaps only after both were told to go on.
     if (session?.worker() && (areUrgent || !shouldBeRunning(folder))) await pauseRun(session);
-    await revise(
+    await prepareResume(
       folder,
       { setup: { ...setup, fleet }, areUrgent, edited, discarded, isRetry, retried, onStale: stale },
       notify,

@@ -83,8 +83,8 @@ export class SessionFeed {
   }
 
   /** A person has asked for the work to go on. */
-  renew(): void {
-    this.follower.renew();
+  clearInterruption(): void {
+    this.follower.clearInterruption();
     this.halt = undefined;
   }
 

@@ -2,7 +2,7 @@ import { rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import { sendToWorking } from "../../control/message.js";
 import { pauseRun } from "../../control/pause.js";
-import { shouldBeRunning } from "../../control/revise.js";
+import { shouldBeRunning } from "../../control/resume.js";
 import { stopRun } from "../../control/stop.js";
 import { claimRun, sendControl, startWorker } from "../../control/worker.js";
 import { findRun } from "../../project/records/catalog.js";
@@ -176,7 +176,7 @@ export class Session {
       await readySession(this.folder, options);
       await startWorker(this.folder);
     }
-    this.feed.renew();
+    this.feed.clearInterruption();
   }
 
   /** Pauses the run that it waits for too. Jobs go on. */
@@ -208,14 +208,14 @@ export class Session {
     return id;
   }
 
-  /** A turn that the user sees as halted must take no step before it hears from them, so its interruption becomes a pause. */
+  /** Marks an interrupted turn as paused, so that it does not continue before the user's next instruction. */
   private async keepHalted(): Promise<void> {
     if (this.feed.halt && !this.feed.hasSettled()) await pauseRun(this.folder);
   }
 
   private async goOn(): Promise<void> {
     if (!shouldBeRunning(this.folder)) await readySession(this.folder, this.options);
-    this.feed.renew();
+    this.feed.clearInterruption();
     await startWorker(this.folder);
   }
 }

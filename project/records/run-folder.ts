@@ -11,7 +11,7 @@ import { listFolder, readJson } from "../system/files.js";
 import { RecordsGoneError } from "../system/folders.js";
 import { type Lines, readLines } from "../system/json-lines.js";
 import { Lock } from "../system/lock.js";
-import type { LockHolder } from "../system/lock-turns.js";
+import type { LockHolder } from "../system/lock-generations.js";
 import { Worktrees } from "../worktrees/worktrees.js";
 import { ActivityWorkers } from "./activity-workers.js";
 import { ControlStore } from "./control-store.js";
@@ -178,7 +178,7 @@ export class RunFolder {
     });
   }
 
-  /** One for each of these objects, so that all who use it share its queue. */
+  /** Created once for each `RunFolder`, so that its callers share one queue. */
   get changes(): ChangeLog {
     this.changeLog ??= new ChangeLog(this);
     return this.changeLog;

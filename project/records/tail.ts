@@ -1,4 +1,4 @@
-// Finds a run's *tail*: the calls that describe the files as they are now, since the run has written nothing after them.
+// Finds a run's *tail* (docs/running.md): the calls that describe the files as they are now, since the run has written nothing after them.
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";

@@ -102,7 +102,7 @@ export async function writeDurably(path: string, data: Content): Promise<void> {
   await syncFolder(dirname(path));
 }
 
-/** Writes a private file, whole, unless it is there. Of two processes that try at once, one is told that it was. */
+/** Creates a private file atomically. Returns false if it exists, so only one of two racing processes gets true. */
 export async function createDurably(path: string, data: string): Promise<boolean> {
   const draft = draftBeside(path);
   await writeDurably(draft, data);

@@ -35,7 +35,7 @@ export function makePrivateFolder(path: string): void {
 }
 
 /**
- * Tells a folder from its copies: a rename keeps the id, and a copy has another. Ids can be compared only on one host,
+ * Tells a folder from its copies: a rename keeps the id, and a copy has another. Ids can be compared only on one machine,
  * and only while some process has the folder, or a file in it, open.
  */
 export function folderId(path: string): string | undefined {

@@ -51,7 +51,7 @@ export function readLines<T>(path: string, offset = 0): Lines<T> {
   return { entries, end: offset + start };
 }
 
-/** The only writer of an append-only file of JSON lines. Only its syncs are worth a trip to the thread pool. */
+/** The only writer of an append-only file of JSON lines. It writes synchronously, and only syncs asynchronously. */
 export class LineWriter<T> {
   private readonly appends = pLimit(1);
   private readonly path: string;

@@ -4,7 +4,7 @@ import { isInside } from "../paths.js";
 import { unlessMissing } from "./files.js";
 import { folderId, makePrivateFolder } from "./folders.js";
 import { heldLeases } from "./leases.js";
-import { type LockHolder, LockTurns } from "./lock-turns.js";
+import { LockGenerations, type LockHolder } from "./lock-generations.js";
 import { isAliveAnywhere, isCopiedRecord, LEASE_MS, MACHINE } from "./machines.js";
 import { directoryOf, endProcess, identifySelf, isAlive } from "./processes.js";
 import { waitUntil } from "./wait.js";
@@ -25,11 +25,11 @@ interface Holding {
 }
 
 interface Lease {
-  turn: number;
+  generation: number;
   holder: LockHolder;
-  /** The folder is kept open, which keeps its id its own. */
+  /** Keeps the folder open, so that its inode is not reused. */
   descriptor: number;
-  /** By the calendar, since that is what other machines compare. */
+  /** Wall-clock time, since other machines compare it with theirs. */
   renewedAt: number;
   /** The last renewal found its links gone. */
   wasMissed?: true;
@@ -41,13 +41,13 @@ interface Lease {
  */
 export class Lock {
   private readonly folder: string;
-  private readonly turns: LockTurns;
+  private readonly generations: LockGenerations;
   private lease: Lease | undefined;
   private renewals: NodeJS.Timeout | undefined;
 
   constructor(folder: string) {
     this.folder = folder;
-    this.turns = new LockTurns(folder);
+    this.generations = new LockGenerations(folder);
   }
 
   holder(): LockHolder | undefined {
@@ -75,7 +75,7 @@ export class Lock {
     clearInterval(this.renewals);
     const free = (): void => {
       try {
-        if (this.isCurrent(lease)) unlessMissing(() => this.turns.add(lease.turn + 1));
+        if (this.isCurrent(lease)) unlessMissing(() => this.generations.add(lease.generation + 1));
         closeSync(lease.descriptor);
       } catch {
         // As on a full disk. Nobody else could take it meanwhile either.
@@ -100,24 +100,24 @@ export class Lock {
   }
 
   /**
-   * Says whether this process still has the lock. A lease that has lapsed is renewed by taking the next turn, which only
+   * Says whether this process still has the lock. A lease that has lapsed is renewed by taking the next generation, which only
    * one of this process and a rival can get.
    */
   confirm(): boolean {
-    const { lease, turns } = this;
+    const { lease, generations } = this;
     if (!lease || Date.now() - lease.renewedAt < LAPSE_MS) return lease !== undefined;
     // If the links are gone, so is any rival's.
-    if (turns.latest().turn < lease.turn) return true;
-    if (!this.isCurrent(lease) || !turns.add(lease.turn + 1, lease.holder)) return false;
-    lease.turn++;
+    if (generations.latest().generation < lease.generation) return true;
+    if (!this.isCurrent(lease) || !generations.add(lease.generation + 1, lease.holder)) return false;
+    lease.generation++;
     lease.renewedAt = Date.now();
     return true;
   }
 
   /** Asks the holder to let go. */
   evict(): void {
-    const { turn, holder } = this.current();
-    if (holder) this.turns.askToLeave(turn);
+    const { generation, holder } = this.current();
+    if (holder) this.generations.askToLeave(generation);
   }
 
   /** Kills the holder if it is a worker. One on another machine is asked to exit. */
@@ -130,53 +130,53 @@ export class Lock {
 
   /** Mends the dangling link of a lock in record format 1. Its holder, if it has one, keeps it. */
   repair(): void {
-    if (!this.turns.needsRepair(this.turns.latest().turn)) return;
-    const { turn, holder } = this.current();
-    if (holder) this.turns.addTarget(turn);
-    else this.turns.add(turn + 1);
+    if (!this.generations.needsRepair(this.generations.latest().generation)) return;
+    const { generation, holder } = this.current();
+    if (holder) this.generations.addTarget(generation);
+    else this.generations.add(generation + 1);
   }
 
   private take(purpose: LockHolder["purpose"]): boolean {
     makePrivateFolder(this.folder);
-    const { turn: last, holder: other } = this.current();
+    const { generation: last, holder: other } = this.current();
     if (other) return false;
     const holder = { purpose, ...identifySelf(), host: MACHINE, folder: folderId(this.folder) };
-    if (!this.turns.add(last + 1, holder)) return false;
+    if (!this.generations.add(last + 1, holder)) return false;
     const before = this.lease;
-    this.lease = { turn: last + 1, holder, descriptor: openSync(this.folder, "r"), renewedAt: Date.now() };
+    this.lease = { generation: last + 1, holder, descriptor: openSync(this.folder, "r"), renewedAt: Date.now() };
     if (before) closeSync(before.descriptor);
     return true;
   }
 
   /** Says whether the holder may go on. A folder that is gone, or cannot be reached, has no other holder either. */
   private renew(): boolean {
-    const { lease, turns } = this;
+    const { lease, generations } = this;
     try {
       if (!lease || !this.confirm()) return false;
       if (!this.isCurrent(lease)) {
-        if (turns.latest().turn >= lease.turn) return false;
+        if (generations.latest().generation >= lease.generation) return false;
         // A lock whose links someone has deleted is taken again. Doing so at once could make a `git clean` fail half way.
         if (lease.wasMissed) return this.take(lease.holder.purpose);
         lease.wasMissed = true;
         return true;
       }
       const renewedAt = Date.now();
-      turns.renew(lease.turn);
+      generations.renew(lease.generation);
       lease.renewedAt = renewedAt;
-      return !turns.isAskedToLeave(lease.turn);
+      return !generations.isAskedToLeave(lease.generation);
     } catch {
       return true;
     }
   }
 
-  private isCurrent({ turn, holder }: Lease): boolean {
-    return isDeepStrictEqual(this.turns.latest(), { turn, taker: holder });
+  private isCurrent({ generation, holder }: Lease): boolean {
+    return isDeepStrictEqual(this.generations.latest(), { generation, taker: holder });
   }
 
-  private current(): { turn: number; holder?: LockHolder } {
-    const { turn, taker } = this.turns.latest();
-    const isHeld = taker && isAliveAnywhere(taker, this.turns.pathOf(turn)) && !this.isCopy(taker);
-    return isHeld ? { turn, holder: taker } : { turn };
+  private current(): { generation: number; holder?: LockHolder } {
+    const { generation, taker } = this.generations.latest();
+    const isHeld = taker && isAliveAnywhere(taker, this.generations.pathOf(generation)) && !this.isCopy(taker);
+    return isHeld ? { generation, holder: taker } : { generation };
   }
 
   private isCopy(taker: LockHolder): boolean {

@@ -3,10 +3,10 @@ import { hostname } from "node:os";
 import { folderId } from "./folders.js";
 import { BOOT_ID, isAlive, type ProcessIdentity } from "./processes.js";
 
-/** How long a process on another host may be silent before it is taken for dead. */
+/** How long a process on another machine may be silent before it is taken for dead. */
 export const LEASE_MS = 10_000;
 
-/** Processes with the same host can see each other. On Linux, each boot and each container is another. */
+/** Processes with the same machine can see each other. On Linux, each boot and each container is another. */
 export const MACHINE = BOOT_ID ? `${BOOT_ID}:${readlinkSync("/proc/self/ns/pid")}` : hostname();
 
 export interface MachineProcess extends ProcessIdentity {
@@ -21,7 +21,7 @@ export function isCopiedRecord({ host, folder }: MachineProcess, path: string): 
   return folder !== (folderId(path) ?? folder);
 }
 
-/** A process on another host shows that it lives by touching the file `lease`. */
+/** A process on another machine shows that it lives by touching the file `lease`. */
 export function isAliveAnywhere(process: MachineProcess, lease: string): boolean {
   if (isAlive(process)) return true;
   const touchedAt = process.host === MACHINE ? undefined : lstatSync(lease, { throwIfNoEntry: false })?.mtimeMs;

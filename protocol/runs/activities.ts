@@ -16,7 +16,7 @@ import type { Usage } from "../work/usage.js";
 import type { ControlMessage } from "./control.js";
 import type { RunEvent } from "./events.js";
 import type { ExecutionPlan } from "./executions.js";
-import type { JournalEntry, ReplayState } from "./journal.js";
+import type { JournalEntry, JournalState } from "./journal.js";
 import type { TaskProgress } from "./progress.js";
 import type { Ending, RunReport, RunSetup, Setup } from "./run.js";
 
@@ -25,10 +25,10 @@ export const HEARTBEAT_TIMEOUT_MS = 5000;
 
 /** Long activities, which Temporal schedules and which heartbeat. */
 export interface TaskActivities {
-  runAgent(task: Task<AgentCall>, allowance: Allowance): Promise<ReadableResult>;
-  runJob(task: Task<JobCall>): Promise<ReadableResult>;
-  runWorktreeStep(task: Task<WorktreeCall>): Promise<ReadableResult>;
-  followRun(task: Task<RunCall>): Promise<ReadableResult>;
+  runAgent(task: Task<AgentCall>, allowance: Allowance): Promise<WireTaskResult>;
+  runJob(task: Task<JobCall>): Promise<WireTaskResult>;
+  runWorktreeStep(task: Task<WorktreeCall>): Promise<WireTaskResult>;
+  followRun(task: Task<RunCall>): Promise<WireTaskResult>;
 }
 
 export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
@@ -39,7 +39,7 @@ export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
 };
 
 /** What an execution of either workflow takes over from the records. */
-export interface Opened extends Pick<Setup, "limits" | "delegation" | "models"> {
+export interface ExecutionState extends Pick<Setup, "limits" | "delegation" | "models"> {
   /** As much of each role as tells which provider its agents use. */
   roles: Pick<Role, "name" | "source" | "model">[];
   pass: number;
@@ -51,9 +51,9 @@ export interface Opened extends Pick<Setup, "limits" | "delegation" | "models"> 
   taskQueue?: string;
 }
 
-export interface OpenedRun extends Opened, Pick<RunSetup, "script" | "args"> {
+export interface RunExecutionState extends ExecutionState, Pick<RunSetup, "script" | "args"> {
   rehearsal: boolean;
-  memory: ReplayState;
+  journalState: JournalState;
   /** The agents that a script's agents have delegated to and that have ended, which a new execution never sees start. */
   delegated: TaskProgress[];
 }
@@ -74,8 +74,8 @@ export interface ClosingReport extends Pick<RunReport, "status" | "usage" | "age
 
 /** Short, idempotent local activities, through which the workflow reaches the run's folder and its running tasks. */
 export interface LocalActivities {
-  openRun(): Promise<OpenedRun>;
-  openSession(): Promise<Opened>;
+  openRun(): Promise<RunExecutionState>;
+  openSession(): Promise<ExecutionState>;
   /** How to start a session's run as a child workflow. */
   planChildRun(runId: string): Promise<ExecutionPlan | null>;
   loadScript(call: ScriptCall): Promise<Outcome>;
@@ -107,20 +107,20 @@ export const LOCAL_ACTIVITIES: Record<keyof LocalActivities, true> = {
   releaseWorker: true,
 };
 
-/** The activity of the dispatch workflow. It lasts for as long as the run needs a workflow worker. */
-export interface DispatchActivities {
+/** The activity of the `assignWorker` workflow. It lasts for as long as the run needs a workflow worker. */
+export interface AssignWorkerActivities {
   runWorkflowWorker(): Promise<void>;
 }
 
 /** A task's result as it travels through Temporal: its JSON text is parsed, so that the web UI shows it without escapes. */
-export type ReadableResult = Omit<TaskResult, "json"> & { value?: Json };
+export type WireTaskResult = Omit<TaskResult, "json"> & { value?: Json };
 
-export function toReadable(result: TaskResult): ReadableResult {
+export function toWire(result: TaskResult): WireTaskResult {
   if (result.kind === "suspended" || result.json === undefined) return result;
   const { json, ...rest } = result;
   return { value: JSON.parse(json) as Json, ...rest };
 }
 
-export function fromReadable({ value, ...rest }: ReadableResult): TaskResult {
+export function fromWire({ value, ...rest }: WireTaskResult): TaskResult {
   return (value === undefined ? rest : { ...rest, json: JSON.stringify(value) }) as TaskResult;
 }

@@ -4,8 +4,8 @@ import { asMarkdownText, headline } from "../text.js";
 
 export const RUN_WORKFLOW = "run";
 export const SESSION_WORKFLOW = "session";
-/** Has one of a fleet's machines start a run's workflow worker. */
-export const DISPATCH_WORKFLOW = "dispatch";
+/** Gets one of a fleet's machines to start a run's workflow worker. */
+export const ASSIGN_WORKER_WORKFLOW = "assignWorker";
 
 /** The query that gives a run's report. */
 export const STATUS_QUERY = "status";

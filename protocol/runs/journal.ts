@@ -23,7 +23,7 @@ export type JournalEntry =
   | ({ kind: "outdated"; id: string } & Outdated);
 
 /** What one pass takes over from the journal. */
-export interface ReplayState {
+export interface JournalState {
   /** Earliest first. */
   results: JournaledResult[];
   deadlines: Record<string, number>;
@@ -45,9 +45,9 @@ export interface ReplayState {
  * Folds the journal into the state that `pass` starts from. Failures and deadlines are kept within their own pass, so
  * that the script takes the same path again. A later pass retries those calls, and reloads `workflow()` scripts.
  */
-export function replayStateOf(journal: readonly JournalEntry[], pass: number): ReplayState {
+export function journalStateOf(journal: readonly JournalEntry[], pass: number): JournalState {
   const latest = new Map<string, JournaledResult>();
-  const state: ReplayState = {
+  const state: JournalState = {
     results: [],
     deadlines: {},
     discards: {},

@@ -1,5 +1,5 @@
 import { enableInterpreter } from "../../dist/engine/bundle.js";
-import { replayStateOf } from "../../dist/protocol/runs/journal.js";
+import { journalStateOf } from "../../dist/protocol/runs/journal.js";
 import { completedWith } from "../../dist/protocol/work/calls.js";
 import { ScriptRunner } from "../../dist/workflows/script/runner.js";
 
@@ -9,7 +9,7 @@ enableInterpreter();
 export async function startScript(code, { pass = 1, journal = [], events = new Map() } = {}) {
   const script = { name: "script", path: "script.js", file: "script.js", dialect: "claude", meta: {}, code };
   const runner = new ScriptRunner(
-    { script, limits: {}, pass, memory: replayStateOf(journal, pass) },
+    { script, limits: {}, pass, journalState: journalStateOf(journal, pass) },
     {
       journal: (entry) => journal.push(entry),
       event: (body, key) => events.set(`${pass}/${key}`, body),

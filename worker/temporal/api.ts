@@ -1,6 +1,7 @@
 // The calls between a worker's main thread, which does the activities' work, and its thread for Temporal's SDK.
+
+import type { AttemptApi, HeartbeatApi } from "../../engine/attempt-relay.js";
 import type { ConnectionOptions } from "../../engine/connection.js";
-import type { AttemptApi, HeartbeatApi } from "../../host/attempt-relay.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
 import type { ControlMessage, ControlResult } from "../../protocol/runs/control.js";
 import type { ExecutionPlan } from "../../protocol/runs/executions.js";
@@ -29,7 +30,7 @@ export interface TemporalThreadApi extends HeartbeatApi {
   preload(target: EngineTarget): Promise<void>;
   /** Makes sure that the run has an execution. */
   open(binding: RunBinding): Promise<void>;
-  /** Polls for the run's tasks. It only ever rejects. */
+  /** Polls Temporal's task queue. It never resolves, and rejects if the `Worker` fails. */
   poll(): Promise<void>;
   /** To be called every second. Returns an ending if the workflow cannot record one itself. */
   check(journalLength: number): Promise<Ending | undefined>;

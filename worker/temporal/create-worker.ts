@@ -1,9 +1,9 @@
 import { ApplicationFailure, Context } from "@temporalio/activity";
 import type { PayloadCodec } from "@temporalio/common";
 import { type NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
+import type { AttemptSender } from "../../engine/attempt-relay.js";
 import { buildId } from "../../engine/bundle.js";
 import { workerOptions } from "../../engine/runtime.js";
-import type { AttemptSender } from "../../host/attempt-relay.js";
 import { LOCAL_ACTIVITIES, TASK_ACTIVITIES } from "../../protocol/runs/activities.js";
 import { isSigned } from "../../protocol/runs/signing.js";
 import type { MainThreadApi } from "./api.js";
@@ -37,11 +37,11 @@ export function createWorker(
     const context = Context.current();
     const { workflowExecution, isLocal, activityType } = context.info;
     // Anyone who reaches the engine can put an activity on this queue.
-    const isOurs =
+    const isAuthentic =
       workflowExecution?.workflowId === currentRun().runId &&
       (isLocal || (Object.hasOwn(TASK_ACTIVITIES, activityType) && isSigned(args[0]))) &&
       args.every(isSigned);
-    if (!isOurs) throw ApplicationFailure.nonRetryable("This activity is not signed with our key.", "Refused");
+    if (!isAuthentic) throw ApplicationFailure.nonRetryable("This activity is not signed with our key.", "Refused");
     return attempts.send(context, main, args);
   };
   const codec: PayloadCodec = {

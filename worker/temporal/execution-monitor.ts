@@ -4,7 +4,7 @@ import { messageOf } from "../../protocol/errors.js";
 import type { ExecutionPlan } from "../../protocol/runs/executions.js";
 import type { Ending } from "../../protocol/runs/run.js";
 
-/** Past this many events, running the script again from its journal is quicker than a replay. */
+/** Past this many events in Temporal's history, running the script again from its journal is quicker than a replay. */
 const SHORT_HISTORY = 1000;
 /** The events of an execution that no worker has touched, such as a child that a session has just started. */
 const UNSTARTED_HISTORY = 2;
@@ -26,7 +26,7 @@ export class ExecutionMonitor {
   private readonly plan: ExecutionPlan;
   private readonly client: () => Client;
   private readonly mayReplay: boolean;
-  private isOurs = false;
+  private hasAdoptedExecution = false;
   /** The journal's length when a workflow task last failed. */
   private failedAt: number | undefined;
 
@@ -46,22 +46,22 @@ export class ExecutionMonitor {
    * Makes sure that the run has an execution which this worker can continue. A new one gets the finished work from the
    * journal. Returns an ending if the workflow cannot record one itself.
    */
-  async check(taskQueue: string, journalLength: number): Promise<Ending | undefined> {
+  async ensureExecution(taskQueue: string, journalLength: number): Promise<Ending | undefined> {
     const found = await describeExecution(this.client(), this.plan.runId);
     if (found?.status.name === "RUNNING") {
-      const failure = this.isOurs && !this.hasCrashed ? await this.taskFailureOf(found) : undefined;
+      const failure = this.hasAdoptedExecution && !this.hasCrashed ? await this.taskFailureOf(found) : undefined;
       // A stranger's payload can fail a task once. If the next execution fails at the same point, the run does.
       if (failure !== undefined && this.failedAt === journalLength)
         return { kind: "failed", error: `The run's workflow failed: ${failure}` };
       if (failure !== undefined) this.failedAt = journalLength;
       const reason = this.whyUnusable(found) ?? (found.taskQueue === taskQueue ? undefined : "its worker has died");
       if (reason || failure !== undefined) await this.replace(reason ?? "a workflow task has failed", taskQueue);
-    } else if (found && this.isOurs && !this.changeOf(found)) {
+    } else if (found && this.hasAdoptedExecution && !this.changeOf(found)) {
       return this.endingOf(found);
     } else {
       await startExecution(this.client(), this.plan, taskQueue);
     }
-    this.isOurs = true;
+    this.hasAdoptedExecution = true;
     this.hasCrashed = false;
     return undefined;
   }
@@ -83,16 +83,16 @@ export class ExecutionMonitor {
   private async replace(reason: string, taskQueue: string): Promise<void> {
     const text = `Replaced, because ${reason}. The next execution goes on from the run's journal, and repeats no finished work.`;
     // If the start fails, the next check must not take this for a stop from outside.
-    this.isOurs = false;
+    this.hasAdoptedExecution = false;
     await terminateExecution(this.client(), this.plan.runId, text);
     await startExecution(this.client(), this.plan, taskQueue);
   }
 
   /** Why the pending workflow task has failed, if it has. Temporal would retry it for ever. */
-  private async taskFailureOf({ raw, runId }: WorkflowExecutionDescription): Promise<string | undefined> {
+  private async taskFailureOf({ raw, runId: executionId }: WorkflowExecutionDescription): Promise<string | undefined> {
     if ((raw.pendingWorkflowTask?.attempt ?? 1) === 1) return undefined;
     const { namespace, runId: workflowId } = this.plan;
-    const request = { namespace, execution: { workflowId, runId }, maximumPageSize: 50 };
+    const request = { namespace, execution: { workflowId, runId: executionId }, maximumPageSize: 50 };
     const { history } = await this.client().workflowService.getWorkflowExecutionHistoryReverse(request);
     const event = history?.events?.find((one) => one.workflowTaskFailedEventAttributes);
     return event?.workflowTaskFailedEventAttributes?.failure?.message ?? undefined;

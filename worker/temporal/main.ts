@@ -3,11 +3,11 @@ import { isDeepStrictEqual } from "node:util";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { Client } from "@temporalio/client";
 import { NativeConnection, type Worker } from "@temporalio/worker";
+import { AttemptSender } from "../../engine/attempt-relay.js";
 import { codecFor, type SigningCodec } from "../../engine/codec.js";
 import { newTaskQueue, sendControlUpdate, terminateExecution } from "../../engine/executions.js";
 import { logTo } from "../../engine/log.js";
 import { installRuntime } from "../../engine/runtime.js";
-import { AttemptSender } from "../../host/attempt-relay.js";
 import { connectThread } from "../../host/rpc.js";
 import { RunFolder } from "../../project/records/run-folder.js";
 import { NO_VIEWER_SIGNAL } from "../../protocol/runs/executions.js";
@@ -16,7 +16,7 @@ import { createWorker } from "./create-worker.js";
 import { ExecutionMonitor } from "./execution-monitor.js";
 import { readHeartbeats } from "./heartbeats.js";
 
-const PULSE_EVERY_MS = 100;
+const REPORT_EVERY_MS = 100;
 
 const attempts = new AttemptSender();
 let engine: { target: EngineTarget; connection: NativeConnection } | undefined;
@@ -51,10 +51,10 @@ const api: TemporalThreadApi = {
     // An execution that is still open ties the run to its task queue, so a preloaded `Worker` is then of no use.
     const taskQueue = await execution.queueToTakeOver();
     if (!worker || worker.connection !== engine?.connection || taskQueue) worker = await workerOn(target, taskQueue);
-    await execution.check(worker.options.taskQueue, 0);
+    await execution.ensureExecution(worker.options.taskQueue, 0);
   },
   poll: async () => worker?.run(),
-  check: (journalLength) => run.execution.check(worker?.options.taskQueue ?? "", journalLength),
+  check: (journalLength) => run.execution.ensureExecution(worker?.options.taskQueue ?? "", journalLength),
   async reconnect(target) {
     run.client = await clientOf(target, run.codec);
     if (worker) worker.connection = await connect(target);
@@ -73,9 +73,9 @@ const api: TemporalThreadApi = {
   heartbeat: attempts.heartbeat,
 };
 
-const pulse = (): void => void Atomics.add(workerData as Int32Array, 0, 1);
-setInterval(pulse, PULSE_EVERY_MS);
+const reportAlive = (): void => void Atomics.add(workerData as Int32Array, 0, 1);
+setInterval(reportAlive, REPORT_EVERY_MS);
 // The console is a workflow's only way to reach this thread in the middle of an activation.
-console.debug = pulse;
+console.debug = reportAlive;
 installRuntime();
 const main = connectThread<MainThreadApi>(parentPort as MessagePort, api);

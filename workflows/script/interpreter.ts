@@ -6,17 +6,17 @@ import { type Delivery, type Guest, type GuestMessage, OUT_OF_MEMORY, type Start
 import { createQuickJS } from "./quickjs.js";
 
 /**
- * How often QuickJS may ask whether to go on within one turn of the script. It asks every 10,000 jumps or calls. A
+ * How often QuickJS may ask whether to go on between two waits of the script. It asks every 10,000 jumps or calls. A
  * count gives the same verdict on replay, which a clock would not.
  */
 const MAX_INTERRUPT_CHECKS = 10_000;
-/** A call or a log line is the workflow's work, which QuickJS does not count. This allows 40,000 in a turn. */
+/** A call or a log line is the workflow's work, which QuickJS does not count. This allows 40,000 between two waits. */
 const CHECKS_PER_MESSAGE = 0.25;
 
 /** A script that makes calls for ever, and slowly, must still count as a runaway. */
-const MESSAGES_PER_PULSE = 500;
+const MESSAGES_PER_REPORT = 500;
 
-/** Runs a script in turns: each method returns once the script is idle. Only JSON crosses in either direction. */
+/** Runs a script step by step: each method returns once the script is idle. Only JSON crosses in either direction. */
 export class Interpreter {
   private vm!: QuickJS;
   private growMemory!: () => void;
@@ -25,48 +25,48 @@ export class Interpreter {
   private messages = 0;
   private readonly unhandled = new Map<number, JSValueHandle[]>();
 
-  /** `pulse` is called now and then while the script makes many calls in one turn. */
+  /** `reportAlive` is called now and then while the script makes many calls without waiting. */
   static async create(
     receive: (message: GuestMessage, text: string) => string,
-    pulse?: () => void,
+    reportAlive?: () => void,
   ): Promise<Interpreter> {
     const interpreter = new Interpreter();
     const { vm, growMemory } = await createQuickJS({
       interruptHandler: () => ++interpreter.checks > MAX_INTERRUPT_CHECKS,
       onUnhandledRejection: (promise, reason, isHandled) => interpreter.track(promise, reason, isHandled),
     });
-    const host = vm.newObject();
-    host.setProp(
+    const bridge = vm.newObject();
+    bridge.setProp(
       "send",
       vm.newFunction("send", (message, text) => {
         interpreter.checks += CHECKS_PER_MESSAGE;
-        if (++interpreter.messages % MESSAGES_PER_PULSE === 0) pulse?.();
+        if (++interpreter.messages % MESSAGES_PER_REPORT === 0) reportAlive?.();
         growMemory();
         return vm.newString(receive(JSON.parse(message.toString()) as GuestMessage, text.toString()));
       }),
     );
-    host.setProp(
+    bridge.setProp(
       "evaluate",
       vm.newFunction("evaluate", (code, file) => vm.evalCode(code.toString(), file.toString())),
     );
     interpreter.vm = vm;
     interpreter.growMemory = growMemory;
-    interpreter.guest = vm.callFunction(vm.evalCode(PRELUDE, "<stepflow>"), vm.undefined, host);
+    interpreter.guest = vm.callFunction(vm.evalCode(PRELUDE, "<stepflow>"), vm.undefined, bridge);
     return interpreter;
   }
 
   start(start: Start): void {
-    this.turn("start", this.vm.newString(JSON.stringify(start)));
+    this.runUntilIdle("start", this.vm.newString(JSON.stringify(start)));
   }
 
   deliver(delivery: Delivery, json: string): void {
-    this.turn("deliver", this.vm.newString(JSON.stringify(delivery)), this.vm.newString(json));
+    this.runUntilIdle("deliver", this.vm.newString(JSON.stringify(delivery)), this.vm.newString(json));
   }
 
   /** Records each rejection that the script never looked at. */
   reportUnhandled(): void {
     for (const [, reason] of Array.from(this.unhandled.values()))
-      if (reason) this.turn("reportUnhandled", reason.dup());
+      if (reason) this.runUntilIdle("reportUnhandled", reason.dup());
   }
 
   private track(promise: JSValueHandle, reason: JSValueHandle, isHandled: boolean): void {
@@ -76,7 +76,7 @@ export class Interpreter {
   }
 
   /** Throws if the script had to be stopped. */
-  private turn(entry: keyof Guest, ...args: JSValueHandle[]): void {
+  private runUntilIdle(entry: keyof Guest, ...args: JSValueHandle[]): void {
     const { vm } = this;
     this.checks = 0;
     try {

@@ -1,4 +1,4 @@
-import type { OpenedRun } from "../../protocol/runs/activities.js";
+import type { RunExecutionState } from "../../protocol/runs/activities.js";
 import type { RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.js";
 import type { Ending } from "../../protocol/runs/run.js";
@@ -19,7 +19,7 @@ const NEVER_SETTLES =
   "The script waits on something that can never happen: a promise is pending, and no call is left to settle it.";
 
 /** How many identical calls in a row can be taken out of a script before those after them lose their results. */
-const MAX_DISPLACED = 8;
+const MAX_SKIPPED_IDS = 8;
 
 /** `agentNumber` counts the script's agents from 1, journaled ones included. */
 export type LiveCall = Task<Call> & { agentNumber?: number };
@@ -27,7 +27,7 @@ export type LiveCall = Task<Call> & { agentNumber?: number };
 /** `site` is where in the script the call is, as `file:line:column`. */
 type Pending = CallRequest & { isTask: boolean; site: string };
 
-type Setting = Pick<OpenedRun, "script" | "args" | "limits" | "pass" | "memory">;
+type ScriptInput = Pick<RunExecutionState, "script" | "args" | "limits" | "pass" | "journalState">;
 
 interface Records {
   journal(entry: JournalEntry): void;
@@ -38,7 +38,7 @@ interface Records {
 /** Runs the script, answers its calls from the journal where it can, and journals the results of the rest. */
 export class ScriptRunner {
   agents = 0;
-  private readonly setting: Setting;
+  private readonly input: ScriptInput;
   private readonly records: Records;
   private readonly deliveries: Deliveries;
   private readonly ids = new CallIds();
@@ -51,17 +51,17 @@ export class ScriptRunner {
   private interpreter!: Interpreter;
   private ending: Ending | undefined;
 
-  constructor(setting: Setting, records: Records) {
-    this.setting = setting;
+  constructor(input: ScriptInput, records: Records) {
+    this.input = input;
     this.records = records;
-    this.changedIn = new Map(setting.memory.changes);
-    this.writes = new Writes(setting.memory.results.filter(({ pass }) => pass < setting.pass));
-    this.deliveries = new Deliveries(setting.memory.results);
+    this.changedIn = new Map(input.journalState.changes);
+    this.writes = new Writes(input.journalState.results.filter(({ pass }) => pass < input.pass));
+    this.deliveries = new Deliveries(input.journalState.results);
   }
 
-  async start(pulse?: () => void): Promise<void> {
-    const { script, args, limits } = this.setting;
-    this.interpreter = await Interpreter.create((message, text) => this.receive(message, text), pulse);
+  async start(reportAlive?: () => void): Promise<void> {
+    const { script, args, limits } = this.input;
+    this.interpreter = await Interpreter.create((message, text) => this.receive(message, text), reportAlive);
     this.linter.learn(script.code);
     this.linter.learn(JSON.stringify(args ?? null));
     this.interpreter.start({
@@ -95,14 +95,14 @@ export class ScriptRunner {
     const ready = this.deliveries.next();
     const request = ready && this.pending.get(ready.id);
     if (!ready || !request) return ready !== undefined;
-    const { id, outcome, pass = this.setting.pass } = ready;
+    const { id, outcome, pass = this.input.pass } = ready;
     const { call } = request;
     this.pending.delete(id);
     if (ready.pass === undefined) this.records.journal({ kind: call.kind, id, pass, outcome });
-    else if (pass < this.setting.pass) this.records.journal({ kind: "reuse", id, pass: this.setting.pass });
+    else if (pass < this.input.pass) this.records.journal({ kind: "reuse", id, pass: this.input.pass });
     this.writes.delivered.add({ id, pass, outcome }, request.scopePath);
     if (request.isTask) {
-      const reused = pass < this.setting.pass || outcome.isReused;
+      const reused = pass < this.input.pass || outcome.isReused;
       this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);
     }
     const failure = outcome.kind === "failed" ? { cause: outcome.cause, error: outcome.error } : undefined;
@@ -129,7 +129,7 @@ export class ScriptRunner {
 
   private accept(request: CallRequest, site: string): string {
     const { call, options, scope } = request;
-    const id = this.ids.next(call, scope, (idAt) => this.countDisplaced(request, idAt));
+    const id = this.ids.next(call, scope, (idAt) => this.idsToSkip(request, idAt));
     const submitted = submission(id, call, options);
     this.pending.set(id, { ...request, site, isTask: submitted !== undefined });
     if (submitted) this.records.event(submitted, `${id}/submitted`);
@@ -137,48 +137,48 @@ export class ScriptRunner {
     if (mistake) this.warn(`${site}: the prompt contains "${mistake}". Check the values that are put into it.`);
 
     const agentNumber = call.kind === "agent" ? ++this.agents : undefined;
-    const { memory, pass } = this.setting;
+    const { journalState, pass } = this.input;
     const result = this.deliveries.find(id);
     const unseen = this.unseenWrites(request, id);
     const changedIn = Math.max(0, ...workspacesReadBy(call).map((workspace) => this.changedIn.get(workspace) ?? 0));
-    const isStale = result !== undefined && this.lastUsedIn(result) < changedIn;
-    if (unseen.length === 0 && !isStale && this.deliveries.claim(id)) return id;
-    if (result && !isStale) this.records.journal({ kind: "outdated", id, pass, files: [] });
+    const isStaleByFormat1 = result !== undefined && this.lastUsedIn(result) < changedIn;
+    if (unseen.length === 0 && !isStaleByFormat1 && this.deliveries.claim(id)) return id;
+    if (result && !isStaleByFormat1) this.records.journal({ kind: "outdated", id, pass, files: [] });
     this.live.push({
       id,
       call,
       options: { ...options, label: submitted?.label },
-      notBefore: isStale ? pass : memory.discards[id],
+      notBefore: isStaleByFormat1 ? pass : journalState.discards[id],
       unseen: unseen.length > 0 ? unseen : undefined,
-      outdated: memory.outdated[id],
+      outdated: journalState.outdated[id],
       agentNumber,
     });
     return id;
   }
 
   private lastUsedIn({ id, pass }: JournaledResult): number {
-    return Math.max(pass, this.setting.memory.reuses[id] ?? 0);
+    return Math.max(pass, this.input.journalState.reuses[id] ?? 0);
   }
 
-  /** The writes before the call that its earlier work knew nothing of. A result that this pass has used stands. */
+  /** The ids of earlier calls whose writes this call did not see when it last ran. None if this pass has used its result. */
   private unseenWrites({ call, scopePath }: CallRequest, id: string): string[] {
     const result = this.deliveries.find(id);
-    const seen = result ? (result.outcome.basis?.seen ?? 0) : this.setting.memory.unfinished[id];
-    const pass = result ? this.lastUsedIn(result) : this.setting.pass - 1;
-    if (seen === undefined || pass === this.setting.pass) return [];
+    const seen = result ? (result.outcome.basis?.seen ?? 0) : this.input.journalState.unfinished[id];
+    const pass = result ? this.lastUsedIn(result) : this.input.pass - 1;
+    if (seen === undefined || pass === this.input.pass) return [];
     return this.writes.unseenBy({ workspaces: workspacesReadBy(call), scopePath, seen, pass });
   }
 
   /**
-   * Identical calls are numbered in their order, so if an earlier one has gone from the script, the next id is that of a
-   * result from before writes that this call comes after. Gives how many ids to skip for the one that fits best.
+   * Identical calls are numbered in order. If an edit removes one, the next would inherit its id, and with it a result
+   * from before later writes. Returns how many ids to skip to reach the result that has missed the fewest writes.
    */
-  private countDisplaced(request: CallRequest, idAt: (offset: number) => string): number {
+  private idsToSkip(request: CallRequest, idAt: (offset: number) => string): number {
     let best = { offset: 0, unseen: Infinity };
-    for (let offset = 0; offset <= MAX_DISPLACED && best.unseen > 0; offset++) {
+    for (let offset = 0; offset <= MAX_SKIPPED_IDS && best.unseen > 0; offset++) {
       const id = idAt(offset);
       const hasResult = this.deliveries.find(id) !== undefined;
-      if (!hasResult && (offset === 0 || !(id in this.setting.memory.unfinished))) break;
+      if (!hasResult && (offset === 0 || !(id in this.input.journalState.unfinished))) break;
       const unseen = this.unseenWrites(request, id).length;
       if (unseen < best.unseen) best = { offset, unseen };
     }

@@ -1,5 +1,5 @@
 import { workflowInfo } from "@temporalio/workflow";
-import type { Opened } from "../../protocol/runs/activities.js";
+import type { ExecutionState } from "../../protocol/runs/activities.js";
 import type { RunInput } from "../../protocol/runs/executions.js";
 import type { Pause } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
@@ -26,7 +26,7 @@ interface Admission {
 /** Decides when each agent may work, based on the concurrency limit, its provider's rate limiter and the budget. */
 export class AgentPool {
   readonly allocator: BudgetAllocator;
-  private readonly opened: Opened;
+  private readonly initial: ExecutionState;
   private readonly slots: Slots;
   /** The main agent must answer however many subagents work, so it has a slot of its own. */
   private readonly mainSlot: Slots;
@@ -41,9 +41,9 @@ export class AgentPool {
   private readonly throttled = new Map<string, { replies: number; isStuck: boolean }>();
   private isClosed = false;
 
-  constructor(opened: Opened & Pick<RunInput, "rateLimiters">, timers: Timers, recorder: Recorder) {
-    const { limits, spending, rateLimiters = {} } = opened;
-    this.opened = opened;
+  constructor(initial: ExecutionState & Pick<RunInput, "rateLimiters">, timers: Timers, recorder: Recorder) {
+    const { limits, spending, rateLimiters = {} } = initial;
+    this.initial = initial;
     this.allocator = new BudgetAllocator(limits, spending);
     const capacity = (): number => (!this.isClosed && this.allocator.free > 0 ? limits.concurrency : 0);
     const capacityOf = (provider: string): number => this.limiterOf(provider).capacity;
@@ -105,14 +105,14 @@ export class AgentPool {
   }
 
   private providerOf({ model, role, delegated }: AgentCall): string {
-    const { models, roles } = this.opened;
+    const { models, roles } = this.initial;
     const { choice } = resolveModel(models, model ?? findRole(rolesIn(roles, delegated?.scope), role)?.model);
     if (!choice) return "";
     return "cli" in choice ? `${CLI_PROVIDER}/${choice.cli}` : choice.provider.id;
   }
 
   private limiterOf(provider: string): RateLimiter {
-    const limiter = this.rateLimiters.get(provider) ?? new RateLimiter(this.opened.limits.concurrency);
+    const limiter = this.rateLimiters.get(provider) ?? new RateLimiter(this.initial.limits.concurrency);
     this.rateLimiters.set(provider, limiter);
     return limiter;
   }

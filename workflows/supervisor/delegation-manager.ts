@@ -1,5 +1,5 @@
 import { CancellationScope, condition, isCancellation } from "@temporalio/workflow";
-import type { Opened } from "../../protocol/runs/activities.js";
+import type { ExecutionState } from "../../protocol/runs/activities.js";
 import type { RunEventBody } from "../../protocol/runs/events.js";
 import type { TaskEnd } from "../../protocol/runs/status.js";
 import { type Channel, hasEnded, type Step, USER, unfinishedTasks } from "../../protocol/sessions/channels.js";
@@ -36,7 +36,7 @@ export class DelegationManager {
   readonly state: SessionState;
   /** How many tasks have ended in this execution. */
   finished = 0;
-  private readonly opened: Opened;
+  private readonly initial: ExecutionState;
   private readonly recorder: Recorder;
   private readonly hooks: SupervisorHooks;
   private readonly root = CancellationScope.current();
@@ -45,9 +45,9 @@ export class DelegationManager {
   private readonly idleTimers = new Set<string>();
   private readonly served = new Set<string>();
 
-  constructor(opened: Opened, recorder: Recorder, hooks: SupervisorHooks) {
-    this.state = opened.state;
-    this.opened = opened;
+  constructor(initial: ExecutionState, recorder: Recorder, hooks: SupervisorHooks) {
+    this.state = initial.state;
+    this.initial = initial;
     this.recorder = recorder;
     this.hooks = hooks;
   }
@@ -120,7 +120,7 @@ export class DelegationManager {
     const key = `${channel.id}/closed/${since}`;
     if (this.idleTimers.has(key)) return;
     this.idleTimers.add(key);
-    this.hooks.timers.set(since + this.opened.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
+    this.hooks.timers.set(since + this.initial.delegation.idleMs, `the idle channel ${channel.id} to close`, () => {
       if (channel.idleSince === since) this.record({ type: "channel.closed", channel: channel.id }, key);
     });
   }

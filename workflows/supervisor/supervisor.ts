@@ -1,6 +1,6 @@
 import { CancellationScope, isCancellation, Trigger } from "@temporalio/workflow";
 import { messageOf } from "../../protocol/errors.js";
-import type { Opened, ReadableResult, TaskActivities } from "../../protocol/runs/activities.js";
+import type { ExecutionState, TaskActivities, WireTaskResult } from "../../protocol/runs/activities.js";
 import { type ControlMessage, type ControlResult, PAUSED_BY_USER } from "../../protocol/runs/control.js";
 import type { RunInput } from "../../protocol/runs/executions.js";
 import type { Ending } from "../../protocol/runs/run.js";
@@ -28,7 +28,7 @@ export class Supervisor {
   readonly inbox: Inbox;
   readonly agents: AgentPool;
   readonly delegations: DelegationManager;
-  private readonly opened: Opened;
+  private readonly initial: ExecutionState;
   private readonly recorder: Recorder;
   private readonly jobs: Slots;
   private readonly watchdog: Watchdog;
@@ -41,20 +41,20 @@ export class Supervisor {
   private haltedBy: Ending | undefined;
   private isClosed = false;
 
-  constructor(opened: Opened & Pick<RunInput, "rateLimiters">, recorder: Recorder) {
-    this.opened = opened;
+  constructor(initial: ExecutionState & Pick<RunInput, "rateLimiters">, recorder: Recorder) {
+    this.initial = initial;
     this.recorder = recorder;
     this.inbox = new Inbox(recorder);
-    this.agents = new AgentPool(opened, this.timers, recorder);
-    this.jobs = new Slots(() => (this.isClosed ? 0 : opened.limits.maxJobs));
-    this.watchdog = new Watchdog(opened.limits, this.timers);
-    this.delegations = new DelegationManager(opened, recorder, {
+    this.agents = new AgentPool(initial, this.timers, recorder);
+    this.jobs = new Slots(() => (this.isClosed ? 0 : initial.limits.maxJobs));
+    this.watchdog = new Watchdog(initial.limits, this.timers);
+    this.delegations = new DelegationManager(initial, recorder, {
       timers: this.timers,
       run: (task) => this.run(task),
       cancel: (task) => this.fail(task, STOPPED),
       abort: (error) => this.stopWith({ kind: "failed", error: messageOf(error) }),
     });
-    this.apply(opened.controls);
+    this.apply(initial.controls);
   }
 
   /** Set once the run must pause or fail, whatever the script would do next. */
@@ -83,9 +83,9 @@ export class Supervisor {
   /** A task's own failure is an outcome. It rejects only if the workflow is cancelled. */
   async run(task: Task<Exclude<Task["call"], { kind: "question" }>>): Promise<Outcome> {
     const { id, call, options } = task;
-    let activations = 0;
+    let timesStarted = 0;
     const outcome = await this.supervise(task, async () => {
-      const priority = activations++ > 0 ? "returning" : "new";
+      const priority = timesStarted++ > 0 ? "returning" : "new";
       if (call.kind === "agent") return this.runAgent({ ...task, call }, priority);
       return this.jobs.hold({ priority }, () => {
         if (call.kind === "worktree")
@@ -129,7 +129,7 @@ export class Supervisor {
   }
 
   private applyOnce(message: ControlMessage): ControlResult {
-    if (message.pass !== this.opened.pass) return "too late";
+    if (message.pass !== this.initial.pass) return "too late";
     if ("task" in message && this.ended.has(message.task)) return "too late";
     if (message.kind === "pause") this.stopWith(PAUSED_BY_USER);
     else if (message.kind === "request") this.delegations.apply(message.id, message.request);
@@ -141,9 +141,9 @@ export class Supervisor {
 
   private runActivity(
     summary: string,
-    call: (activities: TaskActivities) => Promise<ReadableResult>,
+    call: (activities: TaskActivities) => Promise<WireTaskResult>,
   ): Promise<TaskResult> {
-    return runTaskActivity({ summary, taskQueue: this.opened.taskQueue }, call);
+    return runTaskActivity({ summary, taskQueue: this.initial.taskQueue }, call);
   }
 
   private runAgent(task: Task<AgentCall>, priority: Priority): Promise<TaskResult> {

@@ -104,14 +104,17 @@ test("a frozen host is replaced, and an idle one leaves with its spare", async (
 test("a worker that keeps dying is given up, and the run says so", async () => {
   const project = await createProject({
     ownHost: {},
-    home: { "die.cjs": `if (process.argv[1].endsWith("worker/main.js")) process.exit(1);` },
+    files: { "die.cjs": `if (process.argv[1].endsWith("worker/main.js")) process.exit(1);` },
   });
-  project.env.NODE_OPTIONS = `--require ${join(project.home, "die.cjs")}`;
+  project.env.NODE_OPTIONS = "--require ./die.cjs";
   expect(await project.run("return 1;")).toMatchObject({
     code: 1,
     status: "interrupted",
     stderr: expect.stringContaining("Its worker keeps dying"),
   });
+  // The relative path itself is no obstacle.
+  project.write({ "die.cjs": "" });
+  expect((await project.resume()).value).toBe(1);
 });
 
 test("a second run that may write in the same checkout names the first, and their edits to one file all stay", async () => {

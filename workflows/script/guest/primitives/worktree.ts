@@ -12,7 +12,7 @@ interface Worktree {
 
 type OpenOptions = Record<"setup" | "base" | "phase", string | undefined>;
 
-const opened = new Map<string, { tree: Promise<Worktree>; base?: string }>();
+const initial = new Map<string, { tree: Promise<Worktree>; base?: string }>();
 const namesByPath = new Map<string, string>();
 
 /** The name of the worktree that an absolute path is in. */
@@ -37,8 +37,8 @@ export function worktree(context: ScriptContext, given: unknown, options: unknow
   const name = requireText("worktree", "name", given);
   const read = new Options("worktree", options);
   const [setup, base] = [read.text("setup"), read.text("base")];
-  const first = opened.get(name) ?? { tree: open(name, { setup, base, phase: context.phase }), base };
-  opened.set(name, first);
+  const first = initial.get(name) ?? { tree: open(name, { setup, base, phase: context.phase }), base };
+  initial.set(name, first);
   if (base !== undefined && base !== first.base)
     throw new TypeError(`The worktree "${name}" is already cut from another base. Give this one another name.`);
   return first.tree;

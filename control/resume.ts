@@ -8,17 +8,17 @@ import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
 import type { ControlMessage } from "../protocol/runs/control.js";
-import { replayStateOf } from "../protocol/runs/journal.js";
+import { journalStateOf } from "../protocol/runs/journal.js";
 import type { Setup } from "../protocol/runs/run.js";
 import type { StaleChoice } from "../protocol/work/changes.js";
 import { pauseRun } from "./pause.js";
 
 /** How long a paused run's model calls in flight are waited for, before they are given up and made again. */
-const PATIENCE_MS = 30_000;
+const DRAIN_TIMEOUT_MS = 30_000;
 
-export interface Changes {
+export interface ResumeRequest {
   setup: Setup;
-  /** They are wanted at once, so a worker that is going on makes way. */
+  /** Pause a running worker, so that the changes apply now. */
   areUrgent: boolean;
   edited?: LoadedScript;
   discarded?: string[];
@@ -43,7 +43,7 @@ export function checkResumable(folder: RunFolder): void {
   );
 }
 
-/** Takes the run's lock, and says so, unless a worker is going on with the run. */
+/** Waits for the run's lock and returns true. Returns false if a worker is still running the run. */
 async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
   const startedAt = performance.now();
   let hasTold = false;
@@ -57,14 +57,14 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
     if (waitedMs > 1500 && !hasTold)
       notify({ kind: "info", text: "Waiting for the model calls in flight, so that they are not paid for twice." });
     hasTold ||= waitedMs > 1500;
-    if (waitedMs > PATIENCE_MS) await folder.lock.endWorker();
+    if (waitedMs > DRAIN_TIMEOUT_MS) await folder.lock.endWorker();
     return false;
   });
   return isLocked;
 }
 
-/** What people have decided and the run has yet to act on, and their skips. Only a plain `resume` of an ended run undoes those. */
-function pendingControls(folder: RunFolder, { discarded = [], retried }: Changes): ControlMessage[] {
+/** The control messages for the next pass: skips, and decisions not yet acted on. A plain `resume` of an ended run has none. */
+function pendingControls(folder: RunFolder, { discarded = [], retried }: ResumeRequest): ControlMessage[] {
   if (folder.manifest().ended && retried === undefined) return [];
   const isLeftAlone = (task: string): boolean => task !== retried && !discarded.includes(task);
   const open = new Set(
@@ -79,7 +79,7 @@ function pendingControls(folder: RunFolder, { discarded = [], retried }: Changes
 }
 
 /** The caller holds the lock. A crash part of the way leaves a run that the same command resumes. */
-async function apply(folder: RunFolder, changes: Changes): Promise<void> {
+async function apply(folder: RunFolder, request: ResumeRequest): Promise<void> {
   const { ended, paused, ...manifest } = folder.manifest();
   const {
     setup,
@@ -88,7 +88,7 @@ async function apply(folder: RunFolder, changes: Changes): Promise<void> {
     isRetry = false,
     onStale = manifest.onStale,
     session = manifest.session,
-  } = changes;
+  } = request;
   const isNewPass = isRetry || ended !== undefined;
   const controls = folder.controls();
   const isChanged =
@@ -101,7 +101,7 @@ async function apply(folder: RunFolder, changes: Changes): Promise<void> {
   if (!isChanged && session === manifest.session) return;
   const pass = manifest.pass + Number(isNewPass);
   const nextControls = new ControlStore(folder.file("controls"), pass);
-  if (isNewPass) for (const message of pendingControls(folder, changes)) await nextControls.add(message);
+  if (isNewPass) for (const message of pendingControls(folder, request)) await nextControls.add(message);
   await writeJson(folder.file("manifest"), { ...manifest, session, onStale, pass, revision: manifest.revision + 1 });
   await writeJson(folder.file("setup"), setup);
   if (edited) await writeDurably(folder.scriptCopy(edited.script.path), edited.source);
@@ -111,7 +111,7 @@ async function apply(folder: RunFolder, changes: Changes): Promise<void> {
 }
 
 /**
- * Has the script start from its top with the journal as it is then, and gives the pass in which it does. A new pass
+ * Makes the script start from its top with the journal as it is then, and returns the pass in which it does. A new pass
  * keeps the timers that are running. The caller holds the lock.
  */
 export async function restartScript(folder: RunFolder, isNewPass: boolean): Promise<number> {
@@ -120,7 +120,7 @@ export async function restartScript(folder: RunFolder, isNewPass: boolean): Prom
     await writeJson(folder.file("manifest"), { ...manifest, revision: manifest.revision + 1 });
     return manifest.pass;
   }
-  const { deadlines, results } = replayStateOf(folder.journal(), manifest.pass);
+  const { deadlines, results } = journalStateOf(folder.journal(), manifest.pass);
   const ended = new Set(results.map(({ id }) => id));
   const pass = manifest.pass + 1;
   await apply(folder, { setup: folder.setup(), areUrgent: false, isRetry: true });
@@ -132,16 +132,16 @@ export async function restartScript(folder: RunFolder, isNewPass: boolean): Prom
 }
 
 /** Readies a run or a session, in whatever state it is, for a worker to go on with it. */
-export async function revise(folder: RunFolder, changes: Changes, notify: Notify): Promise<void> {
+export async function prepareResume(folder: RunFolder, request: ResumeRequest, notify: Notify): Promise<void> {
   const before = folder.manifest().ended;
   // A worker keeps what it was started with.
-  if (changes.areUrgent && folder.worker()) await pauseRun(folder);
+  if (request.areUrgent && folder.worker()) await pauseRun(folder);
   if (!(await takeOver(folder, notify))) return;
   try {
     const { ended } = folder.manifest();
     if (ended?.status === "stopped" && ended.at !== before?.at)
       throw new UsageError(`${folder.runId} was stopped meanwhile. To go on all the same, give the command again.`);
-    await apply(folder, changes);
+    await apply(folder, request);
   } finally {
     folder.lock.release();
   }

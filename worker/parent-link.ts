@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import type { Assignment, SupervisorApi, WorkerApi } from "../host/api.js";
+import type { Assignment, ParentApi, WorkerApi } from "../host/api.js";
 import { connectToHost } from "../host/client.js";
 import { connectRpc, type Remote } from "../host/rpc.js";
 import { identifySelf } from "../project/system/processes.js";
@@ -12,16 +12,16 @@ const RECONNECT_DELAY_MS = 500;
 const LEAVING_TIMEOUT_MS = 200;
 
 /** A worker's connection to the process that started it: the host, or a fleet member. */
-export class SupervisorLink {
+export class ParentLink {
   readonly assignment: Promise<Assignment>;
   /** The calls that this worker answers. The code that serves the run adds its own once it is loaded. */
   readonly handlers: Partial<WorkerApi> & Pick<WorkerApi, "assign" | "deliver">;
   /** Called when a fleet member has gone. Its workers go with it, and Temporal gives their work to another. */
   onMemberLost: () => void = () => process.exit();
   /** Set once the worker is on its way out, so that it starts no host. */
-  isLeaving = false;
-  readonly parent: Remote<SupervisorApi>;
-  private host: Pick<Remote<SupervisorApi>, "leaving"> | undefined;
+  private isLeaving = false;
+  readonly parent: Remote<ParentApi>;
+  private host: Pick<Remote<ParentApi>, "leaving"> | undefined;
   private assigned: Assignment | undefined;
   private confirm = (): void => undefined;
 
@@ -40,7 +40,7 @@ export class SupervisorLink {
       deliver: () => Promise.resolve(undefined),
     };
     const socket = new Socket({ fd: 3 });
-    this.parent = connectRpc<SupervisorApi>(socket, this.handlers);
+    this.parent = connectRpc<ParentApi>(socket, this.handlers);
     socket.on("close", () => void this.reconnect());
   }
 
@@ -48,13 +48,13 @@ export class SupervisorLink {
     return this.assigned !== undefined;
   }
 
-  /** Answers the supervisor's `assign` call. */
+  /** Answers the parent's `assign` call. */
   async confirmAssignment(): Promise<void> {
     this.confirm();
     await nextTurn();
   }
 
-  /** Tells the supervisor that the exit which follows is no crash. */
+  /** Tells the parent that the exit which follows is no crash. */
   async announceExit(): Promise<void> {
     this.isLeaving = true;
     await withTimeout((this.host ?? this.parent).leaving(), LEAVING_TIMEOUT_MS).catch(() => undefined);

@@ -46,7 +46,7 @@ class RunningTask implements TaskControl {
     this.progressAt = this.clock.now();
   }
 
-  checkpoint(): void {
+  throwIfShouldStop(): void {
     if (this.waiters.size === 0 || this.records.isGone()) throw new Suspension({ reason: "handover" });
     this.signal.throwIfAborted();
   }
@@ -66,7 +66,7 @@ class RunningTask implements TaskControl {
  * during an outage, or its execution continues as new. The next attempt joins the same work, so no model call is lost or
  * made twice. Work that no attempt waits for, or whose records are gone, stops at its next step.
  */
-export class Attempts {
+export class RunningTasks {
   private readonly clock = new AwakeClock();
   private readonly running = new Map<string, RunningTask>();
   private readonly lockOf: ((task: string) => Lock) | undefined;
@@ -123,7 +123,7 @@ export class Attempts {
     const running: RunningTask = new RunningTask(this.clock, this.records, async (control) => {
       const whileHeld = (): void => {
         control.progress();
-        control.checkpoint();
+        control.throwIfShouldStop();
         if (ifHeld === "evict") lock?.evict();
       };
       try {
@@ -139,6 +139,6 @@ export class Attempts {
   }
 }
 
-export function attemptsFor({ folder }: RunContext): Attempts {
-  return new Attempts(new DeletionDetector(folder), folder.fleet() && ((task) => folder.taskLock(task)));
+export function runningTasksFor({ folder }: RunContext): RunningTasks {
+  return new RunningTasks(new DeletionDetector(folder), folder.fleet() && ((task) => folder.taskLock(task)));
 }

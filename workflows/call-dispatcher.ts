@@ -1,6 +1,6 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
 import { digest } from "../protocol/digest.js";
-import type { OpenedRun } from "../protocol/runs/activities.js";
+import type { RunExecutionState } from "../protocol/runs/activities.js";
 import type { Ending } from "../protocol/runs/run.js";
 import { formatDuration, plural } from "../protocol/text.js";
 import { completedWith, failedWith, type Outcome, type QuestionCall } from "../protocol/work/calls.js";
@@ -15,8 +15,8 @@ import type { Supervisor } from "./supervisor/supervisor.js";
 const STEPS_PER_ACTIVATION = 500;
 
 /** Gives each call that the journal cannot answer to the supervisor, a timer or a local activity, and gives the script the results. */
-export class ScriptDriver {
-  private readonly opened: OpenedRun;
+export class CallDispatcher {
+  private readonly initial: RunExecutionState;
   private readonly supervisor: Supervisor;
   private readonly recorder: Recorder;
   private readonly runner: ScriptRunner;
@@ -27,18 +27,18 @@ export class ScriptDriver {
   private readonly rehearsedTimers: { id: string; ms: number }[] = [];
   private abortedBy: { error: unknown } | undefined;
 
-  constructor(opened: OpenedRun, supervisor: Supervisor, recorder: Recorder) {
-    this.opened = opened;
+  constructor(initial: RunExecutionState, supervisor: Supervisor, recorder: Recorder) {
+    this.initial = initial;
     this.supervisor = supervisor;
     this.recorder = recorder;
-    this.runner = new ScriptRunner(opened, recorder);
+    this.runner = new ScriptRunner(initial, recorder);
   }
 
   /** Gives no ending if the history is full, and another execution should take over. */
   async drive(execution: Execution): Promise<Ending | undefined> {
     const { runner } = this;
     const isFull = (): boolean => execution.isHistoryFull(this.finished > 0);
-    // The worker counts these, to tell a script that asks for thousands of agents at once from a runaway.
+    // worker/temporal/main.ts takes console.debug as a sign of life, so that thousands of calls are not taken for a runaway.
     await runner.start(() => console.debug());
     for (let streak = 1; !runner.isDone; streak++) {
       if (runner.deliverNext()) {
@@ -60,7 +60,7 @@ export class ScriptDriver {
   }
 
   private get halt(): Ending | undefined {
-    const { maxAgents } = this.opened.limits;
+    const { maxAgents } = this.initial.limits;
     if (this.supervisor.halt || !this.isOverAgentLimit || this.unfinished > 0) return this.supervisor.halt;
     return {
       kind: "paused",
@@ -72,7 +72,7 @@ export class ScriptDriver {
   private start(live: LiveCall): void {
     const { agentNumber = 0, ...task } = live;
     const { id, call } = task;
-    if (agentNumber > this.opened.limits.maxAgents) this.holdBackAgent();
+    if (agentNumber > this.initial.limits.maxAgents) this.holdBackAgent();
     else if (call.kind === "timer") this.startTimer(id, call.ms);
     else if (call.kind === "script") this.await(id, local.loadScript(call));
     else if (call.kind === "evidence") this.await(id, local.writeEvidence(call));
@@ -81,7 +81,7 @@ export class ScriptDriver {
   }
 
   private holdBackAgent(): void {
-    const text = `The limit of ${plural(this.opened.limits.maxAgents, "agent")} is reached. The run pauses once its other work is done.`;
+    const text = `The limit of ${plural(this.initial.limits.maxAgents, "agent")} is reached. The run pauses once its other work is done.`;
     if (!this.isOverAgentLimit) this.recorder.event({ type: "warning", text });
     this.isOverAgentLimit = true;
   }
@@ -106,14 +106,14 @@ export class ScriptDriver {
 
   /** The deadline is journaled when it is first set, so no later execution starts the wait over. */
   private setDeadline(id: string, ms: number, purpose: string, fire: () => void): () => void {
-    const { memory, pass } = this.opened;
-    const at = memory.deadlines[id] ?? Date.now() + ms;
+    const { journalState, pass } = this.initial;
+    const at = journalState.deadlines[id] ?? Date.now() + ms;
     this.recorder.journal({ kind: "deadline", id, pass, at });
     return this.supervisor.timers.set(at, purpose, fire);
   }
 
   private startTimer(id: string, ms: number): void {
-    if (this.opened.rehearsal) this.rehearsedTimers.push({ id, ms });
+    if (this.initial.rehearsal) this.rehearsedTimers.push({ id, ms });
     else
       this.setDeadline(id, ms, `the script's timer of ${formatDuration(ms)}`, () =>
         this.arrive(id, completedWith(null)),
@@ -129,7 +129,7 @@ export class ScriptDriver {
   private ask(task: Task<QuestionCall>): Promise<Outcome> {
     const { id, call, options } = task;
     const { text, choices, fallback } = call;
-    if (this.opened.rehearsal) return Promise.resolve(completedWith(fallback ?? choices?.[0] ?? "[rehearsed answer]"));
+    if (this.initial.rehearsal) return Promise.resolve(completedWith(fallback ?? choices?.[0] ?? "[rehearsed answer]"));
     const item = {
       id: digest(`${workflowInfo().workflowId}/${id}`, 8),
       kind: "question",
