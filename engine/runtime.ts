@@ -7,9 +7,7 @@ export function installRuntime(): void {
   Runtime.install({
     shutdownSignals: [],
     telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: "WARN" }), forward: {} } },
-    logger: new DefaultLogger("WARN", ({ level, message, meta: { taskToken: _token, error, ...meta } = {} }) => {
-      log[level === "ERROR" ? "error" : "warn"]({ ...meta, err: error as unknown }, message);
-    }),
+    logger: new DefaultLogger("WARN", ({ message, meta: { taskToken: _token, ...meta } = {} }) => log(message, meta)),
   });
 }
 

@@ -1,8 +1,8 @@
 import { type RunEnvironment, startupVariables } from "./environment.js";
 import type { WorkerProcess } from "./worker-process.js";
 
-/** Loading the next spare would slow the start of the run that took the last one. */
-const REFILL_DELAY_MS = 1500;
+/** Loading the next spare takes a second of processor time, which a short run would feel. */
+const REFILL_DELAY_MS = 15_000;
 
 function keyOf(environment: RunEnvironment): string {
   return JSON.stringify([environment.node, environment.startIn, startupVariables(environment)]);
@@ -27,13 +27,15 @@ export class Spare<Worker extends WorkerProcess> {
     this.loaded = { key: keyOf(environment), worker: this.spawn(environment, true) };
   }
 
-  /** Returns the spare if it fits the environment, and otherwise a new process. */
+  /** Returns the spare if it fits the environment, and otherwise a new process. The next loads when that exits, or after a delay. */
   take(environment: RunEnvironment): Worker {
     const spare = this.fitting(environment);
     if (spare) this.loaded = undefined;
     clearTimeout(this.refill);
     this.refill = setTimeout(() => this.prepare(environment), REFILL_DELAY_MS);
-    return spare ?? this.spawn(environment, false);
+    const worker = spare ?? this.spawn(environment, false);
+    worker.socket.once("close", () => this.loaded ?? this.prepare(environment));
+    return worker;
   }
 
   private fitting(environment: RunEnvironment): Worker | undefined {

@@ -1,7 +1,7 @@
 // Compiles the package into dist/, with the workflow bundle, so that no run has to bundle at start-up.
 import { execFileSync } from "node:child_process";
 import { hash } from "node:crypto";
-import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -48,30 +48,35 @@ const UNBUNDLED = [
   "sucrase",
 ];
 
-/** Replaces each process's entry point with a few chunks, which load in half the time of the modules in them. */
-async function bundleEntryPoints() {
+/** Replaces a process's entry point with a few chunks, which load in half the time of the modules in them. */
+async function bundleEntryPoint(folder, options) {
   const { outputFiles } = await build({
-    entryPoints: ["cli/main.js", "host/main.js", "worker/main.js", "worker/temporal/main.js"].map((entry) =>
-      join(dist, entry),
-    ),
-    outdir: dist,
-    chunkNames: "chunks/[name]-[hash]",
+    entryPoints: [join(dist, folder, "main.js")],
+    outdir: join(dist, folder),
     bundle: true,
-    splitting: true,
     platform: "node",
-    format: "esm",
+    minifyWhitespace: true,
+    lineLimit: 200,
     external: UNBUNDLED,
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-    },
     allowOverwrite: true,
     write: false,
     logLevel: "error",
+    ...options,
   });
-  mkdirSync(join(dist, "chunks"));
   for (const { path, contents } of outputFiles) writeFileSync(path, contents);
   return outputFiles.map((file) => file.hash);
 }
+
+const AS_MODULES = {
+  format: "esm",
+  splitting: true,
+  chunkNames: "chunk-[hash]",
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
+};
+/** To import the SDK from a module, Node would parse each of its entry files twice. */
+const AS_COMMONJS = { format: "cjs", outExtension: { ".js": ".cjs" }, define: { "import.meta.url": "__filename" } };
 
 async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
@@ -87,5 +92,9 @@ async function bundleWorkflows() {
 rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
-const outputs = await Promise.all([bundleEntryPoints(), bundleWorkflows()]);
+const outputs = await Promise.all([
+  ...["cli", "host", "worker"].map((folder) => bundleEntryPoint(folder, AS_MODULES)),
+  bundleEntryPoint("worker/temporal", AS_COMMONJS),
+  bundleWorkflows(),
+]);
 writeFileSync(join(dist, "build-id"), hash("sha256", outputs.join()).slice(0, 16));

@@ -1,10 +1,10 @@
-import { appendFileSync, openSync } from "node:fs";
+import { openSync } from "node:fs";
 import { relative } from "node:path";
-import { inspect } from "node:util";
+import { log, logTo } from "../engine/log.js";
 import { killProcesses, rememberDeletedJobs } from "../project/jobs.js";
 import { DeletionDetector } from "../project/records/deletion-detector.js";
 import type { RunFolder } from "../project/records/run-folder.js";
-import { PRIVATE_FILE, unlessMissing } from "../project/system/files.js";
+import { unlessMissing } from "../project/system/files.js";
 import { folderId } from "../project/system/folders.js";
 import { withTimeout } from "../project/system/wait.js";
 import type { ParentLink } from "./parent-link.js";
@@ -32,6 +32,7 @@ export class Lifecycle {
     unlessMissing(() => openSync(folder.path, "r"));
     unlessMissing(() => process.chdir(folder.projectRoot));
     this.id = folderId(folder.path);
+    logTo(folder.file("workerLog"));
     link.onMemberLost = () => void this.exit();
     process.on("SIGTERM", () => this.onTerminate());
     process.on("uncaughtException", (error) => this.crash(error));
@@ -60,11 +61,8 @@ export class Lifecycle {
   private crash(error: unknown): void {
     // Anything may fail once the records are gone, and that must not leave their jobs running.
     if (this.areRecordsGone()) return void this.exit();
-    try {
-      appendFileSync(this.folder.file("workerLog"), `${inspect(error)}\n`, { mode: PRIVATE_FILE });
-    } finally {
-      process.exit(1);
-    }
+    log("The worker has crashed", error);
+    process.exit(1);
   }
 
   private areRecordsGone(): boolean {

@@ -84,7 +84,7 @@ export class RunService {
 
   async serve(): Promise<void> {
     this.connect().catch((error: unknown) => {
-      log.error({ err: error }, "The worker cannot go on");
+      log("The worker cannot go on", error);
       this.leave({ kind: "interrupted", reason: messageOf(error) });
     });
     const exit = await this.exit;
@@ -214,7 +214,7 @@ export class RunService {
     for (await sleep(CHECK_EVERY_MS); !this.isLeaving; await sleep(CHECK_EVERY_MS)) {
       await step().catch((error: unknown) => {
         if (error instanceof UsageError) throw error;
-        log.warn({ err: error }, "The engine is not answering");
+        log("The engine is not answering", error);
       });
     }
   }

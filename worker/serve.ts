@@ -3,7 +3,6 @@ import { preloadProviders } from "../activities/models/providers.js";
 import { checkOnStart } from "../activities/staleness/run-checks.js";
 import { enableInterpreter } from "../engine/bundle.js";
 import { runningServer } from "../engine/embedded/state.js";
-import { logTo } from "../engine/log.js";
 import { type EngineSettings, loadEngineSettings } from "../engine/settings.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { waitUntil } from "../project/system/wait.js";
@@ -15,6 +14,7 @@ import type { TemporalThread } from "./temporal-thread.js";
 
 /** How long a spare waits for an embedded server that is being started. */
 const SERVER_WAIT_MS = 20_000;
+const PROVIDERS_DELAY_MS = 200;
 
 /** Does what a spare can do before it has a run. If anything fails, the run's own attempt will say why. */
 export async function preload(temporal: TemporalThread, isAssigned: () => boolean): Promise<void> {
@@ -25,12 +25,12 @@ export async function preload(temporal: TemporalThread, isAssigned: () => boolea
   if (address === undefined || isAssigned()) return;
   await temporal.api.preload(await targetOf(settings, address));
   enableInterpreter();
-  if (!isAssigned()) await preloadProviders();
+  // A run loads only its own provider, so all of them are loaded only by a spare that is left waiting.
+  if (!(await waitUntil(isAssigned, PROVIDERS_DELAY_MS))) await preloadProviders();
 }
 
 export async function serve(lifecycle: Lifecycle, temporal: TemporalThread): Promise<void> {
   const { folder } = lifecycle;
-  logTo(folder.file("workerLog"));
   let settings: EngineSettings;
   try {
     settings = loadEngineSettings().settings;

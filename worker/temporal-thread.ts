@@ -14,7 +14,7 @@ export class TemporalThread {
   private readonly signsOfLife = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
 
   constructor() {
-    const thread = new Thread(packagePath("dist", "worker", "temporal", "main.js"), { workerData: this.signsOfLife });
+    const thread = new Thread(packagePath("dist", "worker", "temporal", "main.cjs"), { workerData: this.signsOfLife });
     this.api = connectThread<TemporalThreadApi>(thread, this.handlers);
   }
 

@@ -21,7 +21,7 @@ export function recordSink(write: (batch: RecordBatch) => Promise<void>): Worker
     let failures = 0;
     await retryForever(
       () => write(all),
-      (error) => failures++ === 0 && log.error({ err: error }, "The records cannot be written, so the run waits"),
+      (error) => failures++ === 0 && log("The records cannot be written, so the run waits", error),
     );
   };
   // Writing is idempotent, and a replay restores entries that a crash has cut off.
