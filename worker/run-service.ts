@@ -111,7 +111,9 @@ export class RunService {
     // An Update is answered only after the workflow task that has set the status is complete.
     await api.deliver([]);
     const resume = `stepflow resume ${runId}${paused.flags ? ` ${paused.flags}` : ""}`;
-    await api.terminate(`Paused. ${paused.reason} The next execution starts with: ${resume}`);
+    await api.terminate(
+      `Paused. ${paused.reason} To continue it: ${resume}. To open its latest execution: stepflow ui ${runId}`,
+    );
   }
 
   private async connect(): Promise<void> {

@@ -13,6 +13,7 @@ import type { RunStatus } from "../protocol/runs/status.js";
 import { asMarkdownText, headline, plural } from "../protocol/text.js";
 import { formatUsage, sumUsage } from "../protocol/work/usage.js";
 import { publishStatus } from "./search-attributes.js";
+import { TimelineLabels } from "./timeline-labels.js";
 
 const MAX_PHASES = 50;
 const MAX_LISTED_TASKS = 20;
@@ -28,10 +29,18 @@ function inline(text: string, width: number): string {
   return asMarkdownText(headline(text, width));
 }
 
-function inboxRow({ id, kind, text, choices }: InboxItem): string {
-  const commands =
-    kind === "question" ? `\`stepflow answer ${id} <text>\`` : `\`stepflow approve ${id}\` or \`stepflow deny ${id}\``;
-  return `- ${inline(choices ? `${text} (${choices.join(" / ")})` : text, 300)}: ${commands}`;
+function commandsFor({ id, kind }: InboxItem): string[] {
+  return kind === "question" ? [`stepflow answer ${id} <text>`] : [`stepflow approve ${id}`, `stepflow deny ${id}`];
+}
+
+function inboxRow(item: InboxItem): string {
+  const { text, choices } = item;
+  const commands = commandsFor(item).map((command) => `\`${command}\``);
+  return `- ${inline(choices ? `${text} (${choices.join(" / ")})` : text, 300)}: ${commands.join(" or ")}`;
+}
+
+function inboxLabel(item: InboxItem): string {
+  return `Waiting for you: ${headline(item.text, 60)} • ${commandsFor(item).join(" or ")}`;
 }
 
 function section(title: string, rows: string[]): string[] {
@@ -45,6 +54,7 @@ export class Overview {
   private readonly initial: RunExecutionState;
   private readonly progress = new RunProgress();
   private readonly inherited: Set<string>;
+  private readonly labels = new TimelineLabels();
   private addedUpAt = 0;
   private shownWaiting: number | undefined;
 
@@ -70,9 +80,21 @@ export class Overview {
     const isDue = Date.now() - this.addedUpAt >= 1000 || waiting !== this.shownWaiting;
     if (waiting !== this.shownWaiting) publishStatus(waiting > 0 ? "waiting" : null);
     this.shownWaiting = waiting;
+    if (waiting > 0 || isDue || events.some(({ type }) => type === "phase")) this.showLabels();
     if (!isDue && this.progress.tasks.size > FEW_TASKS) return;
     this.addedUpAt = Date.now();
     setCurrentDetails(this.details());
+  }
+
+  /** The latest phase that the script has reached. */
+  private get phase(): string | null | undefined {
+    return [...this.progress.phases].findLast((title) => title !== null);
+  }
+
+  private showLabels(): void {
+    const items = [...this.progress.inbox.values()].slice(0, MAX_LISTED_TASKS);
+    const { phase } = this;
+    this.labels.show([...(phase ? [`Phase: ${headline(phase, 60)}`] : []), ...items.map(inboxLabel)]);
   }
 
   private report(status: RunStatus): RunReport {
@@ -81,7 +103,7 @@ export class Overview {
   }
 
   private details(): string {
-    const { progress, initial } = this;
+    const { progress, initial, phase } = this;
     const phases = phasesOf(progress, initial.script.meta.phases);
     const rows = phases.slice(-MAX_PHASES).map(({ title, tasks, ended, failed, usage }) => {
       const name = inline(title ?? NO_PHASE, 60);
@@ -90,7 +112,6 @@ export class Overview {
     });
     const ended = phases.reduce((sum, phase) => sum + phase.ended, 0);
     const working = [...progress.tasks.values()].filter(({ state }) => state === "working");
-    const phase = [...progress.phases].findLast((title) => title !== null);
     const total = formatUsage(sumUsage(progress.spending.values()));
     return [
       `${phase ? `**Phase: ${inline(phase, 60)}.** ` : ""}**${ended} of ${plural(progress.tasks.size, "task")} ended.** ${total}.`,

@@ -81,7 +81,7 @@ export class ExecutionMonitor {
   }
 
   private async replace(reason: string, taskQueue: string): Promise<void> {
-    const text = `Replaced, because ${reason}. The next execution goes on from the run's journal, and repeats no finished work.`;
+    const text = `Replaced, because ${reason}. The next execution goes on from the run's journal, and repeats no finished work. To open it: stepflow ui ${this.plan.runId}`;
     // If the start fails, the next check must not take this for a stop from outside.
     this.hasAdoptedExecution = false;
     await terminateExecution(this.client(), this.plan.runId, text);

@@ -55,9 +55,14 @@ test("only a completed run is shown as completed, and the others say why not", a
 test("a waiting, paused, replaced or stopped execution says so", async () => {
   const hold = holding(() => true);
   const project = await createProject({ respond: hold.respond });
-  const { runId } = await project.run(`await ask("Go?"); return agent("slow");`, "--detach");
+  const { runId } = await project.run(`phase("Decide"); await ask("Go?"); return agent("slow");`, "--detach");
   const [{ id }] = await project.inbox();
   await expect.poll(() => statesOf(project, ` AND StepflowStatus="waiting"`)).toEqual(["RUNNING"]);
+  const labels = (await historyOf(runId)).filter((event) => event.timerStartedEventAttributes);
+  expect(labels.map(({ userMetadata }) => valueOf({ payloads: [userMetadata.summary] }))).toEqual([
+    "Phase: Decide",
+    `Waiting for you: Go? • stepflow answer ${id} <text>`,
+  ]);
 
   await project.cli("pause", "last");
   await expect.poll(() => statesOf(project, ` AND StepflowStatus="paused"`)).toEqual(["TERMINATED"]);
