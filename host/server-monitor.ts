@@ -5,12 +5,11 @@ import {
   engineLock,
   enginePath,
   recordedServer,
-  type Server,
   type ServerLaunch,
   START_TIMEOUT_MS,
 } from "../engine/embedded/state.js";
 import { listWorkers } from "../engine/workers.js";
-import { endProcess, isAlive } from "../project/system/processes.js";
+import { endProcess, isAlive, listProcesses, type ProcessIdentity, variableOf } from "../project/system/processes.js";
 
 const SHUTDOWN_GRACE_MS = 5000;
 
@@ -22,12 +21,14 @@ function setRetention({ server, program, namespace, retentionDays }: ServerLaunc
 
 /** Makes sure that no embedded server is left running that nothing uses. */
 export class ServerMonitor {
-  /** With when each was last seen ready, and its launch until the retention has been set. */
-  private readonly servers = new Map<Server, { readyAt: number; launch?: ServerLaunch }>();
+  /** For each server, when it was last seen ready. `launch` is kept until its retention has been set. */
+  private readonly servers = new Map<ProcessIdentity, { readyAt: number; launch?: ServerLaunch }>();
 
   constructor() {
-    const inherited = recordedServer();
-    if (inherited) this.servers.set(inherited, { readyAt: performance.now() });
+    // A server whose record was deleted while there was no host is known by its home folder.
+    const unrecorded = listProcesses().filter(({ pid }) => variableOf(pid, "HOME") === enginePath());
+    for (const server of [recordedServer() ?? [], unrecorded].flat())
+      this.servers.set(server, { readyAt: performance.now() });
   }
 
   /** Whether a server is on its way up or down, so the host must stay. */
