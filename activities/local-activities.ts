@@ -25,14 +25,14 @@ import type { TaskContext } from "./tasks/context.js";
 import type { RunningTasks } from "./tasks/running-tasks.js";
 import { killCommands, runTask } from "./tasks/task.js";
 
-/** The run as its workflow worker has it, which alone writes the journal and the events. */
+/** The run's context in the workflow worker, the only worker that writes the journal and the events. */
 interface WriterContext extends RunContext {
   writer: RunWriter;
 }
 
 const MAX_CAUSES = 10;
 
-/** What a new execution takes over, from the records alone. */
+/** Builds the initial state of a new execution from the records. */
 function open(run: WriterContext, tasks: RunningTasks, { spending }: RunProgress): ExecutionState {
   const { writer, setup, controlMessages, folder } = run;
   tasks.detachAll();
@@ -59,7 +59,7 @@ function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
   return { ...open(run, tasks, progress), script, args, rehearsal, journalState, delegated };
 }
 
-/** What a task that is given up must still do, so that nothing of it runs on and no message to it is lost. */
+/** Cleans up a task that is forced to fail: records its pending follow-up message, and stops its child run. */
 async function abandon(context: TaskContext): Promise<void> {
   const { run, task, transcript } = context;
   if (transcript.hasBegun()) await addFollowUp(context);
@@ -68,7 +68,7 @@ async function abandon(context: TaskContext): Promise<void> {
   await settleRun(context, task.call);
 }
 
-/** The script's own files never count as changes. */
+/** Excludes one of the script's own files from change tracking. */
 async function exclude({ folder, cwd, rehearsal }: RunContext, path: string): Promise<void> {
   if (!rehearsal) await folder.changes.exclude(realPath(realPath(sep, cwd), path));
 }
@@ -83,7 +83,7 @@ interface Hooks {
 function closingReportOf({ status, value, usage, agents, phases, failures, stale, paused }: RunReport): ClosingReport {
   const causes = [
     ...(paused ? [paused.reason] : []),
-    // The script's own error comes last, and explains most.
+    // The script's own error is recorded last but explains the most, so the order is reversed.
     ...failures.toReversed().map(({ label, error }) => `${label}: ${headline(error, 500)}`),
     ...stale.map(({ label, files }) => `${label}: stale, because of ${someOf(files)}`),
   ];

@@ -16,18 +16,18 @@ import { runTask } from "./tasks/task.js";
 import type { TaskControl } from "./tasks/task-control.js";
 import { withTimeLimit } from "./tasks/time-limit.js";
 
-/** A merge changes the integration branch, and making a worktree again may bring it up to date with its base. */
+/** Runs a worktree step and logs its changes: a merge, or the update of a recreated worktree from its base. */
 async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Promise<Outcome> {
   const { action, worktree } = task.call;
   const step = (): Promise<Outcome> => runWorktreeStep(run, task);
   const key = workspaceKey({ worktree });
   const isUpdate = action === "create" && task.unseen !== undefined;
   const changed = action === "merge" ? INTEGRATION : isUpdate ? key : undefined;
-  // If this fails, so does the merge, which says why.
+  // If this fails, the merge fails too and reports the reason.
   if (action === "merge" && !run.rehearsal) await run.worktrees.prepareMerge().catch(() => undefined);
   const outcome = await (changed === undefined || run.rehearsal ? step() : recordCall({ run, task }, [changed], step));
   const basis = basisOf({ run, task, workspace: { worktree } });
-  // Making a worktree says nothing about its files.
+  // The result of creating a worktree does not depend on its files, so edits never make it stale.
   return { ...outcome, basis: basis && action === "create" ? { ...basis, workspaces: [] } : basis };
 }
 
@@ -39,7 +39,7 @@ export function createTaskActivities(run: RunContext, tasks: RunningTasks, attem
     allowance?: Allowance,
   ): Promise<WireTaskResult> {
     const warn = async (error: unknown): Promise<never> => {
-      // Temporal tries again for as long as it takes, as after a full disk, and the user must know why the run waits.
+      // Temporal retries indefinitely, for example on a full disk, so tell the user why the run is waiting.
       await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
       throw error;
     };

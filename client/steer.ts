@@ -15,7 +15,7 @@ import { findTask } from "./inspect.js";
 
 export type { InboxEntry };
 
-/** Sends the message, and says so if it will take effect only after a `resume`. */
+/** Sends the control message, and notifies the user if it will take effect only after a `resume`. */
 async function send(folder: RunFolder, message: ControlBody, notify: Notify): ReturnType<typeof sendControl> {
   const result = await sendControl(folder, message);
   if (result !== "stored" || folder.worker()) return result;
@@ -56,7 +56,7 @@ function choose({ choices }: InboxItem, answer: string): string {
   return choice;
 }
 
-/** Settles the item of the inbox that an id or a unique prefix names. */
+/** Answers, approves or denies the inbox item that an id or a unique prefix names. */
 export async function decide(
   cwd: string,
   { kind, item, text }: Omit<Decision, "id" | "pass">,
@@ -88,7 +88,7 @@ export interface TaskCommand {
   text?: string;
 }
 
-/** A task that has ended can only be retried, which takes another pass over the script. */
+/** Messages, skips or retries a task. A task that has ended can only be retried, which starts another pass. */
 export async function steerTask(
   cwd: string,
   { kind, run, task: reference, text = "" }: TaskCommand,

@@ -11,16 +11,16 @@ import { FLEET_DELAY_MS, reviveWorker } from "./worker.js";
 const POLL_MS = 25;
 /** How long the host, or a command that is resuming the run, gets to start a worker before a follower asks for one. */
 const REVIVE_AFTER_MS = 1000;
-/** How often a follower puts a run that no worker has taken on its fleet's queue again. */
+/** How often a follower requeues a fleet's run that no worker has picked up. */
 const REQUEUE_EVERY_MS = 10_000;
 /** How long a worker whose records are gone is given to end its jobs, before its follower reports the loss. */
 const CLEANUP_MS = 10_000;
 
-/** Reads the events of the current pass as they come, from its start, and those of any pass that takes its place. */
+/** Reads a run's events as they are written, from the start of the current pass and through any later pass. */
 export class Follower {
-  /** Set by {@link read} while the pass has ended, is paused, or has been left by its worker. */
+  /** Set by {@link read} while the pass has ended, is paused, or is interrupted. */
   isOver = false;
-  /** Why the worker has left on purpose, if it did so after the time `since`. */
+  /** Why the worker exited deliberately, if it did so after the time `since`. */
   interruption: string | undefined;
   private readonly folder: RunFolder;
   private readonly firstPass: number;
@@ -31,7 +31,7 @@ export class Follower {
   private since: number;
   private offset = 0;
   private revivedAt = 0;
-  /** Why the host gives the run no worker, until {@link read} has reported it. */
+  /** Why the host refused to start a worker. Cleared once {@link read} has reported it. */
   private refusal: string | undefined;
   private isHeld = false;
   private heldAt = Date.now();
@@ -45,7 +45,7 @@ export class Follower {
     this.records = new DeletionDetector(folder);
   }
 
-  /** The events since it was last asked. Throws a {@link RecordsGoneError} if the records were deleted or moved. */
+  /** Returns the events since the previous call. Throws a {@link RecordsGoneError} if the records are gone. */
   read(): RunEvent[] {
     try {
       if (!this.records.isGone()) return this.readRecords();
@@ -63,10 +63,10 @@ export class Follower {
     // Read before the events, so that none written before the end is missed.
     const holder = folder.lock.holder();
     if (holder?.purpose === "worker" && !this.fleet) this.worker = holder;
-    // A deletion may take the lock first, and a second worker would then start from half of the records.
+    // A deletion may remove the lock's files first, and a second worker must not start from partial records.
     this.isHeld = holder !== undefined || this.isWorkerAlive();
     const { ended, paused, pass } = folder.manifest();
-    // Whoever resumes the run must get the time to start its worker.
+    // Restart the grace period, so that a command that resumes the run has time to start its worker.
     if (this.isHeld || this.isOver) this.heldAt = Date.now();
     const { entries, end } = folder.events(this.offset);
     this.offset = end;
@@ -88,7 +88,7 @@ export class Follower {
     return events;
   }
 
-  /** Asks for a worker if the run has been without one for a while, as when the host has died with it. */
+  /** Asks for a worker if the run has had none for a while, as when the host and the worker both died. */
   async revive(): Promise<void> {
     const waitMs = this.fleet ? REQUEUE_EVERY_MS : REVIVE_AFTER_MS;
     if (this.isHeld || this.isOver || Date.now() - Math.max(this.heldAt, this.revivedAt) < waitMs) return;
@@ -101,7 +101,7 @@ export class Follower {
     }
   }
 
-  /** A person has asked for the work to go on, so no interruption so far counts. */
+  /** Forgets earlier interruptions. Called when the user asks to continue. */
   clearInterruption(): void {
     this.since = Date.now();
     this.interruption = undefined;
@@ -112,7 +112,7 @@ export class Follower {
     return this.worker !== undefined && isAlive(this.worker);
   }
 
-  /** What holds the work up, where no worker can write it into the records. */
+  /** Describes a blocker that no worker can record: a full disk, or a fleet without workers. */
   private whyBlocked(): string | undefined {
     const { folder, fleet } = this;
     const { blocks, bavail } = statfsSync(folder.path);
@@ -122,10 +122,13 @@ export class Follower {
   }
 }
 
-/** The run's events from the start of its current pass, until it ends, pauses or is interrupted. A worker that dies is started again. */
+/**
+ * Yields the run's events from the start of its current pass, until it ends, pauses or is interrupted. A worker that
+ * dies is restarted.
+ */
 export async function* follow(folder: RunFolder, since: number): AsyncGenerator<RunEvent> {
   const startedAt = performance.now();
-  // Nobody notices a tenth of a second in a long run, and each read takes time from the worker.
+  // Poll less often as the run gets longer: the delay goes unnoticed, and each read takes time from the worker.
   const pause = (): number => Math.min(POLL_MS + (performance.now() - startedAt) / 100, 4 * POLL_MS);
   for (const follower = new Follower(folder, since); ; await sleep(pause())) {
     yield* follower.read();

@@ -8,8 +8,8 @@ import { toolCallsOf } from "../protocol/work/transcript.js";
 const ENDING_MS = 3000;
 
 /**
- * Gives a subagent that is at work a message for its next step, and says whether it will read it. If not, it needs a
- * `reply` request with the same id, so that the message cannot come twice. `state` is kept up to date by the caller.
+ * Sends a working subagent a message for its next step, and returns whether the subagent will read it. If not, the
+ * caller must send a `reply` request with the same id, which prevents a duplicate. The caller keeps `state` up to date.
  */
 export async function sendToWorking(
   folder: RunFolder,

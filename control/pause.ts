@@ -4,7 +4,7 @@ import { waitUntil } from "../project/system/wait.js";
 import { PAUSED_BY_USER } from "../protocol/runs/control.js";
 import { sendControl } from "./worker.js";
 
-/** Returns once the run is paused or has ended. Its commands go on, and its model calls in flight are finished. */
+/** Returns once the run is paused or has ended. Running commands continue, and model calls in flight finish. */
 export async function pauseRun(folder: RunFolder): Promise<void> {
   const isPausedOrEnded = (): boolean => {
     const { ended, paused } = folder.manifest();

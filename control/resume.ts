@@ -13,7 +13,7 @@ import type { Setup } from "../protocol/runs/run.js";
 import type { StaleChoice } from "../protocol/work/changes.js";
 import { pauseRun } from "./pause.js";
 
-/** How long a paused run's model calls in flight are waited for, before they are given up and made again. */
+/** How long to wait for a paused run's model calls in flight, before abandoning and repeating them. */
 const DRAIN_TIMEOUT_MS = 30_000;
 
 export interface ResumeRequest {
@@ -24,10 +24,10 @@ export interface ResumeRequest {
   discarded?: string[];
   /** Failures are tried again, even though the run has not ended. */
   isRetry?: boolean;
-  /** The one task that `retry` was given. */
+  /** The id of the task that `stepflow retry` named. */
   retried?: string;
   onStale?: StaleChoice;
-  /** The session that takes the run on. */
+  /** The id of the session that takes over the run. */
   session?: string;
 }
 
@@ -63,7 +63,10 @@ async function takeOver(folder: RunFolder, notify: Notify): Promise<boolean> {
   return isLocked;
 }
 
-/** The control messages for the next pass: skips, and decisions not yet acted on. A plain `resume` of an ended run has none. */
+/**
+ * The control messages to carry into the next pass: skips, and decisions not yet acted on. A plain `resume` of an ended
+ * run carries none.
+ */
 function pendingControls(folder: RunFolder, { discarded = [], retried }: ResumeRequest): ControlMessage[] {
   if (folder.manifest().ended && retried === undefined) return [];
   const isLeftAlone = (task: string): boolean => task !== retried && !discarded.includes(task);
@@ -78,7 +81,7 @@ function pendingControls(folder: RunFolder, { discarded = [], retried }: ResumeR
     );
 }
 
-/** The caller holds the lock. A crash part of the way leaves a run that the same command resumes. */
+/** Writes the request to the records. The caller holds the lock. After a crash midway, the command can be repeated. */
 async function apply(folder: RunFolder, request: ResumeRequest): Promise<void> {
   const { ended, paused, ...manifest } = folder.manifest();
   const {
@@ -111,8 +114,8 @@ async function apply(folder: RunFolder, request: ResumeRequest): Promise<void> {
 }
 
 /**
- * Makes the script start from its top with the journal as it is then, and returns the pass in which it does. A new pass
- * keeps the timers that are running. The caller holds the lock.
+ * Makes the script restart from the top with the current journal, and returns the number of the pass that it will run
+ * in. A new pass keeps the deadlines of running timers. The caller holds the lock.
  */
 export async function restartScript(folder: RunFolder, isNewPass: boolean): Promise<number> {
   const manifest = folder.manifest();
@@ -131,10 +134,10 @@ export async function restartScript(folder: RunFolder, isNewPass: boolean): Prom
   return pass;
 }
 
-/** Readies a run or a session, in whatever state it is, for a worker to go on with it. */
+/** Prepares a run or a session, in any state, for a worker to continue it. */
 export async function prepareResume(folder: RunFolder, request: ResumeRequest, notify: Notify): Promise<void> {
   const before = folder.manifest().ended;
-  // A worker keeps what it was started with.
+  // A running worker never reloads its settings, so it must exit for changes to apply.
   if (request.areUrgent && folder.worker()) await pauseRun(folder);
   if (!(await takeOver(folder, notify))) return;
   try {

@@ -10,12 +10,12 @@ import { awaitedRun } from "../protocol/sessions/state.js";
 import { usageOf } from "../protocol/work/transcript.js";
 import { closeExecutionOf } from "./close-execution.js";
 
-/** A session has no end: all of its work is ended, and it takes the next message as ever. */
+/** Cancels all of a session's work. The session itself does not end, and still accepts messages. */
 async function endWork(writer: RunWriter): Promise<void> {
   const { folder, state } = writer;
   const { paused: _paused, ...manifest } = folder.manifest();
   const revision = manifest.revision + 1;
-  // The execution knows nothing of what follows, so it must not be taken up again.
+  // The current execution will not see the events written below, so a new revision keeps it from being reused.
   await writeJson(folder.file("manifest"), { ...manifest, revision });
   const controls = folder.controls();
   await controls.liftPause();
@@ -42,8 +42,8 @@ async function endWork(writer: RunWriter): Promise<void> {
 }
 
 /**
- * Ends a run, or a session's work, with every process of it. It asks nothing of the worker or the engine, so it works
- * when they are frozen or gone. Killing the worker loses nothing, since a crash must not either.
+ * Ends a run, or a session's work, with all of its processes. Needs neither the worker nor the engine, so it works when
+ * they are frozen or gone. Killing the worker is safe because the records survive any crash.
  */
 export async function stopRun(folder: RunFolder): Promise<void> {
   if (!folder.exists() || folder.manifest().ended) return;

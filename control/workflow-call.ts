@@ -1,4 +1,4 @@
-// The `workflow` tool as any model sees it, be it the main agent or another program's, over MCP.
+// The `workflow` tool, shared by the main agent and by other programs' models over MCP.
 import { readFileSync } from "node:fs";
 import * as z from "zod";
 import { concurrencySchema } from "../project/config/config.js";
@@ -48,15 +48,15 @@ export function scriptReference(): string {
 export interface Caller {
   cwd: string;
   session?: string;
-  /** Gives a new run its id, for a call that may be made again after a crash. */
+  /** The suffix of a new run's id, so that a call repeated after a crash finds the same run. */
   suffix?: string;
-  /** Its settings for a new run, or for one that it takes on. Their budget is the most that the model may set. */
+  /** Returns the caller's settings for a new or resumed run. Their budget is the most that the model may set. */
   setupFor(resumed?: RunFolder): Setup | Promise<Setup>;
-  /** Gives the real path of a file that the model may have read. */
+  /** Returns the file's real path, or throws if the model is not allowed to read the file. */
   checkRead(path: string): string;
   /** Throws unless the model may have agents work in these roles. */
   confirm(roles: Role[], setup: Setup): void;
-  /** A run that is doing this very work, and will serve. */
+  /** Finds an unfinished run with the same script and args, to use instead of starting another. */
   findTwin?(work: Work): RunFolder | undefined;
 }
 
@@ -80,7 +80,7 @@ function limitsOf({ budget, maxConcurrency }: WorkflowInput, { limits }: Setup):
   return { ...limits, budget: budgetWithin(own, limits.budget), concurrency: maxConcurrency ?? limits.concurrency };
 }
 
-/** In a project that is not trusted, a run gets only those of its roles that the script names and a person has confirmed. */
+/** An untrusted project's roles are included only if the script or its args name them and the user confirms them. */
 function rolesFor(caller: Caller, setup: Setup, { script, args }: Work): Role[] {
   const text = script.code + JSON.stringify(args);
   const isNamed = ({ name }: Role): boolean => new RegExp(`["'\`:]${escapeRegExp(name)}["'\`]`, "i").test(text);
@@ -104,7 +104,7 @@ async function start(input: WorkflowInput, caller: Caller, { script, source }: L
   return folder;
 }
 
-/** The run goes on under the caller's permissions, so that a model cannot borrow those of a run that the user started. */
+/** Resumes with the caller's permissions, so that a model cannot gain those of a run that the user started. */
 async function resume(
   folder: RunFolder,
   input: WorkflowInput,
@@ -124,7 +124,7 @@ async function resume(
   return folder;
 }
 
-/** Readies the run that the call asks for. It has no worker yet. */
+/** Creates the run that the call asks for, or prepares it for resuming. Does not start a worker. */
 export async function prepareRun(input: WorkflowInput, caller: Caller): Promise<RunFolder> {
   const loaded = await load(input, caller);
   if (input.resumeFromRunId) return resume(findRun(caller.cwd, input.resumeFromRunId), input, caller, loaded);

@@ -11,7 +11,7 @@ export async function fleetOf({ address, task_queue: queue }: EngineSettings): P
   return address === null || queue === null ? undefined : { queue, keyId: digest(`id of ${await loadSigningKey()}`) };
 }
 
-/** The address of a Temporal server that is up: the configured cluster, or else the embedded one, started if need be. */
+/** Returns the address of the configured cluster, or else of the embedded server, which it starts if necessary. */
 export async function ensureEngine(settings: EngineSettings, hooks: ServerHooks): Promise<string> {
   const { address } = settings;
   if (address === null) return (await ensureServer(settings, hooks)).address;

@@ -10,7 +10,7 @@ export function signingKeyPath(): string {
   return stepflowHome("signing.key");
 }
 
-/** The user's key for signing payloads, made when it is first needed. */
+/** Returns the user's key for signing payloads, creating it on first use. */
 export async function loadSigningKey(): Promise<string> {
   const path = signingKeyPath();
   if (!existsSync(path)) await createDurably(path, `${randomBytes(KEY_BYTES).toString("hex")}\n`);

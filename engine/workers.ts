@@ -7,7 +7,7 @@ import { identifySelf, isAlive, type ProcessIdentity } from "../project/system/p
 
 export interface WorkerEntry extends ProcessIdentity {
   runId: string;
-  /** The run's records. */
+  /** The path of the run's records. */
   folder: string;
 }
 
@@ -22,14 +22,14 @@ export async function registerWorker(runId: string, folder: string): Promise<voi
 }
 
 /**
- * A live worker of the same run in another folder: one is a copy of the other. They have the same workflow id and task
- * queue, so the execution is that worker's for as long as it lives.
+ * Finds a live worker of a copy of this run in another folder. Copies share a workflow id and a task queue, so that
+ * worker owns the execution for as long as it lives.
  */
 export function workerOfCopy({ runId, path }: RunFolder): WorkerEntry | undefined {
   return listWorkers().find((worker) => worker.runId === runId && folderId(worker.folder) !== folderId(path));
 }
 
-/** The workers that live, in any project. The entries of those that have gone are tidied away. */
+/** Returns the live workers of all projects, and deletes the entries of dead ones. */
 export function listWorkers(): WorkerEntry[] {
   return listFolder(stepflowHome("workers"))
     .filter((name) => name.endsWith(".json"))

@@ -13,22 +13,22 @@ import {
 } from "./system/processes.js";
 import { waitUntil } from "./system/wait.js";
 
-/** Holds the job's folder in each of its processes, which finds those that left its process group. */
+/** Set to the job's folder in each of its processes, so that even those that left its process group can be found. */
 export const JOB_VARIABLE = "STEPFLOW_JOB";
 
-/** Is set in the host process alone. */
+/** Set only in the host process. */
 export const HOST_VARIABLE = "STEPFLOW_HOST";
 
 const KILL_GRACE_MS = 1500;
-/** How long a job on another machine takes to find the note that it is killed, and to end itself. */
+/** How long a job on another machine takes to notice killed.json and exit. */
 const REMOTE_KILL_MS = 3000;
 
 export interface JobLaunch extends MachineProcess {
-  /** By {@link uptimeMs}. */
+  /** The launch time, by {@link uptimeMs}. */
   at: number;
-  /** By the calendar, which is all that other machines share. */
+  /** The launch time by the wall clock, the only clock that other machines share. */
   date: number;
-  /** The value of {@link JOB_VARIABLE} in its processes: where the job's folder was, before any move. */
+  /** The value of {@link JOB_VARIABLE} in the job's processes: the path of the job's folder at launch. */
   mark?: string;
 }
 
@@ -51,7 +51,7 @@ export type JobState =
   /** The process is gone and left no exit code. */
   | { kind: "lost" };
 
-/** By folder, the jobs that this process knows to have been launched, whatever becomes of their files. */
+/** The launches that this process has seen, by job folder. They are remembered even if the files are deleted. */
 const launched = new Map<string, JobLaunch | undefined>();
 
 /** The files through which any process, before or after a crash, follows one shell command. */
@@ -84,16 +84,16 @@ export class JobFolder {
     return launch;
   }
 
-  /** From now on, this process takes the job for lost, and not for new, if its files are deleted. */
+  /** Remembers the launch, so that this process treats the job as lost rather than new if its files are deleted. */
   remember(launch: JobLaunch): void {
     launched.set(this.path, launch);
   }
 
-  /** Whether the folder is a copy, so that the process on record is the original's. */
+  /** Whether the folder is a copy, in which case the recorded process belongs to the original. */
   isCopy(launch = readJson<JobLaunch>(this.launchPath)): boolean {
     if (!launch) return false;
     if (launch.folder !== undefined) return isCopiedRecord(launch, this.path);
-    // Record format 1 has no folder id, but the process names its folder.
+    // Record format 1 has no folder id, but the process's environment names its job folder.
     const original = launch.host === MACHINE ? variableOf(launch.pid, JOB_VARIABLE) : undefined;
     return original !== undefined && isCopiedRecord({ ...launch, folder: folderId(original) }, this.path);
   }
@@ -103,7 +103,7 @@ export class JobFolder {
     if (!launch) return { kind: launched.has(this.path) ? "lost" : "new" };
     const killed = readJson<KillCause>(this.killedPath);
     if (killed) return { kind: killed };
-    // Liveness is read first, because the process writes its files and then goes.
+    // Check liveness first, because the process writes its exit code before it exits.
     const isRunning = isAliveAnywhere(launch, this.launchPath) && !this.isCopy(launch);
     const exit = unlessMissing(() => readFileSync(this.exitPath, "utf8"));
     if (exit?.endsWith("\n")) return { kind: "exited", exitCode: Number(exit) };
@@ -130,7 +130,7 @@ export function rememberDeletedJobs(folder: string): void {
   }
 }
 
-/** Processes that are marked as the jobs', were found before, or descend from or share a live group with those. */
+/** Finds `roots`, the processes marked with one of `paths`, and their descendants and process group members. */
 function findProcesses(paths: Set<string>, roots: ProcessIdentity[]): ProcessInfo[] {
   const all = listProcesses().filter(({ pid }) => pid !== process.pid);
   const known = new Set(roots.map(({ pid, started }) => `${pid}@${started}`));
@@ -145,17 +145,17 @@ function findProcesses(paths: Set<string>, roots: ProcessIdentity[]): ProcessInf
   return found;
 }
 
-/** Ends every process of these jobs, politely at first, and returns once none lives. */
+/** Ends every process of these jobs, with SIGTERM and then SIGKILL, and waits for them to exit. */
 export async function killJobs(jobs: JobFolder[], cause: KillCause = "stopped"): Promise<void> {
   if (jobs.length === 0) return;
-  // Noted first, or the exit code of a killed command could pass for its result.
+  // Record the cause first, or the exit code of a killed command could be mistaken for its result.
   const running = jobs.filter((job) => job.state().kind === "running");
   await Promise.all(running.map((job) => writeJson(job.killedPath, cause)));
   if (running.some((job) => job.launch()?.host !== MACHINE)) await sleep(REMOTE_KILL_MS);
   await killProcesses(jobs);
 }
 
-/** The same, for jobs whose records are being deleted. It writes nothing, and reaches only this machine. */
+/** Like {@link killJobs}, but writes nothing and reaches only this machine. For jobs whose records are deleted. */
 export async function killProcesses(given: JobFolder[]): Promise<void> {
   const jobs = given.filter((job) => !job.isCopy());
   const paths = new Set(jobs.flatMap((job) => [job.path, job.launch()?.mark ?? job.path]));

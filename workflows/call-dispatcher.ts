@@ -11,10 +11,13 @@ import type { Recorder } from "./recorder.js";
 import { type LiveCall, ScriptRunner } from "./script/runner.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
-/** An activation that takes seconds counts as a runaway, so long lists of results or calls are worked through in batches. */
+/** A workflow activation that takes seconds is treated as a runaway script, so long lists are handled in batches. */
 const STEPS_PER_ACTIVATION = 500;
 
-/** Gives each call that the journal cannot answer to the supervisor, a timer or a local activity, and gives the script the results. */
+/**
+ * Routes each call that the journal cannot answer to the supervisor, a timer or a local activity, and delivers the
+ * results to the script.
+ */
 export class CallDispatcher {
   private readonly initial: RunExecutionState;
   private readonly supervisor: Supervisor;
@@ -34,11 +37,11 @@ export class CallDispatcher {
     this.runner = new ScriptRunner(initial, recorder);
   }
 
-  /** Gives no ending if the history is full, and another execution should take over. */
+  /** Runs the script until it ends or halts. Returns `undefined` if the history is full and needs a new execution. */
   async drive(execution: Execution): Promise<Ending | undefined> {
     const { runner } = this;
     const isFull = (): boolean => execution.isHistoryFull(this.finished > 0);
-    // worker/temporal/main.ts takes console.debug as a sign of life, so that thousands of calls are not taken for a runaway.
+    // worker/temporal/main.ts treats console.debug as a heartbeat, so a script with many calls is not seen as stuck.
     await runner.start(() => console.debug());
     for (let streak = 1; !runner.isDone; streak++) {
       if (runner.deliverNext()) {
@@ -47,7 +50,7 @@ export class CallDispatcher {
       }
       if (this.abortedBy) throw this.abortedBy.error;
       if (this.halt || isFull()) return this.halt;
-      // Calls start only now, so a script that fails in the turn that made a call pays nothing for it.
+      // Calls start only once the script is idle, so a script that throws right after a call pays nothing for it.
       for (const call of runner.takeLiveCalls()) {
         this.start(call);
         if (++streak % STEPS_PER_ACTIVATION === 0) await local.endActivation();

@@ -17,7 +17,7 @@ import { TimelineLabels } from "./timeline-labels.js";
 
 const MAX_PHASES = 50;
 const MAX_LISTED_TASKS = 20;
-/** Adding up takes longer with every task, so a run with more than this does it once a second, and when the inbox changes. */
+/** Summarizing slows as tasks grow. Above this many, it is done only once a second and when the inbox changes. */
 const FEW_TASKS = 200;
 
 function unsigned(value: unknown): RawValue {
@@ -49,7 +49,7 @@ function section(title: string, rows: string[]): string[] {
   return rows.length === 0 ? [] : ["", `**${title}**`, "", ...shown];
 }
 
-/** How a run stands, for Temporal's web UI and the `status` query. It adds up the events that go into the records. */
+/** Summarizes a run's state from its events, for Temporal's web UI and the `status` query. */
 export class Overview {
   private readonly initial: RunExecutionState;
   private readonly progress = new RunProgress();
@@ -73,7 +73,7 @@ export class Overview {
 
   take(events: RunEvent[]): void {
     for (const event of events) {
-      // A channel that is still open announces its ended steps again.
+      // An open channel resubmits its finished steps in each execution. Those tasks are already counted.
       if (event.type !== "task.submitted" || !this.inherited.has(event.task)) this.progress.apply(event);
     }
     const waiting = this.progress.inbox.size;

@@ -6,8 +6,8 @@ import type { JournalEntry } from "../protocol/runs/journal.js";
 const { records } = proxySinks<Sinks & { records: { write(batch: RecordBatch): void } }>();
 
 /**
- * Passes journal entries and events to the worker, which has them on disk before it carries out any command of the same
- * activation. So no activity starts before all that has led to it is recorded.
+ * Passes journal entries and events to the worker, which writes them to disk before it carries out any command of the
+ * same workflow activation. So no activity starts before everything that led to it is recorded.
  */
 export class Recorder {
   private readonly pass: number;
@@ -16,7 +16,7 @@ export class Recorder {
   private unkeyedEvents = 0;
   private isClosed = false;
 
-  /** `onEvents` is told of each batch as it goes out. */
+  /** `onEvents` is called with each batch's events as the batch is sent. */
   constructor(pass: number, onEvents?: (events: RunEvent[]) => void) {
     this.pass = pass;
     this.onEvents = onEvents;
@@ -26,7 +26,7 @@ export class Recorder {
     this.openBatch()?.journal.push(entry);
   }
 
-  /** An event with a `key` is written once in a pass, however many executions meet it. */
+  /** An event with a `key` is written once per pass, however many executions emit it. */
   event(body: RunEventBody, key = this.newKey()): void {
     this.openBatch()?.events.push({ ...body, id: `${this.pass}/${key}`, at: Date.now() });
   }
@@ -36,17 +36,17 @@ export class Recorder {
     if (batch) batch.returned = json;
   }
 
-  /** Await this before acting on something just recorded. After {@link close}, records are dropped, so it never resolves. */
+  /** Await this before acting on something just recorded. It never resolves after {@link close}. */
   whileOpen(): Promise<void> {
     return this.isClosed ? new Promise(() => undefined) : Promise.resolve();
   }
 
-  /** Drops whatever comes later, which the next execution meets again. */
+  /** Drops all later records. The next execution produces them again. */
   close(): void {
     this.isClosed = true;
   }
 
-  /** The same on replay. A workflow task that is tried again has another time, and may meet other events. */
+  /** Returns a key that is stable on replay. It includes the time, as a retried workflow task may emit other events. */
   private newKey(): string {
     return `${workflowInfo().runId.slice(-8)}/${Date.now().toString(36)}/${++this.unkeyedEvents}`;
   }

@@ -17,7 +17,7 @@ async function runConversation(supervisor: Supervisor, execution: Execution): Pr
   setHandler(defineSignal<[boolean]>(NO_VIEWER_SIGNAL), (given) => {
     mayLeave = isSigned(given) && isIdle(state);
   });
-  // A spent budget does not pause the session while work is being stopped: the next message brings a budget of its own.
+  // A spent budget does not pause the session while tasks are being stopped: the next message has its own budget.
   const isHalted = (): boolean => supervisor.halt !== undefined && Object.keys(state.stopping).length === 0;
   const isOver = (): boolean => isHalted() || execution.isHistoryFull(delegations.finished > 0);
   for (;;) {
@@ -39,7 +39,7 @@ async function runConversation(supervisor: Supervisor, execution: Execution): Pr
   }
 }
 
-/** A conversation with the main agent. It completes when it has nothing to do, and starts again with the next message. */
+/** The workflow of a session. It completes when idle, and the next message starts a new execution. */
 export async function session(input: RunInput): Promise<string> {
   const execution = new Execution(input);
   const initial = await local.openSession();

@@ -12,10 +12,10 @@ import type { TaskControl } from "../tasks/task-control.js";
 const POLL_MS = 200;
 
 /**
- * Waits for a go-ahead, which comes only once the launch is on record, so no crash can launch a command twice. The
- * command is read from a file because an argument's length is limited. The exit code waits out a full disk, and its file
- * is opened first, so that it arrives even if the project is renamed. In a fleet, it also shows other machines that it
- * lives, and ends itself when one of them writes killed.json.
+ * The shell script that runs a job. It waits for a line on stdin, sent once the launch is recorded, so no crash can
+ * launch a command twice. The command is read from a file because an argument's length is limited. Writing the exit
+ * code is retried on a full disk, and its file is opened first in case the project is renamed. In a fleet, the script
+ * also touches launch.json as a heartbeat, and kills the job when another machine writes killed.json.
  */
 const WRAPPER = `
 read -r || { rm -f "$${JOB_VARIABLE}/launch.json"; exit; }
@@ -33,7 +33,7 @@ export interface Command {
   cwd: string;
   env: NodeJS.ProcessEnv;
   timeoutMs?: number;
-  /** Processes on other machines may follow it. */
+  /** Whether processes on other machines may monitor the job. */
   isShared: boolean;
 }
 
@@ -41,7 +41,7 @@ export type JobEnd = Exclude<JobState, { kind: "new" | "running" }>;
 
 const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
 
-/** A command gets this process's environment with `extra`, and without the keys of the model providers and the engine. */
+/** Returns this process's environment plus `extra`, without the keys of the model providers and the engine. */
 export function commandEnvironment(
   { models, fleet }: Setup,
   extra?: NodeJS.ProcessEnv,
@@ -82,7 +82,7 @@ async function launch(job: JobFolder, { command, cwd, env, isShared }: Command):
   return child;
 }
 
-/** Launches the command unless it ever was, and waits for its end. A suspension leaves it running, to be attached again. */
+/** Launches the command unless it was launched before, and waits for it to end. A suspension leaves it running. */
 export async function runToEnd(
   job: JobFolder,
   command: Command,
@@ -97,7 +97,7 @@ export async function runToEnd(
     // A job also looks lost when the whole project has been moved, and then it must be left running.
     if (state.kind === "lost") control.throwIfShouldStop();
     if (state.kind !== "new" && state.kind !== "running") {
-      // What is left of a command that did not end by itself must not run beside the next one.
+      // Kill the leftover processes of a stopped or lost command, so that they do not run alongside the next one.
       if (state.kind !== "exited") await killJobs([job]);
       return state;
     }

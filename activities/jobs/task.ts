@@ -15,12 +15,12 @@ import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
 import { Watcher } from "./watch.js";
 
 const TAIL_CHARS = 20_000;
-/** A command that takes its own shell down every time is not launched for ever. */
+/** Limits the relaunches of a command that kills its own shell every time. */
 const MAX_LAUNCHES = 3;
 
 type Context = TaskContext<JobCall>;
 
-/** Takes the latest launch to its end. */
+/** Checks permissions and launches the job if it is new, then waits for it to end. */
 async function follow(context: Context, job: JobFolder, watcher: Watcher): Promise<JobEnd> {
   const { run, task, transcript, control } = context;
   const { command, cwd = ".", env } = task.call;
@@ -87,7 +87,7 @@ export async function runJob(context: Context): Promise<OutcomeWithoutUsage> {
       const job = run.folder.job(task.id, transcript.openedAt);
       const watcher = new Watcher(context, job);
       const end = await follow(context, job, watcher);
-      // A job that a person stopped is one that they have asked for again, by `retry` or `resume`.
+      // A stopped job gets here only after the user's `retry` or `resume`, so it is launched again.
       const isDueAgain =
         end.kind === "stopped" || (end.kind === "lost" && task.options.rerun && launches < MAX_LAUNCHES);
       if (!isDueAgain) return await conclude(context, job, end, await watcher.finish());

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Allowance, TaskHeartbeat, Wait } from "../../protocol/work/tasks.js";
 
-/** Thrown by work that cannot go on just now. All that it has done is in its transcript. */
+/** Thrown by a task that cannot continue for now. Its progress is already saved in its transcript. */
 export class Suspension extends Error {
   override readonly name = "Suspension";
   readonly wait: Wait;
@@ -17,19 +17,19 @@ export interface TaskControl {
   /** Aborted, with a {@link Suspension}, when the work must stop at once. */
   readonly signal: AbortSignal;
   readonly allowance: Allowance;
-  /** How long the task has worked since it was last started or continued. Time in which the process was frozen is left out. */
+  /** How long the task has worked since it was last started or continued, excluding time spent frozen. */
   readonly workedMs: number;
-  /** Gives the details for the task's heartbeats. */
+  /** Returns the details for the task's heartbeats. */
   describe?: () => Pick<TaskHeartbeat, "doing" | "tokens">;
-  /** Tells the watchdog that the task is making progress, or is waiting for something that does not count as a stall. */
+  /** Tells the watchdog that the task is making progress, or is in a wait that does not count as a stall. */
   progress(): void;
   /** Stops the work at once, by aborting {@link signal}. */
   suspend(wait: Wait): void;
-  /** To be called where stopping loses nothing. It suspends the work if no attempt waits for it any more. */
+  /** Call this where stopping loses no work. It suspends the task if no activity attempt is waiting for its result. */
   throwIfShouldStop(): void;
 }
 
-/** Waits for something that does not count as a stall until `limitMs` has passed. An interruption ends the wait. */
+/** Awaits `waiting`, and reports progress to the watchdog for up to `limitMs`. Rejects if the task is interrupted. */
 export async function withoutStalling<T>(control: TaskControl, waiting: Promise<T>, limitMs = Infinity): Promise<T> {
   const until = performance.now() + limitMs;
   const ticks = setInterval(() => performance.now() < until && control.progress(), 1000);

@@ -17,7 +17,7 @@ export function killCommands({ folder }: RunContext, task: string): Promise<void
   return killJobs(folder.jobs(task));
 }
 
-/** Runs or continues a task, and records its outcome. One that has already ended gives the same outcome, at no cost. */
+/** Runs or continues a task, and records its outcome. A task that has already ended returns its recorded outcome. */
 export async function runTask<C extends Task["call"]>(
   given: Pick<TaskContext<C>, "run" | "task" | "control">,
   work: (context: TaskContext<C>) => Promise<OutcomeWithoutUsage>,

@@ -16,15 +16,15 @@ import type { TaskControl } from "./task-control.js";
 
 export interface PendingCall {
   call: ToolCall;
-  /** The same for this call after a crash, and for no other call of the agent. */
+  /** Identifies the call within the agent's transcript, and is stable across crashes. */
   position: string;
-  /** The output limit cut it off. */
+  /** Whether the model's output limit cut the call off. */
   isTruncated: boolean;
 }
 
-/** One task's steps. It is the task's whole state: whatever it does next follows from it. */
+/** One task's steps. The transcript is the task's only state, and determines what the task does next. */
 export class Transcript {
-  /** Every line, which is what costs and positions are counted by. */
+  /** Every entry, including rewound ones. Costs and positions are computed from this list. */
   readonly entries: TranscriptEntry[];
   /** The entries that no rewind has dropped. */
   steps: TranscriptEntry[];
@@ -39,12 +39,12 @@ export class Transcript {
     this.control = control;
   }
 
-  /** Resolves once the entry is on disk. An agent's start holds no work, so it is synced with the first reply. */
+  /** Resolves once the entry is on disk. A `start` entry is safe to lose, so it is synced with the first reply. */
   async add(entry: TranscriptEntry): Promise<void> {
     await retryForever(
       () => this.writer.append([{ ...entry, at: Date.now() }], { canBeLost: entry.kind === "start" }),
       (error) => {
-        // The entry may be a reply that was paid for, so a full disk is waited out here.
+        // The entry may be a reply that was paid for, so on a full disk the write is retried until there is room.
         if (!isDiskFull(error) || this.control.signal.aborted) throw error;
         this.control.progress();
       },
@@ -67,7 +67,7 @@ export class Transcript {
     return this.steps.some((entry) => entry.kind === "note" && entry.order === id);
   }
 
-  /** Where the task last began anew, or -1. */
+  /** The index of the entry at which the task last started from scratch, or -1. */
   get openedAt(): number {
     return this.entries.findLastIndex(isOpening);
   }
@@ -77,12 +77,12 @@ export class Transcript {
     return (this.entries.findLast(isOpening)?.pass ?? -1) >= notBefore;
   }
 
-  /** The entries since the task last began anew. */
+  /** The entries since the task last started from scratch. */
   get conversation(): TranscriptEntry[] {
     return this.steps.slice(Math.max(0, this.steps.findLastIndex(isOpening)));
   }
 
-  /** The entries since the task last came to an end or was given more. Steps and attempts at an answer are counted within it. */
+  /** The entries since the last start, end or follow-up. Steps and attempts at an answer are counted over these. */
   get sinceLastPrompt(): TranscriptEntry[] {
     const at = this.steps.findLastIndex((entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry));
     return this.steps.slice(at + 1);

@@ -1,4 +1,4 @@
-// Each fault gets the round and a source of seeded chance. It resolves once the harm is done and over.
+// Each fault takes the round and a seeded random source, and resolves once the disruption is over.
 import { appendFileSync, readdirSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,7 +8,7 @@ import { encodeReply } from "../support/model.js";
 
 const TARGETS = ["CLI", "host", "worker", "server"];
 
-/** The longest outlasts the time after which Temporal gives an attempt up. */
+/** The longest freeze exceeds the time after which Temporal abandons an activity attempt. */
 const FREEZES_MS = [500, 2000, 7000];
 
 const failWith = (status, headers) => (response) =>
@@ -30,7 +30,7 @@ function tearLastLine({ folder }, chance) {
   const transcripts = readdirSync(folder.file("transcripts")).map((name) => join(folder.file("transcripts"), name));
   for (const path of [folder.file("events"), folder.file("journal"), chance.pick(transcripts)]) {
     const { size } = statSync(path);
-    // An edit is made only once its intent is on disk, so no crash tears that line and leaves the edit.
+    // An edit is made only after its `intent` line is on disk, so a real crash cannot tear that line and keep the edit.
     const isIntent = readLines(path).entries.at(-1)?.kind === "intent";
     if (chance.pick([true, false]) && size > 10 && !isIntent) truncateSync(path, size - 10);
     else appendFileSync(path, '{"kind":"re');

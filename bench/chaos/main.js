@@ -18,7 +18,7 @@ import { Round } from "./round.js";
 import { FILES } from "./work.js";
 
 const FAULTS_PER_ROUND = 10;
-/** In these, anyone may mount a small disk and fill it. */
+/** `unshare` flags for namespaces in which an unprivileged user can mount a small disk and fill it. */
 const OWN_MOUNTS = ["--user", "--map-root-user", "--mount"];
 
 const text = (fallback) => ({ type: "string", default: fallback });

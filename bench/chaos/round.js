@@ -14,7 +14,7 @@ import { CLI } from "../support/site.js";
 import { COMMANDS, FILES, MODEL_CALLS, replyTo } from "./work.js";
 
 const TIMEOUT_MS = 90_000;
-/** An agent fails at its fifth spoilt reply in a row, as it should. */
+/** Stays below the five consecutive broken replies at which an agent is meant to fail. */
 const MAX_SPOILT = 3;
 const HOST_LIFETIMES_MS = [100, 300, 700, 1500, 3000, 6000];
 
@@ -22,7 +22,7 @@ async function expectSoon(what, isSo) {
   assert.ok(await waitUntil(isSo, TIMEOUT_MS), `Waited in vain for ${what}`);
 }
 
-/** One run of the script, with a person who answers its questions, and resumes it whenever the CLI has gone. */
+/** One run of the script, with a simulated user who answers its questions and resumes it whenever the CLI exits. */
 export class Round {
   /** Seconds from each `resume` after a crash to the next model call. */
   recoveries = [];
@@ -35,7 +35,7 @@ export class Round {
   #held = 0;
   #paidTwice = [];
   #spoilers = [];
-  /** Replies to this many calls go out. The others wait for the next fault, so that it finds work in flight. */
+  /** How many model calls get a reply. Later calls are held, so that the next fault hits work in flight. */
   #allowance = Infinity;
   #nextAllowance = Infinity;
   #answering;
@@ -83,7 +83,7 @@ export class Round {
     return undefined;
   }
 
-  /** Gives the run's report, once each of `faults` has struck and the promises have been checked. */
+  /** Runs the script, injects each of `faults`, checks the durability guarantees, and returns the run's report. */
   async play(faults, chance) {
     const stride = Math.floor((MODEL_CALLS - 4) / (faults.length + 1));
     this.#allowance = stride;
@@ -116,7 +116,7 @@ export class Round {
     this.#savedByHand.push(name);
   }
 
-  /** Gives the files as the run has left them, and takes its changes back for the next round. */
+  /** Returns the files that the run changed, and undoes the changes for the next round. */
   async #undo() {
     const { dir } = this.site;
     const read = (name) => readFileSync(join(dir, name), "utf8");
@@ -143,7 +143,7 @@ export class Round {
     });
   }
 
-  /** Lets the run go on as far as the next fault. */
+  /** Lets the run continue until the next fault is due. */
   release() {
     this.#allowance = this.#nextAllowance;
   }
@@ -180,7 +180,7 @@ export class Round {
     }
   }
 
-  /** Nothing runs during `meanwhile`. Then the person resumes the run. */
+  /** Kills `targets`, calls `meanwhile` while they are down, and then resumes the run. */
   async crash(targets, meanwhile) {
     for (const target of targets) await this.pidOf(target);
     this.#isCrashed = true;

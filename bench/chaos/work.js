@@ -1,4 +1,4 @@
-// The work that every round does, and the model that answers it.
+// The script and files that every round uses, and the mock model's replies.
 const SCRIPT = `
 const verdict = { type: "object", properties: { about: { type: "string" } }, required: ["about"] };
 const surveys = await pipeline(
@@ -23,7 +23,7 @@ export const FILES = {
 export const MODEL_CALLS = 13 * 5 + 12;
 export const COMMANDS = 13 + 12;
 
-/** The answer holds every tool's result, so one that a fault has changed changes the run's. */
+/** The final answer includes every tool result, so a fault that alters any of them alters the run's result. */
 export function replyTo({ prompt, step, results }) {
   if (prompt.startsWith("judge")) return { tool: "structured_output", input: { about: prompt } };
   const item = /^survey (\d+)$/.exec(prompt)?.[1] ?? 12;

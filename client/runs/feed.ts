@@ -13,7 +13,7 @@ const LINE_CHARS = 400;
 export interface TaskStatusLine {
   toolCall?: ToolCall;
   lastToolCall?: ToolCall;
-  /** A job's latest line. */
+  /** The last line of a job's output. */
   output?: string;
 }
 
@@ -24,7 +24,7 @@ export class RunFeed {
   readonly activities = new Map<string, TaskStatusLine>();
   /** When the current pass began. */
   startedAt: number | undefined;
-  /** Why no agent starts just now. */
+  /** Why new agents are being held back, and until when. */
   hold: { reason: string; until: number } | undefined;
   private readonly folder: RunFolder;
   private readonly follower: Follower;
@@ -38,7 +38,7 @@ export class RunFeed {
     this.planned = this.folder.runSetup().script.meta.phases ?? [];
   }
 
-  /** It has ended, is paused, or has been left by its worker. */
+  /** Whether the run has ended, is paused, or was interrupted. */
   get isOver(): boolean {
     return this.follower.isOver;
   }
@@ -47,7 +47,7 @@ export class RunFeed {
     return phasesOf(this.progress, this.planned);
   }
 
-  /** The events since it was last asked. */
+  /** Returns the events since the previous call. */
   async read(): Promise<RunEvent[]> {
     const events = this.follower.read();
     for (const event of events) {

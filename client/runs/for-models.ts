@@ -1,4 +1,4 @@
-// What another program's model may do with runs. The options are the user's, and the model cannot widen them.
+// Run operations for another program's model, as over MCP. The user sets the options, and the model cannot widen them.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { overlapWarning } from "../../control/other-runs.js";
@@ -47,7 +47,7 @@ function confirm(roles: Role[], { delegation }: Setup): void {
   );
 }
 
-/** A client that has crashed, or has given up waiting, makes the same call again. */
+/** Finds an unfinished run with the same script and args, since a client repeats its call after a crash or timeout. */
 function findTwin({ cwd, onNotice }: UsersOptions, { script, args }: Work): RunFolder | undefined {
   const twin = readCatalog(cwd).runs.find(({ folder, manifest: { ended, rehearsal, session } }) => {
     if (ended || rehearsal || session) return false;
@@ -58,7 +58,7 @@ function findTwin({ cwd, onNotice }: UsersOptions, { script, args }: Work): RunF
   return twin;
 }
 
-/** A run that is taken on keeps its model, and its budget unless the call names another. */
+/** A resumed run keeps its model, and also its budget unless the call sets a new one. */
 async function setupFor(options: UsersOptions, { budget }: WorkflowInput, resumed?: RunFolder): Promise<Setup> {
   if (resumed) refuseIfAwaited(resumed);
   const before = resumed?.setup();
@@ -74,7 +74,7 @@ async function setupFor(options: UsersOptions, { budget }: WorkflowInput, resume
   return { ...setup, limits, fleet: (await prepareEngine(options.onNotice)).fleet };
 }
 
-/** Gives the id of the run. */
+/** Starts or resumes the run that a `workflow` tool call asks for, and returns its id. */
 export async function callWorkflow(input: WorkflowInput, options: UsersOptions): Promise<string> {
   const folder = await prepareRun(input, {
     cwd: options.cwd,
@@ -89,7 +89,7 @@ export async function callWorkflow(input: WorkflowInput, options: UsersOptions):
   return folder.runId;
 }
 
-/** Gives the id of the run. One that is going on is left as it is, and any other goes on under the user's preset. */
+/** Resumes a run and returns its id. A paused or ended run gets the user's permission preset; others keep theirs. */
 export async function resumeForModel(reference: string, options: UsersOptions): Promise<string> {
   const { cwd, onNotice } = options;
   const folder = findRun(cwd, reference);

@@ -23,20 +23,20 @@ export interface ResumeOptions extends RunOptions {
   script?: string;
   /** Tasks whose results are discarded, each by its id, a unique prefix of it, or its label. */
   rerun?: string[];
-  /** Other args. The calls that stay the same are reused. */
+  /** New args for the script. Calls that they do not affect are reused. */
   args?: Json;
-  /** What is done about the results that are stale and may have had effects: run them again, or accept them. */
+  /** What to do with stale results that may have had side effects: run them again, or accept them. */
   stale?: StaleChoice;
 }
 
-/** Lifts a session's pause and renews its settings. A worker that has the same settings stays. */
+/** Lifts a session's pause and reloads its settings. A running worker is kept if the settings are unchanged. */
 export async function readySession(session: RunFolder, options: RunOptions): Promise<void> {
   const { onNotice: notify = () => undefined } = options;
   const setup = { ...renewSetup(session, options, notify), fleet: (await prepareEngine(notify)).fleet };
   await prepareResume(session, { setup, areUrgent: JSON.stringify(setup) !== JSON.stringify(session.setup()) }, notify);
 }
 
-/** `retried` is a task for whose sake a new pass begins, even if the run has not ended. */
+/** `retried` is the id of a task to retry. It starts a new pass, even if the run has not ended. */
 export async function resumeFolder(folder: RunFolder, options: ResumeOptions, retried?: string): Promise<Run> {
   checkResumable(folder);
   const { onNotice: notify = () => undefined, script, rerun = [], args, stale } = options;
@@ -56,7 +56,7 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
     };
     if (!edited) warnOfDrift(folder, cwd, notify);
     const { fleet } = await prepareEngine(notify);
-    // The session would pause with its run, and perhaps only after both were told to go on.
+    // Pause the session first. Otherwise its run's pause could reach it only after both have been resumed.
     if (session?.worker() && (areUrgent || !shouldBeRunning(folder))) await pauseRun(session);
     await prepareResume(
       folder,
@@ -73,8 +73,8 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
 }
 
 /**
- * Continues a run from whatever state it is in. One that has ended gets another pass, which reuses every finished call
- * and tries the failed ones again.
+ * Continues a run from whatever state it is in. A run that has ended gets another pass, which reuses every finished
+ * call and retries the failed ones.
  */
 export async function resumeRun(reference: string, options: ResumeOptions = {}): Promise<Run> {
   checkCall(reference, options, {

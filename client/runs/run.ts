@@ -8,18 +8,24 @@ import type { RunReport } from "../../protocol/runs/run.js";
 
 export { RecordsGoneError } from "../../project/system/folders.js";
 
-/** A run lives in a process of its own, and goes on when this one exits. */
+/** A handle to a run. The run has its own process, and continues after this process exits. */
 export interface Run {
   readonly id: string;
-  /** The events from the start of the current pass, until the run ends or pauses. A worker that dies is started again, unless the run's environment is lost. */
+  /**
+   * The events from the start of the current pass, until the run ends or pauses. A worker that dies is restarted,
+   * unless the run's environment is lost.
+   */
   events(): AsyncIterable<RunEvent>;
-  /** Waits for the end, or a pause. It resolves whether or not the run succeeded, so look at `status`. It rejects if the run's records are deleted. */
+  /**
+   * Waits until the run ends or pauses. Resolves even if the run failed, so check `status`. Rejects if the run's
+   * records are deleted.
+   */
   result(): Promise<RunReport>;
-  /** How the run stands now, from its records alone. */
+  /** The run's current state, read from its records. */
   report(): RunReport;
-  /** Starts nothing more until it is resumed. Its commands go on. */
+  /** Pauses the run: nothing new starts until it is resumed. Running commands continue. */
   pause(): Promise<RunReport>;
-  /** Ends it, with every process that it started. */
+  /** Ends the run and every process that it started. */
   stop(): Promise<RunReport>;
 }
 
@@ -46,7 +52,7 @@ export function openFolder(folder: RunFolder): Run {
   };
 }
 
-/** The run that an id, a unique prefix or `last` names. Opening it starts nothing. */
+/** Opens the run that an id, a unique prefix or `last` names, without starting a worker. */
 export function openRun(reference: string, { cwd = "." }: { cwd?: string } = {}): Run {
   return openFolder(findRun(resolve(cwd), reference));
 }

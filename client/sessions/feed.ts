@@ -16,13 +16,13 @@ import { TranscriptFeed } from "../transcript-feed.js";
 
 export interface SessionUpdate {
   event: RunEvent;
-  /** The run whose event it is, if it is not the session's own. */
+  /** The id of the run that emitted the event. Unset for the session's own events. */
   run?: string;
-  /** The user's message that it takes up. */
+  /** The user's message that the main agent starts to handle with this event. */
   message?: Message;
-  /** The message that it cancels before it was taken up. */
+  /** The queued message that this event cancels. */
   dropped?: Message;
-  /** The notification that it raises. */
+  /** The notification that this event raises. */
   notification?: Notification;
 }
 
@@ -32,7 +32,7 @@ export class SessionFeed {
   readonly progress = new RunProgress();
   /** The run that the main agent waits for. */
   run: { folder: RunFolder; follower: Follower; progress: RunProgress } | undefined;
-  /** Why nothing moves until a person says so. */
+  /** Why the session is paused or interrupted, if it is. Only the user can continue it. */
   halt: Pause | undefined;
   private readonly folder: RunFolder;
   private readonly follower: Follower;
@@ -46,7 +46,7 @@ export class SessionFeed {
     this.controls = folder.controls();
   }
 
-  /** What has happened since it was last asked. */
+  /** Returns the updates since the previous call. */
   read(): SessionUpdate[] {
     const { follower, folder } = this;
     const own = follower.read().map((event) => this.take(event));
@@ -61,13 +61,13 @@ export class SessionFeed {
     return [...ofLastRun, ...own, ...this.readRun()];
   }
 
-  /** The user's messages that have not been taken up. */
+  /** The user's messages that the main agent has not started to handle. */
   get waitingMessages(): Message[] {
     const given = this.unserved.flatMap(({ request }) => (request.kind === "say" ? [request.message] : []));
     return [...this.state.queue.map(({ message }) => message), ...given];
   }
 
-  /** As it will be once what the user has asked for has been served. */
+  /** Whether ultraloop is on, counting the user's requests that are still pending. */
   get isUltraloopOn(): boolean {
     const switched = this.unserved.flatMap(({ request }) => (request.kind === "ultraloop" ? [request.isOn] : []));
     return switched.at(-1) ?? this.state.isUltraloopOn;
@@ -77,18 +77,18 @@ export class SessionFeed {
     return this.unserved.length === 0 && isSettled(this.state, turn);
   }
 
-  /** Asks for a worker if the session has work and no worker. That worker does the same for the session's run. */
+  /** Asks for a worker if the session has work but no worker. That worker then revives the session's run. */
   async revive(): Promise<void> {
     if (this.unserved.length > 0 || !isIdle(this.state)) await this.follower.revive();
   }
 
-  /** A person has asked for the work to go on. */
+  /** Forgets earlier interruptions. Called when the user asks to continue. */
   clearInterruption(): void {
     this.follower.clearInterruption();
     this.halt = undefined;
   }
 
-  /** The session's own, and those of the run that it waits for. */
+  /** The tasks of the session and of the run that it waits for. */
   get tasks(): TaskProgress[] {
     return [...this.progress.tasks.values(), ...(this.run?.progress.tasks.values() ?? [])];
   }
@@ -134,7 +134,7 @@ export class SessionFeed {
         return { event, run: run?.folder.runId };
       });
     } catch (error) {
-      // The session's own events report it, as the failure of the task that waits for the run.
+      // The session's own events report the deletion, as a failure of the task that waits for the run.
       if (error instanceof RecordsGoneError) return [];
       throw error;
     }

@@ -29,11 +29,11 @@ import { SessionFeed } from "./feed.js";
 import { readTurnReport, readTurns, type Turn, type TurnReport } from "./turn-report.js";
 
 export interface SessionOptions extends RunOptions {
-  /** The session to go on with: an id, a unique prefix or `last`. Without it, a new one begins. */
+  /** The session to continue: an id, a unique prefix or `last`. If unset, a new session is created. */
   session?: string;
 }
 
-/** A conversation with the main agent. It lives in a process of its own, and goes on when this one exits. */
+/** A conversation with the main agent. It has its own process, and continues after this process exits. */
 export class Session {
   readonly id: string;
   readonly feed: SessionFeed;
@@ -47,16 +47,16 @@ export class Session {
     this.options = options;
   }
 
-  /** Opening it starts nothing. */
+  /** Opens an existing session without starting a worker. */
   static open(reference: string, options: RunOptions = {}): Session {
     checkOptions(options);
     return new Session(findRun(resolve(options.cwd ?? "."), reference, ["session"]), options);
   }
 
-  /** Makes it ready for messages. One that is paused stays so. The `budget` option is that of each turn. */
+  /** Opens or creates a session, ready for messages. A paused session stays paused. `budget` applies to each turn. */
   static async enter({ session: reference, ...options }: SessionOptions): Promise<Session> {
     if (reference !== undefined) {
-      // An earlier turn that had nobody to ask says nothing about this one.
+      // Do not inherit `onApproval: "deny"` from an earlier, unattended turn.
       const session = Session.open(reference, { onApproval: "wait", ...options });
       claimRun(session.folder);
       if (shouldBeRunning(session.folder)) await readySession(session.folder, session.options);
@@ -86,25 +86,25 @@ export class Session {
     return readTurns(this.folder);
   }
 
-  /** Of the latest turn, unless another is given. */
+  /** Returns the report of a turn, by default the latest. */
   report(turn = this.turns.at(-1)): TurnReport {
     if (!turn) throw new UsageError(`${this.id} has had no message. Give it one: stepflow chat --session ${this.id}`);
     return readTurnReport(this.folder, turn);
   }
 
-  /** Keeps the worker from leaving between turns, for as long as this process lives. */
+  /** Keeps the session's worker alive between turns, for as long as this process lives. */
   keepWorker(): void {
     this.folder.viewerLock.tryAcquire("command", { isAdvisory: true });
   }
 
-  /** A session that was never told anything is removed. Says whether it was. */
+  /** Deletes the session if it never received a message. Returns whether it was deleted. */
   async leave(): Promise<boolean> {
     const isUnused = this.folder.controls().read().length === 0;
     if (isUnused) await rm(this.folder.path, { recursive: true, force: true });
     return isUnused;
   }
 
-  /** A paused turn would hold the message up, so it is canceled. */
+  /** Sends a message to the main agent. A paused turn would block the message, so that turn is canceled. */
   async say(given: Message): Promise<Turn> {
     const { budget, onNotice } = this.options;
     const message = { ...given, budget: given.budget ?? (budget === undefined ? undefined : parseBudget(budget)) };
@@ -135,7 +135,7 @@ export class Session {
     return this.say({ text: message.text, budget: message.budget, channel });
   }
 
-  /** Gives a subagent a message, an answer, or more to do. The feed must be read meanwhile. */
+  /** Sends a subagent a message, an answer or a follow-up task. The caller must keep reading the feed meanwhile. */
   async tell(task: string, text: string): Promise<void> {
     if (!this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "send", task, text });
     const id = newControlId();
@@ -143,7 +143,7 @@ export class Session {
       await this.request({ kind: "reply", task, text }, id);
   }
 
-  /** Ends the present turn with the children that it started, or else one task. */
+  /** Cancels one task or, by default, the current turn and the subagents that it started. */
   async cancel(task?: string): Promise<void> {
     if (task !== undefined && !this.feed.progress.tasks.has(task)) return this.steerInRun({ kind: "skip", task });
     await this.keepHalted();
@@ -155,7 +155,7 @@ export class Session {
     await this.request({ kind: "ultraloop", isOn });
   }
 
-  /** Goes on with the latest turn and the run that it waits for. A turn that failed or was stopped is tried again. */
+  /** Continues the latest turn and the run that it waits for. A turn that failed or was stopped is retried. */
   async resume(more: ResumeOptions = {}): Promise<void> {
     const options: ResumeOptions = { ...this.options, ...more };
     const turn = this.turns.at(-1);
@@ -179,19 +179,19 @@ export class Session {
     this.feed.clearInterruption();
   }
 
-  /** Pauses the run that it waits for too. Jobs go on. */
+  /** Pauses the session and the run that it waits for. Running jobs continue. */
   async pause(): Promise<void> {
     await pauseRun(this.folder);
     const run = runAwaitedBy(this.folder);
     if (run) await pauseRun(run);
   }
 
-  /** Ends all of its work and processes. The conversation can be continued. */
+  /** Ends all of the session's work and processes. The conversation can be continued. */
   stop(): Promise<void> {
     return stopRun(this.folder);
   }
 
-  /** A role that the user named goes on in its own conversation, so it keeps the steps that it paid for. */
+  /** Resends a turn's message. A role that the user named continues its conversation, keeping its finished steps. */
   private tryAgain({ channel, ...message }: Message): Promise<Turn> {
     const followUp = { id: newControlId(), message: { text: "You have another attempt: finish the task." } };
     return this.say({ ...message, channel: channel && { ...channel, followUp } });

@@ -15,7 +15,7 @@ const run = promisify(execFile);
 
 export const RELEASES = "https://github.com/temporalio/cli/releases/download";
 
-/** Those of the default version, for a mirror that has no checksums.txt. */
+/** The default version's checksums, for a mirror that has no checksums.txt. */
 const KNOWN_CHECKSUMS: Record<string, string> = {
   "temporal_cli_1.7.0_linux_amd64.tar.gz": "8b5de72e622f4ae062d0d5d948ca398de6212d63b2f25766a1cb810a3dc2d0ed",
   "temporal_cli_1.7.0_linux_arm64.tar.gz": "f78d8cf0353b4e04c9024f11e66eaba372f07efe9956de0f41cf03bd31c302f3",
@@ -23,7 +23,7 @@ const KNOWN_CHECKSUMS: Record<string, string> = {
   "temporal_cli_1.7.0_darwin_arm64.tar.gz": "88a59ea7b1a51309a873e2a914360865123d5b36528d55f8d7c34c6d79007fda",
 };
 
-/** `fill` puts the program into a scratch folder. It reaches `target` only once it is whole and runs. */
+/** `fill` puts the program into a scratch folder. The program is moved to `target` only if it is complete and runs. */
 async function installAs(target: string, fill: (scratch: string) => Promise<void>): Promise<void> {
   const scratch = `${target}.partial`;
   await rm(scratch, { recursive: true, force: true });
@@ -54,7 +54,7 @@ async function get(address: string): Promise<Dispatcher.ResponseData> {
   throw new Error(`the server answered with HTTP ${response.statusCode}`);
 }
 
-/** From the checksums.txt that is published with the release, or else from those that stepflow knows. */
+/** Returns the archive's checksum from the release's checksums.txt, or else from {@link KNOWN_CHECKSUMS}. */
 async function checksumOf(archive: string, listUrl: string): Promise<string> {
   const list = await get(listUrl)
     .then(({ body }) => body.text())
@@ -65,7 +65,7 @@ async function checksumOf(archive: string, listUrl: string): Promise<string> {
   return checksum;
 }
 
-/** From Temporal's releases, or from a `mirror`. Nothing of the archive is unpacked before its checksum is right. */
+/** Installs the program from Temporal's releases or a `mirror`. The checksum is verified before unpacking. */
 export function download(mirror: string | null, version: string, target: string, notify: Notify): Promise<void> {
   const arch = process.arch === "x64" ? "amd64" : process.arch;
   const name = `temporal_cli_${version}_${process.platform}_${arch}.tar.gz`;

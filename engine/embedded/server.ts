@@ -18,7 +18,7 @@ import {
   START_TIMEOUT_MS,
 } from "./state.js";
 
-/** The server starts only once it is on record and the host knows of it, so no crash or full disk can leave one behind. */
+/** Delays the server until it is recorded and the host knows of it, so no crash or full disk can orphan it. */
 const AFTER_RELEASE = 'read -r _ && exec "$@" </dev/null';
 /** Another program can take a port between our check and the server's bind. */
 const LAUNCHES = 3;
@@ -61,7 +61,7 @@ async function launch(
   const uiPort = await freePort(settings.embedded.ui_port === port ? 0 : settings.embedded.ui_port);
   const log = enginePath("server.log");
   rmSync(log, { force: true });
-  // The server outlives this command, and has no use for its keys.
+  // The server outlives this command, so it must not inherit the command's API keys.
   const place = {
     log,
     cwd: enginePath(),
@@ -100,7 +100,7 @@ async function start(settings: EngineSettings, hooks: ServerHooks): Promise<Serv
   );
 }
 
-/** The user's one embedded server, started unless it runs. Safe when several commands ask at once. */
+/** Returns the user's embedded server, starting it if necessary. Safe when several commands call it at once. */
 export async function ensureServer(settings: EngineSettings, hooks: ServerHooks): Promise<Server> {
   return runningServer() ?? engineLock().hold(async () => runningServer() ?? start(settings, hooks));
 }

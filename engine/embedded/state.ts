@@ -9,7 +9,7 @@ const SHUTDOWN_GRACE_MS = 5000;
 export interface Server extends ProcessIdentity {
   address: string;
   uiUrl: string;
-  /** It is on record from its launch, so that a crash during start-up cannot leave a second one on the database. */
+  /** False during start-up. The server is recorded before that, so a crash cannot lead to two on one database. */
   isReady: boolean;
 }
 

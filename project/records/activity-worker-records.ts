@@ -4,7 +4,10 @@ import type { SessionState } from "../../protocol/sessions/state.js";
 import type { RunFolder } from "./run-folder.js";
 import type { TaskRecords } from "./run-writer.js";
 
-/** The records as an activity worker's tasks see them. It follows the run's events, and posts its own for the workflow worker to write. */
+/**
+ * An activity worker's view of the records. It reads the run's events, and posts new events for the workflow worker to
+ * write.
+ */
 export class ActivityWorkerRecords implements TaskRecords {
   readonly folder: RunFolder;
   readonly pass: number;

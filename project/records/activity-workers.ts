@@ -5,7 +5,7 @@ import type { RunEvent } from "../../protocol/runs/events.js";
 import { listFolder, readJson, writeJson } from "../system/files.js";
 import { Lock } from "../system/lock.js";
 
-/** The files through which a fleet's activity workers show that they live, and pass events to the workflow worker. */
+/** The files through which a fleet's activity workers show that they are alive and send the workflow worker events. */
 export class ActivityWorkers {
   private readonly folder: string;
 
@@ -27,7 +27,7 @@ export class ActivityWorkers {
     return writeJson(join(this.folder, "events", `${digest(event.id)}.json`), event);
   }
 
-  /** Gives the posted events to `write`, and then forgets them. */
+  /** Passes the posted events to `write`, and then deletes their files. */
   async collect(write: (events: RunEvent[]) => Promise<void>): Promise<void> {
     const folder = join(this.folder, "events");
     const paths = listFolder(folder).flatMap((name) => (name.endsWith(".json") ? join(folder, name) : []));

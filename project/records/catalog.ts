@@ -18,36 +18,36 @@ function foldersOf(cwd: string, kinds: RecordKind[]): RunFolder[] {
 }
 
 /**
- * Keeps the project's records out of the way of its other tools. Those of format 1 have dangling links, and those from
- * an archive may have lost their `.gitignore`.
+ * Repairs records that would disturb the project's other tools. Records in format 1 have dangling links, and records
+ * restored from an archive may have lost their `.gitignore`.
  */
 export function repairRecords(root: string): void {
   for (const folder of foldersOf(root, EITHER)) {
     try {
-      // It throws for a later format, whose locks may be different.
+      // Throws for a newer record format, whose locks may be different.
       folder.manifest();
       hideFromGit(folder);
       for (const lock of folder.locks()) lock.repair();
     } catch {
-      // Nothing depends on it, and the folder may be another user's, or on a full disk.
+      // The repair is optional, and the folder may be another user's, or on a full disk.
     }
   }
 }
 
 export interface Catalog {
-  /** Newest first. `at` is when a run was started, or a session was last told something. */
+  /** Newest first. `at` is when a run was started, or when a session last received a message. */
   runs: { folder: RunFolder; manifest: RunManifest; at: number }[];
-  /** Why each of the others cannot be opened. */
+  /** An error message for each folder that cannot be opened. */
   problems: string[];
 }
 
-/** A session that was never told anything is left out. */
+/** Lists the project's runs or sessions, except for sessions that never received a message. */
 export function readCatalog(cwd: string, kinds: RecordKind[] = ["run"]): Catalog {
   const catalog: Catalog = { runs: [], problems: [] };
   for (const folder of foldersOf(cwd, kinds)) {
     try {
       const manifest = folder.manifest();
-      // A deletion that was cut short may have left the manifest alone. Reading the setup then throws the reason.
+      // An interrupted deletion may have left only the manifest. Reading the setup then throws an explanation.
       if (!existsSync(folder.file("setup"))) folder.setup();
       const at = folder.isSession
         ? unlessMissing(() => statSync(folder.file("controls")).mtimeMs)

@@ -8,13 +8,13 @@ const PAUSE = "pause";
 
 let latestIdAt = 0;
 
-/** The ids of one process sort in the order in which they were made. */
+/** Returns a control message id. The ids from one process sort in creation order. */
 export function newControlId(): string {
   latestIdAt = Math.max(latestIdAt + 1, Date.now());
   return `${latestIdAt}-${randomBytes(4).toString("hex")}`;
 }
 
-/** What people have told a run: one file for each control message, which any process may add. */
+/** A run's control messages, stored one per file. Any process may add one. */
 export class ControlStore {
   private readonly folder: string;
   private readonly pass: number;
@@ -39,7 +39,7 @@ export class ControlStore {
     return readJson<Decision>(this.pathOf(`${this.pass}-${item}`));
   }
 
-  /** Stores a message, and returns it. Of two decisions on one item, or two messages with one id, only the first is stored. */
+  /** Stores a message and returns it. Returns `undefined` if its id is taken or its inbox item is already decided. */
   async add(body: ControlBody, unique = newControlId()): Promise<ControlMessage | undefined> {
     const id = body.kind === "pause" ? PAUSE : "item" in body ? `${this.pass}-${body.item}` : unique;
     const message = { ...body, id, pass: this.pass };

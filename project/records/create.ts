@@ -9,7 +9,7 @@ import { PRIVATE_FILE, syncFolder, writeDurably, writeJson } from "../system/fil
 import { PRIVATE_FOLDER } from "../system/folders.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
 
-/** Where a new run or session goes. Its id is its name, and a `suffix` of eight hexadecimal digits. */
+/** Returns the folder for a new run or session. Its id is its name plus a `suffix` of eight hexadecimal digits. */
 export function newFolder(
   cwd: string,
   kind: RecordKind,
@@ -25,13 +25,13 @@ export function newFolder(
   return new RunFolder(join(projectRoot(cwd), RECORD_FOLDERS[kind], id));
 }
 
-/** Each folder ignores itself, which leaves alone whatever else is kept beside it. */
+/** Gives the folder its own `.gitignore`, so that other tools' files in the parent folder are not ignored. */
 export function hideFromGit(folder: RunFolder): void {
   const path = join(folder.path, ".gitignore");
   if (!existsSync(path)) writeFileSync(path, "*\n", { mode: PRIVATE_FILE });
 }
 
-/** The manifest comes last, so a folder that has one is whole. */
+/** The manifest is written last, so a folder that has a manifest is complete. */
 async function create(
   folder: RunFolder,
   setup: Setup,
@@ -58,7 +58,7 @@ interface NewRun extends Pick<RunManifest, "rehearsal" | "session"> {
   source: string;
 }
 
-/** Does nothing if the run is there. */
+/** Creates a run's records. Does nothing if they already exist. */
 export function createRun(folder: RunFolder, { setup, source, ...facts }: NewRun): Promise<void> {
   const { name, path } = setup.script;
   const ownFiles = withOwnFiles(setup.ownFiles, folder.projectRoot, path);

@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import type { RunFolder } from "./run-folder.js";
 
-/** Without any one of these, a run can neither go on nor be followed. */
+/** If any of these files is missing, a run can be neither continued nor followed. */
 const ESSENTIAL = ["manifest", "setup", "journal", "events"] as const;
 
 /** Notices that a run's records were deleted or moved, even half way through a deletion. */
 export class DeletionDetector {
   private readonly folder: RunFolder;
-  /** The others are made by the run's first worker. */
+  /** The files that must exist by now. The journal and events are added once the first worker has created them. */
   private readonly expected = new Set<string>(["manifest", "setup"]);
   private wasGone = false;
 
@@ -15,7 +15,7 @@ export class DeletionDetector {
     this.folder = folder;
   }
 
-  /** Once they are gone they stay so, whatever is put in their place. */
+  /** Once true, this stays true, even if the files are recreated. */
   isGone(): boolean {
     try {
       this.wasGone ||= ESSENTIAL.some((name) => this.hasVanished(name));

@@ -10,7 +10,7 @@ import { usageOf } from "../../protocol/work/transcript.js";
 import { changesBy } from "./changes.js";
 import type { RunFolder } from "./run-folder.js";
 
-/** A run's events added up, with what its unfinished tasks have cost so far. */
+/** Computes a run's progress from its events, including what its unfinished tasks have cost so far. */
 export function readProgress(folder: RunFolder): RunProgress {
   const progress = RunProgress.of(folder.events().entries);
   for (const id of progress.unfinished) progress.spend(id, usageOf(folder.transcript(id)));
@@ -24,7 +24,7 @@ export interface InboxEntry extends InboxItem {
   label: string;
 }
 
-/** What waits for a person, and has not been decided. */
+/** Returns the run's questions and approval requests that are still undecided. */
 export function readInbox(folder: RunFolder): InboxEntry[] {
   const controls = folder.controls();
   const { inbox, tasks } = RunProgress.of(folder.events().entries);
@@ -34,7 +34,7 @@ export function readInbox(folder: RunFolder): InboxEntry[] {
 }
 
 export function readStatus(folder: RunFolder): RunStatus {
-  // The lock is read first: a worker ends its run before it lets go.
+  // Read the lock first: a worker records the run's end before it releases the lock.
   const isHeld = folder.lock.holder() !== undefined;
   const { ended, paused } = folder.manifest();
   if (ended) return ended.status;
@@ -42,14 +42,14 @@ export function readStatus(folder: RunFolder): RunStatus {
   return !isHeld ? "interrupted" : readInbox(folder).length > 0 ? "waiting" : "running";
 }
 
-/** The result of a run that has ended, or else how far it has come. */
+/** Returns the result of a run that has ended, or else its progress so far. */
 export function readReport(folder: RunFolder): RunReport {
   const status = readStatus(folder);
   const manifest = folder.manifest();
   if (!manifest.ended)
     return { ...buildReport(manifest, readProgress(folder), status), changes: changedPaths(changesBy([folder])) };
   const result = folder.required<Omit<RunReport, "stale" | "changes"> & Partial<RunReport>>("result");
-  // Format 1 has neither.
+  // Record format 1 has neither `stale` nor `changes`.
   return { ...result, stale: result.stale ?? [], changes: result.changes ?? [] };
 }
 

@@ -45,7 +45,10 @@ const FILES = {
   payloads: "payloads",
 } as const;
 
-/** The records of one run or session. Anyone may read them; only the holder of {@link lock} writes, except for control messages, and for the files of a fleet's tasks. */
+/**
+ * The records of one run or session. Any process may read them. Only the holder of {@link lock} writes them, except for
+ * control messages and the files of a fleet's tasks.
+ */
 export class RunFolder {
   readonly path: string;
   readonly runId: string;
@@ -54,7 +57,7 @@ export class RunFolder {
   readonly lock: Lock;
   /** Held by a chat, so that the session's worker stays for the next message. */
   readonly viewerLock: Lock;
-  /** Held by `stop`, so that a command which waits for the worker's place does not take it first. */
+  /** Held by `stop`, so that a waiting `resume` does not take {@link lock} first when the worker is killed. */
   readonly stopLock: Lock;
   readonly activityWorkers: ActivityWorkers;
   private changeLog: ChangeLog | undefined;
@@ -70,7 +73,7 @@ export class RunFolder {
     this.activityWorkers = new ActivityWorkers(join(path, "hands"));
   }
 
-  /** Another of the same project. */
+  /** Returns the folder of another run or session in the same project. */
   runBeside(id: string, kind: RecordKind = "run"): RunFolder {
     return new RunFolder(join(this.projectRoot, RECORD_FOLDERS[kind], id));
   }
@@ -125,7 +128,7 @@ export class RunFolder {
     return jobsIn(this.file("jobs"), task === undefined ? "" : `${task}-`);
   }
 
-  /** A session always has a worker of its own, beside the person who talks to it. */
+  /** The fleet that serves the run, if any. A session has none: its worker always runs on the user's machine. */
   fleet(): Fleet | undefined {
     return this.isSession ? undefined : this.setup().fleet;
   }
@@ -146,7 +149,7 @@ export class RunFolder {
     ];
   }
 
-  /** False once the records have been deleted, as those of a session's run may be while the session's are not. */
+  /** False once the records have been deleted. A session's run can be deleted while the session remains. */
   exists(): boolean {
     return existsSync(this.file("manifest"));
   }

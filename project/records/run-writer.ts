@@ -21,7 +21,7 @@ import { relocated, relocator } from "./places.js";
 import { readProgress } from "./report.js";
 import type { RunFolder } from "./run-folder.js";
 
-/** A file of lines to which each entry is written once, however often it is offered. */
+/** A JSON Lines file that skips any entry whose key it already holds. */
 class DeduplicatedLines<T> {
   private readonly writer: LineWriter<T>;
   private readonly keyOf: (entry: T) => string;
@@ -33,7 +33,7 @@ class DeduplicatedLines<T> {
     this.keys = new Set(entries.map(keyOf));
   }
 
-  /** `onWritten` is told of each new entry as its key becomes known. */
+  /** Appends the entries that are new, and then calls `onWritten` for each. */
   async add(entries: readonly T[], onWritten?: (entry: T) => void): Promise<void> {
     const fresh = new Map(entries.map((entry) => [this.keyOf(entry), entry]));
     for (const key of fresh.keys()) if (this.keys.has(key)) fresh.delete(key);
@@ -57,25 +57,25 @@ function statusOf(ending: Exclude<Ending, { kind: "paused" }>, progress: RunProg
   return progress.failures.length + progress.stale.length > 0 ? "partial" : "completed";
 }
 
-/** A session outlives whatever would end a run. */
+/** A session never ends, so whatever would end a run pauses a session instead. */
 function asPause(ending: Ending): Ending {
   if (ending.kind === "paused") return ending;
   return { kind: "paused", reason: ending.kind === "failed" ? ending.error : "Its workflow was ended from outside." };
 }
 
-/** As much of the records as a task reads and writes. */
+/** The part of {@link RunWriter} that a task uses. */
 export type TaskRecords = Pick<RunWriter, "folder" | "pass" | "state" | "emit" | "hasEmitted" | "warn">;
 
 /** Writes the current pass of a run, or a session. The caller holds its lock. Every method is safe to repeat. */
 export class RunWriter {
   readonly folder: RunFolder;
   readonly pass: number;
-  /** What the events on disk add up to. */
+  /** The state computed from the events on disk. */
   readonly state: SessionState;
   private readonly writes = pLimit(1);
   private readonly journal: DeduplicatedLines<JournalEntry>;
   private readonly events: DeduplicatedLines<RunEvent>;
-  /** It is kept for {@link end}. After a crash, the script returns it again. */
+  /** The script's result as JSON, kept in memory for {@link end}. After a crash, the script returns it again. */
   private returned: string | undefined;
 
   private constructor(
@@ -104,7 +104,7 @@ export class RunWriter {
     return writer;
   }
 
-  /** For a command, which writes once and goes. */
+  /** Opens a writer, calls `write`, and closes the writer. For commands, which write only once. */
   static async once(folder: RunFolder, write: (writer: RunWriter) => Promise<unknown>): Promise<void> {
     const writer = await RunWriter.open(folder);
     await write(writer).finally(() => writer.close());
@@ -149,21 +149,24 @@ export class RunWriter {
     return this.emit(`warning/${text}`, { type: "warning", text });
   }
 
-  /** Records which results are stale now, if `progress` says otherwise. */
+  /** Records `calls` as the stale results, unless `progress` already has the same list. */
   async listStale(calls: StaleCall[], progress: RunProgress): Promise<void> {
     if (JSON.stringify(calls) !== JSON.stringify(progress.stale))
       await this.emit(`stale/${Date.now()}`, { type: "stale", calls });
     progress.stale = calls;
   }
 
-  /** Puts the work of unfinished tasks into the records, so that the run can go on elsewhere. */
+  /** Saves the worktrees' unfinished work into the records, so that the run can be resumed elsewhere. */
   saveWorktrees(): Promise<void> {
     return this.folder
       .worktrees()
       .saveAll((error) => this.warn(`A worktree's changes are not saved: ${messageOf(error)}`));
   }
 
-  /** Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. The first ending stands. */
+  /**
+   * Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. Does
+   * nothing if the pass has already ended.
+   */
   async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<void> {
     const { folder } = this;
     const ending = folder.isSession ? asPause(given) : given;

@@ -11,7 +11,7 @@ type Content = string | Uint8Array | string[];
 
 export const PRIVATE_FILE = 0o600;
 
-/** What `read` gives, or `undefined` if the file or folder that it reads does not exist. */
+/** Returns the result of `read`, or `undefined` if the file or folder that it reads does not exist. */
 export function unlessMissing<T>(read: () => T): T | undefined {
   try {
     return read();
@@ -23,11 +23,11 @@ export function unlessMissing<T>(read: () => T): T | undefined {
 }
 
 export function listFolder(path: string): string[] {
-  // An error costs more than a look, and some folders are asked for at every step.
+  // Checking first is cheaper than catching an error, and some folders are listed at every step.
   return (existsSync(path) && unlessMissing(() => readdirSync(path).sort())) || [];
 }
 
-/** The files at or under `path` whose names fit. It follows symbolic links, entering each real folder once. */
+/** Returns the files at or under `path` that match `name`. Follows symbolic links, entering each real folder once. */
 export function filesUnder(path: string, name: RegExp, entered = new Set<string>()): string[] {
   if (!unlessMissing(() => statSync(path))?.isDirectory()) return name.test(path) ? [path] : [];
   const real = realpathSync(path);
@@ -64,8 +64,8 @@ export function writeJson(path: string, value: unknown): Promise<void> {
 }
 
 /**
- * Puts all of `data` in the file's place, or else changes nothing. The file keeps its mode and owner, and a new one
- * gets `mode`. The `write-file-atomic` package would put half of it there, and succeed, on a disk that runs full.
+ * Replaces the file's contents atomically. An existing file keeps its mode and owner, and a new file gets `mode`. The
+ * `write-file-atomic` package is not used because it can write partial data and report success when the disk fills up.
  */
 export async function replaceFile(
   path: string,
@@ -75,11 +75,11 @@ export async function replaceFile(
   const before = statSync(path, { throwIfNoEntry: false });
   const draft = draftBeside(path, draftName);
   try {
-    // One that a crash has left may be read-only.
+    // A draft left by a crash may be read-only.
     if (draftName) await rm(draft, { force: true });
     await writeFile(draft, data, { mode: before?.mode ?? mode, flush: true });
     if (before) {
-      // Only root may give a file away.
+      // Only root may change a file's owner, so a failure is ignored.
       await chown(draft, before.uid, before.gid).catch(() => undefined);
       await chmod(draft, before.mode);
     }
@@ -95,7 +95,7 @@ function draftBeside(path: string, name = `.${randomUUID()}.draft`): string {
   return join(dirname(path), name);
 }
 
-/** Replaces a private file. After a crash it holds the old data or the new, whole. */
+/** Replaces a private file atomically. After a crash it holds either the complete old data or the complete new data. */
 export async function writeDurably(path: string, data: Content): Promise<void> {
   makePrivateFolder(dirname(path));
   await replaceFile(path, data, { mode: PRIVATE_FILE });
@@ -118,7 +118,7 @@ export async function createDurably(path: string, data: string): Promise<boolean
   }
 }
 
-/** Makes the names in a folder survive a power cut. */
+/** Syncs a folder, so that its directory entries survive a power cut. */
 export async function syncFolder(path: string): Promise<void> {
   const folder = openSync(path, "r");
   await promisify(fsync)(folder).finally(() => closeSync(folder));

@@ -27,7 +27,7 @@ export function checkRecordsExist(path: string): void {
   if (records !== undefined && !existsSync(records)) throw new RecordsGoneError(records);
 }
 
-/** Makes the folder and its parents, but never a run's own folder, which a late write would bring back half made. */
+/** Creates the folder and its parents, but never a run's own folder: a late write must not recreate deleted records. */
 export function makePrivateFolder(path: string): void {
   if (existsSync(path)) return;
   checkRecordsExist(path);
@@ -35,8 +35,8 @@ export function makePrivateFolder(path: string): void {
 }
 
 /**
- * Tells a folder from its copies: a rename keeps the id, and a copy has another. Ids can be compared only on one machine,
- * and only while some process has the folder, or a file in it, open.
+ * Distinguishes a folder from its copies: a rename keeps the id, and a copy gets a new id. Ids are comparable only on
+ * one machine, and only while some process has the folder, or a file in it, open.
  */
 export function folderId(path: string): string | undefined {
   const found = statSync(path, { bigint: true, throwIfNoEntry: false });

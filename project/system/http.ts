@@ -5,7 +5,7 @@ import type { Agent, Dispatcher } from "undici";
 const LOOPBACK_HOSTS = new Set(["localhost", "127.0.0.1", "[::1]"]);
 const MAX_REDIRECTS = 5;
 
-/** Loading it compiles WebAssembly, which a worker may do only after it has set V8's flags. */
+/** Imported lazily: undici compiles WebAssembly, which a worker may do only after it has set V8's flags. */
 async function loadUndici(): Promise<typeof undici> {
   return (await import("undici")).default;
 }
@@ -14,12 +14,12 @@ export function isLoopback({ hostname }: URL): boolean {
   return LOOPBACK_HOSTS.has(hostname);
 }
 
-/** As curl reads it: the lower-case variable wins, and the scheme is optional. */
+/** Reads a proxy variable as curl does: the lower-case name wins, and the scheme is optional. */
 function proxyFrom(variable: string): string {
   const name = process.env[variable] ? variable : variable.toUpperCase();
   const value = process.env[name]?.trim() ?? "";
   const address = value === "" || value.includes("://") ? value : `http://${value}`;
-  // The value may hold a password, so it is not quoted.
+  // The value may hold a password, so the error does not include it.
   if (address !== "" && !(URL.canParse(address) && /^(https?|socks5?):/i.test(address)))
     throw new Error(`${name} must be an address such as http://proxy.example:3128`);
   return address;
@@ -41,16 +41,16 @@ export function proxyVariableFor(url: URL): string | undefined {
   return isLoopback(url) || isInExemptRange(url) ? undefined : names.find((name) => process.env[name]?.trim());
 }
 
-/** Reaches `url` as HTTP_PROXY, HTTPS_PROXY and NO_PROXY say. Loopback is always reached directly. */
+/** Returns a dispatcher for `url` that honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Loopback is never proxied. */
 export async function dispatcherFor(url: URL, options: Agent.Options = {}): Promise<Dispatcher> {
   const { Agent, EnvHttpProxyAgent } = await loadUndici();
   if (!proxyVariableFor(url)) return new Agent(options);
   const proxies = { httpProxy: proxyFrom("http_proxy"), httpsProxy: proxyFrom("https_proxy") };
-  // Many proxies tunnel only to port 443, so plain HTTP is sent to them as it is.
+  // Many proxies tunnel only to port 443, so plain HTTP is sent without a tunnel.
   return new EnvHttpProxyAgent({ ...options, ...proxies, proxyTunnel: false });
 }
 
-/** The same, and it follows redirects. */
+/** Like {@link dispatcherFor}, but follows redirects. */
 export async function redirectingDispatcherFor(url: URL): Promise<Dispatcher> {
   const { interceptors } = await loadUndici();
   return (await dispatcherFor(url)).compose(interceptors.redirect({ maxRedirections: MAX_REDIRECTS }));

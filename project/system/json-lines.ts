@@ -21,7 +21,7 @@ const syncData = promisify(fdatasync);
 
 export interface Lines<T> {
   entries: T[];
-  /** The offset just past the last whole line. */
+  /** The offset just past the last complete line. */
   end: number;
 }
 
@@ -35,7 +35,7 @@ function readFrom(path: string, offset: number): Buffer {
   }
 }
 
-/** The whole lines from `offset` on. A last line without its end is being written, or was torn by a crash. */
+/** Reads the complete lines from `offset` on. A last line with no newline is being written, or was torn by a crash. */
 export function readLines<T>(path: string, offset = 0): Lines<T> {
   const bytes = (existsSync(path) && unlessMissing(() => readFrom(path, offset))) || Buffer.alloc(0);
   const entries: T[] = [];
@@ -75,15 +75,15 @@ export class LineWriter<T> {
   }
 
   /**
-   * Resolves once the entries are on disk, or if they `canBeLost` in a power cut, once they are in the file. What a
-   * crash or a failed append left half written is cut off first.
+   * Resolves once the entries are synced to disk or, with `canBeLost`, once they are written. A partial line left by a
+   * crash or a failed append is truncated first.
    */
   append(entries: readonly T[], { canBeLost = false } = {}): Promise<void> {
     const bytes = Buffer.from(entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
     return this.appends(async () => {
-      // The descriptor's number may be another file's by now.
+      // After a close, the descriptor's number may have been reused for another file.
       if (this.isClosed) throw new Error(`${this.path} is closed.`);
-      // The descriptor follows a move, but the entries may describe what was found missing at the old path.
+      // The descriptor still works after a move, but the entries may report failures that the move caused.
       checkRecordsExist(this.path);
       checkLeases();
       if (this.mayBeTorn) ftruncateSync(this.file, this.end);

@@ -1,6 +1,6 @@
 // Stops a process from writing once another has taken one of its locks, as after a long freeze in a fleet.
 
-/** This process has lost a lock to another, which now does its work. */
+/** This process has lost a lock to another process, which has taken over its work. */
 export class LeaseLostError extends Error {
   override readonly name = "LeaseLostError";
 
@@ -10,7 +10,7 @@ export class LeaseLostError extends Error {
 }
 
 interface Lease {
-  /** Says whether the lock is still this process's. */
+  /** Returns whether this process still holds the lock. */
   confirm(): boolean;
 }
 

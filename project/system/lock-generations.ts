@@ -4,16 +4,16 @@ import { systemCodeOf } from "../../protocol/errors.js";
 import { listFolder, PRIVATE_FILE, unlessMissing } from "./files.js";
 import type { MachineProcess } from "./machines.js";
 
-/** The target of a link that frees the lock. Record format 1 has the same, so its release can take the lock next. */
+/** The target of a link that frees the lock. Record format 1 uses the same, so older stepflow versions can read it. */
 const FREE = "null";
-/** Old generations are removed seldom and together, since a tool that walks the folder fails on a file that vanishes. */
+/** Old generations are removed in rare batches, since a tool that walks the folder fails on a file that vanishes. */
 const KEPT_GENERATIONS = 16;
 
 export interface LockHolder extends MachineProcess {
   purpose: "worker" | "command";
 }
 
-/** The name is short enough for a link that needs no disk space, and has only characters that archives accept. */
+/** Encodes the holder as a link target: short enough to need no disk block, and with only archive-safe characters. */
 function targetFor(generation: number, { purpose, pid, started, host, folder = "" }: LockHolder): string {
   return [generation, purpose, pid, started, host, folder].map(encodeURIComponent).join("+");
 }
@@ -31,8 +31,8 @@ function holderOf(target: string): LockHolder | undefined {
 }
 
 /**
- * The files of a lock. Each time that it is taken or freed is a generation: a symbolic link with the next number, which only
- * one process can create. It points to an empty file whose name says who took the lock, so no link dangles.
+ * The files of a lock. Each acquisition or release adds a generation: a symbolic link named with the next number, which
+ * only one process can create. The link points to an empty file whose name identifies the holder, so no link dangles.
  */
 export class LockGenerations {
   private readonly folder: string;
@@ -53,7 +53,7 @@ export class LockGenerations {
     return target === undefined ? this.latest() : { generation, taker: holderOf(target) };
   }
 
-  /** Takes the lock for `holder`, or frees it. Says whether this process got the generation. */
+  /** Takes the lock for `holder`, or frees it if there is none. Returns whether this process won the generation. */
   add(generation: number, holder?: LockHolder): boolean {
     const target = holder ? targetFor(generation, holder) : FREE;
     this.addFile(target);
@@ -100,7 +100,7 @@ export class LockGenerations {
     try {
       return unlessMissing(() => readlinkSync(this.pathOf(generation)));
     } catch (error) {
-      // A copy that follows links has a plain file here.
+      // A copy made by following symbolic links has a plain file here instead of a link.
       if (systemCodeOf(error) === "EINVAL") return FREE;
       throw error;
     }

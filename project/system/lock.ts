@@ -14,13 +14,13 @@ const RENEW_EVERY_MS = 500;
 const LAPSE_MS = LEASE_MS / 2;
 
 interface Holding {
-  /** Told of each holder that is in the way. */
+  /** Called with the current holder on each poll while the lock is taken. */
   whileHeld?: (holder: LockHolder) => Promise<void> | void;
-  /** Called once if this process is asked to let go, or finds that another has taken the lock. */
+  /** Called once if this process is asked to release the lock, or finds that another process has taken it. */
   onEvicted?: () => void;
-  /** Asked twice a second. While it says no, the lease is not renewed. */
+  /** Called twice a second. While it returns false, the lease is not renewed. */
   shouldRenew?: () => boolean;
-  /** The lock only tells others something, so this process may go on writing if it is lost. */
+  /** The lock is only a signal to other processes, so this process may keep writing after losing it. */
   isAdvisory?: boolean;
 }
 
@@ -31,13 +31,13 @@ interface Lease {
   descriptor: number;
   /** Wall-clock time, since other machines compare it with theirs. */
   renewedAt: number;
-  /** The last renewal found its links gone. */
+  /** Set when a renewal found the lock's links deleted. */
   wasMissed?: true;
 }
 
 /**
- * A lock between processes. On one machine, a crash frees it at once and a frozen holder keeps it. To other machines it is a
- * lease, which its holder renews. A copy of its folder is another lock, which is free.
+ * A lock between processes. On one machine, a crash frees it at once and a frozen holder keeps it. To other machines it
+ * is a lease, which the holder must renew. A copy of the lock's folder is a separate lock, which starts out free.
  */
 export class Lock {
   private readonly folder: string;
@@ -78,7 +78,7 @@ export class Lock {
         if (this.isCurrent(lease)) unlessMissing(() => this.generations.add(lease.generation + 1));
         closeSync(lease.descriptor);
       } catch {
-        // As on a full disk. Nobody else could take it meanwhile either.
+        // Retry, for example on a full disk, where no other process could take the lock either.
         setTimeout(free, RENEW_EVERY_MS).unref();
       }
     };
@@ -100,13 +100,13 @@ export class Lock {
   }
 
   /**
-   * Says whether this process still has the lock. A lease that has lapsed is renewed by taking the next generation, which only
-   * one of this process and a rival can get.
+   * Returns whether this process still holds the lock. A lapsed lease is renewed by taking the next generation, so that
+   * this process and a competing one cannot both succeed.
    */
   confirm(): boolean {
     const { lease, generations } = this;
     if (!lease || Date.now() - lease.renewedAt < LAPSE_MS) return lease !== undefined;
-    // If the links are gone, so is any rival's.
+    // The lock's links were deleted, so no other process holds it either.
     if (generations.latest().generation < lease.generation) return true;
     if (!this.isCurrent(lease) || !generations.add(lease.generation + 1, lease.holder)) return false;
     lease.generation++;
@@ -114,13 +114,13 @@ export class Lock {
     return true;
   }
 
-  /** Asks the holder to let go. */
+  /** Asks the holder to release the lock. */
   evict(): void {
     const { generation, holder } = this.current();
     if (holder) this.generations.askToLeave(generation);
   }
 
-  /** Kills the holder if it is a worker. One on another machine is asked to exit. */
+  /** Kills the holder if it is a worker. A worker on another machine is asked to exit instead. */
   async endWorker(): Promise<void> {
     const holder = this.holder();
     if (holder?.purpose !== "worker") return;
@@ -128,7 +128,7 @@ export class Lock {
     else this.evict();
   }
 
-  /** Mends the dangling link of a lock in record format 1. Its holder, if it has one, keeps it. */
+  /** Repairs the dangling link of a lock in record format 1. The current holder, if any, keeps the lock. */
   repair(): void {
     if (!this.generations.needsRepair(this.generations.latest().generation)) return;
     const { generation, holder } = this.current();
@@ -148,14 +148,14 @@ export class Lock {
     return true;
   }
 
-  /** Says whether the holder may go on. A folder that is gone, or cannot be reached, has no other holder either. */
+  /** Returns whether this process may keep the lock. True if the folder is gone or unreachable: nobody else has it. */
   private renew(): boolean {
     const { lease, generations } = this;
     try {
       if (!lease || !this.confirm()) return false;
       if (!this.isCurrent(lease)) {
         if (generations.latest().generation >= lease.generation) return false;
-        // A lock whose links someone has deleted is taken again. Doing so at once could make a `git clean` fail half way.
+        // Retake a lock whose links were deleted, but only on the next renewal, or a running `git clean` could fail.
         if (lease.wasMissed) return this.take(lease.holder.purpose);
         lease.wasMissed = true;
         return true;

@@ -3,10 +3,10 @@ import { hostname } from "node:os";
 import { folderId } from "./folders.js";
 import { BOOT_ID, isAlive, type ProcessIdentity } from "./processes.js";
 
-/** How long a process on another machine may be silent before it is taken for dead. */
+/** How long a process on another machine may be silent before it is considered dead. */
 export const LEASE_MS = 10_000;
 
-/** Processes with the same machine can see each other. On Linux, each boot and each container is another. */
+/** Identifies the machine, whose processes can see each other. On Linux, each boot and container has its own id. */
 export const MACHINE = BOOT_ID ? `${BOOT_ID}:${readlinkSync("/proc/self/ns/pid")}` : hostname();
 
 export interface MachineProcess extends ProcessIdentity {
@@ -15,13 +15,13 @@ export interface MachineProcess extends ProcessIdentity {
   folder?: string;
 }
 
-/** Whether the record in the folder `path` was copied there, so that its process works for the original. */
+/** Whether the folder `path` is a copy, in which case the recorded process belongs to the original. */
 export function isCopiedRecord({ host, folder }: MachineProcess, path: string): boolean {
   if (host !== MACHINE || folder === undefined) return false;
   return folder !== (folderId(path) ?? folder);
 }
 
-/** A process on another machine shows that it lives by touching the file `lease`. */
+/** Whether the process is alive. A process on another machine counts as alive while it keeps touching `lease`. */
 export function isAliveAnywhere(process: MachineProcess, lease: string): boolean {
   if (isAlive(process)) return true;
   const touchedAt = process.host === MACHINE ? undefined : lstatSync(lease, { throwIfNoEntry: false })?.mtimeMs;

@@ -5,7 +5,7 @@ import { systemCodeOf } from "../../protocol/errors.js";
 import { PRIVATE_FILE } from "./files.js";
 import { waitUntil } from "./wait.js";
 
-/** Names one process for good: an id alone is handed out again, soonest after a reboot. */
+/** Identifies a process permanently. A pid alone is not enough, because pids are reused, especially after a reboot. */
 export interface ProcessIdentity {
   pid: number;
   started: string;
@@ -47,7 +47,7 @@ function fromPs(selection: string[]): ProcessInfo[] {
   });
 }
 
-/** The living process with this id. One that has exited and awaits its parent is not living. */
+/** Returns the identity of the live process with this pid. A zombie does not count as live. */
 export function identify(pid: number): ProcessIdentity | undefined {
   const [found] = HAS_PROCFS ? fromProcfs(pid) : fromPs(["-p", String(pid)]);
   return found && { pid, started: found.started };
@@ -106,11 +106,11 @@ export async function endProcess(target: ProcessIdentity, graceMs: number): Prom
 }
 
 export interface Placement {
-  /** The file to which its output is appended. */
+  /** The file to which the child's output is appended. */
   log: string;
   cwd: string;
   env: NodeJS.ProcessEnv;
-  /** Its input is a pipe, whose end tells it that this process has gone. */
+  /** Makes the child's stdin a pipe, which closes when this process exits. */
   hasInputPipe?: boolean;
 }
 
@@ -133,9 +133,9 @@ export async function spawnDetached(program: string, args: string[], place: Plac
   }
 }
 
-/** For a child that waits for a line of input before it does anything. If `prepare` fails, it gets none, and exits. */
+/** Runs `prepare`, then sends the line that the child awaits on stdin. If `prepare` fails, the child gets EOF. */
 export async function releaseAfter({ stdin }: ChildProcess, prepare: () => Promise<void>): Promise<void> {
-  // A child that has died meanwhile shows as any other that is gone.
+  // Ignore a broken pipe: the caller detects a dead child in the usual way.
   stdin?.on("error", () => undefined);
   try {
     await prepare();

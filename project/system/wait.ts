@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Polls until `isDone` holds. Says whether it did within the time. */
+/** Polls until `isDone` returns true. Returns false if the timeout passes first. */
 export async function waitUntil(isDone: () => boolean | Promise<boolean>, timeoutMs = Infinity): Promise<boolean> {
   const deadline = performance.now() + timeoutMs;
   while (!(await isDone())) {

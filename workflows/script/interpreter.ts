@@ -6,14 +6,14 @@ import { type Delivery, type Guest, type GuestMessage, OUT_OF_MEMORY, type Start
 import { createQuickJS } from "./quickjs.js";
 
 /**
- * How often QuickJS may ask whether to go on between two waits of the script. It asks every 10,000 jumps or calls. A
- * count gives the same verdict on replay, which a clock would not.
+ * The most interrupt checks allowed between two waits of the script. QuickJS makes one every 10,000 jumps or calls.
+ * Unlike a clock, a count gives the same result on replay.
  */
 const MAX_INTERRUPT_CHECKS = 10_000;
-/** A call or a log line is the workflow's work, which QuickJS does not count. This allows 40,000 between two waits. */
+/** Charges for calls and log lines, whose work QuickJS does not count. This allows 40,000 between two waits. */
 const CHECKS_PER_MESSAGE = 0.25;
 
-/** A script that makes calls for ever, and slowly, must still count as a runaway. */
+/** Messages per `reportAlive` call. High enough that a slow, endless loop of calls still counts as a runaway. */
 const MESSAGES_PER_REPORT = 500;
 
 /** Runs a script step by step: each method returns once the script is idle. Only JSON crosses in either direction. */
@@ -63,7 +63,7 @@ export class Interpreter {
     this.runUntilIdle("deliver", this.vm.newString(JSON.stringify(delivery)), this.vm.newString(json));
   }
 
-  /** Records each rejection that the script never looked at. */
+  /** Records each promise rejection that the script never handled. */
   reportUnhandled(): void {
     for (const [, reason] of Array.from(this.unhandled.values()))
       if (reason) this.runUntilIdle("reportUnhandled", reason.dup());
@@ -87,7 +87,7 @@ export class Interpreter {
       this.checks = 0;
       const site = error instanceof JSException ? siteOf(error.stack) : undefined;
       if (wasStopped) throw new Error(site ? `${site}: ${RUNAWAY_SCRIPT}` : RUNAWAY_SCRIPT);
-      // A script that holds on to all of its memory leaves none to report that with.
+      // A script that has used all of its memory has none left to report the error itself.
       throw messageOf(error).includes("out of memory") ? new Error(OUT_OF_MEMORY) : error;
     }
     if (this.checks > MAX_INTERRUPT_CHECKS) throw new Error(RUNAWAY_SCRIPT);

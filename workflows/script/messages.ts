@@ -7,13 +7,14 @@ export interface CallRequest {
   options: CallOptions;
   /** Names the `parallel` entry or `pipeline` item within which identical calls are counted. */
   scope: string;
-  /** The entries and items that it is inside, outermost first, as `/<fan-out>.<index>` for each. */
+  /** The `parallel` entries and `pipeline` items around the call, outermost first, each as `/<fan-out>.<index>`. */
   scopePath: string;
 }
 
 /**
- * What the script's side says to the workflow. Only a `call` is answered, with its id. A long text comes beside its
- * message, since the interpreter is slow to quote it: a call's stack, the result as JSON, or why the script failed.
+ * A message from the script to the workflow. Only a `call` gets a reply, which is the call's id. Long text (a call's
+ * stack, the result as JSON, or the script's error) is passed separately, since the interpreter is slow to JSON-encode
+ * it.
  */
 export type GuestMessage =
   | ({ type: "call" } & CallRequest)
@@ -40,7 +41,7 @@ export interface Bridge {
   evaluate(code: string, file: string): unknown;
 }
 
-/** The ways into the interpreter. Every string is JSON. */
+/** The functions that the workflow calls inside the interpreter. Every string is JSON. */
 export interface Guest {
   start(start: string): void;
   deliver(delivery: string, result: string): void;

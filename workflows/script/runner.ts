@@ -71,7 +71,7 @@ export class ScriptRunner {
     });
   }
 
-  /** A script that has returned is not kept waiting by a timer or a question, which only it could have used. */
+  /** Whether the script is done. Once it has returned, pending timers and questions are not waited for. */
   get isDone(): boolean {
     if (!this.ending) return this.pending.size === 0;
     return this.ending.kind === "failed" || this.forgottenCalls().next().done === true;
@@ -81,7 +81,7 @@ export class ScriptRunner {
     return !this.deliveries.isEmpty;
   }
 
-  /** The calls that the journal could not answer, since this was last asked. */
+  /** Returns the calls made since the previous invocation that the journal could not answer. */
   takeLiveCalls(): LiveCall[] {
     return this.live.splice(0).filter(({ id }) => this.pending.has(id));
   }
@@ -90,7 +90,7 @@ export class ScriptRunner {
     this.deliveries.arrive(id, outcome);
   }
 
-  /** Gives the script its next result, and says whether there was one. */
+  /** Delivers the next result to the script, and returns whether there was one. */
   deliverNext(): boolean {
     const ready = this.deliveries.next();
     const request = ready && this.pending.get(ready.id);
@@ -160,7 +160,10 @@ export class ScriptRunner {
     return Math.max(pass, this.input.journalState.reuses[id] ?? 0);
   }
 
-  /** The ids of earlier calls whose writes this call did not see when it last ran. None if this pass has used its result. */
+  /**
+   * The ids of earlier calls whose writes this call did not see when it last ran. Empty if this pass has already used
+   * the call's result.
+   */
   private unseenWrites({ call, scopePath }: CallRequest, id: string): string[] {
     const result = this.deliveries.find(id);
     const seen = result ? (result.outcome.basis?.seen ?? 0) : this.input.journalState.unfinished[id];

@@ -22,7 +22,7 @@ type ForcedFailure = Pick<Failed, "cause" | "error">;
 const SKIPPED: ForcedFailure = { cause: "skipped", error: "It was skipped." };
 const STOPPED: ForcedFailure = { cause: "skipped", error: "It was stopped." };
 
-/** Takes tasks from their submission to their outcomes, through every wait on the way. */
+/** Runs each task from submission to outcome, and handles its suspensions, retries and skips. */
 export class Supervisor {
   readonly timers = new Timers();
   readonly inbox: Inbox;
@@ -69,7 +69,7 @@ export class Supervisor {
     this.agents.close();
   }
 
-  /** Each message takes effect once, however often it is given. */
+  /** Applies control messages. Each takes effect once, even if it is delivered again. */
   apply(messages: readonly ControlMessage[]): ControlResult[] {
     const results = messages.map((message) => {
       const result = this.applied.get(message.id) ?? this.applyOnce(message);
@@ -80,7 +80,7 @@ export class Supervisor {
     return results;
   }
 
-  /** A task's own failure is an outcome. It rejects only if the workflow is cancelled. */
+  /** Runs a task. A failed task resolves with its outcome; this rejects only if the workflow is cancelled. */
   async run(task: Task<Exclude<Task["call"], { kind: "question" }>>): Promise<Outcome> {
     const { id, call, options } = task;
     let timesStarted = 0;
@@ -103,7 +103,7 @@ export class Supervisor {
     return outcome;
   }
 
-  /** Calls `attempt` until it gives an outcome, waiting as each suspension asks. The task can be skipped or retried. */
+  /** Calls `attempt` until it returns an outcome, waiting after each suspension. The task can be skipped or retried. */
   async supervise(task: Task, attempt: () => Promise<TaskResult>): Promise<Outcome> {
     const { id } = task;
     this.ended.delete(id);
@@ -157,7 +157,7 @@ export class Supervisor {
       const result = await this.runActivity(`${call.role}: ${options.label}`, (activities) =>
         activities.runAgent(task, allowance),
       ).finally(unwatch);
-      // The slot is still held, so no other agent starts only to fail for the same reason.
+      // Halt while the slot is still held, so that no other agent starts only to fail for the same reason.
       if (result.kind === "suspended") this.haltOn(result.wait);
       return result;
     });
@@ -174,7 +174,7 @@ export class Supervisor {
       const hasAsked = findStep(this.delegations.state.channels, task)?.step.question !== undefined;
       if (hasAsked || wait.request?.kind === "question") this.report(task, "input-required");
       await this.delegations.serve(task, wait);
-      // A job goes on running while it reports.
+      // A job keeps running while it reports matches, so its state does not change.
       if (wait.request?.kind === "matches") return;
     } else if (wait.reason === "approval") {
       await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text });
