@@ -11,7 +11,7 @@ import type { RunProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 import { headline, shortJson, someOf } from "../protocol/text.js";
-import type { Outcome } from "../protocol/work/calls.js";
+import { failedWith, type Outcome } from "../protocol/work/calls.js";
 import type { TaskHeartbeat } from "../protocol/work/tasks.js";
 import { seenBy } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
@@ -122,14 +122,16 @@ export function createLocalActivities(
         return { kind: "suspended", wait: { reason: "handover" }, usage: NO_USAGE };
       });
     },
-    failTask: (task, failure) =>
-      tasks.replace(task.id, async (control) => {
-        await killCommands(run, task.id);
-        return runTask({ run, task, control }, async (context) => {
-          await abandon(context);
-          return { kind: "failed", ...failure };
-        });
-      }) as Promise<Outcome>,
+    failTask: async (task, failure) =>
+      run.writer.hasEnded
+        ? failedWith(failure.cause, failure.error)
+        : (tasks.replace(task.id, async (control) => {
+            await killCommands(run, task.id);
+            return runTask({ run, task, control }, async (context) => {
+              await abandon(context);
+              return { kind: "failed", ...failure };
+            });
+          }) as Promise<Outcome>),
     async closeRun(ending) {
       if (ending.kind === "paused" || run.folder.isSession) tasks.detachAll();
       else await tasks.close("interrupt");

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { reviveWorker, sendControl } from "../control/worker.js";
 import { listWorkers } from "../engine/workers.js";
 import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
-import { type InboxEntry, readInbox } from "../project/records/report.js";
+import { type InboxEntry, readInbox, runAwaitedBy } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
@@ -41,7 +41,10 @@ function openRuns(cwd: string): RunFolder[] {
 }
 
 export function listInbox(cwd: string, run?: string): InboxEntry[] {
-  return (run === undefined ? openRuns(cwd) : [findRun(cwd, run, EITHER)]).flatMap(readInbox);
+  if (run === undefined) return openRuns(cwd).flatMap(readInbox);
+  const folder = findRun(cwd, run, EITHER);
+  const awaited = folder.isSession ? runAwaitedBy(folder) : undefined;
+  return [folder, ...(awaited ? [awaited] : [])].flatMap(readInbox);
 }
 
 /** The choice that a person's answer names: by its text, in any letter case, or by its number. */

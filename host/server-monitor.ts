@@ -10,18 +10,25 @@ import {
 } from "../engine/embedded/state.js";
 import { listWorkers } from "../engine/workers.js";
 import { endProcess, isAlive, listProcesses, type ProcessIdentity, variableOf } from "../project/system/processes.js";
+import { SEARCH_ATTRIBUTES } from "../protocol/runs/executions.js";
 
 const SHUTDOWN_GRACE_MS = 5000;
 
-function setRetention({ server, program, namespace, retentionDays }: ServerLaunch): Promise<unknown> {
-  const update = ["operator", "namespace", "update", "--address", server.address, "--namespace", namespace];
-  const args = [...update, "--retention", `${retentionDays * 24}h`];
-  return promisify(execFile)(program, args, { env: { HOME: enginePath() } }).catch(console.error);
+/** Sets the retention. It also adds the search attributes, which the server's own flags do only for a new database. */
+async function configure({ server, program, namespace, retentionDays }: ServerLaunch): Promise<void> {
+  const attributes = Object.values(SEARCH_ATTRIBUTES).flatMap(({ name }) => ["--name", name, "--type", "Keyword"]);
+  for (const command of [
+    ["search-attribute", "create", ...attributes],
+    ["namespace", "update", "--retention", `${retentionDays * 24}h`],
+  ]) {
+    const args = ["operator", ...command, "--address", server.address, "--namespace", namespace];
+    await promisify(execFile)(program, args, { env: { HOME: enginePath() } }).catch(console.error);
+  }
 }
 
 /** Makes sure that no embedded server is left running that nothing uses. */
 export class ServerMonitor {
-  /** For each server, when it was last seen ready. `launch` is kept until its retention has been set. */
+  /** For each server, when it was last seen ready. `launch` is kept until it has been configured. */
   private readonly servers = new Map<ProcessIdentity, { readyAt: number; launch?: ServerLaunch }>();
 
   constructor() {
@@ -46,7 +53,7 @@ export class ServerMonitor {
       const recorded = recordedServer();
       if (recorded?.pid === server.pid && recorded.isReady) {
         state.readyAt = performance.now();
-        if (state.launch) void setRetention(state.launch);
+        if (state.launch) void configure(state.launch);
         state.launch = undefined;
       } else if (recorded?.pid !== server.pid || performance.now() - state.readyAt > START_TIMEOUT_MS) {
         await endProcess(server, SHUTDOWN_GRACE_MS);

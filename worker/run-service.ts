@@ -33,6 +33,7 @@ import type { TemporalThread } from "./temporal-thread.js";
 const CHECK_EVERY_MS = 1000;
 /** How long a worker that has done its work waits for the engine to close the execution. */
 const CLOSE_TIMEOUT_MS = 5000;
+const REDELIVER_EVERY_MS = 200;
 /** With more lines in events.jsonl, a crashed run restarts from its journal. A long replay would be taken for a runaway. */
 const MAX_REPLAYED_EVENTS = 2000;
 
@@ -107,7 +108,12 @@ export class RunService {
     const { runId, paused } = folder.manifest();
     if (exit.kind === "ending" && exit.ending.kind === "failed") return closeExecutionOf(folder, exit.ending);
     if (exit.kind !== "closed") return;
-    if (!paused) return api.waitUntilClosed();
+    if (!paused) {
+      const closed = api.waitUntilClosed().then(() => true);
+      // Temporal redoes a closing workflow task if an event arrives during it, and forgets any Update that the task had.
+      while (!(await withTimeout(closed, REDELIVER_EVERY_MS))) await this.deliver().catch(() => undefined);
+      return;
+    }
     // An Update is answered only after the workflow task that has set the status is complete.
     await api.deliver([]);
     const resume = `stepflow resume ${runId}${paused.flags ? ` ${paused.flags}` : ""}`;
@@ -169,7 +175,8 @@ export class RunService {
     Object.assign(
       temporal.handlers,
       receiveAttempts(temporal.api, (attempt) => ({ ...local, ...createTaskActivities(run, tasks, attempt) })),
-      { record: (batch: RecordBatch) => writer.record(batch) },
+      // A closing workflow task that is redone must add nothing to a run that has ended.
+      { record: async (batch: RecordBatch) => (writer.hasEnded ? undefined : writer.record(batch)) },
     );
   }
 

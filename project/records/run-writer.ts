@@ -72,6 +72,8 @@ export class RunWriter {
   readonly pass: number;
   /** The state computed from the events on disk. */
   readonly state: SessionState;
+  /** This writer has recorded the end of the pass. */
+  hasEnded = false;
   private readonly writes = pLimit(1);
   private readonly journal: DeduplicatedLines<JournalEntry>;
   private readonly events: DeduplicatedLines<RunEvent>;
@@ -208,6 +210,7 @@ export class RunWriter {
       this.emit(`ended/${status}`, { type: "run.ended", status }),
     ]);
     await writeJson(folder.file("manifest"), { ...manifest, ended: { status, at: new Date().toISOString() } });
+    this.hasEnded = true;
   }
 
   close(): Promise<void> {

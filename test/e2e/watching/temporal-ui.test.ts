@@ -91,3 +91,13 @@ test("a waiting, paused, replaced or stopped execution says so", async () => {
     /^Replaced, because the run has crashed/,
   );
 });
+
+test("a run that ends because its last task was skipped closes its execution, and records nothing after its end", async () => {
+  const project = await createProject();
+  await project.run(`await job("touch started; sleep 600", { label: "endless" });`, "--detach");
+  await expect.poll(() => project.has("started")).toBe(true);
+  await project.cli("skip", "last", "endless");
+  expect(await project.ended()).toMatchObject({ status: "partial" });
+  await expect.poll(() => statesOf(project, ` AND StepflowStatus="partial"`)).toEqual(["FAILED"]);
+  expect(project.events().at(-1).type).toBe("run.ended");
+});
