@@ -28,7 +28,10 @@ const memoryOf = (pid, field) =>
 async function warmEngine(site) {
   const { stdout } = await site.node([CLI, "engine", "start", "--json"], REPORTING).done;
   const { server, host } = JSON.parse(stdout);
-  const { pid: spare } = listProcesses().find(({ parent }) => parent === host.pid);
+  const children = () => listProcesses().filter(({ parent }) => parent === host.pid);
+  // An earlier worker or spare may still be on its way out.
+  await waitUntil(() => children().length === 1);
+  const [{ pid: spare }] = children();
   for (let before; before !== cpuOf(spare); await sleep(300)) before = cpuOf(spare);
   return { server: server.pid, host: host.pid, spare };
 }
