@@ -33,20 +33,21 @@ interface ConnectOptions {
   isAnyInstallation?: boolean;
 }
 
-async function open(record: HostRecord, served: object = {}): Promise<HostConnection | undefined> {
+/** Returns undefined if the host is frozen, has died, or belongs to the wrong installation. */
+async function open(
+  record: HostRecord,
+  { served = {}, isAnyInstallation }: ConnectOptions,
+): Promise<HostConnection | undefined> {
+  if (!isAnyInstallation && record.installation !== thisInstallation()) return undefined;
   const socket = connect(record.socket);
   const host = connectRpc<HostApi>(socket, served);
-  const answered = once(socket, "connect").then(() => host.ping());
-  if (
-    await withTimeout(
-      answered.then(
-        () => true,
-        () => false,
-      ),
-      ANSWER_TIMEOUT_MS,
-    )
-  )
-    return { host, socket };
+  const isAnswered = once(socket, "connect")
+    .then(() => host.ping())
+    .then(
+      () => true,
+      () => false,
+    );
+  if (await withTimeout(isAnswered, ANSWER_TIMEOUT_MS)) return { host, socket };
   socket.destroy();
   return undefined;
 }
@@ -71,33 +72,47 @@ async function launch(): Promise<void> {
   await waitUntil(() => hasExited(child) || runningHost() !== undefined);
 }
 
-/** Replaces a host that is frozen or belongs to another installation. Its workers go on, and register with the new one. */
-export async function connectToHost({ served, isAnyInstallation }: ConnectOptions = {}): Promise<HostConnection> {
-  for (let tries = 0; tries < TRIES; tries++) {
+/**
+ * Replaces a host that cannot be opened. Its workers go on, and register with the new one. The caller holds the host's
+ * lock, and may name a host that it has already found `unusable`.
+ */
+async function openOrReplace(options: ConnectOptions, unusable?: HostRecord): Promise<HostConnection> {
+  for (let launches = 0; ; launches++) {
     const found = runningHost();
-    const fits = found && (isAnyInstallation || found.installation === thisInstallation());
-    const connection = fits && (await open(found, served));
+    const connection = found && found.pid !== unusable?.pid && (await open(found, options));
     if (connection) return connection;
-    await hostLock().hold(async () => {
-      if (found) await endProcess(found, EXIT_GRACE_MS);
-      if (!runningHost()) await launch();
-    });
+    if (launches === TRIES)
+      throw new UsageError(`stepflow's host process does not start. ${hostPath("host.log")} may say why.`);
+    if (found) await endProcess(found, EXIT_GRACE_MS);
+    await launch();
   }
-  throw new UsageError(`stepflow's host process does not start. ${hostPath("host.log")} may say why.`);
+}
+
+export async function connectToHost(options: ConnectOptions): Promise<HostConnection> {
+  const found = runningHost();
+  return (found && (await open(found, options))) ?? hostLock().hold(() => openOrReplace(options, found));
 }
 
 /** Makes a request of the host, and makes it again if the host dies before it answers. */
-export async function askHost<T>(request: (host: Remote<HostApi>) => Promise<T>, options?: ConnectOptions): Promise<T> {
-  for (let tries = 1; ; tries++) {
-    const { host, socket } = await connectToHost(options);
+export async function askHost<T>(
+  request: (host: Remote<HostApi>) => Promise<T>,
+  options: ConnectOptions = {},
+): Promise<T> {
+  const ask = async ({ host, socket }: HostConnection, isLastTry = false): Promise<{ answer: T } | undefined> => {
     try {
-      return await request(host);
+      return { answer: await request(host) };
     } catch (error) {
-      if (!host.$closed || tries === TRIES) throw new UsageError(messageOf(error));
+      if (!host.$closed || isLastTry) throw new UsageError(messageOf(error));
+      return undefined;
     } finally {
       socket.destroy();
     }
-  }
+  };
+  let result = await ask(await connectToHost(options));
+  // A retry holds the lock throughout, so that a command of another installation cannot replace the host again.
+  for (let tries = 2; !result; tries++)
+    result = await hostLock().hold(async () => ask(await openOrReplace(options), tries === TRIES));
+  return result.answer;
 }
 
 export async function endHost(): Promise<void> {

@@ -27,8 +27,9 @@ beforeAll(async () => {
     link(join(ROOT, "node_modules", name), join(folder, "node_modules", name));
 });
 
+/** With a host of its own, since another installation would replace the suite's. */
 async function projectWithPackage(options) {
-  const project = await createProject(options);
+  const project = await createProject({ ...options, ownHost: {} });
   link(installed, join(project.dir, "node_modules/stepflow"));
   const node = (args, env) => run(process.execPath, args, { cwd: project.dir, env: { ...project.env, ...env } });
   return { ...project, node };
@@ -38,6 +39,13 @@ test("the manual's program starts the bundled audit, follows its events and awai
   const [, program] = /## As a library\n\n```js\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/commands.md"), "utf8"));
   const { node } = await projectWithPackage({ files: { "program.mjs": program } });
   expect((await node(["program.mjs"])).stdout).toMatch(/^Find\nAudit\nRank\ncompleted # Testing plan for src/);
+});
+
+test("two installations that start runs at the same time both succeed", async () => {
+  const project = await createProject({ ownHost: {}, files: { "script.js": "return 1;" } });
+  const clis = [CLI, join(installed, "dist/cli/main.js")];
+  const runs = [...clis, ...clis, ...clis].map((cli) => project.spawn(["run", "script.js", "--json"], { cli }).done);
+  for (const { json, stderr } of await Promise.all(runs)) expect(json?.value, stderr).toBe(1);
 });
 
 test("the library refuses a misspelt option and a missing folder, and starts nothing", async () => {
