@@ -51,13 +51,14 @@ async function watch(run: Run, since: number, { events }: OutputFlags): Promise<
 
 /** Follows the run until it ends or pauses, unless `--detach` is given. */
 async function followRun(run: Run, since: number, flags: OutputFlags): Promise<RunReport> {
-  const { model, rehearsal } = readDetails(process.cwd(), run.id);
+  const { model, rehearsal, queue } = readDetails(process.cwd(), run.id);
   say(rehearsal ? `Run ${run.id}. ${REHEARSAL_NOTE}` : `Run ${run.id}${model ? `, on ${model}` : ""}`);
   const isDetached = flags.detach || (await watch(run, since, flags));
   const report = run.report();
   printOutcome(run.id, report, flags);
   if (isDetached) {
-    say(`It goes on in the background. To follow it: stepflow attach ${run.id}`);
+    const where = queue === undefined ? "in the background" : `while the queue ${queue} has a worker`;
+    say(`It goes on ${where}. To follow it: stepflow attach ${run.id}`);
   } else {
     say(...summaryLines(report, readDetails(process.cwd(), run.id)));
     process.exitCode ||= EXIT_CODES[report.status];

@@ -154,6 +154,11 @@ test("a worker that lacks the model's key says so, and the paused run names it",
   expect(keyless.output.stderr).toContain("STEP_API_KEY is not set here");
 });
 
+test("a detached run says that it needs a worker of its queue", async () => {
+  const project = await createFleet();
+  expect((await project.run("return 1;", "--detach")).stderr).toContain("while the queue team has a worker");
+});
+
 test("a worker without a cluster and a queue says what to set", async () => {
   expect(await (await createProject()).cli("worker")).toMatchObject({
     code: 2,

@@ -108,6 +108,16 @@ test("Ctrl-C pauses the turn with its run, and stop ends both and leaves a conve
   expect(results).toEqual(matching(/stopped before this call had a result/));
 });
 
+test("a session's inbox lists the question of the run that it waits for", async () => {
+  const asking = call("workflow", { script: `return ask("Go on?");` });
+  const project = await createProject({ respond: mainAgent({ Audit: [asking] }) });
+  const turn = project.turn("ultraloop", "Audit");
+  const [question] = await project.inbox();
+  expect((await project.cli("inbox", project.sessionIds()[0], "--json")).json).toEqual([question]);
+  await project.cli("answer", question.id, "yes");
+  expect(await turn).toMatchObject({ code: 0, value: expect.stringContaining("yes") });
+});
+
 test("settings take the workflow and subagent tools away", async () => {
   const project = await createProject({
     respond: mainAgent({ Go: [survey, call("subagent", { agent: "general", task: "x" })] }),
