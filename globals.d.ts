@@ -57,6 +57,8 @@ declare namespace Stepflow {
     readOnly?: readonly string[];
     /** The only paths that the agent can change. */
     writable?: readonly string[];
+    /** Whether the agent's requests may be answered from the replies of earlier runs. Default: `meta.reuse`. */
+    reuse?: boolean;
   }
 
   interface JobOptions extends TaskOptions {
@@ -184,6 +186,9 @@ declare function agent(prompt: string, options?: Stepflow.AgentOptions): Promise
 
 /** Runs a bash command, with no model. An exit code other than 0 is a result, not a failure. */
 declare function job(command: string, options?: Stepflow.JobOptions): Promise<Stepflow.JobResult>;
+
+/** The files under a folder that git does not ignore, sorted by path. Default: the working directory. */
+declare function listFiles(folder?: string): Promise<{ path: string; bytes: number }[]>;
 
 /** Waits for a person's answer, while the rest of the script goes on. */
 declare function ask<Fallback extends string | number | boolean = string>(

@@ -17,6 +17,7 @@ import { seenBy } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
 import { addFollowUp } from "./agent/follow-up.js";
 import { settleRun } from "./delegation/follow-run.js";
+import { listFiles } from "./listing.js";
 import { realPath } from "./permissions/real-path.js";
 import type { RunContext } from "./run-context.js";
 import { loadChildScript, writeEvidence } from "./script-calls.js";
@@ -51,12 +52,12 @@ function open(run: WriterContext, tasks: RunningTasks, { spending }: RunProgress
 
 function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
   const { folder, writer, rehearsal } = run;
-  const { script, args } = folder.runSetup();
+  const { script, args, reuse } = folder.runSetup();
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
   const journalState = journalStateOf(folder.journal(), writer.pass);
   for (const id of progress.unfinished) journalState.unfinished[id] ??= seenBy(folder.transcript(id));
-  return { ...open(run, tasks, progress), script, args, rehearsal, journalState, delegated };
+  return { ...open(run, tasks, progress), script, args, reuse, rehearsal, journalState, delegated };
 }
 
 /** Cleans up a task that is forced to fail: records its pending follow-up message, and stops its child run. */
@@ -109,6 +110,7 @@ export function createLocalActivities(
       if (outcome.kind === "completed") await exclude(run, (JSON.parse(outcome.json) as CompiledScript).path);
       return outcome;
     },
+    listFiles: (call) => listFiles(run, call),
     async writeEvidence(given) {
       const call = { ...given, path: given.path && relocated(given.path, run.relocate) };
       if (call.path) await exclude(run, call.path);

@@ -3,6 +3,7 @@ import type { ControlStore } from "../project/records/control-store.js";
 import { type Relocate, relocator } from "../project/records/places.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { TaskRecords } from "../project/records/run-writer.js";
+import type { ReplyStore } from "../project/reuse/store.js";
 import type { Worktrees } from "../project/worktrees/worktrees.js";
 import type { Setup } from "../protocol/runs/run.js";
 
@@ -21,6 +22,8 @@ export interface RunContext {
   checkoutCheck?: Promise<void>;
   /** The ids of the tasks that were stale when this worker started. Loaded on first use. */
   staleTasks?: Set<string>;
+  /** Opened on first use. It resolves with `undefined` if the store cannot be used. */
+  replyStore?: Promise<ReplyStore | undefined>;
 }
 
 export function openRunContext(writer: TaskRecords): RunContext {

@@ -4,6 +4,7 @@ import type { RunOptions } from "../client/runs/options.js";
 import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permissions.js";
 import { DIALECTS } from "../protocol/setup/script.js";
 import { STALE_CHOICES } from "../protocol/work/changes.js";
+import type { PruneFlags } from "./commands/cache.js";
 import type { TurnFlag } from "./commands/changes.js";
 import type { ShowFlags } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
@@ -18,6 +19,7 @@ const steerCommands = (): Promise<typeof import("./commands/steer.js")> => impor
 const projectCommands = (): Promise<typeof import("./commands/project.js")> => import("./commands/project.js");
 const checkCommands = (): Promise<typeof import("./commands/check.js")> => import("./commands/check.js");
 const changeCommands = (): Promise<typeof import("./commands/changes.js")> => import("./commands/changes.js");
+const cacheCommands = (): Promise<typeof import("./commands/cache.js")> => import("./commands/cache.js");
 const engineCommands = (): Promise<typeof import("./commands/engine.js")> => import("./commands/engine.js");
 
 const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
@@ -51,9 +53,13 @@ function withSharedOptions(command: Command, scope: "run" | "turn"): Command {
 }
 
 function withRunOptions(command: Command): Command {
-  return withSharedOptions(withEvents(command), "run").addOption(
-    new Option("--detach", "print the run's id and leave it running").conflicts("events"),
-  );
+  return withSharedOptions(withEvents(command), "run")
+    .option("--reuse", "answer model requests that an earlier run has made from the store, at no cost")
+    .option("--no-reuse", "leave the store alone, even if the script turns reuse on")
+    .option("--fresh", "read nothing from the store, and refill it")
+    .option("--economy", "use the providers' half-price tiers, which can take hours")
+    .option("--no-economy", "go back to the full price and speed")
+    .addOption(new Option("--detach", "print the run's id and leave it running").conflicts("events"));
 }
 
 function addSessionCommands(program: Command): void {
@@ -271,6 +277,21 @@ function addOperatingCommands(program: Command): void {
   }
 }
 
+function addCacheCommands(program: Command): void {
+  const cache = program.command("cache").description("show, prune or clear the store of replies that runs reuse");
+  withJson(cache.command("status", { isDefault: true }))
+    .description("show its size and hit rate (the default)")
+    .action(async (flags: JsonFlag) => (await cacheCommands()).status(flags));
+  withJson(cache.command("prune"))
+    .description("remove the least recently used entries")
+    .option("--max-size <mb>", "keep at most this much (default: the store's limit)")
+    .option("--older-than <days>", "also remove what has not been used for this long")
+    .action(async (flags: PruneFlags) => (await cacheCommands()).prune(flags));
+  withJson(cache.command("clear"))
+    .description("remove every entry, and reset the hit rate")
+    .action(async (flags: JsonFlag) => (await cacheCommands()).clear(flags));
+}
+
 export function createProgram(): Command {
   const { version, description } = packageInfo();
   const program = new Command("stepflow").description(`${description}.`).version(version).exitOverride();
@@ -282,6 +303,7 @@ export function createProgram(): Command {
   addChangeCommands(program);
   addSteeringCommands(program);
   addInboxCommands(program);
+  addCacheCommands(program);
   addOperatingCommands(program);
   return program;
 }

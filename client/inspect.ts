@@ -2,13 +2,15 @@ import { existsSync } from "node:fs";
 import type { JobFolder } from "../project/jobs.js";
 import { displayPath } from "../project/paths.js";
 import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
-import { readProgress, readStatus } from "../project/records/report.js";
+import { readProgress, readReport, readStatus } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
+import type { RunReport } from "../protocol/runs/run.js";
 import type { RunStatus } from "../protocol/runs/status.js";
 import { shortId } from "../protocol/work/tasks.js";
 import type { TranscriptEntry } from "../protocol/work/transcript.js";
+import { sumUsage, type Usage } from "../protocol/work/usage.js";
 import { TranscriptFeed } from "./transcript-feed.js";
 
 const OUTPUT_CHARS = 20_000;
@@ -48,6 +50,10 @@ export interface RunDetails {
   runningCommands: number;
   /** The task queue of the fleet that serves the run. */
   queue?: string;
+  /** The usage of all passes, with what came from the store and from the providers' caches. */
+  spent: Usage;
+  /** For a rehearsal, the latest real run of its script that has returned. */
+  lastRealRun?: Pick<RunReport, "runId" | "usage" | "saved"> & { createdAt: string };
 }
 
 /** Coding CLIs and MCP servers are kept as jobs too, but have no command on record. */
@@ -55,15 +61,31 @@ function isRunningCommand(job: JobFolder): boolean {
   return existsSync(job.commandPath) && job.state().kind === "running";
 }
 
+function lastRealRun(rehearsal: RunFolder): RunDetails["lastRealRun"] {
+  const { name, path, code } = rehearsal.runSetup().script;
+  const found = readCatalog(rehearsal.projectRoot).runs.find(({ folder, manifest }) => {
+    const hasReturned = manifest.ended?.status === "completed" || manifest.ended?.status === "partial";
+    if (manifest.rehearsal || manifest.name !== name || !hasReturned) return false;
+    const { script } = folder.runSetup();
+    return script.path === path || script.code === code;
+  });
+  if (!found) return undefined;
+  const { runId, usage, saved } = readReport(found.folder);
+  return { runId, usage, saved, createdAt: found.manifest.createdAt };
+}
+
 export function readDetails(cwd: string, reference: string): RunDetails {
   const folder = findRun(cwd, reference, EITHER);
   const { ended, paused, rehearsal } = folder.manifest();
   const results = ended ? [folder.file("resultText"), folder.file("result")] : [];
+  const progress = readProgress(folder);
   return {
+    spent: sumUsage(progress.spending.values()),
+    lastRealRun: rehearsal ? lastRealRun(folder) : undefined,
     model: folder.setup().models.default,
     rehearsal,
     queue: folder.fleet()?.queue,
-    tasks: [...readProgress(folder).tasks.values()],
+    tasks: [...progress.tasks.values()],
     savedAt: displayPath(cwd, results.find(existsSync) ?? folder.path),
     runningCommands: !ended && (paused || !folder.worker()) ? folder.jobs().filter(isRunningCommand).length : 0,
   };

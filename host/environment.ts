@@ -1,6 +1,6 @@
 import { isAbsolute } from "node:path";
 import { JOB_VARIABLE } from "../project/jobs.js";
-import { stepflowHome } from "../project/paths.js";
+import { cacheFolder, stepflowHome } from "../project/paths.js";
 
 /** What a run inherits from the command that starts or resumes it. It holds keys, so it is never written to disk. */
 export interface RunEnvironment {
@@ -26,7 +26,12 @@ export function currentEnvironment(projectRoot: string): RunEnvironment {
   const umask = process.umask(0o077);
   process.umask(umask);
   return {
-    variables: { ...process.env, STEPFLOW_HOME: stepflowHome() },
+    // A worker has another working directory, so these must be absolute.
+    variables: {
+      ...process.env,
+      STEPFLOW_HOME: stepflowHome(),
+      ...(process.env["STEPFLOW_CACHE_DIR"] && { STEPFLOW_CACHE_DIR: cacheFolder() }),
+    },
     umask,
     node: process.execPath,
     startIn: mayNameRelativePath() ? projectRoot : "/",

@@ -16,6 +16,11 @@ export function stepflowHome(...parts: string[]): string {
   return resolve(process.env["STEPFLOW_HOME"] || defaultHome(), ...parts);
 }
 
+/** Where the replies that runs reuse are stored. */
+export function cacheFolder(): string {
+  return resolve(process.env["STEPFLOW_CACHE_DIR"] || stepflowHome("cache"));
+}
+
 export function defaultHome(): string {
   return join(homedir(), ".stepcode", "stepflow");
 }

@@ -78,6 +78,7 @@ export class CallDispatcher {
     if (agentNumber > this.initial.limits.maxAgents) this.holdBackAgent();
     else if (call.kind === "timer") this.startTimer(id, call.ms);
     else if (call.kind === "script") this.await(id, local.loadScript(call));
+    else if (call.kind === "listing") this.await(id, local.listFiles(call));
     else if (call.kind === "evidence") this.await(id, local.writeEvidence(call));
     else if (call.kind === "question") this.await(id, this.ask({ ...task, call }));
     else this.await(id, this.supervisor.run({ ...task, call }));

@@ -1,9 +1,10 @@
 import type { ModelChoice } from "../../protocol/setup/models.js";
-import { isFollowUp, type ToolResult, type TranscriptEntry } from "../../protocol/work/transcript.js";
+import { isFollowUp, isModelStep, type ModelStep, type ToolResult } from "../../protocol/work/transcript.js";
 import { mcpToolsOf } from "../mcp/tools.js";
 import { isServerError, ModelFailure } from "../models/failure.js";
 import { backOff, Model } from "../models/model.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
+import { AgentReuse } from "../reuse/agent-reuse.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import type { GrantedTools } from "../tools/grant.js";
 import { Toolbox } from "../tools/toolbox.js";
@@ -22,6 +23,7 @@ const MAX_CONCURRENT_READS = 10;
 
 /** Runs an agent by calling the model and running each tool in stepflow itself. */
 export class BuiltInDriver implements AgentDriver {
+  reuse: AgentReuse | undefined;
   private readonly agent: Agent;
   private readonly model: Model;
   private readonly toolbox: Toolbox;
@@ -43,14 +45,16 @@ export class BuiltInDriver implements AgentDriver {
     const model = await Model.open(agent, choice, task.call.effort ?? role.effort);
     const tools = new Map([...grant.tools, ...(await mcpToolsOf(agent, role))]);
     const toolbox = new Toolbox(agent, { ...grant, tools });
-    return new BuiltInDriver(agent, model, toolbox, await toolbox.declarations());
+    const driver = new BuiltInDriver(agent, model, toolbox, await toolbox.declarations());
+    driver.reuse = await AgentReuse.open(agent, model, driver.offered(true));
+    return driver;
   }
 
   async ask(withTools: boolean): Promise<void> {
-    const { run, transcript, rules, control } = this.agent;
-    const tools = [...(withTools ? this.tools : []), ...(rules.schema ? [rules.schema.tool] : [])];
+    const { run, transcript, control } = this.agent;
     try {
-      await transcript.add(await this.callModel(tools));
+      const step = await this.callModel(this.offered(withTools));
+      await transcript.add(this.reuse ? await this.reuse.save(step) : step);
     } catch (error) {
       const broken = this.brokenInARow();
       if (!(error instanceof ModelFailure)) throw error;
@@ -68,16 +72,19 @@ export class BuiltInDriver implements AgentDriver {
     await this.agent.transcript.addResult(pending.call, await this.resultOf(pending));
   }
 
+  private offered(withTools: boolean): ToolDeclaration[] {
+    const { schema } = this.agent.rules;
+    return [...(withTools ? this.tools : []), ...(schema ? [schema.tool] : [])];
+  }
+
   private brokenInARow(): number {
     const { sinceLastPrompt } = this.agent.transcript;
-    const since = sinceLastPrompt.slice(
-      sinceLastPrompt.findLastIndex(({ kind }) => kind === "reply" || kind === "compaction") + 1,
-    );
+    const since = sinceLastPrompt.slice(sinceLastPrompt.findLastIndex(isModelStep) + 1);
     return since.filter((entry) => entry.kind === "spending" && entry.error !== undefined).length;
   }
 
   /** Makes one model call: for the next reply or, if the context is full, for a summary. */
-  private async callModel(tools: ToolDeclaration[]): Promise<TranscriptEntry> {
+  private async callModel(tools: ToolDeclaration[]): Promise<ModelStep> {
     const { model } = this;
     const { run, task, transcript, system } = this.agent;
     const visible = visibleEntries(transcript.conversation).map((entry) =>

@@ -1,5 +1,12 @@
-import { isFollowUp, type Reply, type TranscriptEntry, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
-import { tokensOf } from "../../protocol/work/usage.js";
+import {
+  isFollowUp,
+  type ModelStep,
+  type Reply,
+  type TranscriptEntry,
+  textOf,
+  toolCallsOf,
+} from "../../protocol/work/transcript.js";
+import { NO_USAGE, tokensOf } from "../../protocol/work/usage.js";
 import { ModelFailure } from "../models/failure.js";
 import type { Model } from "../models/model.js";
 import { isToolCallAsText } from "./text-calls.js";
@@ -56,7 +63,10 @@ export function isNearlyFull(visible: TranscriptEntry[], { contextWindow }: Mode
   const reply = visible[at];
   if (reply?.kind !== "reply") return false;
   const since = visible.slice(at + 1).reduce((chars, entry) => chars + describe(entry).length, 0);
-  return tokensOf(reply.usage) + since / CHARS_PER_TOKEN > contextWindow * COMPACTION_THRESHOLD;
+  return (
+    tokensOf(reply.usage) + tokensOf(reply.usage.reuse?.saved ?? NO_USAGE) + since / CHARS_PER_TOKEN >
+    contextWindow * COMPACTION_THRESHOLD
+  );
 }
 
 /** Joins the texts into about `maxChars` characters. Short texts stay intact, and long ones lose their middles. */
@@ -81,7 +91,7 @@ function findProblem(reply: Reply): string | undefined {
 /**
  * Asks the model to summarize the steps. They are sent as plain text, and shortened until they fit the context window.
  */
-export async function compact(visible: TranscriptEntry[], model: Model, hasFailed: boolean): Promise<TranscriptEntry> {
+export async function compact(visible: TranscriptEntry[], model: Model, hasFailed: boolean): Promise<ModelStep> {
   const texts = visible.map(describe).filter(Boolean);
   const system = hasFailed ? `${SUMMARY_PROMPT} ${RETRY_PROMPT}` : SUMMARY_PROMPT;
   // A local server truncates a reply at the end of the context window, so a second attempt leaves more room.

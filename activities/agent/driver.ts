@@ -1,5 +1,6 @@
 import type { Role } from "../../protocol/setup/roles.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
+import type { ModelStep } from "../../protocol/work/transcript.js";
 import type { TaskContext } from "../tasks/context.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import type { LoopRules } from "./next-action.js";
@@ -17,6 +18,8 @@ export interface Agent extends TaskContext<AgentCall> {
  * `ModelFailure`.
  */
 export interface AgentDriver {
+  /** Set if the agent uses the store of replies. */
+  readonly reuse?: { find(): Promise<ModelStep | undefined>; forget(): Promise<void> };
   /** Requests the model's next reply. After a broken reply it may record none, and the loop then calls it again. */
   ask(withTools: boolean): Promise<void>;
   /** Records a result for a tool call that has none yet. */

@@ -1,11 +1,11 @@
 import { usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
+import { nextAfterRewind } from "../reuse/rewound-replies.js";
 import type { OutcomeWithoutUsage } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { Agent, AgentDriver } from "./driver.js";
 import { nextAction } from "./next-action.js";
 import { ANSWER_TOOL } from "./schema.js";
-import { nextAfterRewind } from "./stored-replies.js";
 
 async function addMessages({ run, task, transcript }: Agent): Promise<void> {
   for (const message of run.controlMessages.read()) {
@@ -40,7 +40,10 @@ export async function runLoop(agent: Agent, driver: AgentDriver): Promise<Outcom
     }
     await addMessages(agent);
     const action = nextAction(transcript.sinceLastPrompt, rules);
-    if (action.kind === "finish") return action.result;
+    if (action.kind === "finish") {
+      if (action.result.kind === "failed" || action.result.partial) await driver.reuse?.forget();
+      return action.result;
+    }
     const known =
       action.kind === "note"
         ? ({ kind: "note", reason: action.reason, text: action.text } as const)
@@ -49,6 +52,11 @@ export async function runLoop(agent: Agent, driver: AgentDriver): Promise<Outcom
       await transcript.add(known);
     } else if (action.kind === "ask") {
       beforeStep();
+      const stored = await driver.reuse?.find();
+      if (stored) {
+        await transcript.add(stored);
+        continue;
+      }
       checkAllowance(agent);
       await driver.ask(action.withTools);
       hasCalledModel = true;

@@ -9,7 +9,7 @@ function latestSteps(sinceLastPrompt: TranscriptEntry[], count: number): string[
   let results = "";
   for (const entry of sinceLastPrompt.toReversed()) {
     // Each command's output names a different log file, which must not count as a difference.
-    if (entry.kind === "tool") results += entry.output.replace(/\/jobs\/[^/\n]+\/output\.log\]/, "");
+    if (entry.kind === "tool") results += entry.output.replace(/\/jobs\/[^/\n]+\/output\.log\]|\$STEPFLOW_LOG_\w+/, "");
     if (entry.kind === "note" && entry.reason === "message") break;
     if (entry.kind !== "reply") continue;
     steps.push(JSON.stringify(toolCallsOf(entry).map(({ name, input }) => [name, input])) + results);

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { type } from "node:os";
-import { join, relative } from "node:path";
+import { isAbsolute, join, relative } from "node:path";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { escapeTags } from "../../protocol/sessions/markup.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
@@ -55,12 +55,15 @@ export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools:
   const { setup } = context.run;
   const { id, call } = context.task;
   const isMain = id === MAIN;
+  // A subagent inherits these lists as absolute paths.
+  const listed = (paths: string[]): string =>
+    paths.map((path) => (isAbsolute(path) ? relative(context.workspace.cwd, path) || "." : path)).join(", ");
   const place = [
     !isMain && situationOf(call, tools),
     environmentOf(context),
-    call.readOnly?.length && `You cannot change ${call.readOnly.join(", ")}.`,
+    call.readOnly?.length && `You cannot change ${listed(call.readOnly)}.`,
     call.writable &&
-      (call.writable.length > 0 ? `You can write only in ${call.writable.join(", ")}.` : "You cannot change any file."),
+      (call.writable.length > 0 ? `You can write only in ${listed(call.writable)}.` : "You cannot change any file."),
   ];
   return [
     role.prompt,

@@ -10,6 +10,7 @@ import { DEFAULT_ROLE } from "../../protocol/setup/roles.js";
 import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
 import { CliDriver } from "../acp/driver.js";
 import { ModelFailure } from "../models/failure.js";
+import { withLogVariables } from "../reuse/log-variables.js";
 import { basisOf } from "../tasks/changes.js";
 import type { OutcomeWithoutUsage, TaskContext } from "../tasks/context.js";
 import { killCommands } from "../tasks/task.js";
@@ -81,7 +82,8 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
   for (const text of [...role.warnings, ...(warning ? [warning] : [])]) await run.writer.warn(text);
 
   const grant = grantTools(context, role);
-  const tools = choice !== undefined && "cli" in choice ? [] : [...grant.tools.keys(), ANSWER_TOOL];
+  const isCli = choice !== undefined && "cli" in choice;
+  const tools = isCli ? [] : [...grant.tools.keys(), ANSWER_TOOL];
   const system = systemPrompt(context, role, tools);
   if (!transcript.hasBegun(task.notBefore)) {
     if (transcript.hasBegun()) await killCommands(run, task.id);
@@ -91,7 +93,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
       pass: run.writer.pass,
       role: role.name,
       system,
-      prompt: call.prompt,
+      ...(task.reuse && !isCli ? withLogVariables(context, call.prompt) : { prompt: call.prompt }),
       ...place,
     });
   }
@@ -100,6 +102,9 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
     const error = `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`;
     throw new Suspension({ reason: "unusable", error });
   }
+  if (isCli && task.reuse) await run.writer.warn("A coding CLI calls its model itself, so its replies are not reused.");
+  if (isCli && run.setup.economy)
+    await run.writer.warn("A coding CLI calls its model itself, so --economy has no effect on it.");
   await prepareWorkspace(context);
   await addFollowUp(context);
   await reopen(transcript);

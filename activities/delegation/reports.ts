@@ -25,8 +25,10 @@ function stepText(folder: RunFolder, mode: ChannelPlan["mode"], { task, label, q
   if (mode === "run")
     return `The run ${label} is ${end.state}. If the user wants it finished, give workflow that resumeFromRunId.`;
   const { state, usage, error, exitCode, result, matches } = end;
+  // These would keep a script's agent from being reused.
+  const details = `, after ${plural(tokensOf(usage), "token")}. Its transcript is ${folder.transcriptPath(task)}`;
   const head = hasSubagents({ mode })
-    ? `${task} ${state}, after ${plural(tokensOf(usage), "token")}. Its transcript is ${folder.transcriptPath(task)}`
+    ? `${task} ${state}${folder.isSession ? details : "."}`
     : `job: ${task} ${exitCode === undefined ? state : `exited with ${exitCode}`}. job_output gives all of its output.`;
   const body = [error, result].filter(Boolean).join("\n\n");
   return [...(matches ? [matchesText(task, matches)] : []), head, ...(body ? [asData(body)] : [])].join("\n");

@@ -102,6 +102,7 @@ function plan(id: string, input: Input, context: ToolContext): ChannelPlan {
     scope,
     cwd: relative(resolve(workspace.root, directory), resolve(workspace.cwd, cwd)) || undefined,
     mayAsk: true,
+    reuse: parent.reuse && { isFresh: parent.reuse.isFresh === true || parent.notBefore !== undefined },
   };
   const steps = chosen.map(({ role, prompt }, index) => ({
     task: mode === "single" ? id : `${id}.${index + 1}`,

@@ -6,6 +6,7 @@ import { digest } from "../../protocol/digest.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { fitsMcpPattern, mcpName, sharedMcpPatterns } from "../../protocol/setup/mcp-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
+import { nameLog } from "../reuse/log-variables.js";
 import { recordCall, workspaceKeys } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/context.js";
 import { withoutStalling } from "../tasks/task-control.js";
@@ -25,15 +26,13 @@ function blockText(block: ContentBlock): string {
   return "text" in block.resource ? block.resource.text : `[${block.resource.uri}, which cannot be shown]`;
 }
 
-async function outputOf(
-  { content, structuredContent }: CallToolResult,
-  { run, task, position }: ToolContext,
-): Promise<string> {
+async function outputOf({ content, structuredContent }: CallToolResult, context: ToolContext): Promise<string> {
+  const { run, task, position } = context;
   const text = content.map(blockText).join("\n") || JSON.stringify(structuredContent) || "[No output.]";
   if (text.length <= OUTPUT_CHARS) return text;
   const path = run.folder.job(task.id, position).outputPath;
   await writeDurably(path, text);
-  return `${text.slice(0, OUTPUT_CHARS)}\n[Cut at ${OUTPUT_CHARS} characters. All of it is in ${path}]`;
+  return `${text.slice(0, OUTPUT_CHARS)}\n[Cut at ${OUTPUT_CHARS} characters. All of it is in ${nameLog(context, path)}]`;
 }
 
 function toolOf(server: McpServer, { name, description, inputSchema, annotations }: Listing): Tool {

@@ -39,7 +39,7 @@ export function backOff(tries: number, signal: AbortSignal): Promise<void> {
 export class Model {
   readonly contextWindow: number;
   private readonly context: TaskContext;
-  private readonly settings: RequestSettings;
+  readonly settings: RequestSettings;
   private readonly connection: Connection;
 
   private constructor(context: TaskContext, settings: RequestSettings, connection: Connection) {
@@ -100,14 +100,13 @@ export class Model {
         onProgress: () => control.progress(),
         onText: (text) => draft?.add(text),
       });
-      const { parts, gatewayFields, counts } = stream;
+      const { parts, gatewayFields } = stream;
       const reply: Reply = {
         kind: "reply",
         model,
         parts,
         finish: checkFinish(stream, model),
         usage: await this.usageOf(request, stream),
-        cachedTokens: counts.cacheRead || undefined,
         metadata: Object.keys(gatewayFields).length > 0 ? { openaiCompatible: gatewayFields } : undefined,
         ...request.replyFields,
       };

@@ -86,5 +86,11 @@ export function priceUsage(
   const counts = { input, output, cacheRead, cacheWrite };
   // Inconsistent counts make the cost unknown, but do not invalidate the reply.
   const cost = cacheRead + cacheWrite > input ? undefined : price ? costAt(price, counts) : listing?.costOf(counts);
-  return { inputTokens: input, outputTokens: output, costUsd: cost ?? null, ...(isEstimated && { estimated: true }) };
+  return {
+    inputTokens: input,
+    outputTokens: output,
+    costUsd: cost ?? null,
+    ...(cacheRead > 0 && { cachedTokens: cacheRead }),
+    ...(isEstimated && { estimated: true }),
+  };
 }

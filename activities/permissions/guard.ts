@@ -2,6 +2,7 @@ import { homedir, tmpdir } from "node:os";
 import { join, relative, sep } from "node:path";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
+import { storeFolder } from "../../project/reuse/store.js";
 import { worktreesHome } from "../../project/worktrees/location.js";
 import { fitsMcpPattern } from "../../protocol/setup/mcp-names.js";
 import type { Permissions } from "../../protocol/setup/permissions.js";
@@ -89,7 +90,7 @@ export class Guard {
   checkRead(path: string): string {
     const real = realPath(this.workspace, path);
     if (!this.workspaceAt(real) && !isInside(realPath(sep, this.scope.runFolder), real))
-      this.requireApproval(`${real} is outside the workspace`);
+      this.requireApproval(`${this.nameOf(real)} is outside the workspace`);
     return real;
   }
 
@@ -98,11 +99,11 @@ export class Guard {
     this.refuseProtected(real);
     this.checkPathLists(real);
     const workspace = this.workspaceAt(real);
-    if (!workspace) this.requireApproval(`${real} is outside the workspace`);
+    if (!workspace) this.requireApproval(`${this.nameOf(real)} is outside the workspace`);
     // Hooks and settings there are commands that git would run later, unchecked.
     if (real.slice(workspace?.length).toLowerCase().split(sep).includes(".git"))
-      this.requireApproval(`${real} is one of git's own files`);
-    if (this.permissions.preset !== "approve-for-me") this.requireApproval(`it changes ${real}`);
+      this.requireApproval(`${this.nameOf(real)} is one of git's own files`);
+    if (this.permissions.preset !== "approve-for-me") this.requireApproval(`it changes ${this.nameOf(real)}`);
     return real;
   }
 
@@ -121,7 +122,7 @@ export class Guard {
       );
 
     if (line.unclear) this.requireApproval(line.unclear);
-    if (!this.workspaceAt(cwd)) this.requireApproval(`${cwd} is outside the workspace`);
+    if (!this.workspaceAt(cwd)) this.requireApproval(`${this.nameOf(cwd)} is outside the workspace`);
     for (const invocation of invocations) {
       if (isAllowedBy(allow, invocation)) continue;
       const danger = dangerOf(invocation, invocations);
@@ -153,6 +154,12 @@ export class Guard {
     if (isPublic || matchingRules(allow, url, address).some(({ isAnyHost }) => !isAnyHost)) return;
     const rule = `"web_fetch ${url.host}" under [permissions] allow`;
     throw new Refusal(`${url.host} is a loopback or private address (${address}), which needs ${rule}`, false);
+  }
+
+  /** A path in the project or in a worktree is named from the workspace, so that a refusal is the same in every clone. */
+  private nameOf(real: string): string {
+    const root = this.worktreeAt(this.workspace) ?? realPath(sep, this.scope.projectRoot);
+    return isInside(root, real) ? relative(this.workspace, real) || "." : real;
   }
 
   /** The run's worktree that holds the path. Names that begin with a dot are stepflow's own files beside them. */
@@ -207,13 +214,14 @@ export class Guard {
     const { projectRoot } = this.scope;
     const own = [
       stepflowHome(),
+      storeFolder(),
       worktreesHome(),
       join(homedir(), CONFIG_FILE),
       join(projectRoot, CONFIG_FILE),
       ...Object.values(RECORD_FOLDERS).map((folder) => join(projectRoot, folder)),
     ];
     if (own.some((path) => isInside(realPath(sep, path).toLowerCase(), real.toLowerCase()))) {
-      throw new Refusal(`${real} is part of stepflow's own config or records`, false);
+      throw new Refusal(`${this.nameOf(real)} is part of stepflow's own config or records`, false);
     }
   }
 
@@ -230,10 +238,10 @@ export class Guard {
       );
     const [readOnlyMatch, writableMatch] = [longestMatch(readOnly), longestMatch(writable)];
     if (readOnlyMatch > 0 && readOnlyMatch >= writableMatch)
-      throw new Refusal(`${real} is read-only for this agent`, false);
+      throw new Refusal(`${this.nameOf(real)} is read-only for this agent`, false);
     if (writable && writableMatch === 0)
       throw new Refusal(
-        `this agent may write ${writable.length > 0 ? `only in ${writable.join(", ")}` : "nothing"}`,
+        `this agent may write ${writable.length > 0 ? `only in ${writable.map((path) => this.nameOf(realPath(this.workspace, path))).join(", ")}` : "nothing"}`,
         false,
       );
   }

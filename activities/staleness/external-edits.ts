@@ -1,15 +1,17 @@
 // Finds the calls whose results are no longer true because someone else has changed files.
+
 import { existsSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { ExternalChanges } from "../../project/changes/external.js";
 import type { ChangeHistory } from "../../project/changes/history.js";
 import { isReverted } from "../../project/changes/reapply.js";
 import { callsOf, type StartedCall, tailOf } from "../../project/records/tail.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
-import type { JobResult } from "../../protocol/work/calls.js";
+import type { JobResult, Listing } from "../../protocol/work/calls.js";
 import { ANY_FILE, CHECKOUT, callOf } from "../../protocol/work/changes.js";
 import { isOpening, stepsOf, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
+import { changesToListing } from "../listing.js";
 import type { RunContext } from "../run-context.js";
 import { ReadRepeater, type Step, toolSteps } from "./reads.js";
 
@@ -90,6 +92,7 @@ class ExternalEditCheck {
   private async checkInTail(call: StartedCall, workspaces: string[], isListed: boolean): Promise<Verdict | undefined> {
     const [ownWorkspace = ""] = call.basis.workspaces;
     if (workspaces.length === 0) return undefined;
+    if (call.kind === "listing") return this.checkListing(call);
     return call.kind === "agent"
       ? this.checkAgent(call, ownWorkspace, isListed)
       : this.checkJob(call, workspaces, isListed);
@@ -114,6 +117,14 @@ class ExternalEditCheck {
       return external.revertedFiles(workspace).filter((path) => changed.has(path) && mattersTo(path));
     });
     return { paths, isSafeToRedo: basis.rerun === true };
+  }
+
+  /** A listing is no task, so it is not checked at the end, where it could only be listed as stale. */
+  private async checkListing({ outcome }: StartedCall): Promise<Verdict | undefined> {
+    if (this.isAtEnd || outcome?.kind !== "completed") return undefined;
+    const cwd = join(this.external.rootOf(CHECKOUT), this.run.setup.directory);
+    const changed = await changesToListing({ ...this.run, cwd }, JSON.parse(outcome.json) as Listing);
+    return { paths: changed.map((path) => resolve(cwd, path)), isSafeToRedo: true };
   }
 
   /** A worktree's diff or merge is treated as a job that is safe to run again. */

@@ -1,13 +1,13 @@
 // Checks an agent against the files, by repeating its reads and comparing their outputs.
 import { sep } from "node:path";
-import { messageOf } from "../../protocol/errors.js";
 import { type Effect, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
 import { Guard } from "../permissions/guard.js";
 import { realPath } from "../permissions/real-path.js";
+import { logVariableIn } from "../reuse/log-variables.js";
 import type { RunContext } from "../run-context.js";
 import { parseInput } from "../tools/input.js";
 import { readerNamed } from "../tools/readers.js";
-import type { FileReader } from "../tools/tool.js";
+import { errorOutput, type FileReader } from "../tools/tool.js";
 
 /** A tool call that ran, with its result. */
 export interface Step {
@@ -32,6 +32,21 @@ export function toolSteps(conversation: readonly TranscriptEntry[]): Step[] {
 
 type Output = Pick<Step, "output" | "isError">;
 
+/** A reader's output, split by the file that each line is about. Paths are relative to `cwd`. */
+export function outputByFile(
+  tool: FileReader,
+  { output, isError }: Output,
+  input: { path?: string },
+  cwd: string,
+): Map<string, string> {
+  const lines = new Map<string, string>();
+  for (const line of output.split("\n")) {
+    const file = tool.pathOfLine && !isError ? tool.pathOfLine(line, input, cwd) : (input.path ?? ".");
+    if (file !== undefined) lines.set(file, `${lines.get(file) ?? ""}${line}\n`);
+  }
+  return lines;
+}
+
 /** Repeats an agent's recorded reads, listings and searches, to find the files for which the output now differs. */
 export class ReadRepeater {
   private readonly run: Pick<RunContext, "folder" | "setup" | "relocate">;
@@ -48,19 +63,13 @@ export class ReadRepeater {
     const tool = readerNamed(call.name);
     if (!tool) return [];
     const input = await parseInput(tool, call, this.run.relocate);
+    if (logVariableIn(input.path)) return [];
     const key = JSON.stringify([cwd, call.name, input]);
     const repeated = this.searches.get(key) ?? this.repeat(tool, input, cwd);
     if (tool.pathOfLine) this.searches.set(key, repeated);
     const now = await repeated;
     if (now.output === step.output) return [];
-    const [before, after] = [step, now].map(({ output, isError }) => {
-      const lines = new Map<string, string>();
-      for (const line of output.split("\n")) {
-        const file = tool.pathOfLine && !isError ? tool.pathOfLine(line, input, cwd) : (input.path ?? ".");
-        if (file !== undefined) lines.set(file, `${lines.get(file) ?? ""}${line}\n`);
-      }
-      return lines;
-    }) as [Map<string, string>, Map<string, string>];
+    const [before, after] = [outputByFile(tool, step, input, cwd), outputByFile(tool, now, input, cwd)];
     const differing = [...new Set([...before.keys(), ...after.keys()])].filter(
       (file) => before.get(file) !== after.get(file),
     );
@@ -74,7 +83,7 @@ export class ReadRepeater {
     const guard = new Guard(setup.permissions, scope).approved();
     return tool.run(input, { guard, control: { signal: new AbortController().signal } }).then(
       (output) => ({ output, isError: false }),
-      (error: unknown) => ({ output: `Error: ${messageOf(error)}`, isError: true }),
+      (error: unknown) => ({ output: errorOutput(error, guard.workspace), isError: true }),
     );
   }
 }

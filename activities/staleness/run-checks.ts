@@ -46,7 +46,10 @@ function describe(title: string, findings: Finding[]): string[] {
   if (findings.length === 0) return [];
   const lines = findings
     .slice(0, MAX_NAMED)
-    .map(({ call, files }) => `- ${call.label ?? "a worktree's diff or merge"}: ${someOf(files)}`);
+    .map(
+      ({ call, files }) =>
+        `- ${call.label ?? (call.kind === "listing" ? "listFiles()" : "a worktree's diff or merge")}: ${someOf(files)}`,
+    );
   const more = findings.length - MAX_NAMED;
   return [[title, ...lines, ...(more > 0 ? [`- and ${plural(more, "more call")}`] : [])].join("\n")];
 }

@@ -3,8 +3,9 @@ import { outputFrom, outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";
 import { realPath } from "../permissions/real-path.js";
+import { logVariables, nameLog } from "../reuse/log-variables.js";
 import { recordJob } from "../tasks/changes.js";
-import { defineTool, limit, pathParameter, requireKind } from "./tool.js";
+import { defineTool, limit, pathParameter, requireKind, type ToolContext } from "./tool.js";
 
 function describeEnd(end: JobEnd, timeoutMs: number): string {
   if (end.kind === "exited") return `Exit code: ${end.exitCode}`;
@@ -15,12 +16,12 @@ function describeEnd(end: JobEnd, timeoutMs: number): string {
 }
 
 /** Keeps both ends of long output: a compiler's first error is at the start, and a test runner's summary at the end. */
-async function headAndTail(job: JobFolder, maxChars: number): Promise<string> {
+async function headAndTail(context: ToolContext, job: JobFolder, maxChars: number): Promise<string> {
   const ending = await outputTail(job, maxChars);
   if (!ending.isTruncated) return ending.tail;
   const { text: head } = await outputFrom(job, 0, Math.floor(maxChars / 3));
   const { tail } = await outputTail(job, maxChars - head.length);
-  return `${head}\n[The middle is cut, to leave ${maxChars} characters. All of it is in ${job.outputPath}]\n${tail}`;
+  return `${head}\n[The middle is cut, to leave ${maxChars} characters. All of it is in ${nameLog(context, job.outputPath)}]\n${tail}`;
 }
 
 export const runCommand = defineTool({
@@ -41,8 +42,9 @@ export const runCommand = defineTool({
       guard.checkCommand(command, directory, context.role);
       requireKind(directory, cwd, "directory");
     }
-    const launch = { command, cwd: directory, timeoutMs, ...commandEnvironment(run.setup, context.workspace.env) };
+    const variables = { ...context.workspace.env, ...logVariables(context) };
+    const launch = { command, cwd: directory, timeoutMs, ...commandEnvironment(run.setup, variables) };
     const end = await recordJob(context, job, () => runToEnd(job, launch, context.control));
-    return `${describeEnd(end, timeoutMs)}\n${await headAndTail(job, maxChars)}`;
+    return `${describeEnd(end, timeoutMs)}\n${await headAndTail(context, job, maxChars)}`;
   },
 });

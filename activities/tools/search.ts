@@ -32,6 +32,11 @@ async function* ripgrep(flags: string[], root: string, signal: AbortSignal): Asy
   }
 }
 
+/** The files at or under `root` that git does not ignore, sorted by path. */
+export function filesIn(root: string, signal: AbortSignal): AsyncGenerator<string> {
+  return ripgrep(["--files"], root, signal);
+}
+
 /**
  * A glob is tried from the searched folder and from the working directory, and one without a slash fits at any depth.
  * It is not given to ripgrep, which would let it bring ignored files back.
@@ -57,7 +62,7 @@ export const findFiles = defineReader({
     requireKind(root, path, "directory");
     const fits = globFilter(pattern, root, context);
     const found: string[] = [];
-    for await (const file of ripgrep(["--files"], root, context.control.signal)) {
+    for await (const file of filesIn(root, context.control.signal)) {
       if (!fits(file)) continue;
       if (found.length === maxResults)
         return `${found.join("\n")}\n[Cut: there are more. Raise max_results, or narrow the pattern.]`;

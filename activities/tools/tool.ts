@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import * as z from "zod";
 import { unlessMissing } from "../../project/system/files.js";
+import { messageOf, systemCodeOf } from "../../protocol/errors.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import type { Effect } from "../../protocol/work/transcript.js";
@@ -63,6 +64,11 @@ export interface FileReader<Input extends { path?: string } = { path?: string }>
 
 export function defineReader<Input extends { path?: string }>(tool: FileReader<Input>): FileReader<Input> {
   return { ...tool, isReadOnly: true };
+}
+
+/** What the model is shown of a tool's error. The system's errors have absolute paths, which are made relative. */
+export function errorOutput(error: unknown, workspace: string): string {
+  return `Error: ${systemCodeOf(error) ? messageOf(error).replaceAll(`${workspace}/`, "") : messageOf(error)}`;
 }
 
 /** True for a line such as `[No match.]`, but not for a file named `[id]` or `[...slug]`. */

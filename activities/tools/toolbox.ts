@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import { fingerprintOf } from "../../project/changes/contents.js";
-import { isDiskFull, messageOf, systemCodeOf } from "../../protocol/errors.js";
+import { isDiskFull, systemCodeOf } from "../../protocol/errors.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Effect, ToolCall, ToolResult } from "../../protocol/work/transcript.js";
@@ -8,13 +8,14 @@ import { OUTCOME_UNKNOWN } from "../mcp/server.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
 import { guardFor, reportRefusal, withApproval } from "../permissions/approval.js";
 import { Refusal } from "../permissions/guard.js";
+import { readThroughVariable } from "../reuse/log-variables.js";
 import { workspaceKey } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { GrantedTools } from "./grant.js";
 import { declare, parseInput } from "./input.js";
 import { readerNamed } from "./readers.js";
-import type { Tool, ToolContext } from "./tool.js";
+import { errorOutput, type Tool, type ToolContext } from "./tool.js";
 
 /** Declares and runs one agent's tools, and refuses any tool that the agent was not granted. */
 export class Toolbox {
@@ -75,15 +76,19 @@ export class Toolbox {
       const action = tool.describe?.(input) ?? `${call.name} ${call.input}`;
       effect = { kind: readerNamed(call.name) ? "read" : tool.writesFile ? "write" : "other", seen };
       const own = { position, effect, recordRead: this.readRecorder(effect) };
-      const output = await withApproval(context, context.guard, { position, action }, (guard) =>
-        tool.run(input, { ...context, ...own, guard }),
-      );
+      const runWith = (given: unknown): Promise<string> =>
+        withApproval(context, context.guard, { position, action }, (guard) =>
+          tool.run(given, { ...context, ...own, guard }),
+        );
+      const output = await (effect.kind === "read"
+        ? readThroughVariable(context, input as object, runWith)
+        : runWith(input));
       return { output, isError: false, effect };
     } catch (error) {
       control.signal.throwIfAborted();
       if (error instanceof Suspension || (isDiskFull(error) && systemCodeOf(error))) throw error;
       if (error instanceof Refusal) return { output: await reportRefusal(run, call.name, error), isError: true };
-      return { output: `Error: ${messageOf(error)}`, isError: true, effect };
+      return { output: errorOutput(error, context.guard.workspace), isError: true, effect };
     }
   }
 }

@@ -2,6 +2,7 @@ import { visibleWidth } from "@earendil-works/pi-tui";
 import type { RunFeed, TaskStatusLine } from "../../client/runs/feed.js";
 import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
+import { projectUsage } from "../../protocol/runs/projection.js";
 import { formatCount, headline } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 import { formatCost, sumUsage, tokensOf, type Usage } from "../../protocol/work/usage.js";
@@ -133,6 +134,7 @@ function headLines({ progress, startedAt, hold }: RunState, now: number): string
     else counts[task.state === "submitted" ? "queued" : "waiting"]++;
   }
   const usage = sumUsage(progress.spending.values());
+  const projected = projectUsage(progress);
   const facts = [
     progress.tasks.size === 0 ? "Starting" : bold(`${counts.done}/${progress.tasks.size} done`),
     counts.working > 0 && `${counts.working} working`,
@@ -141,6 +143,7 @@ function headLines({ progress, startedAt, hold }: RunState, now: number): string
     counts.queued > 0 && `${counts.queued} queued`,
     tokensOf(usage) > 0 && `${compact(tokensOf(usage))} tokens`,
     tokensOf(usage) > 0 && formatCost(usage),
+    projected && `about ${formatCost(projected) || `${compact(Math.round(tokensOf(projected)))} tokens`} in all`,
     startedAt !== undefined && wholeSeconds(now - startedAt),
   ];
   const held =

@@ -14,3 +14,7 @@ export function compact(count: number): string {
 export function indent(text: string, by = "  "): string {
   return by + text.replaceAll("\n", `\n${by}`);
 }
+
+export function formatShare(part: number, whole: number): string {
+  return `${Math.round((100 * part) / whole)}%`;
+}

@@ -7,6 +7,7 @@ import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
 import { indent } from "./format.js";
+import { savingLines } from "./savings.js";
 import { table } from "./table.js";
 
 export const REHEARSAL_NOTE =
@@ -143,6 +144,7 @@ export function summaryLines(report: RunReport, details: RunDetails): string[] {
   const hasResult = status === "completed" || status === "partial";
   return [
     `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), formatUsage(usage)].join(", ")}.`,
+    ...savingLines(details),
     ...(paused ? [paused.reason] : []),
     ...failureLines(failures),
     ...staleLines(report.stale),

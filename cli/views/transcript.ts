@@ -1,7 +1,7 @@
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 import { someOf } from "../../protocol/text.js";
 import type { Outcome } from "../../protocol/work/calls.js";
-import type { ReplyPart, TranscriptEntry } from "../../protocol/work/transcript.js";
+import type { ModelStep, ReplyPart, TranscriptEntry } from "../../protocol/work/transcript.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
 import { indent } from "./format.js";
 
@@ -35,6 +35,16 @@ function endSections(outcome: Outcome, isJob: boolean): Section[] {
   return [...section("output", `Output (${facts.filter(Boolean).join(", ")})`, valueText(output)), ...failure];
 }
 
+function costOf({ usage }: ModelStep): string {
+  if (usage.reuse?.hits) return ` (reused, which saved ${formatUsage(usage.reuse.saved)})`;
+  // A coding CLI counts its tokens only at the end of a turn.
+  return tokensOf(usage) > 0 ? ` (${formatUsage(usage)})` : "";
+}
+
+function missSection({ notReused }: ModelStep): Section[] {
+  return notReused === undefined ? [] : section("input", "stepflow", `Not reused from here on: ${notReused}`);
+}
+
 export function sectionsOf(entries: TranscriptEntry[]): Section[] {
   const isJob = entries[0]?.kind === "launch";
   return entries.flatMap((entry): Section[] => {
@@ -44,14 +54,12 @@ export function sectionsOf(entries: TranscriptEntry[]): Section[] {
       case "launch":
         return section("input", "Command", entry.command);
       case "compaction":
-        return section("reply", `Compacted (${formatUsage(entry.usage)})`, entry.summary);
+        return [...missSection(entry), ...section("reply", `Compacted${costOf(entry)}`, entry.summary)];
       case "reply": {
         const parts = entry.parts.map((part) =>
           part.type === "tool-call" ? { type: part.type, text: `${part.name} ${part.input}` } : part,
         );
-        // A coding CLI counts its tokens only at the end of a turn.
-        const cost = tokensOf(entry.usage) > 0 ? ` (${formatUsage(entry.usage)})` : "";
-        return [{ kind: "reply", title: entry.model + cost, parts }];
+        return [...missSection(entry), { kind: "reply", title: entry.model + costOf(entry), parts }];
       }
       case "spending":
         return entry.error ? section("error", `Broken reply (${formatUsage(entry.usage)})`, entry.error) : [];

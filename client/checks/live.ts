@@ -79,10 +79,10 @@ function evaluators(model: string, word: string): Record<string, (answer: string
           },
     schema: (answer) => ({ status: "ok", text: `Its answer fits a schema: ${headline(answer, 60)}` }),
     cache: (_answer, [reply]) =>
-      reply?.cachedTokens
+      reply?.usage.cachedTokens
         ? {
             status: "ok",
-            text: `${formatCount(reply.cachedTokens)} of ${plural(reply.usage.inputTokens, "input token")} came from the cache`,
+            text: `${formatCount(reply.usage.cachedTokens)} of ${plural(reply.usage.inputTokens, "input token")} came from the cache`,
           }
         : {
             status: "warning",

@@ -32,7 +32,22 @@ export interface RunOptions {
   onNotice?: Notify;
 }
 
+/** The options that only a run has, and a session does not. */
+export interface CostOptions {
+  /** Answers requests from the store of earlier replies. `false` turns that off, whatever the script says. */
+  reuse?: boolean;
+  /** Reads nothing from the store, and refills it. */
+  fresh?: boolean;
+  /** Uses the providers' half-price tiers, which are slower. */
+  economy?: boolean;
+}
+
+const flag = z.boolean({ error: "must be true or false" }).optional();
+
 const optionsSchema = z.object({
+  reuse: flag,
+  fresh: flag,
+  economy: flag,
   model: z.string().optional(),
   concurrency: concurrencySchema.optional(),
   maxAgents: wholeNumber(1, 1_000_000).optional(),
@@ -61,13 +76,19 @@ export function checkCall(subject: unknown, options: object, own: z.ZodRawShape)
 }
 
 /** Validates the options, and returns whether any of them would change a run's setup. */
-export function checkOptions(options: RunOptions): boolean {
+export function checkOptions(options: RunOptions & CostOptions): boolean {
+  if (options.fresh && options.reuse === false)
+    throw new UsageError("--fresh refills the store, and --no-reuse leaves it alone. Give one of them.");
   const { data, error } = optionsSchema.safeParse(options);
   if (options.budget !== undefined) parseBudget(options.budget);
   if (data) return Object.values(data).some((value) => value !== undefined);
   const [issue] = error.issues;
-  const flag = String(issue?.path[0]).replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
-  throw new UsageError(`--${flag} ${issue?.message}.`);
+  const name = String(issue?.path[0]).replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+  throw new UsageError(`--${name} ${issue?.message}.`);
+}
+
+export function withCostOptions(setup: Setup, { reuse, fresh, economy = setup.economy }: CostOptions): Setup {
+  return { ...setup, economy, reuse: fresh ? "fresh" : reuse === undefined ? setup.reuse : reuse ? "on" : "off" };
 }
 
 export function withOptions(setup: Setup, options: RunOptions): Setup {

@@ -14,11 +14,11 @@ import { STALE_CHOICES, type StaleChoice } from "../../protocol/work/changes.js"
 import { prepareEngine } from "../engine.js";
 import { findTask } from "../inspect.js";
 import { warnOfDrift } from "./drift.js";
-import { checkCall, checkOptions, type RunOptions } from "./options.js";
+import { type CostOptions, checkCall, checkOptions, type RunOptions, withCostOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
 import { renewSetup } from "./setup.js";
 
-export interface ResumeOptions extends RunOptions {
+export interface ResumeOptions extends RunOptions, CostOptions {
   /** An edited script, by its file or its saved name. The calls that it shares with the old one are reused. */
   script?: string;
   /** Tasks whose results are discarded, each by its id, a unique prefix of it, or its label. */
@@ -49,7 +49,7 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   if (areUrgent || !shouldBeRunning(folder) || !folder.worker()) {
     const before = folder.runSetup();
     const setup = {
-      ...renewSetup(folder, options, notify),
+      ...withCostOptions(renewSetup(folder, options, notify), options),
       script: edited ? { ...edited.script, dialect: before.script.dialect } : before.script,
       args: args === undefined ? before.args : args,
       ownFiles: withOwnFiles(before.ownFiles, folder.projectRoot, ...(edited ? [edited.script.path] : [])),

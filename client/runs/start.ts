@@ -9,11 +9,11 @@ import type { Json } from "../../protocol/json.js";
 import type { RunSetup } from "../../protocol/runs/run.js";
 import type { Dialect } from "../../protocol/setup/script.js";
 import { prepareEngine } from "../engine.js";
-import { checkCall, checkOptions, type RunOptions } from "./options.js";
+import { type CostOptions, checkCall, checkOptions, type RunOptions, withCostOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
 import { readSetup } from "./setup.js";
 
-export interface StartOptions extends RunOptions {
+export interface StartOptions extends RunOptions, CostOptions {
   args?: Json;
   dialect?: Dialect;
   /** Answers every agent with a placeholder, and calls no model. */
@@ -28,7 +28,7 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
   checkOptions(options);
   const { script, source } = loadScript(cwd, fileOrName);
   const setup: RunSetup = {
-    ...readSetup(cwd, options, notify),
+    ...withCostOptions(readSetup(cwd, options, notify), options),
     script: { ...script, dialect: dialect ?? script.dialect },
     args,
     baseCommit: await new Git(cwd).commitOf("HEAD"),

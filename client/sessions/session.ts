@@ -161,9 +161,12 @@ export class Session {
     const turn = this.turns.at(-1);
     const { status, usage } = this.report(turn);
     const run = runAwaitedBy(this.folder);
-    const isForRun = [options.script, options.rerun, options.args, options.stale].some((one) => one !== undefined);
+    const { script, rerun, args, stale, reuse, fresh, economy } = options;
+    const isForRun = [script, rerun, args, stale, reuse, fresh, economy].some((one) => one !== undefined);
     if (!run && isForRun)
-      throw new UsageError(`${this.id} waits for no run. For --script, --rerun, --args and --stale, name a run.`);
+      throw new UsageError(
+        `${this.id} waits for no run. For --script, --rerun, --args, --stale, --reuse, --fresh and --economy, name a run.`,
+      );
     const budget = options.budget === undefined ? undefined : parseBudget(options.budget);
     if (turn && (status === "failed" || status === "stopped"))
       await this.tryAgain({ ...turn.message, budget: budget ?? turn.message.budget });

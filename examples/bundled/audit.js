@@ -2,6 +2,7 @@ export const meta = {
   name: "audit",
   description: "Finds the test scenarios that each module lacks, and ranks them into a testing plan",
   whenToUse: 'args: a directory, or { "dir": "src", "maxModules": 40, "sceptics": 2 }',
+  reuse: true,
   phases: [
     { title: "Find", detail: "List the modules" },
     { title: "Audit", detail: "One read-only agent for each module" },
@@ -21,12 +22,36 @@ const text = (description) => ({ type: "string", description });
 const object = (properties) => ({ type: "object", properties, required: Object.keys(properties) });
 const listOf = (name, properties) => object({ [name]: { type: "array", items: object(properties) } });
 const oneLine = (value) => value.replace(/\s+/g, " ").trim();
-const numbered = (findings) =>
-  findings.map(({ scenario, location, risk }, index) => `${index + 1}. ${scenario} (${location}) ${risk}`).join("\n");
+const numbered = (findings, place) =>
+  findings.map((finding, index) => `${index + 1}. ${finding.scenario} (${finding[place]}) ${finding.risk}`).join("\n");
 
-async function audit({ path }) {
+const SOURCE = /\.([cm]?[jt]sx?|vue|svelte|py|rb|go|rs|java|kt|scala|groovy|swift|mm?|c|cc|cpp|cxx|cs|fs|php|pl|pm|lua|r|jl|dart|exs?|erl|hs|ml|clj|zig|nim|sol|sh|bash|ps1)$/i;
+const OTHER_FOLDER = /(^|\/)(\.[^/]+|([^/]*[-_.])?(tests?|specs?)|__\w+__|e2e|fixtures|testdata|mocks|bench(marks?)?|examples?|docs?|node_modules|vendor|third_party|dist|generated)\//i;
+const OTHER_FILE = /(^|\/)(\.|test_|conftest\.)[^/]*$|([._-](test|spec|bench)|\.(d|min|config|pb)|_pb2|Tests?)\.\w+$/;
+/** In a project with more source files than this, the files of a folder share a reader if they have at most so many bytes. */
+const SMALL_PROJECT_FILES = 40;
+const FOLDER_BYTES = 60_000;
+
+// No prompt names another module, or how many there are, so a change to one leaves the others reusable.
+function modulesOf(files) {
+  // Only the part below `dir` decides, so that any folder can be audited by its name.
+  const depth = dir.startsWith("/") ? 0 : dir.split("/").filter((part) => part !== "" && part !== ".").length;
+  const sources = files.filter(({ path }) => {
+    const below = path.split("/").slice(depth).join("/");
+    return SOURCE.test(path) && !OTHER_FOLDER.test(below) && !OTHER_FILE.test(below);
+  });
+  if (sources.length <= SMALL_PROJECT_FILES) return sources;
+  const folders = Map.groupBy(sources, ({ path }) => path.slice(0, path.lastIndexOf("/") + 1) || "./");
+  return [...folders].flatMap(([path, own]) => {
+    const bytes = own.reduce((sum, file) => sum + file.bytes, 0);
+    return own.length > 1 && bytes <= FOLDER_BYTES ? [{ path, bytes, isFolder: true }] : own;
+  });
+}
+
+async function audit({ path, isFolder }) {
+  const scope = isFolder ? " It is the source files in that folder itself, without its subfolders." : "";
   const report = await agent(
-    `Audit the tests of the module ${path}. Read its code, then find and read the tests that exercise it, wherever they are.
+    `Audit the tests of the module ${path}.${scope} Read its code, then find and read the tests that exercise it, wherever they are.
 Report the behaviours that no test would catch if they broke: error paths, boundaries, ordering and concurrency first. Report at most 8, and none if the module is well tested.`,
     {
       label: `audit ${path}`,
@@ -48,9 +73,9 @@ async function check(findings, { path }) {
   const reviews = await parallel(
     Array.from({ length: sceptics }, (_, index) => () =>
       agent(
-        `You are sceptic ${index + 1}. Someone claims that the module ${path} has no test for these scenarios:
+        `You are a sceptic. Someone claims that the module ${path} has no test for these scenarios:
 
-${numbered(findings)}
+${numbered(findings, "location")}
 
 Try to refute each claim, by finding a test that covers it, or by reading the code and seeing that it cannot happen. Give a verdict on every number.`,
         {
@@ -73,7 +98,7 @@ Try to refute each claim, by finding a test that covers it, or by reading the co
   });
 }
 
-// The agent only groups and controls numbers, so it can neither invent a finding nor lose one.
+// The agent only groups and orders numbers, so it can neither invent a finding nor lose one.
 async function rank(findings) {
   const ranking =
     findings.length < 2
@@ -81,7 +106,7 @@ async function rank(findings) {
       : await agent(
           `These test scenarios are missing from a code base:
 
-${numbered(findings)}
+${numbered(findings, "module")}
 
 Put those that one and the same test would cover into a group. List every number once, with the groups in the order in which they should be written: the greatest risk first.`,
           {
@@ -106,18 +131,10 @@ function planEntry(group, index) {
 }
 
 phase("Find");
-const survey = await agent(
-  `List the source modules under the directory "${dir}". A module is a folder or a large file with one responsibility, small enough for one reader to study whole. Leave out tests, dependencies, generated code and documents. Put the modules whose failure would hurt most first.`,
-  {
-    label: "find the modules",
-    agentType: "explore",
-    schema: listOf("modules", { path: text("Relative to the working directory") }),
-  },
-);
-if (!survey) throw new Error("The modules could not be listed, so nothing was audited.");
-const found = [...new Map(survey.modules.map((module) => [module.path, module])).values()];
+const found = modulesOf(await listFiles(dir));
 if (found.length === 0) throw new Error(`There are no source modules under ${dir}. Name another directory with --args.`);
-const modules = found.slice(0, maxModules);
+const largest = new Set(found.toSorted((a, b) => b.bytes - a.bytes).slice(0, maxModules));
+const modules = found.filter((module) => largest.has(module));
 log(`Auditing ${modules.length} of ${found.length} modules`);
 
 phase("Audit");
@@ -133,7 +150,7 @@ const plan = await rank(standing);
 const failed = modules.filter((_, index) => results[index] === null);
 const gaps = [
   ...failed.map(({ path }) => `- ${oneLine(path)}: its audit failed`),
-  ...found.slice(maxModules).map(({ path }) => `- ${oneLine(path)}: past the limit of maxModules`),
+  ...found.filter((module) => !largest.has(module)).map(({ path }) => `- ${oneLine(path)}: past the limit of maxModules`),
 ];
 return [
   `# Testing plan for ${dir === "." ? "this project" : dir}`,

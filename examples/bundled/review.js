@@ -2,9 +2,10 @@ export const meta = {
   name: "review",
   description: "Reviews a diff from several angles, and reports the findings that a second agent could not refute",
   whenToUse: 'args: a revision or range, or { "base": "main", "angles": ["security"] }. Default: the uncommitted changes.',
+  reuse: true,
   phases: [
     { title: "Diff", detail: "Collect the change" },
-    { title: "Review", detail: "One agent for each angle" },
+    { title: "Review", detail: "One agent for each changed file and angle" },
     { title: "Verify", detail: "One sceptic for each finding" },
   ],
 };
@@ -25,24 +26,56 @@ const text = (description) => ({ type: "string", description });
 const object = (properties) => ({ type: "object", properties, required: Object.keys(properties) });
 const oneLine = (value) => value.replace(/\s+/g, " ").trim();
 
-phase("Diff");
+/** What a job gives of a command's output. */
+const OUTPUT_CHARS = 20_000;
+const PAGE_LINES = 100;
+
 // A branch is compared from where this one left it. A range is taken as it is, and has no untracked files.
 const isRange = String(base).includes("..");
-const diff = await job(
-  isRange
-    ? 'git diff --no-color --no-ext-diff --end-of-options "$BASE" --'
-    : 'from=$(git merge-base --end-of-options "$BASE" HEAD) && git diff --no-color --no-ext-diff "$from" -- && git ls-files --others --exclude-standard | sed "s/^/New file, to be read whole: /"',
-  { label: `diff against ${base}`, env: { BASE: base }, rerun: true },
-);
-if (!diff.ok) throw new Error(`There is no diff against ${base}: ${diff.error ?? diff.output.trim()}`);
-if (diff.output.trim() === "") return `Nothing differs from ${base}, so there is nothing to review.`;
-const change = `The change is the diff in ${diff.logPath}. Read all of it, and the code around it.`;
+const FROM = isRange ? "from=$BASE" : 'from=$(git merge-base --end-of-options "$BASE" HEAD)';
+const DIFF = "git --literal-pathspecs -c core.quotePath=false diff --no-color --no-ext-diff --find-renames";
 
-async function review(angle) {
+async function git(label, command, env) {
+  const result = await job(`set -o pipefail; cd "$(git rev-parse --show-toplevel)" && ${FROM} && ${command}`, {
+    label,
+    phase: "Diff",
+    env: { BASE: base, ...env },
+    rerun: true,
+  });
+  if (!result.ok) throw new Error(`There is no diff against ${base}: ${result.error ?? result.output.trim()}`);
+  return result;
+}
+
+async function changedFiles() {
+  const untracked = isRange ? "true" : String.raw`git -c core.quotePath=false ls-files --others --exclude-standard | awk '{ print "?\t" $0 }'`;
+  const list = `{ ${DIFF} --name-status --end-of-options "$from" -- && ${untracked}; }`;
+  // Git quotes a name that has a quote or a control character in it.
+  const unquoted = (name) => (name.startsWith('"') ? JSON.parse(name) : name);
+  const files = [];
+  for (let first = 1; first === files.length + 1; first += PAGE_LINES) {
+    const { output } = await git(`list the changes against ${base}`, `${list} | sed -n ${first},${first + PAGE_LINES - 1}p`);
+    if (output.length >= OUTPUT_CHARS) throw new Error("The names of the changed files are too long to be listed.");
+    for (const [, status, old, path] of output.matchAll(/^([A-Z?])\d*\t(?:([^\t\n]+)\t)?([^\t\n]+)$/gm))
+      files.push({ path: unquoted(path), old: unquoted(old ?? path), isUntracked: status === "?" });
+  }
+  return files;
+}
+
+// An agent is given one file's part of the change, without commit or blob ids, so a push leaves the others reusable.
+async function changeOf({ path, old, isUntracked }) {
+  if (isUntracked) return `The part of the change that concerns you is the new file ${path}. Read all of it, and the code around it.`;
+  const command = `${DIFF} --end-of-options "$from" -- "$OLD" "$NEW" | sed "/^index /d"`;
+  const { output, logPath } = await git(`diff ${path}`, command, { OLD: old, NEW: path });
+  return output.length < OUTPUT_CHARS
+    ? `The part of the change that concerns you is this diff of ${path}. Read the code around it too.\n\n${output}`
+    : `The part of the change that concerns you is the diff in ${logPath}, of ${path}. Read all of it, and the code around it.`;
+}
+
+async function review({ path, change, angle }) {
   const report = await agent(
-    `Review a change from this one angle. ${angle}.\n\n${change} Report only defects that the change brings in, at most 10, and none if it is sound.`,
+    `Review a change from this one angle. ${angle}.\nReport only defects that the change brings in, here or in code that depends on it: at most 10, and none if it is sound.\n\n${change}`,
     {
-      label: `review ${angle.split(":")[0]}`,
+      label: `review ${angle.split(":")[0]} of ${path}`,
       phase: "Review",
       agentType: "explore",
       schema: object({
@@ -61,9 +94,9 @@ async function review(angle) {
   return report && report.findings;
 }
 
-async function verify(finding) {
+async function verify(finding, change) {
   const verdict = await agent(
-    `A reviewer claims that a change has this defect at ${finding.location}: ${finding.problem}\nIt shows when: ${finding.scenario}\n\n${change} Try to refute the claim. It stands only if you can trace the scenario through the code, or make it happen.`,
+    `A reviewer claims that a change has this defect at ${finding.location}: ${finding.problem}\nIt shows when: ${finding.scenario}\nTry to refute the claim. It stands only if you can trace the scenario through the code, or make it happen.\n\n${change}`,
     {
       label: `verify ${finding.location}`,
       phase: "Verify",
@@ -74,8 +107,14 @@ async function verify(finding) {
   return { ...finding, verdict };
 }
 
+phase("Diff");
+const files = await changedFiles();
+if (files.length === 0) return `Nothing differs from ${base}, so there is nothing to review.`;
+const changes = await Promise.all(files.map(changeOf));
+
 phase("Review");
-const results = await pipeline(angles, review, (findings) => Promise.all(findings.map(verify)));
+const parts = files.flatMap(({ path }, index) => angles.map((angle) => ({ path, angle, change: changes[index] })));
+const results = await pipeline(parts, review, (findings, { change }) => Promise.all(findings.map((finding) => verify(finding, change))));
 
 const reported = results.flatMap((findings) => findings ?? []);
 const standing = reported
@@ -85,10 +124,11 @@ const places = [...new Set(standing.map(({ location }) => oneLine(location)))];
 const describe = ({ problem, scenario, severity, verdict }) =>
   `- **${oneLine(problem)}** (${severity}${verdict ? "" : ", not verified"})\n  - When: ${oneLine(scenario)}` +
   (verdict ? `\n  - Verified: ${oneLine(verdict.reason)}` : "");
-const missed = angles.filter((_, index) => results[index] === null);
+const missed = parts.filter((_, index) => results[index] === null);
+const covered = angles.filter((angle) => !missed.some((part) => part.angle === angle));
 return [
   `# Review of the change against ${base}`,
-  `Angles reviewed: ${angles.length - missed.length} of ${angles.length}. Findings: ${reported.length} reported, ${reported.length - standing.length} refuted.`,
+  `Files: ${files.length}. Angles reviewed: ${covered.length} of ${angles.length}. Findings: ${reported.length} reported, ${reported.length - standing.length} refuted.`,
   ...places.flatMap((place) => [`## ${place}`, standing.filter(({ location }) => oneLine(location) === place).map(describe).join("\n")]),
-  ...(missed.length > 0 ? ["## Not reviewed", missed.map((angle) => `- ${angle}`).join("\n")] : []),
+  ...(missed.length > 0 ? ["## Not reviewed", missed.map(({ path, angle }) => `- ${oneLine(path)}: ${angle}`).join("\n")] : []),
 ].join("\n\n");

@@ -23,10 +23,10 @@ import {
 import { isTrusted } from "./trust.js";
 
 /**
- * Tables that decide where API keys are sent, what may run and how far a budget goes. Only a trusted project may set
+ * Tables that decide where API keys are sent, what may run, how far a budget goes and which stored replies are kept. Only a trusted project may set
  * them.
  */
-const TRUSTED_TABLES = ["providers", "prices", "permissions", "mcp_servers", "acp"];
+const TRUSTED_TABLES = ["providers", "prices", "permissions", "mcp_servers", "acp", "cache"];
 
 /** Other tools' names for the same wire formats. */
 const API_SPELLINGS: Record<string, ModelApi> = {
@@ -90,6 +90,7 @@ const configSchema = z.object({
       table,
     )
     .prefault({}),
+  cache: z.strictObject({ max_size_mb: wholeNumber(1, 1_000_000).default(500) }, table).prefault({}),
   models: z.record(z.string(), text, table).default({}),
   providers: z.record(z.string(), providerSchema, table).default({}),
   prices: z.record(z.string(), priceSchema, table).default({}),

@@ -13,7 +13,7 @@ export function valueText({ value }: RunReport): string {
 
 /** A run's status and result, as text for the model that asked for it. */
 export function reportText(folder: RunFolder, report: RunReport): string {
-  const { runId, status, agents, usage, failures, stale, changes, branches } = report;
+  const { runId, status, agents, usage, saved, failures, stale, changes, branches } = report;
   const failed = failures.slice(0, NAMES_SHOWN).map(({ label, error }) => `- ${label}: ${headline(error, 500)}`);
   const counts = `${agents.completed} of ${plural(agents.total, "agent")} completed, ${plural(tokensOf(usage), "token")}`;
   const retry = `To retry what failed at no cost for what did not, call workflow with resumeFromRunId "${runId}", and a corrected script if it was at fault.`;
@@ -22,6 +22,9 @@ export function reportText(folder: RunFolder, report: RunReport): string {
   const result = excerpt(valueText(report), RESULT_CHARS);
   return [
     `Run ${runId}: ${status}. ${counts}.`,
+    ...(tokensOf(saved) > 0
+      ? [`Replies of earlier runs were reused, which saved ${plural(tokensOf(saved), "token")}.`]
+      : []),
     ...(failed.length > 0 ? [`${plural(failures.length, "failure")}:`, asData(failed.join("\n"))] : []),
     ...(status === "failed" || (status === "partial" && failures.length > 0) ? [retry] : []),
     ...(stale.length > 0 ? [staleNote, asData(outdated.join("\n"))] : []),

@@ -7,6 +7,7 @@ import { stateAfter } from "../../protocol/sessions/reducer.js";
 import { awaitedRun } from "../../protocol/sessions/state.js";
 import { changedPaths } from "../../protocol/work/changes.js";
 import { usageOf } from "../../protocol/work/transcript.js";
+import { NO_USAGE } from "../../protocol/work/usage.js";
 import { changesBy } from "./changes.js";
 import type { RunFolder } from "./run-folder.js";
 
@@ -48,9 +49,9 @@ export function readReport(folder: RunFolder): RunReport {
   const manifest = folder.manifest();
   if (!manifest.ended)
     return { ...buildReport(manifest, readProgress(folder), status), changes: changedPaths(changesBy([folder])) };
-  const result = folder.required<Omit<RunReport, "stale" | "changes"> & Partial<RunReport>>("result");
-  // Record format 1 has neither `stale` nor `changes`.
-  return { ...result, stale: result.stale ?? [], changes: result.changes ?? [] };
+  const result = folder.required<Omit<RunReport, "saved" | "stale" | "changes"> & Partial<RunReport>>("result");
+  // Record format 1 has none of these.
+  return { ...result, saved: result.saved ?? NO_USAGE, stale: result.stale ?? [], changes: result.changes ?? [] };
 }
 
 export function runAwaitedBy(session: RunFolder): RunFolder | undefined {

@@ -41,6 +41,8 @@ const FILES = {
   transcripts: "transcripts",
   drafts: "drafts",
   workTimes: "work-times",
+  samples: "samples",
+  batches: "batches",
   jobs: "jobs",
   payloads: "payloads",
 } as const;

@@ -50,12 +50,15 @@ export function readMeta(node: Expression, refuse: Refuse): ScriptMeta {
         ? undefined
         : refuse(node, `${key} must be text.`);
 
+  const reuse = meta["reuse"] ?? undefined;
+  if (reuse !== undefined && typeof reuse !== "boolean") return refuse(node, "meta.reuse must be true or false.");
   const phases = meta["phases"] ?? [];
   if (!Array.isArray(phases)) return refuse(node, 'meta.phases must be a list, such as [{ title: "Scan" }].');
   return {
     name: text(meta["name"], "meta.name"),
     description: text(meta["description"], "meta.description"),
     whenToUse: text(meta["whenToUse"], "meta.whenToUse"),
+    reuse,
     phases: phases.map((entry) => {
       const phase: Record<string, unknown> = isRecord(entry) ? entry : { title: entry };
       return {

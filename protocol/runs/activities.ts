@@ -6,6 +6,7 @@ import type {
   EvidenceCall,
   Failed,
   JobCall,
+  ListingCall,
   Outcome,
   RunCall,
   ScriptCall,
@@ -51,7 +52,7 @@ export interface ExecutionState extends Pick<Setup, "limits" | "delegation" | "m
   taskQueue?: string;
 }
 
-export interface RunExecutionState extends ExecutionState, Pick<RunSetup, "script" | "args"> {
+export interface RunExecutionState extends ExecutionState, Pick<RunSetup, "script" | "args" | "reuse"> {
   rehearsal: boolean;
   journalState: JournalState;
   /** The agents that a script's agents have delegated to and that have ended, which a new execution never sees start. */
@@ -79,6 +80,7 @@ export interface LocalActivities {
   /** How to start a session's run as a child workflow. */
   planChildRun(runId: string): Promise<ExecutionPlan | null>;
   loadScript(call: ScriptCall): Promise<Outcome>;
+  listFiles(call: ListingCall): Promise<Outcome>;
   writeEvidence(call: EvidenceCall): Promise<Outcome>;
   /** Does nothing, so that a workflow with much to compute can end its activation and go on in the next. */
   endActivation(): Promise<void>;
@@ -98,6 +100,7 @@ export const LOCAL_ACTIVITIES: Record<keyof LocalActivities, true> = {
   openSession: true,
   planChildRun: true,
   loadScript: true,
+  listFiles: true,
   writeEvidence: true,
   endActivation: true,
   readSilence: true,

@@ -1,3 +1,4 @@
+import type { CompiledScript } from "../setup/script.js";
 import { type Call, isFinal, type Outcome } from "../work/calls.js";
 import type { Outdated } from "../work/tasks.js";
 
@@ -41,9 +42,17 @@ export interface JournalState {
   changes: [workspace: string, pass: number][];
 }
 
+/** A script that `workflow()` has loaded is loaded again, unless it is a bundled one, which an upgrade may have rewritten. */
+function outlastsPass({ kind, outcome }: JournaledResult): boolean {
+  if (!isFinal(outcome)) return false;
+  return (
+    kind !== "script" || /\/examples\/bundled\/\w+\.js$/.test((JSON.parse(outcome.json ?? "") as CompiledScript).path)
+  );
+}
+
 /**
  * Folds the journal into the state that `pass` starts from. Failures and deadlines are kept within their own pass, so
- * that the script takes the same path again. A later pass retries those calls, and reloads `workflow()` scripts.
+ * that the script takes the same path again. A later pass retries those calls.
  */
 export function journalStateOf(journal: readonly JournalEntry[], pass: number): JournalState {
   const latest = new Map<string, JournaledResult>();
@@ -77,8 +86,8 @@ export function journalStateOf(journal: readonly JournalEntry[], pass: number): 
     }
   }
   for (const result of latest.values()) {
-    const { kind, id, outcome } = result;
-    if (result.pass === pass || (kind !== "script" && isFinal(outcome))) state.results.push(result);
+    const { id, outcome } = result;
+    if (result.pass === pass || outlastsPass(result)) state.results.push(result);
     else state.unfinished[id] = outcome.basis?.seen ?? 0;
   }
   return state;

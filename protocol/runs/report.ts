@@ -1,4 +1,4 @@
-import { sumUsage } from "../work/usage.js";
+import { NO_USAGE, paidPart, sumUsage } from "../work/usage.js";
 import { phasesOf } from "./phases.js";
 import type { RunProgress } from "./progress.js";
 import type { RunManifest, RunReport } from "./run.js";
@@ -10,20 +10,27 @@ export type RunFacts = Pick<RunManifest, "runId" | "name" | "rehearsal" | "pause
 export function buildReport(facts: RunFacts, progress: RunProgress, status: RunStatus): RunReport {
   const { runId, name, rehearsal, paused } = facts;
   const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
+  const spent = sumUsage(progress.spending.values());
   return {
     runId,
     name,
     status,
     rehearsal,
     value: null,
-    usage: sumUsage(progress.spending.values()),
+    usage: paidPart(spent),
+    saved: spent.reuse?.saved ?? NO_USAGE,
     agents: {
       total: agents.length,
       completed: agents.filter(({ state }) => state === "completed").length,
       failed: agents.filter(({ state }) => state === "failed" || state === "rejected").length,
       reused: agents.filter(({ reused }) => reused).length,
     },
-    phases: phasesOf(progress).map(({ title, agents: count, jobs, usage }) => ({ title, agents: count, jobs, usage })),
+    phases: phasesOf(progress).map(({ title, agents: count, jobs, usage }) => ({
+      title,
+      agents: count,
+      jobs,
+      usage: paidPart(usage),
+    })),
     failures: progress.failures,
     stale: progress.stale,
     changes: [],

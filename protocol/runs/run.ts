@@ -83,6 +83,10 @@ export interface Setup {
   ownFiles?: string[];
   /** The fleet that serves the run, or the session's runs. */
   fleet?: Fleet;
+  /** Whether agents use the store of replies, or only refill it. If unset, the script decides. */
+  reuse?: "on" | "off" | "fresh";
+  /** Model calls go to the providers' half-price tiers. */
+  economy?: boolean;
 }
 
 export interface RunSetup extends Setup {
@@ -108,7 +112,10 @@ export interface RunReport {
   rehearsal: boolean;
   /** What the script returned, or `null`. */
   value: Json;
+  /** What was paid. */
   usage: Usage;
+  /** What the replies that came from the store had cost. */
+  saved: Usage;
   agents: { total: number; completed: number; failed: number; reused: number };
   /** The phases of the latest pass, in the order in which the script reached them. */
   phases: PhaseTotals[];

@@ -16,7 +16,7 @@ export interface TaskEnd {
   /** Everything that the task has cost, in this pass and earlier ones. */
   usage: Usage;
   error?: string;
-  /** The result came from an earlier pass. */
+  /** The result came from an earlier pass, or all of the agent's replies came from the store. */
   reused?: boolean;
   repaired?: boolean;
   /** Set only for a job. */

@@ -16,6 +16,7 @@ export const OPTIONS = {
     "disallowedTools",
     "readOnly",
     "writable",
+    "reuse",
   ],
   job: ["label", "phase", "cwd", "env", "timeoutMs", "worktree", "rerun"],
   ask: ["choices", "default", "timeoutMs", "label", "phase"],
@@ -70,7 +71,7 @@ export const MISSING_GLOBALS = new Map([
 
 /** stepflow's own globals, which globals.d.ts declares. */
 export const SCRIPT_GLOBALS =
-  "args phase log console agent parallel pipeline iterate workflow budget job ask sleep setTimeout clearTimeout worktree".split(
+  "args phase log console agent parallel pipeline iterate workflow budget job ask sleep setTimeout clearTimeout worktree listFiles".split(
     " ",
   );
 

@@ -5,6 +5,8 @@ export interface ScriptMeta {
   name?: string;
   description?: string;
   whenToUse?: string;
+  /** The script's agents use the store of replies. */
+  reuse?: boolean;
   phases?: { title: string; detail?: string; model?: string }[];
 }
 

@@ -36,6 +36,8 @@ interface Delegated {
   cwd?: string;
   /** The subagent has a parent that can answer its questions. */
   mayAsk: boolean;
+  /** Set if the parent uses the store of replies. */
+  reuse?: { isFresh: boolean };
 }
 
 export interface JobCall {
@@ -116,8 +118,20 @@ export interface EvidenceCall {
   round?: JsonObject;
 }
 
+export interface ListingCall {
+  kind: "listing";
+  path: string;
+}
+
+/** The result of a {@link ListingCall}. It repeats the call's `path`, so that it can be checked against the files. */
+export interface Listing {
+  path: string;
+  files: { path: string; bytes: number }[];
+}
+
 /** A side effect that a script requests. Every call is journaled. */
-export type Call = AgentCall | JobCall | QuestionCall | TimerCall | WorktreeCall | ScriptCall | EvidenceCall;
+export type Call =
+  AgentCall | JobCall | QuestionCall | TimerCall | WorktreeCall | ScriptCall | EvidenceCall | ListingCall;
 
 /** How a call is shown and supervised. Options are not part of the call's id, so editing them repeats no work. */
 export interface CallOptions {
@@ -127,6 +141,8 @@ export interface CallOptions {
   retries?: number;
   /** A wider schema than the call's, which an answer may fit instead. */
   acceptedSchema?: JsonObject;
+  /** Whether the agent uses the store of replies, whatever the run's default. */
+  reuse?: boolean;
   timeoutMs?: number;
   /** The job is safe to launch again if it is lost. */
   rerun?: boolean;

@@ -16,6 +16,15 @@ export interface Task<C = AgentCall | JobCall | QuestionCall | WorktreeCall | Ru
   /** Outside changes to files that the task had read or written. The task checks them once, in this pass or later. */
   outdated?: Outdated;
   followUp?: FollowUp;
+  /** Set for an agent that uses the store of replies. */
+  reuse?: Reuse;
+}
+
+export interface Reuse {
+  /** How many identical calls the script has made before this one. */
+  occurrence: number;
+  /** The agent's parent was told to run again, so it too reads nothing from the store. */
+  isFresh?: boolean;
 }
 
 export interface Outdated {

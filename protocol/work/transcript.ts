@@ -18,6 +18,9 @@ export interface ToolResult {
   effect?: Effect;
 }
 
+/** Paths of logs within the run's records, by the variable that the model is given in place of each. */
+export type Logs = Record<string, string>;
+
 /** Paths are relative to the workspace's root. */
 export interface Effect {
   /** `other` is a command, the web, another program or a subagent, which cannot be repeated just to compare outputs. */
@@ -31,6 +34,7 @@ export interface Effect {
   workspace?: string;
   /** The file whose present content the agent now knows. */
   knows?: { path: string; fingerprint: string | null };
+  logs?: Logs;
 }
 
 /** `metadata` is the provider's own, such as a reasoning signature, and goes back to it unchanged. */
@@ -38,15 +42,21 @@ export type ReplyPart = ({ type: "text" | "reasoning"; text: string } | ToolCall
   metadata?: Record<string, JsonObject>;
 };
 
-export interface Reply {
+/** What one model call gives. */
+interface FromModel {
+  usage: Usage;
+  /** With reuse on, the digest of its request, under which the store has it. */
+  storeKey?: string;
+  /** With reuse on, why it had to be paid for. Unset if that is because the step before it was. */
+  notReused?: string;
+}
+
+export interface Reply extends FromModel {
   kind: "reply";
   model: string;
   parts: ReplyPart[];
   /** `length`: cut off at the output limit. `refused`: withheld by a coding CLI's provider. */
   finish: "stop" | "length" | "refused";
-  usage: Usage;
-  /** How many of its input tokens the provider read from its cache. */
-  cachedTokens?: number;
   /** Provider metadata for the entire message, like that of a {@link ReplyPart}. */
   metadata?: Record<string, JsonObject>;
   /** A digest of the system prompt and tools, if the reply's reasoning is valid only with those. */
@@ -54,6 +64,14 @@ export interface Reply {
   /** The provider rejected the reasoning of earlier replies, so that reasoning is never sent again. */
   restartsReasoning?: true;
 }
+
+/** The model is given this summary in place of the steps before it. */
+interface Compaction extends FromModel {
+  kind: "compaction";
+  summary: string;
+}
+
+export type ModelStep = Reply | Compaction;
 
 /** Why stepflow added a note for the agent. A `message` comes while it works, and a `follow-up` after it has ended. */
 export type NoteReason =
@@ -78,9 +96,18 @@ export type NoteReason =
  */
 export type TranscriptEntry =
   /** `cwd` is relative to the workspace's root. */
-  | { kind: "start"; pass: number; role: string; system: string; prompt: string; basis?: Basis; cwd?: string }
+  | {
+      kind: "start";
+      pass: number;
+      role: string;
+      system: string;
+      prompt: string;
+      basis?: Basis;
+      cwd?: string;
+      logs?: Logs;
+    }
   | { kind: "launch"; pass: number; command: string; basis?: Basis }
-  | Reply
+  | ModelStep
   /** What a tool was about to do, so that after a crash the tool can tell whether it already did it. */
   | { kind: "intent"; fingerprint: string }
   | ({ kind: "tool"; callId: string; name: string } & ToolResult)
@@ -88,8 +115,6 @@ export type TranscriptEntry =
   | { kind: "turn"; model: string; session: string }
   /** `order` is the id of the control message or follow-up that caused the note. */
   | { kind: "note"; reason: NoteReason; text: string; order?: string }
-  /** The model is given this summary in place of the steps before it. */
-  | { kind: "compaction"; summary: string; usage: Usage }
   /** The task was compared with the files as they were at the position `seen`. */
   | { kind: "checked"; pass: number; seen: number }
   /**
@@ -107,6 +132,10 @@ export type TranscriptEntry =
 
 /** An entry as it is in the file, with the time at which it was written. */
 export type DatedEntry = TranscriptEntry & { at: number };
+
+export function isModelStep(entry: TranscriptEntry): entry is ModelStep {
+  return entry.kind === "reply" || entry.kind === "compaction";
+}
 
 export function isFollowUp(entry: TranscriptEntry): boolean {
   return entry.kind === "note" && (entry.reason === "follow-up" || entry.reason === "notification");

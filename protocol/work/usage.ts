@@ -8,6 +8,19 @@ export interface Usage {
   costUsd: number | null;
   /** Some of the counts are estimates, because a server reported none. */
   estimated?: true;
+  /** How many of the input tokens the provider read from its prompt cache. */
+  cachedTokens?: number;
+  /** Set if reuse was on. */
+  reuse?: ReuseTally;
+}
+
+interface ReuseTally {
+  /** Replies that came from the store. */
+  hits: number;
+  /** Replies that were paid for. */
+  misses: number;
+  /** What the hits cost when they were paid for. */
+  saved: Usage;
 }
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, costUsd: 0 };
@@ -17,6 +30,24 @@ export function addUsage(total: Usage, part: Usage): void {
   total.outputTokens += part.outputTokens;
   total.costUsd = total.costUsd === null || part.costUsd === null ? null : total.costUsd + part.costUsd;
   if (part.estimated) total.estimated = true;
+  if (part.cachedTokens) total.cachedTokens = (total.cachedTokens ?? 0) + part.cachedTokens;
+  if (!part.reuse) return;
+  const { hits = 0, misses = 0, saved = NO_USAGE } = total.reuse ?? {};
+  total.reuse = {
+    hits: hits + part.reuse.hits,
+    misses: misses + part.reuse.misses,
+    saved: sumUsage([saved, part.reuse.saved]),
+  };
+}
+
+/** The tokens and the cost alone, as a report has them. */
+export function paidPart(usage: Usage): Usage {
+  return usageSince(NO_USAGE, usage);
+}
+
+/** Whether every reply came from the store. */
+export function isFullyReused({ reuse }: Usage): boolean {
+  return reuse?.misses === 0;
 }
 
 export function sumUsage(parts: Iterable<Usage>): Usage {

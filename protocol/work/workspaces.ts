@@ -23,6 +23,7 @@ export function worktreeKey(name: string): string {
 
 /** The workspace that a call works in, if other calls share it. */
 function sharedWorkspaceOf(call: Call): string | undefined {
+  if (call.kind === "listing") return CHECKOUT;
   if (call.kind === "worktree") return call.action === "create" ? undefined : worktreeKey(call.worktree);
   if (call.kind !== "job" && (call.kind !== "agent" || call.isolated)) return undefined;
   return call.worktree === undefined ? CHECKOUT : worktreeKey(call.worktree);

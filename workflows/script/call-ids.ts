@@ -22,4 +22,12 @@ export class CallIds {
     this.occurrences.set(key, earlier + skipped + 1);
     return idAt(skipped);
   }
+
+  /** Counts the call, and returns how many identical ones were counted before it in any call scope. */
+  countInRun(call: object): number {
+    const key = digest(JSON.stringify(call, sortKeys));
+    const earlier = this.occurrences.get(key) ?? 0;
+    this.occurrences.set(key, earlier + 1);
+    return earlier;
+  }
 }

@@ -4,8 +4,8 @@ import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.
 import type { Ending } from "../../protocol/runs/run.js";
 import { siteOf } from "../../protocol/setup/script.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
-import type { Task } from "../../protocol/work/tasks.js";
-import { tokensOf } from "../../protocol/work/usage.js";
+import type { Reuse, Task } from "../../protocol/work/tasks.js";
+import { isFullyReused, tokensOf } from "../../protocol/work/usage.js";
 import { workspacesReadBy } from "../../protocol/work/workspaces.js";
 import { submission, taskEnd } from "../task-events.js";
 import { CallIds } from "./call-ids.js";
@@ -27,7 +27,7 @@ export type LiveCall = Task<Call> & { agentNumber?: number };
 /** `site` is where in the script the call is, as `file:line:column`. */
 type Pending = CallRequest & { isTask: boolean; site: string };
 
-type ScriptInput = Pick<RunExecutionState, "script" | "args" | "limits" | "pass" | "journalState">;
+type ScriptInput = Pick<RunExecutionState, "script" | "args" | "reuse" | "limits" | "pass" | "journalState">;
 
 interface Records {
   journal(entry: JournalEntry): void;
@@ -102,7 +102,7 @@ export class ScriptRunner {
     else if (pass < this.input.pass) this.records.journal({ kind: "reuse", id, pass: this.input.pass });
     this.writes.delivered.add({ id, pass, outcome }, request.scopePath);
     if (request.isTask) {
-      const reused = pass < this.input.pass || outcome.isReused;
+      const reused = pass < this.input.pass || outcome.isReused || isFullyReused(outcome.usage) || undefined;
       this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);
     }
     const failure = outcome.kind === "failed" ? { cause: outcome.cause, error: outcome.error } : undefined;
@@ -137,6 +137,7 @@ export class ScriptRunner {
     if (mistake) this.warn(`${site}: the prompt contains "${mistake}". Check the values that are put into it.`);
 
     const agentNumber = call.kind === "agent" ? ++this.agents : undefined;
+    const reuse = this.reuseFor(request);
     const { journalState, pass } = this.input;
     const result = this.deliveries.find(id);
     const unseen = this.unseenWrites(request, id);
@@ -152,8 +153,15 @@ export class ScriptRunner {
       unseen: unseen.length > 0 ? unseen : undefined,
       outdated: journalState.outdated[id],
       agentNumber,
+      reuse,
     });
     return id;
+  }
+
+  private reuseFor({ call, options }: CallRequest): Reuse | undefined {
+    const { reuse, script } = this.input;
+    const isOn = reuse !== "off" && (options.reuse ?? (reuse !== undefined || script.meta.reuse));
+    return call.kind === "agent" && isOn ? { occurrence: this.ids.countInRun(call) } : undefined;
   }
 
   private lastUsedIn({ id, pass }: JournaledResult): number {

@@ -9,7 +9,7 @@ import { findRole, rolesIn } from "../../protocol/setup/role-names.js";
 import type { Budget } from "../../protocol/work/budget.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Allowance, Task, TaskResult } from "../../protocol/work/tasks.js";
-import { formatUsage, type Usage } from "../../protocol/work/usage.js";
+import { formatUsage, isFullyReused, type Usage } from "../../protocol/work/usage.js";
 import type { Recorder } from "../recorder.js";
 import { BudgetAllocator } from "./budget-allocator.js";
 import { RateLimiter } from "./rate-limiter.js";
@@ -127,7 +127,8 @@ export class AgentPool {
     const wait = result.kind === "suspended" ? result.wait : undefined;
     if (wait?.reason !== "rate-limit" && wait?.reason !== "quota") {
       this.throttled.delete(task);
-      if (result.kind === "completed" || wait?.reason === "allowance") limiter.recordSuccess(generation);
+      const hasAnswered = result.kind === "completed" ? !isFullyReused(result.usage) : wait?.reason === "allowance";
+      if (hasAnswered) limiter.recordSuccess(generation);
       return;
     }
     const { replies } = wait;

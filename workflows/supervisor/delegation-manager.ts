@@ -151,7 +151,15 @@ export class DelegationManager {
     const { task: id, label } = step;
     if (this.state.stopping[id]) this.hooks.cancel(id);
     else this.inFlight.add(id);
-    const outcome = await this.hooks.run({ id, call, options: { label, isCleared: true }, followUp: work.followUp });
+    const inherited = call.kind === "agent" ? call.delegated?.reuse : undefined;
+    const reuse = inherited && { ...inherited, occurrence: 0 };
+    const outcome = await this.hooks.run({
+      id,
+      call,
+      options: { label, isCleared: true },
+      followUp: work.followUp,
+      reuse,
+    });
     this.inFlight.delete(id);
     const stoppedBy = this.state.stopping[id];
     if (!step.end) this.end(work, step, delegatedEnd(call, outcome, { stoppedBy, siblings: work.steps.length }));

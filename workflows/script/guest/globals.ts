@@ -1,7 +1,7 @@
 import { isRecord, type Json } from "../../../protocol/json.js";
 import type { CompiledScript } from "../../../protocol/setup/script.js";
 import { PHASE_TAKES_NO_CALLBACK } from "../../../protocol/setup/script-api.js";
-import type { ScriptCall } from "../../../protocol/work/calls.js";
+import type { Listing, ScriptCall } from "../../../protocol/work/calls.js";
 import type { Start } from "../messages.js";
 import { evaluate, send } from "./bridge.js";
 import { requestOrThrow, type ScriptContext, spent, valueByDialect } from "./calls.js";
@@ -11,6 +11,7 @@ import { ask } from "./primitives/ask.js";
 import { parallel, pipeline } from "./primitives/fan-out.js";
 import { iterate } from "./primitives/iterate.js";
 import { job } from "./primitives/job.js";
+import { requireText } from "./primitives/options.js";
 import { clearTimeout, setTimeout, sleep } from "./primitives/timers.js";
 import { worktree } from "./primitives/worktree.js";
 
@@ -52,6 +53,11 @@ async function workflow(parent: ScriptContext, start: Start, given: unknown, arg
   }
 }
 
+async function listFiles(given: unknown = "."): Promise<Listing["files"]> {
+  const path = requireText("listFiles", "folder", given);
+  return ((await requestOrThrow(`listFiles ${path}`, { kind: "listing", path })) as Listing).files;
+}
+
 function refuseNesting(): never {
   throw new Error("workflow() goes one level deep: a script that workflow() runs cannot call it again.");
 }
@@ -70,6 +76,7 @@ export function runScript(start: Start, parent?: ScriptContext): Promise<unknown
       requestAgent(context, prompt, options).then((answer) => valueByDialect(context, answer)),
     job: (command: unknown, options: unknown) => job(context, command, options),
     ask: (question: unknown, options: unknown) => ask(context, question, options),
+    listFiles,
     parallel,
     pipeline: (items: unknown, ...stages: unknown[]) => pipeline(script.dialect, items, stages),
     iterate: (options: unknown) => iterate(context, options),

@@ -48,6 +48,7 @@ export function requestAgent(
     phase,
     retries,
     acceptedSchema,
+    reuse: options.flag("reuse") ?? (context.script.meta.reuse || undefined),
     timeoutMs: options.timeout(),
   });
 }

@@ -1,33 +1,21 @@
-import { hash } from "node:crypto";
-import { type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
+import { isModelStep, type ModelStep, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
 import { NO_USAGE } from "../../protocol/work/usage.js";
 import type { Transcript } from "../tasks/transcript.js";
+import { keyAfter } from "./keys.js";
 
-/** What the model is shown of the entry. */
-function contentOf(entry: TranscriptEntry): unknown {
-  if (entry.kind === "reply") return entry.parts;
-  if (entry.kind === "tool") return [entry.output, entry.isError];
-  return entry.kind === "note" ? entry.text : entry.kind === "compaction" ? entry.summary : undefined;
-}
-
-/**
- * Finds a reply that a rewind dropped and that can be reused at no cost. A reply depends only on its request, so it is
- * valid whenever the conversation before it is the same again.
- */
+/** Finds a reply that a rewind dropped, and whose conversation is the same again. It needs only the run's records. */
 function storedReply({ entries, openedAt }: Transcript): TranscriptEntry | undefined {
   /** By line, a digest of the conversation before it. */
   const keys = new Map<number, string>();
-  const replies = new Map<string, TranscriptEntry>();
+  const replies = new Map<string, ModelStep>();
   let key = "";
   for (let line = openedAt, entry = entries[line]; entry; entry = entries[++line]) {
     keys.set(line, key);
-    if (entry.kind === "reply" || entry.kind === "compaction") replies.set(key, entry);
-    const content = contentOf(entry);
-    if (entry.kind === "rewind") key = keys.get(entry.to) ?? key;
-    else if (content !== undefined) key = hash("sha256", JSON.stringify([key, entry.kind, content]));
+    if (isModelStep(entry)) replies.set(key, entry);
+    key = entry.kind === "rewind" ? (keys.get(entry.to) ?? key) : keyAfter(key, entry);
   }
   const stored = replies.get(key);
-  return stored && "usage" in stored ? { ...structuredClone(stored), usage: NO_USAGE } : undefined;
+  return stored && { ...structuredClone(stored), usage: NO_USAGE, notReused: undefined };
 }
 
 /**

@@ -1,0 +1,53 @@
+// The script's `listFiles()`.
+import { stat } from "node:fs/promises";
+import { displayPath } from "../project/paths.js";
+import { messageOf } from "../protocol/errors.js";
+import { formatCount } from "../protocol/text.js";
+import { completedWith, failedWith, type Listing, type ListingCall, type Outcome } from "../protocol/work/calls.js";
+import { CHECKOUT } from "../protocol/work/changes.js";
+import { Guard, Refusal } from "./permissions/guard.js";
+import type { RunContext } from "./run-context.js";
+import { filesIn } from "./tools/search.js";
+import { requireKind } from "./tools/tool.js";
+
+const MAX_FILES = 100_000;
+
+type Run = Pick<RunContext, "folder" | "setup" | "relocate" | "cwd">;
+
+async function list({ folder, setup, relocate, cwd }: Run, path: string): Promise<Listing> {
+  const guard = new Guard(setup.permissions, {
+    workspace: cwd,
+    projectRoot: folder.projectRoot,
+    runFolder: folder.path,
+  });
+  const root = guard.checkRead(relocate?.(path) ?? path);
+  requireKind(root, path, "file or directory");
+  const files: Listing["files"] = [];
+  for await (const file of filesIn(root, new AbortController().signal)) {
+    const stats = await stat(file).catch(() => undefined);
+    if (stats) files.push({ path: displayPath(guard.workspace, file), bytes: stats.size });
+    if (files.length > MAX_FILES)
+      throw new Error(`it has more than ${formatCount(MAX_FILES)} files. Name a smaller folder.`);
+  }
+  return { path, files };
+}
+
+export async function listFiles(run: Run, { path }: ListingCall): Promise<Outcome> {
+  const basis = { workspaces: [CHECKOUT], seen: run.folder.changes.read().position };
+  try {
+    return { ...completedWith(await list(run, path)), basis };
+  } catch (error) {
+    return failedWith(
+      "invalid",
+      `Cannot list ${path}: ${error instanceof Refusal ? error.explanation : messageOf(error)}`,
+    );
+  }
+}
+
+/** The paths that have been added or removed since the listing was made. */
+export async function changesToListing(run: Run, { path, files }: Listing): Promise<string[]> {
+  const now = await list(run, path).catch(() => ({ files: [] }));
+  const changed = new Set(files.map((file) => file.path));
+  for (const file of now.files) if (!changed.delete(file.path)) changed.add(file.path);
+  return [...changed];
+}
