@@ -12,8 +12,8 @@ import type { RunReport } from "../protocol/runs/run.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 import { headline, shortJson, someOf } from "../protocol/text.js";
 import { failedWith, type Outcome } from "../protocol/work/calls.js";
-import type { TaskHeartbeat } from "../protocol/work/tasks.js";
-import { seenBy } from "../protocol/work/transcript.js";
+import type { BatchWait, TaskHeartbeat } from "../protocol/work/tasks.js";
+import { queuedCallOf, seenBy, stepsOf } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
 import { addFollowUp } from "./agent/follow-up.js";
 import { settleRun } from "./delegation/follow-run.js";
@@ -56,8 +56,14 @@ function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
   const journalState = journalStateOf(folder.journal(), writer.pass);
-  for (const id of progress.unfinished) journalState.unfinished[id] ??= seenBy(folder.transcript(id));
-  return { ...open(run, tasks, progress), script, args, reuse, rehearsal, journalState, delegated };
+  const queued: Record<string, BatchWait> = {};
+  for (const id of progress.unfinished) {
+    const entries = folder.transcript(id);
+    journalState.unfinished[id] ??= seenBy(entries);
+    const call = queuedCallOf(stepsOf(entries));
+    if (call) queued[id] = { reason: "batch", request: call.request, expected: call.expected };
+  }
+  return { ...open(run, tasks, progress), script, args, reuse, rehearsal, journalState, delegated, queued };
 }
 
 /** Cleans up a task that is forced to fail: records its pending follow-up message, and stops its child run. */

@@ -1,9 +1,11 @@
+import { digest } from "../protocol/digest.js";
 import { messageOf } from "../protocol/errors.js";
 import { type TaskActivities, toWire, type WireTaskResult } from "../protocol/runs/activities.js";
 import type { Outcome, WorktreeCall } from "../protocol/work/calls.js";
 import type { Allowance, Attempt, Task, TaskResult } from "../protocol/work/tasks.js";
 import { INTEGRATION } from "../protocol/work/workspaces.js";
 import { runAgent } from "./agent/task.js";
+import { followBatches } from "./batches/follow.js";
 import { followRun } from "./delegation/follow-run.js";
 import { runJob } from "./jobs/task.js";
 import type { RunContext } from "./run-context.js";
@@ -33,16 +35,17 @@ async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Pr
 
 /** The activities that carry out tasks, for one attempt. */
 export function createTaskActivities(run: RunContext, tasks: RunningTasks, attempt: Attempt): TaskActivities {
+  async function warn(error: unknown): Promise<never> {
+    // Temporal retries indefinitely, for example on a full disk, so tell the user why the run is waiting.
+    await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
+    throw error;
+  }
+
   async function join<C extends Task["call"]>(
     task: Task<C>,
     work: (context: TaskContext<C>) => Promise<OutcomeWithoutUsage>,
     allowance?: Allowance,
   ): Promise<WireTaskResult> {
-    const warn = async (error: unknown): Promise<never> => {
-      // Temporal retries indefinitely, for example on a full disk, so tell the user why the run is waiting.
-      await run.writer.warn(`A task cannot go on, and is tried again: ${messageOf(error)}`);
-      throw error;
-    };
     const start = (control: TaskControl): Promise<TaskResult> => runTask({ run, task, control }, work).catch(warn);
     return toWire(await tasks.join(task.id, attempt, start, allowance));
   }
@@ -51,6 +54,12 @@ export function createTaskActivities(run: RunContext, tasks: RunningTasks, attem
     runAgent: (task, allowance) => join(task, (context) => withTimeLimit(context, () => runAgent(context)), allowance),
     runJob: (task) => join(task, runJob),
     followRun: (task) => join(task, followRun),
+    followBatches: (requests) =>
+      tasks
+        .join(`batches-${digest(requests.join())}`, attempt, (control) =>
+          followBatches(run, requests, control).catch(warn),
+        )
+        .then(toWire),
     runWorktreeStep: (task) =>
       tasks.join(task.id, attempt, () => recordWorktreeStep(run, task).catch(failUnlessTransient)).then(toWire),
   };

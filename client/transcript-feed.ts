@@ -2,11 +2,11 @@ import { outputTail } from "../project/job-output.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { readLines } from "../project/system/json-lines.js";
 import { type DatedEntry, type ToolCall, toolCallsOf } from "../protocol/work/transcript.js";
-import { addUsage, NO_USAGE } from "../protocol/work/usage.js";
+import { addUsage, NO_USAGE, type Usage } from "../protocol/work/usage.js";
 
 /** Follows one task's transcript as it grows. The fields reflect the last {@link read}. */
 export class TranscriptFeed {
-  readonly usage = { ...NO_USAGE };
+  readonly usage: Usage = { ...NO_USAGE };
   /** The tool whose result the agent was last given. */
   lastToolCall: ToolCall | undefined;
   private readonly folder: RunFolder;

@@ -1,6 +1,7 @@
 import type { ModelChoice } from "../../protocol/setup/models.js";
-import { isFollowUp, isModelStep, type ModelStep, type ToolResult } from "../../protocol/work/transcript.js";
+import { isFollowUp, type ModelStep, type ToolResult } from "../../protocol/work/transcript.js";
 import { mcpToolsOf } from "../mcp/tools.js";
+import { Queued } from "../models/batched-call.js";
 import { isServerError, ModelFailure } from "../models/failure.js";
 import { backOff, Model } from "../models/model.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
@@ -56,6 +57,8 @@ export class BuiltInDriver implements AgentDriver {
       const step = await this.callModel(this.offered(withTools));
       await transcript.add(this.reuse ? await this.reuse.save(step) : step);
     } catch (error) {
+      if (error instanceof Queued)
+        await transcript.add({ ...error.call, isCompaction: this.isCompacting, storeKey: this.reuse?.nextKey() });
       const broken = this.brokenInARow();
       if (!(error instanceof ModelFailure)) throw error;
       if (isServerError(error) && broken >= MAX_PAID_SERVER_ERRORS)
@@ -78,9 +81,8 @@ export class BuiltInDriver implements AgentDriver {
   }
 
   private brokenInARow(): number {
-    const { sinceLastPrompt } = this.agent.transcript;
-    const since = sinceLastPrompt.slice(sinceLastPrompt.findLastIndex(isModelStep) + 1);
-    return since.filter((entry) => entry.kind === "spending" && entry.error !== undefined).length;
+    return this.agent.transcript.sinceLastStep.filter((entry) => entry.kind === "spending" && entry.error !== undefined)
+      .length;
   }
 
   /** Makes one model call: for the next reply or, if the context is full, for a summary. */
@@ -90,7 +92,7 @@ export class BuiltInDriver implements AgentDriver {
     const visible = visibleEntries(transcript.conversation).map((entry) =>
       entry.kind === "start" ? { ...entry, system } : entry,
     );
-    this.isCompacting ||= isNearlyFull(visible, model);
+    this.isCompacting = transcript.queuedCall?.isCompaction ?? (this.isCompacting || isNearlyFull(visible, model));
     if (!this.isCompacting) {
       const draft = run.folder.isSession ? run.folder.draft(task.id, transcript.entries.length) : undefined;
       try {

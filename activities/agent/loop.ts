@@ -38,28 +38,26 @@ export async function runLoop(agent: Agent, driver: AgentDriver): Promise<Outcom
       await driver.resolveToolCall(next);
       continue;
     }
-    await addMessages(agent);
+    // Nothing may come between a call that is in a batch and its reply, which is paid for already.
+    const isCollecting = transcript.queuedCall !== undefined;
+    if (!isCollecting) await addMessages(agent);
     const action = nextAction(transcript.sinceLastPrompt, rules);
     if (action.kind === "finish") {
       if (action.result.kind === "failed" || action.result.partial) await driver.reuse?.forget();
       return action.result;
     }
-    const known =
-      action.kind === "note"
-        ? ({ kind: "note", reason: action.reason, text: action.text } as const)
-        : nextAfterRewind(transcript);
+    if (action.kind === "note") {
+      await transcript.add({ kind: "note", reason: action.reason, text: action.text });
+      continue;
+    }
+    beforeStep();
+    const known = isCollecting ? undefined : (nextAfterRewind(transcript) ?? (await driver.reuse?.find()));
     if (known) {
       await transcript.add(known);
-    } else if (action.kind === "ask") {
-      beforeStep();
-      const stored = await driver.reuse?.find();
-      if (stored) {
-        await transcript.add(stored);
-        continue;
-      }
-      checkAllowance(agent);
-      await driver.ask(action.withTools);
-      hasCalledModel = true;
+      continue;
     }
+    if (!isCollecting) checkAllowance(agent);
+    await driver.ask(action.withTools);
+    hasCalledModel = true;
   }
 }

@@ -35,6 +35,7 @@ async function reopen(transcript: Transcript): Promise<void> {
   const end = transcript.last;
   if (end?.kind !== "end") return;
   const before = transcript.steps.findLast(({ kind }) => kind !== "end" && kind !== "spending");
+  if (before?.kind === "queued") return;
   const isCutOff = before?.kind === "note" && before.reason === "continue";
   const hasAnswered = end.outcome.kind === "completed" || before?.kind === "reply" || isCutOff;
   if (!hasAnswered || transcript.nextToolCall()) return;

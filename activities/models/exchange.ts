@@ -10,6 +10,8 @@ import type { ReplyStream } from "./stream.js";
 import { hooksBySignal } from "./transport.js";
 
 const DEFAULT_SILENCE_MS = 10 * 60_000;
+/** A call may first wait a quarter of an hour for spare capacity. */
+const FLEX_SILENCE_MS = 25 * 60_000;
 /** Multiplies the silence timeout while the provider reports that the model is thinking, and sends keep-alives. */
 const THINKING_FACTOR = 6;
 /** Enough for an error's JSON, or for a page's title. */
@@ -22,6 +24,7 @@ export interface Exchange {
   reply: ReplyStream;
   signal: AbortSignal;
   onProgress: () => void;
+  onOutput: () => void;
   onText: (text: string) => void;
 }
 
@@ -66,7 +69,7 @@ function explain(error: APICallError, { choice, reply }: Exchange, connection: C
 /** Sends one request, and reads its response to the end. It rejects with the provider's error, if there is one. */
 export async function exchange(connection: Connection, given: Exchange): Promise<void> {
   const { choice, request, reply, signal } = given;
-  const { id, silenceMs = DEFAULT_SILENCE_MS } = choice.provider;
+  const { id, silenceMs = request.sent.has("flex") ? FLEX_SILENCE_MS : DEFAULT_SILENCE_MS } = choice.provider;
   const controller = new AbortController();
   const abort = (): void => controller.abort(signal.reason);
   let outputAt = performance.now();
@@ -98,6 +101,7 @@ export async function exchange(connection: Connection, given: Exchange): Promise
       reply.addPart(part);
       if (part.type === "text-delta") given.onText(part.delta);
       if ("delta" in part ? part.delta === "" : !/-(start|end|call)$/.test(part.type)) continue;
+      if (part.type !== "stream-start") given.onOutput();
       outputAt = performance.now();
       silence.refresh();
     }

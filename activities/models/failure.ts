@@ -1,4 +1,5 @@
 import { APICallError } from "@ai-sdk/provider";
+import { apiKeyOf } from "../../project/api-keys.js";
 import { proxyVariableFor } from "../../project/system/http.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
 import { headline } from "../../protocol/text.js";
@@ -34,8 +35,8 @@ export function nameOf({ provider, id }: ModelChoice): string {
 }
 
 /** A provider's error text on one line, with the API key redacted. */
-export function quote(text: string, { provider: { apiKeyEnv } }: ModelChoice): string {
-  const key = apiKeyEnv && process.env[apiKeyEnv]?.trim();
+export function quote(text: string, { provider }: Pick<ModelChoice, "provider">): string {
+  const key = apiKeyOf(provider);
   return headline(key ? text.replaceAll(key, "<key>") : text, 400).replace(/\.$/, "");
 }
 

@@ -1,11 +1,12 @@
 /** The parts of a request that a provider may object to, and without which the agent can still work. */
-export type OptionalPart = "outputLimit" | "reasoning" | "schemas" | "cacheMarks" | "effort";
+export type OptionalPart = "flex" | "outputLimit" | "reasoning" | "schemas" | "cacheMarks" | "effort";
 
 /**
  * The first match wins. Servers word their rejection of `effort` in many ways, so it is the suspect for almost any
  * other error.
  */
 const REJECTION_PATTERNS: [OptionalPart, RegExp][] = [
+  ["flex", /service.?tier|\bflex\b/i],
   ["outputLimit", /max_?(completion_|output_?|new_)?tokens|(in|for) the (completion|output)|tokens per min/i],
   ["reasoning", /signature|bound to a different conversation|encrypted.content|reasoning_(content|details)|\brs_\w+/i],
   ["schemas", /schema|function_?declarations|grammar|\btools\W{1,2}\d/i],

@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Draft } from "../../project/records/draft.js";
-import type { ModelChoice } from "../../protocol/setup/models.js";
-import type { Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
+import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
+import { isModelStep, type Reply, type TranscriptEntry } from "../../protocol/work/transcript.js";
 import { NO_USAGE, type Usage } from "../../protocol/work/usage.js";
 import type { TaskContext } from "../tasks/context.js";
+import { withoutStalling } from "../tasks/task-control.js";
+import { batchedMessage, readMessage } from "./batched-call.js";
+import { cacheablePrefixes, waitForCache } from "./cache-warming.js";
 import { resolveEffort } from "./effort.js";
 import { exchange } from "./exchange.js";
 import { classifyFailure, isServerError, isUnanswered, ModelFailure, nameOf } from "./failure.js";
@@ -14,7 +17,7 @@ import { type Connection, connect } from "./providers.js";
 import { buildRequest, type ModelRequest, type RequestSettings } from "./request.js";
 import { ReplyStream } from "./stream.js";
 import type { ToolDeclaration } from "./tool-schemas.js";
-import { ESTIMATED_CHARS_PER_TOKEN, priceUsage } from "./usage.js";
+import { ESTIMATED_CHARS_PER_TOKEN, hasCacheDiscount, priceUsage } from "./usage.js";
 
 const ASSUMED_CONTEXT_WINDOW = 128_000;
 /** Total attempts, by fault, for a request that failed without costing anything. */
@@ -29,6 +32,11 @@ interface AskOptions {
 
 /** By model, effort and tools: the request parts that the provider rejected, and without which it answered. */
 const knownOmissions = new Map<string, OptionalPart[]>();
+
+/** The key of the event that says that the provider has responded. */
+export function answeredKey({ id }: Provider): string {
+  return `answered/${id}`;
+}
 
 /** Waits with exponential backoff and jitter. */
 export function backOff(tries: number, signal: AbortSignal): Promise<void> {
@@ -54,23 +62,34 @@ export class Model {
     const connection = await connect(choice);
     const { effort, warning } = resolveEffort(choice, askedEffort);
     if (warning) await context.run.writer.warn(warning);
-    return new Model(context, { choice, effort, isListed: connection.listing !== undefined }, connection);
+    const { economy } = context.run.setup;
+    if (economy && choice.provider.api === "openai-compatible")
+      await context.run.writer.warn(`${choice.provider.id} has no half-price tier, so --economy has no effect on it.`);
+    return new Model(context, { choice, effort, isListed: connection.listing !== undefined, economy }, connection);
   }
 
   /**
    * Returns one reply, or rejects with a {@link ModelFailure}. It pays for at most one request, so that the caller can
-   * check the budget before the next. The cost of a failed request is added to the transcript.
+   * check the budget before the next. The cost of a failed request is added to the transcript. A call that has to wait
+   * for a batch rejects with `Queued`, and the same call later returns its reply.
    */
   async ask(entries: readonly TranscriptEntry[], tools: ToolDeclaration[], options: AskOptions = {}): Promise<Reply> {
     const { control, transcript } = this.context;
     const { choice, effort } = this.settings;
     const key = JSON.stringify([nameOf(choice), effort, tools.filter(({ isForeign }) => isForeign)]);
-    const omitted = new Set(knownOmissions.get(key));
+    const { queuedCall: queued } = transcript;
+    const omitted = new Set(
+      queued?.model === nameOf(choice) ? (queued.omitted as OptionalPart[]) : knownOmissions.get(key),
+    );
     for (let tries = 1; ; ) {
       const request = buildRequest(this.settings, entries, tools, omitted);
       const recorded = transcript.entries.length;
       try {
-        const reply = await this.send(request, options);
+        const call = { choice, connection: this.connection, request, entries, omitted: [...omitted] };
+        const message = await batchedMessage(this.context, call);
+        const reply = await this.receive(request, options, (stream) =>
+          message ? readMessage(call, message, stream) : this.send(request, stream, options),
+        );
         await this.remember(key, omitted);
         return reply;
       } catch (error) {
@@ -85,21 +104,38 @@ export class Model {
     }
   }
 
-  private async send(request: ModelRequest, { draft, findProblem }: AskOptions): Promise<Reply> {
+  private async send(request: ModelRequest, reply: ReplyStream, { draft }: AskOptions): Promise<void> {
+    const { control, transcript } = this.context;
+    const { choice } = this.settings;
+    const isFirst = !transcript.conversation.some(isModelStep);
+    const mayShare = isFirst && hasCacheDiscount({ price: choice.price, listing: this.connection.listing });
+    const onOutput = await waitForCache(mayShare ? cacheablePrefixes(choice, request.options) : []);
+    draft?.begin();
+    const exchanging = exchange(this.connection, {
+      choice,
+      request,
+      reply,
+      signal: control.signal,
+      onProgress: () => control.progress(),
+      onOutput,
+      onText: (text) => draft?.add(text),
+    }).finally(onOutput);
+    // A flex call is silent while it waits for capacity.
+    await (request.sent.has("flex") ? withoutStalling(control, exchanging) : exchanging);
+  }
+
+  /** Makes a reply of what `read` adds to the stream, or records what a failure has cost. */
+  private async receive(
+    request: ModelRequest,
+    { findProblem }: AskOptions,
+    read: (stream: ReplyStream) => Promise<void>,
+  ): Promise<Reply> {
     const { control, transcript } = this.context;
     const { choice } = this.settings;
     const model = nameOf(choice);
     const stream = new ReplyStream();
     try {
-      draft?.begin();
-      await exchange(this.connection, {
-        choice,
-        request,
-        reply: stream,
-        signal: control.signal,
-        onProgress: () => control.progress(),
-        onText: (text) => draft?.add(text),
-      });
+      await read(stream);
       const { parts, gatewayFields } = stream;
       const reply: Reply = {
         kind: "reply",
@@ -116,7 +152,7 @@ export class Model {
       return reply;
     } catch (error) {
       const isInterrupted = control.signal.aborted;
-      const failure = classifyFailure(error, choice, this.context.run.writer.hasEmitted(this.answeredKey));
+      const failure = classifyFailure(error, choice, this.context.run.writer.hasEmitted(answeredKey(choice.provider)));
       const isPaid = Boolean(stream.counts.input || stream.counts.output || stream.outputChars);
       const isBroken = failure.kind === "broken" || (isPaid && isServerError(failure));
       const brokenBy = isBroken && !isInterrupted ? failure.message : undefined;
@@ -130,10 +166,12 @@ export class Model {
     }
   }
 
-  private async usageOf({ options }: ModelRequest, { counts, outputChars }: ReplyStream): Promise<Usage> {
+  private async usageOf({ options, sent }: ModelRequest, { counts, outputChars, tier }: ReplyStream): Promise<Usage> {
     const { choice } = this.settings;
     const chars = { input: () => JSON.stringify([options.prompt, options.tools]).length, output: outputChars };
-    const usage = priceUsage(counts, chars, { price: choice.price, listing: this.connection.listing });
+    const isDiscounted = tier === undefined ? sent.has("flex") : /flex|batch/i.test(tier);
+    if (sent.has("flex") && !isDiscounted) await this.warnOfFullPrice();
+    const usage = priceUsage(counts, chars, { price: choice.price, listing: this.connection.listing, isDiscounted });
     if (usage.estimated) {
       await this.warn(
         `${nameOf(choice)} did not report the token usage of a reply. The cost and the budget count an estimate of one token for every ${ESTIMATED_CHARS_PER_TOKEN} characters.`,
@@ -151,10 +189,11 @@ export class Model {
     const lasting = [...omitted].filter((part) => part !== "reasoning");
     if (lasting.length > 0) knownOmissions.set(key, lasting);
     if (omitted.has("effort")) await this.warn(`The effort "${effort}" has no effect: ${nameOf(choice)} refuses it.`);
+    if (omitted.has("flex")) await this.warnOfFullPrice();
   }
 
-  private get answeredKey(): string {
-    return `answered/${this.settings.choice.provider.id}`;
+  private warnOfFullPrice(): Promise<void> {
+    return this.warn(`${nameOf(this.settings.choice)} has no flex tier, so --economy has no effect on it.`);
   }
 
   /**
@@ -163,9 +202,10 @@ export class Model {
    */
   private async recordProviderAnswered(): Promise<void> {
     const { writer } = this.context.run;
-    if (writer.hasEmitted(this.answeredKey)) return;
-    const provider = this.settings.choice.provider.id;
-    await writer.emit(this.answeredKey, { type: "provider.answered", provider }).catch(() => undefined);
+    const { provider } = this.settings.choice;
+    const key = answeredKey(provider);
+    if (writer.hasEmitted(key)) return;
+    await writer.emit(key, { type: "provider.answered", provider: provider.id }).catch(() => undefined);
   }
 
   /** A warning that cannot be written is dropped, so that the reply is not lost with it. */

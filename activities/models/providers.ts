@@ -1,6 +1,7 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
+import { apiKeyOf } from "../../project/api-keys.js";
 import { messageOf } from "../../protocol/errors.js";
-import { MODEL_APIS, type ModelChoice } from "../../protocol/setup/models.js";
+import { MODEL_APIS, type ModelChoice, type Provider } from "../../protocol/setup/models.js";
 import { ModelFailure } from "./failure.js";
 import { createFetch } from "./transport.js";
 import { listingOf, type PriceListing } from "./usage.js";
@@ -39,12 +40,16 @@ async function createConnection(choice: ModelChoice, apiKey: string): Promise<Co
 /** Creating a model builds its parsers, so agents share one connection for each model. */
 const connections = new Map<string, Promise<Connection>>();
 
+export function requireKey(provider: Provider): string {
+  const apiKey = apiKeyOf(provider);
+  if (apiKey !== undefined) return apiKey;
+  throw new ModelFailure("key", `The provider ${provider.id} needs a key. Set ${provider.apiKeyEnv}.`);
+}
+
 export function connect(choice: ModelChoice): Promise<Connection> {
-  const { id, apiKeyEnv } = choice.provider;
-  const apiKey = apiKeyEnv ? process.env[apiKeyEnv]?.trim() : "";
-  if (apiKeyEnv && !apiKey) throw new ModelFailure("key", `The provider ${id} needs a key. Set ${apiKeyEnv}.`);
+  const apiKey = requireKey(choice.provider);
   const key = JSON.stringify(choice);
-  const connection = connections.get(key) ?? createConnection(choice, apiKey ?? "");
+  const connection = connections.get(key) ?? createConnection(choice, apiKey);
   connections.set(key, connection);
   return connection;
 }

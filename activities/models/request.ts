@@ -17,6 +17,7 @@ export interface RequestSettings {
   effort?: string;
   /** Whether the model is in the price list. */
   isListed: boolean;
+  economy?: boolean;
 }
 
 export interface ModelRequest {
@@ -36,15 +37,18 @@ function guessOutputLimit({ choice, isListed }: RequestSettings): number | undef
   return Math.min(DEFAULT_OUTPUT_TOKENS, Math.floor(contextWindow / 2));
 }
 
-function providerOptions({ provider, id }: ModelChoice, prefix: string, effort?: string): SharedV3ProviderOptions {
+function providerOptions(
+  { provider, id }: ModelChoice,
+  { prefix, effort, serviceTier }: { prefix: string; effort?: string; serviceTier?: string },
+): SharedV3ProviderOptions {
   switch (provider.api) {
     case "anthropic":
       return { anthropic: { effort } };
     case "openai":
       // With nothing stored at the provider, the transcript alone is enough to continue from.
-      return { openai: { store: false, promptCacheKey: prefix, reasoningEffort: effort } };
+      return { openai: { store: false, promptCacheKey: prefix, reasoningEffort: effort, serviceTier } };
     case "google":
-      return { google: effort ? { thinkingConfig: geminiThinking(id, effort) } : {} };
+      return { google: { thinkingConfig: effort ? geminiThinking(id, effort) : undefined, serviceTier } };
     case "openai-compatible":
       return { compatible: { reasoningEffort: effort } };
   }
@@ -104,7 +108,11 @@ export function buildRequest(
       strict: api === "openai" ? false : undefined,
     })),
     maxOutputTokens: maxOutputTokens ?? optional("outputLimit", guessOutputLimit(settings)),
-    providerOptions: providerOptions(choice, prefix, optional("effort", settings.effort)),
+    providerOptions: providerOptions(choice, {
+      prefix,
+      effort: optional("effort", settings.effort),
+      serviceTier: optional("flex", settings.economy && (api === "openai" || api === "google") ? "flex" : undefined),
+    }),
   };
   return {
     options,

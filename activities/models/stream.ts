@@ -1,4 +1,8 @@
-import type { LanguageModelV3FinishReason, LanguageModelV3StreamPart } from "@ai-sdk/provider";
+import type {
+  LanguageModelV3FinishReason,
+  LanguageModelV3GenerateResult,
+  LanguageModelV3StreamPart,
+} from "@ai-sdk/provider";
 import { isRecord, type JsonObject } from "../../protocol/json.js";
 import type { ReplyPart, ToolCall } from "../../protocol/work/transcript.js";
 import { gatherReasoning } from "./gateways.js";
@@ -17,6 +21,8 @@ export class ReplyStream {
   /** A gateway's own fields of the assistant's message. */
   readonly gatewayFields: JsonObject = {};
   counts: TokenCounts = {};
+  /** The service tier that the reply is billed at, if that is known. */
+  tier: string | undefined;
   /** Whether any stream event has arrived. */
   hasEvents = false;
   /** The first error that the provider sent inside the stream. */
@@ -81,7 +87,13 @@ export class ReplyStream {
         this.hasEvents = true;
         if (isRecord(part.rawValue)) this.addRawEvent(part.rawValue);
         break;
+      case "stream-start":
+        // OpenAI's SDK package drops the tier for a model that has none.
+        if (part.warnings.some((one) => "feature" in one && one.feature === "serviceTier")) this.tier = "default";
+        break;
       case "finish":
+        for (const { serviceTier } of Object.values(part.providerMetadata ?? {}))
+          if (typeof serviceTier === "string") this.tier = serviceTier;
         this.reported = part.finishReason;
         if (part.usage.inputTokens.total) this.counts = countsInFinish(part.usage);
         break;
@@ -90,6 +102,16 @@ export class ReplyStream {
         break;
       default:
     }
+  }
+
+  /** Adds a reply that was not streamed. */
+  addWhole({ content, finishReason, usage }: LanguageModelV3GenerateResult): void {
+    for (const part of content) {
+      if (part.type === "tool-call") this.addPart(part);
+      if (part.type !== "text" && part.type !== "reasoning") continue;
+      this.parts.push({ type: part.type, text: part.text, metadata: part.providerMetadata as ReplyPart["metadata"] });
+    }
+    this.addPart({ type: "finish", finishReason, usage });
   }
 
   /** Reads usage, reasoning and finish reasons from an event in the provider's own format. */

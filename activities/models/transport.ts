@@ -6,7 +6,9 @@ import type { JsonObject } from "../../protocol/json.js";
 export interface RequestHooks {
   editBody?: (body: JsonObject) => void;
   /** Is given each piece of the response as it arrives, keep-alives included. */
-  onBytes: (bytes: Buffer) => void;
+  onBytes?: (bytes: Buffer) => void;
+  /** Gives the response's JSON, so that nothing is sent. */
+  answer?: (body: JsonObject, headers: Record<string, string>) => JsonObject;
 }
 
 interface Init {
@@ -32,7 +34,7 @@ function edited(json: string | undefined, edit: RequestHooks["editBody"]): strin
 
 async function* observed(body: AsyncIterable<Buffer>, hooks?: RequestHooks): AsyncGenerator<Buffer> {
   for await (const bytes of body) {
-    hooks?.onBytes(bytes);
+    hooks?.onBytes?.(bytes);
     yield bytes;
   }
 }
@@ -42,6 +44,7 @@ export async function createFetch(baseUrl: string): Promise<typeof fetch> {
   const dispatcher = await redirectingDispatcherFor(new URL(baseUrl));
   const send = async (url: string, { method = "GET", body, ...init }: Init = {}): Promise<Answer> => {
     const hooks = init.signal && hooksBySignal.get(init.signal);
+    if (hooks?.answer) return Response.json(hooks.answer(JSON.parse(body ?? "") as JsonObject, init.headers ?? {}));
     const response = await dispatcher
       .request({ ...init, ...NO_TIME_LIMITS, ...targetOf(new URL(url)), method, body: edited(body, hooks?.editBody) })
       .catch((cause: unknown) => {

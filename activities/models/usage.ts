@@ -5,6 +5,8 @@ import type { ModelChoice, Price } from "../../protocol/setup/models.js";
 import type { Usage } from "../../protocol/work/usage.js";
 
 export const ESTIMATED_CHARS_PER_TOKEN = 4;
+/** The share of the standard price that batches and flex cost. */
+const DISCOUNT = 0.5;
 
 /** The counts that the provider has reported so far. `input` includes the cached tokens. */
 export interface TokenCounts {
@@ -50,14 +52,18 @@ export async function listingOf({ provider, id }: ModelChoice): Promise<PriceLis
     if (!model) continue;
     return {
       contextWindow: model.context_window,
-      costOf: ({ input, output, cacheRead, cacheWrite }) => {
+      costOf: ({ input, output, cacheRead, cacheWrite }, isDiscounted) => {
         const counts = {
           input_tokens: input,
           output_tokens: output,
           cache_read_tokens: cacheRead,
           cache_write_tokens: cacheWrite,
         };
-        return calcPrice(counts, id, where)?.total_price;
+        const standard = calcPrice(counts, id, where)?.total_price;
+        if (!isDiscounted || standard === undefined) return standard;
+        // Flex costs what a batch does. The list gives the standard price where it has no other.
+        const listed = calcPrice(counts, id, { ...where, priceContext: { processing: "batch" } })?.total_price;
+        return listed !== undefined && listed < standard ? listed : standard * DISCOUNT;
       },
     };
   }
@@ -66,7 +72,7 @@ export async function listingOf({ provider, id }: ModelChoice): Promise<PriceLis
 
 export interface PriceListing {
   contextWindow?: number;
-  costOf(counts: Required<TokenCounts>): number | undefined;
+  costOf(counts: Required<TokenCounts>, isDiscounted?: boolean): number | undefined;
 }
 
 function costAt(price: Price, { input, output, cacheRead, cacheWrite }: Required<TokenCounts>): number {
@@ -74,18 +80,37 @@ function costAt(price: Price, { input, output, cacheRead, cacheWrite }: Required
   return ((input - cacheRead - cacheWrite) * price.input + cached + output * price.output) / 1e6;
 }
 
+export interface Prices {
+  /** From the config. It takes precedence. */
+  price?: Price;
+  listing?: PriceListing;
+  /** The call is billed at a half-price tier. */
+  isDiscounted?: boolean;
+}
+
+function costOf(counts: Required<TokenCounts>, { price, listing, isDiscounted }: Prices): number | undefined {
+  return price ? costAt(price, counts) * (isDiscounted ? DISCOUNT : 1) : listing?.costOf(counts, isDiscounted);
+}
+
+/** Whether input that is read from the provider's cache is known to cost less. */
+export function hasCacheDiscount(prices: Prices): boolean {
+  const costWith = (cacheRead: number): number =>
+    costOf({ input: 1000, output: 0, cacheRead, cacheWrite: 0 }, prices) ?? 0;
+  return costWith(1000) < costWith(0);
+}
+
 /** A count that the provider left out is estimated from the number of characters. */
 export function priceUsage(
   { cacheRead = 0, cacheWrite = 0, ...reported }: TokenCounts,
   chars: { input: () => number; output: number },
-  { price, listing }: { price?: Price; listing?: PriceListing },
+  prices: Prices,
 ): Usage {
   const input = reported.input || Math.ceil(chars.input() / ESTIMATED_CHARS_PER_TOKEN);
   const output = reported.output || Math.ceil(chars.output / ESTIMATED_CHARS_PER_TOKEN);
   const isEstimated = input !== reported.input || output !== (reported.output ?? 0);
   const counts = { input, output, cacheRead, cacheWrite };
   // Inconsistent counts make the cost unknown, but do not invalidate the reply.
-  const cost = cacheRead + cacheWrite > input ? undefined : price ? costAt(price, counts) : listing?.costOf(counts);
+  const cost = cacheRead + cacheWrite > input ? undefined : costOf(counts, prices);
   return {
     inputTokens: input,
     outputTokens: output,

@@ -67,6 +67,11 @@ export class AgentReuse {
     return reuse;
   }
 
+  /** The digest of the agent's next request. */
+  nextKey(): string {
+    return this.agent.transcript.conversation.reduce(keyAfter, this.firstKey);
+  }
+
   /** The stored answer to the agent's next request, if there is one. */
   async find(): Promise<ModelStep | undefined> {
     const storeKey = this.nextKey();
@@ -81,7 +86,10 @@ export class AgentReuse {
   async save(step: ModelStep): Promise<ModelStep> {
     const storeKey = this.nextKey();
     const isWhole = step.kind === "compaction" || step.finish === "stop";
-    if (isWhole) await this.put(storeKey, { ...step, usage: paidPart(step.usage) });
+    // A batch may have been given the request with other instructions or tools than it has now.
+    const { queuedCall } = this.agent.transcript;
+    if (isWhole && (!queuedCall || queuedCall.storeKey === storeKey))
+      await this.put(storeKey, { ...step, usage: paidPart(step.usage) });
     const difference = await this.compareInputs();
     if (!this.whyFresh()) await this.store.count("misses").catch(() => undefined);
     const previous = this.agent.transcript.conversation.findLast(isModelStep);
@@ -108,10 +116,6 @@ export class AgentReuse {
     const sample = await claimSample(this.agent, request, earlier);
     if (sample !== earlier) await this.put(key, sample);
     this.firstKey = keyOf(request, sample);
-  }
-
-  private nextKey(): string {
-    return this.agent.transcript.conversation.reduce(keyAfter, this.firstKey);
   }
 
   /** Says how this step's inputs differ from those of the last run that reached it, and keeps them for the next. */

@@ -5,7 +5,10 @@ import {
   cutCallOf,
   type DatedEntry,
   isFollowUp,
+  isModelStep,
   isOpening,
+  type QueuedCall,
+  queuedCallOf,
   stepsOf,
   type ToolCall,
   type ToolResult,
@@ -86,6 +89,16 @@ export class Transcript {
   get sinceLastPrompt(): TranscriptEntry[] {
     const at = this.steps.findLastIndex((entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry));
     return this.steps.slice(at + 1);
+  }
+
+  /** Those of {@link sinceLastPrompt} that follow the latest reply or summary. */
+  get sinceLastStep(): TranscriptEntry[] {
+    const { sinceLastPrompt } = this;
+    return sinceLastPrompt.slice(sinceLastPrompt.findLastIndex(isModelStep) + 1);
+  }
+
+  get queuedCall(): QueuedCall | undefined {
+    return queuedCallOf(this.steps);
   }
 
   /** The latest reply's tool calls that have no result. Results are matched by order, as some servers reuse ids. */

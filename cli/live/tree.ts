@@ -65,10 +65,11 @@ function toolText(call: ToolCall): string {
 
 /** What the task is doing, or how it ended. */
 function statusText(task: TaskProgress, { toolCall, lastToolCall, output }: TaskStatusLine = {}): string {
-  const { kind, state, error, exitCode, reused, startedAt } = task;
+  const { kind, state, error, exitCode, reused, startedAt, waitsFor } = task;
   if (error !== undefined) return error;
   if (state === "input-required") return "waits for an answer";
   if (state === "auth-required") return "needs a key";
+  if (waitsFor) return "waits for a batch";
   if (state === "submitted") return startedAt === undefined ? "queued" : "waits its turn";
   if (state !== "working") return exitCode ? `exit code ${exitCode}` : reused ? "reused" : state;
   const thinking = lastToolCall ? `thinking after ${toolText(lastToolCall)}` : "thinking";
@@ -127,10 +128,11 @@ class Layout {
 }
 
 function headLines({ progress, startedAt, hold }: RunState, now: number): string[] {
-  const counts = { working: 0, queued: 0, waiting: 0, unhealthy: 0, done: 0 };
+  const counts = { working: 0, queued: 0, batched: 0, waiting: 0, unhealthy: 0, done: 0 };
   for (const task of progress.tasks.values()) {
     if (task.endedAt !== undefined) counts.done++;
     else if (task.state === "working") counts[isUnhealthy(task) ? "unhealthy" : "working"]++;
+    else if (task.waitsFor) counts.batched++;
     else counts[task.state === "submitted" ? "queued" : "waiting"]++;
   }
   const usage = sumUsage(progress.spending.values());
@@ -140,6 +142,7 @@ function headLines({ progress, startedAt, hold }: RunState, now: number): string
     counts.working > 0 && `${counts.working} working`,
     counts.unhealthy > 0 && caution(`${counts.unhealthy} silent`),
     counts.waiting > 0 && caution(`${counts.waiting} waiting`),
+    counts.batched > 0 && `${counts.batched} in batches`,
     counts.queued > 0 && `${counts.queued} queued`,
     tokensOf(usage) > 0 && `${compact(tokensOf(usage))} tokens`,
     tokensOf(usage) > 0 && formatCost(usage),

@@ -157,7 +157,8 @@ export function summaryLines(report: RunReport, details: RunDetails): string[] {
   ];
 }
 
-export function stateOf({ state, health = "ok", exitCode }: TaskProgress): string {
+export function stateOf({ state, health = "ok", exitCode, waitsFor }: TaskProgress): string {
+  if (waitsFor) return "waits for a batch";
   return health !== "ok" ? `${state} (${health})` : exitCode ? `${state} (exit code ${exitCode})` : state;
 }
 

@@ -26,6 +26,7 @@ const numbered = (findings, place) =>
   findings.map((finding, index) => `${index + 1}. ${finding.scenario} (${finding[place]}) ${finding.risk}`).join("\n");
 
 const SOURCE = /\.([cm]?[jt]sx?|vue|svelte|py|rb|go|rs|java|kt|scala|groovy|swift|mm?|c|cc|cpp|cxx|cs|fs|php|pl|pm|lua|r|jl|dart|exs?|erl|hs|ml|clj|zig|nim|sol|sh|bash|ps1)$/i;
+const NOT_SOURCE = /(^|\/)[^./]*$|\.(md|rst|txt|json|ya?ml|toml|ini|xml|csv|lock|log|png|jpe?g|gif|svg|ico|pdf|zip|gz)$/i;
 const OTHER_FOLDER = /(^|\/)(\.[^/]+|([^/]*[-_.])?(tests?|specs?)|__\w+__|e2e|fixtures|testdata|mocks|bench(marks?)?|examples?|docs?|node_modules|vendor|third_party|dist|generated)\//i;
 const OTHER_FILE = /(^|\/)(\.|test_|conftest\.)[^/]*$|([._-](test|spec|bench)|\.(d|min|config|pb)|_pb2|Tests?)\.\w+$/;
 /** In a project with more source files than this, the files of a folder share a reader if they have at most so many bytes. */
@@ -35,11 +36,15 @@ const FOLDER_BYTES = 60_000;
 // No prompt names another module, or how many there are, so a change to one leaves the others reusable.
 function modulesOf(files) {
   // Only the part below `dir` decides, so that any folder can be audited by its name.
-  const depth = dir.startsWith("/") ? 0 : dir.split("/").filter((part) => part !== "" && part !== ".").length;
-  const sources = files.filter(({ path }) => {
-    const below = path.split("/").slice(depth).join("/");
-    return SOURCE.test(path) && !OTHER_FOLDER.test(below) && !OTHER_FILE.test(below);
+  const name = dir.split("/").findLast((part) => part !== "" && part !== ".");
+  const candidates = files.filter(({ path }) => {
+    const parts = path.split("/");
+    const below = parts.slice(parts.indexOf(name) + 1).filter((part) => part !== "..").join("/");
+    return !OTHER_FOLDER.test(below) && !OTHER_FILE.test(below);
   });
+  const known = candidates.filter(({ path }) => SOURCE.test(path));
+  // A project may be in a language that is not listed.
+  const sources = known.length > 0 ? known : candidates.filter(({ path }) => !NOT_SOURCE.test(path));
   if (sources.length <= SMALL_PROJECT_FILES) return sources;
   const folders = Map.groupBy(sources, ({ path }) => path.slice(0, path.lastIndexOf("/") + 1) || "./");
   return [...folders].flatMap(([path, own]) => {

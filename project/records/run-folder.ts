@@ -5,6 +5,7 @@ import type { RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import { type Fleet, RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
 import type { DatedEntry } from "../../protocol/work/transcript.js";
+import { BatchRecords } from "../batches/records.js";
 import { ChangeLog } from "../changes/change-log.js";
 import { JobFolder, jobsIn } from "../jobs.js";
 import { listFolder, readJson } from "../system/files.js";
@@ -62,6 +63,7 @@ export class RunFolder {
   /** Held by `stop`, so that a waiting `resume` does not take {@link lock} first when the worker is killed. */
   readonly stopLock: Lock;
   readonly activityWorkers: ActivityWorkers;
+  readonly batches: BatchRecords;
   private changeLog: ChangeLog | undefined;
 
   constructor(path: string) {
@@ -73,6 +75,7 @@ export class RunFolder {
     this.viewerLock = new Lock(join(path, "locks", "viewer"));
     this.stopLock = new Lock(join(path, "locks", "stop"));
     this.activityWorkers = new ActivityWorkers(join(path, "hands"));
+    this.batches = new BatchRecords(this.file("batches"));
   }
 
   /** Returns the folder of another run or session in the same project. */
@@ -138,6 +141,11 @@ export class RunFolder {
   /** In a fleet, held by whoever writes the task's transcript. */
   taskLock(task: string): Lock {
     return new Lock(join(this.path, "locks", "tasks", task));
+  }
+
+  /** Held while a batch is submitted or collected. */
+  batchLock(): Lock {
+    return new Lock(join(this.path, "locks", "batches"));
   }
 
   /** Every lock that has been taken in these records. */

@@ -13,6 +13,7 @@ import { applyEvent, stateAfter } from "../../protocol/sessions/reducer.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
 import { changedPaths, type StaleCall } from "../../protocol/work/changes.js";
+import { cancelBatches } from "../batches/cancel.js";
 import { killJobs } from "../jobs.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
@@ -166,7 +167,7 @@ export class RunWriter {
   }
 
   /**
-   * Pauses the run, or else ends its pass: kills its commands, commits its worktrees and writes its result. Does
+   * Pauses the run, or else ends its pass: kills its commands, cancels its batches, commits its worktrees and writes its result. Does
    * nothing if the pass has already ended.
    */
   async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<void> {
@@ -183,7 +184,11 @@ export class RunWriter {
       return;
     }
     await folder.activityWorkers.endAll();
-    await Promise.all([killJobs(folder.jobs()), this.collectPosted()]);
+    await Promise.all([
+      killJobs(folder.jobs()),
+      this.collectPosted(),
+      cancelBatches(folder, (text) => this.warn(text)),
+    ]);
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
     if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
     const branches = await folder

@@ -12,7 +12,7 @@ import type {
   ScriptCall,
   WorktreeCall,
 } from "../work/calls.js";
-import type { Allowance, Task, TaskResult } from "../work/tasks.js";
+import type { Allowance, BatchWait, Task, TaskResult } from "../work/tasks.js";
 import type { Usage } from "../work/usage.js";
 import type { ControlMessage } from "./control.js";
 import type { RunEvent } from "./events.js";
@@ -30,6 +30,8 @@ export interface TaskActivities {
   runJob(task: Task<JobCall>): Promise<WireTaskResult>;
   runWorktreeStep(task: Task<WorktreeCall>): Promise<WireTaskResult>;
   followRun(task: Task<RunCall>): Promise<WireTaskResult>;
+  /** Submits and polls the batches of these model calls, and completes with the ids of those that are ready. */
+  followBatches(requests: string[]): Promise<WireTaskResult>;
 }
 
 export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
@@ -37,6 +39,7 @@ export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
   runJob: true,
   runWorktreeStep: true,
   followRun: true,
+  followBatches: true,
 };
 
 /** What an execution of either workflow takes over from the records. */
@@ -48,6 +51,8 @@ export interface ExecutionState extends Pick<Setup, "limits" | "delegation" | "m
   controls: ControlMessage[];
   /** What each task of any pass has cost. */
   spending: Record<string, Usage>;
+  /** By task, the calls that wait for a batch already. */
+  queued?: Record<string, BatchWait>;
   /** In a fleet, the shared task queue, to which tasks go. */
   taskQueue?: string;
 }

@@ -30,8 +30,9 @@ export type RunEventBody =
   /** All the results that are stale now. */
   | { type: "stale"; calls: StaleCall[] }
   | { type: "provider.answered"; provider: string }
+  | { type: "batch.submitted"; provider: string; batch: string; calls: number }
   | ({ type: "task.submitted"; task: string } & TaskIdentity)
-  | { type: "task.state"; task: string; state: TaskState }
+  | { type: "task.state"; task: string; state: TaskState; waitsFor?: "batch" }
   | { type: "task.health"; task: string; health: Health }
   | ({ type: "task.ended"; task: string } & TaskEnd)
   /** The item waits until its task changes state. */

@@ -8,6 +8,8 @@ export interface TaskProgress extends TaskIdentity, TaskEnd {
   id: string;
   /** Set only while the task is working. */
   health?: Health;
+  /** Set only while the task is `submitted`. */
+  waitsFor?: "batch";
   startedAt?: number;
   endedAt?: number;
 }
@@ -73,6 +75,7 @@ export class RunProgress {
       }
       case "task.state":
         if (task && this.setState(task, event.state)) {
+          task.waitsFor = event.waitsFor;
           task.startedAt ??= event.at;
           this.unfinished.add(task.id);
         }
@@ -114,6 +117,7 @@ export class RunProgress {
   private setState(task: TaskProgress, state: TaskState): boolean {
     if (task.endedAt !== undefined) return false;
     task.state = state;
+    task.waitsFor = undefined;
     task.health = state === "working" ? "ok" : undefined;
     this.inbox.delete(task.id);
     return true;

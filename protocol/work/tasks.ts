@@ -46,11 +46,19 @@ export interface Allowance {
   isProbe?: boolean;
 }
 
+/** The agent's model call goes through a batch. The budget sets the `expected` usage aside meanwhile. */
+export interface BatchWait {
+  reason: "batch";
+  request: string;
+  expected: Usage;
+}
+
 /** Why a task cannot go on just now. */
 export type Wait =
   /** No activity attempt waits for the task any more, or the task was interrupted. It can continue at once. */
   | { reason: "handover" }
   | { reason: "allowance" }
+  | BatchWait
   /** The agent has used up its `timeoutMs`, so the supervisor fails it. */
   | { reason: "timeout"; error: string }
   | { reason: "approval"; id: string; text: string }

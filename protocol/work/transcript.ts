@@ -73,6 +73,21 @@ interface Compaction extends FromModel {
 
 export type ModelStep = Reply | Compaction;
 
+/** A model call waits for a batch. */
+export interface QueuedCall {
+  kind: "queued";
+  /** Its id among the run's batches. */
+  request: string;
+  model: string;
+  /** The optional parts that its request lacks, because the provider has rejected them. */
+  omitted: string[];
+  /** What the budget sets aside for it. */
+  expected: Usage;
+  /** It asks for a summary of the conversation, and not for the next reply. */
+  isCompaction?: boolean;
+  storeKey?: string;
+}
+
 /** Why stepflow added a note for the agent. A `message` comes while it works, and a `follow-up` after it has ended. */
 export type NoteReason =
   | "repair"
@@ -108,6 +123,7 @@ export type TranscriptEntry =
     }
   | { kind: "launch"; pass: number; command: string; basis?: Basis }
   | ModelStep
+  | QueuedCall
   /** What a tool was about to do, so that after a crash the tool can tell whether it already did it. */
   | { kind: "intent"; fingerprint: string }
   | ({ kind: "tool"; callId: string; name: string } & ToolResult)
@@ -135,6 +151,12 @@ export type DatedEntry = TranscriptEntry & { at: number };
 
 export function isModelStep(entry: TranscriptEntry): entry is ModelStep {
   return entry.kind === "reply" || entry.kind === "compaction";
+}
+
+/** The call that these steps end with, if its reply has yet to be recorded. A task that is skipped keeps it. */
+export function queuedCallOf(steps: readonly TranscriptEntry[]): QueuedCall | undefined {
+  const last = steps.findLast(({ kind }) => kind !== "end");
+  return last?.kind === "queued" ? last : undefined;
 }
 
 export function isFollowUp(entry: TranscriptEntry): boolean {

@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { LLMock } from "@copilotkit/aimock";
 import { expect, onTestFinished } from "vitest";
+import { BatchServer } from "./batches.js";
 import { listen } from "./machine.js";
 import { complaintAbout, signReply, thinkingOf } from "./provider-rules.js";
 
@@ -70,6 +71,12 @@ function toTurn({ model, messages, tools = [] }) {
   };
 }
 
+function send({ status = 200, type = "application/json", body }, response) {
+  const isJson = Object.getPrototypeOf(body) === Object.prototype;
+  response.writeHead(status, { "content-type": type });
+  return pipeline(Readable.from(isJson ? JSON.stringify(body) : body), response);
+}
+
 /**
  * A model on loopback that speaks each provider's wire format. `respond` gets each turn in one neutral shape. A proxy in
  * front keeps the requests as they were sent, and refuses what the provider would, which fails the test. It lets
@@ -101,20 +108,18 @@ export async function startModel(respond = echo, { rewrite = (body) => body, int
     },
   });
   await mock.start();
+  model.batches = new BatchServer(mock.url, (text) => complaints.push(text));
 
   const forward = async (request, response) => {
     const body = await text(request);
+    if (BatchServer.serves(request.url)) return send(await model.batches.respond(request, body), response);
     if (request.method === "GET") return response.end("{}");
     const received = { url: request.url, headers: request.headers, body: JSON.parse(body) };
     const number = model.requests.push(received);
     const message = complaintAbout(received);
     if (message) complaints.push(message);
     const own = message ? { status: 400, body: { error: { message } } } : intercept?.(received);
-    if (own) {
-      response.writeHead(own.status ?? 200, { "content-type": own.type ?? "application/json" });
-      const isJson = Object.getPrototypeOf(own.body) === Object.prototype;
-      return pipeline(Readable.from(isJson ? JSON.stringify(own.body) : own.body), response);
-    }
+    if (own) return send(own, response);
     const upstream = await fetch(mock.url + request.url, {
       method: "POST",
       body,

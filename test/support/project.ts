@@ -59,7 +59,12 @@ export async function createProject({
   if (engine) await writeEngineSettings(engineHome, { binary: program, ...engine });
   if (ownHost)
     writeFiles(engineHome, { "temporal.yaml": JSON.stringify({ address: sharedServer.address, ...ownHost }) });
-  const env = cleanEnvironment({ HOME: home, STEPFLOW_HOME: engineHome, ...model.env });
+  const env = cleanEnvironment({
+    HOME: home,
+    STEPFLOW_HOME: engineHome,
+    STEPFLOW_CACHE_DIR: join(home, "cache"),
+    ...model.env,
+  });
   const git = (...args) => execFileSync("git", args, { cwd: dir, env, encoding: "utf8", stdio: "pipe" }).trimEnd();
   git("init", "--quiet");
   const runs = join(dir, ".stepcode/workflows/runs");

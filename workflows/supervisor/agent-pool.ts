@@ -45,7 +45,9 @@ export class AgentPool {
     const { limits, spending, rateLimiters = {} } = initial;
     this.initial = initial;
     this.allocator = new BudgetAllocator(limits, spending);
-    const capacity = (): number => (!this.isClosed && this.allocator.free > 0 ? limits.concurrency : 0);
+    // A batch's reply is paid for already, so it is collected even if the budget is spent.
+    const capacity = (priority: Priority): number =>
+      !this.isClosed && (priority === "collecting" || this.allocator.free > 0) ? limits.concurrency : 0;
     const capacityOf = (provider: string): number => this.limiterOf(provider).capacity;
     this.slots = new Slots(capacity, capacityOf);
     this.mainSlot = new Slots(capacity, capacityOf);
@@ -63,6 +65,10 @@ export class AgentPool {
     return slots.held + mainSlot.held === 0 && slots.queued + mainSlot.queued > 0 ? this.allocator.pause : undefined;
   }
 
+  get isWorking(): boolean {
+    return this.slots.held > 0;
+  }
+
   get rateLimiterStates(): RunInput["rateLimiters"] {
     return Object.fromEntries(
       [...this.rateLimiters].flatMap(([provider, { state }]) => (state ? [[provider, state]] : [])),
@@ -71,6 +77,12 @@ export class AgentPool {
 
   setBudget(budget: Budget | undefined, spentBefore: Usage): void {
     this.allocator.setBudget(budget, spentBefore);
+    this.admit();
+  }
+
+  /** Records what a task that has ended has cost, and frees what the budget had set aside for it. */
+  settle(task: string, usage: Usage): void {
+    this.allocator.settle(task, usage);
     this.admit();
   }
 
@@ -98,6 +110,8 @@ export class AgentPool {
         return result;
       } finally {
         this.allocator.settle(id, result?.usage);
+        if (result?.kind === "suspended" && result.wait.reason === "batch")
+          this.allocator.setAside(id, result.wait.expected);
         this.warnOfCost();
       }
     });

@@ -56,9 +56,15 @@ export class BudgetAllocator {
     const { budget, concurrency } = this;
     const before = this.spending.get(task) ?? NO_USAGE;
     if (!budget) return { unit: "tokens", amount: tokensOf(before) + REPORT_EVERY_TOKENS };
+    this.shares.delete(task);
     const share = Math.max(0, this.free) / concurrency;
     this.shares.set(task, share);
     return { unit: budget.unit, amount: (amountOf(before, budget.unit) ?? 0) + share };
+  }
+
+  /** Holds a share for a call that has been made, and whose cost is not yet known. */
+  setAside(task: string, expected: Usage): void {
+    if (this.budget) this.shares.set(task, amountOf(expected, this.budget.unit) ?? Infinity);
   }
 
   /** Releases the task's share, and records `usage`, which is the task's cumulative spending. */

@@ -1,7 +1,10 @@
 import { Trigger } from "@temporalio/workflow";
 
-/** The order of admission: work that has held a slot before, then new work, then work that keeps being throttled. */
-const PRIORITIES = ["returning", "new", "last"] as const;
+/**
+ * The order of admission: work that collects a batch's reply, work that has held a slot before, new work, and then work
+ * that keeps being throttled.
+ */
+const PRIORITIES = ["collecting", "returning", "new", "last"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 interface Waiter {
@@ -19,12 +22,12 @@ interface Group {
 export class Slots {
   held = 0;
   queued = 0;
-  private readonly capacity: () => number;
+  private readonly capacity: (priority: Priority) => number;
   private readonly capacityOf: (group: string) => number;
   private readonly groups = new Map<string, Group>();
   private tickets = 0;
 
-  constructor(capacity: () => number, capacityOf: (group: string) => number = capacity) {
+  constructor(capacity: (priority: Priority) => number, capacityOf: (group: string) => number = () => Infinity) {
     this.capacity = capacity;
     this.capacityOf = capacityOf;
   }
@@ -36,7 +39,7 @@ export class Slots {
   ): Promise<T> {
     const group = this.groups.get(name) ?? {
       held: 0,
-      queues: { returning: new Set(), new: new Set(), last: new Set() },
+      queues: { collecting: new Set(), returning: new Set(), new: new Set(), last: new Set() },
     };
     this.groups.set(name, group);
     const waiter = { admitted: new Trigger<void>(), ticket: this.tickets++ };
@@ -56,7 +59,7 @@ export class Slots {
   /** Call this whenever a capacity may have grown. */
   admit(): void {
     for (const priority of PRIORITIES) {
-      for (let next = this.first(priority); next && this.held < this.capacity(); next = this.first(priority)) {
+      for (let next = this.first(priority); next && this.held < this.capacity(priority); next = this.first(priority)) {
         next.group.queues[priority].delete(next.waiter);
         this.queued--;
         this.count(next.group, 1);

@@ -6,11 +6,14 @@ import type { RunInput } from "../../protocol/runs/executions.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { TaskState } from "../../protocol/runs/status.js";
 import { findStep, MAIN } from "../../protocol/sessions/channels.js";
+import { plural } from "../../protocol/text.js";
 import type { AgentCall, Failed, Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult, Wait } from "../../protocol/work/tasks.js";
+import { NO_USAGE } from "../../protocol/work/usage.js";
 import { local, runTaskActivity } from "../activities.js";
 import type { Recorder } from "../recorder.js";
 import { AgentPool } from "./agent-pool.js";
+import { BatchQueue } from "./batch-queue.js";
 import { DelegationManager } from "./delegation-manager.js";
 import { Inbox } from "./inbox.js";
 import { type Priority, Slots } from "./slots.js";
@@ -32,6 +35,7 @@ export class Supervisor {
   private readonly recorder: Recorder;
   private readonly jobs: Slots;
   private readonly watchdog: Watchdog;
+  private readonly batches: BatchQueue;
   /** The cancellation scope of each unfinished task's current attempt or wait. */
   private readonly scopes = new Map<string, CancellationScope>();
   private readonly forcedFailures = new Map<string, ForcedFailure>();
@@ -48,6 +52,10 @@ export class Supervisor {
     this.agents = new AgentPool(initial, this.timers, recorder);
     this.jobs = new Slots(() => (this.isClosed ? 0 : initial.limits.maxJobs));
     this.watchdog = new Watchdog(initial.limits, this.timers);
+    this.batches = new BatchQueue(this.timers, {
+      isBusy: () => this.agents.isWorking || this.jobs.held > 0,
+      follow: (requests) => this.followBatches(requests),
+    });
     this.delegations = new DelegationManager(initial, recorder, {
       timers: this.timers,
       run: (task) => this.run(task),
@@ -83,10 +91,16 @@ export class Supervisor {
   /** Runs a task. A failed task resolves with its outcome; this rejects only if the workflow is cancelled. */
   async run(task: Task<Exclude<Task["call"], { kind: "question" }>>): Promise<Outcome> {
     const { id, call, options } = task;
-    let timesStarted = 0;
+    let next: Priority = "new";
     const outcome = await this.supervise(task, async () => {
-      const priority = timesStarted++ > 0 ? "returning" : "new";
-      if (call.kind === "agent") return this.runAgent({ ...task, call }, priority);
+      const priority = next;
+      next = "returning";
+      if (call.kind === "agent") {
+        const result =
+          (priority === "new" && this.queuedBefore(id)) || (await this.runAgent({ ...task, call }, priority));
+        if (result.kind === "suspended" && result.wait.reason === "batch") next = "collecting";
+        return result;
+      }
       return this.jobs.hold({ priority }, () => {
         if (call.kind === "worktree")
           return this.runActivity(`${call.action} worktree ${call.worktree}`, (activities) =>
@@ -98,7 +112,7 @@ export class Supervisor {
         return this.runActivity(`job: ${options.label}`, (activities) => activities.runJob({ ...task, call }));
       });
     });
-    this.agents.allocator.settle(id, outcome.usage);
+    this.agents.settle(id, outcome.usage);
     if (id !== MAIN) this.delegations.stopChildrenOf(id);
     return outcome;
   }
@@ -163,6 +177,22 @@ export class Supervisor {
     });
   }
 
+  /** An agent whose call an earlier execution has queued goes straight back to waiting for it. */
+  private queuedBefore(task: string): TaskResult | undefined {
+    const wait = this.initial.queued?.[task];
+    if (wait) this.agents.allocator.setAside(task, wait.expected);
+    return wait && { kind: "suspended", wait, usage: NO_USAGE };
+  }
+
+  /** Resolves with those of the calls that are ready. It stays pending once the run has halted. */
+  private async followBatches(requests: string[]): Promise<string[]> {
+    if (this.isClosed) await new Trigger();
+    const summary = `batch: ${plural(requests.length, "model call")}`;
+    const result = await this.runActivity(summary, (activities) => activities.followBatches(requests));
+    if (result.kind === "suspended") this.haltOn(result.wait);
+    return result.kind === "completed" ? (JSON.parse(result.json) as string[]) : [];
+  }
+
   private haltOn(wait: Wait): void {
     if (wait.reason === "key") this.stopWith({ kind: "paused", reason: wait.error });
     if (wait.reason === "unusable") this.stopWith({ kind: "failed", error: wait.error });
@@ -176,6 +206,9 @@ export class Supervisor {
       await this.delegations.serve(task, wait);
       // A job keeps running while it reports matches, so its state does not change.
       if (wait.request?.kind === "matches") return;
+    } else if (wait.reason === "batch") {
+      this.recorder.event({ type: "task.state", task, state: "submitted", waitsFor: "batch" });
+      await this.batches.wait(wait.request);
     } else if (wait.reason === "approval") {
       await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text });
     } else if (wait.reason === "key") {

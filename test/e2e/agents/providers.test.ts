@@ -92,6 +92,7 @@ test.each(FORMATS)("the agent loop keeps its contract on $model", async (format)
   expect(JSON.stringify(requests[0].headers)).toContain(KEY);
   expect((await taskOf("héllo 🌍")).usage).toEqual({
     inputTokens: 100,
+    cachedTokens: 80,
     outputTokens: 10,
     costUsd: format.costUsd && expect.closeTo(format.costUsd, 9),
   });

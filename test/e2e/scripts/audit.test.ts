@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { ROOT } from "../../support/machine.js";
+import { matching } from "../../support/matching.js";
 import { answer, call, httpError } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
@@ -20,11 +21,6 @@ const claims = (prompt) =>
 
 /** Knows nothing of the files: every answer is worked out from what the tools return. */
 function auditor({ prompt, step, last }) {
-  if (prompt.startsWith("List the source modules")) {
-    return step === 0
-      ? call("find_files", { pattern: "src/*.js" })
-      : answer({ modules: last.split("\n").map((path) => ({ path })) });
-  }
   const path = /^Audit the tests of the module (\S+)\./.exec(prompt)?.[1];
   if (path) {
     if (step === 0) return call("read_file", { path });
@@ -38,7 +34,7 @@ function auditor({ prompt, step, last }) {
       })),
     });
   }
-  if (prompt.startsWith("You are sceptic")) {
+  if (prompt.startsWith("You are a sceptic")) {
     if (step === 0) return call("search_files", { pattern: "COVERS", path: "test" });
     return answer({
       verdicts: claims(prompt).map(({ number, scenario }) => ({
@@ -74,6 +70,12 @@ test("audit reads a real directory through the tools, and prints and saves a ran
   expect(stdout).toMatch(/Where: src\/cart.js:2.*, src\/pay.js:1/);
   expect(`${project.read(/^Result: (.*)$/m.exec(stderr)[1])}\n`).toBe(stdout);
   expect(project.model.turns.flatMap(({ tools }) => tools)).not.toContain("write_file");
+
+  project.model.turns.length = 0;
+  project.write({ "src/added.js": "export const added = true;\n" });
+  const again = await project.cli("run", "audit");
+  expect(again.stdout).toBe(stdout.replace("3 of 3", "4 of 4"));
+  expect(project.model.prompts()).toEqual(matching(/module src\/added.js/, /module src\/added.js/));
 });
 
 test("audit names the modules that it could not cover", async () => {

@@ -82,20 +82,32 @@ describe("fix", () => {
 test("review reads the real diff, and keeps only the findings that stand", async () => {
   function reviewer({ prompt, step, last }) {
     if (prompt.startsWith("A reviewer claims"))
-      return answer({ stands: !prompt.includes("imagined"), reason: "Traced." });
-    if (step === 0) return call("read_file", { path: /the diff in (.*?\.log)/.exec(prompt)[1] });
-    const found = prompt.includes("correctness") ? [...last.matchAll(/\t(?:\+BUG |New file.*: )(.*)/g)] : [];
+      return answer({ stands: !prompt.includes(": imagined"), reason: "Traced." });
+    const log = /the diff in (\S+),/.exec(prompt)?.[1];
+    if (log && step === 0) return call("search_files", { pattern: "BUG", path: log });
+    const found = prompt.includes("correctness") ? [...last.matchAll(/(?:\+BUG |the new file src\/)(\w+)/g)] : [];
     return answer({
       findings: found.map(([, problem]) => ({ location: "a.js:1", problem, scenario: "Always", severity: "high" })),
     });
   }
-  const project = await createProject({ files: { "a.js": "BUG old\n" }, respond: reviewer });
+  const project = await createProject({ files: { "a.js": "BUG old\n", "long.js": "" }, respond: reviewer });
   project.commit();
   expect((await project.cli("run", "review")).stdout).toContain("nothing to review");
-  project.write({ "a.js": "BUG old\nBUG real\nBUG imagined\n", "fresh.js": "" });
+  project.write({
+    "a.js": "BUG old\nBUG real\nBUG imagined\n",
+    "long.js": `BUG early\n${"A line that is sound.\n".repeat(1000)}`,
+    "src/fresh.js": "",
+  });
   const { code, stdout } = await project.cli("run", "review");
-  expect([code, stdout.match(/(?<=\*\*)[\w.]+(?=\*\*)/g)]).toEqual([0, ["real", "fresh.js"]]);
-  expect(stdout).toContain("Angles reviewed: 4 of 4. Findings: 3 reported, 1 refuted.");
+  expect([code, stdout.match(/(?<=\*\*)[\w.]+(?=\*\*)/g)]).toEqual([0, ["real", "early", "fresh"]]);
+  expect(stdout).toContain("Angles reviewed: 4 of 4. Findings: 4 reported, 1 refuted.");
+
+  project.commit();
+  project.write({ "b.js": "sound\n" });
+  project.model.turns.length = 0;
+  const again = await project.cli("run", "review", "--args", "HEAD~");
+  expect(again.stdout.match(/(?<=\*\*)\w+(?=\*\*)/g)).toEqual(["real", "early"]);
+  expect(project.model.prompts().filter((prompt) => !/ (b|src\/fresh)\.js/.test(prompt))).toEqual([]);
   expect(await project.cli("run", "review", "--args", "$(touch made)")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("There is no diff against"),

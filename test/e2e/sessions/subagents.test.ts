@@ -53,9 +53,7 @@ test("with max_depth 2 and one slot, nested delegation finishes, and a third lev
 
   const run = await project.run('return agent("S", { writable: ["docs"] });');
   expect(run).toMatchObject({ status: "completed", agents: { total: 3 }, value: expect.stringContaining("S/2 heard") });
-  expect(childTurns(project).find(({ prompt }) => prompt === "S/1").system).toContain(
-    `write only in ${project.dir}/docs`,
-  );
+  expect(childTurns(project).find(({ prompt }) => prompt === "S/1").system).toContain("write only in docs.");
 });
 
 test("bad calls are errors that the model can act on", async () => {

@@ -37,7 +37,7 @@ async function projectWithPackage(options) {
 
 test("the manual's program starts the bundled audit, follows its events and awaits its result", async () => {
   const [, program] = /## As a library\n\n```js\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/commands.md"), "utf8"));
-  const { node } = await projectWithPackage({ files: { "program.mjs": program } });
+  const { node } = await projectWithPackage({ files: { "src/a.js": "", "program.mjs": program } });
   expect((await node(["program.mjs"])).stdout).toMatch(/^Find\nAudit\nRank\ncompleted # Testing plan for src/);
 });
 

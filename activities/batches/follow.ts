@@ -1,0 +1,77 @@
+// The activity that submits the calls for which agents wait, and collects their results.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { completedWith } from "../../protocol/work/calls.js";
+import type { TaskResult } from "../../protocol/work/tasks.js";
+import { NO_USAGE } from "../../protocol/work/usage.js";
+import { ModelFailure } from "../models/failure.js";
+import type { RunContext } from "../run-context.js";
+import { Suspension, type TaskControl } from "../tasks/task-control.js";
+import { pollBatch } from "./collect.js";
+import { submitBatch } from "./submit.js";
+
+const SHORTEST_POLL_MS = 500;
+const LONGEST_POLL_MS = 60_000;
+/** The time between two polls is this share of the wait so far. */
+const POLL_SHARE = 0.1;
+const CHECK_EVERY_MS = 200;
+
+/** The calls that are in an open batch. Such a call is never submitted again, and its result is not yet read. */
+function submittedCalls({ folder }: RunContext): Set<string> {
+  return new Set(folder.batches.openBatches().flatMap(({ requests }) => requests));
+}
+
+function unsubmitted(run: RunContext, ids: string[]): string[] {
+  const { batches } = run.folder;
+  const submitted = submittedCalls(run);
+  return run.setup.economy
+    ? ids.filter((id) => !submitted.has(id) && batches.hasRequest(id) && !batches.hasResult(id))
+    : [];
+}
+
+/** Polls and submits what it can, and returns the calls whose agents have nothing more to wait for. */
+async function advance(run: RunContext, ids: string[]): Promise<string[]> {
+  const wanted = new Set(ids);
+  for (const batch of run.folder.batches.openBatches())
+    if (batch.requests.some((id) => wanted.has(id))) await pollBatch(run, batch);
+  for (let rest = unsubmitted(run, ids); rest.length > 0; rest = unsubmitted(run, rest)) await submitBatch(run, rest);
+  const submitted = submittedCalls(run);
+  return ids.filter((id) => !submitted.has(id));
+}
+
+/** Returns how long to wait after the failure, unless it must halt the run. */
+async function delayAfter(failure: ModelFailure, failures: number, { writer }: RunContext): Promise<number> {
+  const { kind, message: error, details } = failure;
+  if (kind === "key") throw new Suspension({ reason: "key", error });
+  if (kind === "unusable" || kind === "unreachable") throw new Suspension({ reason: "unusable", error });
+  const delayMs = Math.max(details.retryAfterMs ?? 0, Math.min(SHORTEST_POLL_MS * 2 ** failures, LONGEST_POLL_MS));
+  await writer.emit(`batch/held/${Date.now()}`, { type: "run.held", reason: error, until: Date.now() + delayMs });
+  return delayMs;
+}
+
+async function follow(run: RunContext, ids: string[], control: TaskControl): Promise<string[]> {
+  const whileHeld = (): void => control.throwIfShouldStop();
+  for (let failures = 0; ; ) {
+    let delayMs = Math.min(Math.max(SHORTEST_POLL_MS, control.workedMs * POLL_SHARE), LONGEST_POLL_MS);
+    try {
+      const ready = await run.folder.batchLock().hold(() => advance(run, ids), { whileHeld });
+      if (ready.length > 0) return ready;
+      failures = 0;
+    } catch (error) {
+      if (!(error instanceof ModelFailure)) throw error;
+      delayMs = await delayAfter(error, ++failures, run);
+    }
+    for (const until = Date.now() + delayMs; Date.now() < until; await sleep(CHECK_EVERY_MS))
+      control.throwIfShouldStop();
+  }
+}
+
+/** Completes with those of the calls that are ready, as soon as there are any. */
+export async function followBatches(run: RunContext, ids: string[], control: TaskControl): Promise<TaskResult> {
+  try {
+    return completedWith(await follow(run, ids, control));
+  } catch (error) {
+    if (error instanceof Suspension) return { kind: "suspended", wait: error.wait, usage: NO_USAGE };
+    throw error;
+  }
+}
