@@ -32,16 +32,20 @@ function identityOf({ provider, id }: ModelChoice): string[] {
 /** All that decides the agent's first reply. */
 function firstRequest({ system, transcript }: Agent, model: Model, tools: ToolDeclaration[]): [string, unknown][] {
   const { choice, effort } = model.settings;
-  const start = transcript.conversation.find((entry) => entry.kind === "start");
-  // Prompts that differ only in which job's log they name must not take each other's samples.
-  const jobs = Object.values(start?.logs ?? {}).map((log) => dirname(log).replace(/-\d+$/, ""));
   return [
     ["its model", identityOf(choice)],
     ["its model's settings", [effort, choice.provider.maxOutputTokens, model.contextWindow]],
     ["its instructions", system],
     ["its tools or schema", tools],
-    ["its prompt", [start?.prompt, jobs]],
+    ["its prompt", transcript.conversation.find((entry) => entry.kind === "start")?.prompt],
   ];
+}
+
+/** Which call of the script the agent is, in any run. A log's path in its prompt makes its task's id differ in each. */
+function callOf({ task, transcript }: Agent): unknown {
+  const logs = transcript.conversation.find((entry) => entry.kind === "start")?.logs;
+  if (!logs) return task.id;
+  return [Object.values(logs).map((log) => dirname(log).replace(/-\d+$/, "")), task.reuse?.occurrence];
 }
 
 /** Answers one agent's requests from the user's store, and adds to the store the replies that are paid for. */
@@ -111,7 +115,7 @@ export class AgentReuse {
   }
 
   private async chooseSample(request: string): Promise<void> {
-    const key = keyOf("sample", request, this.agent.task.id);
+    const key = keyOf("sample", request, callOf(this.agent));
     const earlier = await this.store.get<number>(key);
     const sample = await claimSample(this.agent, request, earlier);
     if (sample !== earlier) await this.put(key, sample);
