@@ -96,9 +96,23 @@ function generate(
   return connection.model.doGenerate({ ...request.options, abortSignal: signal });
 }
 
+/**
+ * A batch outlasts the usual five minutes of the prompt cache, so its marks ask for an hour. That doubles the price of what
+ * is marked, so a first prompt, which may be the only one, is not.
+ */
+function markForBatch(params: JsonObject): void {
+  const { system = [], messages } = params as { system?: JsonObject[]; messages: { content: JsonObject[] }[] };
+  for (const block of [...system, ...messages.flatMap(({ content }) => content)]) {
+    if (!block["cache_control"]) continue;
+    if (messages.length > 1 || system.includes(block)) block["cache_control"] = { type: "ephemeral", ttl: "1h" };
+    else delete block["cache_control"];
+  }
+}
+
 function toBatchRequest(call: BatchedCall): Promise<BatchRequest> {
   return new Promise((resolve, reject) => {
     const capture: RequestHooks["answer"] = (params, headers) => {
+      markForBatch(params);
       resolve({ provider: call.choice.provider.id, params, beta: headers["anthropic-beta"] });
       return {};
     };

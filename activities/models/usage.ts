@@ -7,6 +7,8 @@ import type { Usage } from "../../protocol/work/usage.js";
 export const ESTIMATED_CHARS_PER_TOKEN = 4;
 /** The share of the standard price that batches and flex cost. */
 const DISCOUNT = 0.5;
+/** Caching input for an hour costs this many times its price. */
+const HOUR_FACTOR = 2;
 
 /** The counts that the provider has reported so far. `input` includes the cached tokens. */
 export interface TokenCounts {
@@ -14,6 +16,8 @@ export interface TokenCounts {
   output?: number;
   cacheRead?: number;
   cacheWrite?: number;
+  /** Those of `cacheWrite` that Anthropic keeps for an hour, which costs more. */
+  cacheWriteHour?: number;
 }
 
 function countAt(holder: unknown, key: string): number {
@@ -29,6 +33,7 @@ export function countsInFinish({ inputTokens, outputTokens, raw }: LanguageModel
     output: Math.max(outputTokens.total ?? 0, raw?.["prompt_tokens"] ? countAt(raw, "total_tokens") - input : 0),
     cacheRead: inputTokens.cacheRead,
     cacheWrite: inputTokens.cacheWrite ?? countAt(raw?.["prompt_tokens_details"], "cache_write_tokens"),
+    cacheWriteHour: countAt(raw?.["cache_creation"], "ephemeral_1h_input_tokens"),
   };
 }
 
@@ -52,12 +57,13 @@ export async function listingOf({ provider, id }: ModelChoice): Promise<PriceLis
     if (!model) continue;
     return {
       contextWindow: model.context_window,
-      costOf: ({ input, output, cacheRead, cacheWrite }, isDiscounted) => {
+      costOf: ({ input, output, cacheRead, cacheWrite, cacheWriteHour }, isDiscounted) => {
         const counts = {
           input_tokens: input,
           output_tokens: output,
           cache_read_tokens: cacheRead,
           cache_write_tokens: cacheWrite,
+          ...(cacheWriteHour > 0 && { cache_write_1h_tokens: cacheWriteHour }),
         };
         const standard = calcPrice(counts, id, where)?.total_price;
         if (!isDiscounted || standard === undefined) return standard;
@@ -75,8 +81,10 @@ export interface PriceListing {
   costOf(counts: Required<TokenCounts>, isDiscounted?: boolean): number | undefined;
 }
 
-function costAt(price: Price, { input, output, cacheRead, cacheWrite }: Required<TokenCounts>): number {
-  const cached = cacheRead * (price.cacheRead ?? price.input) + cacheWrite * (price.cacheWrite ?? price.input);
+function costAt(price: Price, { input, output, cacheRead, cacheWrite, cacheWriteHour }: Required<TokenCounts>): number {
+  const written =
+    (cacheWrite - cacheWriteHour) * (price.cacheWrite ?? price.input) + cacheWriteHour * HOUR_FACTOR * price.input;
+  const cached = cacheRead * (price.cacheRead ?? price.input) + written;
   return ((input - cacheRead - cacheWrite) * price.input + cached + output * price.output) / 1e6;
 }
 
@@ -95,20 +103,20 @@ function costOf(counts: Required<TokenCounts>, { price, listing, isDiscounted }:
 /** Whether input that is read from the provider's cache is known to cost less. */
 export function hasCacheDiscount(prices: Prices): boolean {
   const costWith = (cacheRead: number): number =>
-    costOf({ input: 1000, output: 0, cacheRead, cacheWrite: 0 }, prices) ?? 0;
+    costOf({ input: 1000, output: 0, cacheRead, cacheWrite: 0, cacheWriteHour: 0 }, prices) ?? 0;
   return costWith(1000) < costWith(0);
 }
 
 /** A count that the provider left out is estimated from the number of characters. */
 export function priceUsage(
-  { cacheRead = 0, cacheWrite = 0, ...reported }: TokenCounts,
+  { cacheRead = 0, cacheWrite = 0, cacheWriteHour = 0, ...reported }: TokenCounts,
   chars: { input: () => number; output: number },
   prices: Prices,
 ): Usage {
   const input = reported.input || Math.ceil(chars.input() / ESTIMATED_CHARS_PER_TOKEN);
   const output = reported.output || Math.ceil(chars.output / ESTIMATED_CHARS_PER_TOKEN);
   const isEstimated = input !== reported.input || output !== (reported.output ?? 0);
-  const counts = { input, output, cacheRead, cacheWrite };
+  const counts = { input, output, cacheRead, cacheWrite, cacheWriteHour: Math.min(cacheWriteHour, cacheWrite) };
   // Inconsistent counts make the cost unknown, but do not invalidate the reply.
   const cost = cacheRead + cacheWrite > input ? undefined : costOf(counts, prices);
   return {

@@ -2,7 +2,7 @@ import type { RunSnapshot } from "../../client/run-snapshot.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
 import { excerpt, formatCount, formatDuration } from "../../protocol/text.js";
-import { formatCost, tokensOf } from "../../protocol/work/usage.js";
+import { formatCost, formatUsage, tokensOf } from "../../protocol/work/usage.js";
 import { localTime } from "../views/format.js";
 import { messageLine } from "../views/progress-lines.js";
 import { BRANCH_NOTES, REHEARSAL_NOTE } from "../views/summary.js";
@@ -28,12 +28,13 @@ const STATUS_TONES: Record<RunStatus, string> = {
 };
 
 function header({ report, description, model, createdAt }: RunSnapshot, { from, to }: Span): Html {
-  const { name, runId, status, rehearsal, paused, agents, usage } = report;
+  const { name, runId, status, rehearsal, paused, agents, usage, saved } = report;
   const figures = {
     "Agents completed": `${agents.completed} of ${agents.total}`,
     Failures: report.failures.length,
     Tokens: formatCount(tokensOf(usage)),
     Cost: formatCost(usage) || "price unknown",
+    ...(tokensOf(saved) > 0 && { "Saved by reuse": formatUsage(saved) }),
     Time: formatDuration(to - from),
   };
   const notes = [description, rehearsal && REHEARSAL_NOTE, paused?.reason];

@@ -2,6 +2,7 @@ import { readFileSync, renameSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { countsInFinish, listingOf, priceUsage } from "../../activities/models/usage.js";
 import { keyOf } from "../../activities/reuse/keys.js";
 import { ReplyStore } from "../../project/reuse/store.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
@@ -44,6 +45,17 @@ test("writers that share a store keep it within its limit, and drop what was use
   expect(await Promise.all(["used", "unused", 29].map((key) => two.get(keyOf(key))))).toEqual(["used", undefined, 29]);
   utimesSync(pathOf(one, keyOf(29)), 0, 0);
   expect(await one.prune({ usedBefore: 1000 })).toEqual({ entries: 1, bytes: BLOCK });
+});
+
+test("input that a batch has cached for an hour costs what other input does outside a batch", async () => {
+  const counts = countsInFinish({
+    inputTokens: { total: 100_000, cacheWrite: 100_000 },
+    outputTokens: {},
+    raw: { cache_creation: { ephemeral_1h_input_tokens: 100_000 } },
+  });
+  const listing = await listingOf({ provider: { id: "anthropic" }, id: "claude-sonnet-4-5" });
+  for (const prices of [{ listing }, { price: { input: 3, output: 15, cacheWrite: 3.75 } }])
+    expect(priceUsage(counts, { output: 0 }, { ...prices, isDiscounted: true }).costUsd).toBeCloseTo(0.3);
 });
 
 test("a run's cost is projected from the finished agents of each phase", () => {

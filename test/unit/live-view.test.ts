@@ -34,6 +34,18 @@ test("of 10,000 tasks, the tree shows those that need attention, or those around
   expect(shown({ cursor: "5000", unfolded: new Set(['phase "All"']) })).toMatch(/task 4999 .*\n›.* task 5000 +queued/);
 });
 
+test("the tree projects the run's cost, and tells a wait for a batch from a queue", () => {
+  const usage = { inputTokens: 1000, outputTokens: 0, costUsd: 1.5 };
+  const events = [
+    { type: "task.ended", task: "0", state: "completed", usage },
+    { type: "task.state", task: "1", state: "submitted", waitsFor: "batch" },
+  ];
+  const lines = draw(["a", "b", "c"], events, { unfolded: new Set(['phase "All"']) }, { width: 120, height: 9 });
+  expect(stripVTControlCharacters(lines.join("\n"))).toMatch(
+    /1 in batches · 1 queued · .* · \$1.50 · about \$4.50 in all.* b +waits for a batch/s,
+  );
+});
+
 test("whatever the labels, no row is wider than the terminal or holds a control character", () => {
   const labels = fc.array(
     fc.string({ unit: fc.constantFrom("a", " ", "語", "👩‍💻", "\n", "\t", "\x1b[2J", "\u202e") }),

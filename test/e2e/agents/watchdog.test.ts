@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { call, echo, gate, holding } from "../../support/model.js";
+import { call, echo, everyProvider, gate, holding } from "../../support/model.js";
 import { createProject, isAlive, kill } from "../../support/project.js";
 
 const config = (action) => `[agents]\nstall_threshold_secs = 10\nlost_threshold_secs = 40\nlost_action = "${action}"\n`;
@@ -11,7 +11,7 @@ const healths = (project, label) => {
 };
 
 // The thresholds cannot be set below 10 s and 40 s, so one test waits them out for every case at once.
-test("a silent model goes stalled and lost, and fails only under lost_action; a pinging provider, a silent command and a frozen worker do neither", async () => {
+test("a silent model goes stalled and lost, and fails only under lost_action; a pinging provider, a silent command, a frozen worker and --economy do neither", async () => {
   const failing = await createProject({
     config: config("fail"),
     async *rewrite(body, _number, request) {
@@ -34,6 +34,13 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
   const hold = holding(() => true);
   const frozen = await createProject({ config: config("fail"), respond: hold.respond });
 
+  const flex = holding(() => true);
+  const economical = await createProject({
+    config: (model) => config("fail") + everyProvider(model),
+    respond: flex.respond,
+  });
+  economical.model.batches.isHeld = true;
+
   const runs = [frozen.start(`return agent("thinker");`)];
   await expect.poll(() => hold.held.length).toBe(1);
   const worker = frozen.workerPid();
@@ -41,6 +48,10 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
   runs.push(
     failing.start(`return Promise.all([agent("pinged"), agent("builder"), agent("silent")]);`),
     notifying.start(`return agent("late");`),
+    economical.start(
+      `return pipeline(["anthropic/claude-sonnet-4-5", "openai/gpt-5"], (model) => agent("patient", { model }));`,
+      "--economy",
+    ),
   );
 
   const patience = { timeout: 90_000, interval: 250 };
@@ -57,8 +68,10 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
     (await frozen.temporal("show")).events.filter((event) => event.timerStartedEventAttributes).length;
   await expect.poll(timers).toBeGreaterThan(1);
   hold.open();
+  flex.open();
+  economical.model.batches.isHeld = false;
 
-  const [thawed, failed, notified] = (await Promise.all(runs.map(({ done }) => done))).map(({ json }) => json);
+  const [thawed, failed, notified, patient] = (await Promise.all(runs.map(({ done }) => done))).map(({ json }) => json);
   expect(thawed).toMatchObject({ status: "completed", value: "<thinker>" });
   expect(healths(frozen, "thinker")).not.toContain("lost");
   expect(frozen.model.turns).toHaveLength(1);
@@ -69,6 +82,8 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
   });
   expect([healths(failing, "builder"), healths(failing, "pinged")]).toEqual([[], []]);
   expect(notified).toMatchObject({ status: "completed", value: "at last" });
+  expect(patient.value).toEqual(["<patient>", "<patient>"]);
+  expect(economical.events().filter(({ type }) => type === "task.health")).toEqual([]);
 }, 180_000);
 
 test("timeoutMs ends an agent with its command, and does not count the time that it was queued", async () => {

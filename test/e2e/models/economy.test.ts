@@ -14,7 +14,9 @@ const answers = (count) => Array.from({ length: count }, (_, n) => `<task ${n}>`
 const promptOf = ({ messages }) => messages[0].content[0].text;
 const ofType = (project, type) => project.events().filter((event) => event.type === type);
 const warnings = (project) => ofType(project, "warning").map(({ text }) => text);
-const submitted = (project, count) => expect.poll(() => ofType(project, "batch.submitted").length).toBe(count);
+const sum = (counts) => counts.reduce((total, count) => total + count, 0);
+const submitted = (project, count) =>
+  expect.poll(() => sum(ofType(project, "batch.submitted").map(({ calls }) => calls))).toBe(count);
 
 test("60 agents share a few batches, hold no slot, and repeat nothing after a SIGKILL or a pause", async () => {
   const project = await createProject({
@@ -25,11 +27,9 @@ test("60 agents share a few batches, hold no slot, and repeat nothing after a SI
   const { batches, turns, requests } = project.model;
   batches.isHeld = true;
   project.start(fanOut(60), ...CLAUDE, "--concurrency", "4");
-  await submitted(project, 1);
+  await submitted(project, 60);
   const [record] = readdirSync(project.record(project.runIds()[0], "batches/submitted"));
-  expect(readFileSync(project.record(project.runIds()[0], "batches/submitted", record), "utf8")).toContain(
-    "msgbatch_1",
-  );
+  expect(readFileSync(project.record(project.runIds()[0], "batches/submitted", record), "utf8")).toContain("msgbatch_");
   const killed = project.workerPid();
   kill(killed);
   await expect.poll(() => project.workerPid() ?? killed).not.toBe(killed);
@@ -39,8 +39,13 @@ test("60 agents share a few batches, hold no slot, and repeat nothing after a SI
 
   const { status, value, usage } = await project.resume();
   expect([status, value]).toEqual(["completed", answers(60)]);
-  expect([batches.sizes, turns.length, requests.length]).toEqual([[60, 60], 120, 0]);
+  expect([sum(batches.sizes), turns.length, requests.length]).toEqual([120, 120, 0]);
+  expect(batches.all.length).toBeLessThanOrEqual(6);
   expect(usage.costUsd).toBeCloseTo((120 * CLAUDE_CALL) / 2, 8);
+  const marks = [batches.all[0], batches.all.at(-1)].map(({ requests: [{ params }] }) =>
+    JSON.stringify(params).match(/"ephemeral"[^}]*/g),
+  );
+  expect(marks).toEqual([1, 2].map((count) => Array(count).fill('"ephemeral","ttl":"1h"')));
 });
 
 test("a batch whose submission is cut off is found again among the account's others", async () => {
@@ -88,12 +93,27 @@ test("stop cancels the open batch, and a resume uses what it had finished", asyn
   batches.isHeld = true;
   batches.resultFor = (params) => (promptOf(params) === "task 1" ? "succeeded" : undefined);
   project.start(fanOut(3), ...CLAUDE);
-  await submitted(project, 1);
+  await submitted(project, 3);
   await project.cli("stop", "last");
   expect(batches.all).toMatchObject([{ isCancelled: true }]);
   const { value, usage } = await project.resume("--no-economy");
   expect([value, requests.map(({ body }) => promptOf(body)).sort()]).toEqual([answers(3), ["task 0", "task 2"]]);
   expect(usage.costUsd).toBeCloseTo(2.5 * CLAUDE_CALL, 8);
+});
+
+test("a summary goes through a batch as any other call, and the store has what a batch has answered", async () => {
+  const respond = ({ system, message }) => {
+    if (system.startsWith("You are given the record")) return "My notes.";
+    return message.includes("My notes.") ? "Done." : call("list_directory", {});
+  };
+  const project = await createProject({ config: everyProvider, respond });
+  const { batches } = project.model;
+  batches.resultFor = ({ messages }) =>
+    messages.length > 1 ? errored("invalid_request_error", "prompt is too long") : undefined;
+  const first = await project.run(fanOut(1), ...CLAUDE, "--reuse");
+  expect([first.value, batches.sizes]).toEqual([["Done."], [1, 1, 1, 1]]);
+  expect(await project.run(fanOut(1), ...CLAUDE, "--reuse")).toMatchObject({ value: ["Done."], saved: first.usage });
+  expect(batches.all).toHaveLength(4);
 });
 
 test("the budget counts the calls that wait for a batch, and their replies are collected when it is spent", async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { matching } from "../../support/matching.js";
 import { echo, failingOn, gate } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
@@ -214,4 +215,15 @@ test("a rehearsal gives schema-shaped placeholders, and calls no model", async (
   expect(run.stderr).toContain("This is a rehearsal");
   expect((await project.resume()).rehearsal).toBe(true);
   expect(project.model.requests).toEqual([]);
+});
+
+test("listFiles gives what git does not ignore, stays in the workspace, and is listed again on resume", async () => {
+  const project = await createProject({ files: { ".gitignore": "*.log\n", "src/b.js": "bb", "src/a.log": "" } });
+  const script = `const refusals = await Promise.all(["nowhere", "/usr"].map((path) => listFiles(path).catch(String)));
+    return { refusals, files: await listFiles("src") };`;
+  const { value } = await project.run(script, "--permissions", "read-only");
+  expect(value.refusals).toEqual(matching(/Cannot list nowhere/, /Cannot list \/usr.*outside the workspace/));
+  expect(value.files).toEqual([{ path: "src/b.js", bytes: 2 }]);
+  project.write({ "src/a.js": "a" });
+  expect((await project.resume()).value.files.map(({ path }) => path)).toEqual(["src/a.js", "src/b.js"]);
 });
