@@ -35,11 +35,17 @@ function parseOr(text: string, otherwise: (problem: string) => Json): Json {
 
 /** JSON if it parses, and else the text itself. */
 export function parseArgs(text: string, notify: Notify): Json {
-  return parseOr(text, (problem) => {
+  const args = parseOr(text, (problem) => {
     if (/^\s*[[{]/.test(text))
       notify({ kind: "warning", text: `The args are not valid JSON (${problem}), so the script gets them as text.` });
     return text;
   });
+  const given = text.trim();
+  if (typeof args === "number" && String(args) !== given) {
+    const advice = `To pass them as text, write '"${given}"'.`;
+    notify({ kind: "warning", text: `The args ${given} are read as the number ${args}. ${advice}` });
+  }
+  return args;
 }
 
 /** Reads `--args-file`. A file whose name ends in .json must be valid JSON. */

@@ -11,7 +11,8 @@ export const meta = {
   ],
 };
 
-const { dir = ".", maxModules = 40, sceptics = 2, ...unknown } = typeof args === "string" ? { dir: args } : (args ?? {});
+const options = typeof args === "string" || typeof args === "number" ? { dir: String(args) } : (args ?? {});
+const { dir = ".", maxModules = 40, sceptics = 2, ...unknown } = options;
 if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
 for (const [name, value] of Object.entries({ maxModules, sceptics })) {
   if (!Number.isInteger(value) || value < 1) throw new Error(`${name} must be a whole number above 0.`);

@@ -30,13 +30,14 @@ const oneLine = (value) => value.replace(/\s+/g, " ").trim();
 const OUTPUT_CHARS = 20_000;
 const PAGE_LINES = 100;
 
+// Agents can read only the current folder, so the diff is limited to that.
 // A branch is compared from where this one left it. A range is taken as it is, and has no untracked files.
 const isRange = String(base).includes("..");
 const FROM = isRange ? "from=$BASE" : 'from=$(git merge-base --end-of-options "$BASE" HEAD)';
-const DIFF = "git --literal-pathspecs -c core.quotePath=false diff --no-color --no-ext-diff --find-renames";
+const DIFF = "git --literal-pathspecs -c core.quotePath=false diff --no-color --no-ext-diff --find-renames --relative";
 
 async function git(label, command, env) {
-  const result = await job(`set -o pipefail; cd "$(git rev-parse --show-toplevel)" && ${FROM} && ${command}`, {
+  const result = await job(`set -o pipefail; ${FROM} && ${command}`, {
     label,
     phase: "Diff",
     env: { BASE: base, ...env },
@@ -46,29 +47,54 @@ async function git(label, command, env) {
   return result;
 }
 
+const ESCAPES = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
+
+/** Git quotes a name that has a quote or a control character in it, as C does. */
+function unquoted(name) {
+  const character = (_, octal, letter) => (octal ? String.fromCharCode(Number.parseInt(octal, 8)) : (ESCAPES[letter] ?? letter));
+  return name.startsWith('"') ? name.slice(1, -1).replace(/\\(?:(\d{3})|(.))/g, character) : name;
+}
+
 async function changedFiles() {
   const untracked = isRange ? "true" : String.raw`git -c core.quotePath=false ls-files --others --exclude-standard | awk '{ print "?\t" $0 }'`;
   const list = `{ ${DIFF} --name-status --end-of-options "$from" -- && ${untracked}; }`;
-  // Git quotes a name that has a quote or a control character in it.
-  const unquoted = (name) => (name.startsWith('"') ? JSON.parse(name) : name);
   const files = [];
   for (let first = 1; first === files.length + 1; first += PAGE_LINES) {
     const { output } = await git(`list the changes against ${base}`, `${list} | sed -n ${first},${first + PAGE_LINES - 1}p`);
     if (output.length >= OUTPUT_CHARS) throw new Error("The names of the changed files are too long to be listed.");
     for (const [, status, old, path] of output.matchAll(/^([A-Z?])\d*\t(?:([^\t\n]+)\t)?([^\t\n]+)$/gm))
       files.push({ path: unquoted(path), old: unquoted(old ?? path), isUntracked: status === "?" });
+    // A rehearsal runs no command.
+    if (output.startsWith("[rehearsed")) return [{ path: "example.js", old: "example.js" }];
   }
   return files;
 }
 
+/** Whether the file in the working tree is not as the range leaves it. */
+async function isOtherVersion(path) {
+  if (!isRange) return false;
+  const env = { TO: String(base).split(/\.{2,3}/)[1] || "HEAD", NEW: path };
+  const { output } = await git(`compare ${path} with the working tree`, `${DIFF} --numstat --end-of-options "$TO" -- "$NEW"`, env);
+  return /^[\d-]+\t/.test(output);
+}
+
 // An agent is given one file's part of the change, without commit or blob ids, so a push leaves the others reusable.
-async function changeOf({ path, old, isUntracked }) {
-  if (isUntracked) return `The part of the change that concerns you is the new file ${path}. Read all of it, and the code around it.`;
+async function withChange({ path, old, isUntracked }) {
+  const intro = "The part of the change that concerns you is";
+  if (isUntracked) {
+    const { output } = await git(`inspect ${path}`, 'git --literal-pathspecs ls-files --others --eol -- "$NEW"', { NEW: path });
+    return { path, isBinary: /^i\/\s+w\/-text/.test(output), change: `${intro} the new file ${path}. Read all of it, and the code around it.` };
+  }
   const command = `${DIFF} --end-of-options "$from" -- "$OLD" "$NEW" | sed "/^index /d"`;
-  const { output, logPath } = await git(`diff ${path}`, command, { OLD: old, NEW: path });
-  return output.length < OUTPUT_CHARS
-    ? `The part of the change that concerns you is this diff of ${path}. Read the code around it too.\n\n${output}`
-    : `The part of the change that concerns you is the diff in ${logPath}, of ${path}. Read all of it, and the code around it.`;
+  const [{ output, logPath }, isOutdated] = await Promise.all([git(`diff ${path}`, command, { OLD: old, NEW: path }), isOtherVersion(path)]);
+  const advice = isOutdated
+    ? "The working tree has another version of this file, so trust the diff where they differ."
+    : "Read the code around it too.";
+  const change =
+    output.length < OUTPUT_CHARS
+      ? `${intro} this diff of ${path}. ${advice}\n\n${output}`
+      : `${intro} the diff in ${logPath}, of ${path}. Read all of it. ${advice}`;
+  return { path, isBinary: /^Binary files .* differ$/m.test(output), isOutdated, change };
 }
 
 async function review({ path, change, angle }) {
@@ -108,12 +134,14 @@ async function verify(finding, change) {
 }
 
 phase("Diff");
-const files = await changedFiles();
-if (files.length === 0) return `Nothing differs from ${base}, so there is nothing to review.`;
-const changes = await Promise.all(files.map(changeOf));
+const files = await Promise.all((await changedFiles()).map(withChange));
+const folder = /^(.+)\/$/m.exec((await git("find the folder", "git rev-parse --show-prefix")).output)?.[1];
+const scope = folder ? ` in ${folder}` : "";
+if (files.length === 0) return `Nothing${scope} differs from ${base}, so there is nothing to review.`;
 
 phase("Review");
-const parts = files.flatMap(({ path }, index) => angles.map((angle) => ({ path, angle, change: changes[index] })));
+const parts = files.flatMap((file) => (file.isBinary ? [] : angles.map((angle) => ({ ...file, angle }))));
+log(`Changed files: ${files.length}. Reviewers: ${parts.length}.`);
 const results = await pipeline(parts, review, (findings, { change }) => Promise.all(findings.map((finding) => verify(finding, change))));
 
 const reported = results.flatMap((findings) => findings ?? []);
@@ -126,9 +154,15 @@ const describe = ({ problem, scenario, severity, verdict }) =>
   (verdict ? `\n  - Verified: ${oneLine(verdict.reason)}` : "");
 const missed = parts.filter((_, index) => results[index] === null);
 const covered = angles.filter((angle) => !missed.some((part) => part.angle === angle));
+const gaps = [
+  ...missed.map(({ path, angle }) => `- ${oneLine(path)}: ${angle}`),
+  ...files.filter(({ isBinary }) => isBinary).map(({ path }) => `- ${oneLine(path)}: a binary file`),
+];
+const outdated = files.filter(({ isOutdated, isBinary }) => isOutdated && !isBinary).map(({ path }) => oneLine(path));
 return [
-  `# Review of the change against ${base}`,
+  `# Review of the change${scope} against ${base}`,
   `Files: ${files.length}. Angles reviewed: ${covered.length} of ${angles.length}. Findings: ${reported.length} reported, ${reported.length - standing.length} refuted.`,
+  ...(outdated.length > 0 ? [`The working tree has another version of ${outdated.join(", ")}. For a full review, check out the end of the range.`] : []),
   ...places.flatMap((place) => [`## ${place}`, standing.filter(({ location }) => oneLine(location) === place).map(describe).join("\n")]),
-  ...(missed.length > 0 ? ["## Not reviewed", missed.map(({ path, angle }) => `- ${oneLine(path)}: ${angle}`).join("\n")] : []),
+  ...(gaps.length > 0 ? ["## Not reviewed", gaps.join("\n")] : []),
 ].join("\n\n");

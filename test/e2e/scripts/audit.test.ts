@@ -89,6 +89,13 @@ test("audit names the modules that it could not cover", async () => {
   );
 });
 
+test("audit takes a folder whose name is a number, and warns if the args lose a digit", async () => {
+  const project = await createProject({ files: { ...files, "1.1/a.js": "" } });
+  const { stdout, stderr } = await project.cli("run", "audit", "--rehearse", "--args", "1.10");
+  expect(stdout).toMatch(/Testing plan for 1\.1\n\nModules audited: 1 of 1/);
+  expect(stderr).toContain("The args 1.10 are read as the number 1.1.");
+});
+
 test("the demo rehearses when no model is set up, and shows how to set one", async () => {
   const project = await createProject();
   symlinkSync(join(ROOT, "dist"), join(project.dir, "dist"));

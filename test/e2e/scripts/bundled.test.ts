@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { matching } from "../../support/matching.js";
 import { answer, call, calls } from "../../support/model.js";
@@ -113,6 +114,26 @@ test("review reads the real diff, and keeps only the findings that stand", async
     stderr: expect.stringContaining("There is no diff against"),
   });
   expect(project.has("made")).toBe(false);
+});
+
+test("review says what it could not see: other folders, binary files, and a range that is not checked out", async () => {
+  const files = { "top.js": "", "pkg/a.js": "one\n", "pkg/old.png": "\0a" };
+  const project = await createProject({ files, respond: () => answer({ findings: [] }) });
+  project.commit();
+  project.write({ "top.js": "changed\n", "pkg/a.js": "two\n", "pkg/old.png": "\0b", "pkg/bell\x07\x01.js": "new\n" });
+  project.commit();
+  project.write({ "pkg/a.js": "three\n", "pkg/new.png": "\0c" });
+  const review = async (base, ...flags) => {
+    project.model.turns.length = 0;
+    const args = ["run", "review", "--args", JSON.stringify({ base, angles: ["any"] }), "--json", ...flags];
+    return (await project.spawn(args, { cwd: join(project.dir, "pkg") }).done).json;
+  };
+  const { value } = await review("HEAD~");
+  expect(value).toMatch(/change in pkg against.*Files: 4\..*old.png: a binary file.*new.png: a binary file/s);
+  expect(project.model.prompts().sort()).toEqual(matching(/diff of a\.js\. Read/, /diff of bell..\.js\. .*\+new/s));
+  expect((await review("HEAD~..HEAD")).value).toContain("The working tree has another version of a.js.");
+  expect(project.model.prompts()).toEqual(matching(/trust the diff.*\+two/s));
+  expect((await review("HEAD", "--rehearse")).agents.total).toBeGreaterThan(0);
 });
 
 test("args that would be misread are refused", async () => {
