@@ -281,7 +281,12 @@ function addCacheCommands(program: Command): void {
   const cache = program.command("cache").description("show, prune or clear the store of replies that runs reuse");
   withJson(cache.command("status", { isDefault: true }))
     .description("show its size and hit rate (the default)")
-    .action(async (flags: JsonFlag) => (await cacheCommands()).status(flags));
+    .allowExcessArguments()
+    .action(async (flags: JsonFlag, command: Command) => {
+      if (command.args.length > 0)
+        command.error(`Error: unknown command '${command.args[0]}'. Use status, prune or clear.`);
+      await (await cacheCommands()).status(flags);
+    });
   withJson(cache.command("prune"))
     .description("remove the least recently used entries")
     .option("--max-size <mb>", "keep at most this much (default: the store's limit)")

@@ -1,4 +1,4 @@
-import { BYTES_PER_MB, userStore } from "../project/reuse/open.js";
+import { BYTES_PER_MB, openStore, userStore } from "../project/reuse/open.js";
 import type { StoreSize } from "../project/reuse/store.js";
 import { UsageError } from "../protocol/errors.js";
 
@@ -21,8 +21,9 @@ export interface PruneOptions {
   olderThan?: string;
 }
 
+/** Rejects if a run in `cwd` could not use the store. */
 export async function cacheStatus(cwd: string): Promise<CacheStatus> {
-  const store = userStore(cwd);
+  const store = await openStore(cwd);
   const [size, hits, misses] = await Promise.all([store.size(), store.countOf("hits"), store.countOf("misses")]);
   return { path: store.folder, ...size, maxBytes: store.maxBytes, hits, misses };
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { reviveWorker, sendControl } from "../control/worker.js";
 import { listWorkers } from "../engine/workers.js";
+import { cancelBatches } from "../project/batches/cancel.js";
 import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
 import { type InboxEntry, readInbox, runAwaitedBy } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
@@ -8,10 +9,12 @@ import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
 import type { ControlBody, Decision, InboxItem } from "../protocol/runs/control.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
+import type { RunReport } from "../protocol/runs/run.js";
 import { MAIN } from "../protocol/sessions/channels.js";
 import type { Request } from "../protocol/sessions/requests.js";
 import { shortId } from "../protocol/work/tasks.js";
 import { findTask } from "./inspect.js";
+import { openFolder } from "./runs/run.js";
 
 export type { InboxEntry };
 
@@ -131,4 +134,15 @@ export async function steerTask(
       throw new UsageError(`"${task.label}" has just ended. To see how: stepflow show ${folder.runId}`);
   }
   return { ...task, runId: folder.runId };
+}
+
+/** Pauses or stops a run, and passes on the warnings of that. Stopping a run that has ended cancels its open batches. */
+export async function haltRun(cwd: string, run: string, how: "pause" | "stop", notify: Notify): Promise<RunReport> {
+  const folder = findRun(cwd, run);
+  const warn = (text: string): void => notify({ kind: "warning", text });
+  if (how === "stop" && folder.manifest().ended) await cancelBatches(folder, warn);
+  const { end } = folder.events();
+  const report = await openFolder(folder)[how]();
+  for (const event of folder.events(end).entries) if (event.type === "warning") warn(event.text);
+  return report;
 }

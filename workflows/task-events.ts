@@ -3,6 +3,7 @@ import type { TaskEnd } from "../protocol/runs/status.js";
 import { RESULT_CHARS } from "../protocol/sessions/channels.js";
 import { excerpt, headline } from "../protocol/text.js";
 import type { Call, CallOptions, JobResult, Outcome, RunCall } from "../protocol/work/calls.js";
+import { isFullyReused } from "../protocol/work/usage.js";
 
 type Submitted = Extract<RunEventBody, { type: "task.submitted" }>;
 
@@ -20,7 +21,8 @@ export function taskEnd(call: Call | RunCall, outcome: Outcome): TaskEnd {
   const { usage } = outcome;
   if (outcome.kind === "failed") return { state: FAILED_STATES[outcome.cause], usage, error: outcome.error };
   const exitCode = call.kind === "job" ? (JSON.parse(outcome.json) as { exitCode: number }).exitCode : undefined;
-  return { state: "completed", usage, error: outcome.partial, repaired: outcome.repaired, exitCode };
+  const reused = isFullyReused(usage) || undefined;
+  return { state: "completed", usage, error: outcome.partial, reused, repaired: outcome.repaired, exitCode };
 }
 
 const JOB_TAIL_CHARS = 2000;

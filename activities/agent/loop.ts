@@ -42,10 +42,7 @@ export async function runLoop(agent: Agent, driver: AgentDriver): Promise<Outcom
     const isCollecting = transcript.queuedCall !== undefined;
     if (!isCollecting) await addMessages(agent);
     const action = nextAction(transcript.sinceLastPrompt, rules);
-    if (action.kind === "finish") {
-      if (action.result.kind === "failed" || action.result.partial) await driver.reuse?.forget();
-      return action.result;
-    }
+    if (action.kind === "finish") return action.result;
     if (action.kind === "note") {
       await transcript.add({ kind: "note", reason: action.reason, text: action.text });
       continue;

@@ -115,13 +115,16 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
     attempts: Math.max(1, task.options.retries ?? DEFAULT_ATTEMPTS),
     tools,
   };
+  let driver: AgentDriver | undefined;
+  let outcome: OutcomeWithoutUsage;
   try {
     const agent = { ...context, role, rules, system };
-    const driver: AgentDriver =
-      "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
-    return await runLoop(agent, driver).finally(() => driver.close?.());
+    driver = "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
+    outcome = await runLoop(agent, driver).finally(() => driver?.close?.());
   } catch (error) {
-    if (error instanceof ModelFailure) return handleModelFailure(error, context);
-    throw error;
+    if (!(error instanceof ModelFailure)) throw error;
+    outcome = handleModelFailure(error, context);
   }
+  if (outcome.kind === "failed" || outcome.partial) await driver?.reuse?.forget();
+  return outcome;
 }

@@ -1,6 +1,7 @@
 import { APICallError } from "@ai-sdk/provider";
 import type { RemoteBatch } from "../../project/batches/api.js";
 import type { Batch } from "../../project/batches/records.js";
+import { ModelFailure } from "../models/failure.js";
 import type { RunContext } from "../run-context.js";
 import { accessTo, type BatchAccess, failureOf } from "./access.js";
 import { recordId } from "./submit.js";
@@ -9,6 +10,8 @@ import { recordId } from "./submit.js";
 const CLOCK_SKEW_MS = 15 * 60_000;
 /** How long the provider may take to list a batch that it has accepted. */
 const LISTING_DELAY_MS = 10_000;
+/** How long the provider keeps a batch's results. */
+const RETENTION_MS = 29 * 86_400_000;
 
 function sizeOf({ request_counts: counts }: RemoteBatch): number {
   return Object.values(counts).reduce((sum, count) => sum + count, 0);
@@ -36,8 +39,9 @@ async function recover(access: BatchAccess, batch: Batch): Promise<void> {
   if (!isUndecided) await run.folder.batches.removeBatch(batch);
 }
 
-/** Records the results of the batch, if it has ended. A call that has none counts as expired. */
-async function collect({ run: { folder, writer }, api }: BatchAccess, batch: Batch, id: string): Promise<void> {
+/** Records the results of the batch, if it has ended. A call that has none counts as cancelled. */
+async function collect({ run, api }: BatchAccess, batch: Batch, id: string): Promise<void> {
+  const { folder, writer, setup } = run;
   const missing = new Set(batch.requests);
   try {
     if ((await api.retrieve(id)).processing_status !== "ended") return;
@@ -47,10 +51,14 @@ async function collect({ run: { folder, writer }, api }: BatchAccess, batch: Bat
     }
   } catch (error) {
     if (!APICallError.isInstance(error) || error.statusCode !== 404) throw error;
-    await writer.warn(`${batch.provider} no longer has the batch ${id} under this key, so its calls are made again.`);
+    const problem = `${batch.provider} has no batch ${id} under this key`;
+    const advice = "Resume with the key that submitted it, or with --no-economy to pay for its calls again.";
+    if (setup.economy && Date.now() - batch.createdAt < RETENTION_MS)
+      throw new ModelFailure("key", `${problem}. ${advice}`);
+    await writer.warn(`${problem}, so its calls are made again.`);
   }
   for (const request of missing) {
-    if (!folder.batches.hasResult(request)) await folder.batches.addResult(request, { type: "expired" });
+    if (!folder.batches.hasResult(request)) await folder.batches.addResult(request, { type: "canceled" });
   }
   await folder.batches.saveBatch({ ...batch, isCollected: true });
 }

@@ -5,6 +5,7 @@ import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.j
 import { ROLE_SCOPES, type Role, type RoleScope } from "../../protocol/setup/roles.js";
 import { excerpt, headline } from "../../protocol/text.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
+import { withLogPaths } from "../reuse/log-variables.js";
 import { defineTool, requireKind, type ToolContext } from "../tools/tool.js";
 import { channelText } from "./reports.js";
 import { findOwnChannel, logIfUnauthorized, newChannelId, submit } from "./request.js";
@@ -107,7 +108,14 @@ function plan(id: string, input: Input, context: ToolContext): ChannelPlan {
   const steps = chosen.map(({ role, prompt }, index) => ({
     task: mode === "single" ? id : `${id}.${index + 1}`,
     label: headline(prompt, 80),
-    call: { kind: "agent", prompt, role: role.name, model, delegated, ...inheritedOptions(context) } as const,
+    call: {
+      kind: "agent",
+      prompt: withLogPaths(context, prompt),
+      role: role.name,
+      model,
+      delegated,
+      ...inheritedOptions(context),
+    } as const,
   }));
   const isBackground = input.run_in_background === true && parent.id === MAIN && delegation.allowsBackground;
   return { id, parent: parent.id, mode, steps, isBackground };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Draft } from "../../project/records/draft.js";
 import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
 import { isModelStep, type Reply, type TranscriptEntry } from "../../protocol/work/transcript.js";
-import { NO_USAGE, type Usage } from "../../protocol/work/usage.js";
+import { asMiss, NO_USAGE, type Usage } from "../../protocol/work/usage.js";
 import type { TaskContext } from "../tasks/context.js";
 import { withoutStalling } from "../tasks/task-control.js";
 import { batchedMessage, readMessage } from "./batched-call.js";
@@ -158,7 +158,8 @@ export class Model {
       const brokenBy = isBroken && !isInterrupted ? failure.message : undefined;
       if (isPaid || brokenBy) {
         const usage = isPaid ? await this.usageOf(request, stream) : NO_USAGE;
-        await transcript.add({ kind: "spending", usage, error: brokenBy });
+        const isMiss = isPaid && this.context.task.reuse;
+        await transcript.add({ kind: "spending", usage: isMiss ? asMiss(usage) : usage, error: brokenBy });
       }
       control.signal.throwIfAborted();
       if (!isUnanswered(error)) await this.recordProviderAnswered();

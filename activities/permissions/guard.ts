@@ -1,5 +1,5 @@
 import { homedir, tmpdir } from "node:os";
-import { join, relative, sep } from "node:path";
+import { join, normalize, relative, resolve, sep } from "node:path";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
 import { storeFolder } from "../../project/reuse/store.js";
@@ -90,7 +90,7 @@ export class Guard {
   checkRead(path: string): string {
     const real = realPath(this.workspace, path);
     if (!this.workspaceAt(real) && !isInside(realPath(sep, this.scope.runFolder), real))
-      this.requireApproval(`${this.nameOf(real)} is outside the workspace`);
+      this.requireApproval(`${this.nameOf(real, path)} is outside the workspace`);
     return real;
   }
 
@@ -99,7 +99,7 @@ export class Guard {
     this.refuseProtected(real);
     this.checkPathLists(real);
     const workspace = this.workspaceAt(real);
-    if (!workspace) this.requireApproval(`${this.nameOf(real)} is outside the workspace`);
+    if (!workspace) this.requireApproval(`${this.nameOf(real, path)} is outside the workspace`);
     // Hooks and settings there are commands that git would run later, unchecked.
     if (real.slice(workspace?.length).toLowerCase().split(sep).includes(".git"))
       this.requireApproval(`${this.nameOf(real)} is one of git's own files`);
@@ -156,10 +156,14 @@ export class Guard {
     throw new Refusal(`${url.host} is a loopback or private address (${address}), which needs ${rule}`, false);
   }
 
-  /** A path in the project or in a worktree is named from the workspace, so that a refusal is the same in every clone. */
-  private nameOf(real: string): string {
+  /**
+   * A path in the project or in a worktree is named from the workspace, so that a refusal is the same in every clone.
+   * Any other is named as it was `given`, unless a link makes that misleading.
+   */
+  private nameOf(real: string, given = real): string {
     const root = this.worktreeAt(this.workspace) ?? realPath(sep, this.scope.projectRoot);
-    return isInside(root, real) ? relative(this.workspace, real) || "." : real;
+    if (isInside(root, real)) return relative(this.workspace, real) || ".";
+    return resolve(this.workspace, given) === real ? normalize(given) : real;
   }
 
   /** The run's worktree that holds the path. Names that begin with a dot are stepflow's own files beside them. */

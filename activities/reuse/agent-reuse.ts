@@ -5,7 +5,7 @@ import { isLoopback } from "../../project/system/http.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
 import { isModelStep, type ModelStep } from "../../protocol/work/transcript.js";
-import { NO_USAGE, paidPart } from "../../protocol/work/usage.js";
+import { asMiss, NO_USAGE, paidPart } from "../../protocol/work/usage.js";
 import type { Agent } from "../agent/driver.js";
 import type { Model } from "../models/model.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
@@ -98,8 +98,7 @@ export class AgentReuse {
     if (!this.whyFresh()) await this.store.count("misses").catch(() => undefined);
     const previous = this.agent.transcript.conversation.findLast(isModelStep);
     const notReused = previous?.usage.reuse?.misses ? undefined : (this.whyFresh() ?? difference);
-    const usage = { ...step.usage, reuse: { hits: 0, misses: 1, saved: NO_USAGE } };
-    return { ...step, storeKey, notReused, usage };
+    return { ...step, storeKey, notReused, usage: asMiss(step.usage) };
   }
 
   /** Removes the agent's replies from the store, so that a later run does not follow them into the same failure. */

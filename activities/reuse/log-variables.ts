@@ -41,6 +41,15 @@ export function logVariables({ run, transcript }: TaskContext): Record<string, s
   return Object.fromEntries(logs.map(([name, path]) => [name, join(run.folder.path, path)]));
 }
 
+/** Replaces the agent's variables in a text with their paths, for another agent, which does not have them. */
+export function withLogPaths(context: TaskContext, text: string): string {
+  const paths = logVariables(context);
+  return text.replace(
+    /\$(?:\{(STEPFLOW_LOG_\w+)\}|(STEPFLOW_LOG_\w+))/g,
+    (reference, braced?: string, bare?: string) => paths[braced ?? bare ?? ""] ?? reference,
+  );
+}
+
 /** Has a file reader read the log that its `path` names, if it names one, and keeps the log's path out of the output. */
 export async function readThroughVariable(
   context: TaskContext,

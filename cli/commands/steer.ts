@@ -1,7 +1,6 @@
 import { cleanRuns } from "../../client/clean.js";
-import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
-import { decide, listInbox, steerTask, type TaskCommand } from "../../client/steer.js";
+import { decide, haltRun, listInbox, steerTask, type TaskCommand } from "../../client/steer.js";
 import { subjectOf } from "../inbox-prompt.js";
 import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
@@ -41,14 +40,13 @@ export async function steer(command: TaskCommand): Promise<void> {
 export async function halt(how: "pause" | "stop", reference: string, { json }: JsonFlag): Promise<void> {
   const { id, isSession } = identify(process.cwd(), reference);
   if (isSession) return (await import("./session.js")).haltSession(how, id, { json });
-  const run = openRun(id);
-  const report = await run[how]();
+  const report = await haltRun(process.cwd(), id, how, showNotice);
   if (json) printJson(report);
   const [status, done] = how === "pause" ? ["paused", "Paused"] : ["stopped", "Stopped"];
   say(
     report.status === status
-      ? `${done} ${run.id}. To continue it: stepflow resume ${run.id}`
-      : `Nothing to ${how}: run ${run.id} is ${report.status}.`,
+      ? `${done} ${id}. To continue it: stepflow resume ${id}`
+      : `Nothing to ${how}: run ${id} is ${report.status}.`,
   );
 }
 

@@ -6,7 +6,7 @@ import { formatShare, localTime } from "./format.js";
 function reuseLine({ reuse }: Usage): string | undefined {
   if (!reuse) return undefined;
   const saving = reuse.hits > 0 ? `, which saved ${formatUsage(reuse.saved)}` : "";
-  return `Reused ${formatCount(reuse.hits)} of ${plural(reuse.hits + reuse.misses, "model call")} from earlier runs${saving}.`;
+  return `Reused ${formatCount(reuse.hits)} of ${plural(reuse.hits + reuse.misses, "model call")} with reuse on${saving}.`;
 }
 
 function promptCacheLine({ cachedTokens, inputTokens }: Usage): string | undefined {

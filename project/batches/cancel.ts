@@ -18,11 +18,14 @@ async function cancel(folder: RunFolder, batch: Batch): Promise<void> {
 }
 
 /** Cancels the run's open batches. They stay in the records, so that a later pass collects what they had finished. */
-export async function cancelBatches(folder: RunFolder, warn: (text: string) => Promise<void>): Promise<void> {
+export async function cancelBatches(folder: RunFolder, warn: (text: string) => unknown): Promise<void> {
   const cancelling = folder.batches.openBatches().map((batch) =>
     cancel(folder, batch).catch((error: unknown) => {
       const name = `${batch.id ?? "A batch"} of ${plural(batch.requests.length, "model call")}`;
-      return warn(`${name} is not cancelled: ${messageOf(error)}. Cancel it in the console of ${batch.provider}.`);
+      const retry = batch.id === undefined ? "" : `, or with: stepflow stop ${folder.runId}`;
+      return warn(
+        `${name} may still be open: ${messageOf(error)}. Cancel it in the console of ${batch.provider}${retry}`,
+      );
     }),
   );
   await Promise.all(cancelling);

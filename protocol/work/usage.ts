@@ -45,6 +45,11 @@ export function paidPart(usage: Usage): Usage {
   return usageSince(NO_USAGE, usage);
 }
 
+/** The usage of a model call that was paid for although reuse was on. */
+export function asMiss(usage: Usage): Usage {
+  return { ...usage, reuse: { hits: 0, misses: 1, saved: NO_USAGE } };
+}
+
 /** Whether every reply came from the store. */
 export function isFullyReused({ reuse }: Usage): boolean {
   return reuse?.misses === 0;

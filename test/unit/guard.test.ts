@@ -153,6 +153,13 @@ test("no path that passes unasked leads out of the workspace", () => {
   ).toEqual(["passes", "passes", "asks", "asks"]);
 });
 
+test("a refusal names an outside path the same in every clone, and a link by its target", () => {
+  const guard = guardOf();
+  symlinkSync("../other", join(guard.workspace, "out"));
+  expect(() => guard.checkRead("src/../../other/secret")).toThrow(/^\.\.\/other\/secret is outside/);
+  expect(() => guard.checkWrite("out/secret")).toThrow(/^\/.*\/other\/secret is outside/);
+});
+
 test("among random links, a read is judged by where the system itself would end up", () => {
   const names = fc.constantFrom("..", ".", "src", "work", "other", "a", "b", "c");
   const paths = fc.array(names, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));

@@ -5,7 +5,7 @@ import type { Ending } from "../../protocol/runs/run.js";
 import { siteOf } from "../../protocol/setup/script.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
 import type { Reuse, Task } from "../../protocol/work/tasks.js";
-import { isFullyReused, tokensOf } from "../../protocol/work/usage.js";
+import { tokensOf } from "../../protocol/work/usage.js";
 import { workspacesReadBy } from "../../protocol/work/workspaces.js";
 import { submission, taskEnd } from "../task-events.js";
 import { CallIds } from "./call-ids.js";
@@ -102,8 +102,9 @@ export class ScriptRunner {
     else if (pass < this.input.pass) this.records.journal({ kind: "reuse", id, pass: this.input.pass });
     this.writes.delivered.add({ id, pass, outcome }, request.scopePath);
     if (request.isTask) {
-      const reused = pass < this.input.pass || outcome.isReused || isFullyReused(outcome.usage) || undefined;
-      this.records.event({ type: "task.ended", task: id, ...taskEnd(call, outcome), reused }, `${id}/ended`);
+      const end = taskEnd(call, outcome);
+      const reused = pass < this.input.pass || outcome.isReused || end.reused;
+      this.records.event({ type: "task.ended", task: id, ...end, reused }, `${id}/ended`);
     }
     const failure = outcome.kind === "failed" ? { cause: outcome.cause, error: outcome.error } : undefined;
     const { json = "null" } = outcome;

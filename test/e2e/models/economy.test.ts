@@ -94,11 +94,25 @@ test("stop cancels the open batch, and a resume uses what it had finished", asyn
   batches.resultFor = (params) => (promptOf(params) === "task 1" ? "succeeded" : undefined);
   project.start(fanOut(3), ...CLAUDE);
   await submitted(project, 3);
-  await project.cli("stop", "last");
+  batches.reject = () => apiError(401, "authentication_error", "Invalid key");
+  expect((await project.cli("stop", "last")).stderr).toContain("msgbatch_1 of 3 model calls may still be open");
+  batches.reject = undefined;
+  expect((await project.cli("stop", "last")).stderr).not.toContain("Warning");
   expect(batches.all).toMatchObject([{ isCancelled: true }]);
   const { value, usage } = await project.resume("--no-economy");
   expect([value, requests.map(({ body }) => promptOf(body)).sort()]).toEqual([answers(3), ["task 0", "task 2"]]);
   expect(usage.costUsd).toBeCloseTo(2.5 * CLAUDE_CALL, 8);
+});
+
+test("a batch that the key cannot see is paid for again only with --no-economy", async () => {
+  const project = await createProject({ config: everyProvider });
+  const { batches, requests } = project.model;
+  batches.reject = ({ id }) => id && apiError(404, "not_found_error", "No such batch");
+  const paused = await project.run(fanOut(2), ...CLAUDE);
+  expect([paused.status, batches.sizes]).toEqual(["paused", [2]]);
+  expect(paused.stderr).toContain("Resume with the key that submitted it");
+  expect(await project.resume("--no-economy")).toMatchObject({ status: "completed", value: answers(2) });
+  expect([batches.sizes, requests.length]).toEqual([[2], 2]);
 });
 
 test("a summary goes through a batch as any other call, and the store has what a batch has answered", async () => {

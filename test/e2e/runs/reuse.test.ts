@@ -51,7 +51,7 @@ test("a second run pays for exactly the steps after the outputs that differ, in 
   const second = await run(clone, script, "--budget", "1");
   expect(second).toMatchObject({ paid: [], value: first.value, saved: first.usage, agents: { total: 7, reused: 7 } });
   expect(second.usage).toEqual({ inputTokens: 0, outputTokens: 0, costUsd: 0 });
-  expect(second.stderr).toContain("Reused 17 of 17 model calls from earlier runs, which saved 1,870 tokens");
+  expect(second.stderr).toContain("Reused 17 of 17 model calls with reuse on, which saved 1,870 tokens");
   expect([clone.read("out/made.txt"), clone.read("out/count.txt")]).toEqual(["written", "x\n"]);
 
   const change = () => {
@@ -112,8 +112,8 @@ test("after any edits, a run with reuse equals one without, and pays for just th
 
 test("a changed role, model, effort, schema or instruction misses, and a failure is never stored", async () => {
   const role = (text) => ({ ".claude/agents/mine.md": `---\nname: mine\ndescription: Mine\n---\n${text}\n` });
-  const respond = ({ prompt, tools }) => {
-    if (prompt === "refused") return httpError(400, "no");
+  const respond = ({ prompt, step, tools }) => {
+    if (prompt === "refused") return step === 0 ? TOOLS.list(".claude") : httpError(400, "no");
     return tools.includes("structured_output") ? answer(prompt === "misfit" ? {} : { a: 1 }) : "Done.";
   };
   const project = await createProject({ files: role("Be brief."), respond, config: everyProvider });
@@ -131,10 +131,18 @@ test("a changed role, model, effort, schema or instruction misses, and a failure
   await runWith({ model: "one", effort: "low", type: "number" });
   project.write(role("Be thorough."));
   const changed = { model: "two", effort: "high", type: "integer" };
-  expect((await runWith(changed)).paid).toEqual(["effort@0", "misfit@0", "model@0", "refused@0", "role@0", "schema@0"]);
+  expect((await runWith(changed)).paid).toEqual([
+    "effort@0",
+    "misfit@0",
+    "model@0",
+    "refused@0",
+    "refused@1",
+    "role@0",
+    "schema@0",
+  ]);
   expect((await project.cli("show", "last", "role")).stdout).toContain("its instructions changed");
   project.write({ "AGENTS.md": "Use tabs.\n" });
-  expect((await runWith(changed)).paid).toHaveLength(7);
+  expect((await runWith(changed)).paid).toHaveLength(8);
 });
 
 test("--fresh refills the store, a damaged entry misses, and `cache` shows and clears the store", async () => {
@@ -151,8 +159,22 @@ test("--fresh refills the store, a damaged entry misses, and `cache` shows and c
   expect(entries).toHaveLength(status.entries);
   for (const name of entries) writeFileSync(join(status.path, name), "cut off");
   expect(await run(project, script, "--reuse")).toMatchObject({ status: "completed", paid: ["vote@0"] });
+  expect((await project.cli("cache", "claer")).stderr).toContain("unknown command 'claer'");
   expect((await project.cli("cache", "clear", "--json")).json.removed.entries).toBe(status.entries);
   expect((await project.run(script, "--rehearse")).stderr).toMatch(/The last real run of this script, .* 110 tokens/);
+});
+
+test("a subagent can read a log that its parent names, and is reused in the next run", async () => {
+  const respond = (turn) =>
+    turn.step === 0 && turn.prompt.startsWith("delegate ")
+      ? call("subagent", { agent: "explore", task: turn.prompt.slice("delegate ".length) })
+      : follower(turn);
+  const project = await createProject({ respond, config: "[agents]\nmax_depth = 2\n" });
+  const script = 'return agent("delegate read " + (await job("echo logged")).logPath);';
+  expect((await run(project, script, "--reuse")).value).toContain("logged");
+  const second = await run(project, script, "--reuse");
+  expect(second.paid.filter((request) => request.startsWith("read"))).toEqual([]);
+  expect(second.agents.reused).toBeGreaterThan(0);
 });
 
 test("a store that came with the project is not used", async () => {
@@ -165,4 +187,5 @@ test("a store that came with the project is not used", async () => {
   const supplied = await run(project, script, "--reuse");
   expect(supplied.paid).toEqual(["vote@0"]);
   expect(supplied.stderr).toMatch(/No reply is reused or stored.*git tracks files in it/);
+  expect((await project.cli("cache")).stderr).toContain("git tracks files in it");
 });
