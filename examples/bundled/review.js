@@ -153,7 +153,7 @@ const describe = ({ problem, scenario, severity, verdict }) =>
   `- **${oneLine(problem)}** (${severity}${verdict ? "" : ", not verified"})\n  - When: ${oneLine(scenario)}` +
   (verdict ? `\n  - Verified: ${oneLine(verdict.reason)}` : "");
 const missed = parts.filter((_, index) => results[index] === null);
-const covered = angles.filter((angle) => !missed.some((part) => part.angle === angle));
+const covered = angles.filter((angle) => parts.length > 0 && !missed.some((part) => part.angle === angle));
 const gaps = [
   ...missed.map(({ path, angle }) => `- ${oneLine(path)}: ${angle}`),
   ...files.filter(({ isBinary }) => isBinary).map(({ path }) => `- ${oneLine(path)}: a binary file`),
