@@ -19,6 +19,7 @@ import { serverHooks } from "../host/client.js";
 import { rememberDeletedJobs } from "../project/jobs.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
+import { checkLeases } from "../project/system/leases.js";
 import { withTimeout } from "../project/system/wait.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { RecordBatch } from "../protocol/runs/activities.js";
@@ -116,6 +117,7 @@ export class RunService {
     }
     // An Update is answered only after the workflow task that has set the status is complete.
     await api.deliver([]);
+    checkLeases();
     const resume = `stepflow resume ${runId}${paused.flags ? ` ${paused.flags}` : ""}`;
     await api.terminate(
       `Paused. ${paused.reason} To continue it: ${resume}. To open its latest execution: stepflow ui ${runId}`,
@@ -177,6 +179,7 @@ export class RunService {
       receiveAttempts(temporal.api, (attempt) => ({ ...local, ...createTaskActivities(run, tasks, attempt) })),
       // A closing workflow task that is redone must add nothing to a run that has ended.
       { record: async (batch: RecordBatch) => (writer.hasEnded ? undefined : writer.record(batch)) },
+      { checkLeases },
     );
   }
 

@@ -17,7 +17,7 @@ interface Lease {
 /** The locks that this process holds, and that guard its writes. */
 export const heldLeases = new Set<Lease>();
 
-/** To be called just before each write to the records or to a workspace. */
+/** To be called just before each write to the records or to a workspace, and before closing an execution. */
 export function checkLeases(): void {
   for (const lease of heldLeases) if (!lease.confirm()) throw new LeaseLostError();
 }

@@ -49,4 +49,6 @@ export interface TemporalThreadApi extends HeartbeatApi {
 export interface MainThreadApi extends AttemptApi {
   /** Returns once the workflow's journal entries and events are on disk. */
   record(batch: RecordBatch): Promise<void>;
+  /** Rejects if another worker has taken over the run. */
+  checkLeases(): void;
 }

@@ -26,14 +26,16 @@ export class ExecutionMonitor {
   private readonly plan: ExecutionPlan;
   private readonly client: () => Client;
   private readonly mayReplay: boolean;
+  private readonly checkLeases: () => Promise<void>;
   private hasAdoptedExecution = false;
   /** The journal's length when a workflow task last failed. */
   private failedAt: number | undefined;
 
-  constructor(plan: ExecutionPlan, client: () => Client, mayReplay: boolean) {
+  constructor(plan: ExecutionPlan, client: () => Client, mayReplay: boolean, checkLeases: () => Promise<void>) {
     this.plan = plan;
     this.client = client;
     this.mayReplay = mayReplay;
+    this.checkLeases = checkLeases;
   }
 
   /** The task queue of an open execution that this worker can take over, if there is one. */
@@ -48,6 +50,8 @@ export class ExecutionMonitor {
    */
   async ensureExecution(taskQueue: string, journalLength: number): Promise<Ending | undefined> {
     const found = await describeExecution(this.client(), this.plan.runId);
+    // After a freeze, the execution that was found may be that of the worker which has taken over.
+    await this.checkLeases();
     if (found?.status.name === "RUNNING") {
       const failure = this.hasAdoptedExecution && !this.hasCrashed ? await this.taskFailureOf(found) : undefined;
       // A stranger's payload can fail a task once. If the next execution fails at the same point, the run does.

@@ -46,7 +46,12 @@ const api: TemporalThreadApi = {
   async open({ target, plan, folder, signingKey, mayReplay }) {
     logTo(new RunFolder(folder).file("workerLog"));
     const codec = codecFor(signingKey, folder);
-    const execution = new ExecutionMonitor(plan, () => run.client, mayReplay);
+    const execution = new ExecutionMonitor(
+      plan,
+      () => run.client,
+      mayReplay,
+      () => main.checkLeases(),
+    );
     run = { runId: plan.runId, codec, client: await clientOf(target, codec), execution };
     // An execution that is still open ties the run to its task queue, so a preloaded `Worker` is then of no use.
     const taskQueue = await execution.queueToTakeOver();

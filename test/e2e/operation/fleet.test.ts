@@ -1,10 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, inject, test } from "vitest";
+import { Client, Connection } from "@temporalio/client";
+import { expect, inject, onTestFinished, test } from "vitest";
 import { listProcesses } from "../../../project/system/processes.js";
 import { call, echo, holding, KEY } from "../../support/model.js";
-import { createProject, kill, scratchFolder } from "../../support/project.js";
+import { createProject, isAlive, kill, scratchFolder } from "../../support/project.js";
 
 /** A worker started under it cannot see the others' processes, and all of its own die with it. */
 const ANOTHER_MACHINE = "unshare --user --map-root-user --pid --fork --kill-child --mount-proc".split(" ");
@@ -133,7 +134,16 @@ test.runIf(HAS_NAMESPACES)(
     first.open();
     await project.join("near");
     const [{ id }] = await project.inbox();
-    for (const pid of frozen) process.kill(pid, "SIGCONT");
+    const connection = await Connection.connect({ address: inject("suite").sharedServer.address });
+    onTestFinished(() => connection.close());
+    const execution = new Client({ connection }).workflow.getHandle(project.runIds()[0]);
+    const { runId } = await execution.describe();
+    // A worker whose member does not answer takes longest to exit.
+    const [member, ...workers] = frozen;
+    for (const pid of workers) process.kill(pid, "SIGCONT");
+    await expect.poll(() => workers.every(isAlive)).toBe(false);
+    process.kill(member, "SIGCONT");
+    expect(await execution.describe()).toMatchObject({ runId, status: { name: "RUNNING" } });
     await project.cli("answer", id, "yes");
 
     expect(await done).toMatchObject({ code: 0, json: { agents: { completed: 30 } } });
