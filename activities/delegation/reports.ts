@@ -25,7 +25,7 @@ function stepText(folder: RunFolder, mode: ChannelPlan["mode"], { task, label, q
   if (mode === "run")
     return `The run ${label} is ${end.state}. If the user wants it finished, give workflow that resumeFromRunId.`;
   const { state, usage, error, exitCode, result, matches } = end;
-  // These would keep a script's agent from being reused.
+  // These differ in each run, and would make a script's agent miss the store, so only a session gets them.
   const details = `, after ${plural(tokensOf(usage), "token")}. Its transcript is ${folder.transcriptPath(task)}`;
   const head = hasSubagents({ mode })
     ? `${task} ${state}${folder.isSession ? details : "."}`

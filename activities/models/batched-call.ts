@@ -11,7 +11,7 @@ import { Suspension } from "../tasks/task-control.js";
 import { classifyFailure, ModelFailure, nameOf } from "./failure.js";
 import type { Fault } from "./faults.js";
 import type { Connection } from "./providers.js";
-import type { ModelRequest } from "./request.js";
+import { inputChars, type ModelRequest } from "./request.js";
 import type { ReplyStream } from "./stream.js";
 import { hooksBySignal, type RequestHooks } from "./transport.js";
 import { priceUsage } from "./usage.js";
@@ -120,8 +120,8 @@ function toBatchRequest(call: BatchedCall): Promise<BatchRequest> {
   });
 }
 
-function expectedUsage({ choice, connection, request: { options } }: BatchedCall): Usage {
-  const chars = { input: () => JSON.stringify([options.prompt, options.tools]).length, output: 0 };
+function expectedUsage({ choice, connection, request }: BatchedCall): Usage {
+  const chars = { input: () => inputChars(request), output: 0 };
   const prices = { price: choice.price, listing: connection.listing, isDiscounted: true };
   return priceUsage({ output: EXPECTED_OUTPUT_TOKENS }, chars, prices);
 }

@@ -14,7 +14,7 @@ import { type OptionalPart, partToOmit } from "./fallbacks.js";
 import type { Fault } from "./faults.js";
 import { checkFinish } from "./finish.js";
 import { type Connection, connect } from "./providers.js";
-import { buildRequest, type ModelRequest, type RequestSettings } from "./request.js";
+import { buildRequest, inputChars, type ModelRequest, type RequestSettings } from "./request.js";
 import { ReplyStream } from "./stream.js";
 import type { ToolDeclaration } from "./tool-schemas.js";
 import { ESTIMATED_CHARS_PER_TOKEN, hasCacheDiscount, priceUsage } from "./usage.js";
@@ -167,11 +167,12 @@ export class Model {
     }
   }
 
-  private async usageOf({ options, sent }: ModelRequest, { counts, outputChars, tier }: ReplyStream): Promise<Usage> {
+  private async usageOf(request: ModelRequest, { counts, outputChars, tier }: ReplyStream): Promise<Usage> {
     const { choice } = this.settings;
-    const chars = { input: () => JSON.stringify([options.prompt, options.tools]).length, output: outputChars };
-    const isDiscounted = tier === undefined ? sent.has("flex") : /flex|batch/i.test(tier);
-    if (sent.has("flex") && !isDiscounted) await this.warnOfFullPrice();
+    const isFlex = request.sent.has("flex");
+    const chars = { input: () => inputChars(request), output: outputChars };
+    const isDiscounted = tier === undefined ? isFlex : /flex|batch/i.test(tier);
+    if (isFlex && !isDiscounted) await this.warnOfFullPrice();
     const usage = priceUsage(counts, chars, { price: choice.price, listing: this.connection.listing, isDiscounted });
     if (usage.estimated) {
       await this.warn(

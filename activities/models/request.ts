@@ -29,6 +29,11 @@ export interface ModelRequest {
   replyFields: Pick<Reply, "prefix" | "restartsReasoning">;
 }
 
+/** The request's size, from which its input tokens are estimated. */
+export function inputChars({ options }: ModelRequest): number {
+  return JSON.stringify([options.prompt, options.tools]).length;
+}
+
 /** Returns `undefined` if the provider or its SDK package knows the model's own limit. */
 function guessOutputLimit({ choice, isListed }: RequestSettings): number | undefined {
   const { api, contextWindow = Infinity, maxOutputTokens } = choice.provider;

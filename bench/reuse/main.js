@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { posix } from "node:path";
 import { findRun } from "../../dist/project/records/catalog.js";
 import { tokensOf } from "../../dist/protocol/work/usage.js";
-import { printTable } from "../support/measure.js";
+import { median, printTable } from "../support/measure.js";
 import { startModel } from "../support/model.js";
 import { createSite } from "../support/site.js";
 import { respond } from "./auditor.js";
@@ -20,11 +20,6 @@ const model = await startModel(respond, { countsTokens: true });
 const site = await createSite({}, model.env);
 const git = (...args) => execFileSync("git", args, { cwd: site.dir, encoding: "utf8" }).trim().split("\n");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-
-function median(values) {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.floor(sorted.length / 2)]) / 2;
-}
 
 /** A module is a folder or a file. The tests that are named after a file count as part of it. */
 function isPartOf(module, path) {

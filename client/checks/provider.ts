@@ -1,14 +1,16 @@
+import { apiKeyOf } from "../../project/api-keys.js";
 import { dispatcherFor, proxyVariableFor, targetOf } from "../../project/system/http.js";
 import { messageOf } from "../../protocol/errors.js";
-import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
+import { ANTHROPIC_VERSION, type ModelChoice, type Provider } from "../../protocol/setup/models.js";
 import type { Finding } from "./finding.js";
 
 const TIMEOUT_MS = 10_000;
 
-function headersFor({ api, apiKeyEnv }: Provider): Record<string, string> {
-  const key = apiKeyEnv && process.env[apiKeyEnv]?.trim();
+function headersFor(provider: Provider): Record<string, string> {
+  const { api } = provider;
+  const key = apiKeyOf(provider);
   if (!key) return {};
-  if (api === "anthropic") return { "x-api-key": key, "anthropic-version": "2023-06-01" };
+  if (api === "anthropic") return { "x-api-key": key, "anthropic-version": ANTHROPIC_VERSION };
   return api === "google" ? { "x-goog-api-key": key } : { authorization: `Bearer ${key}` };
 }
 

@@ -5,10 +5,8 @@ import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.js";
 import type { JsonObject } from "../../protocol/json.js";
-import type { Provider } from "../../protocol/setup/models.js";
+import { ANTHROPIC_VERSION, type Provider } from "../../protocol/setup/models.js";
 import { redirectingDispatcherFor, targetOf } from "../system/http.js";
-
-const API_VERSION = "2023-06-01";
 
 const batchSchema = z.object({
   id: z.string(),
@@ -104,7 +102,7 @@ export class BatchApi {
     this.dispatcher ??= redirectingDispatcherFor(new URL(url));
     const headers = {
       "x-api-key": this.apiKey,
-      "anthropic-version": API_VERSION,
+      "anthropic-version": ANTHROPIC_VERSION,
       "anthropic-beta": beta,
       "content-type": body && "application/json",
     };

@@ -23,8 +23,8 @@ import {
 import { isTrusted } from "./trust.js";
 
 /**
- * Tables that decide where API keys are sent, what may run, how far a budget goes and which stored replies are kept. Only a trusted project may set
- * them.
+ * Tables that decide where API keys are sent, what may run, how far a budget goes and which stored replies are kept.
+ * Only a trusted project may set them.
  */
 const TRUSTED_TABLES = ["providers", "prices", "permissions", "mcp_servers", "acp", "cache"];
 

@@ -167,8 +167,8 @@ export class RunWriter {
   }
 
   /**
-   * Pauses the run, or else ends its pass: kills its commands, cancels its batches, commits its worktrees and writes its result. Does
-   * nothing if the pass has already ended.
+   * Pauses the run, or else ends its pass: kills its commands, cancels its batches, commits its worktrees and writes its
+   * result. Does nothing if the pass has already ended.
    */
   async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<void> {
     const { folder } = this;
