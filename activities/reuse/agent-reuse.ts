@@ -63,7 +63,8 @@ export class AgentReuse {
 
   /** Resolves with `undefined` if reuse is off for this agent. `tools` are all that it may be offered. */
   static async open(agent: Agent, model: Model, tools: ToolDeclaration[]): Promise<AgentReuse | undefined> {
-    const store = agent.task.reuse && (await storeOf(agent.run));
+    // A subagent's task keeps the reuse that it was planned with, even after `resume --no-reuse`.
+    const store = agent.task.reuse && agent.run.setup.reuse !== "off" && (await storeOf(agent.run));
     if (!store) return undefined;
     const parts = firstRequest(agent, model, tools);
     const reuse = new AgentReuse(agent, store, inputsOf(parts));

@@ -164,17 +164,29 @@ test("--fresh refills the store, a damaged entry misses, and `cache` shows and c
   expect((await project.run(script, "--rehearse")).stderr).toMatch(/The last real run of this script, .* 110 tokens/);
 });
 
+const delegator = (turn) =>
+  turn.step === 0 && turn.prompt.startsWith("delegate ")
+    ? call("subagent", { agent: "explore", task: turn.prompt.slice("delegate ".length) })
+    : follower(turn);
+
 test("a subagent can read a log that its parent names, and is reused in the next run", async () => {
-  const respond = (turn) =>
-    turn.step === 0 && turn.prompt.startsWith("delegate ")
-      ? call("subagent", { agent: "explore", task: turn.prompt.slice("delegate ".length) })
-      : follower(turn);
-  const project = await createProject({ respond, config: "[agents]\nmax_depth = 2\n" });
+  const project = await createProject({ respond: delegator, config: "[agents]\nmax_depth = 2\n" });
   const script = 'return agent("delegate read " + (await job("echo logged")).logPath);';
   expect((await run(project, script, "--reuse")).value).toContain("logged");
   const second = await run(project, script, "--reuse");
   expect(second.paid.filter((request) => request.startsWith("read"))).toEqual([]);
   expect(second.agents.reused).toBeGreaterThan(0);
+});
+
+test("resume --no-reuse keeps a subagent that has already begun away from the store", async () => {
+  let isRefused = true;
+  const respond = (turn) => (isRefused && turn.prompt === "vote" ? httpError(401, "bad key") : delegator(turn));
+  const project = await createProject({ respond, config: "[agents]\nmax_depth = 2\n" });
+  const script = 'return agent("delegate vote");';
+  expect((await run(project, script, "--reuse")).status).toBe("paused");
+  isRefused = false;
+  expect((await project.cli("resume", "last", "--no-reuse")).code).toBe(0);
+  expect((await run(project, script, "--reuse")).paid).toEqual(["delegate vote@1", "vote@0"]);
 });
 
 test("a store that came with the project is not used", async () => {
