@@ -33,9 +33,10 @@ const OTHER_FILE = /(^|\/)(\.|test_|conftest\.)[^/]*$|([._-](test|spec|bench)|\.
 /** In a project with more source files than this, the files of a folder share a reader if they have at most so many bytes. */
 const SMALL_PROJECT_FILES = 40;
 const FOLDER_BYTES = 60_000;
+const MAX_NAMED_GAPS = 10;
 
-// No prompt names another module, or how many there are, so a change to one leaves the others reusable.
-function modulesOf(files) {
+/** `unlisted` are the files that may be source code too, in a language that `SOURCE` does not list. */
+function sourcesOf(files) {
   // Only the part below `dir` decides, so that any folder can be audited by its name.
   const name = dir.split("/").findLast((part) => part !== "" && part !== ".");
   const candidates = files.filter(({ path }) => {
@@ -44,8 +45,12 @@ function modulesOf(files) {
     return !OTHER_FOLDER.test(below) && !OTHER_FILE.test(below);
   });
   const known = candidates.filter(({ path }) => SOURCE.test(path));
-  // A project may be in a language that is not listed.
-  const sources = known.length > 0 ? known : candidates.filter(({ path }) => !NOT_SOURCE.test(path));
+  const unlisted = candidates.filter(({ path }) => !SOURCE.test(path) && !NOT_SOURCE.test(path));
+  return known.length > 0 ? { sources: known, unlisted } : { sources: unlisted, unlisted: [] };
+}
+
+// No prompt names another module, or how many there are, so a change to one leaves the others reusable.
+function modulesOf(sources) {
   if (sources.length <= SMALL_PROJECT_FILES) return sources;
   const folders = Map.groupBy(sources, ({ path }) => path.slice(0, path.lastIndexOf("/") + 1) || "./");
   return [...folders].flatMap(([path, own]) => {
@@ -136,10 +141,25 @@ function planEntry(group, index) {
   return `${index + 1}. **${oneLine(scenario)}** (${severity}${doubt})\n   - Where: ${places.join(", ")}\n   - Risk: ${oneLine(risk)}`;
 }
 
+function skippedLines(skipped) {
+  const lines = skipped.slice(0, MAX_NAMED_GAPS).map(({ path }) => oneLine(path));
+  if (skipped.length > lines.length) lines.push(`${skipped.length - lines.length} more`);
+  return lines.map((line) => `- ${line}: past the limit of maxModules`);
+}
+
+function unlistedLines(unlisted) {
+  return [...Map.groupBy(unlisted, ({ path }) => path.slice(path.lastIndexOf(".")))].map(([extension, files]) => {
+    const more = files.length > 1 ? ` and ${files.length - 1} more ${extension}` : "";
+    return `- ${oneLine(files[0].path + more)}: not in a language that audit knows`;
+  });
+}
+
 phase("Find");
-const found = modulesOf(await listFiles(dir));
+const { sources, unlisted } = sourcesOf(await listFiles(dir));
+const found = modulesOf(sources);
 if (found.length === 0) throw new Error(`There are no source modules under ${dir}. Name another directory with --args.`);
-const largest = new Set(found.toSorted((a, b) => b.bytes - a.bytes).slice(0, maxModules));
+const bySize = found.toSorted((a, b) => b.bytes - a.bytes);
+const largest = new Set(bySize.slice(0, maxModules));
 const modules = found.filter((module) => largest.has(module));
 log(`Auditing ${modules.length} of ${found.length} modules`);
 
@@ -156,7 +176,8 @@ const plan = await rank(standing);
 const failed = modules.filter((_, index) => results[index] === null);
 const gaps = [
   ...failed.map(({ path }) => `- ${oneLine(path)}: its audit failed`),
-  ...found.filter((module) => !largest.has(module)).map(({ path }) => `- ${oneLine(path)}: past the limit of maxModules`),
+  ...skippedLines(bySize.slice(maxModules)),
+  ...unlistedLines(unlisted),
 ];
 return [
   `# Testing plan for ${dir === "." ? "this project" : dir}`,

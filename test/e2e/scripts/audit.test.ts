@@ -81,12 +81,22 @@ test("audit reads a real directory through the tools, and prints and saves a ran
 test("audit names the modules that it could not cover", async () => {
   const respond = (turn) =>
     turn.prompt.startsWith("Audit the tests of the module src/pay") ? httpError(400, "no") : auditor(turn);
-  const project = await createProject({ files, respond });
+  const others = { "ui/Main.elm": "", "ui/Page.elm": "", "src/schema.sql": "", "README.md": "" };
+  const project = await createProject({ files: { ...files, ...others }, respond });
   const { code, stdout } = await project.cli("run", "audit", "--args", '{"maxModules": 2}');
   expect(code).toBe(3);
-  expect(stdout).toContain(
-    "## Not audited\n\n- src/pay.js: its audit failed\n- src/tidy.js: past the limit of maxModules",
-  );
+  expect(stdout.split("## Not audited\n\n")[1].trimEnd().split("\n")).toEqual([
+    "- src/pay.js: its audit failed",
+    "- src/tidy.js: past the limit of maxModules",
+    "- src/schema.sql: not in a language that audit knows",
+    "- ui/Main.elm and 1 more .elm: not in a language that audit knows",
+  ]);
+  expect((await project.cli("run", "audit", "--rehearse", "--args", "ui")).stdout).toContain("audited: 2 of 2");
+
+  project.write(Object.fromEntries(Array.from({ length: 12 }, (_, index) => [`src/empty${index}.js`, ""])));
+  const many = await project.cli("run", "audit", "--rehearse", "--args", '{"maxModules": 2}');
+  expect(many.stdout.match(/^.*maxModules$/gm)).toHaveLength(11);
+  expect(many.stdout).toContain("- 3 more: past the limit of maxModules");
 });
 
 test("audit takes a folder whose name is a number, and warns if the args lose a digit", async () => {
