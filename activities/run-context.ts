@@ -1,11 +1,16 @@
-import { resolve } from "node:path";
+import { dirname, resolve, sep } from "node:path";
+import { KeyMask } from "../project/key-mask.js";
+import { isInside } from "../project/paths.js";
 import type { ControlStore } from "../project/records/control-store.js";
-import { type Relocate, relocator } from "../project/records/places.js";
+import { type Relocate, relocated, relocator } from "../project/records/places.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { TaskRecords } from "../project/records/run-writer.js";
 import type { ReplyStore } from "../project/reuse/store.js";
+import { realPath } from "../project/system/real-path.js";
+import type { GitFolders } from "../project/workspace/git.js";
 import type { Worktrees } from "../project/worktrees/worktrees.js";
-import type { Setup } from "../protocol/runs/run.js";
+import type { RunSetup, Setup } from "../protocol/runs/run.js";
+import type { PluginPlace } from "../protocol/setup/plugins.js";
 
 /** What every activity of one run or session shares. */
 export interface RunContext {
@@ -16,6 +21,13 @@ export interface RunContext {
   worktrees: Worktrees;
   cwd: string;
   rehearsal: boolean;
+  keyMask: KeyMask;
+  /** The plugin that the run's script belongs to. */
+  scriptPlugin?: PluginPlace;
+  /** The folders of the skills and plugins, with their links resolved. */
+  readableFolders: string[];
+  /** Found on first use. It resolves with `undefined` outside a repository. */
+  gitFolders?: Promise<GitFolders | undefined>;
   /** Set if the project has moved since the run began. */
   relocate?: Relocate;
   /** The check for changes in the user's checkout that the worktrees lack, kept so that it runs once. */
@@ -28,7 +40,12 @@ export interface RunContext {
 
 export function openRunContext(writer: TaskRecords): RunContext {
   const { folder } = writer;
-  const setup = folder.setup();
+  const relocate = relocator(folder);
+  const stored = folder.setup();
+  const setup = { ...stored, ...relocated({ skills: stored.skills, plugins: stored.plugins }, relocate) };
+  const { script }: Partial<RunSetup> = stored;
+  const skillFolders = (setup.skills ?? []).flatMap(({ path, isCommand }) => (isCommand ? path : dirname(path)));
+  const readable = [...skillFolders, ...(setup.plugins ?? []).flatMap(({ root, data }) => [root, data])];
   return {
     writer,
     folder,
@@ -37,6 +54,14 @@ export function openRunContext(writer: TaskRecords): RunContext {
     worktrees: folder.worktrees(),
     cwd: resolve(folder.projectRoot, setup.directory),
     rehearsal: folder.manifest().rehearsal,
-    relocate: relocator(folder),
+    keyMask: new KeyMask(setup.models.keyVariables),
+    readableFolders: readable.map((path) => realPath(sep, path)),
+    scriptPlugin: script && setup.plugins?.find(({ root }) => isInside(root, relocated(script.path, relocate))),
+    relocate,
   };
+}
+
+/** The plugin that a role, a skill or a hook comes from. */
+export function pluginOf({ setup }: RunContext, { plugin }: { plugin?: string }): PluginPlace | undefined {
+  return setup.plugins?.find(({ name }) => name === plugin);
 }

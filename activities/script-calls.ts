@@ -15,16 +15,20 @@ import {
   type WorktreeCall,
 } from "../protocol/work/calls.js";
 import type { Task } from "../protocol/work/tasks.js";
+import { runScope } from "./permissions/approval.js";
 import { Guard } from "./permissions/guard.js";
 import type { RunContext } from "./run-context.js";
 import { reportWarnings } from "./tasks/workspace.js";
 
-export async function loadChildScript({ cwd }: RunContext, { target, from }: ScriptCall): Promise<Outcome> {
+export async function loadChildScript(
+  { cwd, setup: { pluginDirs } }: RunContext,
+  { target, from }: ScriptCall,
+): Promise<Outcome> {
   const { loadSavedScript, loadScriptFile, locateScript } = await import("../project/scripts/saved.js");
   try {
     const { script } =
       "name" in target
-        ? loadSavedScript(cwd, target.name)
+        ? loadSavedScript({ cwd, pluginDirs }, target.name)
         : loadScriptFile(cwd, locateScript(cwd, target.scriptPath, from.path));
     return completedWith(script);
   } catch (error) {
@@ -40,7 +44,7 @@ function evidenceFile({ folder, setup, cwd, rehearsal, worktrees }: RunContext, 
   const preset = permissions.preset === "ask" ? "approve-for-me" : permissions.preset;
   return new Guard(
     { ...permissions, preset },
-    { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path, worktrees: worktrees.folder },
+    { ...runScope({ setup, folder }, cwd), worktrees: worktrees.folder },
   ).checkWrite(path);
 }
 

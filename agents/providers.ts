@@ -104,6 +104,18 @@ function checkModel(name: string, all: Map<string, KnownProvider>, ready: Provid
   }
 }
 
+const SEARCH_DEFAULTS = {
+  brave: { url: "https://api.search.brave.com/res/v1/web/search", apiKeyEnv: "BRAVE_API_KEY" },
+  tavily: { url: "https://api.tavily.com/search", apiKeyEnv: "TAVILY_API_KEY" },
+  searxng: { url: "", apiKeyEnv: undefined },
+};
+
+function searchServiceOf({ web_search: table }: Config): ModelSetup["search"] {
+  if (!table) return undefined;
+  const { url, apiKeyEnv } = SEARCH_DEFAULTS[table.service];
+  return { service: table.service, url: table.url ?? url, apiKeyEnv: table.api_key_env ?? apiKeyEnv };
+}
+
 function pricesOf({ prices }: Config): Record<string, Price> {
   return Object.fromEntries(
     Object.entries(prices).map(([model, { cache_read: cacheRead, cache_write: cacheWrite, ...price }]) => [
@@ -134,12 +146,14 @@ export function setUpModels(config: Config, env: Environment, requested?: string
   if (parts?.provider === CLI_PROVIDER) findCli(config, parts.id);
   else if (model !== undefined) checkModel(model, all, providers);
   const keyVariables = [...Object.values(knownProviders(env)), ...all.values()].flatMap((known) => known.keyVariables);
+  const search = searchServiceOf(config);
   return {
     default: model,
     providers,
     clis: cliNames(config),
     aliases,
     prices: pricesOf(config),
-    keyVariables: [...new Set(keyVariables)],
+    search,
+    keyVariables: [...new Set([...keyVariables, ...(search?.apiKeyEnv ? [search.apiKeyEnv] : [])])],
   };
 }

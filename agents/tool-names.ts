@@ -1,24 +1,11 @@
+import { nearMiss } from "../project/config/near-miss.js";
+import { isAbsentTool } from "../project/config/rules.js";
 import { EVERY_MCP_TOOL, fitsMcpPattern, isMcpName, mcpName, sharedMcpPatterns } from "../protocol/setup/mcp-names.js";
-import { type Role, TOOL_NAMES, type ToolName } from "../protocol/setup/roles.js";
+import { CLAUDE_TOOL_NAMES, type Role, TOOL_NAMES, type ToolName, toolNamed } from "../protocol/setup/roles.js";
 import type { Confinement } from "../protocol/work/calls.js";
 
-const TOOLS_BY_NAME = new Map<string, ToolName>([
-  ...TOOL_NAMES.map((name) => [name, name] as const),
-  ["read", "read_file"],
-  ["write", "write_file"],
-  ["edit", "edit_file"],
-  ["multiedit", "edit_file"],
-  ["bash", "run_command"],
-  ["grep", "search_files"],
-  ["glob", "find_files"],
-  ["ls", "list_directory"],
-  ["webfetch", "web_fetch"],
-  ["task", "subagent"],
-  ["agent", "subagent"],
-]);
-
 /** A tool's name, optionally with a limiting pattern in parentheses: `Read`, `Bash(git log:*)`. */
-const ENTRY = /([^\s,()"'[\]]+)(?:\(((?:[^()]|\([^()]*\))*)\))?/g;
+const ENTRY = /([^\s,;，、()"'`“”‘’[\]]+)(?:\(((?:[^()]|\([^()]*\))*)\))?/g;
 
 interface ToolList {
   /** Tools that are named without a limit. */
@@ -44,7 +31,7 @@ function readToolList(entries: readonly string[]): ToolList {
   };
   for (const [entry, name = "", limit = "*"] of entries.join(",").matchAll(ENTRY)) {
     const isAll = /^(\*|all|inherit)$/i.test(name);
-    const tools = isAll ? TOOL_NAMES : [TOOLS_BY_NAME.get(name.toLowerCase()) ?? []].flat();
+    const tools = isAll ? TOOL_NAMES : [toolNamed(name) ?? []].flat();
     if (isAll || isMcpName(name)) list.mcp.push(isAll ? EVERY_MCP_TOOL : name);
     else if (tools.length === 0) list.unknown.add(entry);
     for (const tool of tools) {
@@ -55,6 +42,10 @@ function readToolList(entries: readonly string[]): ToolList {
     }
   }
   return list;
+}
+
+function toolMeantBy(entry: string): ToolName | undefined {
+  return toolNamed(nearMiss(entry.replace(/\(.*/, ""), [...Object.values(CLAUDE_TOOL_NAMES), ...TOOL_NAMES]) ?? "");
 }
 
 export type ToolGrant = Pick<
@@ -72,7 +63,9 @@ export function resolveTools(allowed: readonly string[] = ["*"], disallowed: rea
     .replace(/^all tools\b/i, "all")
     .split(/\sexcept\s/i);
   const [allow, deny] = [readToolList([wanted]), readToolList([...disallowed, ...excepted])];
-  const removed = new Set([...deny.unrestricted, ...deny.limited.values()]);
+  const unknown = [...deny.unknown].filter((entry) => !isAbsentTool(entry));
+  const misspelt = new Map(unknown.map((entry) => [entry, toolMeantBy(entry)]));
+  const removed = new Set([...deny.unrestricted, ...deny.limited.values(), ...misspelt.values()]);
   const isGranted = (tool: ToolName): boolean =>
     !removed.has(tool) && (allow.unrestricted.has(tool) || (tool === "run_command" && allow.commands.length > 0));
   return {
@@ -85,6 +78,9 @@ export function resolveTools(allowed: readonly string[] = ["*"], disallowed: rea
       ...[...allow.unknown].map((entry) => `unknown tool "${entry}" grants nothing.`),
       ...[...allow.limited.keys()].map((entry) => `"${entry}" grants nothing: only Bash takes a pattern.`),
       ...[...deny.limited].map(([entry, tool]) => `"${entry}" removes all of ${tool}: only Bash takes a pattern.`),
+      ...[...misspelt].map(
+        ([entry, tool]) => `unknown tool "${entry}" ${tool ? `is taken for ${tool}` : "removes nothing"}.`,
+      ),
     ],
   };
 }
@@ -128,7 +124,8 @@ export function withMcpServers<T extends ToolGrant & { path?: string }>(grant: T
     warnings: [
       ...grant.warnings,
       ...unserved.map(
-        (entry) => `${origin}"${entry}" grants nothing: its server is not under [mcp_servers] in config.toml.`,
+        (entry) =>
+          `${origin}"${entry}" grants nothing: its server is not under [mcp_servers] in config.toml, in .mcp.json or in a plugin.`,
       ),
     ],
   };

@@ -17,3 +17,7 @@ export function printOutcome(id: string, report: { value: Json }, { json, events
   else if (detach) print(id);
   else if (report.value !== null) printResult(report.value);
 }
+
+export interface PluginFlags extends JsonFlag {
+  pluginDir?: string[];
+}

@@ -1,7 +1,6 @@
 import { Command, Option } from "commander";
 import { packageInfo } from "../client/about.js";
 import type { RunOptions } from "../client/runs/options.js";
-import { APPROVAL_POLICIES, PERMISSION_PRESETS } from "../protocol/setup/permissions.js";
 import { DIALECTS } from "../protocol/setup/script.js";
 import { STALE_CHOICES } from "../protocol/work/changes.js";
 import type { PruneFlags } from "./commands/cache.js";
@@ -9,7 +8,18 @@ import type { TurnFlag } from "./commands/changes.js";
 import type { ShowFlags } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
 import type { SessionFlags } from "./commands/session.js";
-import type { JsonFlag, OutputFlags } from "./outcome.js";
+import {
+  ITEM,
+  RUN,
+  repeated,
+  TASK,
+  withEvents,
+  withJson,
+  withPlugins,
+  withRunOptions,
+  withSharedOptions,
+} from "./options.js";
+import type { JsonFlag, OutputFlags, PluginFlags } from "./outcome.js";
 
 // Each command is loaded when it is run, so that `--help` and the commands that only read answer quickly.
 const runCommands = (): Promise<typeof import("./commands/run.js")> => import("./commands/run.js");
@@ -20,47 +30,8 @@ const projectCommands = (): Promise<typeof import("./commands/project.js")> => i
 const checkCommands = (): Promise<typeof import("./commands/check.js")> => import("./commands/check.js");
 const changeCommands = (): Promise<typeof import("./commands/changes.js")> => import("./commands/changes.js");
 const cacheCommands = (): Promise<typeof import("./commands/cache.js")> => import("./commands/cache.js");
+const pluginCommands = (): Promise<typeof import("./commands/plugins.js")> => import("./commands/plugins.js");
 const engineCommands = (): Promise<typeof import("./commands/engine.js")> => import("./commands/engine.js");
-
-const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
-const TASK = "a task's id, a unique prefix of it, or its label";
-const ITEM = "an id from `stepflow inbox`";
-
-function withJson(command: Command): Command {
-  return command.option("--json", "print JSON");
-}
-
-function withEvents(command: Command): Command {
-  return withJson(command).addOption(
-    new Option("--events", "print each event as a line of JSON, and last the report").conflicts("json"),
-  );
-}
-
-function withSharedOptions(command: Command, scope: "run" | "turn"): Command {
-  return command
-    .option("--model <provider/id>", "the model for agents that name none")
-    .option("--concurrency <n>", "agents that work at once (default 8)", Number)
-    .option("--max-agents <n>", "agents in a whole run (default 1000)", Number)
-    .option("--budget <amount>", `pause once the ${scope} has spent this: tokens (500k) or dollars ('$5')`)
-    .addOption(
-      new Option("--on-approval <policy>", "wait in the inbox (default), or deny at once").choices(APPROVAL_POLICIES),
-    )
-    .addOption(
-      new Option("--permissions <preset>", "what agents may do unasked (default approve-for-me)").choices(
-        PERMISSION_PRESETS,
-      ),
-    );
-}
-
-function withRunOptions(command: Command): Command {
-  return withSharedOptions(withEvents(command), "run")
-    .option("--reuse", "answer model requests that an earlier run has made from the store, at no cost")
-    .option("--no-reuse", "leave the store alone, even if the script turns reuse on")
-    .option("--fresh", "read nothing from the store, and refill it")
-    .option("--economy", "use the providers' half-price tiers, which can take hours")
-    .option("--no-economy", "go back to the full price and speed")
-    .addOption(new Option("--detach", "print the run's id and leave it running").conflicts("events"));
-}
 
 function addSessionCommands(program: Command): void {
   const command = (name: string, description: string): Command =>
@@ -101,10 +72,7 @@ function addRunCommands(program: Command): void {
     .description("continue a run or a session, or retry what failed in it")
     .argument("[run]", RUN)
     .option("--script <script>", "go on with an edited script, reusing the calls that are the same")
-    .option("--rerun <task>", "discard a task's result (can be repeated)", (task, tasks?: string[]) => [
-      ...(tasks ?? []),
-      task,
-    ])
+    .option("--rerun <task>", "discard a task's result (can be repeated)", repeated)
     .option("--args <value>", "go on with other args, reusing the calls that are the same")
     .addOption(new Option("--args-file <path>", "read --args from a file").conflicts("args"))
     .addOption(new Option("--stale <choice>", "run the stale results again, or accept them").choices(STALE_CHOICES))
@@ -121,10 +89,10 @@ function addRunCommands(program: Command): void {
     .description("watch a run or a session's turn, without changing it")
     .argument("<run>", RUN)
     .action(async (run: string, flags: OutputFlags) => (await runCommands()).attach(run, flags));
-  withJson(program.command("check"))
-    .description("find what is wrong with scripts and roles, without running anything")
-    .argument("[files...]", "files, folders or saved scripts' names (default: all saved scripts and roles)")
-    .action(async (files: string[], flags: JsonFlag) => (await checkCommands()).check(files, flags));
+  withPlugins(withJson(program.command("check")))
+    .description("find what is wrong with scripts, roles, skills and settings, without running anything")
+    .argument("[files...]", "files, folders, plugins or saved scripts' names (default: all that a run would find)")
+    .action(async (files: string[], flags: PluginFlags) => (await checkCommands()).check(files, flags));
 }
 
 function addSteeringCommands(program: Command): void {
@@ -184,9 +152,9 @@ function addReadingCommands(program: Command): void {
   withJson(program.command("runs"))
     .description("list this project's runs")
     .action(async (flags: JsonFlag) => (await recordCommands()).runs(flags));
-  withJson(program.command("workflows"))
+  withPlugins(withJson(program.command("workflows")))
     .description("list the saved scripts, and the recent runs")
-    .action(async (flags: JsonFlag) => (await recordCommands()).workflows(flags));
+    .action(async (flags: PluginFlags) => (await recordCommands()).workflows(flags));
   withJson(program.command("sessions"))
     .description("list this project's sessions")
     .action(async (flags: JsonFlag) => (await sessionCommands()).sessions(flags));
@@ -200,9 +168,12 @@ function addReadingCommands(program: Command): void {
     .action(async (run: string, task: string | undefined, flags: ShowFlags) =>
       (await recordCommands()).show(run, task, flags),
     );
-  withJson(program.command("agents"))
+  withPlugins(withJson(program.command("agents")))
     .description("list the roles that agents can take")
-    .action(async (flags: JsonFlag) => (await projectCommands()).agents(flags));
+    .action(async (flags: PluginFlags) => (await projectCommands()).agents(flags));
+  withPlugins(withJson(program.command("skills")))
+    .description("list the skills that agents can load")
+    .action(async (flags: PluginFlags) => (await projectCommands()).skills(flags));
 }
 
 function addChangeCommands(program: Command): void {
@@ -245,7 +216,7 @@ function addOperatingCommands(program: Command): void {
     .option("--revoke", "take the trust back")
     .action(async (flags: { revoke?: boolean }) => (await projectCommands()).trust(flags));
   withJson(program.command("doctor"))
-    .description("check the engine, config, model and git, and say how to mend each")
+    .description("check the engine, config, model, git and sandbox, and say how to mend each")
     .option("--live", "also make a few small, paid calls to the model: text, a tool, a schema and a cache hit")
     .option("--model <provider/id>", "the model to check, in place of the usual one")
     .action(async (flags: JsonFlag) => (await checkCommands()).doctor(flags));
@@ -297,6 +268,23 @@ function addCacheCommands(program: Command): void {
     .action(async (flags: JsonFlag) => (await cacheCommands()).clear(flags));
 }
 
+function addPluginCommands(program: Command): void {
+  const plugin = program.command("plugin").description("add, list or remove plugins, for all of your projects");
+  plugin
+    .command("add")
+    .description("add a plugin, or all of a marketplace's; adding a URL again updates it")
+    .argument("<source>", "a folder, or a git URL with an optional #branch")
+    .action(async (source: string) => (await pluginCommands()).add(source));
+  withJson(plugin.command("list"))
+    .description("list the plugins, with those that Claude Code has enabled")
+    .action(async (flags: JsonFlag) => (await pluginCommands()).list(flags));
+  plugin
+    .command("remove")
+    .description("remove a plugin that was added")
+    .argument("<name>", "its name, or the folder or URL that was added")
+    .action(async (name: string) => (await pluginCommands()).remove(name));
+}
+
 export function createProgram(): Command {
   const { version, description } = packageInfo();
   const program = new Command("stepflow").description(`${description}.`).version(version).exitOverride();
@@ -309,6 +297,7 @@ export function createProgram(): Command {
   addSteeringCommands(program);
   addInboxCommands(program);
   addCacheCommands(program);
+  addPluginCommands(program);
   addOperatingCommands(program);
   return program;
 }

@@ -1,25 +1,36 @@
 import { resolve } from "node:path";
-import { loadRoles } from "../agents/roles.js";
+import { loadSkills } from "../agents/skills.js";
 import { withMcpServers } from "../agents/tool-names.js";
-import { loadConfig, mcpServerNames } from "../project/config/config.js";
 import { setTrusted } from "../project/config/trust.js";
 import { projectRoot } from "../project/paths.js";
+import { loadPlugins, type SearchScope } from "../project/plugins/load.js";
 import { readUserText } from "../project/system/files.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import type { Notify } from "../protocol/notices.js";
+import type { SetupProblem } from "../protocol/setup/problems.js";
 import { rolesIn } from "../protocol/setup/role-names.js";
 import type { Role } from "../protocol/setup/roles.js";
+import type { Skill } from "../protocol/setup/skills.js";
+import { requirePerson } from "./person.js";
+import { loadUserSetup, problemText } from "./user-setup.js";
 
 /** The roles in effect, without shadowed ones, and the reason why each unusable role file was skipped. */
-export function listRoles(cwd: string): { roles: Role[]; problems: string[] } {
-  const { roles, problems } = loadRoles(cwd);
-  const servers = mcpServerNames(loadConfig(cwd).config);
-  return { roles: rolesIn(roles).map((role) => withMcpServers(role, servers)), problems };
+export function listRoles(scope: SearchScope): { roles: Role[]; problems: string[] } {
+  const { roles, skippedRoles, mcpServers } = loadUserSetup(scope);
+  return { roles: rolesIn(roles).map((role) => withMcpServers(role, mcpServers)), problems: skippedRoles };
+}
+
+/** The skills and commands in effect, and the reason why each unusable one was skipped. */
+export function listSkills(scope: SearchScope): { skills: Skill[]; problems: string[] } {
+  const problems: SetupProblem[] = [];
+  const skills = loadSkills(scope.cwd, loadPlugins(scope, problems), problems);
+  return { skills, problems: problems.filter(({ severity }) => severity !== "note").map(problemText) };
 }
 
 /** Grants or revokes trust, which lets the project's config set security-sensitive keys. Returns the project's root. */
 export async function trustProject(cwd: string, trusted: boolean): Promise<string> {
+  if (trusted) requirePerson("trust a project");
   const root = projectRoot(cwd);
   await setTrusted(root, trusted);
   return root;

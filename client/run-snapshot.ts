@@ -1,3 +1,4 @@
+import { KeyMask } from "../project/key-mask.js";
 import { displayPath } from "../project/paths.js";
 import { EITHER, findRun } from "../project/records/catalog.js";
 import { readProgress, readReport } from "../project/records/report.js";
@@ -29,19 +30,23 @@ export function readRunSnapshot(cwd: string, reference: string): RunSnapshot {
   const events = folder.events().entries;
   const progress = readProgress(folder);
   const turn = folder.isSession ? Session.open(folder.runId, { cwd }).report() : undefined;
+  // Records of format 1 were written unmasked, and a page is made to be shared.
+  const keyMask = new KeyMask(folder.setup().models.keyVariables);
   return {
-    report: turn ? { ...buildReport(manifest, progress, turn.status), value: turn.value } : readReport(folder),
+    report: keyMask.json(
+      turn ? { ...buildReport(manifest, progress, turn.status), value: turn.value } : readReport(folder),
+    ),
     description: turn ? undefined : folder.runSetup().script.meta.description,
     model: folder.setup().models.default,
     createdAt: manifest.createdAt,
-    phases: phasesOf(progress),
-    events: events.slice(
+    phases: keyMask.json(phasesOf(progress)),
+    events: keyMask.json(events).slice(
       Math.max(
         0,
         events.findLastIndex(({ type }) => type === "run.started"),
       ),
     ),
     pagePath: displayPath(cwd, folder.file("page")),
-    transcript: (task) => folder.transcript(task),
+    transcript: (task) => keyMask.json(folder.transcript(task)),
   };
 }

@@ -2,9 +2,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, extname, join } from "node:path";
-import { displayPath, projectFolders } from "../project/paths.js";
+import { displayPath, isInside, projectFolders } from "../project/paths.js";
+import type { SearchScope } from "../project/plugins/load.js";
 import { findRun } from "../project/records/catalog.js";
-import { listSavedScripts, SAVED_FOLDERS } from "../project/scripts/saved.js";
+import { bundledFolder, listSavedScripts, SAVED_FOLDERS } from "../project/scripts/saved.js";
 import { UsageError } from "../protocol/errors.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 
@@ -13,25 +14,31 @@ export interface SavedScript extends Pick<CompiledScript, "path" | "dialect"> {
   name: string;
   description: string;
   whenToUse: string;
-  source: "project" | "user" | "bundled";
+  source: "project" | "user" | "bundled" | "plugin";
 }
 
 function sourceOf(cwd: string, path: string): SavedScript["source"] {
   const holds = (base: string): boolean =>
     Object.values(SAVED_FOLDERS).some((folder) => join(base, folder) === dirname(path));
-  return holds(homedir()) ? "user" : projectFolders(cwd).some(holds) ? "project" : "bundled";
+  return holds(homedir())
+    ? "user"
+    : projectFolders(cwd).some(holds)
+      ? "project"
+      : isInside(bundledFolder(), path)
+        ? "bundled"
+        : "plugin";
 }
 
 /** The scripts that can be run by name, and the reason why each other file cannot. */
-export function listScripts(cwd: string): { scripts: SavedScript[]; problems: string[] } {
-  const { scripts, problems } = listSavedScripts(cwd);
+export function listScripts(scope: SearchScope): { scripts: SavedScript[]; problems: string[] } {
+  const { scripts, problems } = listSavedScripts(scope);
   return {
     problems,
     scripts: [...scripts].map(([name, { meta, path, dialect }]) => ({
       name,
       description: meta.description ?? "",
       whenToUse: meta.whenToUse ?? "",
-      source: sourceOf(cwd, path),
+      source: sourceOf(scope.cwd, path),
       path,
       dialect,
     })),

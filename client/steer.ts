@@ -14,6 +14,7 @@ import { MAIN } from "../protocol/sessions/channels.js";
 import type { Request } from "../protocol/sessions/requests.js";
 import { shortId } from "../protocol/work/tasks.js";
 import { findTask } from "./inspect.js";
+import { requirePerson } from "./person.js";
 import { openFolder } from "./runs/run.js";
 
 export type { InboxEntry };
@@ -68,6 +69,7 @@ export async function decide(
   { kind, item, text }: Omit<Decision, "id" | "pass">,
   notify: Notify,
 ): Promise<InboxEntry> {
+  requirePerson(kind);
   const matches = openRuns(cwd).flatMap((folder) =>
     readInbox(folder).flatMap((entry) => (item !== "" && entry.id.startsWith(item) ? [{ folder, entry }] : [])),
   );

@@ -46,7 +46,7 @@ export class TranscriptFeed {
   }
 
   private apply(entry: DatedEntry): void {
-    if ("usage" in entry) addUsage(this.usage, entry.usage);
+    if ("usage" in entry && entry.usage) addUsage(this.usage, entry.usage);
     if (entry.kind === "reply") this.unanswered = toolCallsOf(entry);
     else if (entry.kind === "tool") this.lastToolCall = this.unanswered.shift();
     else if (entry.kind === "start") this.unanswered = [];

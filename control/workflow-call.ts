@@ -1,8 +1,10 @@
 // The `workflow` tool, shared by the main agent and by other programs' models over MCP.
+
 import { readFileSync } from "node:fs";
 import * as z from "zod";
 import { concurrencySchema } from "../project/config/config.js";
 import { packagePath } from "../project/paths.js";
+import type { SearchScope } from "../project/plugins/load.js";
 import { findRun } from "../project/records/catalog.js";
 import { createRun, newFolder } from "../project/records/create.js";
 import type { RunFolder } from "../project/records/run-folder.js";
@@ -10,7 +12,7 @@ import type { LoadedScript } from "../project/scripts/saved.js";
 import { Git } from "../project/workspace/git.js";
 import { UsageError } from "../protocol/errors.js";
 import { isRecord, type Json, tryParseJson } from "../protocol/json.js";
-import type { Limits, RunSetup, Setup } from "../protocol/runs/run.js";
+import { currentParts, type Limits, type RunSetup, type Setup } from "../protocol/runs/run.js";
 import type { Role } from "../protocol/setup/roles.js";
 import { escapeRegExp } from "../protocol/text.js";
 import { budgetWithin, parseBudget } from "../protocol/work/budget.js";
@@ -45,8 +47,7 @@ export function scriptReference(): string {
 }
 
 /** The program whose model makes the call. */
-export interface Caller {
-  cwd: string;
+export interface Caller extends SearchScope {
   session?: string;
   /** The suffix of a new run's id, so that a call repeated after a crash finds the same run. */
   suffix?: string;
@@ -66,7 +67,7 @@ async function load({ script, scriptPath, name }: WorkflowInput, caller: Caller)
   const { loadSavedScript, loadScriptFile, loadScriptText } = await import("../project/scripts/saved.js");
   if (script) return loadScriptText(caller.cwd, script);
   if (scriptPath) return loadScriptFile(caller.cwd, caller.checkRead(scriptPath));
-  return name ? loadSavedScript(caller.cwd, name) : undefined;
+  return name ? loadSavedScript(caller, name) : undefined;
 }
 
 /** Some models send an object as its JSON text. */
@@ -116,9 +117,9 @@ async function resume(
   const [before, ours] = [folder.runSetup(), await caller.setupFor(folder)];
   const script = edited ? { ...edited.script, dialect: before.script.dialect } : before.script;
   const work = { script, args: argsOf(input) ?? before.args };
-  const { permissions, models, mcpServers, fleet } = ours;
+  const { permissions, models, fleet } = ours;
   const own = { limits: limitsOf(input, ours), roles: rolesFor(caller, ours, work) };
-  const setup: RunSetup = { ...before, ...work, ...own, permissions, models, mcpServers, fleet };
+  const setup: RunSetup = { ...before, ...work, ...own, ...currentParts(ours), permissions, models, fleet };
   const isRetry = edited !== undefined || input.args !== undefined;
   await prepareResume(folder, { setup, edited, isRetry, areUrgent: true, session: caller.session }, () => undefined);
   return folder;

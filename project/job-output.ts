@@ -3,12 +3,14 @@ import { buffer, text } from "node:stream/consumers";
 import type { JobFolder } from "./jobs.js";
 import { unlessMissing } from "./system/files.js";
 
-function sizeOf(job: JobFolder): number {
+type Log = Pick<JobFolder, "outputPath">;
+
+function sizeOf(job: Log): number {
   return unlessMissing(() => statSync(job.outputPath).size) ?? 0;
 }
 
 /** The end of a job's output, read in constant memory. `isTruncated` says that there was more before it. */
-export async function outputTail(job: JobFolder, maxChars: number): Promise<{ tail: string; isTruncated: boolean }> {
+export async function outputTail(job: Log, maxChars: number): Promise<{ tail: string; isTruncated: boolean }> {
   const size = sizeOf(job);
   if (size === 0) return { tail: "", isTruncated: false };
   // A character takes at most three bytes for each of its UTF-16 units.
@@ -17,7 +19,7 @@ export async function outputTail(job: JobFolder, maxChars: number): Promise<{ ta
   return { tail: read.slice(-maxChars).replace(/^[\udc00-\udfff]/, ""), isTruncated: read.length > maxChars };
 }
 
-export async function outputBytes(job: JobFolder, start: number, maxBytes: number): Promise<Buffer> {
+export async function outputBytes(job: Log, start: number, maxBytes: number): Promise<Buffer> {
   if (sizeOf(job) <= start) return Buffer.alloc(0);
   return buffer(createReadStream(job.outputPath, { start, end: start + maxBytes - 1 }));
 }
@@ -26,7 +28,7 @@ export async function outputBytes(job: JobFolder, start: number, maxBytes: numbe
  * A page of a job's output, which never ends inside a UTF-8 character. `isTruncated` says that there is more after it.
  */
 export async function outputFrom(
-  job: JobFolder,
+  job: Log,
   start: number,
   maxBytes: number,
 ): Promise<{ text: string; next: number; isTruncated: boolean }> {

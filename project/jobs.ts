@@ -5,7 +5,9 @@ import { listFolder, readJson, unlessMissing, writeJson } from "./system/files.j
 import { folderId } from "./system/folders.js";
 import { isAliveAnywhere, isCopiedRecord, MACHINE, type MachineProcess } from "./system/machines.js";
 import {
+  ancestorsOf,
   listProcesses,
+  ownLockLimit,
   type ProcessIdentity,
   type ProcessInfo,
   signalProcess,
@@ -15,6 +17,12 @@ import { waitUntil } from "./system/wait.js";
 
 /** Set to the job's folder in each of its processes, so that even those that left its process group can be found. */
 export const JOB_VARIABLE = "STEPFLOW_JOB";
+
+/**
+ * A second mark on a job's processes, which clearing the environment or leaving the process tree does not remove. It is
+ * set as the limit on file locks (`ulimit -x`), which processes inherit and Linux does not enforce.
+ */
+export const JOB_LOCK_LIMIT = 2_147_400_017;
 
 /** Set only in the host process. */
 export const HOST_VARIABLE = "STEPFLOW_HOST";
@@ -62,6 +70,7 @@ export class JobFolder {
   readonly outputPath: string;
   readonly exitPath: string;
   readonly killedPath: string;
+  readonly sandboxPath: string;
 
   constructor(path: string) {
     this.path = path;
@@ -70,6 +79,7 @@ export class JobFolder {
     this.outputPath = join(path, "output.log");
     this.exitPath = join(path, "exit");
     this.killedPath = join(path, "killed.json");
+    this.sandboxPath = join(path, "sandbox.json");
   }
 
   /** The launch on record, or the one that this process saw before the record was deleted. */
@@ -143,6 +153,18 @@ function findProcesses(paths: Set<string>, roots: ProcessIdentity[]): ProcessInf
     found.push(...related.filter((other) => variableOf(other.pid, HOST_VARIABLE) === undefined));
   }
   return found;
+}
+
+export function hasProcesses(job: JobFolder): boolean {
+  return findProcesses(new Set([job.path]), []).length > 0;
+}
+
+/** Whether this process descends from a job, a hook, an MCP server or a coding CLI that stepflow started. */
+export function isTaskProcess(): boolean {
+  const isMarked = (pid: number): boolean => variableOf(pid, JOB_VARIABLE) !== undefined;
+  return (
+    Boolean(process.env[JOB_VARIABLE]) || ownLockLimit() === JOB_LOCK_LIMIT || ancestorsOf(process.pid).some(isMarked)
+  );
 }
 
 /** Ends every process of these jobs, with SIGTERM and then SIGKILL, and waits for them to exit. */

@@ -21,6 +21,11 @@ export function cacheFolder(): string {
   return resolve(process.env["STEPFLOW_CACHE_DIR"] || stepflowHome("cache"));
 }
 
+/** Holds a run's overlays, and its temporary folder under `--sandbox strict`, until the run ends. */
+export function sandboxFolder(runId: string, ...parts: string[]): string {
+  return stepflowHome("sandbox", runId, ...parts);
+}
+
 export function defaultHome(): string {
   return join(homedir(), ".stepcode", "stepflow");
 }

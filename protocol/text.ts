@@ -58,3 +58,8 @@ export function shortJson(value: Json): Json {
   const text = typeof value === "string" ? value : JSON.stringify(value);
   return text.length > SHORT_JSON_CHARS ? excerpt(text, SHORT_JSON_CHARS) : value;
 }
+
+/** The text as one word of a shell command. */
+export function shellWord(text: string): string {
+  return /^[\w./=:@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

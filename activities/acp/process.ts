@@ -33,7 +33,7 @@ export class CliProcess {
 
   static async start({ run, task, workspace }: TaskContext, name: string, settings: CliSettings): Promise<CliProcess> {
     const job = run.folder.job(task.id, "cli");
-    const { command, args, env, stderr } = await prepareHelper(job, run.setup, settings, workspace.env);
+    const { command, args, env, stderr } = await prepareHelper(job, run, settings, workspace.env);
     const child = spawn(command, args, { cwd: workspace.cwd, env, detached: true, stdio: ["pipe", "pipe", stderr] });
     closeSync(stderr);
     await once(child, "spawn").catch((error: unknown) => {

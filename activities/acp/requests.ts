@@ -1,19 +1,20 @@
 import type { ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
 import type { CliSettings } from "../../agents/clis.js";
+import { realPath } from "../../project/system/real-path.js";
 import { digest } from "../../protocol/digest.js";
 import { messageOf } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/json.js";
-import type { Role, ToolName } from "../../protocol/setup/roles.js";
-import { excerpt, headline } from "../../protocol/text.js";
+import { type Role, type ToolName, WRITE_TOOLS } from "../../protocol/setup/roles.js";
+import { excerpt, headline, shellWord } from "../../protocol/text.js";
 import type { Agent } from "../agent/driver.js";
 import { guardFor, withApproval } from "../permissions/approval.js";
-import { type Guard, Refusal } from "../permissions/guard.js";
-import { realPath } from "../permissions/real-path.js";
+import { type Guard } from "../permissions/guard.js";
+import { Refusal } from "../permissions/refusal.js";
 import { parseWebAddress, permittedAddresses } from "../web/addresses.js";
 
 const SHOWN_CHARS = 4000;
 const PATH_KEYS = ["path", "file_path", "filepath", "filePath"];
-const WRITING: ToolName[] = ["write_file", "edit_file"];
+const WRITING: ToolName[] = [...WRITE_TOOLS];
 
 /**
  * For each kind of ACP tool call, the tools of which a role needs at least one. Other kinds need an unrestricted
@@ -41,9 +42,7 @@ function texts(values: unknown[]): string[] {
 
 function commandOf({ command }: Record<string, unknown>): string | undefined {
   if (!Array.isArray(command)) return texts([command])[0];
-  return command
-    .map((word) => (/^[\w./=:-]+$/.test(String(word)) ? String(word) : `'${String(word).replaceAll("'", "'\\''")}'`))
-    .join(" ");
+  return command.map((word) => shellWord(String(word))).join(" ");
 }
 
 /** A request that lacks the details that the permission rules need, such as a path, requires a person's approval. */

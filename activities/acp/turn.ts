@@ -5,7 +5,7 @@ import type { Reply } from "../../protocol/work/transcript.js";
 import type { Agent } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
 import { reportRefusal } from "../permissions/approval.js";
-import { Refusal } from "../permissions/guard.js";
+import { Refusal } from "../permissions/refusal.js";
 import { withoutStalling } from "../tasks/task-control.js";
 import type { CliEvent, Connection, PermissionDecision } from "./connection.js";
 import { isFailing } from "./failure.js";

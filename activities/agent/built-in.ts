@@ -1,5 +1,6 @@
 import type { ModelChoice } from "../../protocol/setup/models.js";
 import { isFollowUp, type ModelStep, type ToolResult } from "../../protocol/work/transcript.js";
+import { withAddendum } from "../hooks/tool-hooks.js";
 import { mcpToolsOf } from "../mcp/tools.js";
 import { Queued } from "../models/batched-call.js";
 import { isServerError, ModelFailure } from "../models/failure.js";
@@ -11,6 +12,7 @@ import type { GrantedTools } from "../tools/grant.js";
 import { Toolbox } from "../tools/toolbox.js";
 import { compact, isNearlyFull, visibleEntries } from "./compaction.js";
 import type { Agent, AgentDriver } from "./driver.js";
+import { newInstructions } from "./nested-instructions.js";
 import { repairText } from "./next-action.js";
 import { TRUNCATED_CALL_ERROR } from "./output-limit.js";
 import { ANSWER_TOOL } from "./schema.js";
@@ -72,7 +74,11 @@ export class BuiltInDriver implements AgentDriver {
   }
 
   async resolveToolCall(pending: PendingCall): Promise<void> {
-    await this.agent.transcript.addResult(pending.call, await this.resultOf(pending));
+    const result = await this.resultOf(pending);
+    const instructions = result.isError
+      ? undefined
+      : await newInstructions(this.agent, this.toolbox.guard.limits, pending.call);
+    await this.agent.transcript.addResult(pending.call, withAddendum(result, instructions));
   }
 
   private offered(withTools: boolean): ToolDeclaration[] {

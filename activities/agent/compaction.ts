@@ -2,6 +2,7 @@ import {
   isFollowUp,
   type ModelStep,
   type Reply,
+  shownOutput,
   type TranscriptEntry,
   textOf,
   toolCallsOf,
@@ -50,7 +51,7 @@ function describe(entry: TranscriptEntry): string {
         "\n",
       );
     case "tool":
-      return `Result of ${entry.name}: ${entry.output}`;
+      return `Result of ${entry.name}: ${shownOutput(entry)}`;
     case "note":
       return `Told: ${entry.text}`;
     default:

@@ -1,8 +1,10 @@
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { escapeTags, fromStepflow, withAttachment } from "../../protocol/sessions/markup.js";
 import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
+import { findSkill } from "../../protocol/setup/skills.js";
 import { formatBudget } from "../../protocol/work/budget.js";
 import { notificationTexts } from "../delegation/reports.js";
+import { skillText } from "../skills/text.js";
 import type { TaskContext } from "../tasks/context.js";
 import type { Transcript } from "../tasks/transcript.js";
 
@@ -37,7 +39,9 @@ function lastFailure({ last }: Transcript): string | undefined {
 }
 
 /** Adds the task's follow-up (a message or notifications) to the conversation, unless it is there already. */
-export async function addFollowUp({ run, task: { followUp }, transcript }: TaskContext): Promise<void> {
+export async function addFollowUp(context: TaskContext): Promise<void> {
+  const { run, transcript } = context;
+  const { followUp } = context.task;
   if (!followUp || transcript.hasNote(followUp.id)) return;
   const failure = lastFailure(transcript);
   // Providers refuse a conversation in which a tool call has no result.
@@ -46,5 +50,11 @@ export async function addFollowUp({ run, task: { followUp }, transcript }: TaskC
     await transcript.addResult(next.call, { output, isError: true });
   }
   const reason = followUp.message ? "follow-up" : "notification";
-  await transcript.add({ kind: "note", reason, text: followUpText(run.folder, followUp, failure), order: followUp.id });
+  const { name = "", args } = followUp.message?.skill ?? {};
+  const skill = findSkill(run.setup.skills ?? [], name);
+  const text = [
+    followUpText(run.folder, followUp, failure),
+    ...(skill ? [await skillText(context, skill, args)] : []),
+  ].join("\n\n");
+  await transcript.add({ kind: "note", reason, text, order: followUp.id });
 }

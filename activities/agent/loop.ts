@@ -1,5 +1,6 @@
 import { usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
+import { haltedBy, runStopHooks } from "../hooks/agent-hooks.js";
 import { nextAfterRewind } from "../reuse/rewound-replies.js";
 import type { OutcomeWithoutUsage } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
@@ -32,6 +33,8 @@ export async function runLoop(agent: Agent, driver: AgentDriver): Promise<Outcom
   };
   for (;;) {
     control.progress();
+    const { last } = transcript;
+    if (last?.kind === "tool" && last.halt !== undefined) return haltedBy(last.halt);
     const next = transcript.nextToolCall();
     if (next) {
       if (next.call.name !== ANSWER_TOOL) beforeStep();
@@ -41,7 +44,8 @@ export async function runLoop(agent: Agent, driver: AgentDriver): Promise<Outcom
     // Nothing may come between a call that is in a batch and its reply, which is paid for already.
     const isCollecting = transcript.queuedCall !== undefined;
     if (!isCollecting) await addMessages(agent);
-    const action = nextAction(transcript.sinceLastPrompt, rules);
+    const planned = nextAction(transcript.sinceLastPrompt, rules);
+    const action = planned.kind === "finish" ? await runStopHooks(agent, planned.result) : planned;
     if (action.kind === "finish") return action.result;
     if (action.kind === "note") {
       await transcript.add({ kind: "note", reason: action.reason, text: action.text });

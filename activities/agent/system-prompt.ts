@@ -1,13 +1,15 @@
 import { existsSync } from "node:fs";
 import { type } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
+import type { Setup } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
-import { escapeTags } from "../../protocol/sessions/markup.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
-import type { Role } from "../../protocol/setup/roles.js";
+import { onlyReads, type Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
+import { offeredSkills } from "../skills/tool.js";
 import type { TaskContext } from "../tasks/context.js";
+import { promptListing } from "./listing.js";
 import { ANSWER_TOOL } from "./schema.js";
 
 const NO_QUESTIONS = "Nobody can answer a question from you, so decide for yourself and say what you assumed.";
@@ -30,11 +32,18 @@ function answerInstructions({ schema }: AgentCall, tools: string[]): string {
 }
 
 function rolesText(roles: Role[]): string {
-  const lines = [...new Set([...rolesIn(roles, "user"), ...rolesIn(roles)])].map(({ name, source, description }) => {
-    const scope = source === "project" ? ' (the project\'s: subagent needs agentScope "both")' : "";
-    return escapeTags(`- ${headline(name, 80)}${scope}: ${headline(description, 240)}`);
-  });
-  return `# Roles that you can delegate to\n\n${lines.join("\n")}`;
+  const items = [...new Set([...rolesIn(roles, "user"), ...rolesIn(roles)])].map(({ name, source, description }) => ({
+    name: name + (source === "project" ? ' (the project\'s: subagent needs agentScope "both")' : ""),
+    description: headline(description, 240),
+    isPlugins: source === "plugin",
+  }));
+  return `# Roles that you can delegate to\n\n${promptListing(items.toSorted((a, b) => Number(a.isPlugins) - Number(b.isPlugins)))}`;
+}
+
+function skillsText(setup: Setup): string {
+  const advice =
+    "Before you begin work that a skill is for, load it with the skill tool, and follow it. That tool also searches them.";
+  return `# Skills\n\n${advice}\n\n${promptListing(offeredSkills(setup))}`;
 }
 
 function environmentOf({ run: { folder }, workspace: { root, cwd } }: TaskContext): string {
@@ -48,10 +57,10 @@ function environmentOf({ run: { folder }, workspace: { root, cwd } }: TaskContex
 }
 
 /**
- * `tools` are those that stepflow gives the agent. The prompt holds no task, id, date or absolute path, so agents of
+ * `tools` are those that stepflow gives the agent, and `skills` the texts that its role preloads. The prompt holds no task, id, date or absolute path, so agents of
  * one role share the provider's cached prefix across runs, worktrees and clones.
  */
-export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools: string[]): string {
+export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools: string[], skills: string[]): string {
   const { setup } = context.run;
   const { id, call } = context.task;
   const isMain = id === MAIN;
@@ -62,6 +71,10 @@ export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools:
     !isMain && situationOf(call, tools),
     environmentOf(context),
     call.readOnly?.length && `You cannot change ${listed(call.readOnly)}.`,
+    !call.writable &&
+      onlyReads(role) &&
+      tools.includes("run_command") &&
+      "Your commands cannot change the project's files, apart from those that git ignores.",
     call.writable &&
       (call.writable.length > 0 ? `You can write only in ${listed(call.writable)}.` : "You cannot change any file."),
   ];
@@ -70,6 +83,8 @@ export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools:
     place.filter(Boolean).join(" "),
     !isMain && answerInstructions(call, tools),
     (tools.includes("subagent") || tools.includes("workflow")) && rolesText(setup.roles),
+    tools.includes("skill") && skillsText(setup),
+    ...skills,
     setup.instructions && `# The project's instructions\n\n${setup.instructions}`,
   ]
     .filter(Boolean)

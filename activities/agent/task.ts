@@ -9,8 +9,11 @@ import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.j
 import { DEFAULT_ROLE } from "../../protocol/setup/roles.js";
 import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
 import { CliDriver } from "../acp/driver.js";
+import { haltedBy, runStartHooks } from "../hooks/agent-hooks.js";
+import { hookText } from "../hooks/tool-hooks.js";
 import { ModelFailure } from "../models/failure.js";
 import { withLogVariables } from "../reuse/log-variables.js";
+import { preloadedSkills } from "../skills/text.js";
 import { basisOf } from "../tasks/changes.js";
 import type { OutcomeWithoutUsage, TaskContext } from "../tasks/context.js";
 import { killCommands } from "../tasks/task.js";
@@ -21,6 +24,7 @@ import { grantTools } from "../tools/grant.js";
 import { BuiltInDriver } from "./built-in.js";
 import type { AgentDriver } from "./driver.js";
 import { addFollowUp } from "./follow-up.js";
+import { roleRefusal, warnOfGaps, withoutDeniedTools } from "./limits.js";
 import { runLoop } from "./loop.js";
 import { mainRole } from "./main-agent.js";
 import { rehearse } from "./rehearsal.js";
@@ -74,7 +78,11 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
   const found = named ?? (run.rehearsal ? findRole(roles, DEFAULT_ROLE) : undefined);
   // Scripts written for Claude Code look for the words in parentheses, and then fall back to another role.
   if (!found) return failedWith("invalid", `${noSuchRole(roles, call.role)} (agent type '${call.role}' not found)`);
-  const role = withMcpServers(restrictRole(found, call), run.setup.mcpServers);
+  const role = withMcpServers(
+    withoutDeniedTools(restrictRole(found, call), run.setup.permissions),
+    run.setup.mcpServers,
+  );
+  const withRole = { ...context, role };
   if (role.isolated && call.delegated)
     await run.writer.warn(`${role.path}: isolation holds only for a script's agents, so a subagent works in place.`);
   const schema = call.schema && (await AnswerSchema.of(call.schema, task.options.acceptedSchema).catch(messageOf));
@@ -82,10 +90,10 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
   const { choice, warning } = resolveModel(models, call.model ?? role.model);
   for (const text of [...role.warnings, ...(warning ? [warning] : [])]) await run.writer.warn(text);
 
-  const grant = grantTools(context, role);
+  const grant = grantTools(context, role, choice);
   const isCli = choice !== undefined && "cli" in choice;
   const tools = isCli ? [] : [...grant.tools.keys(), ANSWER_TOOL];
-  const system = systemPrompt(context, role, tools);
+  const system = systemPrompt(context, role, tools, await preloadedSkills(withRole));
   if (!transcript.hasBegun(task.notBefore)) {
     if (transcript.hasBegun()) await killCommands(run, task.id);
     const place = { basis: basisOf(context), cwd: relative(workspace.root, workspace.cwd) || undefined };
@@ -106,7 +114,12 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
   if (isCli && task.reuse) await run.writer.warn("A coding CLI calls its model itself, so its replies are not reused.");
   if (isCli && run.setup.economy)
     await run.writer.warn("A coding CLI calls its model itself, so --economy has no effect on it.");
+  const refusal = task.id === MAIN ? undefined : await roleRefusal(withRole);
+  if (refusal) return failedWith("error", refusal);
+  await warnOfGaps(withRole, grant, isCli);
   await prepareWorkspace(context);
+  const started = await runStartHooks(withRole);
+  if (started.halt) return haltedBy(started.halt);
   await addFollowUp(context);
   await reopen(transcript);
   const rules = {
@@ -118,7 +131,11 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
   let driver: AgentDriver | undefined;
   let outcome: OutcomeWithoutUsage;
   try {
-    const agent = { ...context, role, rules, system };
+    const agent = {
+      ...withRole,
+      rules,
+      system: run.keyMask.text([system, hookText(started.context)].filter(Boolean).join("\n\n")),
+    };
     driver = "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
     outcome = await runLoop(agent, driver).finally(() => driver?.close?.());
   } catch (error) {

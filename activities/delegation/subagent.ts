@@ -125,6 +125,7 @@ export const subagent = defineTool({
   description:
     "Hands work to subagents, each with a context of its own, and gives their results. Give agent and task for one, tasks for several at once, or chain for several in order.",
   parameters,
+  aliases: { subagent_type: "agent", prompt: "task" },
   describe: (input) =>
     assignmentsOf(input)
       .list.map(

@@ -31,9 +31,10 @@ function setupOf({ run: { setup, writer, folder } }: ToolContext, resumed?: RunF
 }
 
 function callerOf(context: ToolContext): Caller {
-  const { cwd, folder } = context.run;
+  const { cwd, folder, setup } = context.run;
   return {
     cwd,
+    pluginDirs: setup.pluginDirs,
     session: folder.runId,
     suffix: digest(`${folder.runId}/${toolCallKey(context)}`, 8),
     setupFor: (resumed) => setupOf(context, resumed),

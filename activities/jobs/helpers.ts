@@ -6,8 +6,8 @@ import { JOB_VARIABLE, type JobFolder, killJobs } from "../../project/jobs.js";
 import { PRIVATE_FILE } from "../../project/system/files.js";
 import { makePrivateFolder } from "../../project/system/folders.js";
 import { signalProcess } from "../../project/system/processes.js";
-import type { Setup } from "../../protocol/runs/run.js";
 import { headline } from "../../protocol/text.js";
+import type { RunContext } from "../run-context.js";
 import { commandEnvironment } from "./launch.js";
 
 const STDERR_TAIL_CHARS = 400;
@@ -26,7 +26,7 @@ interface HelperLaunch {
  */
 export async function prepareHelper(
   job: JobFolder,
-  setup: Setup,
+  run: RunContext,
   settings: ProgramSettings,
   workspaceEnv?: NodeJS.ProcessEnv,
 ): Promise<HelperLaunch> {
@@ -35,7 +35,7 @@ export async function prepareHelper(
   const passed = Object.fromEntries((settings.env_vars ?? []).map((name) => [name, process.env[name]]));
   // A CLI may have stepflow as its own MCP server, and a run that an agent started there would be under no budget.
   const markers = { STEP_DISABLE_WORKFLOW: "1", [JOB_VARIABLE]: job.path };
-  const { env } = commandEnvironment(setup, { ...passed, ...workspaceEnv, ...settings.env, ...markers });
+  const { env } = commandEnvironment(run, { ...passed, ...workspaceEnv, ...settings.env, ...markers });
   const [command = "", ...args] = argvOf(settings);
   return { command, args, env: env as Record<string, string>, stderr: openSync(job.outputPath, "w", PRIVATE_FILE) };
 }

@@ -2,16 +2,16 @@ import { statSync } from "node:fs";
 import { outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { unlessMissing } from "../../project/system/files.js";
+import { realPath } from "../../project/system/real-path.js";
 import { formatDuration, headline } from "../../protocol/text.js";
 import { completedWith, failedWith, type JobCall, type JobResult, type Matches } from "../../protocol/work/calls.js";
 import { guardFor, withApproval } from "../permissions/approval.js";
-import { Refusal } from "../permissions/guard.js";
-import { realPath } from "../permissions/real-path.js";
-import { basisOf, recordJob } from "../tasks/changes.js";
+import { Refusal } from "../permissions/refusal.js";
+import { basisOf } from "../tasks/changes.js";
 import type { OutcomeWithoutUsage, TaskContext } from "../tasks/context.js";
 import { killCommands } from "../tasks/task.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
-import { commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
+import { type CommandResult, runConfined } from "./confined.js";
 import { Watcher } from "./watch.js";
 
 const TAIL_CHARS = 20_000;
@@ -21,8 +21,8 @@ const MAX_LAUNCHES = 3;
 type Context = TaskContext<JobCall>;
 
 /** Checks permissions and launches the job if it is new, then waits for it to end. */
-async function follow(context: Context, job: JobFolder, watcher: Watcher): Promise<JobEnd> {
-  const { run, task, transcript, control } = context;
+async function follow(context: Context, job: JobFolder, watcher: Watcher): Promise<CommandResult> {
+  const { task, transcript } = context;
   const { command, cwd = ".", env } = task.call;
   const guard = guardFor(context);
   const directory = realPath(guard.workspace, cwd);
@@ -34,19 +34,22 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
     if (!unlessMissing(() => statSync(directory))?.isDirectory())
       throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
   }
-  const launch = {
+  const { timeoutMs } = task.options;
+  const whileRunning = (): Promise<void> => watcher.poll();
+  return runConfined(context, job, {
     command,
     cwd: directory,
-    timeoutMs: task.options.timeoutMs,
-    ...commandEnvironment(run.setup, { ...context.workspace.env, ...env }),
-  };
-  return recordJob(context, job, () => runToEnd(job, launch, control, () => watcher.poll()));
+    givenEnv: env,
+    timeoutMs,
+    limits: guard.limits,
+    whileRunning,
+  });
 }
 
 async function conclude(
   { task }: Context,
   job: JobFolder,
-  end: JobEnd,
+  { end, note }: CommandResult,
   matches: Matches | undefined,
 ): Promise<OutcomeWithoutUsage> {
   const exitCode = end.kind === "exited" ? end.exitCode : null;
@@ -54,7 +57,7 @@ async function conclude(
   const json = JSON.stringify({
     ok: exitCode === 0,
     exitCode,
-    output: tail,
+    output: note === undefined ? tail : `${tail}${note}\n`,
     logPath: job.outputPath,
     matches,
   } satisfies JobResult);
@@ -86,11 +89,12 @@ export async function runJob(context: Context): Promise<OutcomeWithoutUsage> {
     for (let launches = 1; ; launches++) {
       const job = run.folder.job(task.id, transcript.openedAt);
       const watcher = new Watcher(context, job);
-      const end = await follow(context, job, watcher);
+      const result = await follow(context, job, watcher);
+      const { end } = result;
       // A stopped job gets here only after the user's `retry` or `resume`, so it is launched again.
       const isDueAgain =
         end.kind === "stopped" || (end.kind === "lost" && task.options.rerun && launches < MAX_LAUNCHES);
-      if (!isDueAgain) return await conclude(context, job, end, await watcher.finish());
+      if (!isDueAgain) return await conclude(context, job, result, await watcher.finish());
       await launch();
     }
   } catch (error) {

@@ -1,6 +1,12 @@
 import { closeSync } from "node:fs";
 import { resolve } from "node:path";
-import { Client, ProtocolError, StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client";
+import {
+  Client,
+  ProtocolError,
+  SSEClientTransport,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import type { McpServerSettings } from "../../project/config/programs.js";
 import type { JobFolder } from "../../project/jobs.js";
@@ -48,7 +54,7 @@ async function handshake(
 
 async function overStdio(mode: "legacy" | "auto", options: ConnectOptions): Promise<Client> {
   const { run, job, settings, onClosed } = options;
-  const launch = await prepareHelper(job, run.setup, settings);
+  const launch = await prepareHelper(job, run, settings);
   const transport = new StdioClientTransport({ ...launch, cwd: resolve(run.folder.projectRoot, settings.cwd ?? ".") });
   const client = await handshake(transport, mode, options).finally(() => closeSync(launch.stderr));
   if (transport.pid === null) throw new Error("it has exited");
@@ -65,9 +71,11 @@ async function overHttp(url: string, options: ConnectOptions): Promise<Client> {
   const token = variable && process.env[variable]?.trim();
   if (variable && !token) throw new Error(`${variable} is not set`);
   const headers = { ...given, ...(token && { authorization: `Bearer ${token}` }) };
+  const isSse = options.settings.transport === "sse";
+  const HttpTransport = isSse ? SSEClientTransport : StreamableHTTPClientTransport;
   const client = await handshake(
-    new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }),
-    "auto",
+    new HttpTransport(new URL(url), { requestInit: { headers } }),
+    isSse ? "legacy" : "auto",
     options,
   );
   client.onclose = options.onClosed;

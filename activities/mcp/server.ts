@@ -1,4 +1,5 @@
 import type { CallToolResult, Client, Tool as Listing } from "@modelcontextprotocol/client";
+import { loadClaudeSetup, mcpServersOf } from "../../project/claude/setup.js";
 import { loadConfig } from "../../project/config/config.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { messageOf } from "../../protocol/errors.js";
@@ -48,7 +49,7 @@ export class McpServer {
       .then(({ tools }) => tools)
       .catch(async (error: unknown) => {
         setTimeout(forget, RETRY_AFTER_MS).unref();
-        await this.run.writer.warn(`Agents go without the tools of [mcp_servers.${this.name}]. ${messageOf(error)}`);
+        await this.run.writer.warn(`Agents go without the tools of ${this.name}. ${messageOf(error)}`);
         return [];
       });
     return this.listing;
@@ -83,8 +84,9 @@ export class McpServer {
 
   private async open(): Promise<Connection> {
     const { run, job } = this;
-    const settings = loadConfig(run.cwd).config.mcp_servers[this.name];
-    if (!settings?.enabled) throw new Error("the config no longer has it");
+    const claude = loadClaudeSetup({ cwd: run.cwd, pluginDirs: run.setup.pluginDirs });
+    const settings = mcpServersOf(loadConfig(run.cwd).config, claude).get(this.name);
+    if (!settings) throw new Error("the config no longer has it");
     const client = await (await sdk()).connect({
       run,
       job,

@@ -4,6 +4,7 @@ import type { BatchRequest, BatchResult } from "../../project/batches/records.js
 import type { JsonObject } from "../../protocol/json.js";
 import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
 import type { QueuedCall, TranscriptEntry } from "../../protocol/work/transcript.js";
+import { usageOf } from "../../protocol/work/transcript.js";
 import { tokensOf, type Usage } from "../../protocol/work/usage.js";
 import { keyAfter, keyOf } from "../reuse/keys.js";
 import type { TaskContext } from "../tasks/context.js";
@@ -62,9 +63,7 @@ export function noBatchesKey({ id }: Provider): string {
  * cannot cause a second submission, and no result is used twice.
  */
 function requestId({ run, task, transcript }: TaskContext, { choice, entries, omitted }: BatchedCall): string {
-  const paid = transcript.entries.filter(
-    (entry) => entry.kind === "spending" || ("usage" in entry && tokensOf(entry.usage) > 0),
-  );
+  const paid = transcript.entries.filter((entry) => entry.kind === "spending" || tokensOf(usageOf([entry])) > 0);
   const prompt = entries.find((entry) => entry.kind === "start")?.prompt;
   const first = keyOf(run.folder.runId, task.id, paid.length, nameOf(choice), omitted.toSorted(), prompt);
   return entries.reduce(keyAfter, first).slice(0, 32);

@@ -75,6 +75,8 @@ const RULES: Rule[] = [
       /\bflagged\b|requires moderation|content.(filter|policy)|data_inspection_failed/i,
       // llama.cpp's 500 for a conversation that it cannot turn into a prompt.
       /jinja exception|unable to generate parser/i,
+      // llama.cpp's 500, Ollama's 500 and OpenRouter's 404 for a model that takes only text.
+      /image input is not supported|missing data required for image input|support image input/i,
     ],
   },
   {

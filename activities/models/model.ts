@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Draft } from "../../project/records/draft.js";
+import { unlessMissing } from "../../project/system/files.js";
 import type { ModelChoice, Provider } from "../../protocol/setup/models.js";
-import { isModelStep, type Reply, type TranscriptEntry } from "../../protocol/work/transcript.js";
+import { type Image, isModelStep, type Reply, type TranscriptEntry } from "../../protocol/work/transcript.js";
 import { asMiss, NO_USAGE, type Usage } from "../../protocol/work/usage.js";
 import type { TaskContext } from "../tasks/context.js";
 import { withoutStalling } from "../tasks/task-control.js";
@@ -15,6 +17,7 @@ import type { Fault } from "./faults.js";
 import { checkFinish } from "./finish.js";
 import { type Connection, connect } from "./providers.js";
 import { buildRequest, inputChars, type ModelRequest, type RequestSettings } from "./request.js";
+import { searchRequest } from "./search.js";
 import { ReplyStream } from "./stream.js";
 import type { ToolDeclaration } from "./tool-schemas.js";
 import { ESTIMATED_CHARS_PER_TOKEN, hasCacheDiscount, priceUsage } from "./usage.js";
@@ -49,6 +52,8 @@ export class Model {
   private readonly context: TaskContext;
   readonly settings: RequestSettings;
   private readonly connection: Connection;
+  /** The provider has rejected one of this agent's images. */
+  private omitsImages = false;
 
   private constructor(context: TaskContext, settings: RequestSettings, connection: Connection) {
     this.context = context;
@@ -65,7 +70,13 @@ export class Model {
     const { economy } = context.run.setup;
     if (economy && choice.provider.api === "openai-compatible")
       await context.run.writer.warn(`${choice.provider.id} has no half-price tier, so --economy has no effect on it.`);
-    return new Model(context, { choice, effort, isListed: connection.listing !== undefined, economy }, connection);
+    const imageData = ({ id }: Image): string | undefined =>
+      unlessMissing(() => readFileSync(context.run.folder.imagePath(id), "base64"));
+    return new Model(
+      context,
+      { choice, effort, isListed: connection.listing !== undefined, economy, imageData },
+      connection,
+    );
   }
 
   /**
@@ -81,6 +92,7 @@ export class Model {
     const omitted = new Set(
       queued?.model === nameOf(choice) ? (queued.omitted as OptionalPart[]) : knownOmissions.get(key),
     );
+    if (this.omitsImages) omitted.add("images");
     for (let tries = 1; ; ) {
       const request = buildRequest(this.settings, entries, tools, omitted);
       const recorded = transcript.entries.length;
@@ -102,6 +114,17 @@ export class Model {
         control.throwIfShouldStop();
       }
     }
+  }
+
+  /** Has the provider search the web. A failure is left to the agent, so nothing is retried. */
+  async search(query: string): Promise<{ reply: Reply; sources: ReplyStream["sources"] }> {
+    const request = searchRequest(this.settings, query);
+    let sources: ReplyStream["sources"] = [];
+    const reply = await this.receive(request, {}, (stream) => {
+      ({ sources } = stream);
+      return this.send(request, stream, {});
+    });
+    return { reply, sources };
   }
 
   private async send(request: ModelRequest, reply: ReplyStream, { draft }: AskOptions): Promise<void> {
@@ -167,13 +190,17 @@ export class Model {
     }
   }
 
-  private async usageOf(request: ModelRequest, { counts, outputChars, tier }: ReplyStream): Promise<Usage> {
+  private async usageOf(request: ModelRequest, { counts, outputChars, tier, searches }: ReplyStream): Promise<Usage> {
     const { choice } = this.settings;
     const isFlex = request.sent.has("flex");
     const chars = { input: () => inputChars(request), output: outputChars };
     const isDiscounted = tier === undefined ? isFlex : /flex|batch/i.test(tier);
     if (isFlex && !isDiscounted) await this.warnOfFullPrice();
-    const usage = priceUsage(counts, chars, { price: choice.price, listing: this.connection.listing, isDiscounted });
+    const usage = priceUsage({ ...counts, searches }, chars, {
+      price: choice.price,
+      listing: this.connection.listing,
+      isDiscounted,
+    });
     if (usage.estimated) {
       await this.warn(
         `${nameOf(choice)} did not report the token usage of a reply. The cost and the budget count an estimate of one token for every ${ESTIMATED_CHARS_PER_TOKEN} characters.`,
@@ -183,12 +210,15 @@ export class Model {
   }
 
   /**
-   * Remembers the omitted parts for other agents. Rejected reasoning is specific to one conversation, so it is not
-   * remembered.
+   * Remembers the omitted parts for other agents. Rejected reasoning or a rejected image may be specific to one
+   * conversation, so neither is.
    */
   private async remember(key: string, omitted: ReadonlySet<OptionalPart>): Promise<void> {
     const { choice, effort } = this.settings;
-    const lasting = [...omitted].filter((part) => part !== "reasoning");
+    const lasting = [...omitted].filter((part) => part !== "reasoning" && part !== "images");
+    this.omitsImages = omitted.has("images");
+    if (this.omitsImages)
+      await this.warn(`${nameOf(choice)} refuses an image that an agent has read, so that agent is shown none.`);
     if (lasting.length > 0) knownOmissions.set(key, lasting);
     if (omitted.has("effort")) await this.warn(`The effort "${effort}" has no effect: ${nameOf(choice)} refuses it.`);
     if (omitted.has("flex")) await this.warnOfFullPrice();

@@ -1,8 +1,19 @@
-import type { LanguageModelV3Message, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import type {
+  LanguageModelV3FilePart,
+  LanguageModelV3Message,
+  LanguageModelV3ToolResultOutput,
+  SharedV3ProviderOptions,
+} from "@ai-sdk/provider";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 import { escapeTags } from "../../protocol/sessions/markup.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
-import type { Reply, ToolCall, TranscriptEntry } from "../../protocol/work/transcript.js";
+import {
+  type Image,
+  type Reply,
+  shownOutput,
+  type ToolCall,
+  type TranscriptEntry,
+} from "../../protocol/work/transcript.js";
 import { ToolCallIds } from "./call-ids.js";
 import { nameOf } from "./failure.js";
 
@@ -13,6 +24,8 @@ const CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
 /** What Google's docs say to send for a call that Gemini did not sign. */
 const NO_SIGNATURE = "skip_thought_signature_validator";
+
+const IMAGE_LEFT_OUT = "[You cannot be shown this image. Do not guess what is in it.]";
 
 export function isClaude({ id }: ModelChoice): boolean {
   return /claude/i.test(id);
@@ -66,16 +79,21 @@ function user(text: string): LanguageModelV3Message {
   return { role: "user", content: [{ type: "text", text: text.trim() ? text : "[empty]" }] };
 }
 
-/** Reasoning and signatures go only to the model that made them, and only from the entry `reasoningFrom` on. */
+/**
+ * Reasoning and signatures go only to the model that made them, and only from the entry `reasoningFrom` on. `imageData`
+ * gives an image in base64, and without it images are left out.
+ */
 export function toPrompt(
   entries: readonly TranscriptEntry[],
   choice: ModelChoice,
   reasoningFrom: number,
+  imageData?: (image: Image) => string | undefined,
 ): LanguageModelV3Message[] {
   const messages: LanguageModelV3Message[] = [];
   const ids = new ToolCallIds(choice.provider.api !== "openai-compatible" || isClaude(choice));
   /** Results are matched to calls by their order, since some servers reuse ids. */
   let unanswered: Extract<AssistantPart, { type: "tool-call" }>[] = [];
+  const images: LanguageModelV3FilePart[] = [];
   for (const [index, entry] of entries.entries()) {
     if (entry.kind === "start") {
       messages.push({ role: "system", content: entry.system, providerOptions: CACHE_MARK });
@@ -98,11 +116,30 @@ export function toPrompt(
         messages.push({ role: "assistant", content, providerOptions });
     } else if (entry.kind === "tool") {
       const { toolCallId = entry.callId, toolName = entry.name } = unanswered.shift() ?? {};
-      const output = { type: entry.isError ? "error-text" : "text", value: entry.output || "[No output.]" } as const;
+      const data = entry.image && imageData?.(entry.image);
+      const image = entry.image && data !== undefined ? { data, mediaType: entry.image.mediaType } : undefined;
+      const text = (shownOutput(entry) || "[No output.]") + (entry.image && !image ? `\n${IMAGE_LEFT_OUT}` : "");
+      // Chat Completions takes an image only from the user, so there it follows the reply's last result.
+      const isInline = image !== undefined && choice.provider.api !== "openai-compatible";
+      if (image && !isInline) images.push({ type: "file", ...image });
+      const output: LanguageModelV3ToolResultOutput = isInline
+        ? {
+            type: "content",
+            value: [
+              { type: "text", text },
+              { type: "image-data", ...image },
+            ],
+          }
+        : { type: entry.isError ? "error-text" : "text", value: text };
       const result = { type: "tool-result", toolCallId, toolName, output } as const;
       const previous = messages.at(-1);
       if (previous?.role === "tool") previous.content.push(result);
       else messages.push({ role: "tool", content: [result] });
+      if (unanswered.length === 0 && images.length > 0)
+        messages.push({
+          role: "user",
+          content: [{ type: "text", text: "The images that you have just read:" }, ...images.splice(0)],
+        });
     }
   }
   const last = messages.at(-1);

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { LanguageModelV3CallOptions, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import { type JsonObject, wellFormed } from "../../protocol/json.js";
 import type { ModelChoice } from "../../protocol/setup/models.js";
-import type { Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
+import type { Image, Reply, TranscriptEntry } from "../../protocol/work/transcript.js";
 import { geminiThinking } from "./effort.js";
 import type { OptionalPart } from "./fallbacks.js";
 import { markForCache } from "./gateways.js";
@@ -12,12 +12,17 @@ import { portableTool, type ToolDeclaration, withSchemaInDescription } from "./t
 /** Room for a large file after some thinking. Servers' own defaults are as low as 2,000. */
 const DEFAULT_OUTPUT_TOKENS = 32_000;
 
+/** An image costs about as many tokens as this much text, whatever the size of its file. */
+const IMAGE_CHARS = 6000;
+
 export interface RequestSettings {
   choice: ModelChoice;
   effort?: string;
   /** Whether the model is in the price list. */
   isListed: boolean;
   economy?: boolean;
+  /** Gives an image from the records in base64. */
+  imageData?: (image: Image) => string | undefined;
 }
 
 export interface ModelRequest {
@@ -31,7 +36,9 @@ export interface ModelRequest {
 
 /** The request's size, from which its input tokens are estimated. */
 export function inputChars({ options }: ModelRequest): number {
-  return JSON.stringify([options.prompt, options.tools]).length;
+  const shortened = (key: string, value: unknown): unknown =>
+    key === "data" && typeof value === "string" ? value.slice(0, IMAGE_CHARS) : value;
+  return JSON.stringify([options.prompt, options.tools], shortened).length;
 }
 
 /** Returns `undefined` if the provider or its SDK package knows the model's own limit. */
@@ -103,8 +110,13 @@ export function buildRequest(
     entries.some(({ kind }) => kind === "reply"),
   );
   const hasCacheMarks = optional("cacheMarks", api === "openai-compatible" && isClaude(choice));
+  const hasImages = optional(
+    "images",
+    entries.some((entry) => entry.kind === "tool" && entry.image),
+  );
+  const reasoningFrom = hasReasoning ? reasoningStart(entries, choice, prefix) : Infinity;
   const options: LanguageModelV3CallOptions = {
-    prompt: wellFormed(toPrompt(entries, choice, hasReasoning ? reasoningStart(entries, choice, prefix) : Infinity)),
+    prompt: wellFormed(toPrompt(entries, choice, reasoningFrom, hasImages ? settings.imageData : undefined)),
     tools: (api === "google" ? [] : tools).map(({ name, description, parameters }) => ({
       type: "function",
       name,

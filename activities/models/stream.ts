@@ -20,6 +20,8 @@ export class ReplyStream {
   readonly parts: ReplyPart[] = [];
   /** A gateway's own fields of the assistant's message. */
   readonly gatewayFields: JsonObject = {};
+  /** The pages that the provider's own search has found. */
+  readonly sources: { url: string; title?: string }[] = [];
   counts: TokenCounts = {};
   /** The service tier that the reply is billed at, if that is known. */
   tier: string | undefined;
@@ -27,6 +29,7 @@ export class ReplyStream {
   hasEvents = false;
   /** The first error that the provider sent inside the stream. */
   error: unknown;
+  private providerCalls = 0;
   private reported = NO_REASON;
   /** A finish reason from the raw events that the provider's SDK package ignores. */
   private rawReason: LanguageModelV3FinishReason | undefined;
@@ -41,6 +44,11 @@ export class ReplyStream {
 
   get finishReason(): LanguageModelV3FinishReason {
     return this.rawReason ?? { ...this.reported, raw: this.reported.raw || this.chatReason };
+  }
+
+  /** How many searches the provider bills. Gemini reports no calls, but only what it has found. */
+  get searches(): number {
+    return this.providerCalls || Math.min(1, this.sources.length);
   }
 
   get isThinking(): boolean {
@@ -81,8 +89,12 @@ export class ReplyStream {
         const { toolCallId: id, toolName, input, providerMetadata: metadata } = part;
         Object.assign(this.openCalls.get(id) ?? this.addCall(id, toolName), { name: toolName, input, metadata });
         this.openCalls.delete(id);
+        if (part.providerExecuted) this.providerCalls++;
         break;
       }
+      case "source":
+        if (part.sourceType === "url") this.sources.push({ url: part.url, title: part.title });
+        break;
       case "raw":
         this.hasEvents = true;
         if (isRecord(part.rawValue)) this.addRawEvent(part.rawValue);

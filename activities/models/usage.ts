@@ -18,6 +18,8 @@ export interface TokenCounts {
   cacheWrite?: number;
   /** Those of `cacheWrite` that Anthropic keeps for an hour, which costs more. */
   cacheWriteHour?: number;
+  /** Web searches, which are billed on top of the tokens. */
+  searches?: number;
 }
 
 function countAt(holder: unknown, key: string): number {
@@ -57,13 +59,14 @@ export async function listingOf({ provider, id }: ModelChoice): Promise<PriceLis
     if (!model) continue;
     return {
       contextWindow: model.context_window,
-      costOf: ({ input, output, cacheRead, cacheWrite, cacheWriteHour }, isDiscounted) => {
+      costOf: ({ input, output, cacheRead, cacheWrite, cacheWriteHour, searches }, isDiscounted) => {
         const counts = {
           input_tokens: input,
           output_tokens: output,
           cache_read_tokens: cacheRead,
           cache_write_tokens: cacheWrite,
           ...(cacheWriteHour > 0 && { cache_write_1h_tokens: cacheWriteHour }),
+          ...(searches > 0 && { web_searches: searches }),
         };
         const standard = calcPrice(counts, id, where)?.total_price;
         if (!isDiscounted || standard === undefined) return standard;
@@ -103,20 +106,27 @@ function costOf(counts: Required<TokenCounts>, { price, listing, isDiscounted }:
 /** Whether input that is read from the provider's cache is known to cost less. */
 export function hasCacheDiscount(prices: Prices): boolean {
   const costWith = (cacheRead: number): number =>
-    costOf({ input: 1000, output: 0, cacheRead, cacheWrite: 0, cacheWriteHour: 0 }, prices) ?? 0;
+    costOf({ input: 1000, output: 0, cacheRead, cacheWrite: 0, cacheWriteHour: 0, searches: 0 }, prices) ?? 0;
   return costWith(1000) < costWith(0);
 }
 
 /** A count that the provider left out is estimated from the number of characters. */
 export function priceUsage(
-  { cacheRead = 0, cacheWrite = 0, cacheWriteHour = 0, ...reported }: TokenCounts,
+  { cacheRead = 0, cacheWrite = 0, cacheWriteHour = 0, searches = 0, ...reported }: TokenCounts,
   chars: { input: () => number; output: number },
   prices: Prices,
 ): Usage {
   const input = reported.input || Math.ceil(chars.input() / ESTIMATED_CHARS_PER_TOKEN);
   const output = reported.output || Math.ceil(chars.output / ESTIMATED_CHARS_PER_TOKEN);
   const isEstimated = input !== reported.input || output !== (reported.output ?? 0);
-  const counts = { input, output, cacheRead, cacheWrite, cacheWriteHour: Math.min(cacheWriteHour, cacheWrite) };
+  const counts = {
+    input,
+    output,
+    searches,
+    cacheRead,
+    cacheWrite,
+    cacheWriteHour: Math.min(cacheWriteHour, cacheWrite),
+  };
   // Inconsistent counts make the cost unknown, but do not invalidate the reply.
   const cost = cacheRead + cacheWrite > input ? undefined : costOf(counts, prices);
   return {

@@ -16,8 +16,11 @@ export function matchingRules(patterns: readonly string[], url: URL, address = u
   return patterns.flatMap((text) => {
     const [rule, named, port = "*", path = "/"] = RULE.exec(text.trim()) ?? [];
     const host = named?.toLowerCase() || "*";
+    // In Claude Code's form, only a leading wildcard crosses a dot, so `example.*` does not cover example.evil.com.
+    const isTooLong = (one: string): boolean =>
+      text.includes("domain:") && !/^\*(\.|$)/.test(host) && one.split(".").length > host.split(".").length;
     const fits =
-      hosts.some((one) => matches(host, one)) &&
+      hosts.some((one) => matches(host, one) && !isTooLong(one)) &&
       matches(port, ownPort) &&
       (path === "/" || matches(path, url.pathname));
     return rule !== undefined && fits ? [{ text, isAnyHost: host === "*" }] : [];

@@ -1,20 +1,31 @@
 import { resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
+import { onlyReads, type Role } from "../../protocol/setup/roles.js";
 import type { RunContext } from "../run-context.js";
 import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
-import { Guard, Refusal } from "./guard.js";
+import type { FileScope } from "./file-limits.js";
+import { Guard } from "./guard.js";
+import { Refusal } from "./refusal.js";
 
-export function guardFor({ run: { setup, folder, worktrees }, task: { call }, workspace }: TaskContext): Guard {
+/** The part of a guard's scope that all of a run's tasks share. */
+export function runScope({ setup, folder }: Pick<RunContext, "setup" | "folder">, workspace: string): FileScope {
+  const { projectRoot } = folder;
+  // A session may also read the records of the runs that it starts.
+  const runFolder = folder.isSession ? resolve(folder.path, "../..") : folder.path;
+  return { workspace, projectRoot, directory: setup.directory, runFolder };
+}
+
+export function guardFor({ run, task: { call }, workspace, role }: TaskContext & { role?: Role }): Guard {
   const { readOnly, writable } = call.kind === "agent" ? call : {};
-  return new Guard(setup.permissions, {
-    workspace: workspace.cwd,
-    projectRoot: folder.projectRoot,
-    // A session may also read the records of the runs that it starts.
-    runFolder: folder.isSession ? resolve(folder.path, "../..") : folder.path,
-    worktrees: worktrees.folder,
+  return new Guard(run.setup.permissions, {
+    ...runScope(run, workspace.cwd),
+    worktrees: run.worktrees.folder,
+    worktreeKeys: workspace.keys,
+    readable: run.readableFolders,
     readOnly,
     writable,
+    onlyReads: role && onlyReads(role),
   });
 }
 

@@ -20,7 +20,7 @@ const DANGERS: [program: RegExp, args: RegExp, effect: string][] = [
   [/^(npm|pnpm|yarn|cargo|poetry)$/, /^(publish|unpublish)( |$)/, "publishes a package"],
   [
     /^stepflow$/,
-    /^(trust|approve|answer|chat|prompt|ultraloop|agent|mcp)( |$)|--permissions/,
+    /^(trust|approve|answer|chat|prompt|ultraloop|agent|mcp|plugin (add|remove))( |$)|--(permissions|sandbox|plugin-dir)/,
     "decides what only a person may decide",
   ],
 ];
@@ -60,16 +60,4 @@ export function dangerOf(invocation: Invocation, all: readonly Invocation[]): st
 export function bypassesOwnStash(invocation: Invocation): boolean {
   const isStash = invocation.program === "git" && actionOf(invocation)[0]?.value === "stash";
   return isStash && /^(\w+=\S* )*(PATH=(?!\S*\$\{?PATH)|\S*\/git )/.test(invocation.text);
-}
-
-/** The paths that common programs would change, where the command line shows them. */
-export function pathsWrittenBy({ program, args }: Invocation): string[] {
-  const operands = args.filter(({ value }) => !value.startsWith("-"));
-  const editsInPlace = program === "sed" && args.some(({ value }) => /^(-[a-zA-Z]*i|--in-place)/.test(value));
-  const written = /^(>|tee|rm|mv|touch|truncate)$/.test(program)
-    ? operands
-    : editsInPlace || /^(cp|ln|install)$/.test(program)
-      ? operands.slice(-1)
-      : [];
-  return written.map(({ value }) => value.replace(/^\$\{?HOME\}?(?=\/)/, "~")).filter((path) => !/^[$`<>]/.test(path));
 }

@@ -21,6 +21,8 @@ export interface Invocation {
 export interface CommandLine {
   /** In the order in which they are written. A `>` invocation stands for a redirection that writes its argument. */
   invocations: Invocation[];
+  /** The files that are redirected to a command's input. */
+  inputs: string[];
   /** Set, to the reason, if some of what the command line would run cannot be determined. */
   unclear?: string;
 }
@@ -82,6 +84,7 @@ interface ShellContext {
 
 class Reader implements CommandLine {
   readonly invocations: Invocation[] = [];
+  readonly inputs: string[] = [];
   unclear: string | undefined;
 
   readSource({ value, isComputed: isUnknown }: Argument, context: ShellContext): void {
@@ -93,6 +96,7 @@ class Reader implements CommandLine {
   private visit(node: SyntaxNode, context: ShellContext): void {
     if (node.type === "Script" && node.errors?.length) this.unclear ??= "it does not parse as a shell command";
     if (node.type === "Command") this.readCommand(node, context);
+    if (node.type === "Redirect" && node.target && node.operator === "<") this.inputs.push(node.target.value);
     if (
       node.type === "Redirect" &&
       node.target &&

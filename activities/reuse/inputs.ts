@@ -33,6 +33,8 @@ export async function inputsSince(entries: TranscriptEntry[], cwd: string): Prom
   const outputs = await Promise.all(toolSteps(entries).map((step) => partsOf(step, cwd)));
   const rest = entries.flatMap((entry): [string, string][] => {
     if (entry.kind === "note") return [["what it was told", entry.text]];
+    if (entry.kind === "tool" && entry.addendum)
+      return [["what hooks or a file's instructions told it", entry.addendum]];
     return entry.kind === "tool" && !entry.effect ? [[`the refusal of ${entry.name}`, entry.output]] : [];
   });
   return inputsOf([...outputs.flat(), ...rest]);

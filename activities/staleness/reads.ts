@@ -1,8 +1,11 @@
 // Checks an agent against the files, by repeating its reads and comparing their outputs.
+
 import { sep } from "node:path";
+import { KeyMask } from "../../project/key-mask.js";
+import { realPath } from "../../project/system/real-path.js";
 import { type Effect, type ToolCall, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
+import { runScope } from "../permissions/approval.js";
 import { Guard } from "../permissions/guard.js";
-import { realPath } from "../permissions/real-path.js";
 import { logVariableIn } from "../reuse/log-variables.js";
 import type { RunContext } from "../run-context.js";
 import { parseInput } from "../tools/input.js";
@@ -78,11 +81,11 @@ export class ReadRepeater {
 
   private async repeat(tool: FileReader, input: { path?: string }, cwd: string): Promise<Output> {
     const { folder, setup } = this.run;
-    const scope = { workspace: cwd, projectRoot: folder.projectRoot, runFolder: folder.path };
+    const scope = { ...runScope(this.run, cwd), worktrees: folder.worktrees().folder };
     // The read was allowed when it was made, and its new output goes to no model.
     const guard = new Guard(setup.permissions, scope).approved();
     return tool.run(input, { guard, control: { signal: new AbortController().signal } }).then(
-      (output) => ({ output, isError: false }),
+      (output) => ({ output: new KeyMask(setup.models.keyVariables).text(output), isError: false }),
       (error: unknown) => ({ output: errorOutput(error, guard.workspace), isError: true }),
     );
   }

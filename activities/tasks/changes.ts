@@ -59,9 +59,13 @@ async function end({ run }: Pick<Work, "run">, commands: Command[]): Promise<voi
   for (const command of commands) await run.folder.changes.end(command);
 }
 
+export function isBackgroundJob({ run, task }: Pick<Work, "run" | "task">): boolean {
+  return run.folder.isSession && task.call.kind === "job";
+}
+
 /** Records what changes while a shell command runs. `follow` launches it or attaches to it, and may leave it running. */
 export async function recordJob<T>(work: Work, job: JobFolder, follow: () => Promise<T>): Promise<T> {
-  const isBackground = (work.run.folder.isSession && work.task.call.kind === "job") || undefined;
+  const isBackground = isBackgroundJob(work) || undefined;
   const command = { ...authorOf(work), id: basename(job.path), at: Date.now(), hasJob: true, isBackground } as const;
   const commands = workspaceKeys(work.workspace).map((workspace) => ({ ...command, workspace }));
   if (job.state().kind === "new") await begin(work, commands);

@@ -1,5 +1,6 @@
 import { killJobs } from "../../project/jobs.js";
 import { relocated } from "../../project/records/places.js";
+import { pluginVariables, withVariables } from "../../protocol/setup/plugins.js";
 import { isFinal, type Outcome } from "../../protocol/work/calls.js";
 import type { Task, TaskResult } from "../../protocol/work/tasks.js";
 import { usageOf } from "../../protocol/work/transcript.js";
@@ -24,8 +25,10 @@ export async function runTask<C extends Task["call"]>(
 ): Promise<TaskResult> {
   const { run } = given;
   const { pass } = run.writer;
-  const transcript = new Transcript(run.folder.transcriptPath(given.task.id), given.control);
-  const task = { ...given.task, call: relocated(given.task.call, run.relocate) };
+  const transcript = new Transcript(run.folder.transcriptPath(given.task.id), given.control, run.keyMask);
+  const inPlugin =
+    run.scriptPlugin && ((text: string): string => withVariables(text, pluginVariables(run.scriptPlugin)));
+  const task = { ...given.task, call: relocated(relocated(given.task.call, run.relocate), inPlugin) };
   const context = { ...given, task, transcript, workspace: workspaceOf(run, task) };
   given.control.describe = () => ({ doing: transcript.doing, tokens: tokensOf(usageOf(transcript.entries)) });
   try {
@@ -53,7 +56,11 @@ export async function runTask<C extends Task["call"]>(
       await killCommands(run, task.id);
       return failure;
     });
-    const outcome: Outcome = { ...conclusion, usage: usageOf(transcript.entries), basis: basisOf(context) };
+    const outcome: Outcome = {
+      ...run.keyMask.json(conclusion),
+      usage: usageOf(transcript.entries),
+      basis: basisOf(context),
+    };
     await transcript.add({ kind: "end", pass, outcome, followUp: task.followUp?.id });
     return outcome;
   } catch (error) {

@@ -1,3 +1,4 @@
+import type { KeyMask } from "../../project/key-mask.js";
 import { LineWriter } from "../../project/system/json-lines.js";
 import { retryForever } from "../../project/system/wait.js";
 import { isDiskFull } from "../../protocol/errors.js";
@@ -33,17 +34,20 @@ export class Transcript {
   steps: TranscriptEntry[];
   private readonly writer: LineWriter<DatedEntry>;
   private readonly control: TaskControl;
+  private readonly keyMask: KeyMask;
 
-  constructor(path: string, control: TaskControl) {
+  constructor(path: string, control: TaskControl, keyMask: KeyMask) {
     const { writer, entries } = LineWriter.open<DatedEntry>(path);
     this.writer = writer;
     this.entries = entries;
     this.steps = stepsOf(entries);
     this.control = control;
+    this.keyMask = keyMask;
   }
 
   /** Resolves once the entry is on disk. A `start` entry is safe to lose, so it is synced with the first reply. */
-  async add(entry: TranscriptEntry): Promise<void> {
+  async add(given: TranscriptEntry): Promise<void> {
+    const entry = this.keyMask.json(given);
     await retryForever(
       () => this.writer.append([{ ...entry, at: Date.now() }], { canBeLost: entry.kind === "start" }),
       (error) => {

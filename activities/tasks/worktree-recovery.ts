@@ -1,4 +1,5 @@
 // Recovery for a task whose worktree was lost and has been recreated from the run's records.
+
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { outputTail } from "../../project/job-output.js";
@@ -10,7 +11,10 @@ import { headline } from "../../protocol/text.js";
 import type { Task } from "../../protocol/work/tasks.js";
 import type { DatedEntry } from "../../protocol/work/transcript.js";
 import { commandEnvironment, runToEnd } from "../jobs/launch.js";
+import { runScope } from "../permissions/approval.js";
+import { FileLimits } from "../permissions/file-limits.js";
 import type { RunContext } from "../run-context.js";
+import { Sandbox } from "../sandbox/sandbox.js";
 import type { TaskControl } from "./task-control.js";
 
 /** Needs no permission check, since the command was checked when the script first ran it. */
@@ -23,11 +27,13 @@ async function runSetupAgain(run: RunContext, key: string, command: string, cont
   const cwd = join(worktrees.folder, key, setup.directory);
   await worktrees.beginSetup(key, command);
   mkdirSync(cwd, { recursive: true });
-  const end = await runToEnd(
-    job,
-    { command, cwd, ...commandEnvironment(setup, gitWrapperEnv(worktrees.folder)) },
-    control,
+  const sandbox = new Sandbox(
+    run,
+    new FileLimits(setup.permissions, { ...runScope(run, cwd), worktrees: worktrees.folder }),
   );
+  const launch = { command, cwd, ...commandEnvironment(run, gitWrapperEnv(worktrees.folder)) };
+  const end = await runToEnd(job, { ...launch, confine: (env) => sandbox.confine(job, env) }, control);
+  await sandbox.settle(job, end);
   const hasPassed = end.kind === "exited" && end.exitCode === 0;
   await folder.changes.observe(key);
   await worktrees.endSetup(key, { isDueAgain: !hasPassed });

@@ -1,11 +1,22 @@
 import * as z from "zod";
 import { outputFrom, outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
-import { commandEnvironment, type JobEnd, runToEnd } from "../jobs/launch.js";
-import { realPath } from "../permissions/real-path.js";
+import { realPath } from "../../project/system/real-path.js";
+import { pluginVariables } from "../../protocol/setup/plugins.js";
+import { runConfined } from "../jobs/confined.js";
+import type { JobEnd } from "../jobs/launch.js";
 import { logVariables, nameLog } from "../reuse/log-variables.js";
-import { recordJob } from "../tasks/changes.js";
+import { pluginOf } from "../run-context.js";
+import { Sandbox } from "../sandbox/sandbox.js";
 import { defineTool, limit, pathParameter, requireKind, type ToolContext } from "./tool.js";
+
+/** The role `explore` promises to change nothing, so without a sandbox it may run only these. */
+const READING_COMMANDS = [
+  ..."cd pwd ls cat head tail wc grep rg diff stat file du sort uniq cut tr echo which jq".split(" "),
+  ..."log show diff status blame grep ls-files ls-tree rev-parse rev-list merge-base shortlog describe"
+    .split(" ")
+    .map((name) => `git ${name}`),
+].map((command) => `${command} *`);
 
 function describeEnd(end: JobEnd, timeoutMs: number): string {
   if (end.kind === "exited") return `Exit code: ${end.exitCode}`;
@@ -35,16 +46,20 @@ export const runCommand = defineTool({
   aliases: { timeout: "timeout_ms" },
   describe: ({ command, cwd }) => `run${cwd === undefined ? "" : ` in ${cwd}`}: ${command}`,
   async run({ command, cwd = ".", timeout_ms: timeoutMs, max_output_chars: maxChars }, context) {
-    const { run, guard } = context;
+    const { run, guard, role } = context;
     const job = run.folder.job(context.task.id, context.position);
     const directory = realPath(guard.workspace, cwd);
     if (job.state().kind === "new") {
-      guard.checkCommand(command, directory, context.role);
+      const isUnconfinedExplorer =
+        role.source === "built-in" && role.name === "explore" && !(await new Sandbox(run, guard.limits).program());
+      guard.checkCommand(command, directory, isUnconfinedExplorer ? { ...role, onlyCommands: READING_COMMANDS } : role);
       requireKind(directory, cwd, "directory");
     }
-    const variables = { ...context.workspace.env, ...logVariables(context) };
-    const launch = { command, cwd: directory, timeoutMs, ...commandEnvironment(run.setup, variables) };
-    const end = await recordJob(context, job, () => runToEnd(job, launch, context.control));
-    return `${describeEnd(end, timeoutMs)}\n${await headAndTail(context, job, maxChars)}`;
+    const variables = { ...pluginVariables(pluginOf(run, role)), ...logVariables(context) };
+    const launch = { command, cwd: directory, timeoutMs, limits: guard.limits, variables };
+    const { end, note } = await runConfined(context, job, launch);
+    const output = [note, describeEnd(end, timeoutMs), await headAndTail(context, job, maxChars)];
+    context.details.hasFailed = end.kind !== "exited" || end.exitCode !== 0;
+    return output.filter((part) => part !== undefined).join("\n");
   },
 });

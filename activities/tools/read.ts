@@ -3,6 +3,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
 import { plural } from "../../protocol/text.js";
+import { IMAGE_FILE, readImage } from "./image.js";
 import { defineReader, isStatusLine, limit, pathParameter, requireKind } from "./tool.js";
 
 /** A stream costs more than reading this much at once. */
@@ -25,7 +26,8 @@ async function* linesOf(path: string, maxChars: number, signal: AbortSignal): As
 }
 
 export const readFile = defineReader({
-  description: "Reads a text file. Each line comes after its number and a tab, which are not part of the file.",
+  description:
+    "Reads a text file. Each line comes after its number and a tab, which are not part of the file. It also shows PNG, JPEG, GIF and WebP images.",
   parameters: z.object({
     path: pathParameter,
     start_line: z.number().min(0).describe("The first line to read, counting from 1.").optional(),
@@ -40,6 +42,7 @@ export const readFile = defineReader({
     const real = guard.checkRead(path);
     context.recordRead?.(real);
     requireKind(real, path, "file");
+    if (IMAGE_FILE.test(real)) return readImage(real, path, context);
     if (end < start) throw new Error("end_line comes before start_line.");
     let text = "";
     let number = 0;
@@ -71,7 +74,7 @@ export const listDirectory = defineReader({
     const real = guard.checkRead(path);
     requireKind(real, path, "directory");
     const names = (await readdir(real, { withFileTypes: true }))
-      .filter(({ name }) => includeHidden || !name.startsWith("."))
+      .filter(({ name }) => (includeHidden || !name.startsWith(".")) && !guard.limits.readDenial(join(real, name)))
       .map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name))
       .sort();
     const more = names.length - maxEntries;

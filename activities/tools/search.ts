@@ -63,7 +63,7 @@ export const findFiles = defineReader({
     const fits = globFilter(pattern, root, context);
     const found: string[] = [];
     for await (const file of filesIn(root, context.control.signal)) {
-      if (!fits(file)) continue;
+      if (!fits(file) || !context.guard.mayShow(file)) continue;
       if (found.length === maxResults)
         return `${found.join("\n")}\n[Cut: there are more. Raise max_results, or narrow the pattern.]`;
       found.push(displayPath(context.guard.workspace, file));
@@ -110,7 +110,7 @@ export const searchFiles = defineReader({
       context.control.signal,
     )) {
       const [, file, number, mark, content] = /^(.*?)\0(\d+)([:-])(.*)$/s.exec(line) ?? [];
-      if (file === undefined || !fits(file)) continue;
+      if (file === undefined || !fits(file) || (file !== root && !context.guard.mayShow(file))) continue;
       if ((mark === ":" && ++matches > maxResults) || output.length > MAX_OUTPUT_CHARS) {
         return `${output}[Cut: there are more matches. Raise max_results, or narrow the search.]`;
       }

@@ -4,7 +4,7 @@ import { unlessMissing } from "../../project/system/files.js";
 import { messageOf, systemCodeOf } from "../../protocol/errors.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type { Role } from "../../protocol/setup/roles.js";
-import type { Effect } from "../../protocol/work/transcript.js";
+import type { Effect, Image, ToolResult } from "../../protocol/work/transcript.js";
 import type { Guard } from "../permissions/guard.js";
 import type { TaskContext } from "../tasks/context.js";
 
@@ -17,6 +17,10 @@ export interface ToolContext extends TaskContext {
   position: string;
   /** What the call read or changed. The tool fills it in, and it is recorded with the result. */
   effect: Effect;
+  /** More of the result, which the tool fills in. `hasFailed` marks a command that did not exit with 0. */
+  details: Pick<ToolResult, "image" | "usage"> & { hasFailed?: boolean };
+  /** Has the model shown the image with the result. */
+  attachImage?(image: Image, bytes: Buffer): Promise<void>;
   /**
    * Records the file's fingerprint, so that `write_file` can detect later changes. Unset if the agent lacks that tool.
    */
@@ -24,7 +28,7 @@ export interface ToolContext extends TaskContext {
 }
 
 /** All that a read needs, so that it can be repeated outside its agent. */
-export interface ReadContext extends Pick<ToolContext, "guard" | "recordRead"> {
+export interface ReadContext extends Pick<ToolContext, "guard" | "recordRead" | "attachImage"> {
   control: { signal: AbortSignal };
 }
 

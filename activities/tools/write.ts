@@ -16,19 +16,21 @@ export const writeFile = defineTool({
   aliases: { file_path: "path" },
   writesFile: true,
   describe: ({ path, content }) => `write ${path}:\n${excerpt(content, EXCERPT_CHARS)}`,
-  async run({ path, content }, context) {
+  async run({ path, content: given }, context) {
     const real = context.guard.checkWrite(path);
     await replaceText(context, real, async (isChanged) => {
       if (existsSync(real)) requireKind(real, path, "file");
+      const before = existsSync(real) ? await readFile(real) : undefined;
+      const content = context.run.keyMask.unmask(given, before?.toString() ?? "");
       // The file already has this content if a crash came just after the write.
-      if (isChanged && existsSync(real) && !(await readFile(real)).equals(Buffer.from(content))) {
+      if (isChanged && before && !before.equals(Buffer.from(content))) {
         throw new Error(
           `${path} has changed since you last read it, and replacing it would lose that change. Read it again, and then make your change.`,
         );
       }
       return { text: content, isKnown: true };
     });
-    return `Wrote ${plural(Buffer.byteLength(content), "byte")} to ${path}.`;
+    return `Wrote ${plural(Buffer.byteLength(given), "byte")} to ${path}.`;
   },
 });
 
@@ -65,7 +67,8 @@ export const editFile = defineTool({
       if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8 text, and editing it would damage it.`);
 
       const before = bytes.toString();
-      const pattern = new RegExp(search.split(/\r?\n/).map(escapeRegExp).join("\\r?\\n"), "g");
+      const unmasked = (text: string): string => context.run.keyMask.unmask(text, before);
+      const pattern = new RegExp(unmasked(search).split(/\r?\n/).map(escapeRegExp).join("\\r?\\n"), "g");
       count = before.match(pattern)?.length ?? 0;
       if (count === 0) throw new Error(`The text to replace is not in ${path}. ${adviceOnMiss(before, search)}`);
       if (count > 1 && !replaceAll)
@@ -73,7 +76,7 @@ export const editFile = defineTool({
       const after = before.replace(pattern, (_match, at: number) => {
         const nextBreak = before.indexOf("\n", at);
         const lineEnd = before[(nextBreak === -1 ? before.lastIndexOf("\n") : nextBreak) - 1] === "\r" ? "\r\n" : "\n";
-        return replace.split(/\r?\n/).join(lineEnd);
+        return unmasked(replace).split(/\r?\n/).join(lineEnd);
       });
       await transcript.add({ kind: "intent", fingerprint: hash("sha256", after) });
       // Editing one part does not show the agent what others have changed in the rest of the file.

@@ -18,7 +18,14 @@ import { type Block, noticeBlock } from "./blocks.js";
 import { Completions } from "./completions.js";
 import { Conversation, typedText } from "./conversation.js";
 import { activityLines, flockLines } from "./header.js";
-import { type ChatControls, cancel, leaveFocus, runSlashCommand, SLASH_COMMANDS } from "./slash-commands.js";
+import {
+  type ChatControls,
+  cancel,
+  leaveFocus,
+  runSlashCommand,
+  SLASH_COMMANDS,
+  skillCommands,
+} from "./slash-commands.js";
 
 const POLL_MS = 40;
 
@@ -44,7 +51,7 @@ class Chat implements ChatControls {
     this.focused = this.main;
     const { tui, editor } = this;
     for (const { message } of session.turns) editor.addToHistory(sanitize(typedText(message)));
-    editor.setAutocompleteProvider(new Completions(SLASH_COMMANDS, process.cwd()));
+    editor.setAutocompleteProvider(new Completions([...SLASH_COMMANDS, ...skillCommands(session)], process.cwd()));
     editor.onSubmit = (text) => this.submit(text);
     const view = (render: (width: number) => string[]): void => tui.addChild({ render, invalidate: () => undefined });
     view((width) => this.linesAbove(width));

@@ -1,12 +1,13 @@
 import { listRuns } from "../../client/inspect.js";
 import { listScripts, saveScript } from "../../client/saved.js";
-import { readMessage } from "../../client/sessions/message.js";
+import { invokedSkill, readMessage } from "../../client/sessions/message.js";
 import type { Session } from "../../client/sessions/session.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
+import { sanitize } from "../views/style.js";
 import { table } from "../views/table.js";
 import { type Block, listBlock, noticeBlock } from "./blocks.js";
 
@@ -71,6 +72,26 @@ function showAgents(chat: ChatControls): void {
   if (tasksOf(chat, "agent").length > 0) showSubagents(chat);
 }
 
+/** The skills that the user can invoke, as commands. */
+export function skillCommands({ setup }: Session): Pick<SlashCommand, "name" | "description">[] {
+  const usable = (setup.skills ?? []).filter(
+    ({ name, onlyBy }) => onlyBy !== "model" && !SLASH_COMMANDS.some((one) => one.name === name),
+  );
+  return usable.map(({ name, description }) => ({
+    name: sanitize(name),
+    description: sanitize(headline(description, 200)),
+  }));
+}
+
+function showSkills(chat: ChatControls): void {
+  chat.show(
+    listing(
+      "Skills",
+      skillCommands(chat.session).map(({ name, description }) => [`/${name}`, description]),
+    ),
+  );
+}
+
 async function assign(chat: ChatControls, rest: string): Promise<void> {
   const [, role, task] = /^(\S+)\s+(.+)$/s.exec(rest) ?? [];
   if (!role || !task) throw new UsageError("Give a role and its task, as in: /agent explore Where is the config read?");
@@ -126,7 +147,7 @@ async function workflows(chat: ChatControls, rest: string): Promise<void> {
   }
   if (verb)
     throw new UsageError("Use /workflows to list them, or /workflows save <name> [run] to keep a run's script.");
-  const saved = listScripts(process.cwd()).scripts;
+  const saved = listScripts({ cwd: process.cwd(), pluginDirs: chat.session.setup.pluginDirs }).scripts;
   chat.show(
     listing(
       "Saved scripts",
@@ -173,6 +194,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   { name: "focus", argumentHint: "[id]", description: "Watch a subagent, and talk to it", run: focus },
   { name: "parent", description: "Go back up one level", run: leaveFocus },
   { name: "cancel", argumentHint: "[id]", description: "End the turn and its children, or one task", run: cancel },
+  { name: "skills", description: "List the skills, each of which is a command too", run: showSkills },
   { name: "jobs", description: "List the background jobs", run: showJobs },
   {
     name: "workflows",
@@ -198,7 +220,7 @@ export async function runSlashCommand(chat: ChatControls, text: string, isAnswer
   if (name === undefined) return false;
   const wanted = name.toLowerCase().replace(/^quit$/, "exit");
   const command = SLASH_COMMANDS.find((one) => one.name === wanted);
-  if (!command && isAnswer) return false;
+  if (!command && (isAnswer || invokedSkill(text, chat.session.setup.skills))) return false;
   if (!command) throw new UsageError(`There is no command /${name}. /help lists them.`);
   await command.run(chat, rest.trim());
   return true;

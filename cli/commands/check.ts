@@ -1,8 +1,8 @@
+import type { CheckedFile, Problem } from "../../client/checks/checked-file.js";
 import type { DoctorOptions } from "../../client/checks/doctor.js";
-import type { CheckedFile, Problem } from "../../client/checks/files.js";
 import { USAGE_EXIT_CODE } from "../../protocol/runs/status.js";
-import { plural } from "../../protocol/text.js";
-import type { JsonFlag } from "../outcome.js";
+import { headline, plural } from "../../protocol/text.js";
+import type { JsonFlag, PluginFlags } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 import { indent } from "../views/format.js";
 
@@ -24,18 +24,27 @@ function problemLines({ file, problems }: CheckedFile): string[] {
   });
 }
 
-export async function check(given: string[], { json }: JsonFlag): Promise<void> {
+export async function check(given: string[], { json, pluginDir }: PluginFlags): Promise<void> {
   const { checkFiles } = await import("../../client/checks/files.js");
-  const files = checkFiles(process.cwd(), given, showNotice);
+  const files = checkFiles({ cwd: process.cwd(), pluginDirs: pluginDir }, given, showNotice);
   const problems = files.flatMap((file) => file.problems);
   const count = (severity: Problem["severity"]): number => problems.filter((one) => one.severity === severity).length;
-  const kinds = (kind: CheckedFile["kind"]): string => plural(files.filter((one) => one.kind === kind).length, kind);
+  const kinds = (["script", "role", "skill", "command", "plugin"] as const).flatMap((kind, at) => {
+    const { length } = files.filter((one) => one.kind === kind);
+    return length > 0 || at < 2 ? plural(length, kind) : [];
+  });
   if (json) printJson(files);
-  else print(...files.flatMap(problemLines));
+  else
+    print(
+      ...files.flatMap((file) => [
+        ...(file.found ? [`${file.file}: found: ${headline(file.found, 400)}`] : []),
+        ...problemLines(file),
+      ]),
+    );
   say(
     files.length === 0
       ? "There is nothing in .claude/workflows, .claude/agents or .stepcode to check. Name a file."
-      : `Checked ${kinds("script")} and ${kinds("role")}: ${plural(count("error"), "error")}, ${plural(count("warning"), "warning")}.`,
+      : `Checked ${kinds.slice(0, -1).join(", ")} and ${kinds.at(-1)}: ${plural(count("error"), "error")}, ${plural(count("warning"), "warning")}.`,
   );
   if (count("error") > 0) process.exitCode = USAGE_EXIT_CODE;
 }

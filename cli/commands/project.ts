@@ -1,10 +1,11 @@
-import { listRoles, trustProject } from "../../client/project.js";
+import { listRoles, listSkills, trustProject } from "../../client/project.js";
 import { headline } from "../../protocol/text.js";
-import type { JsonFlag } from "../outcome.js";
+import type { PluginFlags } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
+import { table } from "../views/table.js";
 
-export function agents({ json }: JsonFlag): void {
-  const { roles: listed, problems } = listRoles(process.cwd());
+export function agents({ json, pluginDir }: PluginFlags): void {
+  const { roles: listed, problems } = listRoles({ cwd: process.cwd(), pluginDirs: pluginDir });
   const roles = listed.map((role) => ({ ...role, tools: [...role.tools, ...(role.mcpTools ?? [])] }));
   for (const text of [...problems, ...roles.flatMap(({ warnings }) => warnings)]) showNotice({ kind: "warning", text });
   if (json)
@@ -22,6 +23,21 @@ export function agents({ json }: JsonFlag): void {
   }
 }
 
+export function skills({ json, pluginDir }: PluginFlags): void {
+  const { skills: all, problems } = listSkills({ cwd: process.cwd(), pluginDirs: pluginDir });
+  for (const text of problems) showNotice({ kind: "warning", text });
+  const folders = all.filter(({ isCommand }) => !isCommand);
+  if (json)
+    return printJson(folders.map(({ name, description, source, path }) => ({ name, description, source, path })));
+  const rows = all.map(({ name, source, isCommand, description }) => [
+    headline(name, 80),
+    isCommand ? `${source} command` : source,
+    headline(description, 120),
+  ]);
+  if (rows.length > 0) print(...table([["SKILL", "SOURCE", "DESCRIPTION"], ...rows]));
+  else say("There are no skills. One is a folder in .claude/skills with a SKILL.md.");
+}
+
 export async function save(run: string, name: string, { force }: { force?: boolean }): Promise<void> {
   const { saveScript } = await import("../../client/saved.js");
   say(`Saved ${await saveScript(process.cwd(), run, name, force)}. To run it: stepflow run ${name}`);
@@ -30,6 +46,6 @@ export async function save(run: string, name: string, { force }: { force?: boole
 export async function trust({ revoke = false }: { revoke?: boolean }): Promise<void> {
   const root = await trustProject(process.cwd(), !revoke);
   say(
-    `The config in ${root} can ${revoke ? "no longer" : "now"} set providers, permissions, MCP servers and coding CLIs.`,
+    `The config in ${root} can ${revoke ? "no longer" : "now"} set providers, allow rules, hooks, MCP servers and coding CLIs.`,
   );
 }

@@ -4,7 +4,7 @@ import { identify } from "../../client/sessions/listing.js";
 import { UsageError } from "../../protocol/errors.js";
 import { headline } from "../../protocol/text.js";
 import { formatUsage } from "../../protocol/work/usage.js";
-import type { JsonFlag } from "../outcome.js";
+import type { JsonFlag, PluginFlags } from "../outcome.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
 import { localTime } from "../views/format.js";
 import { summaryLines, taskTable } from "../views/summary.js";
@@ -36,9 +36,9 @@ export function runs({ json }: JsonFlag): void {
   else say(NO_RUNS);
 }
 
-export async function workflows({ json }: JsonFlag): Promise<void> {
+export async function workflows({ json, pluginDir }: PluginFlags): Promise<void> {
   const { listScripts } = await import("../../client/saved.js");
-  const { scripts, problems: broken } = listScripts(process.cwd());
+  const { scripts, problems: broken } = listScripts({ cwd: process.cwd(), pluginDirs: pluginDir });
   const { runs: all, problems } = listRuns(process.cwd());
   const recent = all.slice(0, RECENT_RUNS);
   for (const text of [...broken, ...problems]) showNotice({ kind: "warning", text });

@@ -4,7 +4,7 @@ import type { ToolCall } from "../../protocol/work/transcript.js";
 
 /** The arguments that say what a call is about, in the order in which they are shown. */
 const SUBJECT_KEYS =
-  "agent action id job_id channel_id child_id name scriptPath resumeFromRunId command url pattern path file_path title task prompt message question".split(
+  "agent action id job_id channel_id child_id name scriptPath resumeFromRunId command url skill query pattern path file_path title task prompt message question".split(
     " ",
   );
 

@@ -2,6 +2,7 @@ import { isRecord, tryParseJson } from "../../protocol/json.js";
 import { someOf } from "../../protocol/text.js";
 import type { Outcome } from "../../protocol/work/calls.js";
 import type { ModelStep, ReplyPart, TranscriptEntry } from "../../protocol/work/transcript.js";
+import { shownOutput } from "../../protocol/work/transcript.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
 import { indent } from "./format.js";
 
@@ -67,7 +68,7 @@ export function sectionsOf(entries: TranscriptEntry[]): Section[] {
         return section(
           entry.isError ? "error" : "output",
           entry.name + (entry.isError ? " (error)" : ""),
-          entry.output,
+          shownOutput(entry),
         );
       case "note":
         return section("input", ["message", "follow-up"].includes(entry.reason) ? "Message" : "stepflow", entry.text);

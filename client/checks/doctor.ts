@@ -8,7 +8,10 @@ import { loadEngineSettings } from "../../engine/settings.js";
 import { serverHooks } from "../../host/client.js";
 import { type Config, loadConfig } from "../../project/config/config.js";
 import { argvOf } from "../../project/config/programs.js";
+import { projectRoot } from "../../project/paths.js";
+import { loadPlugins } from "../../project/plugins/load.js";
 import { listSavedScripts } from "../../project/scripts/saved.js";
+import { canOverlay, findBubblewrap, NO_OVERLAY } from "../../project/system/bubblewrap.js";
 import { onPath } from "../../project/system/programs.js";
 import { Git } from "../../project/workspace/git.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
@@ -17,6 +20,7 @@ import { resolveModel } from "../../protocol/setup/model-names.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
 import { plural } from "../../protocol/text.js";
+import { loadUserSetup, problemText } from "../user-setup.js";
 import type { Finding } from "./finding.js";
 import { checkProvider } from "./provider.js";
 
@@ -50,7 +54,22 @@ const checkEngine: Check = async (_cwd, notify) => {
   );
 };
 
-const checkConfig: Check = (cwd) => findingFor(loadConfig(cwd).warnings, "Every setting is valid");
+const checkConfig: Check = (cwd) => {
+  const { configWarnings, problems } = loadUserSetup({ cwd });
+  const warnings = [...configWarnings, ...problems.filter(({ severity }) => severity !== "note").map(problemText)];
+  const finding = findingFor(warnings, "Every setting is valid");
+  return problems.some(({ severity }) => severity === "error") ? { ...finding, status: "error" } : finding;
+};
+
+const checkSandbox: Check = (cwd) => {
+  const { mode } = loadConfig(cwd).config.sandbox;
+  const { program, problem } = findBubblewrap();
+  if (program === undefined) return { status: mode === "strict" ? "error" : "warning", text: problem };
+  return findingFor(
+    canOverlay(program, projectRoot(cwd)) ? [] : [NO_OVERLAY],
+    `${program} works, and the mode is ${mode}`,
+  );
+};
 
 function checkCli(config: Config, name: string): Finding {
   const cli = findCli(config, name);
@@ -92,8 +111,8 @@ const checkShell: Check = () =>
     : { status: "error", text: "bash is not on PATH, and every command runs in it. Install bash." };
 
 const checkSavedFiles: Check = (cwd) => {
-  const { roles, problems: skipped } = loadRoles(cwd);
-  const { scripts, problems: broken } = listSavedScripts(cwd);
+  const { roles, problems: skipped } = loadRoles(cwd, loadPlugins({ cwd }));
+  const { scripts, problems: broken } = listSavedScripts({ cwd });
   const problems = [...skipped, ...broken];
   return findingFor(
     problems.length > 0 ? [...problems, "Mend them, and confirm it with: stepflow check"] : [],
@@ -107,6 +126,7 @@ const CHECKS = {
   model: checkModel,
   git: checkGit,
   shell: checkShell,
+  sandbox: checkSandbox,
   files: checkSavedFiles,
 };
 

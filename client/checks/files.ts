@@ -1,9 +1,11 @@
 import { existsSync, statSync } from "node:fs";
-import { resolve, sep } from "node:path";
-import { loadRoleFile, loadRoles, ROLE_FILE, roleFolders } from "../../agents/roles.js";
+import { dirname, resolve, sep } from "node:path";
+import { loadRoleFile, ROLE_FILE, roleFolders, withTrust } from "../../agents/roles.js";
+import { loadSkillFile, SKILL_FILE } from "../../agents/skills.js";
 import { resolveTools, withMcpServers } from "../../agents/tool-names.js";
-import { loadConfig, mcpServerNames } from "../../project/config/config.js";
 import { displayPath, isInside } from "../../project/paths.js";
+import type { Plugin, SearchScope } from "../../project/plugins/load.js";
+import { hasManifest } from "../../project/plugins/manifest.js";
 import { CompileError } from "../../project/scripts/compile.js";
 import { reviewScript, type ScriptFinding } from "../../project/scripts/review.js";
 import {
@@ -20,27 +22,18 @@ import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
 import type { ModelSetup } from "../../protocol/setup/models.js";
+import type { Report } from "../../protocol/setup/problems.js";
 import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import type { CompiledScript } from "../../protocol/setup/script.js";
+import { findSkill } from "../../protocol/setup/skills.js";
 import { modelsIfAny } from "../runs/setup.js";
+import { loadUserSetup, type UserSetup } from "../user-setup.js";
+import { type CheckedFile, NO_POSITION, type Problem } from "./checked-file.js";
+import { checkSetupFiles } from "./setup-files.js";
 
-export interface Problem {
-  /** An error stops a run that reaches it, and a warning does not. A note marks something that could not be checked. */
-  severity: "error" | "warning" | "note";
-  message: string;
-  line: number | null;
-  column: number | null;
-}
-
-export interface CheckedFile {
-  file: string;
-  kind: "script" | "role";
-  problems: Problem[];
-}
-
-const NO_POSITION = { line: null, column: null };
 const ROLE_OR_SCRIPT_FILE = new RegExp(`${ROLE_FILE.source}|${SCRIPT_FILE.source}`, "i");
+const OTHER_FILES = /\/(\.claude\/(commands|rules|hooks)\/.*|(CLAUDE|AGENTS)(\.local)?\.md)$/;
 const IGNORED_PATHS = /(^|\/)(node_modules|\.git|workflows\/(runs|sessions|worktrees))\//;
 
 function usageMessage(error: unknown): string {
@@ -51,25 +44,31 @@ function usageMessage(error: unknown): string {
 /** Checks each file once. Checking a script also checks the roles and scripts that it names. */
 class Checker {
   readonly checked = new Map<string, CheckedFile>();
+  private readonly scope: SearchScope;
+  private readonly setup: UserSetup;
   private readonly cwd: string;
   private readonly roles: Role[];
   private readonly models: ModelSetup;
   private readonly mcpServers: string[];
 
-  constructor(cwd: string, notify: Notify) {
-    const { config, warnings } = loadConfig(cwd);
-    for (const text of warnings) notify({ kind: "warning", text });
-    this.cwd = cwd;
-    this.roles = rolesIn(loadRoles(cwd).roles);
-    this.models = modelsIfAny(config, notify);
-    this.mcpServers = mcpServerNames(config);
+  constructor(scope: SearchScope, setup: UserSetup, notify: Notify) {
+    this.scope = scope;
+    this.cwd = scope.cwd;
+    this.setup = setup;
+    this.roles = rolesIn(setup.roles);
+    this.models = modelsIfAny(setup.config, notify);
+    this.mcpServers = setup.mcpServers;
   }
 
   checkRole(path: string): void {
     const problems = this.begin(path, "role");
     if (!problems) return;
     try {
-      const role = withMcpServers(loadRoleFile(path, "project"), this.mcpServers);
+      const folders = roleFolders(this.cwd, this.setup.claude.plugins);
+      const { source = "project", plugin } = folders.find(({ folder }) => isInside(folder, path)) ?? {};
+      const role = withMcpServers(withTrust(loadRoleFile({ path, source, plugin }), this.cwd), this.mcpServers);
+      const missing = (role.skills ?? []).filter((name) => !findSkill(this.setup.skills, name));
+      role.warnings.push(...missing.map((name) => `There is no skill "${name}" to preload.`));
       const lines = readUserText(path).split("\n");
       const { warning } = resolveModel(this.models, role.model);
       for (const text of [...role.warnings, ...(warning ? [warning] : [])]) {
@@ -95,11 +94,22 @@ class Checker {
   }
 
   checkFile(path: string): void {
+    if (SKILL_FILE.test(path)) return this.checkSkill(path);
     if (ROLE_FILE.test(path)) return this.checkRole(path);
     try {
       this.checkScript(() => loadScriptFile(this.cwd, path));
     } catch (error) {
       this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NO_POSITION });
+    }
+  }
+
+  private checkSkill(path: string): void {
+    const problems = this.begin(path, "skill");
+    const report: Report = (severity, message) => problems?.push({ severity, message, ...NO_POSITION });
+    try {
+      loadSkillFile(path, { folder: path, source: "project" }, report);
+    } catch (error) {
+      report("error", `It is skipped: ${usageMessage(error)}`);
     }
   }
 
@@ -129,7 +139,9 @@ class Checker {
       case "scriptPath":
         try {
           this.checkScript(() =>
-            kind === "script" ? loadSavedScript(cwd, text) : loadScriptFile(cwd, locateScript(cwd, text, script.path)),
+            kind === "script"
+              ? loadSavedScript(this.scope, text)
+              : loadScriptFile(cwd, locateScript(cwd, text, script.path)),
           );
           return [];
         } catch (error) {
@@ -144,41 +156,60 @@ class Checker {
 /** Finds the text that a warning quotes in the front matter. The search starts at the key, to skip the description. */
 function placeInRole(lines: string[], warning: string): Pick<Problem, "line" | "column"> {
   const quoted = /"([^"]+)"/.exec(warning)?.[1] ?? "";
-  const isKey = warning.startsWith("The model") ? /^model\s*:/i : /^([a-z-]*tools|hooks)\s*:/i;
+  const isKey = warning.startsWith("The model") ? /^model\s*:/i : /^\s*(?!name|description)[\w-]+\s*:/i;
   const keyAt = lines.findIndex((line) => isKey.test(line));
   const at = lines.findIndex((line, index) => index >= keyAt && line.includes(quoted));
   return at === -1 ? NO_POSITION : { line: at + 1, column: (lines[at]?.indexOf(quoted) ?? 0) + 1 };
 }
 
-function usersFiles(cwd: string): string[] {
-  const folders = roleFolders(cwd).filter(({ source }) => source !== "built-in");
+/** The saved scripts and roles, or only those of these plugins. */
+function usersFiles(scope: SearchScope, { claude }: UserSetup, only?: Plugin[]): string[] {
+  const folders = roleFolders(scope.cwd, only ?? claude.plugins).filter(({ source }) =>
+    only ? source === "plugin" : source !== "built-in",
+  );
+  const scripts = savedFiles(scope).filter(({ prefix }) => !only || only.some(({ name }) => prefix === `${name}:`));
   return [
-    ...savedFiles(cwd)
-      .flat()
-      .filter((path) => !isInside(bundledFolder(), path)),
+    ...scripts.flatMap(({ files }) => files).filter((path) => !isInside(bundledFolder(), path)),
     ...folders.flatMap(({ folder }) => filesUnder(folder, ROLE_FILE)),
   ];
 }
 
-/** Each of `given` is a file, a folder or a saved script's name. With none, it checks all saved scripts and roles. */
-export function checkFiles(cwd: string, given: string[], notify: Notify): CheckedFile[] {
-  const checker = new Checker(cwd, notify);
-  for (const path of given.length === 0 ? usersFiles(cwd) : []) checker.checkFile(path);
-  for (const name of given) {
+/** The scripts, roles and skills in a folder. A skill's own files, commands and instructions are none of these. */
+function filesIn(folder: string): string[] {
+  const files = filesUnder(folder, ROLE_OR_SCRIPT_FILE);
+  const skills = files.filter((file) => SKILL_FILE.test(file)).map((file) => dirname(file) + sep);
+  return files.filter(
+    (file) => SKILL_FILE.test(file) || !(OTHER_FILES.test(file) || skills.some((skill) => file.startsWith(skill))),
+  );
+}
+
+/**
+ * Each of `given` is a file, a folder, a plugin or a saved script's name. With none, it checks all saved scripts, roles
+ * and skills. The settings, instructions and plugins come last in any case, since every run has them.
+ */
+export function checkFiles({ cwd, pluginDirs = [] }: SearchScope, given: string[], notify: Notify): CheckedFile[] {
+  const givenPlugins = given.filter((name) => hasManifest(resolve(cwd, name)));
+  const scope = { cwd, pluginDirs: [...givenPlugins, ...pluginDirs] };
+  const setup = loadUserSetup(scope);
+  for (const text of setup.configWarnings) notify({ kind: "warning", text });
+  const checker = new Checker(scope, setup, notify);
+  const plugins = setup.claude.plugins.filter(({ root }) =>
+    givenPlugins.some((name) => isInside(resolve(cwd, name), root)),
+  );
+  for (const path of usersFiles(scope, setup, given.length === 0 ? undefined : plugins)) checker.checkFile(path);
+  for (const name of given.filter((one) => !givenPlugins.includes(one))) {
     const path = resolve(cwd, name);
     const isFolder = existsSync(path) && statSync(path).isDirectory();
-    const files = isFolder
-      ? filesUnder(path, ROLE_OR_SCRIPT_FILE)
-      : ROLE_OR_SCRIPT_FILE.test(path) && existsSync(path)
-        ? [path]
-        : [];
+    const files = isFolder ? filesIn(path) : ROLE_OR_SCRIPT_FILE.test(path) && existsSync(path) ? [path] : [];
     for (const file of files) if (!IGNORED_PATHS.test(file.slice(path.length))) checker.checkFile(file);
     if (files.length > 0) continue;
     if (isFolder && name.includes(sep)) throw new UsageError(`${name} holds no script and no role.`);
     if (ROLE_FILE.test(path)) throw new UsageError(`There is no role file at ${name}.`);
     if (/\.(toml|ya?ml|json)$/.test(path))
       throw new UsageError(`${name} is neither a script nor a role. \`stepflow doctor\` checks the settings.`);
-    checker.checkScript(() => loadScript(cwd, name));
+    checker.checkScript(() => loadScript(scope, name));
   }
-  return [...checker.checked.values()];
+  const checked = [...checker.checked.values()];
+  const others = checkSetupFiles(scope, setup, { withSkills: given.length === 0 || givenPlugins.length > 0 });
+  return [...checked, ...others.filter(({ file }) => !checked.some((one) => one.file === file))];
 }

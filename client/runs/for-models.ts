@@ -78,6 +78,7 @@ async function setupFor(options: UsersOptions, { budget }: WorkflowInput, resume
 export async function callWorkflow(input: WorkflowInput, options: UsersOptions): Promise<string> {
   const folder = await prepareRun(input, {
     cwd: options.cwd,
+    pluginDirs: options.pluginDir,
     setupFor: (resumed) => setupFor(options, input, resumed),
     checkRead: (path) => checkRead(options.cwd, path),
     confirm,
@@ -97,8 +98,9 @@ export async function resumeForModel(reference: string, options: UsersOptions): 
   if (shouldBeRunning(folder)) return (await resumeFolder(folder, { cwd, onNotice })).id;
   const { models } = folder.setup();
   const model = models.default ?? options.model;
-  const { preset, onApproval } = readSetup(cwd, { ...options, model }, () => undefined).permissions;
-  return (await resumeFolder(folder, { cwd, onNotice, model, permissions: preset, onApproval })).id;
+  const { preset, onApproval, sandbox } = readSetup(cwd, { ...options, model }, () => undefined).permissions;
+  return (await resumeFolder(folder, { cwd, onNotice, model, permissions: preset, onApproval, sandbox: sandbox?.mode }))
+    .id;
 }
 
 export function describeRun(cwd: string, reference: string): { report: RunReport; text: string } {

@@ -9,8 +9,11 @@ import type { Setup } from "../../protocol/runs/run.js";
 import {
   APPROVAL_POLICIES,
   type ApprovalPolicy,
+  DEFAULT_SANDBOX,
   PERMISSION_PRESETS,
   type PermissionPreset,
+  SANDBOX_MODES,
+  type SandboxMode,
 } from "../../protocol/setup/permissions.js";
 import { DIALECTS } from "../../protocol/setup/script.js";
 import { parseBudget } from "../../protocol/work/budget.js";
@@ -28,6 +31,9 @@ export interface RunOptions {
   permissions?: PermissionPreset;
   /** `deny` refuses at once what would otherwise wait in the inbox. */
   onApproval?: ApprovalPolicy;
+  sandbox?: SandboxMode;
+  /** Folders of plugins to load beside the installed ones. */
+  pluginDir?: string[];
   /** Receives warnings and progress notices until the run has started. */
   onNotice?: Notify;
 }
@@ -54,6 +60,8 @@ const optionsSchema = z.object({
   budget: z.unknown().optional(),
   permissions: oneOf(PERMISSION_PRESETS).optional(),
   onApproval: oneOf(APPROVAL_POLICIES).optional(),
+  sandbox: oneOf(SANDBOX_MODES).optional(),
+  pluginDir: z.array(z.string(), { error: "must be a list of folders" }).optional(),
   dialect: oneOf(DIALECTS).optional(),
 });
 
@@ -93,6 +101,7 @@ export function withCostOptions(setup: Setup, { reuse, fresh, economy = setup.ec
 
 export function withOptions(setup: Setup, options: RunOptions): Setup {
   const { limits, permissions } = setup;
+  const { sandbox = DEFAULT_SANDBOX } = permissions;
   const {
     concurrency = limits.concurrency,
     maxAgents = limits.maxAgents,
@@ -106,6 +115,11 @@ export function withOptions(setup: Setup, options: RunOptions): Setup {
       maxAgents,
       budget: options.budget === undefined ? limits.budget : parseBudget(options.budget),
     },
-    permissions: { ...permissions, preset: options.permissions ?? permissions.preset, onApproval },
+    permissions: {
+      ...permissions,
+      preset: options.permissions ?? permissions.preset,
+      onApproval,
+      sandbox: { ...sandbox, mode: options.sandbox ?? sandbox.mode },
+    },
   };
 }

@@ -16,7 +16,7 @@ import { findTask } from "../inspect.js";
 import { warnOfDrift } from "./drift.js";
 import { type CostOptions, checkCall, checkOptions, type RunOptions, withCostOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
-import { renewSetup } from "./setup.js";
+import { pluginDirsFor, renewSetup } from "./setup.js";
 
 export interface ResumeOptions extends RunOptions, CostOptions {
   /** An edited script, by its file or its saved name. The calls that it shares with the old one are reused. */
@@ -41,7 +41,8 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   checkResumable(folder);
   const { onNotice: notify = () => undefined, script, rerun = [], args, stale } = options;
   const cwd = resolve(options.cwd ?? ".");
-  const edited = script === undefined ? undefined : loadScript(cwd, script);
+  const edited =
+    script === undefined ? undefined : loadScript({ cwd, pluginDirs: pluginDirsFor(folder, options) }, script);
   const discarded = rerun.map((reference) => findTask(folder, reference).id);
   const isRetry = retried !== undefined || edited !== undefined || args !== undefined || discarded.length > 0;
   const areUrgent = checkOptions(options) || isRetry || stale !== undefined;

@@ -1,17 +1,27 @@
 import { relative, resolve } from "node:path";
 import { setUpModels } from "../../agents/providers.js";
-import { loadRoles } from "../../agents/roles.js";
 import { withOwnFiles } from "../../project/changes/own-files.js";
-import { type Config, loadConfig, mcpServerNames } from "../../project/config/config.js";
+import type { Config } from "../../project/config/config.js";
 import { isTrusted } from "../../project/config/trust.js";
-import { readInstructions } from "../../project/instructions.js";
+import { KeyMask } from "../../project/key-mask.js";
 import { projectRoot } from "../../project/paths.js";
+import { relocated, relocator } from "../../project/records/places.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { findBubblewrap } from "../../project/system/bubblewrap.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
-import type { Limits, Setup } from "../../protocol/runs/run.js";
+import { currentParts, type Limits, type Setup } from "../../protocol/runs/run.js";
 import type { Delegation } from "../../protocol/setup/delegation.js";
+import { instructionsText } from "../../protocol/setup/instructions.js";
 import type { ModelSetup } from "../../protocol/setup/models.js";
+import {
+  DEFAULT_SANDBOX,
+  PERMISSION_PRESETS,
+  type Permissions,
+  SANDBOX_MODES,
+} from "../../protocol/setup/permissions.js";
+import { requirePerson } from "../person.js";
+import { loadUserSetup, problemText } from "../user-setup.js";
 import { type RunOptions, withOptions } from "./options.js";
 
 const DEFAULT_MAX_AGENTS = 1000;
@@ -54,50 +64,97 @@ export function modelsIfAny(config: Config, notify: Notify): ModelSetup {
   }
 }
 
+/** A strict run does not start without its sandbox. */
+function checked(setup: Setup, isRehearsal: boolean | undefined): Setup {
+  const problem = setup.permissions.sandbox?.mode === "strict" && !isRehearsal && findBubblewrap().problem;
+  if (problem) throw new UsageError(`--sandbox strict cannot be enforced. ${problem}`);
+  return setup;
+}
+
 /** Builds the setup for a run or a session in `cwd` from the current config, roles, environment and options. */
 export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolean }, notify: Notify): Setup {
-  const { config, warnings } = loadConfig(cwd);
-  const { roles, problems } = loadRoles(cwd);
-  for (const text of [...warnings, ...problems]) notify({ kind: "warning", text });
+  const pluginDirs = options.pluginDir?.map((folder) => resolve(cwd, folder));
+  const { config, claude, problems, ...own } = loadUserSetup({ cwd, pluginDirs });
+  const ofSeverity = (wanted: string): string[] =>
+    problems.filter(({ severity }) => severity === wanted).map(problemText);
+  if (ofSeverity("error").length > 0) throw new UsageError(ofSeverity("error").join("\n"));
+  for (const text of new Set([...own.configWarnings, ...own.skippedRoles, ...ofSeverity("warning")]))
+    notify({ kind: "warning", text });
   const root = projectRoot(cwd);
+  const models =
+    options.rehearse && options.model === undefined
+      ? modelsIfAny(config, notify)
+      : setUpModels(config, process.env, options.model);
+  const instructions = new KeyMask(models.keyVariables).json(own.instructions.map(({ path: _path, ...one }) => one));
   const setup: Setup = {
     directory: relative(root, cwd),
     limits: limitsOf(config),
-    permissions: { ...config.permissions, onApproval: "wait" },
-    models:
-      options.rehearse && options.model === undefined
-        ? modelsIfAny(config, notify)
-        : setUpModels(config, process.env, options.model),
-    roles,
-    mcpServers: mcpServerNames(config),
+    permissions: own.permissions,
+    models,
+    roles: own.roles,
+    mcpServers: own.mcpServers,
     delegation: delegationOf(config, root),
-    instructions: readInstructions(cwd),
+    instructions: instructionsText(instructions.filter(({ onlyFor }) => !onlyFor)) || undefined,
+    scopedRules: instructions.filter(({ onlyFor }) => onlyFor),
+    instructionExcludes: own.instructionExcludes,
+    hooks: claude.hooks,
+    skills: own.skills,
+    plugins: claude.plugins.map((plugin) => ({
+      name: plugin.name,
+      root: plugin.root,
+      data: plugin.data,
+      isTrusted: plugin.isTrusted,
+    })),
+    pluginDirs,
     ownFiles: withOwnFiles(undefined, root),
   };
-  return withOptions(setup, options);
+  return checked(withOptions(setup, options), options.rehearse);
+}
+
+/** A task could otherwise get what it was refused, by resuming its own run with more power. */
+function refuseMorePower({ preset, sandbox = DEFAULT_SANDBOX }: Permissions, options: RunOptions): void {
+  const rises = <T>(levels: readonly T[], from: T, to = from): boolean => levels.indexOf(to) > levels.indexOf(from);
+  if (rises(PERMISSION_PRESETS, preset, options.permissions) || rises(SANDBOX_MODES, sandbox.mode, options.sandbox))
+    requirePerson("give a run more power");
 }
 
 /**
- * Updates a setup on resume. A run keeps its roles and model, and gains new roles and the current providers and MCP
- * servers. A session has no finished calls to keep valid, so it rereads everything but its model, limits and preset.
+ * Updates a setup on resume. A run keeps its roles, rules, instructions and model. It gains new roles and restrictions,
+ * and has the current providers, MCP servers, hooks, skills and plugins. A session has no finished calls to keep valid,
+ * so it rereads everything but its model, limits, preset and sandbox mode.
  */
 export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notify): Setup {
   const setup = folder.setup();
-  const model = options.model ?? setup.models.default;
-  const now = readSetup(
-    resolve(folder.projectRoot, setup.directory),
-    { model, rehearse: folder.manifest().rehearsal },
-    notify,
-  );
+  const before = setup.permissions;
+  refuseMorePower(before, options);
+  const kept = {
+    model: options.model ?? setup.models.default,
+    sandbox: options.sandbox ?? before.sandbox?.mode,
+    pluginDir: pluginDirsFor(folder, options),
+    rehearse: folder.manifest().rehearsal,
+  };
+  const now = readSetup(resolve(folder.projectRoot, setup.directory), kept, notify);
   if (folder.isSession) {
     const { concurrency, maxAgents } = setup.limits;
     const limits = { ...now.limits, concurrency, maxAgents };
-    const { preset, onApproval } = setup.permissions;
-    const permissions = { ...now.permissions, preset, onApproval };
+    const permissions = { ...now.permissions, preset: before.preset, onApproval: before.onApproval };
     return withOptions({ ...now, limits, permissions }, { ...options, budget: undefined });
   }
   const newRoles = now.roles.filter(({ name }) => !setup.roles.some((role) => role.name === name));
-  const aliases = { ...now.models.aliases, ...setup.models.aliases };
-  const roles = [...setup.roles, ...newRoles];
-  return withOptions({ ...setup, roles, mcpServers: now.mcpServers, models: { ...now.models, aliases } }, options);
+  const both = (list: "ask" | "deny"): string[] => [
+    ...new Set([...(before[list] ?? []), ...(now.permissions[list] ?? [])]),
+  ];
+  const renewed = {
+    ...currentParts(now),
+    roles: [...setup.roles, ...newRoles],
+    permissions: { ...before, ask: both("ask"), deny: both("deny"), sandbox: now.permissions.sandbox },
+    models: { ...now.models, aliases: { ...now.models.aliases, ...setup.models.aliases } },
+  };
+  return withOptions({ ...setup, ...renewed }, options);
+}
+
+/** The folders that `--plugin-dir` names now, or else those that the run had, where they are after a move. */
+export function pluginDirsFor(folder: RunFolder, { cwd = ".", pluginDir }: RunOptions): string[] | undefined {
+  const { pluginDirs } = folder.setup();
+  return pluginDir?.map((path) => resolve(cwd, path)) ?? (pluginDirs && relocated(pluginDirs, relocator(folder)));
 }

@@ -26,7 +26,7 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
   const { args, dialect, rehearse = false, onNotice: notify = () => undefined } = options;
   const cwd = resolve(options.cwd ?? ".");
   checkOptions(options);
-  const { script, source } = loadScript(cwd, fileOrName);
+  const { script, source } = loadScript({ cwd, pluginDirs: options.pluginDir }, fileOrName);
   const setup: RunSetup = {
     ...withCostOptions(readSetup(cwd, options, notify), options),
     script: { ...script, dialect: dialect ?? script.dialect },

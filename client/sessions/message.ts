@@ -1,5 +1,6 @@
 import { UsageError } from "../../protocol/errors.js";
 import type { Message } from "../../protocol/sessions/turns.js";
+import { findSkill, type Skill } from "../../protocol/setup/skills.js";
 import { parseBudget } from "../../protocol/work/budget.js";
 
 export const MAX_MESSAGE_BYTES = 1024 * 1024;
@@ -26,4 +27,17 @@ export function readMessage(text: string, attachment?: string): Message {
     authority: KEYWORD.test(text) ? "ultraloop" : REQUEST.test(text) ? "request" : undefined,
     budget: budget === undefined ? undefined : parseBudget(budget, "A turn's budget"),
   };
+}
+
+/** The skill that a text such as `/deploy staging` invokes, if it invokes one. */
+export function invokedSkill(text: string, skills: readonly Skill[] = []): Message["skill"] {
+  const [, name, args = ""] = /^\/([^\s/]+)(?:\s+(.*))?$/s.exec(text.trim()) ?? [];
+  const skill =
+    name === undefined
+      ? undefined
+      : findSkill(
+          skills.filter(({ onlyBy }) => onlyBy !== "model"),
+          name,
+        );
+  return skill && { name: skill.name, args };
 }

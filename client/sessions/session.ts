@@ -26,6 +26,7 @@ import { type ResumeOptions, readySession, resumeFolder } from "../runs/resume.j
 import { readSetup } from "../runs/setup.js";
 import { steerTask, type TaskCommand } from "../steer.js";
 import { SessionFeed } from "./feed.js";
+import { invokedSkill } from "./message.js";
 import { readTurnReport, readTurns, type Turn, type TurnReport } from "./turn-report.js";
 
 export interface SessionOptions extends RunOptions {
@@ -107,7 +108,12 @@ export class Session {
   /** Sends a message to the main agent. A paused turn would block the message, so that turn is canceled. */
   async say(given: Message): Promise<Turn> {
     const { budget, onNotice } = this.options;
-    const message = { ...given, budget: given.budget ?? (budget === undefined ? undefined : parseBudget(budget)) };
+    const skill = given.channel ? undefined : invokedSkill(given.text, this.setup.skills);
+    const message = {
+      ...given,
+      skill,
+      budget: given.budget ?? (budget === undefined ? undefined : parseBudget(budget)),
+    };
     await this.keepHalted();
     if (!shouldBeRunning(this.folder)) {
       onNotice?.({ kind: "info", text: "The session was paused. This message ends the turn that it was in." });

@@ -2,12 +2,14 @@ import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
-import { isRecord } from "../../protocol/json.js";
 import { CONFIRMATIONS, DELEGATION_MODES } from "../../protocol/setup/delegation.js";
-import { CLI_PROVIDER, MODEL_APIS, type ModelApi } from "../../protocol/setup/models.js";
-import { PERMISSION_PRESETS } from "../../protocol/setup/permissions.js";
+import { MODEL_APIS, type ModelApi, SEARCH_SERVICES } from "../../protocol/setup/models.js";
+import { PERMISSION_PRESETS, SANDBOX_MODES } from "../../protocol/setup/permissions.js";
+import { needsTrust } from "../../protocol/setup/problems.js";
 import { projectRoot } from "../paths.js";
+import { nearMiss } from "./near-miss.js";
 import { cliSchema, mcpServerSchema } from "./programs.js";
+import { ruleProblem } from "./rules.js";
 import {
   oneOf,
   readSettingsFile,
@@ -21,12 +23,7 @@ import {
   wholeNumber,
 } from "./settings-file.js";
 import { isTrusted } from "./trust.js";
-
-/**
- * Tables that decide where API keys are sent, what may run, how far a budget goes and which stored replies are kept.
- * Only a trusted project may set them.
- */
-const TRUSTED_TABLES = ["providers", "prices", "permissions", "mcp_servers", "acp", "cache"];
+import { keepRestrictions, removeUntrusted } from "./untrusted.js";
 
 /** Other tools' names for the same wire formats. */
 const API_SPELLINGS: Record<string, ModelApi> = {
@@ -37,6 +34,8 @@ const API_SPELLINGS: Record<string, ModelApi> = {
 };
 
 const patterns = z.array(text, { error: 'must be a list of command patterns, such as ["npm test *"]' }).default([]);
+
+const paths = z.array(text, { error: 'must be a list of paths, such as ["~/.cache"]' }).default([]);
 
 export const concurrencySchema = wholeNumber(1, 64);
 
@@ -79,6 +78,15 @@ const agentsSchema = z
     error: "must be at least 30 above agents.stall_threshold_secs (the defaults are 300 and 120)",
   });
 
+const webSearchSchema = z
+  .strictObject(
+    { service: oneOf(SEARCH_SERVICES), url: webAddress.optional(), api_key_env: variableName.optional() },
+    table,
+  )
+  .refine(({ service, url }) => service !== "searxng" || url !== undefined, {
+    error: "must have the url of the SearXNG server",
+  });
+
 const configSchema = z.object({
   agents: agentsSchema.prefault({}),
   subagent: z
@@ -98,10 +106,22 @@ const configSchema = z.object({
   acp: z.record(z.string(), cliSchema, table).default({}),
   permissions: z
     .strictObject(
-      { preset: oneOf(PERMISSION_PRESETS).default("approve-for-me"), allow: patterns, deny: patterns },
+      { preset: oneOf(PERMISSION_PRESETS).default("approve-for-me"), allow: patterns, ask: patterns, deny: patterns },
       table,
     )
     .prefault({}),
+  sandbox: z
+    .strictObject(
+      {
+        mode: oneOf(SANDBOX_MODES).default("auto"),
+        writable: paths,
+        readable: paths,
+        network: trueOrFalse.default(false),
+      },
+      table,
+    )
+    .prefault({}),
+  web_search: webSearchSchema.optional(),
 });
 
 export type Config = z.infer<typeof configSchema>;
@@ -110,21 +130,15 @@ function readConfigFile(base: string): SettingsFile {
   return readSettingsFile(join(base, ".stepcode", "config.toml"), parseToml);
 }
 
-/**
- * Removes the settings that only a trusted project may set, and returns their names. They include a coding CLI as a
- * model, since that launches a program.
- */
-function removeUntrusted({ values }: SettingsFile): string[] {
-  const models = isRecord(values["models"]) ? values["models"] : {};
-  const tables = TRUSTED_TABLES.filter((name) => name in values);
-  const clis = Object.keys(models).filter((name) => String(models[name]).startsWith(`${CLI_PROVIDER}/`));
-  for (const name of tables) Reflect.deleteProperty(values, name);
-  for (const name of clis) Reflect.deleteProperty(models, name);
-  return [...tables.map((name) => `[${name}]`), ...clis.map((name) => `models.${name}`)];
-}
-
-export function mcpServerNames({ mcp_servers: servers }: Config): string[] {
-  return Object.keys(servers).filter((name) => servers[name]?.enabled);
+/** Other tools share the file, so only keys that look like misplaced or misspelt limits are warned of. */
+function strayKeys({ path, values }: SettingsFile): string[] {
+  return Object.entries(values).flatMap(([key, value]) => {
+    if (key in configSchema.shape) return [];
+    const table = nearMiss(key, ["permissions", "sandbox", "agents"]);
+    if (table) return `${path}: [${key}] has no effect. Is it meant to be [${table}]?`;
+    const isLimit = /^(preset|deny|ask)$/i.test(key) || (key === "permissionPreset" && value === "read-only");
+    return isLimit ? `${path}: ${key} has no effect. stepflow reads preset, ask and deny under [permissions].` : [];
+  });
 }
 
 /** The user's config, overridden key by key by the project's. */
@@ -132,9 +146,15 @@ export function loadConfig(cwd: string): { config: Config; warnings: string[] } 
   const root = projectRoot(cwd);
   const user = readConfigFile(homedir());
   const project = readConfigFile(root);
-  const withheld = project.path === user.path || isTrusted(root) ? [] : removeUntrusted(project);
+  const withheld = project.path === user.path || isTrusted(root) ? [] : removeUntrusted(project, user);
+  keepRestrictions(project, user);
 
   const { settings, warnings } = resolveSettings(configSchema, [user, project]);
+  warnings.push(...new Set([user, project].flatMap(strayKeys)));
+  for (const rule of [...settings.permissions.deny, ...settings.permissions.ask]) {
+    const problem = ruleProblem(rule);
+    if (problem) warnings.push(`config.toml: the rule "${rule}" ${problem}`);
+  }
   for (const [name, model] of Object.entries(settings.models)) {
     const isMisspeltDefault = name !== "default" && (/^d.*f.*t$/i.test(name) || name === "model");
     if (isMisspeltDefault)
@@ -146,7 +166,7 @@ export function loadConfig(cwd: string): { config: Config; warnings: string[] } 
     if (!name.includes("/")) warnings.push(`config.toml: prices.${name} has no effect. Write [prices."provider/id"].`);
   }
   for (const name of withheld) {
-    warnings.push(`${project.path}: ${name} has no effect until you run \`stepflow trust\` in this project.`);
+    warnings.push(`${project.path}: ${needsTrust(`${name} has`)}`);
   }
   return { config: settings, warnings };
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import * as z from "zod";
-import { table, text, trueOrFalse, variableName, webAddress, wholeNumber } from "./settings-file.js";
+import { oneOf, table, text, trueOrFalse, variableName, webAddress, wholeNumber } from "./settings-file.js";
 
 const words = z.array(z.string({ error: "must be text" }), { error: 'must be a list, such as ["--port", "80"]' });
 const texts = z.record(
@@ -24,6 +24,7 @@ export const mcpServerSchema = z
       ...program,
       cwd: text.optional(),
       url: webAddress.optional(),
+      transport: oneOf(["sse"]).optional(),
       http_headers: texts.optional(),
       bearer_token_env_var: variableName.optional(),
       enabled: trueOrFalse.default(true),

@@ -45,6 +45,7 @@ const FILES = {
   samples: "samples",
   batches: "batches",
   jobs: "jobs",
+  images: "images",
   payloads: "payloads",
 } as const;
 
@@ -89,6 +90,11 @@ export class RunFolder {
 
   transcriptPath(task: string): string {
     return join(this.file("transcripts"), `${task}.jsonl`);
+  }
+
+  /** The copy of an image that an agent has read. */
+  imagePath(id: string): string {
+    return join(this.file("images"), basename(id));
   }
 
   manifest(): RunManifest {

@@ -15,6 +15,8 @@ import type { SessionState } from "../../protocol/sessions/state.js";
 import { changedPaths, type StaleCall } from "../../protocol/work/changes.js";
 import { cancelBatches } from "../batches/cancel.js";
 import { killJobs } from "../jobs.js";
+import { KeyMask } from "../key-mask.js";
+import { sandboxFolder } from "../paths.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
 import { changesBy } from "./changes.js";
@@ -75,6 +77,7 @@ export class RunWriter {
   readonly state: SessionState;
   /** This writer has recorded the end of the pass. */
   hasEnded = false;
+  private readonly keyMask: KeyMask;
   private readonly writes = pLimit(1);
   private readonly journal: DeduplicatedLines<JournalEntry>;
   private readonly events: DeduplicatedLines<RunEvent>;
@@ -90,6 +93,7 @@ export class RunWriter {
     this.state = state;
     this.folder = folder;
     this.pass = folder.manifest().pass;
+    this.keyMask = new KeyMask(folder.setup().models.keyVariables);
     this.journal = journal;
     this.events = events;
   }
@@ -114,10 +118,10 @@ export class RunWriter {
   }
 
   record({ journal, events, returned }: RecordBatch): Promise<void> {
-    this.returned = returned ?? this.returned;
+    this.returned = returned === undefined ? this.returned : this.keyMask.text(returned);
     return this.writes(async () => {
       await this.journal.add(journal);
-      await this.events.add(events, (event) => applyEvent(this.state, event));
+      await this.events.add(this.keyMask.json(events), (event) => applyEvent(this.state, event));
     });
   }
 
@@ -184,11 +188,7 @@ export class RunWriter {
       return;
     }
     await folder.activityWorkers.endAll();
-    await Promise.all([
-      killJobs(folder.jobs()),
-      this.collectPosted(),
-      cancelBatches(folder, (text) => this.warn(text)),
-    ]);
+    await Promise.all([this.endJobs(), this.collectPosted(), cancelBatches(folder, (text) => this.warn(text))]);
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
     if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
     const branches = await folder
@@ -216,6 +216,16 @@ export class RunWriter {
     ]);
     await writeJson(folder.file("manifest"), { ...manifest, ended: { status, at: new Date().toISOString() } });
     this.hasEnded = true;
+  }
+
+  /** Kills the run's commands, masks the logs of those that no worker saw end, and removes the sandbox's files. */
+  private async endJobs(): Promise<void> {
+    const jobs = this.folder.jobs();
+    const unfinished = jobs.filter((job) => job.state().kind !== "exited");
+    await killJobs(jobs);
+    for (const job of unfinished) await this.keyMask.file(job.outputPath);
+    // A command may have left a folder that cannot be entered, which is no reason to fail the run.
+    await rm(sandboxFolder(this.folder.runId), { recursive: true, force: true }).catch(() => undefined);
   }
 
   close(): Promise<void> {

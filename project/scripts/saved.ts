@@ -3,7 +3,8 @@ import { homedir } from "node:os";
 import { basename, dirname, extname, join, resolve, sep } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import { type CompiledScript, type Dialect, MAX_SCRIPT_BYTES } from "../../protocol/setup/script.js";
-import { displayPath, packagePath, projectFolders } from "../paths.js";
+import { displayPath, isInside, packagePath, projectFolders, stepflowHome } from "../paths.js";
+import { loadPlugins, type SearchScope } from "../plugins/load.js";
 import { listFolder, readUserText, unlessMissing } from "../system/files.js";
 import { compileScript } from "./compile.js";
 
@@ -35,7 +36,9 @@ export function loadScriptFile(cwd: string, path: string): LoadedScript {
   }
   const source = readUserText(path);
   const { code, meta } = compileScript(source, file);
-  const dialect: Dialect = path.split(sep).includes(".stepcode") ? "stepcode" : "claude";
+  // Plugins are written for Claude Code, and their clones are kept under ~/.stepcode.
+  const isStepCode = path.split(sep).includes(".stepcode") && !isInside(stepflowHome("plugins"), path);
+  const dialect: Dialect = isStepCode ? "stepcode" : "claude";
   return { source, script: { name: meta.name || stem(path), path, file, dialect, meta, code } };
 }
 
@@ -61,15 +64,26 @@ export function bundledFolder(): string {
   return packagePath("examples", "bundled");
 }
 
-/** The script files in each folder that holds saved scripts, highest precedence first. */
-export function savedFiles(cwd: string): string[][] {
+/** The script files of one folder or plugin. */
+interface SavedFiles {
+  files: string[];
+  /** `plugin:` for a plugin's scripts. */
+  prefix: string;
+}
+
+function scriptsAt(path: string): string[] {
+  return isFile(path) ? [path] : listFolder(path).flatMap((name) => (SCRIPT_FILE.test(name) ? join(path, name) : []));
+}
+
+/** The script files in each place that holds saved scripts, highest precedence first. */
+export function savedFiles(scope: SearchScope): SavedFiles[] {
   const under = (bases: string[]): string[] =>
     Object.values(SAVED_FOLDERS).flatMap((saved) => bases.map((base) => join(base, saved)));
-  return [...under(projectFolders(cwd)), ...under([homedir()]), bundledFolder()].map((folder) =>
-    listFolder(folder)
-      .filter((name) => SCRIPT_FILE.test(name))
-      .map((name) => join(folder, name)),
-  );
+  const folders = [...under(projectFolders(scope.cwd)), ...under([homedir()]), bundledFolder()];
+  return [
+    ...folders.map((folder) => ({ files: scriptsAt(folder), prefix: "" })),
+    ...loadPlugins(scope).map(({ name, workflows }) => ({ files: workflows.flatMap(scriptsAt), prefix: `${name}:` })),
+  ];
 }
 
 /** Loads the files lazily. A file that does not compile is reported in `problems`. */
@@ -84,30 +98,39 @@ function* loadEach(cwd: string, files: string[], problems: string[]): Generator<
   }
 }
 
-/** The saved scripts by file name, without those hidden by a script of the same name with higher precedence. */
-export function listSavedScripts(cwd: string): { scripts: Map<string, CompiledScript>; problems: string[] } {
+/**
+ * The saved scripts by file name, or for a plugin's by `plugin:` and its `meta.name`. Those hidden by a script of the same
+ * name with higher precedence are left out.
+ */
+export function listSavedScripts(scope: SearchScope): { scripts: Map<string, CompiledScript>; problems: string[] } {
   const scripts = new Map<string, CompiledScript>();
   const problems: string[] = [];
-  for (const { script } of loadEach(cwd, savedFiles(cwd).flat(), problems)) {
-    if (!scripts.has(stem(script.path))) scripts.set(stem(script.path), script);
+  for (const { files, prefix } of savedFiles(scope)) {
+    for (const { script } of loadEach(scope.cwd, files, problems)) {
+      const name = prefix ? prefix + script.name : stem(script.path);
+      if (!scripts.has(name)) scripts.set(name, script);
+    }
   }
   return { scripts, problems };
 }
 
-/** The saved script with this file name or `meta.name`. */
-export function loadSavedScript(cwd: string, name: string): LoadedScript {
+/** The saved script with this file name or `meta.name`. A plugin's needs its prefix only if the name is taken. */
+export function loadSavedScript(scope: SearchScope, given: string): LoadedScript {
   const names = new Set<string>();
   const problems: string[] = [];
-  for (const files of savedFiles(cwd)) {
+  for (const { files, prefix } of savedFiles(scope)) {
+    const name = given.startsWith(prefix) ? given.slice(prefix.length) : given;
     const named = files.find((path) => stem(path) === name || basename(path) === name);
-    if (named) return loadScriptFile(cwd, named);
-    for (const loaded of loadEach(cwd, files, problems)) {
+    if (named) return loadScriptFile(scope.cwd, named);
+    for (const loaded of loadEach(scope.cwd, files, problems)) {
       if (loaded.script.name === name) return loaded;
-      names.add(stem(loaded.script.path));
+      names.add(prefix + stem(loaded.script.path));
     }
   }
   const skipped = problems.map((problem) => `\nNot searched: ${problem}`).join("");
-  throw new UsageError(`There is no script file or saved script "${name}". Saved: ${[...names].join(", ")}.${skipped}`);
+  throw new UsageError(
+    `There is no script file or saved script "${given}". Saved: ${[...names].join(", ")}.${skipped}`,
+  );
 }
 
 /** Where `workflow({ scriptPath })` looks: from the working directory, and then beside the script at `caller`. */
@@ -116,8 +139,9 @@ export function locateScript(cwd: string, path: string, caller: string): string 
   return !isFile(resolve(cwd, path)) && isFile(beside) ? beside : resolve(cwd, path);
 }
 
-export function loadScript(cwd: string, fileOrName: string): LoadedScript {
+export function loadScript(scope: SearchScope, fileOrName: string): LoadedScript {
+  const { cwd } = scope;
   const path = resolve(cwd, fileOrName);
   const isPath = fileOrName.includes(sep) || (SCRIPT_FILE.test(path) && isFile(path));
-  return isPath ? loadScriptFile(cwd, path) : loadSavedScript(cwd, fileOrName);
+  return isPath ? loadScriptFile(cwd, path) : loadSavedScript(scope, fileOrName);
 }

@@ -76,6 +76,17 @@ export function variableOf(pid: number, name: string): string | undefined {
     ?.slice(name.length + 1);
 }
 
+/** The pids of a process's parent, that one's parent and so on, where the system shows them. */
+export function ancestorsOf(pid: number): number[] {
+  const parent = fromProcfs(pid)[0]?.parent;
+  return parent ? [parent, ...ancestorsOf(parent)] : [];
+}
+
+/** This process's hard limit on file locks, or `NaN` if it has none. */
+export function ownLockLimit(): number {
+  return Number(/^Max file locks +\S+ +(\d+)/m.exec(readProc("self/limits"))?.[1]);
+}
+
 /** A process's working directory, where the system shows it. */
 export function directoryOf(pid: number): string | undefined {
   try {

@@ -17,6 +17,12 @@ export class GitError extends Error {
   override readonly name = "GitError";
 }
 
+/** The repository's shared folder, and the one that holds the checkout's own HEAD and index. */
+export interface GitFolders {
+  common: string;
+  checkout: string;
+}
+
 /** Runs git in one folder. */
 export class Git {
   private readonly cwd: string;

@@ -1,9 +1,13 @@
 import type { Json } from "../json.js";
 import type { Delegation } from "../setup/delegation.js";
+import type { Hook } from "../setup/hooks.js";
+import type { Instruction } from "../setup/instructions.js";
 import type { ModelSetup } from "../setup/models.js";
 import type { Permissions } from "../setup/permissions.js";
+import type { PluginPlace } from "../setup/plugins.js";
 import type { Role } from "../setup/roles.js";
 import type { CompiledScript } from "../setup/script.js";
+import type { Skill } from "../setup/skills.js";
 import type { Budget } from "../work/budget.js";
 import type { StaleCall, StaleChoice } from "../work/changes.js";
 import type { Usage } from "../work/usage.js";
@@ -75,8 +79,18 @@ export interface Setup {
   /** Only the servers' names. Their settings may hold secrets, so a worker reads those from the config. */
   mcpServers?: string[];
   delegation: Delegation;
-  /** The project's AGENTS.md or CLAUDE.md. */
+  /** The text of the AGENTS.md, CLAUDE.md and rules that every agent is given. */
   instructions?: string;
+  /** The rules that an agent is given once it opens a file that they are for. */
+  scopedRules?: Instruction[];
+  /** Globs of the files of instructions that are left out. */
+  instructionExcludes?: string[];
+  hooks?: Hook[];
+  /** In order of precedence. */
+  skills?: Skill[];
+  plugins?: PluginPlace[];
+  /** The values of `--plugin-dir`, as absolute paths. */
+  pluginDirs?: string[];
   /**
    * The run's scripts and the files that stepflow's output went to, relative to the root. They never count as changed.
    */
@@ -87,6 +101,11 @@ export interface Setup {
   reuse?: "on" | "off" | "fresh";
   /** Model calls go to the providers' half-price tiers. */
   economy?: boolean;
+}
+
+/** The parts of a setup that name programs and files outside the records. A resumed run takes them as they are now. */
+export function currentParts({ mcpServers, hooks, skills, plugins, pluginDirs }: Setup): Partial<Setup> {
+  return { mcpServers, hooks, skills, plugins, pluginDirs };
 }
 
 export interface RunSetup extends Setup {

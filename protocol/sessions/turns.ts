@@ -13,6 +13,8 @@ export interface Message {
   /** The authorization for multi-agent work: ultraloop, or what reads as a plain request to delegate. */
   authority?: "ultraloop" | "request";
   budget?: Budget;
+  /** The text invokes this skill, as `/name args`. */
+  skill?: { name: string; args: string };
   /** Nobody can reply to the answer. */
   isHeadless?: boolean;
   /** The user has named a role, which gets the task in the main agent's place. */

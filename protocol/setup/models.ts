@@ -36,6 +36,15 @@ export interface CliChoice {
   cli: string;
 }
 
+export const SEARCH_SERVICES = ["brave", "tavily", "searxng"] as const;
+
+/** The service that `web_search` uses in place of the provider's own search. */
+export interface SearchService {
+  service: (typeof SEARCH_SERVICES)[number];
+  url: string;
+  apiKeyEnv?: string;
+}
+
 export interface ModelSetup {
   /** The run's model as `provider/id`, if there is one. */
   default?: string;
@@ -46,6 +55,7 @@ export interface ModelSetup {
   aliases: Record<string, string>;
   /** By `provider/id`. */
   prices?: Record<string, Price>;
+  search?: SearchService;
   /** Every variable that may hold a provider's key. Commands do not inherit them. */
   keyVariables: string[];
 }

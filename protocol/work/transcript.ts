@@ -16,6 +16,19 @@ export interface ToolResult {
   isError: boolean;
   /** What the tool did. Unset if it did not run, or has nothing to do with files. */
   effect?: Effect;
+  /** Shown to the model after the output: what hooks have said, and the instructions for a file. */
+  addendum?: string;
+  image?: Image;
+  /** What the provider has charged for a search. */
+  usage?: Usage;
+  /** Set, to the reason, if a hook has stopped the agent. */
+  halt?: string;
+}
+
+/** `id` names its file in the records. */
+export interface Image {
+  mediaType: string;
+  id: string;
 }
 
 /** Paths of logs within the run's records, by the variable that the model is given in place of each. */
@@ -102,6 +115,7 @@ export type NoteReason =
   | "rewind"
   | "interrupted"
   | "refusal"
+  | "hook"
   | "message"
   | "follow-up"
   | "notification";
@@ -185,7 +199,7 @@ export function seenBy(entries: readonly TranscriptEntry[]): number {
 }
 
 export function usageOf(entries: readonly TranscriptEntry[]): Usage {
-  return sumUsage(entries.flatMap((entry) => ("usage" in entry ? [entry.usage] : [])));
+  return sumUsage(entries.flatMap((entry) => ("usage" in entry && entry.usage) || []));
 }
 
 /** The reply's text, without the `<think>` block that some servers leave at its start. */
@@ -202,4 +216,9 @@ export function toolCallsOf(reply: Reply): ToolCall[] {
 /** The call that the output limit cut off, whose arguments cannot be trusted even if they parse. */
 export function cutCallOf(reply: Reply): ToolCall | undefined {
   return reply.finish === "length" ? toolCallsOf(reply).at(-1) : undefined;
+}
+
+/** The text of a tool's result, as the model is shown it. */
+export function shownOutput({ output, addendum }: ToolResult): string {
+  return addendum === undefined ? output : `${output}\n\n${addendum}`;
 }

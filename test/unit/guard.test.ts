@@ -2,7 +2,8 @@ import { mkdirSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Guard, Refusal } from "../../activities/permissions/guard.js";
+import { Guard } from "../../activities/permissions/guard.js";
+import { Refusal } from "../../activities/permissions/refusal.js";
 import { scratchFolder } from "../support/project.js";
 
 function guardOf(permissions = {}) {

@@ -1,7 +1,7 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, sep } from "node:path";
-import { unlessMissing } from "../../project/system/files.js";
+import { unlessMissing } from "./files.js";
 
 const MAX_LINKS = 40;
 

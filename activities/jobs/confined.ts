@@ -1,0 +1,36 @@
+import type { JobFolder } from "../../project/jobs.js";
+import { pluginVariables } from "../../protocol/setup/plugins.js";
+import type { FileLimits } from "../permissions/file-limits.js";
+import { Sandbox } from "../sandbox/sandbox.js";
+import { isBackgroundJob, recordJob } from "../tasks/changes.js";
+import type { TaskContext } from "../tasks/context.js";
+import { type Command, commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
+
+interface TaskCommand extends Pick<Command, "command" | "cwd" | "givenEnv" | "timeoutMs"> {
+  limits: FileLimits;
+  /** Variables that stepflow sets. */
+  variables?: Record<string, string>;
+  whileRunning?: () => Promise<void>;
+}
+
+export interface CommandResult {
+  end: JobEnd;
+  /** What the sandbox has refused, to be shown with the output. */
+  note?: string;
+}
+
+/** Runs or re-attaches to a task's command, within the task's limits, and records what it changes. */
+export function runConfined(context: TaskContext, job: JobFolder, given: TaskCommand): Promise<CommandResult> {
+  const { run, workspace, control } = context;
+  const { limits, variables, whileRunning, ...command } = given;
+  const sandbox = new Sandbox(run, limits);
+  const launch: Command = {
+    ...command,
+    ...commandEnvironment(run, { ...pluginVariables(run.scriptPlugin), ...workspace.env, ...variables }),
+    confine: (env) => sandbox.confine(job, env, { isBackground: isBackgroundJob(context) }),
+  };
+  return recordJob(context, job, async () => {
+    const end = await runToEnd(job, launch, control, whileRunning);
+    return { end, note: await sandbox.settle(job, end) };
+  });
+}

@@ -1,0 +1,79 @@
+// The mounts that hold a task to its worktree, `readOnly`, `writable` and its role.
+import { existsSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { isInside } from "../../project/paths.js";
+import { unlessMissing } from "../../project/system/files.js";
+import { realPath } from "../../project/system/real-path.js";
+import { Git, type GitFolders } from "../../project/workspace/git.js";
+import type { FileLimits } from "../permissions/file-limits.js";
+import type { Mount } from "./mounts.js";
+
+const MAX_IGNORED_FOLDERS = 200;
+
+function as(kind: "open" | "closed", paths: (string | undefined)[]): Mount[] {
+  return paths.flatMap((path) => (path === undefined ? [] : { path, kind }));
+}
+
+function isFolder(path: string): boolean {
+  return unlessMissing(() => statSync(path))?.isDirectory() === true;
+}
+
+export function worktreeMounts(limits: FileLimits, git: GitFolders | undefined): Mount[] {
+  if (!limits.isInWorktree) return [];
+  // A `setup` may have linked the checkout's node_modules, where test runners keep their caches.
+  const linked = realPath(limits.roots[0], "node_modules");
+  return [
+    ...as("closed", [limits.projectRoot, limits.worktrees]),
+    ...as("open", [
+      ...limits.roots,
+      git?.common,
+      basename(linked) === "node_modules" && !limits.worktreeAt(linked) ? linked : undefined,
+    ]),
+    ...as("closed", git ? [join(git.checkout, "HEAD"), join(git.checkout, "index")] : []),
+  ];
+}
+
+/** The folders that need an overlay, because mounts cannot say which new files may be made in them. */
+export function overlaidFolders({ roots, readOnly, writable }: FileLimits, git: GitFolders | undefined): string[] {
+  if (!writable) return roots.filter((root) => readOnly.some((path) => isInside(root, path) && !existsSync(path)));
+  const isGitApart = git !== undefined && writable.length === 0 && !roots.some((root) => isInside(root, git.common));
+  return [...roots, ...(isGitApart ? [git.common] : [])];
+}
+
+async function ignoredFolders(root: string): Promise<string[]> {
+  const listed = await new Git(root)
+    .list("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    .catch(() => []);
+  return listed
+    .filter((name) => name.endsWith("/"))
+    .slice(0, MAX_IGNORED_FOLDERS)
+    .map((name) => join(root, name.slice(0, -1)));
+}
+
+/** `overlays` is empty if none is needed or none can be mounted. Then only the ignored folders that exist are opened. */
+export async function taskMounts(limits: FileLimits, git: GitFolders | undefined, overlays: Mount[]): Promise<Mount[]> {
+  const { roots, readOnly, writable } = limits;
+  const hasOverlay = overlays.length > 0;
+  const inRoots = (writable ?? []).filter((path) => roots.some((root) => isInside(root, path)));
+  // Editors replace a file by renaming another onto it, which a mount on that file would refuse.
+  const viaOverlay = hasOverlay ? inRoots.filter((path) => !isFolder(path)) : [];
+  const missing = hasOverlay ? readOnly.filter((path) => !existsSync(path)) : [];
+  const direct = inRoots.filter(
+    (path) => !viaOverlay.includes(path) && !missing.some((closed) => isInside(path, closed)),
+  );
+  const ignored = writable && !hasOverlay ? (await Promise.all(roots.map(ignoredFolders))).flat() : [];
+  const mayCommit = !writable || writable.length > 0;
+  return [
+    ...(writable ? as("closed", [limits.worktrees, ...roots, mayCommit ? undefined : git?.common]) : []),
+    ...overlays,
+    ...as("open", [...direct, ...ignored.filter((path) => !limits.taskDenial(path, { isIgnored: true }))]),
+    ...as("open", [mayCommit && (writable || hasOverlay) && !limits.isInWorktree ? git?.common : undefined]),
+    ...as(
+      "closed",
+      readOnly.filter(
+        (path) =>
+          ![...viaOverlay, ...inRoots.filter((one) => !direct.includes(one))].some((open) => isInside(path, open)),
+      ),
+    ),
+  ];
+}

@@ -1,0 +1,53 @@
+// The arguments and options that several commands share.
+import { type Command, Option } from "commander";
+import { APPROVAL_POLICIES, PERMISSION_PRESETS, SANDBOX_MODES } from "../protocol/setup/permissions.js";
+
+export const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
+export const TASK = "a task's id, a unique prefix of it, or its label";
+export const ITEM = "an id from `stepflow inbox`";
+
+export function withJson(command: Command): Command {
+  return command.option("--json", "print JSON");
+}
+
+/** Gathers the values of an option that can be repeated. */
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function withPlugins(command: Command): Command {
+  return command.option("--plugin-dir <folder>", "also load this plugin or marketplace (can be repeated)", repeated);
+}
+
+export function withEvents(command: Command): Command {
+  return withJson(command).addOption(
+    new Option("--events", "print each event as a line of JSON, and last the report").conflicts("json"),
+  );
+}
+
+export function withSharedOptions(command: Command, scope: "run" | "turn"): Command {
+  return withPlugins(command)
+    .option("--model <provider/id>", "the model for agents that name none")
+    .option("--concurrency <n>", "agents that work at once (default 8)", Number)
+    .option("--max-agents <n>", "agents in a whole run (default 1000)", Number)
+    .option("--budget <amount>", `pause once the ${scope} has spent this: tokens (500k) or dollars ('$5')`)
+    .addOption(
+      new Option("--on-approval <policy>", "wait in the inbox (default), or deny at once").choices(APPROVAL_POLICIES),
+    )
+    .addOption(
+      new Option("--permissions <preset>", "what agents may do unasked (default approve-for-me)").choices(
+        PERMISSION_PRESETS,
+      ),
+    )
+    .addOption(new Option("--sandbox <mode>", "how commands are confined (default auto)").choices(SANDBOX_MODES));
+}
+
+export function withRunOptions(command: Command): Command {
+  return withSharedOptions(withEvents(command), "run")
+    .option("--reuse", "answer model requests that an earlier run has made from the store, at no cost")
+    .option("--no-reuse", "leave the store alone, even if the script turns reuse on")
+    .option("--fresh", "read nothing from the store, and refill it")
+    .option("--economy", "use the providers' half-price tiers, which can take hours")
+    .option("--no-economy", "go back to the full price and speed")
+    .addOption(new Option("--detach", "print the run's id and leave it running").conflicts("events"));
+}
