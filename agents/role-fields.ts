@@ -7,7 +7,7 @@ const OTHER_SPELLINGS = /^(deny|denied|blocked|forbidden|excluded?|disabled?)too
 
 /** A limiting key on a line that was read as part of another key's text, with the items of its list. */
 const STRAY_KEY =
-  /^[ \t]*(tools|allowed-?tools|disallowed-?tools|permission-?mode|isolation|max-?turns)[ \t]*[:：=](.*(?:\n[ \t]*- .*)*)/gim;
+  /^[ \t]*((?:(?:dis)?allowed.?)?tools|permission.?mode|isolation|max.?turns)[ \t]*[:：=](.*(?:\n[ \t]*- .*)*)/gim;
 
 /** Whether the line is in a table of its own, such as `metadata`, and not just indented too far. */
 function isNested(header: string, at: number): boolean {

@@ -129,7 +129,7 @@ async function undoLocked(scope: Scope, locked: RunFolder[]): Promise<UndoResult
   const plan = await planChanges(source, reversed(changes));
   if (plan.notKept.length > 0)
     throw new UsageError(
-      `What ${someOf(plan.notKept)} held before was too large to keep, or is gone from git. Nothing was undone.`,
+      `What ${someOf(plan.notKept)} held before was too large to keep, is gone from git, or has a key of the run that this shell lacks. Nothing was undone.`,
     );
   const older = [...combine(changes)].flatMap(([path, [first]]) =>
     first?.isOlder && plan.writes.get(path) === null ? path : [],

@@ -1,4 +1,3 @@
-import { KeyMask } from "../project/key-mask.js";
 import { displayPath } from "../project/paths.js";
 import { EITHER, findRun } from "../project/records/catalog.js";
 import { readProgress, readReport } from "../project/records/report.js";
@@ -31,7 +30,7 @@ export function readRunSnapshot(cwd: string, reference: string): RunSnapshot {
   const progress = readProgress(folder);
   const turn = folder.isSession ? Session.open(folder.runId, { cwd }).report() : undefined;
   // Records of format 1 were written unmasked, and a page is made to be shared.
-  const keyMask = new KeyMask(folder.setup().models.keyVariables);
+  const keyMask = folder.keyMask();
   return {
     report: keyMask.json(
       turn ? { ...buildReport(manifest, progress, turn.status), value: turn.value } : readReport(folder),

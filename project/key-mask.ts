@@ -6,6 +6,15 @@ const SHORTEST_KEY = 8;
 
 export const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
 
+/** Latin-1 has one character for each byte, so the other bytes stay as they are. */
+function replaceBytes(bytes: Buffer, from: string, to: string): Buffer {
+  return Buffer.from(bytes.toString("latin1").split(from).join(to), "latin1");
+}
+
+function logMask(length: number): string {
+  return "[masked]".padEnd(length, "*");
+}
+
 /** Replaces the values of a run's keys, as this process's environment has them, with `[masked NAME]`. */
 export class KeyMask {
   /** Longest first, since one key may contain another. */
@@ -36,7 +45,26 @@ export class KeyMask {
   /** Puts back the keys that `original` has, so that an agent which rewrites a file does not replace a key with its mask. */
   unmask(text: string, original: string): string {
     const present = this.keys.filter(({ value }) => original.includes(value));
-    return present.reduce((restored, { value, mask }) => restored.split(mask).join(value), text);
+    return present.reduce(
+      (restored, { value, mask }) =>
+        restored
+          .split(mask)
+          .join(value)
+          .split(logMask(Buffer.byteLength(value)))
+          .join(value),
+      text,
+    );
+  }
+
+  /** For a file's content that {@link restoreBytes} must give back exactly, so the mask is one that no file has. */
+  bytes(bytes: Buffer): Buffer {
+    const present = this.keys.filter(({ value }) => bytes.includes(value));
+    return present.reduce((masked, { value, mask }) => replaceBytes(masked, value, `\0${mask}\0`), bytes);
+  }
+
+  restoreBytes(bytes: Buffer): Buffer {
+    const present = this.keys.filter(({ mask }) => bytes.includes(`\0${mask}\0`));
+    return present.reduce((restored, { value, mask }) => replaceBytes(restored, `\0${mask}\0`, value), bytes);
   }
 
   /** Overwrites the keys in a log. Its length stays the same, since a process may still be appending to it. */
@@ -57,7 +85,7 @@ export class KeyMask {
     if (found.length === 0) return;
     const file = await open(path, "r+");
     try {
-      for (const { position, length } of found) await file.write("[masked]".padEnd(length, "*"), position);
+      for (const { position, length } of found) await file.write(logMask(length), position);
     } finally {
       await file.close();
     }

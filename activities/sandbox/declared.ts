@@ -36,8 +36,7 @@ export function worktreeMounts(limits: FileLimits, git: GitFolders | undefined):
 /** The folders that need an overlay, because mounts cannot say which new files may be made in them. */
 export function overlaidFolders({ roots, readOnly, writable }: FileLimits, git: GitFolders | undefined): string[] {
   if (!writable) return roots.filter((root) => readOnly.some((path) => isInside(root, path) && !existsSync(path)));
-  const isGitApart = git !== undefined && writable.length === 0 && !roots.some((root) => isInside(root, git.common));
-  return [...roots, ...(isGitApart ? [git.common] : [])];
+  return [...roots, ...(git && writable.length === 0 ? [git.common] : [])];
 }
 
 async function ignoredFolders(root: string): Promise<string[]> {

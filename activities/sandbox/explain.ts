@@ -36,10 +36,7 @@ export function explainRefusals(
   const isStrict = permissions.sandbox?.mode === "strict";
   if (refused.length === 0 && !FILE_ERRORS.test(output) && !(isStrict && hasFailed && STRICT_ERRORS.test(output)))
     return undefined;
-  const names = someOf(
-    refused.map((path) => limits.nameOf(path)),
-    10,
-  );
+  const names = someOf(refused.map((path) => limits.nameOf(path)).sort(), 10);
   const what =
     refused.length > 0
       ? `Denied: the sandbox discarded this command's changes to ${names}.`

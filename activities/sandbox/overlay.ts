@@ -1,11 +1,13 @@
 // A command whose limits no set of mounts can express, such as "only files that git ignores", runs on an overlay. When it
 // has ended, the changes that it may make are applied to the real files, and the rest are dropped.
+
 import { execFile } from "node:child_process";
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { cp, link, mkdir, rename, rm, rmdir } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { promisify } from "node:util";
 import { isInside } from "../../project/paths.js";
+import { bubblewrapCommand } from "../../project/system/bubblewrap.js";
 import { unlessMissing } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git } from "../../project/workspace/git.js";
@@ -63,7 +65,8 @@ async function hiddenEntries(bwrap: string, { root, upper }: Layer, folders: str
   if (candidates.length === 0) return [];
   const mounts = ["--ro-bind", sep, sep, "--overlay-src", root, "--overlay-src", upper, "--ro-overlay", root];
   const missing = `while IFS= read -r -d '' path; do [ -e "$path" ] || [ -L "$path" ] || printf '%s\\0' "$path"; done`;
-  const listing = promisify(execFile)(bwrap, [...mounts, "bash", "-c", missing], { cwd: sep, maxBuffer: Infinity });
+  const [command, ...args] = bubblewrapCommand(bwrap, [...mounts, "bash", "-c", missing]);
+  const listing = promisify(execFile)(command, args, { cwd: sep, maxBuffer: Infinity });
   listing.child.stdin?.on("error", () => undefined).end(`${candidates.join("\0")}\0`);
   return (await listing).stdout.split("\0").filter(Boolean);
 }

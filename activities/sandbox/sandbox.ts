@@ -4,7 +4,7 @@ import { basename, join, sep } from "node:path";
 import { outputTail } from "../../project/job-output.js";
 import { hasProcesses, type JobFolder } from "../../project/jobs.js";
 import { isInside, sandboxFolder } from "../../project/paths.js";
-import { CONFINE_ROOT, canOverlay, findBubblewrap, NO_OVERLAY } from "../../project/system/bubblewrap.js";
+import { bubblewrapCommand, canOverlay, findBubblewrap, NO_OVERLAY } from "../../project/system/bubblewrap.js";
 import { readJson, writeJson } from "../../project/system/files.js";
 import { makePrivateFolder } from "../../project/system/folders.js";
 import { realPath } from "../../project/system/real-path.js";
@@ -120,10 +120,11 @@ export class Sandbox {
     const record = { layers, closed: isBackground || limits.rules.deny.write.isEmpty ? undefined : closed };
     await writeJson(job.sandboxPath, record satisfies SandboxRecord);
     // Root could otherwise read a placeholder.
-    const capabilities = [...CONFINE_ROOT, ...(unreadable.length > 0 ? ["--cap-drop", "CAP_DAC_OVERRIDE"] : [])];
-    const system = strict?.options ?? [...capabilities, "--dev-bind", "/dev", "/dev"];
+    const capabilities =
+      unreadable.length > 0 ? ["--cap-drop", "CAP_DAC_OVERRIDE", "--cap-drop", "CAP_DAC_READ_SEARCH"] : [];
+    const system = [...capabilities, ...(strict?.options ?? ["--dev-bind", "/dev", "/dev"])];
     return {
-      argv: [bwrap, ...mountOptions(strict ? "closed" : "open", system, mounts)],
+      argv: bubblewrapCommand(bwrap, mountOptions(strict ? "closed" : "open", system, mounts)),
       env: {
         ...strict?.env,
         ...gitVariables(hidden.gitSettings, env),

@@ -86,9 +86,11 @@ export function strictSandbox(given: Strictness): { mounts: Mount[]; options: st
       (path): Mount =>
         statSync(path).isDirectory() ? { path, kind: "emptied" } : { path, kind: "replaced", source: "/dev/null" },
     ),
-    ...[...opened, ...limits.roots, ...(gitDir ? [gitDir] : [])].map((path): Mount => ({ path, kind: "open" })),
+    ...[...opened.filter((path) => !limits.isInProject(path)), ...limits.roots, ...(gitDir ? [gitDir] : [])].map(
+      (path): Mount => ({ path, kind: "open" }),
+    ),
     ...trusted.filter((path) => !opened.includes(path)).map((path): Mount => ({ path, kind: "closed" })),
   ];
   const isolation = ["--unshare-pid", "--unshare-ipc", ...(settings.network ? [] : ["--unshare-net"])];
-  return { mounts, options: [...isolation, "--cap-drop", "ALL", "--dev", "/dev", "--proc", "/proc"], env };
+  return { mounts, options: [...isolation, "--dev", "/dev", "--proc", "/proc"], env };
 }

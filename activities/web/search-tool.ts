@@ -24,8 +24,8 @@ type Search = (query: string, context: ToolContext) => Promise<{ summary?: strin
 /** Every search engine knows these operators. */
 function queryOf({ query, allowed_domains: allowed = [], blocked_domains: blocked = [] }: Input): string {
   return [query, allowed.map((domain) => `site:${domain}`).join(" OR "), ...blocked.map((domain) => `-site:${domain}`)]
-    .join(" ")
-    .trim();
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** Gemini gives an address that redirects, and the domain as the title. */

@@ -13,6 +13,7 @@ import {
   type FileVersion,
 } from "../../protocol/work/changes.js";
 import { JobFolder } from "../jobs.js";
+import type { KeyMask } from "../key-mask.js";
 import { isInside, stepflowHome } from "../paths.js";
 import { unlessMissing } from "../system/files.js";
 import { LineWriter, readLines } from "../system/json-lines.js";
@@ -33,6 +34,7 @@ interface Records {
   file(name: "changes" | "contents" | "jobs"): string;
   transcriptPath(task: string): string;
   setup(): Setup;
+  keyMask(): KeyMask;
   fleet(): Fleet | undefined;
   worktrees(): { folder: string; pathsAwaitingSetup(key: string): string[] };
 }
@@ -66,7 +68,7 @@ export class ChangeLog {
   constructor(records: Records) {
     const { projectRoot, path } = records;
     this.records = records;
-    this.contents = new Contents(records.file("contents"));
+    this.contents = new Contents(records.file("contents"), records.keyMask());
     this.lock = records.fleet() && new Lock(join(path, "locks", "changes"));
     this.ownPaths = [...RECORDS, relative(projectRoot, stepflowHome()), ...(records.setup().ownFiles ?? [])];
   }

@@ -4,6 +4,7 @@ import { readFile, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { systemCodeOf } from "../../protocol/errors.js";
 import type { FileVersion } from "../../protocol/work/changes.js";
+import type { KeyMask } from "../key-mask.js";
 import { PRIVATE_FILE, unlessMissing } from "../system/files.js";
 import { makePrivateFolder } from "../system/folders.js";
 
@@ -71,10 +72,12 @@ export function fingerprintOf(path: string): string | null {
 /** A content-addressed store for the file versions that git does not have. */
 export class Contents {
   private readonly folder: string;
+  private readonly keyMask: KeyMask;
   private readonly versions = new Map<string, { stamp: string; version: FileVersion }>();
 
-  constructor(folder: string) {
+  constructor(folder: string, keyMask: KeyMask) {
     this.folder = folder;
+    this.keyMask = keyMask;
   }
 
   /** Stores the file's current content, and returns its version. */
@@ -98,15 +101,17 @@ export class Contents {
     if (existsSync(path)) return version;
     const draft = join(this.folder, `.${randomUUID()}`);
     makePrivateFolder(this.folder);
-    await writeFile(draft, content.bytes, { mode: PRIVATE_FILE });
+    await writeFile(draft, this.keyMask.bytes(content.bytes), { mode: PRIVATE_FILE });
     await rename(draft, path);
     return version;
   }
 
-  /** Returns `undefined` if the content was not stored, or is corrupt, as after a power failure. */
+  /** Returns `undefined` if the content was not stored, is corrupt, or holds a key that this process lacks. */
   async load(version: string): Promise<Content | undefined> {
     const path = join(this.folder, idOf(version));
-    const content = existsSync(path) ? { mode: modeOf(version), bytes: await readFile(path) } : undefined;
+    const content = existsSync(path)
+      ? { mode: modeOf(version), bytes: this.keyMask.restoreBytes(await readFile(path)) }
+      : undefined;
     return content && versionOf(content) === version ? content : undefined;
   }
 }

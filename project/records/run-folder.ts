@@ -8,6 +8,7 @@ import type { DatedEntry } from "../../protocol/work/transcript.js";
 import { BatchRecords } from "../batches/records.js";
 import { ChangeLog } from "../changes/change-log.js";
 import { JobFolder, jobsIn } from "../jobs.js";
+import { KeyMask } from "../key-mask.js";
 import { listFolder, readJson } from "../system/files.js";
 import { RecordsGoneError } from "../system/folders.js";
 import { type Lines, readLines } from "../system/json-lines.js";
@@ -107,6 +108,11 @@ export class RunFolder {
 
   setup(): Setup {
     return this.required("setup");
+  }
+
+  /** Masks the run's keys, as far as this process has them. */
+  keyMask(): KeyMask {
+    return new KeyMask(this.setup().models.keyVariables);
   }
 
   runSetup(): RunSetup {

@@ -15,7 +15,7 @@ import type { SessionState } from "../../protocol/sessions/state.js";
 import { changedPaths, type StaleCall } from "../../protocol/work/changes.js";
 import { cancelBatches } from "../batches/cancel.js";
 import { killJobs } from "../jobs.js";
-import { KeyMask } from "../key-mask.js";
+import type { KeyMask } from "../key-mask.js";
 import { sandboxFolder } from "../paths.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
@@ -93,7 +93,7 @@ export class RunWriter {
     this.state = state;
     this.folder = folder;
     this.pass = folder.manifest().pass;
-    this.keyMask = new KeyMask(folder.setup().models.keyVariables);
+    this.keyMask = folder.keyMask();
     this.journal = journal;
     this.events = events;
   }

@@ -5,17 +5,36 @@ import { onPath } from "./programs.js";
 
 type Bubblewrap = { program: string; problem?: undefined } | { program?: undefined; problem: string };
 
+const PROBE_LIMIT_MS = 20_000;
 const HOW_TO_INSTALL = "Install it with `sudo apt install bubblewrap` or `conda install -c conda-forge bubblewrap`.";
 
-/** Root keeps its capabilities in the sandbox. With these, it could undo the mounts or reach around them. */
-export const CONFINE_ROOT = ["SYS_ADMIN", "SYS_PTRACE", "DAC_READ_SEARCH", "SYS_MODULE", "SYS_RAWIO", "MKNOD"].flatMap(
-  (name) => ["--cap-drop", `CAP_${name}`],
-);
+/**
+ * Without a user namespace of its own, a command could reach the real files through /proc/<pid>/root of another process.
+ * Bubblewrap makes one for other users by itself. For root it would map no other user, so that `tar` and `chown` would
+ * fail. This script maps them all while bubblewrap waits.
+ */
+const AS_ROOT = `
+coproc {
+  read -r -d '}' && [[ $REPLY =~ child-pid[^0-9]*([0-9]+) ]] || exit
+  for map in uid_map gid_map; do
+    ranges=
+    while read -r first _ count; do ranges+="$first $first $count"$'\\n'; done </proc/self/$map
+    command -p cat <<<"\${ranges%?}" >/proc/\${BASH_REMATCH[1]}/$map
+  done
+  echo
+}
+exec "$0" --unshare-user --userns-block-fd 8 --info-fd 9 --cap-drop CAP_SYS_ADMIN "$@" \\
+  8</dev/fd/\${COPROC[0]} 9>/dev/fd/\${COPROC[1]}`;
+
+/** The command line that starts a sandbox with these options. */
+export function bubblewrapCommand(program: string, options: string[]): [string, ...string[]] {
+  return process.getuid?.() === 0 ? ["bash", "-c", AS_ROOT, program, ...options] : [program, ...options];
+}
 
 /** Runs `true` in a sandbox with these further options. Returns the error, if there is one. */
 function trySandbox(program: string, options: string[]): string | undefined {
-  const args = ["--ro-bind", "/", "/", ...CONFINE_ROOT, ...options, "true"];
-  const { status, stderr, error } = spawnSync(program, args, { encoding: "utf8", cwd: "/" });
+  const [command, ...args] = bubblewrapCommand(program, ["--ro-bind", "/", "/", ...options, "true"]);
+  const { status, stderr, error } = spawnSync(command, args, { encoding: "utf8", cwd: "/", timeout: PROBE_LIMIT_MS });
   return status === 0 ? undefined : headline(error?.message ?? stderr, 200) || `exit code ${status}`;
 }
 

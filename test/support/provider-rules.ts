@@ -99,10 +99,13 @@ function anthropic(body) {
       ofType("tool_result").map((part) => part.tool_use_id),
       /^[\w-]+$/,
     ),
-    ...tools.flatMap(({ name, input_schema: schema }) => [
-      ...toolRules(name, schema),
-      !Object.keys(schema.properties ?? {}).every((key) => /^[\w.-]{1,64}$/.test(key)) && "Property keys should match",
-    ]),
+    ...tools
+      .filter(({ type }) => !type?.startsWith("web_search"))
+      .flatMap(({ name, input_schema: schema }) => [
+        ...toolRules(name, schema),
+        !Object.keys(schema.properties ?? {}).every((key) => /^[\w.-]{1,64}$/.test(key)) &&
+          "Property keys should match",
+      ]),
     ...thinkingRules(body, signaturesOf),
   ];
 }
@@ -120,7 +123,7 @@ function responses({ model, input, tools = [], reasoning, store }) {
       ofType("function_call_output").map((item) => item.call_id),
       /^.{1,64}$/,
     ),
-    ...tools.flatMap(openAiToolRules),
+    ...tools.filter(({ type }) => type !== "web_search").flatMap(openAiToolRules),
   ];
 }
 
@@ -130,7 +133,7 @@ const MISSING_SIGNATURE = "Function call is missing a thought_signature in funct
 function gemini({ contents, tools = [], generationConfig: { thinkingConfig } = {} }, url) {
   const having = (key, { parts } = { parts: [] }) => parts.filter((part) => part[key]);
   const steps = contents.flatMap((content) => having("functionCall", content).slice(0, 1));
-  const declarations = tools.flatMap((tool) => tool.functionDeclarations);
+  const declarations = tools.flatMap((tool) => tool.functionDeclarations ?? []);
   const lacksProperty = ({ required, properties = {} }) =>
     Array.isArray(required) && required.some((key) => !(key in properties));
   return [
