@@ -17,7 +17,7 @@ function problemLines({ file, problems }: CheckedFile): string[] {
       .map(({ line }) => line)
       .join(", ");
     const also =
-      again.length === 0
+      again.length === 0 || !first?.line
         ? ""
         : ` (also on line${again.length > 1 ? "s" : ""} ${lines}${again.length > 10 ? ", …" : ""})`;
     return `${place}: ${first?.severity}: ${indent(message).trimStart()}${also}`;

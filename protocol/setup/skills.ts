@@ -15,7 +15,7 @@ export interface Skill {
 
 /** The skill with this name or alias, in any letter case, or else the first of that name in a plugin. */
 export function findSkill(skills: readonly Skill[], name: string): Skill | undefined {
-  const wanted = name.normalize().toLowerCase().replace(/^\//, "");
+  const wanted = name.normalize().toLowerCase().replace(/^.*\//, "");
   const namesOf = (skill: Skill): string[] => [skill.name, skill.alias ?? skill.name].map((one) => one.toLowerCase());
   return (
     skills.find((skill) => skill.name.toLowerCase() === wanted) ??
