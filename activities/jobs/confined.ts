@@ -2,7 +2,7 @@ import type { JobFolder } from "../../project/jobs.js";
 import { pluginVariables } from "../../protocol/setup/plugins.js";
 import type { FileLimits } from "../permissions/file-limits.js";
 import { Sandbox } from "../sandbox/sandbox.js";
-import { isBackgroundJob, recordJob } from "../tasks/changes.js";
+import { isBackgroundJob, recordCall, recordJob, workspaceKeys } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/context.js";
 import { type Command, commandEnvironment, type JobEnd, runToEnd } from "./launch.js";
 
@@ -20,7 +20,7 @@ export interface CommandResult {
 }
 
 /** Runs or re-attaches to a task's command, within the task's limits, and records what it changes. */
-export function runConfined(context: TaskContext, job: JobFolder, given: TaskCommand): Promise<CommandResult> {
+export async function runConfined(context: TaskContext, job: JobFolder, given: TaskCommand): Promise<CommandResult> {
   const { run, workspace, control } = context;
   const { limits, variables, whileRunning, ...command } = given;
   const sandbox = new Sandbox(run, limits);
@@ -29,8 +29,8 @@ export function runConfined(context: TaskContext, job: JobFolder, given: TaskCom
     ...commandEnvironment(run, { ...pluginVariables(run.scriptPlugin), ...workspace.env, ...variables }),
     confine: (env) => sandbox.confine(job, env, { isBackground: isBackgroundJob(context) }),
   };
-  return recordJob(context, job, async () => {
-    const end = await runToEnd(job, launch, control, whileRunning);
-    return { end, note: await sandbox.settle(job, end) };
-  });
+  const end = await recordJob(context, job, () => runToEnd(job, launch, control, whileRunning));
+  const asTask = (change: () => Promise<void>): Promise<void> =>
+    recordCall(context, workspaceKeys(workspace), change, job.launch()?.date);
+  return { end, note: await sandbox.settle(job, end, asTask) };
 }

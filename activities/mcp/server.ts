@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import type { CallToolResult, Client, Tool as Listing } from "@modelcontextprotocol/client";
 import { loadClaudeSetup, mcpServersOf } from "../../project/claude/setup.js";
 import { loadConfig } from "../../project/config/config.js";
@@ -87,6 +88,8 @@ export class McpServer {
     const claude = loadClaudeSetup({ cwd: run.cwd, pluginDirs: run.setup.pluginDirs });
     const settings = mcpServersOf(loadConfig(run.cwd).config, claude).get(this.name);
     if (!settings) throw new Error("the config no longer has it");
+    const data = settings.env?.["CLAUDE_PLUGIN_DATA"];
+    if (data) mkdirSync(data, { recursive: true });
     const client = await (await sdk()).connect({
       run,
       job,

@@ -54,25 +54,20 @@ export async function taskMounts(limits: FileLimits, git: GitFolders | undefined
   const { roots, readOnly, writable } = limits;
   const hasOverlay = overlays.length > 0;
   const inRoots = (writable ?? []).filter((path) => roots.some((root) => isInside(root, path)));
-  // Editors replace a file by renaming another onto it, which a mount on that file would refuse.
-  const viaOverlay = hasOverlay ? inRoots.filter((path) => !isFolder(path)) : [];
-  const missing = hasOverlay ? readOnly.filter((path) => !existsSync(path)) : [];
-  const direct = inRoots.filter(
-    (path) => !viaOverlay.includes(path) && !missing.some((closed) => isInside(path, closed)),
-  );
+  // Only a folder is mounted directly: editors replace a file by renaming another onto it, which a mount would refuse.
+  const needsOverlay = (path: string): boolean =>
+    !isFolder(path) || readOnly.some((closed) => isInside(path, closed) && !existsSync(closed));
+  const viaOverlay = hasOverlay ? inRoots.filter(needsOverlay) : [];
   const ignored = writable && !hasOverlay ? (await Promise.all(roots.map(ignoredFolders))).flat() : [];
-  const mayCommit = !writable || writable.length > 0;
+  const open = [...inRoots, ...ignored].filter(
+    (path) => !viaOverlay.includes(path) && !limits.taskDenial(path, { isIgnored: true }),
+  );
+  const closed = readOnly.filter((path) => !viaOverlay.some((inner) => isInside(path, inner)));
+  const mayCommit = writable?.length !== 0;
   return [
     ...(writable ? as("closed", [limits.worktrees, ...roots, mayCommit ? undefined : git?.common]) : []),
     ...overlays,
-    ...as("open", [...direct, ...ignored.filter((path) => !limits.taskDenial(path, { isIgnored: true }))]),
-    ...as("open", [mayCommit && (writable || hasOverlay) && !limits.isInWorktree ? git?.common : undefined]),
-    ...as(
-      "closed",
-      readOnly.filter(
-        (path) =>
-          ![...viaOverlay, ...inRoots.filter((one) => !direct.includes(one))].some((open) => isInside(path, open)),
-      ),
-    ),
+    ...as("open", [...open, mayCommit && (writable || hasOverlay) && !limits.isInWorktree ? git?.common : undefined]),
+    ...as("closed", closed),
   ];
 }

@@ -1,7 +1,7 @@
 // Enforces the deny rules for files on a command.
 import { lstatSync, statSync } from "node:fs";
-import { chmod, cp, mkdir, rm, truncate, utimes, writeFile } from "node:fs/promises";
-import { dirname, join, relative, sep } from "node:path";
+import { chmod, mkdir, truncate, utimes, writeFile } from "node:fs/promises";
+import { dirname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isInside } from "../../project/paths.js";
 import { unlessMissing } from "../../project/system/files.js";
@@ -67,19 +67,4 @@ export async function hideFiles(
     mounts: topmost.map((path) => ({ path, kind: "replaced", source: join(folder, path), isFinal: true })),
     gitSettings: tracked.length > 0 ? GIT_SETTINGS : {},
   };
-}
-
-/**
- * A mount cannot close a path that does not exist. So what a command has made at a denied path is moved into `folder`
- * afterwards. Returns those paths.
- */
-export async function setAsideNewFiles(limits: FileLimits, before: string[], folder: string): Promise<string[]> {
-  const made = (await deniedPaths(limits, "write", limits.roots)).filter((path) => !before.includes(path));
-  const inProject = made.filter((path) => limits.isInProject(path));
-  for (const path of inProject) {
-    const name = isInside(limits.roots[0], path) ? relative(limits.roots[0], path) : path;
-    await cp(path, join(folder, name), { recursive: true, verbatimSymlinks: true });
-    await rm(path, { recursive: true });
-  }
-  return inProject;
 }

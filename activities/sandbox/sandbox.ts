@@ -1,6 +1,6 @@
-import { existsSync, mkdirSync } from "node:fs";
-import { rm } from "node:fs/promises";
-import { basename, join, sep } from "node:path";
+import { existsSync, lstatSync, mkdirSync } from "node:fs";
+import { cp, rm } from "node:fs/promises";
+import { basename, join, relative, sep } from "node:path";
 import { outputTail } from "../../project/job-output.js";
 import { hasProcesses, type JobFolder } from "../../project/jobs.js";
 import { isInside, sandboxFolder } from "../../project/paths.js";
@@ -10,12 +10,11 @@ import { makePrivateFolder } from "../../project/system/folders.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git, type GitFolders } from "../../project/workspace/git.js";
 import { DEFAULT_SANDBOX, type SandboxSettings } from "../../protocol/setup/permissions.js";
-import { someOf } from "../../protocol/text.js";
 import type { Confined, JobEnd } from "../jobs/launch.js";
 import type { FileLimits } from "../permissions/file-limits.js";
 import type { RunContext } from "../run-context.js";
 import { overlaidFolders, taskMounts, worktreeMounts } from "./declared.js";
-import { deniedPaths, hideFiles, setAsideNewFiles } from "./denied-files.js";
+import { deniedPaths, hideFiles } from "./denied-files.js";
 import { explainRefusals } from "./explain.js";
 import { type Mount, mountOptions } from "./mounts.js";
 import { applyChanges, type Change, judgeLayer, type Layer } from "./overlay.js";
@@ -23,13 +22,25 @@ import { strictSandbox } from "./strict.js";
 
 const SEARCHED_OUTPUT_CHARS = 100_000;
 
+/** The overlay is on the machine that launched the command, and is removed when the run is stopped. */
+const LOST_CHANGES =
+  "[The run was interrupted before this command's changes to files were kept. Check them, and make them again.]";
+
+interface Verdict {
+  /** The changes in the overlays that are yet to be applied. */
+  permitted: Change[];
+  /** New files at denied paths that are yet to be moved away. A mount cannot close a path that does not exist. */
+  intruding: string[];
+  refused: string[];
+}
+
 /** A job's sandbox.json, with which any worker can finish what the sandbox began. */
 interface SandboxRecord {
   layers: Layer[];
   /** The paths that deny rules closed at the launch. Unset if new ones are not looked for. */
   closed?: string[];
   /** Set once the command has ended. */
-  verdict?: { permitted: Change[]; refused: string[] };
+  verdict?: Verdict;
 }
 
 async function findGitFolders(root: string): Promise<GitFolders | undefined> {
@@ -76,7 +87,10 @@ export class Sandbox {
     return undefined;
   }
 
-  /** Prepares the sandbox for the job's launch. A session's background job runs while the user works, so none of the new files are its. */
+  /**
+   * Prepares the sandbox for the job's launch. A session's background job runs for hours while the user works, so new
+   * files at denied paths are not taken for its work.
+   */
   async confine(job: JobFolder, env: NodeJS.ProcessEnv, { isBackground = false } = {}): Promise<Confined | undefined> {
     const bwrap = await this.program();
     if (bwrap === undefined) return undefined;
@@ -133,44 +147,59 @@ export class Sandbox {
     };
   }
 
-  /** Keeps the ended job's permitted changes, and returns a note on what was refused, if anything. Safe to repeat. */
-  async settle(job: JobFolder, end: JobEnd): Promise<string | undefined> {
+  /**
+   * Keeps the ended job's permitted changes, and returns a note on what was refused, if anything. It changes files only
+   * within `asTask`. It is safe to repeat.
+   */
+  async settle(
+    job: JobFolder,
+    end: JobEnd,
+    asTask = (change: () => Promise<void>) => change(),
+  ): Promise<string | undefined> {
     const record = readJson<SandboxRecord>(job.sandboxPath);
     if (!record) return undefined;
-    const verdict = record.verdict ?? (await this.judge(job, record));
-    if (!record.verdict && verdict.permitted.length + verdict.refused.length > 0)
+    if (!record.verdict && record.layers.some(({ upper }) => !existsSync(upper))) return LOST_CHANGES;
+    const verdict = record.verdict ?? (await this.judge(record));
+    const { permitted, intruding, refused } = verdict;
+    if (!record.verdict && record.layers.length + refused.length > 0)
       await writeJson(job.sandboxPath, { ...record, verdict });
-    await applyChanges(verdict.permitted);
-    if (verdict.permitted.length > 0)
-      await writeJson(job.sandboxPath, { ...record, verdict: { ...verdict, permitted: [] } });
+    if (permitted.length + intruding.length > 0) {
+      await asTask(() => applyChanges(permitted).then(() => this.setAside(job, intruding)));
+      await writeJson(job.sandboxPath, { ...record, verdict: { permitted: [], intruding: [], refused } });
+    }
     const scratch = this.scratchOf(job);
     // What cannot be removed now is tried again when the run ends.
     if (existsSync(scratch) && !hasProcesses(job))
       await rm(scratch, { recursive: true, force: true }).catch(() => undefined);
     const { tail: output } = await outputTail(job, SEARCHED_OUTPUT_CHARS);
     const hasFailed = end.kind !== "exited" || end.exitCode !== 0;
-    return explainRefusals(this.limits, this.run.setup.permissions, { refused: verdict.refused, output, hasFailed });
+    return explainRefusals(this.limits, this.run.setup.permissions, { refused, output, hasFailed });
   }
 
-  private async judge(
-    job: JobFolder,
-    { layers, closed }: SandboxRecord,
-  ): Promise<NonNullable<SandboxRecord["verdict"]>> {
-    const { limits, run } = this;
-    const present = layers.filter(({ upper }) => existsSync(upper));
+  private async judge({ layers, closed }: SandboxRecord): Promise<Verdict> {
+    const { limits } = this;
     const { program: bwrap = "bwrap" } = findBubblewrap();
     const gitDir = (await this.gitFolders())?.common;
-    const verdicts = await Promise.all(present.map((layer) => judgeLayer(layer, { bwrap, limits, gitDir })));
-    const folder = join(job.path, "refused");
-    const setAside = closed ? await setAsideNewFiles(limits, closed, folder) : [];
-    if (setAside.length > 0) {
-      const names = someOf(setAside.map((path) => limits.nameOf(path)));
-      await run.writer.warn(`${names} appeared while a command ran, against a deny rule, and was moved to ${folder}`);
-    }
+    const verdicts = await Promise.all(layers.map((layer) => judgeLayer(layer, { bwrap, limits, gitDir })));
+    const denied = closed ? await deniedPaths(limits, "write", limits.roots) : [];
+    const intruding = denied.filter((path) => !closed?.includes(path) && limits.isInProject(path));
     return {
       permitted: verdicts.flatMap(({ permitted }) => permitted),
-      refused: [...verdicts.flatMap(({ refused }) => refused), ...setAside],
+      intruding,
+      refused: [...verdicts.flatMap(({ refused }) => refused), ...intruding],
     };
+  }
+
+  /** The files are moved and not deleted, since the user may have made them while the command ran. */
+  private async setAside(job: JobFolder, paths: string[]): Promise<void> {
+    const { limits, run } = this;
+    const folder = join(job.path, "refused");
+    for (const path of paths.filter((one) => lstatSync(one, { throwIfNoEntry: false }))) {
+      const name = isInside(limits.roots[0], path) ? relative(limits.roots[0], path) : path;
+      await cp(path, join(folder, name), { recursive: true, verbatimSymlinks: true });
+      await rm(path, { recursive: true });
+      await run.writer.warn(`${name} appeared while a command ran, against a deny rule, and was moved to ${folder}`);
+    }
   }
 
   private async makeLayers(bwrap: string, roots: string[], scratch: string): Promise<Layer[]> {

@@ -74,13 +74,17 @@ export async function recordJob<T>(work: Work, job: JobFolder, follow: () => Pro
   return result;
 }
 
-/** Records what changes during an MCP call or a coding CLI's turn. Unlike a job, neither outlives this process. */
+/**
+ * Records what changes during work that, unlike a job, does not outlive this process, such as an MCP call or a coding
+ * CLI's turn. A new file that was created before `at` is not taken for its work.
+ */
 export async function recordCall<T>(
   work: Pick<Work, "run" | "task">,
   workspaces: string[],
   call: () => Promise<T>,
+  at = Date.now(),
 ): Promise<T> {
-  const commands = workspaces.map((workspace) => ({ ...authorOf(work), id: work.task.id, at: Date.now(), workspace }));
+  const commands = workspaces.map((workspace) => ({ ...authorOf(work), id: work.task.id, at, workspace }));
   await begin(work, commands);
   try {
     return await call();

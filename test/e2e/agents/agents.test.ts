@@ -27,12 +27,12 @@ describe("tools", () => {
       "built/a.js": "needle",
       "src/a.js": "one\r\nneedle two\r\nthree\r\n",
       "src/b.ts": "needle\n",
-      "image.png": "\0\0",
+      "image.bin": "\0\0",
     };
     const results = await resultsOf(await createProject({ files }), [
       ["read_file", { path: "src/a.js", start_line: 2, end_line: 2, max_chars: null }],
       ["read_file", { path: "src/a.js", max_chars: 10 }],
-      ["read_file", { path: "image.png" }],
+      ["read_file", { path: "image.bin" }],
       ["read_file", { path: "nowhere" }],
       ["read_file", '{"path": '],
       ["list_directory", { max_entries: 2 }],
@@ -50,7 +50,7 @@ describe("tools", () => {
         /not a UTF-8 text file/,
         /nowhere does not exist/,
         /must be a JSON object/,
-        "built/\nimage.png\n[Cut: 2 more. Raise max_entries, or use find_files.]",
+        "built/\nimage.bin\n[Cut: 2 more. Raise max_entries, or use find_files.]",
         "script.js\nsrc/a.js",
         "src/a.js-1-one\nsrc/a.js:2:needle two\nsrc/a.js-3-three\n",
         /^src\/a.js:2:needle two\n\[Cut/,
@@ -195,7 +195,14 @@ describe("roles", () => {
   test("a role is offered only its tools, and cannot call another", async () => {
     const project = await createProject();
     const results = await resultsOf(project, [["write_file", { path: "x", content: "" }]], { agentType: "Explore" });
-    expect(project.model.turns[0].tools).toEqual(["read_file", "find_files", "search_files", "list_directory"]);
+    expect(project.model.turns[0].tools).toEqual([
+      "read_file",
+      "find_files",
+      "search_files",
+      "list_directory",
+      "run_command",
+      "web_fetch",
+    ]);
     expect(results).toEqual(matching(/You have no tool "write_file"/));
     expect(project.has("x")).toBe(false);
   });
@@ -211,7 +218,7 @@ describe("roles", () => {
     expect(await resultsOf(project, commands, { agentType: "kit:historian" })).toEqual(
       matching(/^Exit code: 0/, /^Denied: this role may run only/),
     );
-    expect(project.model.turns[0].system).toMatch(/^Mind the past\..*Use tabs\.$/s);
+    expect(project.model.turns[0].system).toMatch(/^Mind the past\..*Use tabs\..*Use spaces\.$/s);
   });
 
   test("`agents` lists project over user over built-in, and reports the files that it skips", async () => {

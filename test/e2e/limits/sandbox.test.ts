@@ -146,6 +146,7 @@ test.runIf(HAS_OVERLAYS)(
       ["dist/old", "stray.txt", "spec", "dist/new", "src/__pycache__/a.pyc", ".tool_cache"].filter(project.has),
     ).toEqual(["dist/new", "src/__pycache__/a.pyc", ".tool_cache"]);
     expect([project.read("notes.md"), project.git("rev-list", "--count", "HEAD")]).toEqual(["new\n", "1"]);
+    expect((await project.cli("undo", "last", "--json")).json).toEqual({ undone: run.changes, conflicts: [] });
     expect(existsSync(join(project.engineHome, "sandbox", run.runId))).toBe(false);
   },
 );
