@@ -98,9 +98,13 @@ export class InstructionReader {
     const { fields, body } = base
       ? readOptionalFrontMatter(source)
       : { fields: {} as Record<string, unknown>, body: source };
-    const globs = textsOf(fields["paths"]).flatMap((list) => list.split(/,(?![^{]*\})/));
+    // A list with an unquoted `*` is not valid YAML, and arrives as its text.
+    const globs = textsOf(fields["paths"]).flatMap((list) => list.split(/\n|,(?![^{]*\})/));
     const folder = displayPath(this.scope.root, base);
-    const scoped = globs.length > 0 ? { folder, globs: globs.map((glob) => glob.trim()) } : onlyFor;
+    const scoped =
+      globs.length > 0
+        ? { folder, globs: globs.map((glob) => glob.replace(/^[\s"'[]*(- )?[\s"']*|[\s"']+\]?$/g, "")) }
+        : onlyFor;
     const text = body.replace(CODE_OR_COMMENT, "$1").trim();
     const name = isInside(this.scope.root, path) ? displayPath(this.scope.root, path) : path.replace(homedir(), "~");
     if (text !== "" && !this.found.some((other) => other.text === text && !other.onlyFor))

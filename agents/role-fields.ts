@@ -2,7 +2,16 @@
 import { parse as parseYaml } from "yaml";
 import { foldKey, nearMiss } from "../project/config/near-miss.js";
 
-const LIMITING_KEYS = ["tools", "allowedTools", "disallowedTools", "permissionMode", "isolation", "maxTurns", "hooks"];
+const LIMITING_KEYS = [
+  "tools",
+  "allowedTools",
+  "disallowedTools",
+  "permissionMode",
+  "isolation",
+  "maxTurns",
+  "hooks",
+  "readOnly",
+];
 const OTHER_SPELLINGS = /^(deny|denied|blocked|forbidden|excluded?|disabled?)tools$/;
 
 /** A limiting key on a line that was read as part of another key's text, with the items of its list. */

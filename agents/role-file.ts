@@ -69,7 +69,9 @@ export function parseRole(text: string, origin: RoleOrigin): Role {
     return value;
   };
   const name = required("name", basename(path, extname(path))).normalize();
-  const isPlanOnly = asChoice(byKey.get("permissionmode"), "permissionMode", PERMISSION_MODES, warnings) === "plan";
+  const isPlanOnly =
+    asChoice(byKey.get("permissionmode"), "permissionMode", PERMISSION_MODES, warnings) === "plan" ||
+    byKey.get("readonly") === true;
   const listed = asList(byKey.get("tools") ?? byKey.get("allowedtools"), "tools");
   const grant = resolveTools(listed, [
     ...(asList(byKey.get("disallowedtools"), "disallowedTools") ?? []),

@@ -8,9 +8,10 @@ import type { CommandLine, Invocation } from "./shell.js";
 export interface PathAccess {
   /**
    * `write` changes a file's content. `change` is any other change, such as a new folder. `replace` may change anything
-   * under the path. `discard` is a `replace` that loses uncommitted work.
+   * under the path. `discard` is a `replace` that loses uncommitted work. `stage` changes git's index or HEAD, and
+   * `switch` also whichever files git finds to differ.
    */
-  kind: "read" | "enter" | "write" | "change" | "replace" | "discard";
+  kind: "read" | "enter" | "write" | "change" | "replace" | "discard" | "stage" | "switch";
   real: string;
   invocation?: Invocation;
 }
@@ -65,11 +66,13 @@ function namedByGit(invocation: Invocation, folder: string): Named[] {
     words.includes("--") || word.includes("*") || existsSync(join(folder, word));
   const isIndexOnly = has(/^(--cached|--staged|-S)$/) && !has(/^(--worktree|-W)$/);
   const paths = isIndexOnly ? [] : command === "checkout" ? operands.filter(isPath) : operands;
-  if (paths.length === 0 || !/^(checkout|restore|rm|mv|clean)$/.test(command))
+  if (paths.length === 0 || !/^(checkout|restore|rm|mv|clean)$/.test(command)) {
+    const keepsFiles = /^(add|commit|reset|rm|restore)$/.test(command) || (operands.length <= 1 && has(/^-[bc]$/));
     return [
       ["enter", ["."]],
-      ["change", [".git"]],
+      [keepsFiles && !has(/^--hard$/) ? "stage" : "switch", ["."]],
     ];
+  }
   const discards = /^(checkout|restore)$/.test(command)
     ? !has(/^--(ours|theirs)$/)
     : command === "rm" && has(/^(-r?fr?|--force)$/);

@@ -1,7 +1,7 @@
 // Judges the paths that a command line shows.
 import { spawnSync } from "node:child_process";
 import { tmpdir } from "node:os";
-import { basename, relative, sep } from "node:path";
+import { relative, sep } from "node:path";
 import { isInside } from "../../project/paths.js";
 import { realPath } from "../../project/system/real-path.js";
 import { accessesOf, type PathAccess } from "./accesses.js";
@@ -20,9 +20,9 @@ function denialOf(limits: FileLimits, { kind, real }: PathAccess): string | unde
   if (kind === "enter") return undefined;
   if (kind === "read") return limits.readDenial(real);
   const isInWorkspace = limits.workspaceAt(real) !== undefined;
-  // An agent that may change some files may also stage and commit them.
-  if (basename(real) === ".git" && kind === "change")
-    return isInWorkspace && limits.writable?.length === 0 ? limits.writableText : undefined;
+  // An agent that may change some files may stage and commit them. A stash or a merge would be left half done.
+  if (kind === "stage") return isInWorkspace && limits.writable?.length === 0 ? limits.writableText : undefined;
+  if (kind === "switch") return isInWorkspace && limits.writable ? limits.taskDenial(limits.workspace) : undefined;
   const denial = limits.runDenial(real);
   if (denial !== undefined || !isInWorkspace) return denial;
   const below = kind === "replace" || kind === "discard" ? limits.readOnly.filter((path) => isInside(real, path)) : [];
@@ -59,7 +59,8 @@ export function checkCommandPaths(limits: FileLimits, line: CommandLine, cwd: st
     if (denial !== undefined) throw new Refusal(denial, false);
     const concern = concernOf(limits, access);
     if (concern !== undefined) findings.concerns.set(invocation, concern);
-    if (kind !== "enter") findings.askRule ??= limits.ruleFor("ask", kind === "read" ? kind : "write", real);
+    if (!["enter", "stage", "switch"].includes(kind))
+      findings.askRule ??= limits.ruleFor("ask", kind === "read" ? kind : "write", real);
   }
   return findings;
 }

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
-import { join, normalize, relative, resolve, sep } from "node:path";
+import { basename, join, normalize, relative, resolve, sep } from "node:path";
+import picomatch from "picomatch";
 import { FileRules } from "../../project/file-rules.js";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
@@ -54,7 +55,7 @@ export class FileLimits {
 
   constructor(permissions: Permissions, scope: FileScope) {
     const real = (path: string): string => realPath(sep, path);
-    const inWorkspace = (path: string): string => realPath(this.workspace, path);
+    const inWorkspace = (path: string): string => realPath(this.workspace, path.replace(/\/\*\*(\/\*)?$/, ""));
     this.workspace = real(scope.workspace);
     this.projectRoot = real(scope.projectRoot);
     this.runFolder = real(scope.runFolder);
@@ -155,16 +156,26 @@ export class FileLimits {
   taskDenial(real: string, { isIgnored = false } = {}): string | undefined {
     const { readOnly, writable } = this;
     const longestMatch = (paths: string[] = []): number =>
-      Math.max(0, ...paths.map((path) => (isInside(path, real) ? path.length : 0)));
+      Math.max(0, ...paths.map((path) => (this.covers(path, real) ? path.length : 0)));
     const [readOnlyMatch, writableMatch] = [longestMatch(readOnly), longestMatch(writable)];
     if (readOnlyMatch > 0 && readOnlyMatch >= writableMatch) return `${this.nameOf(real)} is read-only for this agent`;
-    return writable && writableMatch === 0 && !isIgnored ? this.writableText : undefined;
+    // An ignored .env is no cache, and git could not bring it back.
+    const isCache = isIgnored && !/^\.env(\.|$)/.test(basename(real));
+    return writable && writableMatch === 0 && !isCache ? this.writableText : undefined;
   }
 
   get writableText(): string {
     if (this.onlyReads) return "this agent's role only reads";
     const names = (this.writable ?? []).map((path) => this.nameOf(path));
     return `this agent may write ${names.length > 0 ? `only in ${names.join(", ")}` : "nothing"}`;
+  }
+
+  /** An entry of `readOnly` or `writable` is a path, or else a glob. A glob without a slash fits at any depth. */
+  private covers(entry: string, real: string): boolean {
+    if (isInside(entry, real)) return true;
+    const glob = relative(this.workspace, entry);
+    const patterns = [glob, `${glob}/**`].map((one) => (glob.includes("/") ? one : `**/${one}`));
+    return /[*{]/.test(glob) && picomatch.isMatch(relative(this.workspace, real), patterns, { dot: true });
   }
 
   private rootOf(real: string): string {

@@ -5,7 +5,7 @@ import { someOf } from "../../protocol/text.js";
 import type { FileLimits } from "../permissions/file-limits.js";
 
 const FILE_ERRORS =
-  /Read-only file system|EROFS|resource busy|EBUSY|Permission denied|EACCES|cross-device link|EXDEV|Value too large for|^bwrap:/im;
+  /Read-only file system|EROFS|resource busy|EBUSY|Permission denied|EACCES|Value too large for|^bwrap:/im;
 const STRICT_ERRORS =
   /ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|unreachable|resolve host|name resolution|Connection refused|(Failed to|n't|not) connect|No such file|ENOENT/i;
 
@@ -27,19 +27,33 @@ function limitsText(limits: FileLimits, { deny, sandbox }: Permissions): string 
   return texts.filter(Boolean).join("; ");
 }
 
-/** `refused` holds the paths whose changes were not kept. Returns nothing if the sandbox does not seem to have interfered. */
+interface Evidence {
+  /** The paths whose changes were not permitted. */
+  refused: string[];
+  /** The paths whose changes would have overwritten someone else's. */
+  outdated: string[];
+  output: string;
+  hasFailed: boolean;
+}
+
+/** Returns nothing if the sandbox does not seem to have interfered. */
 export function explainRefusals(
   limits: FileLimits,
   permissions: Permissions,
-  { refused, output, hasFailed }: { refused: string[]; output: string; hasFailed: boolean },
+  { refused, outdated, output, hasFailed }: Evidence,
 ): string | undefined {
+  const named = (paths: string[]): string => someOf(paths.map((path) => limits.nameOf(path)).sort(), 10);
   const isStrict = permissions.sandbox?.mode === "strict";
-  if (refused.length === 0 && !FILE_ERRORS.test(output) && !(isStrict && hasFailed && STRICT_ERRORS.test(output)))
-    return undefined;
-  const names = someOf(refused.map((path) => limits.nameOf(path)).sort(), 10);
-  const what =
+  const seemsDenied = FILE_ERRORS.test(output) || (isStrict && hasFailed && STRICT_ERRORS.test(output));
+  const denial =
     refused.length > 0
-      ? `Denied: the sandbox discarded this command's changes to ${names}.`
-      : "The sandbox may have denied this command something.";
-  return `[${what} Its limits: ${limitsText(limits, permissions)}. Do not work around them.]`;
+      ? `Denied: the sandbox discarded this command's changes to ${named(refused)}.`
+      : seemsDenied && "The sandbox may have denied this command something.";
+  const notes = [
+    denial && `${denial} Its limits: ${limitsText(limits, permissions)}. Do not work around them.`,
+    outdated.length > 0 &&
+      `This command's changes to ${named(outdated)} were not kept, because someone else changed the same files meanwhile. Read them, and make your changes again.`,
+    /cross-device link|EXDEV/.test(output) && "In the sandbox, some renames work only with `mv`.",
+  ].filter(Boolean);
+  return notes.length > 0 ? `[${notes.join(" ")}]` : undefined;
 }

@@ -14,7 +14,8 @@ import { Git } from "../../project/workspace/git.js";
 import type { FileLimits } from "../permissions/file-limits.js";
 
 /** What `git fetch` writes. It changes neither the user's files nor their branches. */
-const FETCHED = /^(objects|lfs|refs\/remotes|logs\/refs\/remotes|(worktrees\/[^/]+\/)?FETCH_HEAD|shallow)(\/|$)/;
+const FETCHED =
+  /^((worktrees|modules)\/.+\/)?(objects\/|lfs\/|(logs\/)?refs\/(remotes|tags)(\/|$)|FETCH_HEAD$|shallow$)/;
 
 export interface Layer {
   root: string;
@@ -102,17 +103,31 @@ function isSame({ kind, path, source }: Change): boolean {
   return now.isFile() ? readFileSync(path).equals(readFileSync(source)) : readlinkSync(path) === readlinkSync(source);
 }
 
-/** Sorts a layer's changes into those to apply, and the paths of those that are refused. */
+/** Whether someone else has changed the real file since the command took its copy, or since `launchedAt` if it deleted it. */
+function isOutdated({ kind, path, source }: Change, launchedAt: number): boolean {
+  const now = statOf(path);
+  const copiedAt = (kind === "file" && statOf(source)?.birthtimeMs) || launchedAt;
+  return now !== undefined && !now.isDirectory() && now.ctimeMs > copiedAt;
+}
+
+interface Judge {
+  bwrap: string;
+  limits: FileLimits;
+  gitDir: string | undefined;
+  launchedAt: number;
+}
+
+/** Sorts a layer's changes into those to apply, those that are refused, and those that would overwrite newer work. */
 export async function judgeLayer(
   layer: Layer,
-  { bwrap, limits, gitDir }: { bwrap: string; limits: FileLimits; gitDir: string | undefined },
-): Promise<{ permitted: Change[]; refused: string[] }> {
+  { bwrap, limits, gitDir, launchedAt }: Judge,
+): Promise<{ permitted: Change[]; refused: string[]; outdated: string[] }> {
   const shared: string[] = [];
   const found = changesIn(layer.upper, layer.root, shared);
   const changes = [...(await hiddenEntries(bwrap, layer, shared)).flatMap(deletionsOf), ...found];
   const isGits = ({ path }: Change): boolean => gitDir !== undefined && isInside(gitDir, path);
   const files = changes.filter((change) => !isGits(change));
-  const ignored = limits.writable && files.length > 0 ? await ignoredAmong(layer.root, files) : new Set();
+  const ignored = files.length > 0 ? await ignoredAmong(layer.root, files) : new Set();
   const isPermitted = (change: Change): boolean => {
     if (isGits(change)) return change.kind !== "delete" && FETCHED.test(relative(gitDir ?? "", change.path));
     const real = join(realPath(sep, dirname(change.path)), basename(change.path));
@@ -128,8 +143,13 @@ export async function judgeLayer(
       (change.kind !== "folder" || (isEmptyFolder(change) && !isGits(change))) &&
       !isSame(change),
   );
+  const outdated = files.filter(
+    (change) => permitted.has(change) && !ignored.has(change.path) && isOutdated(change, launchedAt),
+  );
+  for (const change of outdated) permitted.delete(change);
   return {
     permitted: [...permitted],
+    outdated: outdated.flatMap((change) => (isSame(change) ? [] : change.path)),
     refused: [...new Set(refused.map((change) => (isGits(change) && gitDir) || change.path))],
   };
 }

@@ -32,6 +32,8 @@ interface Verdict {
   /** New files at denied paths that are yet to be moved away. A mount cannot close a path that does not exist. */
   intruding: string[];
   refused: string[];
+  /** Files whose changes were dropped, because someone else changed them meanwhile. */
+  outdated: string[];
 }
 
 /** A job's sandbox.json, with which any worker can finish what the sandbox began. */
@@ -159,13 +161,13 @@ export class Sandbox {
     const record = readJson<SandboxRecord>(job.sandboxPath);
     if (!record) return undefined;
     if (!record.verdict && record.layers.some(({ upper }) => !existsSync(upper))) return LOST_CHANGES;
-    const verdict = record.verdict ?? (await this.judge(record));
-    const { permitted, intruding, refused } = verdict;
+    const verdict = record.verdict ?? (await this.judge(job, record));
+    const { permitted, intruding, refused, outdated } = verdict;
     if (!record.verdict && record.layers.length + refused.length > 0)
       await writeJson(job.sandboxPath, { ...record, verdict });
     if (permitted.length + intruding.length > 0) {
       await asTask(() => applyChanges(permitted).then(() => this.setAside(job, intruding)));
-      await writeJson(job.sandboxPath, { ...record, verdict: { permitted: [], intruding: [], refused } });
+      await writeJson(job.sandboxPath, { ...record, verdict: { ...verdict, permitted: [], intruding: [] } });
     }
     const scratch = this.scratchOf(job);
     // What cannot be removed now is tried again when the run ends.
@@ -173,19 +175,21 @@ export class Sandbox {
       await rm(scratch, { recursive: true, force: true }).catch(() => undefined);
     const { tail: output } = await outputTail(job, SEARCHED_OUTPUT_CHARS);
     const hasFailed = end.kind !== "exited" || end.exitCode !== 0;
-    return explainRefusals(this.limits, this.run.setup.permissions, { refused, output, hasFailed });
+    return explainRefusals(this.limits, this.run.setup.permissions, { refused, outdated, output, hasFailed });
   }
 
-  private async judge({ layers, closed }: SandboxRecord): Promise<Verdict> {
+  private async judge(job: JobFolder, { layers, closed }: SandboxRecord): Promise<Verdict> {
     const { limits } = this;
     const { program: bwrap = "bwrap" } = findBubblewrap();
     const gitDir = (await this.gitFolders())?.common;
-    const verdicts = await Promise.all(layers.map((layer) => judgeLayer(layer, { bwrap, limits, gitDir })));
+    const launchedAt = job.launch()?.date ?? 0;
+    const verdicts = await Promise.all(layers.map((layer) => judgeLayer(layer, { bwrap, limits, gitDir, launchedAt })));
     const denied = closed ? await deniedPaths(limits, "write", limits.roots) : [];
     const intruding = denied.filter((path) => !closed?.includes(path) && limits.isInProject(path));
     return {
       permitted: verdicts.flatMap(({ permitted }) => permitted),
       intruding,
+      outdated: verdicts.flatMap(({ outdated }) => outdated),
       refused: [...verdicts.flatMap(({ refused }) => refused), ...intruding],
     };
   }

@@ -60,8 +60,8 @@ test.each([
   "npx prettier --write d",
   "git diff --output=d/t.txt",
 ])("%j is denied under readOnly, writable and a role that only reads", (command) => {
-  const limits = [{ readOnly: ["d"] }, { writable: ["free.txt"] }, { onlyReads: true }];
-  expect(limits.map((one) => judge(guardOf({}, one), command))).toEqual(["denied", "denied", "denied"]);
+  const limits = [{ readOnly: ["d"] }, { readOnly: ["d/**"] }, { writable: ["free.txt"] }, { onlyReads: true }];
+  expect(limits.map((one) => judge(guardOf({}, one), command))).toEqual(limits.map(() => "denied"));
 });
 
 test.each([
@@ -110,6 +110,20 @@ test.each([
   expect(new Set(others.flatMap(verdicts))).toEqual(new Set(["passes"]));
 });
 
+test("readOnly and writable take globs, and `writable` allows a commit but no stash", () => {
+  const guard = guardOf({}, { writable: ["d/*.ts"], readOnly: ["*.test.ts"] });
+  const paths = ["d/a.ts", "d/a.js", "e/a.test.ts"];
+  expect(paths.map((path) => verdict(() => guard.checkWrite(path)))).toEqual(["passes", "denied", "denied"]);
+  const commands = ["git add d && git commit -m a", "git checkout -b mine", "git stash", "git switch main"];
+  expect(commands.map((command) => judge(guard, command))).toEqual(["passes", "passes", "denied", "denied"]);
+  expect(verdict(() => guardOf({}, { readOnly: ["*.test.ts"] }).checkWrite("d/a.test.ts"))).toBe("denied");
+});
+
+test("a rule's paths need not be valid YAML", () => {
+  const cwd = scratchFolder({ ".claude/rules/a.md": '---\npaths:\n  - **/*.ts\n  - "src/[ab]"\n---\nText' });
+  expect(loadUserSetup({ cwd }).instructions[0].onlyFor.globs).toEqual(["**/*.ts", "src/[ab]"]);
+});
+
 test("a file rule holds through a symbolic link, ask wins over allow and full access, and an allow rule stays narrow", () => {
   const guard = guardOf({
     preset: "ask",
@@ -142,6 +156,7 @@ test.each([
   "permissionMode: Plan",
   "permission mode: plan",
   "permissionMode: plna",
+  "readonly: true",
 ])("a role with %j cannot write", (line) => {
   for (const description of ["Reads", "Use when: it reads", "|\n  Reads"]) {
     const text = `---\nname: a\ndescription: ${description}\n${line}\n---\n`;

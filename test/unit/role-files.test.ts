@@ -82,8 +82,8 @@ test("what limits a role in other tools limits it here, or warns", () => {
   expect(tools("tools: All tools except Bash")).toEqual(
     tools("tools: inherit").filter((name) => name !== "run_command"),
   );
-  expect(parse("name: a\ndescription: b\nisolation: worktree\nhooks:\n  PreToolUse: []")).toMatchObject({
+  expect(parse("name: a\ndescription: b\nisolation: Worktree\nhooks:\n  PreToolUs: []")).toMatchObject({
     isolated: true,
-    warnings: [expect.stringContaining('"hooks" are not run')],
+    warnings: [expect.stringContaining("meant for PreToolUse")],
   });
 });

@@ -151,6 +151,36 @@ test.runIf(HAS_OVERLAYS)(
   },
 );
 
+test.runIf(HAS_OVERLAYS)(
+  "an overlay keeps neither a change that would overwrite newer work, nor one to .env or under a glob",
+  async () => {
+    const project = await repository({
+      ".gitignore": ".env\n",
+      "shared.md": "old\n",
+      "marks/.keep": "",
+      "src/a.test.js": "old",
+    });
+    project.write({ ".env": "mine" });
+    const waits = "echo mine >> shared.md; touch marks/copied; until [ -e marks/go ]; do sleep 0.1; done";
+    const writes = `node -e 'for (const name of [".env", "src/a.test.js", "src/a.js"]) fs.writeFileSync(name, "X")'`;
+    const { done } = project.start(
+      `return ${agent([waits, writes], { writable: ["shared.md", "marks", "src"], readOnly: ["src/*.test.js"] })};`,
+    );
+    await expect.poll(() => project.has("marks/copied")).toBe(true);
+    project.write({ "shared.md": "newer\n", "marks/go": "" });
+    expect((await done).json.value).toEqual([
+      expect.stringMatching(/changes to shared\.md were not kept, because someone else/),
+      expect.stringMatching(/discarded this command's changes to \.env, src\/a\.test\.js\./),
+    ]);
+    expect(["shared.md", ".env", "src/a.test.js", "src/a.js"].map(project.read)).toEqual([
+      "newer\n",
+      "mine",
+      "old",
+      "X",
+    ]);
+  },
+);
+
 test("denied files cannot be read or made by any command, and git still commits beside them in a worktree", async () => {
   const permissions = { deny: ["Read(./.env*)", "Read(secrets/**)", "Edit(*.lock)"] };
   const project = await repository({
