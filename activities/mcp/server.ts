@@ -50,7 +50,7 @@ export class McpServer {
       .then(({ tools }) => tools)
       .catch(async (error: unknown) => {
         setTimeout(forget, RETRY_AFTER_MS).unref();
-        await this.run.writer.warn(`Agents go without the tools of ${this.name}. ${messageOf(error)}`);
+        await this.run.writer.warn(`Agents go without the tools mcp__${this.name}__*. ${messageOf(error)}`);
         return [];
       });
     return this.listing;

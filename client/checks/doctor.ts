@@ -126,8 +126,8 @@ const CHECKS = {
   model: checkModel,
   git: checkGit,
   shell: checkShell,
-  sandbox: checkSandbox,
   files: checkSavedFiles,
+  sandbox: checkSandbox,
 };
 
 const REQUIRED_FOR_LIVE = ["engine", "config", "model"];

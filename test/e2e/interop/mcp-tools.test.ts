@@ -46,7 +46,7 @@ test("agents share one server, get every page of its tools, and keep to trust, r
     ),
     matching("3", /You have no tool.*Your tools: read_file, mcp__tickets__add_up\./),
   ]);
-  expect(run.stderr).toMatch(/go without the tools of \[mcp_servers\.broken\].*no token/);
+  expect(run.stderr).toMatch(/go without the tools mcp__broken__.*no token/);
   expect(happened(project).toSorted()).toEqual(["add.up", "add.up", "fail", "start", "variables"]);
   await expect.poll(() => isAlive(logOf(project, "mcp")[0].pid)).toBe(false);
 });

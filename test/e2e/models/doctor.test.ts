@@ -10,7 +10,7 @@ function capable({ prompt, step, last }) {
 
 async function live(project, model) {
   const { code, json } = await project.cli("doctor", "--live", "--json", "--model", model);
-  return [code, ...json.slice(6).map(({ name, status, text }) => `${name} ${status} ${text}`)];
+  return [code, ...json.slice(7).map(({ name, status, text }) => `${name} ${status} ${text}`)];
 }
 
 test("doctor --live says what works with a model and what that cost, and leaves no records", async () => {

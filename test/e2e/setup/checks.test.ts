@@ -86,6 +86,7 @@ test("doctor finds nothing wrong with a good set-up, and says how to mend each p
       /^git warning The repository has no commit/,
       /^shell ok/,
       /^files ok/,
+      /^sandbox /,
     ),
   );
 
