@@ -7,7 +7,7 @@ import { isRecord } from "../../protocol/json.js";
 import { type Role, type ToolName, WRITE_TOOLS } from "../../protocol/setup/roles.js";
 import { excerpt, headline, shellWord } from "../../protocol/text.js";
 import type { Agent } from "../agent/driver.js";
-import { guardFor, withApproval } from "../permissions/approval.js";
+import { withApproval } from "../permissions/approval.js";
 import { type Guard } from "../permissions/guard.js";
 import { Refusal } from "../permissions/refusal.js";
 import { parseWebAddress, permittedAddresses } from "../web/addresses.js";
@@ -111,7 +111,7 @@ export async function authorizeToolCall(agent: Agent, call: ToolCallUpdate, sett
     (entry) => entry.kind === "intent" && entry.fingerprint === fingerprint,
   ).length;
   const action = call.kind === "execute" ? requested.action : excerpt(requested.action, SHOWN_CHARS);
-  const unapproved = guardFor(agent);
+  const unapproved = agent.guard;
   await withApproval(agent, unapproved, { position: `${fingerprint}/${uses}`, action }, async (guard) => {
     try {
       await requested.check(guard);

@@ -75,9 +75,7 @@ export class BuiltInDriver implements AgentDriver {
 
   async resolveToolCall(pending: PendingCall): Promise<void> {
     const result = await this.resultOf(pending);
-    const instructions = result.isError
-      ? undefined
-      : await newInstructions(this.agent, this.toolbox.guard.limits, pending.call);
+    const instructions = result.isError ? undefined : await newInstructions(this.agent, pending.call);
     await this.agent.transcript.addResult(pending.call, withAddendum(result, instructions));
   }
 

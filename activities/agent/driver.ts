@@ -1,12 +1,14 @@
 import type { Role } from "../../protocol/setup/roles.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import type { ModelStep } from "../../protocol/work/transcript.js";
+import type { Guard } from "../permissions/guard.js";
 import type { TaskContext } from "../tasks/context.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import type { LoopRules } from "./next-action.js";
 
 export interface Agent extends TaskContext<AgentCall> {
   role: Role;
+  guard: Guard;
   rules: LoopRules;
   /** The system prompt. It is rebuilt from the current settings, which can change when a session is continued. */
   system: string;

@@ -1,17 +1,19 @@
 // Applies the run's rules to an agent as a whole, and warns of the limits that will not hold for it.
+
 import type { Permissions } from "../../protocol/setup/permissions.js";
 import { claudeNameOf } from "../../protocol/setup/role-names.js";
 import type { Role, ToolName } from "../../protocol/setup/roles.js";
 import { rulesFor } from "../../protocol/setup/rules.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import { hooksFor } from "../hooks/run.js";
-import { guardFor, withApproval } from "../permissions/approval.js";
+import { withApproval } from "../permissions/approval.js";
+import type { Guard } from "../permissions/guard.js";
 import { Refusal } from "../permissions/refusal.js";
 import { Sandbox } from "../sandbox/sandbox.js";
 import type { TaskContext } from "../tasks/context.js";
 import type { GrantedTools } from "../tools/grant.js";
 
-type Context = TaskContext<AgentCall> & { role: Role };
+type Context = TaskContext<AgentCall> & { role: Role; guard: Guard };
 
 const WANTS_SEARCH = /\bweb[ _]?search|\bsearch (the (web|internet)|online)/i;
 
@@ -22,11 +24,11 @@ export function withoutDeniedTools(role: Role, { deny }: Permissions): Role {
 
 /** Returns why a rule such as `Agent(Explore)` keeps the agent from working, if one does. */
 export async function roleRefusal(context: Context): Promise<string | undefined> {
-  const { role, transcript } = context;
+  const { role, transcript, guard } = context;
   const request = { position: `${transcript.openedAt}`, action: `start an agent in the role ${role.name}` };
   try {
-    await withApproval(context, guardFor(context), request, (guard) =>
-      guard.checkNamed("subagent", [role.name, claudeNameOf(role)]),
+    await withApproval(context, guard, request, (judge) =>
+      judge.checkNamed("subagent", [role.name, claudeNameOf(role)]),
     );
     return undefined;
   } catch (error) {
@@ -37,7 +39,7 @@ export async function roleRefusal(context: Context): Promise<string | undefined>
 
 export async function warnOfGaps(context: Context, { noSearch }: GrantedTools, isCli: boolean): Promise<void> {
   const { run, role, task } = context;
-  const { limits } = guardFor(context);
+  const { limits } = context.guard;
   if (!isCli) {
     const isNamed = role.source !== "built-in" && role.namesSearch;
     if (noSearch && (isNamed || WANTS_SEARCH.test(`${task.call.prompt} ${task.call.tools?.join(" ")}`)))

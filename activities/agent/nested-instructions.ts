@@ -7,9 +7,8 @@ import { realPath } from "../../project/system/real-path.js";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 import { headingOf, type Instruction, instructionsText } from "../../protocol/setup/instructions.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
-import type { FileLimits } from "../permissions/file-limits.js";
-import type { TaskContext } from "../tasks/context.js";
 import { visibleEntries } from "./compaction.js";
+import type { Agent } from "./driver.js";
 
 const OPENING_TOOLS = ["read_file", "write_file", "edit_file"];
 
@@ -21,8 +20,7 @@ function appliesTo({ onlyFor }: Instruction, root: string, file: string): boolea
 
 /** The instructions for the file that the call has opened, without those that the agent can already see. */
 export async function newInstructions(
-  { run, transcript }: TaskContext,
-  limits: FileLimits,
+  { run, transcript, guard: { limits } }: Agent,
   call: ToolCall,
 ): Promise<string | undefined> {
   const { setup } = run;

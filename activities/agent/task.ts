@@ -12,6 +12,7 @@ import { CliDriver } from "../acp/driver.js";
 import { haltedBy, runStartHooks } from "../hooks/agent-hooks.js";
 import { hookText } from "../hooks/tool-hooks.js";
 import { ModelFailure } from "../models/failure.js";
+import { guardFor } from "../permissions/approval.js";
 import { withLogVariables } from "../reuse/log-variables.js";
 import { preloadedSkills } from "../skills/text.js";
 import { basisOf } from "../tasks/changes.js";
@@ -82,7 +83,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
     withoutDeniedTools(restrictRole(found, call), run.setup.permissions),
     run.setup.mcpServers,
   );
-  const withRole = { ...context, role };
+  const withRole = { ...context, role, guard: guardFor({ ...context, role }) };
   if (role.isolated && call.delegated)
     await run.writer.warn(`${role.path}: isolation holds only for a script's agents, so a subagent works in place.`);
   const schema = call.schema && (await AnswerSchema.of(call.schema, task.options.acceptedSchema).catch(messageOf));

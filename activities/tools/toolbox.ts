@@ -10,7 +10,7 @@ import type { Verdict } from "../hooks/verdict.js";
 import { OUTCOME_UNKNOWN } from "../mcp/server.js";
 import { ModelFailure } from "../models/failure.js";
 import type { ToolDeclaration } from "../models/tool-schemas.js";
-import { guardFor, reportRefusal, withApproval } from "../permissions/approval.js";
+import { reportRefusal, withApproval } from "../permissions/approval.js";
 import type { Guard } from "../permissions/guard.js";
 import { Refusal } from "../permissions/refusal.js";
 import { readThroughVariable } from "../reuse/log-variables.js";
@@ -39,14 +39,12 @@ function applyVerdict(guard: Guard, { decision, reason }: Verdict): void {
 
 /** Declares and runs one agent's tools, and refuses any tool that the agent was not granted. */
 export class Toolbox {
-  readonly guard: Guard;
   private readonly context: Omit<ToolContext, "position" | "effect" | "details">;
   private readonly grant: GrantedTools;
 
-  constructor(context: TaskContext<AgentCall> & { role: Role }, grant: GrantedTools) {
+  constructor(context: TaskContext<AgentCall> & { role: Role; guard: Guard }, grant: GrantedTools) {
     this.grant = grant;
-    this.guard = guardFor(context);
-    this.context = { ...context, depth: this.grant.depth, guard: this.guard };
+    this.context = { ...context, depth: this.grant.depth };
   }
 
   declarations(): Promise<ToolDeclaration[]> {
@@ -103,7 +101,7 @@ export class Toolbox {
     const runWith = (given: unknown): Promise<string> =>
       withApproval(
         context,
-        verdict.decision === "allow" ? this.guard.allowed() : this.guard,
+        verdict.decision === "allow" ? context.guard.allowed() : context.guard,
         { position, action },
         (guard) => {
           applyVerdict(guard, verdict);
@@ -129,7 +127,9 @@ export class Toolbox {
     const isRateLimit = error instanceof ModelFailure && error.kind === "rate-limit";
     if (error instanceof Suspension || isRateLimit || (isDiskFull(error) && systemCodeOf(error))) throw error;
     const output =
-      error instanceof Refusal ? await reportRefusal(run, name, error) : errorOutput(error, this.guard.workspace);
+      error instanceof Refusal
+        ? await reportRefusal(run, name, error)
+        : errorOutput(error, this.context.guard.workspace);
     return { output, isError: true };
   }
 
