@@ -128,6 +128,8 @@ function resolveWord(folder: string, word: string): string[] {
 export function accessesOf({ invocations, inputs }: CommandLine, cwd: string): PathAccess[] {
   const accesses: PathAccess[] = [];
   let folder = cwd;
+  /** After `cd $dir`, a `cd ..` most likely leads back, so `cwd` stands in for both. */
+  let isFolderKnown = true;
   /** What `{}` stands for in the command of a `find -exec`. */
   let found: string[] = [];
   for (const invocation of invocations) {
@@ -135,7 +137,10 @@ export function accessesOf({ invocations, inputs }: CommandLine, cwd: string): P
     const words = args.map(({ value }) => value);
     if (program === "find") found = startsOfFind(words);
     if (program === "cd" || program === "pushd") {
-      folder = resolveWord(folder, words.at(-1) ?? "~")[0] ?? cwd;
+      const target = words.at(-1) ?? "~";
+      const [real] = resolveWord(folder, target);
+      isFolderKnown = real !== undefined && (isFolderKnown || /^[/~]/.test(target));
+      folder = real && (isFolderKnown || !target.startsWith("..")) ? real : cwd;
       accesses.push({ kind: "enter", real: folder, invocation });
     }
     const globalOptions = words.slice(0, words.length - actionOf(invocation).length);

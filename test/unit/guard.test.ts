@@ -215,6 +215,13 @@ test("a run's worktrees are open to its tasks, and the rest of stepflow's home i
   const verdicts = (guard) => paths.map((path) => verdict(() => guard.checkWrite(join(worktrees, path)))).join(" ");
   expect(verdicts(inWorktree)).toBe("passes asks asks denied denied denied");
   expect(verdicts(inCheckout)).toBe("passes passes asks denied denied denied");
+  const moves = [
+    "cd ..",
+    `git -C ${join(base, "work")} commit`,
+    "cd src; cd ..",
+    "for d in *; do cd $d; ls; cd ..; done",
+  ];
+  expect(moves.map((command) => judge(inWorktree, command))).toEqual(["asks", "asks", "passes", "passes"]);
   const stashes = ["git stash pop", "PATH=bin:$PATH git stash", "/usr/bin/git stash pop", "PATH=/usr/bin git stash"];
   expect(stashes.map((command) => judge(inWorktree, command))).toEqual(["passes", "passes", "denied", "denied"]);
 });
