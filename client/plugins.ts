@@ -7,7 +7,7 @@ import { savedFiles } from "../project/scripts/saved.js";
 import { UsageError } from "../protocol/errors.js";
 import { plural } from "../protocol/text.js";
 import { requirePerson } from "./person.js";
-import { problemText } from "./user-setup.js";
+import { problemTexts, type UserSetup } from "./user-setup.js";
 
 export interface PluginSummary extends Pick<Plugin, "name" | "description" | "source"> {
   path: string;
@@ -15,12 +15,13 @@ export interface PluginSummary extends Pick<Plugin, "name" | "description" | "so
   parts: Record<"workflows" | "roles" | "skills" | "commands" | "hooks" | "mcpServers", number>;
 }
 
-export function listPlugins(scope: SearchScope): { plugins: PluginSummary[]; warnings: string[] } {
-  const { plugins, hooks, mcpServers, problems } = loadClaudeSetup(scope);
-  const { roles } = loadRoles(scope.cwd, plugins);
-  const skills = loadSkills(scope.cwd, plugins, []);
+export function summarizePlugins(
+  scope: SearchScope,
+  { claude, roles, skills }: Pick<UserSetup, "claude" | "roles" | "skills">,
+): PluginSummary[] {
+  const { plugins, hooks, mcpServers } = claude;
   const scripts = savedFiles(scope);
-  const summaries = plugins.map(({ name, description, source, root }) => {
+  return plugins.map(({ name, description, source, root }) => {
     const count = (parts: { plugin?: string }[]): number => parts.filter(({ plugin }) => plugin === name).length;
     const parts = {
       workflows: scripts.find(({ prefix }) => prefix === `${name}:`)?.files.length ?? 0,
@@ -33,7 +34,16 @@ export function listPlugins(scope: SearchScope): { plugins: PluginSummary[]; war
     };
     return { name, description, source, path: root, parts };
   });
-  return { plugins: summaries, warnings: problems.filter(({ severity }) => severity !== "note").map(problemText) };
+}
+
+export function listPlugins(scope: SearchScope): { plugins: PluginSummary[]; warnings: string[] } {
+  const claude = loadClaudeSetup(scope);
+  const parts = {
+    claude,
+    roles: loadRoles(scope.cwd, claude.plugins).roles,
+    skills: loadSkills(scope.cwd, claude.plugins, []),
+  };
+  return { plugins: summarizePlugins(scope, parts), warnings: problemTexts(claude.problems) };
 }
 
 export function partsText({ parts }: PluginSummary): string {

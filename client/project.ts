@@ -13,7 +13,7 @@ import { rolesIn } from "../protocol/setup/role-names.js";
 import type { Role } from "../protocol/setup/roles.js";
 import type { Skill } from "../protocol/setup/skills.js";
 import { requirePerson } from "./person.js";
-import { loadUserSetup, problemText } from "./user-setup.js";
+import { loadUserSetup, problemTexts } from "./user-setup.js";
 
 /** The roles in effect, without shadowed ones, and the reason why each unusable role file was skipped. */
 export function listRoles(scope: SearchScope): { roles: Role[]; problems: string[] } {
@@ -25,7 +25,7 @@ export function listRoles(scope: SearchScope): { roles: Role[]; problems: string
 export function listSkills(scope: SearchScope): { skills: Skill[]; problems: string[] } {
   const problems: SetupProblem[] = [];
   const skills = loadSkills(scope.cwd, loadPlugins(scope, problems), problems);
-  return { skills, problems: problems.filter(({ severity }) => severity !== "note").map(problemText) };
+  return { skills, problems: problemTexts(problems) };
 }
 
 /** Grants or revokes trust, which lets the project's config set security-sensitive keys. Returns the project's root. */

@@ -75,6 +75,12 @@ export function loadUserSetup(scope: SearchScope): UserSetup {
   };
 }
 
-export function problemText({ path, message }: SetupProblem): string {
-  return `${path}: ${message}`;
+/** The problems of these severities, each with its file. */
+export function problemTexts(
+  problems: SetupProblem[],
+  severities: SetupProblem["severity"][] = ["error", "warning"],
+): string[] {
+  return problems
+    .filter(({ severity }) => severities.includes(severity))
+    .map(({ path, message }) => `${path}: ${message}`);
 }

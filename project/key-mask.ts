@@ -4,8 +4,6 @@ import { open } from "node:fs/promises";
 /** A shorter value is a stand-in for a key, such as "none", and too likely to occur by chance. */
 const SHORTEST_KEY = 8;
 
-export const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
-
 /** Latin-1 has one character for each byte, so the other bytes stay as they are. */
 function replaceBytes(bytes: Buffer, from: string, to: string): Buffer {
   return Buffer.from(bytes.toString("latin1").split(from).join(to), "latin1");

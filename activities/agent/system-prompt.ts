@@ -57,8 +57,9 @@ function environmentOf({ run: { folder }, workspace: { root, cwd } }: TaskContex
 }
 
 /**
- * `tools` are those that stepflow gives the agent, and `skills` the texts that its role preloads. The prompt holds no task, id, date or absolute path, so agents of
- * one role share the provider's cached prefix across runs, worktrees and clones.
+ * `tools` are those that stepflow gives the agent, and `skills` the texts that its role preloads. The prompt
+ * holds no task, id or date, and no absolute path but a skill's or a plugin's. So agents of one role share the
+ * provider's cached prefix across runs, worktrees and clones.
  */
 export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools: string[], skills: string[]): string {
   const { setup } = context.run;

@@ -4,7 +4,7 @@ import { appendFileSync, existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { JOB_LOCK_LIMIT, JOB_VARIABLE, type JobFolder, type JobState, killJobs, msSince } from "../../project/jobs.js";
-import { ENGINE_SECRETS, type KeyMask } from "../../project/key-mask.js";
+import type { KeyMask } from "../../project/key-mask.js";
 import { PRIVATE_FILE, writeDurably } from "../../project/system/files.js";
 import { identify, releaseAfter } from "../../project/system/processes.js";
 import { systemCodeOf } from "../../protocol/errors.js";
@@ -17,7 +17,8 @@ const POLL_MS = 200;
  * The shell script that runs a job. It waits for a line on stdin, sent once the launch is recorded, so no crash can
  * launch a command twice. The command is read from a file because an argument's length is limited. Writing the exit
  * code is retried on a full disk, and its file is opened first in case the project is renamed. In a fleet, the script
- * also touches launch.json as a heartbeat, and kills the job when another machine writes killed.json. Arguments after the first are the sandbox's command line.
+ * also touches launch.json as a heartbeat, and kills the job when another machine writes killed.json. Arguments
+ * after the first are the sandbox's command line.
  */
 const WRAPPER = `
 read -r || { rm -f "$${JOB_VARIABLE}/launch.json"; exit; }
@@ -52,6 +53,8 @@ export interface Command {
 }
 
 export type JobEnd = Exclude<JobState, { kind: "new" | "running" }>;
+
+const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
 
 /** Returns this process's environment plus `extra`, without the keys of the model providers and the engine. */
 export function commandEnvironment(

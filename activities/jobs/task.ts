@@ -1,7 +1,6 @@
-import { statSync } from "node:fs";
 import { outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
-import { unlessMissing } from "../../project/system/files.js";
+import { isFolder } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { formatDuration, headline } from "../../protocol/text.js";
 import { completedWith, failedWith, type JobCall, type JobResult, type Matches } from "../../protocol/work/calls.js";
@@ -31,8 +30,7 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
     const request = { position: `${transcript.openedAt}`, action: `run${where}: ${command}` };
     if (!task.options.isCleared)
       await withApproval(context, guard, request, (judge) => judge.checkCommand(command, directory));
-    if (!unlessMissing(() => statSync(directory))?.isDirectory())
-      throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
+    if (!isFolder(directory)) throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
   }
   const { timeoutMs } = task.options;
   const whileRunning = (): Promise<void> => watcher.poll();

@@ -1,8 +1,8 @@
 // The mounts that hold a task to its worktree, `readOnly`, `writable` and its role.
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isInside } from "../../project/paths.js";
-import { unlessMissing } from "../../project/system/files.js";
+import { isFolder } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git, type GitFolders } from "../../project/workspace/git.js";
 import type { FileLimits } from "../permissions/file-limits.js";
@@ -12,10 +12,6 @@ const MAX_IGNORED_FOLDERS = 200;
 
 function as(kind: "open" | "closed", paths: (string | undefined)[]): Mount[] {
   return paths.flatMap((path) => (path === undefined ? [] : { path, kind }));
-}
-
-function isFolder(path: string): boolean {
-  return unlessMissing(() => statSync(path))?.isDirectory() === true;
 }
 
 export function worktreeMounts(limits: FileLimits, git: GitFolders | undefined): Mount[] {

@@ -4,7 +4,7 @@ import { chmod, mkdir, truncate, utimes, writeFile } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isInside } from "../../project/paths.js";
-import { unlessMissing } from "../../project/system/files.js";
+import { isFolder, unlessMissing } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git } from "../../project/workspace/git.js";
 import type { Access, FileLimits } from "../permissions/file-limits.js";
@@ -58,7 +58,6 @@ export async function hideFiles(
 ): Promise<{ mounts: Mount[]; gitSettings: Record<string, string> }> {
   const reals = paths.map((path) => realPath(sep, path));
   const tracked = (await Promise.all(roots.map((root) => trackedFiles(root, reals)))).flat();
-  const isFolder = (path: string): boolean => unlessMissing(() => statSync(path))?.isDirectory() === true;
   const topmost = reals.filter((path) => !reals.some((other) => other !== path && isInside(other, path)));
   for (const path of topmost.filter(isFolder)) await mkdir(join(folder, path), { recursive: true });
   for (const path of new Set([...topmost, ...tracked]))

@@ -53,11 +53,15 @@ export function outputByFile(
 /** Repeats an agent's recorded reads, listings and searches, to find the files for which the output now differs. */
 export class ReadRepeater {
   private readonly run: Pick<RunContext, "folder" | "setup" | "relocate">;
+  private readonly worktrees: string;
+  private readonly keyMask: KeyMask;
   /** Many agents make the same searches. */
   private readonly searches = new Map<string, Promise<Output>>();
 
   constructor(run: ReadRepeater["run"]) {
     this.run = run;
+    this.worktrees = run.folder.worktrees().folder;
+    this.keyMask = new KeyMask(run.setup.models.keyVariables);
   }
 
   /** Repeats the read in `cwd`, and returns the real paths of the files for which its output now differs. */
@@ -80,12 +84,11 @@ export class ReadRepeater {
   }
 
   private async repeat(tool: FileReader, input: { path?: string }, cwd: string): Promise<Output> {
-    const { folder, setup } = this.run;
-    const scope = { ...runScope(this.run, cwd), worktrees: folder.worktrees().folder };
+    const scope = { ...runScope(this.run, cwd), worktrees: this.worktrees };
     // The read was allowed when it was made, and its new output goes to no model.
-    const guard = new Guard(setup.permissions, scope).approved();
+    const guard = new Guard(this.run.setup.permissions, scope).approved();
     return tool.run(input, { guard, control: { signal: new AbortController().signal } }).then(
-      (output) => ({ output: new KeyMask(setup.models.keyVariables).text(output), isError: false }),
+      (output) => ({ output: this.keyMask.text(output), isError: false }),
       (error: unknown) => ({ output: errorOutput(error, guard.workspace), isError: true }),
     );
   }

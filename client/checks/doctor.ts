@@ -20,7 +20,7 @@ import { resolveModel } from "../../protocol/setup/model-names.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
 import { plural } from "../../protocol/text.js";
-import { loadUserSetup, problemText } from "../user-setup.js";
+import { loadUserSetup, problemTexts } from "../user-setup.js";
 import type { Finding } from "./finding.js";
 import { checkProvider } from "./provider.js";
 
@@ -56,7 +56,7 @@ const checkEngine: Check = async (_cwd, notify) => {
 
 const checkConfig: Check = (cwd) => {
   const { configWarnings, problems } = loadUserSetup({ cwd });
-  const warnings = [...configWarnings, ...problems.filter(({ severity }) => severity !== "note").map(problemText)];
+  const warnings = [...configWarnings, ...problemTexts(problems)];
   const finding = findingFor(warnings, "Every setting is valid");
   return problems.some(({ severity }) => severity === "error") ? { ...finding, status: "error" } : finding;
 };

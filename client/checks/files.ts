@@ -46,27 +46,26 @@ class Checker {
   readonly checked = new Map<string, CheckedFile>();
   private readonly scope: SearchScope;
   private readonly setup: UserSetup;
-  private readonly cwd: string;
   private readonly roles: Role[];
   private readonly models: ModelSetup;
-  private readonly mcpServers: string[];
 
   constructor(scope: SearchScope, setup: UserSetup, notify: Notify) {
     this.scope = scope;
-    this.cwd = scope.cwd;
     this.setup = setup;
     this.roles = rolesIn(setup.roles);
     this.models = modelsIfAny(setup.config, notify);
-    this.mcpServers = setup.mcpServers;
   }
 
   checkRole(path: string): void {
     const problems = this.begin(path, "role");
     if (!problems) return;
     try {
-      const folders = roleFolders(this.cwd, this.setup.claude.plugins);
+      const folders = roleFolders(this.scope.cwd, this.setup.claude.plugins);
       const { source = "project", plugin } = folders.find(({ folder }) => isInside(folder, path)) ?? {};
-      const role = withMcpServers(withTrust(loadRoleFile({ path, source, plugin }), this.cwd), this.mcpServers);
+      const role = withMcpServers(
+        withTrust(loadRoleFile({ path, source, plugin }), this.scope.cwd),
+        this.setup.mcpServers,
+      );
       const missing = (role.skills ?? []).filter((name) => !findSkill(this.setup.skills, name));
       role.warnings.push(...missing.map((name) => `There is no skill "${name}" to preload.`));
       const lines = readUserText(path).split("\n");
@@ -89,7 +88,7 @@ class Checker {
     } catch (error) {
       if (!(error instanceof CompileError)) throw error;
       const problem = { severity: "error", message: error.reason, ...error.place } as const;
-      this.begin(resolve(this.cwd, error.file), "script")?.push(problem);
+      this.begin(resolve(this.scope.cwd, error.file), "script")?.push(problem);
     }
   }
 
@@ -97,7 +96,7 @@ class Checker {
     if (SKILL_FILE.test(path)) return this.checkSkill(path);
     if (ROLE_FILE.test(path)) return this.checkRole(path);
     try {
-      this.checkScript(() => loadScriptFile(this.cwd, path));
+      this.checkScript(() => loadScriptFile(this.scope.cwd, path));
     } catch (error) {
       this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NO_POSITION });
     }
@@ -117,12 +116,13 @@ class Checker {
   private begin(path: string, kind: CheckedFile["kind"]): Problem[] | undefined {
     if (this.checked.has(path)) return undefined;
     const problems: Problem[] = [];
-    this.checked.set(path, { file: displayPath(this.cwd, path), kind, problems });
+    this.checked.set(path, { file: displayPath(this.scope.cwd, path), kind, problems });
     return problems;
   }
 
   private problemsFor({ kind, text, ...place }: ScriptFinding, script: CompiledScript): Problem[] {
-    const { cwd, roles } = this;
+    const { roles } = this;
+    const { cwd } = this.scope;
     const found = (severity: Problem["severity"], ...messages: (string | undefined)[]): Problem[] =>
       messages.flatMap((message) => (message === undefined ? [] : [{ severity, message, ...place }]));
     switch (kind) {
@@ -134,7 +134,7 @@ class Checker {
       case "model":
         return found("warning", resolveModel(this.models, text).warning);
       case "tool":
-        return found("warning", ...withMcpServers(resolveTools([text]), this.mcpServers).warnings);
+        return found("warning", ...withMcpServers(resolveTools([text]), this.setup.mcpServers).warnings);
       case "script":
       case "scriptPath":
         try {

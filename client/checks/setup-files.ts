@@ -5,7 +5,7 @@ import { MCP_FILE } from "../../project/claude/setup.js";
 import { displayPath } from "../../project/paths.js";
 import type { SearchScope } from "../../project/plugins/load.js";
 import { plural } from "../../protocol/text.js";
-import { listPlugins, partsText } from "../plugins.js";
+import { partsText, summarizePlugins } from "../plugins.js";
 import type { UserSetup } from "../user-setup.js";
 import { type CheckedFile, NO_POSITION } from "./checked-file.js";
 
@@ -48,7 +48,7 @@ export function checkSetupFiles(
       "instructions",
       `instructions for ${onlyFor ? `agents that open ${onlyFor.globs.join(", ")}` : "every agent"}`,
     );
-  for (const plugin of claude.plugins.length > 0 ? listPlugins(scope).plugins : [])
+  for (const plugin of summarizePlugins(scope, setup))
     entry(plugin.path, "plugin", `the plugin ${plugin.name}, with ${partsText(plugin)}`);
   for (const { path, isCommand } of skills) entry(path, isCommand ? "command" : "skill");
   for (const { path, ...problem } of problems) entry(path).problems.push({ ...problem, ...NO_POSITION });

@@ -1,8 +1,7 @@
-import { statSync } from "node:fs";
 import * as z from "zod";
 import { concurrencySchema } from "../../project/config/config.js";
 import { oneOf, wholeNumber } from "../../project/config/settings-file.js";
-import { unlessMissing } from "../../project/system/files.js";
+import { isFolder } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { Setup } from "../../protocol/runs/run.js";
@@ -66,10 +65,7 @@ const optionsSchema = z.object({
 });
 
 const sharedSchema = z.object({
-  cwd: z
-    .string({ error: "must be a folder" })
-    .refine((path) => unlessMissing(() => statSync(path))?.isDirectory(), { error: "must be a folder that exists" })
-    .optional(),
+  cwd: z.string({ error: "must be a folder" }).refine(isFolder, { error: "must be a folder that exists" }).optional(),
   onNotice: z.function().optional(),
 });
 

@@ -21,7 +21,7 @@ import {
   SANDBOX_MODES,
 } from "../../protocol/setup/permissions.js";
 import { requirePerson } from "../person.js";
-import { loadUserSetup, problemText } from "../user-setup.js";
+import { loadUserSetup, problemTexts } from "../user-setup.js";
 import { type RunOptions, withOptions } from "./options.js";
 
 const DEFAULT_MAX_AGENTS = 1000;
@@ -75,10 +75,9 @@ function checked(setup: Setup, isRehearsal: boolean | undefined): Setup {
 export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolean }, notify: Notify): Setup {
   const pluginDirs = options.pluginDir?.map((folder) => resolve(cwd, folder));
   const { config, claude, problems, ...own } = loadUserSetup({ cwd, pluginDirs });
-  const ofSeverity = (wanted: string): string[] =>
-    problems.filter(({ severity }) => severity === wanted).map(problemText);
-  if (ofSeverity("error").length > 0) throw new UsageError(ofSeverity("error").join("\n"));
-  for (const text of new Set([...own.configWarnings, ...own.skippedRoles, ...ofSeverity("warning")]))
+  const errors = problemTexts(problems, ["error"]);
+  if (errors.length > 0) throw new UsageError(errors.join("\n"));
+  for (const text of new Set([...own.configWarnings, ...own.skippedRoles, ...problemTexts(problems)]))
     notify({ kind: "warning", text });
   const root = projectRoot(cwd);
   const models =

@@ -22,6 +22,10 @@ export function unlessMissing<T>(read: () => T): T | undefined {
   }
 }
 
+export function isFolder(path: string): boolean {
+  return unlessMissing(() => statSync(path))?.isDirectory() === true;
+}
+
 export function listFolder(path: string): string[] {
   // Checking first is cheaper than catching an error, and some folders are listed at every step.
   return (existsSync(path) && unlessMissing(() => readdirSync(path).sort())) || [];
@@ -29,7 +33,7 @@ export function listFolder(path: string): string[] {
 
 /** Returns the files at or under `path` that match `name`. Follows symbolic links, entering each real folder once. */
 export function filesUnder(path: string, name: RegExp, entered = new Set<string>()): string[] {
-  if (!unlessMissing(() => statSync(path))?.isDirectory()) return name.test(path) ? [path] : [];
+  if (!isFolder(path)) return name.test(path) ? [path] : [];
   const real = realpathSync(path);
   if (entered.has(real)) return [];
   entered.add(real);
