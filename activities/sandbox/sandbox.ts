@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, mkdirSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, statSync } from "node:fs";
 import { cp, rm } from "node:fs/promises";
 import { basename, join, relative, sep } from "node:path";
 import { outputTail } from "../../project/job-output.js";
@@ -160,8 +160,9 @@ export class Sandbox {
   ): Promise<string | undefined> {
     const record = readJson<SandboxRecord>(job.sandboxPath);
     if (!record) return undefined;
-    if (!record.verdict && record.layers.some(({ upper }) => !existsSync(upper))) return LOST_CHANGES;
-    const verdict = record.verdict ?? (await this.judge(job, record));
+    const isPending = !record.verdict || record.verdict.permitted.length > 0;
+    if (isPending && record.layers.some(({ upper }) => !existsSync(upper))) return LOST_CHANGES;
+    const verdict = record.verdict ?? (await this.judge(job, end, record));
     const { permitted, intruding, refused, outdated } = verdict;
     if (!record.verdict && record.layers.length + refused.length > 0)
       await writeJson(job.sandboxPath, { ...record, verdict });
@@ -178,14 +179,20 @@ export class Sandbox {
     return explainRefusals(this.limits, this.run.setup.permissions, { refused, outdated, output, hasFailed });
   }
 
-  private async judge(job: JobFolder, { layers, closed }: SandboxRecord): Promise<Verdict> {
+  private async judge(job: JobFolder, end: JobEnd, { layers, closed }: SandboxRecord): Promise<Verdict> {
     const { limits } = this;
     const { program: bwrap = "bwrap" } = findBubblewrap();
     const gitDir = (await this.gitFolders())?.common;
     const launchedAt = job.launch()?.date ?? 0;
     const verdicts = await Promise.all(layers.map((layer) => judgeLayer(layer, { bwrap, limits, gitDir, launchedAt })));
     const denied = closed ? await deniedPaths(limits, "write", limits.roots) : [];
-    const intruding = denied.filter((path) => !closed?.includes(path) && limits.isInProject(path));
+    // After a pause or a crash, the command may have exited long ago, and what was made since is the user's.
+    const exitedAt = end.kind === "exited" ? statSync(job.exitPath).mtimeMs : Infinity;
+    const isTheCommands = (path: string): boolean =>
+      (lstatSync(path, { throwIfNoEntry: false })?.birthtimeMs ?? Infinity) <= exitedAt;
+    const intruding = denied.filter(
+      (path) => !closed?.includes(path) && limits.isInProject(path) && isTheCommands(path),
+    );
     return {
       permitted: verdicts.flatMap(({ permitted }) => permitted),
       intruding,

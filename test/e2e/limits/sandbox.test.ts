@@ -1,5 +1,6 @@
 import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { test as anywhere, expect } from "vitest";
 import { writeFiles } from "../../support/machine.js";
 import { call, KEY } from "../../support/model.js";
@@ -216,6 +217,24 @@ test("denied files cannot be read or made by any command, and git still commits 
   expect(JSON.stringify(project.model.requests)).not.toMatch(/canary-\d/);
   const [, keptAt] = /was moved to (.*)/.exec(run.stderr);
   expect([project.has("app/new.lock"), readFileSync(join(keptAt, "app/new.lock"), "utf8")]).toEqual([false, "made"]);
+});
+
+test("a file that the user makes at a denied path, after a job has exited during a pause, stays where it is", async () => {
+  const project = await repository({
+    ".claude/settings.json": JSON.stringify({ permissions: { deny: ["Edit(*.lock)"] } }),
+  });
+  const { done } = project.start(`return job("touch began; until [ -e go ]; do sleep 0.1; done; N=its.lock; : > $N");`);
+  await expect.poll(() => project.has("began")).toBe(true);
+  await project.cli("pause", "last");
+  await done;
+  project.write({ go: "" });
+  const jobs = project.record(project.runIds()[0], "jobs");
+  await expect.poll(() => readFileSync(join(jobs, readdirSync(jobs)[0], "exit"), "utf8")).toBe("0\n");
+  // A file's time has the resolution of the kernel's tick.
+  await sleep(50);
+  project.write({ "mine.lock": "" });
+  await project.resume();
+  expect(["its.lock", "mine.lock"].filter(project.has)).toEqual(["mine.lock"]);
 });
 
 test("strict closes the machine, its secrets and the network, and the config opens them", async () => {
