@@ -6,7 +6,7 @@ import { combine, readVerdict } from "../../activities/hooks/verdict.js";
 import { Guard } from "../../activities/permissions/guard.js";
 import { withArguments } from "../../activities/skills/text.js";
 import { parseRole } from "../../agents/role-file.js";
-import { loadUserSetup, problemText } from "../../client/user-setup.js";
+import { loadUserSetup, problemTexts } from "../../client/user-setup.js";
 import { KeyMask } from "../../project/key-mask.js";
 import { writeFiles } from "../support/machine.js";
 import { scratchFolder } from "../support/project.js";
@@ -182,7 +182,7 @@ test.each([
   ["CLAUDE.md", "@/etc/passwd", /leads outside the project/],
 ])("%s with %j is warned of", (name, text, warning) => {
   const { configWarnings, problems, instructions } = loadUserSetup({ cwd: scratchFolder({ [name]: text }) });
-  const warnings = problems.filter(({ severity }) => severity === "warning").map(problemText);
+  const warnings = problemTexts(problems, ["warning"]);
   expect([...configWarnings, ...warnings].join("\n")).toMatch(warning);
   expect(JSON.stringify(instructions)).not.toContain("root:");
 });
