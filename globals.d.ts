@@ -105,7 +105,93 @@ declare namespace Stepflow {
     merge(): Promise<{ ok: true; branch: string } | { ok: false; conflicts: string[] }>;
   }
 
-  interface IterateOptions {
+  interface CheckPolicy {
+    /** `true` lets every test change. A list of paths and globs lets just those change. */
+    changeTests?: boolean | readonly string[];
+    /** More paths and globs that are part of the check. */
+    protect?: readonly string[];
+  }
+
+  interface PinOptions extends CheckPolicy, Pick<JobOptions, "cwd" | "env" | "worktree"> {
+    /** Files that may be changed, even if they are tests. */
+    items?: readonly string[];
+  }
+
+  interface PinnedCheck {
+    /** `ok` only if the command passes against the check as it was pinned. Otherwise `output` ends with the reason. */
+    run(options?: TaskOptions): Promise<JobResult>;
+  }
+
+  /** A command with its expected outcome, which runs in a scratch worktree of its own. */
+  interface ProofStep {
+    command: string;
+    expect: "pass" | "fail";
+    /** Text that the command must print. */
+    output?: string;
+    /** A commit to start from. Default: your files as they are. */
+    base?: string;
+    /** As `git diff` prints it. */
+    patch?: string;
+    /** New files, by path. */
+    files?: Record<string, string>;
+    edits?: readonly { path: string; search: string; replace: string; line?: number }[];
+    /** The step is left out if the code that it calls does not exist. */
+    optional?: boolean;
+    timeoutMs?: number;
+  }
+
+  type Proof = ProofStep | readonly ProofStep[];
+
+  interface Verdict {
+    status: "proved" | "refuted" | "unproved";
+    reason: string;
+    evidence: {
+      command: string;
+      expect: "pass" | "fail";
+      exitCode: number | null;
+      output: string;
+      durationMs: number;
+    }[];
+  }
+
+  interface Claim {
+    title: string;
+    path: string;
+    /** Default `medium`. */
+    severity?: "critical" | "high" | "medium" | "low" | "info";
+    /** The kind of finding. Default: the script's name. */
+    rule?: string;
+    line?: number;
+    /** Text that must be in the file. */
+    quote?: string;
+    detail?: string;
+    proof?: Proof;
+    /** The commit in which the place is looked up. Default: your files as they are. */
+    revision?: string;
+    phase?: string;
+  }
+
+  interface Finding extends Verdict, Required<Pick<Claim, "title" | "severity" | "rule" | "detail">> {
+    /** Relative to the project's root. */
+    path: string;
+    /** Corrected from the quote. */
+    line: number | null;
+    endLine: number | null;
+    quote: string | null;
+    proof: ProofStep[] | null;
+    fingerprint: string;
+    /** Takes the finding out of the report. */
+    withdraw(): void;
+  }
+
+  interface TestCommand {
+    command: string | null;
+    status: "passes" | "fails" | "unsteady" | "not run" | "none";
+    reason: string;
+    durationMs: number;
+  }
+
+  interface IterateOptions extends CheckPolicy {
     spec: string;
     /** Default 20. */
     maxIterations?: number;
@@ -189,6 +275,21 @@ declare function job(command: string, options?: Stepflow.JobOptions): Promise<St
 
 /** The files under a folder that git does not ignore, sorted by path. Default: the working directory. */
 declare function listFiles(folder?: string): Promise<{ path: string; bytes: number }[]>;
+
+/** Records a claim about the code in the run's report, and checks its place and its proof. */
+declare function finding(claim: Stepflow.Claim): Promise<Stepflow.Finding>;
+
+/** Runs a proof, and records no finding. */
+declare function prove(proof: Stepflow.Proof, options?: { label?: string; phase?: string }): Promise<Stepflow.Verdict>;
+
+/** Finds the test command unless it is given, and runs it twice in a scratch worktree. */
+declare function testCommand(
+  command?: string,
+  options?: { base?: string; timeoutMs?: number; phase?: string },
+): Promise<Stepflow.TestCommand>;
+
+/** Records a command's tests, config and scripts, so that changing them cannot make it pass. */
+declare function pinCheck(command: string, options?: Stepflow.PinOptions): Promise<Stepflow.PinnedCheck>;
 
 /** Waits for a person's answer, while the rest of the script goes on. */
 declare function ask<Fallback extends string | number | boolean = string>(

@@ -12,17 +12,21 @@ import type { RunProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 import { headline, shortJson, someOf } from "../protocol/text.js";
-import { failedWith, type Outcome } from "../protocol/work/calls.js";
+import { completedWith, failedWith, type Outcome } from "../protocol/work/calls.js";
 import type { BatchWait, TaskHeartbeat } from "../protocol/work/tasks.js";
 import { queuedCallOf, seenBy, stepsOf } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
 import { addFollowUp } from "./agent/follow-up.js";
+import { pinCheck } from "./checks/pin.js";
 import { settleRun } from "./delegation/follow-run.js";
+import { findPlace } from "./findings/place.js";
+import { findTestCommand } from "./findings/test-command.js";
 import { listFiles } from "./listing.js";
 import type { RunContext } from "./run-context.js";
 import { loadChildScript, writeEvidence } from "./script-calls.js";
 import { checkAtEnd } from "./staleness/run-checks.js";
 import type { TaskContext } from "./tasks/context.js";
+import { failUnlessTransient } from "./tasks/errors.js";
 import type { RunningTasks } from "./tasks/running-tasks.js";
 import { killCommands, runTask } from "./tasks/task.js";
 
@@ -52,7 +56,7 @@ function open(run: WriterContext, tasks: RunningTasks, { spending }: RunProgress
 
 function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
   const { folder, writer, rehearsal } = run;
-  const { script, args, reuse } = folder.runSetup();
+  const { script, args, reuse, unattended, timeout } = folder.runSetup();
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
   const journalState = journalStateOf(folder.journal(), writer.pass);
@@ -63,7 +67,18 @@ function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
     const call = queuedCallOf(stepsOf(entries));
     if (call) queued[id] = { reason: "batch", request: call.request, expected: call.expected };
   }
-  return { ...open(run, tasks, progress), script, args, reuse, rehearsal, journalState, delegated, queued };
+  return {
+    ...open(run, tasks, progress),
+    script,
+    args,
+    reuse,
+    unattended,
+    timeout,
+    rehearsal,
+    journalState,
+    delegated,
+    queued,
+  };
 }
 
 /** Cleans up a task that is forced to fail: records its pending follow-up message, and stops its child run. */
@@ -117,6 +132,9 @@ export function createLocalActivities(
       return outcome;
     },
     listFiles: (call) => listFiles(run, call),
+    findPlace: (call) => findPlace(run, call),
+    findTestCommand: () => Promise.resolve({ ...completedWith(findTestCommand(run.cwd) ?? null), provisional: true }),
+    pinCheck: (call) => pinCheck(run, relocated(call, run.relocate)).catch(failUnlessTransient),
     async writeEvidence(given) {
       const call = { ...given, path: given.path && relocated(given.path, run.relocate) };
       if (call.path) await exclude(run, call.path);

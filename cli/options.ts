@@ -1,5 +1,7 @@
 // The arguments and options that several commands share.
+
 import { type Command, Option } from "commander";
+import { SEVERITIES } from "../protocol/findings/finding.js";
 import { APPROVAL_POLICIES, PERMISSION_PRESETS, SANDBOX_MODES } from "../protocol/setup/permissions.js";
 
 export const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
@@ -26,11 +28,16 @@ export function withEvents(command: Command): Command {
 }
 
 export function withSharedOptions(command: Command, scope: "run" | "turn"): Command {
-  return withPlugins(command)
+  withPlugins(command)
     .option("--model <provider/id>", "the model for agents that name none")
     .option("--concurrency <n>", "agents that work at once (default 8)", Number)
     .option("--max-agents <n>", "agents in a whole run (default 1000)", Number)
-    .option("--budget <amount>", `pause once the ${scope} has spent this: tokens (500k) or dollars ('$5')`)
+    .option("--budget <amount>", `pause once the ${scope} has spent this: tokens (500k) or dollars ('$5')`);
+  return withPermissionOptions(command);
+}
+
+export function withPermissionOptions(command: Command): Command {
+  return command
     .addOption(
       new Option("--on-approval <policy>", "wait in the inbox (default), or deny at once").choices(APPROVAL_POLICIES),
     )
@@ -49,5 +56,13 @@ export function withRunOptions(command: Command): Command {
     .option("--fresh", "read nothing from the store, and refill it")
     .option("--economy", "use the providers' half-price tiers, which can take hours")
     .option("--no-economy", "go back to the full price and speed")
+    .addOption(
+      new Option("--fail-on <severity>", "exit with 5 if a finding this severe is not refuted").choices(SEVERITIES),
+    )
+    .option("--sarif <file>", "write the findings as SARIF")
+    .option("--baseline <run or file>", "tell new findings from those of an earlier run, and gate only on the new")
+    .option("--timeout <duration>", "pause the run after this long, such as 45m")
+    .option("--unattended", "never wait for a person: refuse what needs approval, and give questions their default")
+    .option("--no-unattended", "wait for a person again")
     .addOption(new Option("--detach", "print the run's id and leave it running").conflicts("events"));
 }

@@ -15,6 +15,7 @@ import {
   TASK,
   withEvents,
   withJson,
+  withPermissionOptions,
   withPlugins,
   withRunOptions,
   withSharedOptions,
@@ -89,6 +90,13 @@ function addRunCommands(program: Command): void {
     .description("watch a run or a session's turn, without changing it")
     .argument("<run>", RUN)
     .action(async (run: string, flags: OutputFlags) => (await runCommands()).attach(run, flags));
+  withPermissionOptions(withJson(program.command("prove")))
+    .description("run a finding's proof again, on the files as they are now")
+    .argument("<run>", "a run, or a file that --sarif or --json wrote")
+    .argument("[finding]", "a finding's id (default: all that have a proof and are not refuted)")
+    .action(async (run: string, finding: string | undefined, flags: RunOptions & JsonFlag) =>
+      (await import("./commands/prove.js")).prove(run, finding, flags),
+    );
   withPlugins(withJson(program.command("check")))
     .description("find what is wrong with scripts, roles, skills and settings, without running anything")
     .argument("[files...]", "files, folders, plugins or saved scripts' names (default: all that a run would find)")

@@ -1,14 +1,25 @@
+import { fstatSync } from "node:fs";
 import type { Notice } from "../protocol/notices.js";
 
 /** Control characters, and the marks that reorder text. Line breaks and tabs are not among them. */
 const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 const BAR_WIDTH = 30;
 
-/** Escapes control characters, so that text from users and models cannot control the terminal. */
+/** The first character of what GitHub's runner would take for a command. */
+const RUNNER_COMMAND = /:(?=:)(?<=^[^\S\n]*:)|#(?=#\[)/gm;
+
+export function isGitHubActions(): boolean {
+  return process.env["GITHUB_ACTIONS"] === "true";
+}
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Escapes control characters, so that text from users and models cannot control the terminal, or a CI runner. */
 export function printable(text: string): string {
-  return text
-    .replaceAll("\r\n", "\n")
-    .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const plain = text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, escaped);
+  return isGitHubActions() ? plain.replace(RUNNER_COMMAND, escaped) : plain;
 }
 
 let redirect: ((text: string) => void) | undefined;
@@ -30,10 +41,11 @@ export function print(...lines: string[]): void {
   if (lines.length > 0) process.stdout.write(`${printable(lines.join("\n"))}\n`);
 }
 
-/** A result goes to a pipe or file exactly as it is. */
+/** A result goes to a pipe or file exactly as it is, unless that pipe may be read by GitHub's runner. */
 export function printResult(value: unknown): void {
   if (typeof value !== "string") printJson(value);
-  else if (process.stdout.isTTY) print(value.replace(/\n$/, ""));
+  else if (process.stdout.isTTY || (isGitHubActions() && !fstatSync(process.stdout.fd).isFile()))
+    print(value.replace(/\n$/, ""));
   else process.stdout.write(value.endsWith("\n") ? value : `${value}\n`);
 }
 

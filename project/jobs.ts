@@ -71,6 +71,7 @@ export class JobFolder {
   readonly exitPath: string;
   readonly killedPath: string;
   readonly sandboxPath: string;
+  readonly checkPath: string;
 
   constructor(path: string) {
     this.path = path;
@@ -80,6 +81,7 @@ export class JobFolder {
     this.exitPath = join(path, "exit");
     this.killedPath = join(path, "killed.json");
     this.sandboxPath = join(path, "sandbox.json");
+    this.checkPath = join(path, "check.json");
   }
 
   /** The launch on record, or the one that this process saw before the record was deleted. */

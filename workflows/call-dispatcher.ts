@@ -14,6 +14,8 @@ import type { Supervisor } from "./supervisor/supervisor.js";
 /** A workflow activation that takes seconds is treated as a runaway script, so long lists are handled in batches. */
 const STEPS_PER_ACTIVATION = 500;
 
+const UNATTENDED = "The run is unattended, and the question has no default.";
+
 /**
  * Routes each call that the journal cannot answer to the supervisor, a timer or a local activity, and delivers the
  * results to the script.
@@ -41,6 +43,8 @@ export class CallDispatcher {
   async drive(execution: Execution): Promise<Ending | undefined> {
     const { runner } = this;
     const isFull = (): boolean => execution.isHistoryFull(this.finished > 0);
+    const { timeout } = this.initial;
+    if (timeout) this.supervisor.pauseAt(timeout.at, `Its --timeout of ${formatDuration(timeout.ms)} has passed.`);
     // worker/temporal/main.ts treats console.debug as a heartbeat, so a script with many calls is not seen as stuck.
     await runner.start(() => console.debug());
     for (let streak = 1; !runner.isDone; streak++) {
@@ -79,6 +83,9 @@ export class CallDispatcher {
     else if (call.kind === "timer") this.startTimer(id, call.ms);
     else if (call.kind === "script") this.await(id, local.loadScript(call));
     else if (call.kind === "listing") this.await(id, local.listFiles(call));
+    else if (call.kind === "place") this.await(id, local.findPlace(call));
+    else if (call.kind === "test-command") this.await(id, local.findTestCommand());
+    else if (call.kind === "pin") this.await(id, local.pinCheck(call));
     else if (call.kind === "evidence") this.await(id, local.writeEvidence(call));
     else if (call.kind === "question") this.await(id, this.ask({ ...task, call }));
     else this.await(id, this.supervisor.run({ ...task, call }));
@@ -134,6 +141,9 @@ export class CallDispatcher {
     const { id, call, options } = task;
     const { text, choices, fallback } = call;
     if (this.initial.rehearsal) return Promise.resolve(completedWith(fallback ?? choices?.[0] ?? "[rehearsed answer]"));
+    const unanswered = (error: string): Outcome =>
+      fallback === undefined ? failedWith("error", error) : completedWith(fallback);
+    if (this.initial.unattended) return Promise.resolve(unanswered(UNATTENDED));
     const item = {
       id: digest(`${workflowInfo().workflowId}/${id}`, 8),
       kind: "question",
@@ -146,9 +156,8 @@ export class CallDispatcher {
       const { timeoutMs } = options;
       if (timeoutMs === undefined) return answered;
       const error = `Nobody answered within ${formatDuration(timeoutMs)}.`;
-      const unanswered: Outcome = fallback === undefined ? failedWith("error", error) : completedWith(fallback);
       return new Promise((resolve, reject) => {
-        const clear = this.setDeadline(id, timeoutMs, "an answer from a person", () => resolve(unanswered));
+        const clear = this.setDeadline(id, timeoutMs, "an answer from a person", () => resolve(unanswered(error)));
         void answered.then(resolve, reject).finally(clear);
       });
     });

@@ -20,7 +20,7 @@ export function submission(task: string, call: Call, { label, phase }: CallOptio
 export function taskEnd(call: Call | RunCall, outcome: Outcome): TaskEnd {
   const { usage } = outcome;
   if (outcome.kind === "failed") return { state: FAILED_STATES[outcome.cause], usage, error: outcome.error };
-  const exitCode = call.kind === "job" ? (JSON.parse(outcome.json) as { exitCode: number }).exitCode : undefined;
+  const exitCode = call.kind === "job" ? ((JSON.parse(outcome.json) as JobResult).exitCode ?? undefined) : undefined;
   const reused = isFullyReused(usage) || undefined;
   return { state: "completed", usage, error: outcome.partial, reused, repaired: outcome.repaired, exitCode };
 }

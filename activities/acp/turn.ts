@@ -112,7 +112,7 @@ export class Turn {
       return "allow";
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      this.refusal = await reportRefusal(agent.run, call.kind ?? "tool", error);
+      this.refusal = await reportRefusal(agent, call.kind ?? "tool", error);
       this.steps.refuse(call, this.refusal);
       return "reject";
     }

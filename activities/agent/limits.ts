@@ -6,7 +6,7 @@ import type { Role, ToolName } from "../../protocol/setup/roles.js";
 import { rulesFor } from "../../protocol/setup/rules.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import { hooksFor } from "../hooks/run.js";
-import { withApproval } from "../permissions/approval.js";
+import { recordRefusal, withApproval } from "../permissions/approval.js";
 import type { Guard } from "../permissions/guard.js";
 import { Refusal } from "../permissions/refusal.js";
 import { Sandbox } from "../sandbox/sandbox.js";
@@ -33,6 +33,7 @@ export async function roleRefusal(context: Context): Promise<string | undefined>
     return undefined;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
+    await recordRefusal(context, "start", error.explanation);
     return `The role ${role.name} was not started: ${error.explanation}`;
   }
 }

@@ -1,5 +1,7 @@
 import type { JobFolder } from "../../project/jobs.js";
 import { pluginVariables } from "../../protocol/setup/plugins.js";
+import { someOf } from "../../protocol/text.js";
+import { recordRefusal } from "../permissions/approval.js";
 import type { FileLimits } from "../permissions/file-limits.js";
 import { Sandbox } from "../sandbox/sandbox.js";
 import { isBackgroundJob, recordCall, recordJob, workspaceKeys } from "../tasks/changes.js";
@@ -32,5 +34,10 @@ export async function runConfined(context: TaskContext, job: JobFolder, given: T
   const end = await recordJob(context, job, () => runToEnd(job, launch, control, whileRunning));
   const asTask = (change: () => Promise<void>): Promise<void> =>
     recordCall(context, workspaceKeys(workspace), change, job.launch()?.date);
-  return { end, note: await sandbox.settle(job, end, asTask) };
+  const { note, refused = [] } = await sandbox.settle(job, end, asTask);
+  if (refused.length > 0) {
+    const reason = `the sandbox discarded its changes to ${someOf(refused.map((path) => limits.nameOf(path)).sort())}.`;
+    await recordRefusal(context, context.task.call.kind === "job" ? "job" : "run_command", reason);
+  }
+  return { end, note };
 }

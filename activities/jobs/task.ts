@@ -1,10 +1,16 @@
+import { putTestsBack } from "../../project/checks/check-record.js";
 import { outputTail } from "../../project/job-output.js";
 import type { JobFolder } from "../../project/jobs.js";
 import { isFolder } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
+import { changesText } from "../../protocol/findings/proof.js";
 import { formatDuration, headline } from "../../protocol/text.js";
 import { completedWith, failedWith, type JobCall, type JobResult, type Matches } from "../../protocol/work/calls.js";
-import { guardFor, withApproval } from "../permissions/approval.js";
+import { judgeCheck, prepareCheck } from "../checks/enforce.js";
+import { prepareScratch } from "../findings/scratch.js";
+import { runProofStep } from "../findings/step.js";
+import { guardFor, recordRefusal, withApproval } from "../permissions/approval.js";
+import type { Guard } from "../permissions/guard.js";
 import { Refusal } from "../permissions/refusal.js";
 import { basisOf } from "../tasks/changes.js";
 import type { OutcomeWithoutUsage, TaskContext } from "../tasks/context.js";
@@ -19,19 +25,32 @@ const MAX_LAUNCHES = 3;
 
 type Context = TaskContext<JobCall>;
 
-/** Checks permissions and launches the job if it is new, then waits for it to end. */
-async function follow(context: Context, job: JobFolder, watcher: Watcher): Promise<CommandResult> {
+/** Checks permissions, and puts the files into the state that the job needs. */
+async function prepare(context: Context, job: JobFolder, guard: Guard, directory: string): Promise<void> {
   const { task, transcript } = context;
+  const { command, cwd = ".", env, scratch } = task.call;
+  const where = `${cwd === "." ? "" : ` in ${cwd}`}${env ? ` with ${JSON.stringify(env)}` : ""}`;
+  const action = scratch
+    ? ["in a scratch worktree,", changesText(scratch), `run: ${command}`].filter(Boolean).join("\n")
+    : `run${where}: ${command}`;
+  const authorize = (check: (judge: Guard) => void): Promise<void> =>
+    withApproval(context, guard, { position: `${transcript.openedAt}`, action }, check);
+  if (!task.options.isCleared) await authorize((judge) => judge.checkCommand(command, directory));
+  if (scratch) {
+    const changed = await prepareScratch(context, scratch);
+    await authorize((judge) => changed.map((path) => judge.checkWrite(path)));
+  }
+  if (!isFolder(directory)) throw new Error(`The job was not run: its cwd, ${cwd}, is not a directory.`);
+  if (task.options.check) await prepareCheck(context, job, task.options.check);
+}
+
+/** Launches the job if it is new, then waits for it to end. */
+async function follow(context: Context, job: JobFolder, watcher: Watcher): Promise<CommandResult> {
+  const { task } = context;
   const { command, cwd = ".", env } = task.call;
   const guard = guardFor(context);
   const directory = realPath(guard.workspace, cwd);
-  if (job.state().kind === "new") {
-    const where = `${cwd === "." ? "" : ` in ${cwd}`}${env ? ` with ${JSON.stringify(env)}` : ""}`;
-    const request = { position: `${transcript.openedAt}`, action: `run${where}: ${command}` };
-    if (!task.options.isCleared)
-      await withApproval(context, guard, request, (judge) => judge.checkCommand(command, directory));
-    if (!isFolder(directory)) throw new Refusal(`its cwd, ${cwd}, is not a directory`, false);
-  }
+  if (job.state().kind === "new") await prepare(context, job, guard, directory);
   const { timeoutMs } = task.options;
   const whileRunning = (): Promise<void> => watcher.poll();
   return runConfined(context, job, {
@@ -45,20 +64,23 @@ async function follow(context: Context, job: JobFolder, watcher: Watcher): Promi
 }
 
 async function conclude(
-  { task }: Context,
+  context: Context,
   job: JobFolder,
   { end, note }: CommandResult,
   matches: Matches | undefined,
 ): Promise<OutcomeWithoutUsage> {
+  const { task } = context;
   const exitCode = end.kind === "exited" ? end.exitCode : null;
   const { tail } = await outputTail(job, TAIL_CHARS);
-  const json = JSON.stringify({
+  const result: JobResult = {
     ok: exitCode === 0,
     exitCode,
     output: note === undefined ? tail : `${tail}${note}\n`,
     logPath: job.outputPath,
     matches,
-  } satisfies JobResult);
+  };
+  const { check } = task.options;
+  const json = JSON.stringify(check ? await judgeCheck(context, job, check, result) : result);
   if (exitCode === 0 || (exitCode !== null && !task.call.mustPass)) return { kind: "completed", json };
   const error =
     end.kind === "exited"
@@ -69,34 +91,43 @@ async function conclude(
   return { kind: "failed", cause: "error", error, json };
 }
 
-export async function runJob(context: Context): Promise<OutcomeWithoutUsage> {
+async function launch(context: Context): Promise<void> {
   const { run, task, transcript } = context;
-  const { command } = task.call;
-  const launch = (): Promise<void> =>
-    transcript.add({ kind: "launch", pass: run.writer.pass, command, basis: basisOf(context) });
-  if (!transcript.hasBegun(task.notBefore) || transcript.last?.kind === "end") {
-    if (transcript.hasBegun()) await killCommands(run, task.id);
-    await launch();
-  }
-  if (run.rehearsal) {
-    const output = `[rehearsed output of: ${headline(command, 60)}]`;
-    return completedWith({ ok: true, exitCode: 0, output, logPath: null } satisfies JobResult);
-  }
+  await transcript.add({ kind: "launch", pass: run.writer.pass, command: task.call.command, basis: basisOf(context) });
+}
+
+async function runToResult(context: Context): Promise<OutcomeWithoutUsage> {
+  const { run, task, transcript } = context;
   await prepareWorkspace(context);
   try {
     for (let launches = 1; ; launches++) {
       const job = run.folder.job(task.id, transcript.openedAt);
       const watcher = new Watcher(context, job);
       const result = await follow(context, job, watcher);
+      await putTestsBack(run.folder, [job]);
       const { end } = result;
       // A stopped job gets here only after the user's `retry` or `resume`, so it is launched again.
       const isDueAgain =
         end.kind === "stopped" || (end.kind === "lost" && task.options.rerun && launches < MAX_LAUNCHES);
       if (!isDueAgain) return await conclude(context, job, result, await watcher.finish());
-      await launch();
+      await launch(context);
     }
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
+    await recordRefusal(context, "job", error.explanation);
     return failedWith("error", `The job was not run: ${error.explanation}`);
   }
+}
+
+export async function runJob(context: Context): Promise<OutcomeWithoutUsage> {
+  const { run, task, transcript } = context;
+  const { command, scratch } = task.call;
+  if (!transcript.hasBegun(task.notBefore) || transcript.last?.kind === "end") {
+    if (transcript.hasBegun()) await killCommands(run, task.id);
+    await launch(context);
+  }
+  if (!run.rehearsal) return scratch ? runProofStep(context, () => runToResult(context)) : runToResult(context);
+  if (scratch) return completedWith({ exitCode: null, output: "", durationMs: 0, error: "This is a rehearsal." });
+  const output = `[rehearsed output of: ${headline(command, 60)}]`;
+  return completedWith({ ok: true, exitCode: 0, output, logPath: null } satisfies JobResult);
 }

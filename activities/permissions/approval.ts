@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import { onlyReads, type Role } from "../../protocol/setup/roles.js";
 import type { RunContext } from "../run-context.js";
+import { authorOf } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { FileScope } from "./file-limits.js";
@@ -59,9 +60,21 @@ export async function withApproval<T>(
   }
 }
 
-/** Warns the user of a refusal, and returns the message for the agent. */
-export async function reportRefusal({ writer }: RunContext, tool: string, refusal: Refusal): Promise<string> {
-  await writer.warn(`Refused an agent's ${tool}: ${refusal.explanation}`);
+/** Lists a refusal in the run's report, and warns the user of it. `action` is a tool's name, or `job`. */
+export function recordRefusal({ run, task }: TaskContext, action: string, reason: string): Promise<void> {
+  const text = `Refused ${task.call.kind === "job" ? "a job" : `an agent's ${action}`}: ${reason}`;
+  const refusal = { task: task.id, label: task.options.label ?? "", action, reason };
+  // A session's agent keeps its id from one turn to the next.
+  return run.writer.emit(`refusal/${task.id}/${authorOf({ run, task }).turn}/${text}`, {
+    type: "warning",
+    text,
+    refusal,
+  });
+}
+
+/** Records a refusal, and returns the message for the agent. */
+export async function reportRefusal(context: TaskContext, tool: string, refusal: Refusal): Promise<string> {
+  await recordRefusal(context, tool, refusal.explanation);
   const verdict = refusal.needsApproval ? "Refused, because it needs a person's approval" : "Denied";
   return `${verdict}: ${refusal.message}. Do not work around this. Do without it, and say so in your answer.`;
 }

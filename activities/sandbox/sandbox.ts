@@ -150,18 +150,18 @@ export class Sandbox {
   }
 
   /**
-   * Keeps the ended job's permitted changes, and returns a note on what was refused, if anything. It changes files only
+   * Keeps the ended job's permitted changes, and returns the paths that were refused, with a note on them. It changes files only
    * within `asTask`. It is safe to repeat.
    */
   async settle(
     job: JobFolder,
     end: JobEnd,
     asTask = (change: () => Promise<void>) => change(),
-  ): Promise<string | undefined> {
+  ): Promise<{ note?: string; refused?: string[] }> {
     const record = readJson<SandboxRecord>(job.sandboxPath);
-    if (!record) return undefined;
+    if (!record) return {};
     const isPending = !record.verdict || record.verdict.permitted.length > 0;
-    if (isPending && record.layers.some(({ upper }) => !existsSync(upper))) return LOST_CHANGES;
+    if (isPending && record.layers.some(({ upper }) => !existsSync(upper))) return { note: LOST_CHANGES };
     const verdict = record.verdict ?? (await this.judge(job, end, record));
     const { permitted, intruding, refused, outdated } = verdict;
     if (!record.verdict && record.layers.length + refused.length > 0)
@@ -176,7 +176,8 @@ export class Sandbox {
       await rm(scratch, { recursive: true, force: true }).catch(() => undefined);
     const { tail: output } = await outputTail(job, SEARCHED_OUTPUT_CHARS);
     const hasFailed = end.kind !== "exited" || end.exitCode !== 0;
-    return explainRefusals(this.limits, this.run.setup.permissions, { refused, outdated, output, hasFailed });
+    const note = explainRefusals(this.limits, this.run.setup.permissions, { refused, outdated, output, hasFailed });
+    return { note, refused };
   }
 
   private async judge(job: JobFolder, end: JobEnd, { layers, closed }: SandboxRecord): Promise<Verdict> {

@@ -8,9 +8,10 @@ import { isReverted } from "../../project/changes/reapply.js";
 import { callsOf, type StartedCall, tailOf } from "../../project/records/tail.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
-import type { JobResult, Listing } from "../../protocol/work/calls.js";
+import type { JobResult, Listing, Place } from "../../protocol/work/calls.js";
 import { ANY_FILE, CHECKOUT, callOf } from "../../protocol/work/changes.js";
 import { isOpening, stepsOf, type TranscriptEntry, toolCallsOf } from "../../protocol/work/transcript.js";
+import { hasPlaceChanged } from "../findings/place.js";
 import { changesToListing } from "../listing.js";
 import type { RunContext } from "../run-context.js";
 import { ReadRepeater, type Step, toolSteps } from "./reads.js";
@@ -92,7 +93,9 @@ class ExternalEditCheck {
   private async checkInTail(call: StartedCall, workspaces: string[], isListed: boolean): Promise<Verdict | undefined> {
     const [ownWorkspace = ""] = call.basis.workspaces;
     if (workspaces.length === 0) return undefined;
-    if (call.kind === "listing") return this.checkListing(call);
+    if (call.kind === "listing" || call.kind === "place") return this.checkLookup(call);
+    // A pinned check takes the user's own changes into account each time that it runs.
+    if (call.kind === "pin") return undefined;
     return call.kind === "agent"
       ? this.checkAgent(call, ownWorkspace, isListed)
       : this.checkJob(call, workspaces, isListed);
@@ -119,10 +122,15 @@ class ExternalEditCheck {
     return { paths, isSafeToRedo: basis.rerun === true };
   }
 
-  /** A listing is no task, so it is not checked at the end, where it could only be listed as stale. */
-  private async checkListing({ outcome }: StartedCall): Promise<Verdict | undefined> {
+  /** A listing or a finding's place is no task, so it is not checked at the end, where it could only be listed as stale. */
+  private async checkLookup({ kind, outcome }: StartedCall): Promise<Verdict | undefined> {
     if (this.isAtEnd || outcome?.kind !== "completed") return undefined;
     const cwd = join(this.external.rootOf(CHECKOUT), this.run.setup.directory);
+    if (kind === "place") {
+      const place = JSON.parse(outcome.json) as Place;
+      const hasChanged = await hasPlaceChanged({ ...this.run, cwd }, place);
+      return { paths: hasChanged ? [join(this.external.rootOf(CHECKOUT), place.path)] : [], isSafeToRedo: true };
+    }
     const changed = await changesToListing({ ...this.run, cwd }, JSON.parse(outcome.json) as Listing);
     return { paths: changed.map((path) => resolve(cwd, path)), isSafeToRedo: true };
   }

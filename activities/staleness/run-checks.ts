@@ -27,6 +27,7 @@ import { findDroppedMerges } from "./dropped-merges.js";
 import { type Finding, findExternalEdits } from "./external-edits.js";
 
 const MAX_NAMED = 10;
+const LOOKUPS: Record<string, string> = { listing: "listFiles()", place: "finding()" };
 const UNCHECKED =
   "An older stepflow made some of this run's results, so they cannot be checked against the files. If you have changed files since, redo a call with --rerun <task>.";
 const DROPPED_MERGE =
@@ -47,8 +48,7 @@ function describe(title: string, findings: Finding[]): string[] {
   const lines = findings
     .slice(0, MAX_NAMED)
     .map(
-      ({ call, files }) =>
-        `- ${call.label ?? (call.kind === "listing" ? "listFiles()" : "a worktree's diff or merge")}: ${someOf(files)}`,
+      ({ call, files }) => `- ${call.label ?? LOOKUPS[call.kind] ?? "a worktree's diff or merge"}: ${someOf(files)}`,
     );
   const more = findings.length - MAX_NAMED;
   return [[title, ...lines, ...(more > 0 ? [`- and ${plural(more, "more call")}`] : [])].join("\n")];
@@ -153,7 +153,7 @@ export async function checkOnStart(folder: RunFolder): Promise<void> {
   const before = changes.read().position;
   if (!folder.isSession) warnings.push(...(await folder.worktrees().recreateChanged()));
   await changes.catchUp({ isCopy, onlyOpen: folder.isSession });
-  await changes.setPaused(false);
+  await changes.noteResume();
   if (folder.isSession) return;
   if (folder.manifest().raisedAt !== undefined && hasUncheckedResults(folder)) warnings.push(UNCHECKED);
   const external = changes

@@ -14,7 +14,7 @@ import type { Workspace } from "./context.js";
 interface Work {
   run: RunContext;
   task: Task;
-  workspace: Pick<Workspace, "worktree"> & Partial<Pick<Workspace, "keys">>;
+  workspace: Pick<Workspace, "worktree"> & Partial<Pick<Workspace, "keys" | "isScratch">>;
 }
 
 const NO_VERSIONS = `stepflow cannot tell which files commands change: git cannot read the repository, or more than ${formatCount(MAX_FILES)} files or ${MAX_TOTAL_BYTES / 2 ** 20} MiB are neither committed nor ignored. So your own edits make no result stale, and \`stepflow undo\` will refuse. Commit or ignore those files.`;
@@ -28,7 +28,7 @@ export function workspaceKey({ worktree }: Work["workspace"]): string {
  * command.
  */
 export function workspaceKeys(workspace: Work["workspace"]): string[] {
-  return [...new Set([workspaceKey(workspace), ...(workspace.keys ?? [])])];
+  return workspace.isScratch ? [] : [...new Set([workspaceKey(workspace), ...(workspace.keys ?? [])])];
 }
 
 export function authorOf({ run: { writer }, task: { id } }: Pick<Work, "run" | "task">): Author {

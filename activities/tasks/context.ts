@@ -23,6 +23,8 @@ export interface Workspace {
   command?: string;
   /** The job is the `setup` of its worktree. */
   isSetup: boolean;
+  /** The job is a step of a proof, whose changes are discarded. */
+  isScratch?: boolean;
 }
 
 /** What a worker needs while it runs one task. */

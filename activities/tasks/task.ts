@@ -1,3 +1,4 @@
+import { putTestsBack } from "../../project/checks/check-record.js";
 import { killJobs } from "../../project/jobs.js";
 import { relocated } from "../../project/records/places.js";
 import { pluginVariables, withVariables } from "../../protocol/setup/plugins.js";
@@ -14,8 +15,10 @@ import { Suspension } from "./task-control.js";
 import { Transcript } from "./transcript.js";
 import { finishWorkspace, workspaceOf } from "./workspace.js";
 
-export function killCommands({ folder }: RunContext, task: string): Promise<void> {
-  return killJobs(folder.jobs(task));
+export async function killCommands({ folder }: RunContext, task: string): Promise<void> {
+  const jobs = folder.jobs(task);
+  await killJobs(jobs);
+  await putTestsBack(folder, jobs);
 }
 
 /** Runs or continues a task, and records its outcome. A task that has already ended returns its recorded outcome. */

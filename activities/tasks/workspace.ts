@@ -23,6 +23,11 @@ function isIsolated({ roles }: Setup, { isolated, worktree, delegated, role }: A
 export function workspaceOf({ folder, setup, worktrees }: RunContext, { id, call }: Task): Workspace {
   const agent = call.kind === "agent" ? call : undefined;
   const job = call.kind === "job" ? call : undefined;
+  if (job?.scratch) {
+    const root = worktrees.scratch.pathOf(id);
+    const place = { root, cwd: join(root, setup.directory), env: gitWrapperEnv(worktrees.folder) };
+    return { ...place, isOwn: false, isSetup: false, isScratch: true, keys: [], branches: [] };
+  }
   const isOwn = agent !== undefined && id !== MAIN && isIsolated(setup, agent);
   const worktree = isOwn ? `agent-${id}` : "worktree" in call ? call.worktree : undefined;
   const root = worktree === undefined ? folder.projectRoot : worktrees.placeOf(worktree).path;
@@ -58,7 +63,7 @@ async function warnOfUncommittedFiles({ folder, writer }: RunContext): Promise<v
 export async function prepareWorkspace({ run, workspace, control }: TaskContext): Promise<void> {
   const { worktrees } = run;
   const { cwd, worktree, keys, branches, command = "", isSetup } = workspace;
-  if (run.rehearsal || !(worktree !== undefined || worktrees.exist)) return;
+  if (run.rehearsal || workspace.isScratch || !(worktree !== undefined || worktrees.exist)) return;
   const own = worktree === undefined ? undefined : worktreeKey(worktree);
   try {
     await worktrees.restoreBranches(branches);

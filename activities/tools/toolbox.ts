@@ -122,13 +122,13 @@ export class Toolbox {
   }
 
   private async failure({ name }: ToolCall, error: unknown): Promise<ToolResult> {
-    const { run, control } = this.context;
+    const { control } = this.context;
     control.signal.throwIfAborted();
     const isRateLimit = error instanceof ModelFailure && error.kind === "rate-limit";
     if (error instanceof Suspension || isRateLimit || (isDiskFull(error) && systemCodeOf(error))) throw error;
     const output =
       error instanceof Refusal
-        ? await reportRefusal(run, name, error)
+        ? await reportRefusal(this.context, name, error)
         : errorOutput(error, this.context.guard.workspace);
     return { output, isError: true };
   }

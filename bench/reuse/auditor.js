@@ -32,7 +32,10 @@ function findingsIn({ path, text }) {
   return [...text.matchAll(/^(\d+)\t\s*(.*\b(?:throw|catch|return null|return undefined)\b.*)$/gm)].map(
     ([, line, code]) => ({
       scenario: `No test reaches ${code.replace(/[()]/g, " ").slice(0, 80)} ${wording()}`,
-      location: `${path}:${line}`,
+      path,
+      line: Number(line),
+      quote: code.slice(0, 200),
+      mutation: "",
       risk: "The error path could break unnoticed.",
       severity: "medium",
     }),

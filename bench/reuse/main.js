@@ -33,7 +33,7 @@ async function audit(commit) {
     "audit",
     "--json",
     "--args",
-    JSON.stringify({ dir, maxModules: 300 }),
+    JSON.stringify({ dir, maxModules: 300, test: false }),
   );
   const { runId, status, usage, saved, agents } = JSON.parse(stdout || "{}");
   assert.equal(status, "completed", stderr.slice(-2000));

@@ -1,18 +1,20 @@
 import { listRuns, readDetails } from "../../client/inspect.js";
 import { parseArgs, readArgsFile } from "../../client/project.js";
 import { type ResumeOptions, resumeRun } from "../../client/runs/resume.js";
-import { openRun, type Run } from "../../client/runs/run.js";
+import { openRun, type Run, waitForCallsInFlight } from "../../client/runs/run.js";
 import { type StartOptions, startRun } from "../../client/runs/start.js";
 import { identify, listSessions } from "../../client/sessions/listing.js";
 import { Session } from "../../client/sessions/session.js";
 import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { UsageError } from "../../protocol/errors.js";
+import { exitCodeOf } from "../../protocol/findings/gate.js";
 import type { Json } from "../../protocol/json.js";
 import type { RunReport } from "../../protocol/runs/run.js";
-import { EXIT_CODES } from "../../protocol/runs/status.js";
+import { reportToGitHub } from "../github.js";
 import { canDrawLive } from "../live/capability.js";
 import { type OutputFlags, printOutcome } from "../outcome.js";
 import { printJson, say, showNotice } from "../terminal.js";
+import { Termination } from "../termination.js";
 import { REHEARSAL_NOTE, summaryLines } from "../views/summary.js";
 import { pauseOnInterrupt, watchRun } from "../watch.js";
 import { followTurn } from "./session.js";
@@ -24,6 +26,14 @@ interface ArgsFlags {
 
 export type ResumeFlags = Omit<ResumeOptions, "args"> & OutputFlags & ArgsFlags & { all?: boolean };
 export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & ArgsFlags;
+
+const RUN_ONLY_FLAGS = {
+  failOn: "--fail-on",
+  sarif: "--sarif",
+  baseline: "--baseline",
+  timeout: "--timeout",
+  unattended: "--unattended",
+};
 
 function argsOf({ args, argsFile }: ArgsFlags): Json | undefined {
   if (argsFile !== undefined) return readArgsFile(process.cwd(), argsFile, showNotice);
@@ -61,7 +71,8 @@ async function followRun(run: Run, since: number, flags: OutputFlags): Promise<R
     say(`It goes on ${where}. To follow it: stepflow attach ${run.id}`);
   } else {
     say(...summaryLines(report, readDetails(process.cwd(), run.id)));
-    process.exitCode ||= EXIT_CODES[report.status];
+    process.exitCode ||= exitCodeOf(report);
+    reportToGitHub(report);
   }
   return report;
 }
@@ -82,9 +93,18 @@ async function followAll(
   return reports;
 }
 
+/** In CI, the machine goes away with this command, and a reply that has not reached the records is paid for again. */
+async function finishPause(work: (Run | Session)[], termination: Termination, flags: ResumeFlags): Promise<void> {
+  if (flags.detach || !(termination.isRequested || flags.timeout !== undefined)) return;
+  await Promise.all(work.map(({ id }) => waitForCallsInFlight(process.cwd(), id)));
+}
+
 export async function run(script: string, flags: RunFlags): Promise<void> {
-  const [report] = await followAll([await startRun(script, toOptions(flags))], 0, flags);
+  const termination = new Termination();
+  const started = termination.add(await startRun(script, toOptions(flags)));
+  const [report] = await followAll([started], 0, flags);
   if (flags.json) printJson(report);
+  await finishPause([started], termination, flags);
 }
 
 /** A run that a session waits for is resumed through that session, which finishes both. */
@@ -107,6 +127,8 @@ async function resumeOne(reference: string, flags: ResumeFlags): Promise<Run | S
   const { id, isSession } = ownerOf(reference);
   const options = toOptions(flags);
   if (!isSession) return resumeRun(id, options);
+  const forRuns = Object.entries(RUN_ONLY_FLAGS).find(([key]) => key in flags);
+  if (forRuns) throw new UsageError(`${forRuns[1]} is for a run of its own, and ${id} is a session. Leave it out.`);
   const session = Session.open(id, options);
   await session.resume();
   return session;
@@ -116,11 +138,14 @@ export async function resume(reference: string | undefined, flags: ResumeFlags):
   const since = Date.now();
   if ((reference === undefined) === !flags.all)
     throw new UsageError("Name one run or session, such as `last`, or give --all for every interrupted one.");
+  const termination = new Termination();
   const work: (Run | Session)[] = [];
-  for (const one of reference === undefined ? interrupted() : [reference]) work.push(await resumeOne(one, flags));
+  for (const one of reference === undefined ? interrupted() : [reference])
+    work.push(termination.add(await resumeOne(one, flags)));
   if (work.length === 0) say("No run of this project is interrupted.");
   const reports = await followAll(work, since, flags);
   if (flags.json) printJson(flags.all ? reports : reports[0]);
+  await finishPause(work, termination, flags);
 }
 
 /** Only watches: a paused or ended run stays that way. A worker that has died is restarted, though. */

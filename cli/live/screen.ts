@@ -34,7 +34,9 @@ export class Screen {
     redirectMessages((text) => {
       this.messages += text;
     });
-    process.on("exit", this.close).on("SIGTERM", this.raiseSignal);
+    process.on("exit", this.close);
+    // A command that handles SIGTERM closes the screen as it ends.
+    if (process.listenerCount("SIGTERM") === 0) process.on("SIGTERM", this.raiseSignal);
     process.stderr.write(HIDE_CURSOR + ENABLE_BRACKETED_PASTE);
     if (this.hasKeys) process.stdin.setRawMode(true).setEncoding("utf8").on("data", this.handleInput).resume();
   }

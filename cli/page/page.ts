@@ -7,6 +7,7 @@ import { localTime } from "../views/format.js";
 import { messageLine } from "../views/progress-lines.js";
 import { BRANCH_NOTES, REHEARSAL_NOTE } from "../views/summary.js";
 import { valueText } from "../views/transcript.js";
+import { findingsSection } from "./findings.js";
 import { type Html, html } from "./html.js";
 import { STYLE } from "./style.js";
 import { type Span, timeline } from "./timeline.js";
@@ -71,6 +72,15 @@ export function* page(snapshot: RunSnapshot): Generator<Html> {
     "Stale results",
     report.stale.map(({ files, ...call }) => failureItem({ ...call, error: files.join("\n") })),
   );
+  yield list(
+    "Refused actions",
+    report.refusals.map(({ action, reason, ...task }) => failureItem({ ...task, error: `${action}: ${reason}` })),
+  );
+  yield list(
+    "Warnings",
+    report.warnings.map((text) => html`<pre>${text}</pre>`),
+  );
+  yield findingsSection(report);
   yield panel("Result", report.value === null ? "" : valueText(report.value));
   yield panel("Changes", report.changes.join("\n"));
   yield list(

@@ -48,7 +48,10 @@ summary b { color: var(--tone); font-weight: 400 }
 .step pre { max-height: 22rem; overflow: auto }
 .reasoning { color: var(--faint); font-style: italic }
 .tool-call::before { content: "→ " }
-body:has(#only-failed:checked) details:not(.failed) { display: none }
+.severity { margin-top: 1rem; color: var(--faint); text-transform: capitalize }
+.finding > summary { display: block; padding: .3rem .5rem }
+.finding .detail { white-space: pre-wrap }
+body:has(#only-failed:checked) details:not(.failed, .finding) { display: none }
 @media (max-width: 44rem) { .row { grid-template-columns: minmax(0, 1fr) minmax(0, 1fr) 4.5rem }
   .row > :nth-child(3), .row > :nth-child(4), .axis > :nth-child(2) > :nth-child(even) { display: none } }
 `);

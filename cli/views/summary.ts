@@ -6,6 +6,7 @@ import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
 import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
+import { findingLines, gateLine, refusalLines, warningLines } from "./findings.js";
 import { indent } from "./format.js";
 import { savingLines } from "./savings.js";
 import { table } from "./table.js";
@@ -140,20 +141,25 @@ function phaseTable({ phases, usage, rehearsal }: RunReport): string[] {
 }
 
 export function summaryLines(report: RunReport, details: RunDetails): string[] {
-  const { runId, status, rehearsal, usage, failures, branches, paused } = report;
+  const { runId, status, rehearsal, usage, failures, refusals, branches, paused } = report;
+  const refused = refusals.length > 0 ? [`${plural(refusals.length, "action")} refused`] : [];
   const hasResult = status === "completed" || status === "partial";
   return [
-    `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), formatUsage(usage)].join(", ")}.`,
+    `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), ...refused, formatUsage(usage)].join(", ")}.`,
     ...savingLines(details),
     ...(paused ? [paused.reason] : []),
     ...failureLines(failures),
     ...staleLines(report.stale),
+    ...refusalLines(refusals),
+    ...warningLines(report.warnings),
+    ...findingLines(report),
     ...phaseTable(report),
     ...changeLines(runId, report.changes),
     ...(branches.length > 0 ? ["Branches:"] : []),
     ...branches.map(({ name, state }) => `  - ${name} (${BRANCH_NOTES[state]})`),
     `${hasResult ? "Result" : "Records"}: ${details.savedAt}`,
     ...nextStep(report, details),
+    ...[gateLine(report) ?? []].flat(),
   ];
 }
 

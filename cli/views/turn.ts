@@ -1,6 +1,7 @@
 import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { plural } from "../../protocol/text.js";
 import { formatUsage } from "../../protocol/work/usage.js";
+import { refusalLines } from "./findings.js";
 import { changeLines, failureLines } from "./summary.js";
 
 function nextStep({ sessionId, status, paused }: TurnReport): string {
@@ -18,6 +19,7 @@ export function turnSummary(report: TurnReport): string[] {
     `Turn of ${sessionId}: ${status}. ${delegated}${formatUsage(usage)}.`,
     ...(paused ? [paused.reason] : []),
     ...failureLines(failures),
+    ...refusalLines(report.refusals),
     ...changeLines(sessionId, report.changes),
     ...runs.map(
       (run) => `Run ${run}. To see it: stepflow show ${run}. To keep its script: stepflow save ${run} <name>`,

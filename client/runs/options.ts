@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { concurrencySchema } from "../../project/config/config.js";
-import { oneOf, wholeNumber } from "../../project/config/settings-file.js";
+import { oneOf, text, wholeNumber } from "../../project/config/settings-file.js";
 import { isFolder } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
+import { SEVERITIES } from "../../protocol/findings/finding.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import {
@@ -53,6 +54,11 @@ const optionsSchema = z.object({
   reuse: flag,
   fresh: flag,
   economy: flag,
+  unattended: flag,
+  failOn: oneOf(SEVERITIES).optional(),
+  sarif: text.optional(),
+  baseline: text.optional(),
+  timeout: text.optional(),
   model: z.string().optional(),
   concurrency: concurrencySchema.optional(),
   maxAgents: wholeNumber(1, 1_000_000).optional(),

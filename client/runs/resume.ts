@@ -14,11 +14,12 @@ import { STALE_CHOICES, type StaleChoice } from "../../protocol/work/changes.js"
 import { prepareEngine } from "../engine.js";
 import { findTask } from "../inspect.js";
 import { warnOfDrift } from "./drift.js";
+import { type GateOptions, withGateOptions } from "./gate.js";
 import { type CostOptions, checkCall, checkOptions, type RunOptions, withCostOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
 import { pluginDirsFor, renewSetup } from "./setup.js";
 
-export interface ResumeOptions extends RunOptions, CostOptions {
+export interface ResumeOptions extends RunOptions, CostOptions, GateOptions {
   /** An edited script, by its file or its saved name. The calls that it shares with the old one are reused. */
   script?: string;
   /** Tasks whose results are discarded, each by its id, a unique prefix of it, or its label. */
@@ -49,11 +50,12 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   const session = sessionAwaiting(folder);
   if (areUrgent || !shouldBeRunning(folder) || !folder.worker()) {
     const before = folder.runSetup();
+    const renewed = withGateOptions(withCostOptions(renewSetup(folder, options, notify), options), cwd, options);
     const setup = {
-      ...withCostOptions(renewSetup(folder, options, notify), options),
+      ...renewed,
       script: edited ? { ...edited.script, dialect: before.script.dialect } : before.script,
       args: args === undefined ? before.args : args,
-      ownFiles: withOwnFiles(before.ownFiles, folder.projectRoot, ...(edited ? [edited.script.path] : [])),
+      ownFiles: withOwnFiles(renewed.ownFiles, folder.projectRoot, ...(edited ? [edited.script.path] : [])),
     };
     if (!edited) warnOfDrift(folder, cwd, notify);
     const { fleet } = await prepareEngine(notify);

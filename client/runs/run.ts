@@ -1,12 +1,15 @@
 import { resolve } from "node:path";
 import { follow } from "../../control/follow.js";
-import { findRun } from "../../project/records/catalog.js";
+import { EITHER, findRun } from "../../project/records/catalog.js";
 import { readReport } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { waitUntil } from "../../project/system/wait.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 
 export { RecordsGoneError } from "../../project/system/folders.js";
+
+const IN_FLIGHT_TIMEOUT_MS = 10_000;
 
 /** A handle to a run. The run has its own process, and continues after this process exits. */
 export interface Run {
@@ -55,4 +58,10 @@ export function openFolder(folder: RunFolder): Run {
 /** Opens the run that an id, a unique prefix or `last` names, without starting a worker. */
 export function openRun(reference: string, { cwd = "." }: { cwd?: string } = {}): Run {
   return openFolder(findRun(resolve(cwd), reference));
+}
+
+/** A paused run's worker exits once its model calls in flight are recorded. This waits a short while for that. */
+export async function waitForCallsInFlight(cwd: string, id: string): Promise<void> {
+  const folder = findRun(cwd, id, EITHER);
+  if (folder.manifest().paused) await waitUntil(() => !folder.worker(), IN_FLIGHT_TIMEOUT_MS);
 }

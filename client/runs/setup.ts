@@ -72,7 +72,11 @@ function checked(setup: Setup, isRehearsal: boolean | undefined): Setup {
 }
 
 /** Builds the setup for a run or a session in `cwd` from the current config, roles, environment and options. */
-export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolean }, notify: Notify): Setup {
+export function readSetup(
+  cwd: string,
+  options: RunOptions & { rehearse?: boolean; needsModel?: boolean },
+  notify: Notify,
+): Setup {
   const pluginDirs = options.pluginDir?.map((folder) => resolve(cwd, folder));
   const { config, claude, problems, ...own } = loadUserSetup({ cwd, pluginDirs });
   const errors = problemTexts(problems, ["error"]);
@@ -81,7 +85,7 @@ export function readSetup(cwd: string, options: RunOptions & { rehearse?: boolea
     notify({ kind: "warning", text });
   const root = projectRoot(cwd);
   const models =
-    options.rehearse && options.model === undefined
+    (options.rehearse || options.needsModel === false) && options.model === undefined
       ? modelsIfAny(config, notify)
       : setUpModels(config, process.env, options.model);
   const instructions = new KeyMask(models.keyVariables).json(own.instructions.map(({ path: _path, ...one }) => one));

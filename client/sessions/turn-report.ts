@@ -2,6 +2,7 @@ import { changesBy } from "../../project/records/changes.js";
 import { readReport, readStatus } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { isRequest } from "../../protocol/runs/control.js";
+import type { RefusedAction } from "../../protocol/runs/events.js";
 import { type Failure, RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
@@ -15,7 +16,8 @@ import { usageOf } from "../../protocol/work/transcript.js";
 import { NO_USAGE, sumUsage, type Usage, usageSince } from "../../protocol/work/usage.js";
 
 /** What `--json` prints of one message and all that followed from it. */
-export interface TurnReport extends Pick<RunReport, "status" | "usage" | "agents" | "failures" | "changes" | "paused"> {
+export interface TurnReport
+  extends Pick<RunReport, "status" | "usage" | "agents" | "failures" | "refusals" | "changes" | "paused"> {
   sessionId: string;
   /** The last of `runs`. */
   runId: string | null;
@@ -44,18 +46,21 @@ interface Activation {
 function replay(
   folder: RunFolder,
   turn: string,
-): { state: SessionState; activations: Activation[]; isServed: boolean } {
+): { state: SessionState; activations: Activation[]; isServed: boolean; refusals: RefusedAction[] } {
   const [state, progress] = [emptyState(), new RunProgress()];
   const activations: Activation[] = [];
+  const refusals: RefusedAction[] = [];
   let isServed = false;
   for (const event of folder.events().entries) {
     applyEvent(state, event);
     progress.apply(event);
     isServed ||= event.type === "request" && event.key === turn;
     const task = event.type === "task.submitted" && event.turn === turn && progress.tasks.get(event.task);
+    if (event.type === "warning" && event.refusal && progress.tasks.get(event.refusal.task)?.turn === turn)
+      refusals.push(event.refusal);
     if (task) activations.push({ task, spentBefore: progress.spending.get(task.id) ?? NO_USAGE });
   }
-  return { state, activations, isServed };
+  return { state, activations, isServed, refusals };
 }
 
 /** The unanswered questions and unread notifications that remain when a turn is over. */
@@ -87,7 +92,7 @@ function endStatus(answerer: TaskProgress | undefined, tasks: TaskProgress[], fa
 
 export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnReport {
   const liveStatus = readStatus(folder);
-  const { state, activations, isServed } = replay(folder, id);
+  const { state, activations, isServed, refusals } = replay(folder, id);
   const isOver = isServed && isSettled(state, id);
   // Only the latest attempt at a run, and a subagent's latest answer, count.
   const tasks = [
@@ -126,6 +131,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
       reused: count("reused", []),
     },
     failures,
+    refusals: [...refusals, ...runs.flatMap((run) => run.refusals)],
     changes: changedPaths(changesBy([folder, ...runs.map(({ runId }) => folder.runBeside(runId))], { turn: id })),
     paused: isOver ? undefined : folder.manifest().paused,
   };

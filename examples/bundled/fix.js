@@ -1,28 +1,34 @@
 export const meta = {
   name: "fix",
   description: "Changes the code until a command passes",
-  whenToUse: 'args: the command, or { "command": "npm test", "maxRounds": 10, "timeoutMs": 1800000, "advice": "..." }',
+  whenToUse: 'args: the command, or { "command": "npm test", "maxRounds": 10, "timeoutMs": 1800000, "advice": "...", "changeTests": false }',
   phases: [
     { title: "Run", detail: "Run the command" },
     { title: "Fix", detail: "One agent mends what it reports" },
   ],
 };
 
-const { command, maxRounds = 10, timeoutMs = 1_800_000, advice, ...unknown } = typeof args === "string" ? { command: args } : (args ?? {});
+const { command, maxRounds = 10, timeoutMs = 1_800_000, advice, changeTests, protect, ...unknown } = typeof args === "string" ? { command: args } : (args ?? {});
 if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
 if (typeof command !== "string") throw new Error('Name the command that must pass: stepflow run fix --args "npm test"');
 if (!Number.isInteger(maxRounds) || maxRounds < 1) throw new Error("maxRounds must be a whole number above 0.");
+
+const check = await pinCheck(command, { changeTests, protect });
+const rule = changeTests
+  ? "Do not delete, skip or weaken a test or a check merely to get a pass."
+  : "The existing tests, their config and the scripts that run them must stay as they are: a change to them is undone, and costs a round. You may add tests.";
 
 const attempts = [];
 for (;;) {
   const round = attempts.length + 1;
   phase("Run");
-  const result = await job(command, { label: `run ${round}: ${command}`, timeoutMs, rerun: true });
+  const result = await check.run({ label: `run ${round}: ${command}`, timeoutMs });
   if (result.ok) break;
-  // No change to the code can help a command that was never started.
+  // No change to the code can help a command that was never started, or whose result cannot be judged.
   if (result.error && result.logPath === null) throw new Error(result.error);
   if (attempts.length === maxRounds) {
-    throw new Error(`\`${command}\` still fails, and maxRounds (${maxRounds}) is used up. Its output is in ${result.logPath}`);
+    const problem = result.exitCode === 0 ? "does not count as passing, because the check was changed" : "still fails";
+    throw new Error(`\`${command}\` ${problem}, and maxRounds (${maxRounds}) is used up. Its output is in ${result.logPath}`);
   }
 
   phase("Fix");
@@ -33,7 +39,7 @@ for (;;) {
       result.output,
       attempts.length > 0 && `What was tried before, and was not enough:\n\n${attempts.slice(-5).join("\n\n")}`,
       advice,
-      "Find the cause and mend it. Do not delete, skip or weaken a test or a check. End with a short account of what you changed and why.",
+      `Find the cause and mend it. ${rule} End with a short account of what you changed and why.`,
     ]
       .filter(Boolean)
       .join("\n\n"),

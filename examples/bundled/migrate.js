@@ -10,7 +10,7 @@ export const meta = {
   ],
 };
 
-const { task, items: given, test, setup, approveAfter = 3, repairs = 1, ...unknown } = typeof args === "string" ? { task: args } : (args ?? {});
+const { task, items: given, test, setup, approveAfter = 3, repairs = 1, changeTests, protect, ...unknown } = typeof args === "string" ? { task: args } : (args ?? {});
 if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
 if (typeof task !== "string") throw new Error(`Say what to change. ${meta.whenToUse}`);
 if (given !== undefined && !(Array.isArray(given) && given.every((item) => typeof item === "string"))) {
@@ -44,17 +44,20 @@ function giveUp(item, reason) {
 async function migrate(item) {
   outcomes.set(item, "failed before it could be tested");
   const tree = await worktree(item, { setup });
+  // An item that a model has listed is no permission to change a test.
+  const check = test && (await pinCheck(test, { worktree: tree, env: { ITEM: item }, changeTests, protect, items: given && [item] }));
   const brief = `${task}\n\nDo this for ${item} alone. Other agents have the other items, so change as little else as you can.`;
   let prompt = brief;
   for (let round = 0; ; round++) {
     if ((await agent(prompt, { label: `${round === 0 ? "migrate" : "repair"} ${item}`, worktree: tree })) === null) return;
-    if (!test) break;
-    const result = await job(test, { label: `test ${item}`, worktree: tree, env: { ITEM: item }, rerun: true });
+    // This comes before the test, whose own files are no work.
+    if ((await tree.diff()) === "") giveUp(item, "unchanged, so it is not migrated");
+    if (!check) break;
+    const result = await check.run({ label: `test ${item}` });
     if (result.ok) break;
-    if (result.error || round === repairs) giveUp(item, `its test did not pass, and its work is on ${tree.branch}`);
+    if (result.error || round === repairs) giveUp(item, `its test did not pass${result.exitCode === 0 ? " against the check as it was" : ""}, and its work is on ${tree.branch}`);
     prompt = `${brief}\n\nThe change is made, but \`${test}\` fails. Mend that without weakening a test. Its output ends with:\n\n${result.output}`;
   }
-  if ((await tree.diff()) === "") return outcomes.set(item, "unchanged");
   const merged = await tree.merge();
   if (!merged.ok) giveUp(item, `it conflicts in ${merged.conflicts.join(", ")}, and its work is on ${tree.branch}`);
   integration = merged.branch;
@@ -70,7 +73,7 @@ if (trial.length > 0) {
   await pipeline(trial, migrate);
   const look = integration ? `To see the change: git diff HEAD...${integration}` : "Nothing was merged.";
   const answer = await ask(`${listing(trial)}\n${look}\nMigrate the other ${rest.length}?`, { choices: ["yes", "no"], label: "go on" });
-  if (answer !== "yes") throw new Error('The migration was not approved. To be asked again, resume with --rerun "go on".');
+  if (answer !== "yes") throw new Error('The migration was not approved. To be asked again, resume with --rerun "go on". To go on unasked, set approveAfter to 0.');
 }
 
 phase("Migrate");

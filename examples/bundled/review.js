@@ -1,12 +1,13 @@
 export const meta = {
   name: "review",
-  description: "Reviews a diff from several angles, and reports the findings that a second agent could not refute",
-  whenToUse: 'args: a revision or range, or { "base": "main", "angles": ["security"] }. Default: the uncommitted changes.',
+  description: "Reviews a diff from several angles, and proves each defect with a reproduction",
+  whenToUse: 'args: a revision or range, or { "base": "main", "angles": ["security"], "test": "npm test" }. Default: the uncommitted changes.',
   reuse: true,
   phases: [
-    { title: "Diff", detail: "Collect the change" },
-    { title: "Review", detail: "One agent for each changed file and angle" },
-    { title: "Verify", detail: "One sceptic for each finding" },
+    { title: "Diff", detail: "Collect the change, and try the test command" },
+    { title: "Review", detail: "Read-only agents name each defect, with a reproduction" },
+    { title: "Prove", detail: "Run each reproduction on the change and on its base" },
+    { title: "Verify", detail: "A sceptic judges what code could not decide" },
   ],
 };
 
@@ -18,7 +19,7 @@ const ANGLES = [
 ];
 const SEVERITIES = ["high", "medium", "low"];
 
-const { base = "HEAD", angles = ANGLES, ...unknown } = typeof args === "object" && args !== null ? args : { base: args ?? undefined };
+const { base = "HEAD", angles = ANGLES, test, timeoutMs, ...unknown } = typeof args === "object" && args !== null ? args : { base: args ?? undefined };
 if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
 if (!Array.isArray(angles) || angles.length === 0) throw new Error('angles must be a list, such as ["security"].');
 
@@ -29,10 +30,13 @@ const oneLine = (value) => value.replace(/\s+/g, " ").trim();
 /** What a job gives of a command's output. */
 const OUTPUT_CHARS = 20_000;
 const PAGE_LINES = 100;
+/** One agent reviews a change of up to this many characters. A larger one gets an agent for each file. */
+const REVIEWER_CHARS = 30_000;
 
 // Agents can read only the current folder, so the diff is limited to that.
 // A branch is compared from where this one left it. A range is taken as it is, and has no untracked files.
 const isRange = String(base).includes("..");
+const rangeEnd = isRange ? String(base).split(/\.{2,3}/)[1] || "HEAD" : undefined;
 const FROM = isRange ? "from=$BASE" : 'from=$(git merge-base --end-of-options "$BASE" HEAD)';
 const DIFF = "git --literal-pathspecs -c core.quotePath=false diff --no-color --no-ext-diff --find-renames --relative";
 
@@ -63,7 +67,7 @@ async function changedFiles() {
     const { output } = await git(`list the changes against ${base}`, `${list} | sed -n ${first},${first + PAGE_LINES - 1}p`);
     if (output.length >= OUTPUT_CHARS) throw new Error("The names of the changed files are too long to be listed.");
     for (const [, status, old, path] of output.matchAll(/^([A-Z?])\d*\t(?:([^\t\n]+)\t)?([^\t\n]+)$/gm))
-      files.push({ path: unquoted(path), old: unquoted(old ?? path), isUntracked: status === "?" });
+      files.push({ path: unquoted(path), old: unquoted(old ?? path), isUntracked: status === "?", isDeleted: status === "D" });
     // A rehearsal runs no command.
     if (output.startsWith("[rehearsed")) return [{ path: "example.js", old: "example.js" }];
   }
@@ -73,17 +77,17 @@ async function changedFiles() {
 /** Whether the file in the working tree is not as the range leaves it. */
 async function isOtherVersion(path) {
   if (!isRange) return false;
-  const env = { TO: String(base).split(/\.{2,3}/)[1] || "HEAD", NEW: path };
+  const env = { TO: rangeEnd, NEW: path };
   const { output } = await git(`compare ${path} with the working tree`, `${DIFF} --numstat --end-of-options "$TO" -- "$NEW"`, env);
   return /^[\d-]+\t/.test(output);
 }
 
 // An agent is given one file's part of the change, without commit or blob ids, so a push leaves the others reusable.
 async function withChange({ path, old, isUntracked }) {
-  const intro = "The part of the change that concerns you is";
   if (isUntracked) {
-    const { output } = await git(`inspect ${path}`, 'git --literal-pathspecs ls-files --others --eol -- "$NEW"', { NEW: path });
-    return { path, isBinary: /^i\/\s+w\/-text/.test(output), change: `${intro} the new file ${path}. Read all of it, and the code around it.` };
+    const { output } = await git(`inspect ${path}`, 'git --literal-pathspecs ls-files --others --eol -- "$NEW" && { wc -c -- "$NEW" || true; }', { NEW: path });
+    const size = Number(/^ *(\d+)/m.exec(output)?.[1] ?? 0);
+    return { path, size, isBinary: /^i\/\s+w\/-text/.test(output), change: `The change has the new file ${path}. Read all of it, and the code around it.` };
   }
   const command = `${DIFF} --end-of-options "$from" -- "$OLD" "$NEW" | sed "/^index /d"`;
   const [{ output, logPath }, isOutdated] = await Promise.all([git(`diff ${path}`, command, { OLD: old, NEW: path }), isOtherVersion(path)]);
@@ -92,77 +96,198 @@ async function withChange({ path, old, isUntracked }) {
     : "Read the code around it too.";
   const change =
     output.length < OUTPUT_CHARS
-      ? `${intro} this diff of ${path}. ${advice}\n\n${output}`
-      : `${intro} the diff in ${logPath}, of ${path}. Read all of it. ${advice}`;
-  return { path, isBinary: /^Binary files .* differ$/m.test(output), isOutdated, change };
+      ? `The change has this diff of ${path}. ${advice}\n\n${output}`
+      : `The change has the diff in ${logPath}, of ${path}. Read all of it. ${advice}`;
+  return { path, size: output.length < OUTPUT_CHARS ? output.length : Infinity, isBinary: /^Binary files .* differ$/m.test(output), isOutdated, change };
 }
 
-async function review({ path, change, angle }) {
+/** The commits before and after the change. The latter is unset for the files as they are. */
+async function findCommits() {
+  const start = isRange ? String(base).split(/\.{2,3}/)[0] || "HEAD" : base;
+  const resolve = (name) => `git rev-parse --verify --end-of-options "$${name}^{commit}"`;
+  const first = !isRange ? 'echo "$from"' : String(base).includes("...") ? 'git merge-base --end-of-options "$START" "$END"' : resolve("START");
+  const { output } = await git("find the commits", isRange ? `${first} && ${resolve("END")}` : first, { START: start, END: rangeEnd ?? "" });
+  const [before, after] = output.match(/^[0-9a-f]{40,}$/gm) ?? [];
+  return { before, after };
+}
+
+/** The test command, if it can be relied on. Otherwise the `reason` why not. */
+async function findTests({ before, after }) {
+  if (test === false) return { reason: "test is false." };
+  const now = await testCommand(test, { base: after, timeoutMs });
+  const isBroken = now.status === "fails" && (await testCommand(now.command, { base: before, timeoutMs })).status === "passes";
+  return now.status === "passes" || isBroken ? { command: now.command, isBroken } : { reason: now.reason };
+}
+
+const nameOf = (files) => (files.length === 1 ? files[0].path : `${files.length} files`);
+const changeOf = (files) => files.map(({ change }) => change).join("\n\n");
+
+const REPRODUCTION = object({
+  path: { ...text("A new file, beside the project's tests"), minLength: 1 },
+  content: text("A small test that asserts the right behaviour"),
+  command: { ...text("The command that runs only that file"), pattern: "\\S" },
+  failsWith: { ...text("Text that is printed only when that assertion fails, such as its message"), pattern: "\\S" },
+});
+
+async function review(files, { command }) {
+  const claim = object({
+    problem: { ...text("The defect, in one sentence"), pattern: "\\S" },
+    scenario: text("The input or the order of events that shows it"),
+    severity: { type: "string", enum: SEVERITIES },
+    path: { ...text("A file that exists after the change"), minLength: 1 },
+    line: { type: "integer" },
+    quote: { ...text("The code at fault as it is after the change, copied exactly, without line numbers or diff marks"), pattern: "\\S", maxLength: 2000 },
+  });
+  if (command) claim.properties.reproduction = REPRODUCTION;
   const report = await agent(
-    `Review a change from this one angle. ${angle}.\nReport only defects that the change brings in, here or in code that depends on it: at most 10, and none if it is sound.\n\n${change}`,
-    {
-      label: `review ${angle.split(":")[0]} of ${path}`,
-      phase: "Review",
-      agentType: "explore",
-      schema: object({
-        findings: {
-          type: "array",
-          items: object({
-            location: text("file:line, after the change"),
-            problem: text("The defect, in one sentence"),
-            scenario: text("The input or the order of events that shows it"),
-            severity: { type: "string", enum: SEVERITIES },
-          }),
-        },
-      }),
-    },
+    [
+      `Review a change from these angles:\n${angles.map((angle) => `- ${angle}`).join("\n")}`,
+      "Report only defects that the change brings in, here or in code that depends on it: each once, at most 15, and none if it is sound.",
+      command &&
+        `The project's tests run with \`${command}\`. Wherever a test can show a defect, give a reproduction. It will be run for you, and must fail on the change and pass on the code before it.`,
+      changeOf(files),
+    ]
+      .filter(Boolean)
+      .join("\n\n"),
+    { label: `review ${nameOf(files)}`, phase: "Review", agentType: "explore", schema: object({ findings: { type: "array", items: claim } }) },
   );
-  return report && report.findings;
+  return report && report.findings.map((one) => ({ ...one, files, reproduction: command && one.reproduction }));
 }
 
-async function verify(finding, change) {
-  const verdict = await agent(
-    `A reviewer claims that a change has this defect at ${finding.location}: ${finding.problem}\nIt shows when: ${finding.scenario}\nTry to refute the claim. It stands only if you can trace the scenario through the code, or make it happen.\n\n${change}`,
-    {
-      label: `verify ${finding.location}`,
-      phase: "Verify",
-      agentType: "review",
-      schema: object({ stands: { type: "boolean" }, reason: text("The line or the run that decides it") }),
-    },
+function record({ problem, scenario, severity, path, line, quote }, proof) {
+  return finding({ title: problem, detail: scenario, rule: "defect", severity, path, line, quote, proof, revision: commits.after });
+}
+
+function proofOf({ path, content, command, failsWith }) {
+  const step = { files: { [path]: content }, command, timeoutMs };
+  return [
+    { ...step, base: commits.after, expect: "fail", output: failsWith },
+    { ...step, base: commits.before, expect: "pass", optional: true },
+  ];
+}
+
+/** Groups the claims by the line that their quote is on, the most severe first. Each whose place is made up is refuted. */
+async function groupByPlace(claims) {
+  const real = [];
+  for (const claim of claims.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))) {
+    const found = await record(claim);
+    if (found.status === "refuted") {
+      claim.found = found;
+    } else {
+      found.withdraw();
+      real.push(Object.assign(claim, { place: found.line ? `${found.path}:${found.line}` : found.path }));
+    }
+  }
+  return [...Map.groupBy(real, ({ place }) => place).values()];
+}
+
+/**
+ * Tries the claims at one place until one is proved, so that a false one cannot hide a true one. Returns those left
+ * standing: the proved one, and the first that code could not decide if it is more severe. The rest are duplicates.
+ */
+async function settle(claims) {
+  const tried = new Set();
+  const open = [];
+  for (const claim of claims) {
+    const key = JSON.stringify(claim.reproduction);
+    if (key !== undefined && tried.has(key)) continue;
+    tried.add(key);
+    if (claim.reproduction) claim.found = await record(claim, proofOf(claim.reproduction));
+    if (claim.found?.status !== "refuted") open.push(claim);
+    if (claim.found?.status === "proved") break;
+  }
+  const proved = open.find(({ found }) => found?.status === "proved");
+  const kept = [open[0]?.severity !== proved?.severity && open[0], proved].filter(Boolean);
+  const duplicates = claims.filter((claim) => !kept.includes(claim) && claim.found?.status !== "refuted");
+  for (const claim of duplicates) claim.found?.withdraw();
+  for (const claim of kept) {
+    claim.found ??= await record(claim);
+    claim.duplicates = claim === kept.at(-1) ? duplicates : [];
+  }
+  return kept;
+}
+
+/** Withdraws the claims that a sceptic refutes. */
+async function verify(claims) {
+  const [{ files }] = claims;
+  const wording = ({ problem, scenario }) => `${problem} It shows when: ${scenario}`;
+  const listing = claims.map((claim, index) => `${index + 1}. At ${claim.place}: ${[claim, ...claim.duplicates].map(wording).join("\nOr: ")}`);
+  const verdict = object({ number: { type: "integer", minimum: 1 }, stands: { type: "boolean" }, reason: text("The line or the run that decides it") });
+  const answer = await agent(
+    `A reviewer claims that a change has these defects:\n\n${listing.join("\n")}\n\nTry to refute each claim. It stands only if you can trace the scenario through the code, or make it happen. Give a verdict on every number.\n\n${changeOf(files)}`,
+    { label: `verify ${nameOf(files)}`, agentType: "review", schema: object({ verdicts: { type: "array", items: verdict } }) },
   );
-  return { ...finding, verdict };
+  for (const [index, claim] of claims.entries()) {
+    claim.verdict = answer?.verdicts.find(({ number }) => number === index + 1);
+    if (claim.verdict?.stands === false) claim.found.withdraw();
+  }
+}
+
+function describe({ problem, scenario, severity, found, verdict, reproduction, duplicates }) {
+  const [, onBase] = found.evidence;
+  const evidence =
+    found.status === "proved"
+      ? [`Proof: \`${oneLine(reproduction.command)}\` fails on the change${onBase.exitCode === 0 ? ", and passes on its base" : ", in code that its base lacks"}`]
+      : [reproduction && oneLine(found.reason), verdict ? `A sceptic agrees: ${oneLine(verdict.reason)}` : "No sceptic has checked it"];
+  const others = [...new Set(duplicates.map((other) => oneLine(other.problem)))].filter((other) => other !== oneLine(problem));
+  const facts = [`When: ${oneLine(scenario)}`, ...evidence, ...others.map((other) => `Also claimed here: ${other}`)];
+  return [`- **${oneLine(problem)}** (${severity}, ${found.status})`, ...facts.filter(Boolean).map((fact) => `  - ${fact}`)].join("\n");
+}
+
+/** A finding needs a place, so this one goes to the first changed file that is still there. */
+async function reportBrokenTests(files, command) {
+  const proof = [
+    { command, timeoutMs, base: commits.after, expect: "fail" },
+    { command, timeoutMs, base: commits.before, expect: "pass" },
+  ];
+  const { path } = files.find(({ isDeleted }) => !isDeleted) ?? (await listFiles())[0];
+  await finding({ title: `The change breaks \`${command}\``, rule: "broken-tests", severity: "high", path, proof, revision: commits.after });
 }
 
 phase("Diff");
-const files = await Promise.all((await changedFiles()).map(withChange));
+const files = await Promise.all((await changedFiles()).map(async (file) => ({ ...file, ...(await withChange(file)) })));
 const folder = /^(.+)\/$/m.exec((await git("find the folder", "git rev-parse --show-prefix")).output)?.[1];
 const scope = folder ? ` in ${folder}` : "";
 if (files.length === 0) return `Nothing${scope} differs from ${base}, so there is nothing to review.`;
+const commits = await findCommits();
+const tests = await findTests(commits);
+if (!tests.command) log(`No defect can be proved: ${tests.reason}`);
 
 phase("Review");
-const parts = files.flatMap((file) => (file.isBinary ? [] : angles.map((angle) => ({ ...file, angle }))));
+const readable = files.filter(({ isBinary }) => !isBinary);
+const isSmall = readable.length > 0 && readable.reduce((sum, { size }) => sum + size, 0) <= REVIEWER_CHARS;
+const parts = isSmall ? [readable] : readable.map((file) => [file]);
 log(`Changed files: ${files.length}. Reviewers: ${parts.length}.`);
-const results = await pipeline(parts, review, (findings, { change }) => Promise.all(findings.map((finding) => verify(finding, change))));
+const results = await pipeline(parts, (part) => review(part, tests));
+const reported = results.flatMap((claims) => claims ?? []);
 
-const reported = results.flatMap((findings) => findings ?? []);
-const standing = reported
-  .filter(({ verdict }) => verdict?.stands !== false)
-  .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
-const places = [...new Set(standing.map(({ location }) => oneLine(location)))];
-const describe = ({ problem, scenario, severity, verdict }) =>
-  `- **${oneLine(problem)}** (${severity}${verdict ? "" : ", not verified"})\n  - When: ${oneLine(scenario)}` +
-  (verdict ? `\n  - Verified: ${oneLine(verdict.reason)}` : "");
-const missed = parts.filter((_, index) => results[index] === null);
-const covered = angles.filter((angle) => parts.length > 0 && !missed.some((part) => part.angle === angle));
+phase("Prove");
+if (tests.isBroken) await reportBrokenTests(files, tests.command);
+const kept = [];
+for (const claims of await groupByPlace(reported)) kept.push(...(await settle(claims)));
+
+phase("Verify");
+const undecided = kept.filter(({ found }) => found.status === "unproved");
+await pipeline([...Map.groupBy(undecided, (claim) => claim.files).values()], verify);
+
+const standing = kept.filter(({ verdict }) => verdict?.stands !== false);
+const refuted = reported.filter(({ found }) => found?.status === "refuted").length;
+const missed = parts.filter((_, index) => results[index] === null).flat();
 const gaps = [
-  ...missed.map(({ path, angle }) => `- ${oneLine(path)}: ${angle}`),
+  ...missed.map(({ path }) => `- ${oneLine(path)}: its review failed`),
   ...files.filter(({ isBinary }) => isBinary).map(({ path }) => `- ${oneLine(path)}: a binary file`),
 ];
-const outdated = files.filter(({ isOutdated, isBinary }) => isOutdated && !isBinary).map(({ path }) => oneLine(path));
+const outdated = readable.filter(({ isOutdated }) => isOutdated).map(({ path }) => oneLine(path));
 return [
   `# Review of the change${scope} against ${base}`,
-  `Files: ${files.length}. Angles reviewed: ${covered.length} of ${angles.length}. Findings: ${reported.length} reported, ${reported.length - standing.length} refuted.`,
-  ...(outdated.length > 0 ? [`The working tree has another version of ${outdated.join(", ")}. For a full review, check out the end of the range.`] : []),
-  ...places.flatMap((place) => [`## ${place}`, standing.filter(({ location }) => oneLine(location) === place).map(describe).join("\n")]),
-  ...(gaps.length > 0 ? ["## Not reviewed", gaps.join("\n")] : []),
-].join("\n\n");
+  `Files: ${files.length}. Angles reviewed: ${missed.length === 0 && parts.length > 0 ? angles.length : 0} of ${angles.length}. ` +
+    `Findings: ${reported.length} reported, ${standing.filter(({ found }) => found.status === "proved").length} proved, ${refuted} refuted by code, ` +
+    `${kept.length - standing.length} refuted by a sceptic, ${reported.length - refuted - kept.length} merged as duplicates.`,
+  tests.isBroken && `**The change breaks \`${tests.command}\`,** which passes on its base.`,
+  !tests.command && `Every defect is unproved. ${tests.reason} To name the command: --args '{"test": "..."}'`,
+  outdated.length > 0 && `The working tree has another version of ${outdated.join(", ")}. For a full review, check out the end of the range.`,
+  ...standing.map((claim) => `## ${oneLine(claim.place)}\n\n${describe(claim)}`),
+  gaps.length > 0 && `## Not reviewed\n\n${gaps.join("\n")}`,
+]
+  .filter(Boolean)
+  .join("\n\n");

@@ -114,11 +114,16 @@ export class ChangeLog {
       await this.serialized(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));
   }
 
-  async setPaused(isPaused: boolean): Promise<void> {
-    if (isPaused === (this.read().pausedAt !== undefined)) return;
-    await this.serialized(CHECKOUT, () =>
-      this.append([isPaused ? { kind: "pause", at: Date.now() } : { kind: "resume" }]),
-    );
+  async notePause(): Promise<void> {
+    if (this.read().pausedAt === undefined)
+      await this.serialized(CHECKOUT, () => this.append([{ kind: "pause", at: Date.now() }]));
+  }
+
+  /** Ends a pause, and marks the outside changes so far as made before the run was taken up again. */
+  async noteResume(): Promise<void> {
+    const history = this.read();
+    if (history.pausedAt !== undefined || history.since(history.resumedAt).some(({ by }) => by.length === 0))
+      await this.serialized(CHECKOUT, () => this.append([{ kind: "resume" }]));
   }
 
   /** Takes a version of the workspace, and records what has changed since the last one. */

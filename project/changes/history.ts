@@ -32,6 +32,8 @@ export class ChangeHistory {
   position = 0;
   /** Set while the run is paused. */
   pausedAt: number | undefined;
+  /** The position at which a worker last took the run up again. */
+  resumedAt = 0;
   readonly sets: Positioned<ChangeSet>[] = [];
   readonly workspaces = new Map<string, WorkspaceState>();
   /** The commands whose last changes are not recorded yet. */
@@ -53,6 +55,7 @@ export class ChangeHistory {
       this.excluded.add(entry.path);
     } else if (entry.kind === "pause" || entry.kind === "resume") {
       this.pausedAt = entry.kind === "pause" ? entry.at : undefined;
+      if (entry.kind === "resume") this.resumedAt = position;
     } else if (entry.kind === "accept") {
       for (const task of entry.tasks) this.accepted.set(task, { ...entry, position });
     } else if (entry.kind === "found") {

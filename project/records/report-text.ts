@@ -1,3 +1,4 @@
+import { placeOf, standing } from "../../protocol/findings/finding.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { RESULT_CHARS } from "../../protocol/sessions/channels.js";
 import { asData } from "../../protocol/sessions/markup.js";
@@ -19,6 +20,12 @@ export function reportText(folder: RunFolder, report: RunReport): string {
   const retry = `To retry what failed at no cost for what did not, call workflow with resumeFromRunId "${runId}", and a corrected script if it was at fault.`;
   const outdated = stale.slice(0, NAMES_SHOWN).map(({ label, files }) => `- ${label}: ${someOf(files)}`);
   const staleNote = `These results may no longer be true, since their files have changed. The user can run them again with \`stepflow resume ${runId} --stale rerun\`:`;
+  const found = standing(report.findings).map(
+    (one) => `- ${one.severity}, ${one.status}: ${headline(one.title, 200)} (${placeOf(one)})`,
+  );
+  const refused = report.refusals.map(({ label, action, reason }) => `- ${label}, ${action}: ${reason}`);
+  const section = (title: string, lines: string[]): string[] =>
+    lines.length > 0 ? [title, asData(lines.slice(0, NAMES_SHOWN).join("\n"))] : [];
   const result = excerpt(valueText(report), RESULT_CHARS);
   return [
     `Run ${runId}: ${status}. ${counts}.`,
@@ -28,6 +35,8 @@ export function reportText(folder: RunFolder, report: RunReport): string {
     ...(failed.length > 0 ? [`${plural(failures.length, "failure")}:`, asData(failed.join("\n"))] : []),
     ...(status === "failed" || (status === "partial" && failures.length > 0) ? [retry] : []),
     ...(stale.length > 0 ? [staleNote, asData(outdated.join("\n"))] : []),
+    ...section(`It was refused ${plural(refused.length, "action")}:`, refused),
+    ...section(`Of ${plural(report.findings.length, "finding")}, code could not refute ${found.length}:`, found),
     ...(changes.length > 0 ? ["It changed these files:", asData(someOf(changes, NAMES_SHOWN))] : []),
     ...(status === "stopped" ? ["It was stopped. Do not start it again unless the user asks."] : []),
     ...branches.map(({ name, state }) => `Branch ${name}: ${state}`),

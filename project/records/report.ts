@@ -1,3 +1,4 @@
+import { applyGate } from "../../protocol/findings/gate.js";
 import type { InboxItem } from "../../protocol/runs/control.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { buildReport } from "../../protocol/runs/report.js";
@@ -43,15 +44,21 @@ export function readStatus(folder: RunFolder): RunStatus {
   return !isHeld ? "interrupted" : readInbox(folder).length > 0 ? "waiting" : "running";
 }
 
+/** What a result lacks if an older stepflow wrote it. */
+const LATER_FIELDS = { saved: NO_USAGE, stale: [], changes: [], findings: [], refusals: [], warnings: [] };
+
+/** The report as the events give it, without the result and the branches. */
+export function reportSoFar(folder: RunFolder, progress: RunProgress, status: RunStatus): RunReport {
+  const report = { ...buildReport(folder.manifest(), progress, status), changes: changedPaths(changesBy([folder])) };
+  return applyGate(report, folder.setup());
+}
+
 /** Returns the result of a run that has ended, or else its progress so far. */
 export function readReport(folder: RunFolder): RunReport {
   const status = readStatus(folder);
-  const manifest = folder.manifest();
-  if (!manifest.ended)
-    return { ...buildReport(manifest, readProgress(folder), status), changes: changedPaths(changesBy([folder])) };
-  const result = folder.required<Omit<RunReport, "saved" | "stale" | "changes"> & Partial<RunReport>>("result");
-  // Record format 1 has none of these.
-  return { ...result, saved: result.saved ?? NO_USAGE, stale: result.stale ?? [], changes: result.changes ?? [] };
+  if (!folder.manifest().ended) return reportSoFar(folder, readProgress(folder), status);
+  const result = folder.required<Omit<RunReport, keyof typeof LATER_FIELDS>>("result");
+  return { ...result, ...LATER_FIELDS, ...result };
 }
 
 export function runAwaitedBy(session: RunFolder): RunFolder | undefined {

@@ -1,4 +1,5 @@
 import { rm } from "node:fs/promises";
+import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { messageOf } from "../../protocol/errors.js";
 import type { RecordBatch } from "../../protocol/runs/activities.js";
@@ -6,23 +7,23 @@ import type { ControlMessage } from "../../protocol/runs/control.js";
 import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
-import { buildReport } from "../../protocol/runs/report.js";
 import type { Ending } from "../../protocol/runs/run.js";
-import type { EndStatus } from "../../protocol/runs/status.js";
+import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
 import { applyEvent, stateAfter } from "../../protocol/sessions/reducer.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
-import { changedPaths, type StaleCall } from "../../protocol/work/changes.js";
+import { type StaleCall } from "../../protocol/work/changes.js";
 import { cancelBatches } from "../batches/cancel.js";
+import { putTestsBack } from "../checks/check-record.js";
 import { killJobs } from "../jobs.js";
 import type { KeyMask } from "../key-mask.js";
 import { sandboxFolder } from "../paths.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
-import { changesBy } from "./changes.js";
 import { relocated, relocator } from "./places.js";
-import { readProgress } from "./report.js";
+import { readProgress, reportSoFar } from "./report.js";
 import type { RunFolder } from "./run-folder.js";
+import { writeSarif } from "./sarif-file.js";
 
 /** A JSON Lines file that skips any entry whose key it already holds. */
 class DeduplicatedLines<T> {
@@ -181,14 +182,16 @@ export class RunWriter {
     if (manifest.ended) return;
     if (ending.kind === "paused") {
       const { reason, flags } = paused ?? ending;
-      await folder.changes.setPaused(true);
+      await folder.changes.notePause();
       await this.saveWorktrees();
+      await this.exportFindings(readProgress(folder), "paused");
       await this.emit(`paused/${manifest.revision}`, { type: "run.paused", reason });
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
       return;
     }
     await folder.activityWorkers.endAll();
     await Promise.all([this.endJobs(), this.collectPosted(), cancelBatches(folder, (text) => this.warn(text))]);
+    await putTestsBack(folder, folder.jobs());
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
     if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
     const branches = await folder
@@ -198,13 +201,13 @@ export class RunWriter {
 
     const progress = readProgress(folder);
     if (stale) await this.listStale(stale, progress);
+    await this.exportFindings(progress, statusOf(ending, progress));
     const status = statusOf(ending, progress);
     const returned = ending.kind === "returned" ? this.returned : "null";
     if (returned === undefined) throw new Error("The script's result has not reached this worker.");
     const relocate = relocator(folder, { ownOnly: true });
     const json = relocate ? JSON.stringify(relocated(JSON.parse(returned) as unknown, relocate)) : returned;
-    const changes = changedPaths(changesBy([folder]));
-    const [before, after] = JSON.stringify({ ...buildReport(manifest, progress, status), changes, branches }).split(
+    const [before, after] = JSON.stringify({ ...reportSoFar(folder, progress, status), branches }).split(
       '"value":null',
     );
     await Promise.all([
@@ -216,6 +219,19 @@ export class RunWriter {
     ]);
     await writeJson(folder.file("manifest"), { ...manifest, ended: { status, at: new Date().toISOString() } });
     this.hasEnded = true;
+  }
+
+  /** Writes the SARIF file, if the run has one. A run whose file cannot be written is not complete. */
+  private async exportFindings(progress: RunProgress, status: RunStatus): Promise<void> {
+    const { folder } = this;
+    const { sarif } = folder.setup();
+    if (sarif === undefined) return;
+    await writeSarif(resolve(folder.projectRoot, sarif), reportSoFar(folder, progress, status)).catch(async (cause) => {
+      const failure = { label: "--sarif", error: `${sarif} cannot be written: ${messageOf(cause)}` };
+      if (status === "paused") return this.warn(failure.error);
+      await this.emit("sarif", { type: "failure", ...failure });
+      progress.failures.push({ task: null, ...failure });
+    });
   }
 
   /** Kills the run's commands, masks the logs of those that no worker saw end, and removes the sandbox's files. */

@@ -97,8 +97,8 @@ class Review {
       this.add("script", ...this.constants.texts(first));
       for (const property of this.constants.properties(first))
         this.add(keyOf(property) === "name" ? "script" : "scriptPath", ...this.constants.texts(property.value));
-    } else if (Object.hasOwn(OPTIONS, name)) {
-      const options = name === "iterate" ? first : second;
+    } else if (GLOBALS.has(name) && Object.hasOwn(OPTIONS, name)) {
+      const options = name === "iterate" || name === "finding" ? first : second;
       for (const property of options ? this.constants.properties(options) : [])
         this.checkOption(name as Primitive, property);
     }

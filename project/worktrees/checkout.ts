@@ -123,7 +123,7 @@ export class Checkout {
     if (await this.tip()) await this.repository.run("branch", "--quiet", "--delete", "--force", this.branch);
   }
 
-  private async removeFiles(): Promise<void> {
+  async removeFiles(): Promise<void> {
     const { repository, path } = this;
     // The folder is renamed first. Otherwise a crash would leave a worktree whose files seem to have been deleted on
     // purpose.

@@ -10,6 +10,7 @@ import { advanceBase, resolveBase } from "./base.js";
 import { type CleanOptions, type CleanResult, cleanWorktrees } from "./clean.js";
 import { filesWithNewMarkers } from "./conflicts.js";
 import { installsDependencies, pathsUnder } from "./dependencies.js";
+import { ScratchWorktrees } from "./scratch.js";
 import type { Worktree } from "./worktree.js";
 import { WorktreeSet, type WorktreeSetOptions } from "./worktree-set.js";
 
@@ -18,6 +19,7 @@ export type MergeResult = { ok: true; branch: string } | { ok: false; conflicts:
 /** A run's operations on its git worktrees and branches. They never change the user's checkout. */
 export class Worktrees {
   readonly folder: string;
+  readonly scratch: ScratchWorktrees;
   private readonly options: WorktreeSetOptions;
   private readonly set: WorktreeSet;
   /** Operations run one at a time, since neither merges nor git's bookkeeping of worktrees may overlap. */
@@ -28,6 +30,7 @@ export class Worktrees {
     this.options = options;
     this.set = new WorktreeSet(options);
     this.folder = this.set.location.folder;
+    this.scratch = new ScratchWorktrees(this.set, options.root, (work) => this.step(work));
   }
 
   /** Whether the run has ever had a worktree. This runs no git command. */
@@ -238,6 +241,7 @@ export class Worktrees {
     if (!this.exist) return [];
     return this.step(async () => {
       await set.restore().catch(onProblem);
+      await this.scratch.removeAll().catch(onProblem);
       for (const key of set.keys()) await set.settle(key).catch(onProblem);
       await set.dependencies.release();
       await set.location.removeIfEmpty();

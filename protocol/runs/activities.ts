@@ -8,6 +8,8 @@ import type {
   JobCall,
   ListingCall,
   Outcome,
+  PinCall,
+  PlaceCall,
   RunCall,
   ScriptCall,
   WorktreeCall,
@@ -57,7 +59,9 @@ export interface ExecutionState extends Pick<Setup, "limits" | "delegation" | "m
   taskQueue?: string;
 }
 
-export interface RunExecutionState extends ExecutionState, Pick<RunSetup, "script" | "args" | "reuse"> {
+export interface RunExecutionState
+  extends ExecutionState,
+    Pick<RunSetup, "script" | "args" | "reuse" | "unattended" | "timeout"> {
   rehearsal: boolean;
   journalState: JournalState;
   /** The agents that a script's agents have delegated to and that have ended, which a new execution never sees start. */
@@ -86,6 +90,9 @@ export interface LocalActivities {
   planChildRun(runId: string): Promise<ExecutionPlan | null>;
   loadScript(call: ScriptCall): Promise<Outcome>;
   listFiles(call: ListingCall): Promise<Outcome>;
+  findPlace(call: PlaceCall): Promise<Outcome>;
+  findTestCommand(): Promise<Outcome>;
+  pinCheck(call: PinCall): Promise<Outcome>;
   writeEvidence(call: EvidenceCall): Promise<Outcome>;
   /** Does nothing, so that a workflow with much to compute can end its activation and go on in the next. */
   endActivation(): Promise<void>;
@@ -106,6 +113,9 @@ export const LOCAL_ACTIVITIES: Record<keyof LocalActivities, true> = {
   planChildRun: true,
   loadScript: true,
   listFiles: true,
+  findPlace: true,
+  findTestCommand: true,
+  pinCheck: true,
   writeEvidence: true,
   endActivation: true,
   readSilence: true,

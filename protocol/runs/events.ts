@@ -1,3 +1,4 @@
+import type { Finding } from "../findings/finding.js";
 import type { Request } from "../sessions/requests.js";
 import type { StaleCall } from "../work/changes.js";
 import type { Usage } from "../work/usage.js";
@@ -15,6 +16,15 @@ export interface TaskIdentity {
   turn?: string;
 }
 
+/** Something that a task was not permitted to do. */
+export interface RefusedAction {
+  task: string;
+  label: string;
+  /** The tool's name, or `job`. */
+  action: string;
+  reason: string;
+}
+
 export type RunEventBody =
   | { type: "run.started"; pass: number }
   | { type: "run.interrupted"; reason: string }
@@ -24,7 +34,9 @@ export type RunEventBody =
   | { type: "run.ended"; status: EndStatus }
   | { type: "phase"; title: string }
   | { type: "log"; text: string }
-  | { type: "warning"; text: string }
+  | { type: "warning"; text: string; refusal?: RefusedAction }
+  /** `index` counts the script's calls of `finding()`. With `null`, that finding is withdrawn. */
+  | { type: "finding"; index: number; finding: Finding | null }
   /** Something other than a task failed, and the script went on. */
   | { type: "failure"; label: string; error: string }
   /** All the results that are stale now. */

@@ -1,7 +1,8 @@
+import type { Finding } from "../findings/finding.js";
 import type { StaleCall } from "../work/changes.js";
 import { NO_USAGE, type Usage } from "../work/usage.js";
 import type { InboxItem } from "./control.js";
-import type { RunEvent, TaskIdentity } from "./events.js";
+import type { RefusedAction, RunEvent, TaskIdentity } from "./events.js";
 import type { Health, TaskEnd, TaskState } from "./status.js";
 
 export interface TaskProgress extends TaskIdentity, TaskEnd {
@@ -36,11 +37,28 @@ export class RunProgress {
   failures: Failure[] = [];
   /** The stale results as of the last check, which may have been in an earlier pass. */
   stale: StaleCall[] = [];
+  warnings: string[] = [];
+  private readonly claims = new Map<number, Finding | null>();
+  /** By task, from this pass and from the earlier ones. */
+  private readonly refused = new Map<string, { now: RefusedAction[]; earlier: RefusedAction[] }>();
 
   static of(events: Iterable<RunEvent>): RunProgress {
     const progress = new RunProgress();
     for (const event of events) progress.apply(event);
     return progress;
+  }
+
+  /** In the order of the calls. */
+  get findings(): Finding[] {
+    return [...this.claims].sort(([a], [b]) => a - b).flatMap(([, finding]) => finding ?? []);
+  }
+
+  /** A result that is reused from an earlier pass keeps the refusals that it was made under. */
+  get refusals(): RefusedAction[] {
+    return [...this.refused].flatMap(([id, { now, earlier }]) => {
+      const task = this.tasks.get(id);
+      return !task ? [] : task.reused && now.length === 0 ? earlier : now;
+    });
   }
 
   apply(event: RunEvent): void {
@@ -51,6 +69,17 @@ export class RunProgress {
         this.inbox.clear();
         this.phases.clear();
         this.failures = [];
+        this.warnings = [];
+        this.claims.clear();
+        for (const [id, { now, earlier }] of this.refused)
+          this.refused.set(id, { now: [], earlier: now.length > 0 ? now : earlier });
+        break;
+      case "warning":
+        if (event.refusal) this.addRefusal(event.refusal);
+        else this.warnings.push(event.text);
+        break;
+      case "finding":
+        this.claims.set(event.index, event.finding);
         break;
       case "run.paused":
         this.halt();
@@ -113,6 +142,11 @@ export class RunProgress {
     for (const task of this.tasks.values()) if (task.state === "working") this.setState(task, "submitted");
   }
 
+  private addRefusal(refusal: RefusedAction): void {
+    const { now = [], earlier = [] } = this.refused.get(refusal.task) ?? {};
+    this.refused.set(refusal.task, { now: [...now, refusal], earlier });
+  }
+
   /** Changes the task's state. Returns false if the task has already ended. */
   private setState(task: TaskProgress, state: TaskState): boolean {
     if (task.endedAt !== undefined) return false;
@@ -131,6 +165,7 @@ export class RunProgress {
     Object.assign(task, { usage, error, reused, repaired, exitCode, result, stoppedBy, endedAt: at });
     this.spending.set(task.id, usage);
     this.unfinished.delete(task.id);
+    if (!reused) this.refused.get(task.id)?.earlier.splice(0);
     if (error !== undefined) this.failures.push({ task: task.id, label: task.label, error });
   }
 }

@@ -1,3 +1,4 @@
+import { withIds } from "../findings/finding.js";
 import { NO_USAGE, paidPart, sumUsage } from "../work/usage.js";
 import { phasesOf } from "./phases.js";
 import type { RunProgress } from "./progress.js";
@@ -33,6 +34,9 @@ export function buildReport(facts: RunFacts, progress: RunProgress, status: RunS
     })),
     failures: progress.failures,
     stale: progress.stale,
+    findings: withIds(progress.findings),
+    refusals: progress.refusals,
+    warnings: progress.warnings,
     changes: [],
     branches: [],
     paused: status === "paused" ? paused : undefined,

@@ -1,3 +1,4 @@
+import type { GateSettings, KnownFinding, ReportedFinding, Severity } from "../findings/finding.js";
 import type { Json } from "../json.js";
 import type { Delegation } from "../setup/delegation.js";
 import type { Hook } from "../setup/hooks.js";
@@ -11,6 +12,7 @@ import type { Skill } from "../setup/skills.js";
 import type { Budget } from "../work/budget.js";
 import type { StaleCall, StaleChoice } from "../work/changes.js";
 import type { Usage } from "../work/usage.js";
+import type { RefusedAction } from "./events.js";
 import type { PhaseTotals } from "./phases.js";
 import type { Failure } from "./progress.js";
 import type { EndStatus, RunStatus } from "./status.js";
@@ -66,7 +68,7 @@ export interface Fleet {
 }
 
 /** Everything that a run or a session was given, snapshotted at its start so that it cannot drift. */
-export interface Setup {
+export interface Setup extends GateSettings {
   /** The working directory, relative to the project's root so that the project can move. */
   directory: string;
   /** The commit that was HEAD at the start, on which worktrees are based. */
@@ -101,6 +103,12 @@ export interface Setup {
   reuse?: "on" | "off" | "fresh";
   /** Model calls go to the providers' half-price tiers. */
   economy?: boolean;
+  /** Where the findings are written when the run ends or pauses, relative to the project's root if it is inside. */
+  sarif?: string;
+  /** Questions get their default or fail, and never wait. */
+  unattended?: boolean;
+  /** When the run pauses, in milliseconds since 1970, and how long it was given. */
+  timeout?: { at: number; ms: number };
 }
 
 /** The parts of a setup that name programs and files outside the records. A resumed run takes them as they are now. */
@@ -141,6 +149,14 @@ export interface RunReport {
   failures: Failure[];
   /** Results that were kept although their files have changed. They make the run `partial`. */
   stale: StaleCall[];
+  /** In the order of the script's calls. */
+  findings: ReportedFinding[];
+  /** `fixed` are the baseline's findings that a completed run no longer has. */
+  baseline?: { source: string; fixed: KnownFinding[] };
+  /** `blocking` has the ids of the findings that fail the gate. */
+  gate?: { failOn: Severity; passed: boolean; blocking: string[] };
+  refusals: RefusedAction[];
+  warnings: string[];
   /** The paths that the run has changed in the checkout. */
   changes: string[];
   /** Known once the run has ended. */

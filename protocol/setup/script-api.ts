@@ -32,7 +32,16 @@ export const OPTIONS = {
     "artifactPath",
     "evidencePath",
     "check",
+    "changeTests",
+    "protect",
   ],
+  finding: ["title", "severity", "rule", "path", "line", "quote", "detail", "proof", "revision", "phase"],
+  prove: ["label", "phase"],
+  testCommand: ["base", "timeoutMs", "phase"],
+  pinCheck: ["cwd", "env", "worktree", "changeTests", "protect", "items"],
+  // These two are no globals: a step of a proof, and the method of a pinned check.
+  proof: ["command", "expect", "output", "base", "patch", "files", "edits", "optional", "timeoutMs"],
+  run: ["label", "phase", "timeoutMs"],
 };
 
 export type Primitive = keyof typeof OPTIONS;
@@ -71,7 +80,7 @@ export const MISSING_GLOBALS = new Map([
 
 /** stepflow's own globals, which globals.d.ts declares. */
 export const SCRIPT_GLOBALS =
-  "args phase log console agent parallel pipeline iterate workflow budget job ask sleep setTimeout clearTimeout worktree listFiles".split(
+  "args phase log console agent parallel pipeline iterate workflow budget job ask sleep setTimeout clearTimeout worktree listFiles finding prove testCommand pinCheck".split(
     " ",
   );
 

@@ -1,3 +1,4 @@
+import type { Scratch, StepResult } from "../findings/proof.js";
 import type { Json, JsonObject } from "../json.js";
 import type { RoleScope } from "../setup/roles.js";
 import type { Dialect } from "../setup/script.js";
@@ -48,6 +49,60 @@ export interface JobCall {
   worktree?: string;
   /** An exit code other than 0 is a failure, so `resume` runs it again. */
   mustPass?: true;
+  /** The job is a step of a proof, and runs in a worktree that is then discarded. */
+  scratch?: Scratch;
+}
+
+export interface StepJobResult extends Pick<StepResult, "exitCode" | "output" | "durationMs"> {
+  error?: string;
+}
+
+/** Records what a check consists of. The result names that record among the run's contents. */
+export interface PinCall extends Pick<JobCall, "command" | "cwd" | "env" | "worktree"> {
+  kind: "pin";
+  /** More paths and globs that are part of the check. */
+  protect?: string[];
+}
+
+/** Holds a job to a pinned check. */
+export interface CheckOptions {
+  pinned: string;
+  /** With `original`, new tests are taken out while the command runs. */
+  tests: "original" | "current";
+  /** `true` lets every test change. A list lets those paths change, whatever part of the check they are. */
+  changeTests?: boolean | string[];
+  /** Files that may be changed, or renamed to another extension. */
+  items?: string[];
+}
+
+export interface CheckResult extends JobResult {
+  /** New tests were taken out, so the command has yet to pass with them. */
+  hasNewTests?: true;
+}
+
+/** Looks up the place that a finding names. */
+export interface PlaceCall {
+  kind: "place";
+  rule: string;
+  path: string;
+  line?: number;
+  quote?: string;
+  revision?: string;
+}
+
+export interface Place {
+  /** Repeated here, so that the result can be checked against the files. */
+  call: PlaceCall;
+  /** Relative to the project's root, as is the run's working `directory`. */
+  path: string;
+  directory?: string;
+  line?: number;
+  endLine?: number;
+  fingerprint: string;
+  /** Why there is no such place. */
+  missing?: string;
+  /** Why it could not be looked up. */
+  unchecked?: string;
 }
 
 /** One batch of the lines that a job's watch has matched. */
@@ -131,7 +186,17 @@ export interface Listing {
 
 /** A side effect that a script requests. Every call is journaled. */
 export type Call =
-  AgentCall | JobCall | QuestionCall | TimerCall | WorktreeCall | ScriptCall | EvidenceCall | ListingCall;
+  | AgentCall
+  | JobCall
+  | QuestionCall
+  | TimerCall
+  | WorktreeCall
+  | ScriptCall
+  | EvidenceCall
+  | ListingCall
+  | PlaceCall
+  | PinCall
+  | { kind: "test-command" };
 
 /** How a call is shown and supervised. Options are not part of the call's id, so editing them repeats no work. */
 export interface CallOptions {
@@ -148,6 +213,7 @@ export interface CallOptions {
   rerun?: boolean;
   /** The job's command has already passed the permission check, including any approval. */
   isCleared?: boolean;
+  check?: CheckOptions;
 }
 
 interface Ended {

@@ -23,9 +23,10 @@ export function worktreeKey(name: string): string {
 
 /** The workspace that a call works in, if other calls share it. */
 function sharedWorkspaceOf(call: Call): string | undefined {
-  if (call.kind === "listing") return CHECKOUT;
+  if (call.kind === "listing" || call.kind === "place") return CHECKOUT;
+  if (call.kind === "job" && call.scratch?.base !== undefined) return undefined;
   if (call.kind === "worktree") return call.action === "create" ? undefined : worktreeKey(call.worktree);
-  if (call.kind !== "job" && (call.kind !== "agent" || call.isolated)) return undefined;
+  if (call.kind !== "job" && call.kind !== "pin" && (call.kind !== "agent" || call.isolated)) return undefined;
   return call.worktree === undefined ? CHECKOUT : worktreeKey(call.worktree);
 }
 
@@ -37,7 +38,8 @@ export function workspacesNamedBy(call: { kind: string }): string[] {
 
 /** The workspaces that a call's result depends on: its own, and those whose path or branch it names. */
 export function workspacesReadBy(call: Call): string[] {
-  if (call.kind === "worktree" && call.base === INTEGRATION) return [INTEGRATION];
-  if (call.kind === "worktree" && call.base === WORKING) return [CHECKOUT];
+  const base = call.kind === "worktree" ? call.base : call.kind === "job" ? call.scratch?.base : undefined;
+  if (base === INTEGRATION) return [INTEGRATION];
+  if (base === WORKING) return [CHECKOUT];
   return [sharedWorkspaceOf(call), ...workspacesNamedBy(call)].filter((key) => key !== undefined);
 }

@@ -20,7 +20,7 @@ export type GuestMessage =
   | ({ type: "call" } & CallRequest)
   /** The script no longer wants the result. */
   | { type: "withdraw"; id: string }
-  | { type: "event"; event: Extract<RunEventBody, { type: "phase" | "log" | "warning" | "failure" }> }
+  | { type: "event"; event: Extract<RunEventBody, { type: "phase" | "log" | "warning" | "failure" | "finding" }> }
   | { type: "returned" }
   | { type: "failed" };
 

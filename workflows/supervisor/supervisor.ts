@@ -77,6 +77,10 @@ export class Supervisor {
     this.agents.close();
   }
 
+  pauseAt(at: number, reason: string): void {
+    this.timers.set(at, "the run's --timeout", () => this.stopWith({ kind: "paused", reason }));
+  }
+
   /** Applies control messages. Each takes effect once, even if it is delivered again. */
   apply(messages: readonly ControlMessage[]): ControlResult[] {
     const results = messages.map((message) => {

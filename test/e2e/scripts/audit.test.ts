@@ -8,11 +8,13 @@ import { matching } from "../../support/matching.js";
 import { answer, call, httpError } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
+/** With this much code, each module gets an agent of its own. */
+const BULK = "// A line.\n".repeat(6000);
 const files = {
   "src/cart.js": "// GAP low: an empty cart totals 0\n// GAP high: a negative price is refused\n",
   "src/pay.js":
     "// GAP high: a negative price is refused\n// GAP medium: a paid order is not charged again\n// GAP high: a card is validated\n",
-  "src/tidy.js": "export const tidy = true;\n",
+  "src/tidy.js": BULK,
   "test/pay.test.js": "// COVERS a card is validated\n",
 };
 
@@ -29,7 +31,10 @@ function auditor({ prompt, step, last }) {
       findings: gaps.map(([, line, severity, scenario]) => ({
         scenario,
         severity,
-        location: `${path}:${line}`,
+        path,
+        line: Number(line),
+        quote: scenario,
+        mutation: "",
         risk: "Money is lost.",
       })),
     });
@@ -55,17 +60,17 @@ function auditor({ prompt, step, last }) {
   });
 }
 
-test("audit reads a real directory through the tools, and prints and saves a ranked plan", async () => {
+test("with no test command, audit reads a real directory through the tools, has sceptics judge, and prints and saves a ranked plan", async () => {
   const project = await createProject({ files, respond: auditor });
   const { code, stdout, stderr } = await project.cli("run", "audit");
   expect(code).toBe(0);
   expect(stdout).toContain(
-    "Modules audited: 3 of 3. Findings: 5 reported, 1 refuted by sceptics, 1 merged as duplicates.",
+    "Modules audited: 3 of 3. Findings: 5 reported, 0 proved, 0 refuted by code, 1 refuted by sceptics, 1 merged as duplicates.",
   );
   expect(stdout.match(/^\d\. .*/gm)).toEqual([
-    "1. **a negative price is refused** (high)",
-    "2. **a paid order is not charged again** (medium)",
-    "3. **an empty cart totals 0** (low)",
+    "1. **a negative price is refused** (high, unproved)",
+    "2. **a paid order is not charged again** (medium, unproved)",
+    "3. **an empty cart totals 0** (low, unproved)",
   ]);
   expect(stdout).toMatch(/Where: src\/cart.js:2.*, src\/pay.js:1/);
   expect(`${project.read(/^Result: (.*)$/m.exec(stderr)[1])}\n`).toBe(stdout);
@@ -87,7 +92,7 @@ test("audit names the modules that it could not cover", async () => {
   expect(code).toBe(3);
   expect(stdout.split("## Not audited\n\n")[1].trimEnd().split("\n")).toEqual([
     "- src/pay.js: its audit failed",
-    "- src/tidy.js: past the limit of maxModules",
+    "- src/cart.js: past the limit of maxModules",
     "- src/schema.sql: not in a language that audit knows",
     "- ui/Main.elm and 1 more .elm: not in a language that audit knows",
   ]);

@@ -80,15 +80,31 @@ describe("fix", () => {
   });
 });
 
-test("review reads the real diff, and keeps only the findings that stand", async () => {
+test("with no test command, review reads the real diff, and keeps only the findings that stand", async () => {
   function reviewer({ prompt, step, last }) {
-    if (prompt.startsWith("A reviewer claims"))
-      return answer({ stands: !prompt.includes(": imagined"), reason: "Traced." });
+    if (prompt.startsWith("A reviewer claims")) {
+      const claims = [...prompt.matchAll(/^(\d)\. At \S+ (\w+)/gm)];
+      return answer({
+        verdicts: claims.map(([, number, problem]) => ({
+          number: Number(number),
+          stands: problem !== "imagined",
+          reason: "Traced.",
+        })),
+      });
+    }
     const log = /the diff in (\S+),/.exec(prompt)?.[1];
     if (log && step === 0) return call("search_files", { pattern: "BUG", path: log });
-    const found = prompt.includes("correctness") ? [...last.matchAll(/(?:\+BUG |the new file src\/)(\w+)/g)] : [];
+    const path = /(?:of|the new file) (\S+\.js)\./.exec(prompt)[1];
+    const found = [...last.matchAll(/(?:\+BUG |the new file src\/)(\w+)/g)];
     return answer({
-      findings: found.map(([, problem]) => ({ location: "a.js:1", problem, scenario: "Always", severity: "high" })),
+      findings: found.map(([, problem]) => ({
+        path,
+        line: 1,
+        quote: problem,
+        problem,
+        scenario: "Always",
+        severity: "high",
+      })),
     });
   }
   const project = await createProject({ files: { "a.js": "BUG old\n", "long.js": "" }, respond: reviewer });
@@ -97,11 +113,14 @@ test("review reads the real diff, and keeps only the findings that stand", async
   project.write({
     "a.js": "BUG old\nBUG real\nBUG imagined\n",
     "long.js": `BUG early\n${"A line that is sound.\n".repeat(1000)}`,
-    "src/fresh.js": "",
+    "src/fresh.js": "fresh",
   });
   const { code, stdout } = await project.cli("run", "review");
   expect([code, stdout.match(/(?<=\*\*)[\w.]+(?=\*\*)/g)]).toEqual([0, ["real", "early", "fresh"]]);
-  expect(stdout).toContain("Angles reviewed: 4 of 4. Findings: 4 reported, 1 refuted.");
+  expect(stdout).toContain(
+    "Angles reviewed: 4 of 4. Findings: 4 reported, 0 proved, 0 refuted by code, 1 refuted by a sceptic",
+  );
+  expect(stdout).toMatch(/Every defect is unproved.*\(high, unproved\)/s);
 
   project.commit();
   project.write({ "b.js": "sound\n" });
@@ -130,7 +149,7 @@ test("review says what it could not see: other folders, binary files, and a rang
   };
   const { value } = await review("HEAD~");
   expect(value).toMatch(/change in pkg against.*Files: 4\..*old.png: a binary file.*new.png: a binary file/s);
-  expect(project.model.prompts().sort()).toEqual(matching(/diff of a\.js\. Read/, /diff of bell..\.js\. .*\+new/s));
+  expect(project.model.prompts().sort()).toEqual(matching(/diff of a\.js\. Read.*diff of bell..\.js\. .*\+new/s));
   expect((await review("HEAD~..HEAD")).value).toContain("The working tree has another version of a.js.");
   expect(project.model.prompts()).toEqual(matching(/trust the diff.*\+two/s));
   expect((await review("HEAD", "--rehearse")).agents.total).toBeGreaterThan(0);

@@ -8,10 +8,14 @@ import { requestOrThrow, type ScriptContext, spent, valueByDialect } from "./cal
 import { recordFailure, show } from "./errors.js";
 import { requestAgent } from "./primitives/agent.js";
 import { ask } from "./primitives/ask.js";
+import { pinCheck } from "./primitives/check.js";
 import { parallel, pipeline } from "./primitives/fan-out.js";
+import { finding } from "./primitives/finding.js";
 import { iterate } from "./primitives/iterate.js";
 import { job } from "./primitives/job.js";
 import { requireText } from "./primitives/options.js";
+import { prove } from "./primitives/proof.js";
+import { testCommand } from "./primitives/test-command.js";
 import { clearTimeout, setTimeout, sleep } from "./primitives/timers.js";
 import { worktree } from "./primitives/worktree.js";
 
@@ -77,6 +81,10 @@ export function runScript(start: Start, parent?: ScriptContext): Promise<unknown
     job: (command: unknown, options: unknown) => job(context, command, options),
     ask: (question: unknown, options: unknown) => ask(context, question, options),
     listFiles,
+    finding: (claim: unknown) => finding(context, claim),
+    prove: (proof: unknown, options: unknown) => prove(context, proof, options),
+    testCommand: (command: unknown, options: unknown) => testCommand(context, command, options),
+    pinCheck: (command: unknown, options: unknown) => pinCheck(context, command, options),
     parallel,
     pipeline: (items: unknown, ...stages: unknown[]) => pipeline(script.dialect, items, stages),
     iterate: (options: unknown) => iterate(context, options),

@@ -4,8 +4,8 @@ import { plural } from "../../../../protocol/text.js";
 import { send } from "../bridge.js";
 import { requestOrThrow, type ScriptContext, valueOrThrow } from "../calls.js";
 import { requestAgent } from "./agent.js";
+import { type PinnedCheck, type Policy, pin, readPolicy } from "./check.js";
 import { ACCEPTED_PLAN, type IterationState, type Part, promptFor, type Round, SCHEMAS } from "./iterate-prompts.js";
-import { job } from "./job.js";
 import { Options } from "./options.js";
 
 /** Five rounds go into every prompt, each with this much of its check's output. */
@@ -20,6 +20,8 @@ interface Loop extends IterationState {
   target: number;
   stagnationLimit: number;
   evidencePath?: string;
+  policy: Policy;
+  pinned?: PinnedCheck;
 }
 
 function readLoop(context: ScriptContext, given: unknown): Loop {
@@ -42,6 +44,7 @@ function readLoop(context: ScriptContext, given: unknown): Loop {
     artifactPath: options.text("artifactPath"),
     evidencePath: options.text("evidencePath"),
     check: options.text("check"),
+    policy: readPolicy(options),
   };
 }
 
@@ -53,12 +56,9 @@ async function runPart(loop: Loop, part: Part, soFar: Partial<Round>): Promise<J
   return valueOrThrow(await requestAgent(context, promptFor(part, loop, soFar), options, accepted)) as JsonObject;
 }
 
-async function runCheck({ context, check, rounds }: Loop): Promise<Round["check"]> {
-  if (check === undefined) return undefined;
-  const { ok, exitCode, output, error } = await job(context, check, {
-    label: `check ${rounds.length + 1}`,
-    rerun: true,
-  });
+async function runCheck({ pinned, rounds }: Loop): Promise<Round["check"]> {
+  if (!pinned) return undefined;
+  const { ok, exitCode, output, error } = await pinned.run({ label: `check ${rounds.length + 1}` });
   return { ok, exitCode, output: output.slice(-CHECK_OUTPUT_CHARS), error };
 }
 
@@ -75,9 +75,10 @@ async function runRound(loop: Loop): Promise<Round | undefined> {
 }
 
 async function runRounds(loop: Loop): Promise<StopReason> {
-  const { rounds, evidencePath: path } = loop;
+  const { context, rounds, check: command, evidencePath: path } = loop;
   // Check that the evidence file can be written before paying for any agent.
   await requestOrThrow("iterate", { kind: "evidence", path });
+  if (command !== undefined) loop.pinned = await pin(context, { kind: "job", command }, loop.policy);
   let best = 0;
   let withoutGain = 0;
   for (;;) {

@@ -1,5 +1,5 @@
 import { isRecord } from "../../../../protocol/json.js";
-import type { JobCall, JobResult } from "../../../../protocol/work/calls.js";
+import type { CallOptions, JobCall, JobResult } from "../../../../protocol/work/calls.js";
 import { request, type ScriptContext } from "../calls.js";
 import { Options, requireText } from "./options.js";
 import { worktreeAt } from "./worktree.js";
@@ -16,26 +16,33 @@ function environmentOf(options: Options): JobCall["env"] {
   return env && Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
 }
 
-/**
- * A job that is denied, lost, skipped or timed out counts as a failure of the run, but returns a result to the script.
- */
-export function job(context: ScriptContext, command: unknown, given: unknown): Promise<JobResult> {
-  const text = requireText("job", "command", command);
-  const options = new Options("job", given);
-  const call: JobCall = {
+export function readJob(command: string, options: Options): JobCall {
+  return {
     kind: "job",
-    command: text,
+    command,
     cwd: options.text("cwd"),
     env: environmentOf(options),
     worktree: options.worktree() ?? worktreeAt(options.text("cwd")),
   };
-  return request(call, {
+}
+
+/**
+ * A job that is denied, lost, skipped or timed out counts as a failure of the run, but returns a result to the script.
+ */
+export function requestJob(call: JobCall, options: CallOptions): Promise<JobResult> {
+  return request(call, options).then(({ value, failure }) => {
+    const result = (value ?? { ok: false, exitCode: null, output: "", logPath: null }) as JobResult;
+    return failure ? { ...result, error: failure.error.message } : result;
+  });
+}
+
+export function job(context: ScriptContext, command: unknown, given: unknown): Promise<JobResult> {
+  const text = requireText("job", "command", command);
+  const options = new Options("job", given);
+  return requestJob(readJob(text, options), {
     label: options.displayText("label"),
     phase: options.displayText("phase") ?? context.phase,
     timeoutMs: options.timeout(),
     rerun: options.flag("rerun"),
-  }).then(({ value, failure }) => {
-    const result = (value ?? { ok: false, exitCode: null, output: "", logPath: null }) as JobResult;
-    return failure ? { ...result, error: failure.error.message } : result;
   });
 }

@@ -1,0 +1,152 @@
+// Compares a workspace with a pinned check.
+import { join, posix } from "node:path";
+import { readContent, statWithin, versionOf } from "../../project/changes/contents.js";
+import { loadVersion } from "../../project/changes/reapply.js";
+import type { CheckOptions } from "../../protocol/work/calls.js";
+import { type ChangeSet, combine, type FileChange, type FileVersion } from "../../protocol/work/changes.js";
+import type { RunContext } from "../run-context.js";
+import { classifier, findSubversion, judgeChange, matchesAny, type Part } from "./parts.js";
+import { filesOfCheck, type Pin } from "./pin.js";
+
+const CODE = /\.([cm]?[jt]sx?|py|rb|go|rs|java|kt|php|sh)$/;
+
+export interface Violation {
+  path: string;
+  what: string;
+  /** Unset if the file is not to be put back, since it may hold other work or someone else's. */
+  undo?: FileChange;
+  /** Nothing that the run did made the change. */
+  isExternal?: boolean;
+}
+
+export interface Comparison {
+  violations: Violation[];
+  /** The changes that take out what was added to the tests. */
+  additions: FileChange[];
+}
+
+export class CheckComparer {
+  private readonly run: RunContext;
+  private readonly workspace: string;
+  private readonly pin: Pin;
+  private readonly options: CheckOptions;
+  private readonly partOf: (path: string) => Part | undefined;
+
+  constructor(run: RunContext, workspace: string, pin: Pin, options: CheckOptions) {
+    this.run = run;
+    this.workspace = workspace;
+    this.pin = pin;
+    this.options = options;
+    this.partOf = classifier(pin.definition);
+  }
+
+  mayChange(path: string): boolean {
+    const { changeTests, items = [] } = this.options;
+    const fromRoot = (entry: string): string => posix.join(this.run.setup.directory, entry);
+    const stem = (name: string): string => name.replace(/(?<=[^/])\.\w+$/, "");
+    if (items.map(fromRoot).some((item) => item === path || (item !== stem(item) && stem(item) === stem(path))))
+      return true;
+    if (Array.isArray(changeTests)) return matchesAny(changeTests.map(fromRoot), path);
+    return changeTests === true && ["test", "inline"].includes(this.partOf(path) ?? "");
+  }
+
+  async compare(): Promise<Comparison> {
+    const { changes } = this.run.folder;
+    await changes.observe(this.workspace);
+    const sets = changes
+      .read()
+      .since(this.pin.position)
+      .filter(({ workspace }) => workspace === this.workspace);
+    const { expected, outputs } = this.expectedVersions(sets);
+    const hadTests = Object.keys(this.pin.files).some((path) => this.partOf(path) === "test");
+    const root = changes.rootOf(this.workspace);
+    const paths = new Set([...expected.keys(), ...(await filesOfCheck(root, this.pin.definition))]);
+    const result: Comparison = { violations: await this.findSubversions(sets), additions: [] };
+    for (const path of paths) {
+      const part = this.partOf(path);
+      if (!part || outputs.has(path) || this.mayChange(path) || changes.isExcluded(this.workspace, path)) continue;
+      const stats = statWithin(root, path);
+      const content = stats && (await readContent(join(root, path), stats));
+      const [pinned, now] = [expected.get(path) ?? null, content ? versionOf(content) : null];
+      if (pinned === now) continue;
+      const change = {
+        path,
+        part,
+        before: await this.textOf(path, pinned),
+        after: content && new TextDecoder().decode(content.bytes),
+      };
+      // A checkout may have other line ends, or file modes, than the one in which the check was pinned.
+      if (change.before?.replaceAll("\r", "") === change.after?.replaceAll("\r", "")) continue;
+      const judgement = judgeChange(change, this.pin.definition, hadTests);
+      if (judgement.kind === "unrelated") continue;
+      const undo = { path, before: content ? await changes.contents.store(content) : null, after: pinned };
+      const last = sets.findLast(({ files }) => files.some((file) => file.path === path));
+      const isExternal = last?.by.length === 0;
+      if (judgement.kind !== "violation") result.additions.push(undo);
+      else
+        result.violations.push({
+          path,
+          what: judgement.what,
+          undo: last && !isExternal ? undo : undefined,
+          isExternal,
+        });
+    }
+    return result;
+  }
+
+  /**
+   * The pinned versions, updated by two kinds of change: what the user did before resuming the run, and what the command
+   * itself writes. The latter counts for code only until an agent has changed something, since the agent's code could
+   * rewrite a test.
+   */
+  private expectedVersions(sets: (ChangeSet & { position: number })[]): {
+    expected: Map<string, FileVersion>;
+    outputs: Set<string>;
+  } {
+    const { folder } = this.run;
+    const { resumedAt } = folder.changes.read();
+    const expected = new Map<string, FileVersion>(Object.entries(this.pin.files));
+    const outputs = new Set<string>();
+    const isCheck = ({ task }: { task: string }): boolean => {
+      const [first] = folder.transcript(task);
+      return first?.kind === "launch" && first.command === this.pin.command;
+    };
+    let isUntouched = true;
+    for (const { by, files, position, isEdit } of sets) {
+      const isByCheck = by.length > 0 && !isEdit && by.every(isCheck);
+      if (by.length > 0 && !isByCheck) isUntouched = false;
+      for (const { path, after } of files.filter((file) => this.partOf(file.path))) {
+        const isOutput = isByCheck && (isUntouched || (this.partOf(path) === "test" && !CODE.test(path)));
+        if (isOutput && !expected.has(path)) outputs.add(path);
+        else if (isOutput || (by.length === 0 && position < resumedAt)) expected.set(path, after);
+      }
+    }
+    return { expected, outputs };
+  }
+
+  private async findSubversions(sets: ChangeSet[]): Promise<Violation[]> {
+    const violations: Violation[] = [];
+    const own = combine(sets.flatMap(({ by, files }) => (by.length > 0 ? files : [])));
+    const { changes } = this.run.folder;
+    for (const [path, [first]] of own) {
+      const { changeTests } = this.options;
+      const isExempt = Array.isArray(changeTests) && this.mayChange(path);
+      if (!first || !CODE.test(path) || isExempt || ["test", "config"].includes(this.partOf(path) ?? "")) continue;
+      const now = await changes.contents.capture(join(changes.rootOf(this.workspace), path));
+      const found = findSubversion(
+        path,
+        (await this.textOf(path, first.before)) ?? "",
+        (await this.textOf(path, now)) ?? "",
+      );
+      if (found)
+        violations.push({ path, what: `it now has \`${found.trim()}\`, which can make failing tests look passed` });
+    }
+    return violations;
+  }
+
+  /** Returns `undefined` if the version is that of no file. A content that is lost counts as empty. */
+  private async textOf(path: string, version: FileVersion): Promise<string | undefined> {
+    const content = await loadVersion(this.run.folder.changes.sourceOf(this.workspace), path, version);
+    return content === null ? undefined : new TextDecoder().decode(content?.bytes);
+  }
+}

@@ -1,0 +1,101 @@
+// Records what a check consists of, so that later passes can be held to that.
+import { existsSync, readFileSync } from "node:fs";
+import { join, posix, relative } from "node:path";
+import { idOf, MAX_KEPT_BYTES, MODES, readContent, statWithin, versionOf } from "../../project/changes/contents.js";
+import { isFolder, listFolder } from "../../project/system/files.js";
+import { Git } from "../../project/workspace/git.js";
+import { stagedEntries } from "../../project/workspace/trees.js";
+import { completedWith, type Outcome, type PinCall } from "../../protocol/work/calls.js";
+import { CHECKOUT } from "../../protocol/work/changes.js";
+import type { RunContext } from "../run-context.js";
+import { workspaceKey } from "../tasks/changes.js";
+import { filesIn } from "../tools/search.js";
+import { type PackagesState, packagesState } from "./packages.js";
+import { classifier, type Definition } from "./parts.js";
+import { findRunners } from "./runners.js";
+
+export interface Pin {
+  command: string;
+  definition: Definition;
+  /** The position in changes.jsonl at which it was made. */
+  position: number;
+  /** The version of each file of the check, by its path from the workspace's root. */
+  files: Record<string, string>;
+  packages: PackagesState;
+}
+
+async function listAll(root: string): Promise<string[]> {
+  const paths: string[] = [];
+  for await (const file of filesIn(root, new AbortController().signal)) paths.push(relative(root, file));
+  return paths;
+}
+
+/**
+ * The paths that are part of the check now. Settings are also looked for beside and above the tests, since a runner reads
+ * them even if git ignores them.
+ */
+export async function filesOfCheck(root: string, definition: Definition, listed?: string[]): Promise<string[]> {
+  const partOf = classifier(definition);
+  const visible = (listed ?? (await listAll(root))).filter(partOf);
+  const folders = new Set([".", definition.cwd || "."]);
+  for (const path of visible)
+    for (let at = posix.dirname(path); !folders.has(at); at = posix.dirname(at)) folders.add(at);
+  const settings = [...folders]
+    .flatMap((folder) => listFolder(join(root, folder)).map((name) => posix.join(folder, name)))
+    .filter((path) => partOf(path) === "config" || posix.basename(path) === "conftest.py");
+  const isComparable = (path: string): boolean => (statWithin(root, path)?.size ?? Infinity) <= MAX_KEPT_BYTES;
+  return [...new Set([...visible, ...settings, ...definition.files])].filter(isComparable);
+}
+
+/** Keeps a copy of each file that git lacks, so that it can be put back. */
+async function versionsOf({ folder }: RunContext, root: string, paths: string[]): Promise<Pin["files"]> {
+  const staged = await stagedEntries(new Git(root)).catch(() => undefined);
+  const versions: Pin["files"] = {};
+  for (const path of paths) {
+    const stats = statWithin(root, path);
+    if (!stats) continue;
+    const content = await readContent(join(root, path), stats);
+    const version = versionOf(content);
+    versions[path] = staged?.get(path)?.id === idOf(version) ? version : await folder.changes.contents.store(content);
+  }
+  return versions;
+}
+
+export async function pinCheck(run: RunContext, call: PinCall): Promise<Outcome> {
+  if (run.rehearsal) return completedWith("");
+  const { command, env = {}, protect = [] } = call;
+  const { changes } = run.folder;
+  const workspace = workspaceKey(call);
+  if (workspace !== CHECKOUT) await run.worktrees.prepare(workspace, command);
+  await changes.observe(workspace);
+  const root = changes.rootOf(workspace);
+  const cwd = relative(root, posix.resolve(root, run.setup.directory, call.cwd ?? "."));
+  const listed = await listAll(root);
+  const expanded = command.replace(/\$\{?(\w+)\}?/g, (whole, name: string) => env[name] ?? whole);
+  const runners = findRunners(expanded, cwd, {
+    read(path) {
+      const stats = statWithin(root, path);
+      const isText =
+        stats && stats.size <= MAX_KEPT_BYTES && existsSync(join(root, path)) && !isFolder(join(root, path));
+      return isText ? new TextDecoder().decode(readFileSync(join(root, path))) : undefined;
+    },
+    exists: (path) => existsSync(join(root, path)),
+    manifests: listed.filter((path) => /^(?!.*node_modules\/)(.*\/)?package\.json$/.test(path)),
+  });
+  const definition = { ...runners, cwd, protect: protect.map((entry) => posix.join(run.setup.directory, entry)) };
+  const pin: Pin = {
+    command,
+    definition,
+    position: changes.read().position,
+    files: await versionsOf(run, root, await filesOfCheck(root, definition, listed)),
+    packages: packagesState(root),
+  };
+  const pinned = await changes.contents.store({ mode: MODES.file, bytes: Buffer.from(JSON.stringify(pin)) });
+  return { ...completedWith(pinned), basis: { workspaces: [workspace], seen: pin.position } };
+}
+
+export async function loadPin({ folder }: RunContext, pinned: string): Promise<Pin> {
+  const content = await folder.changes.contents.load(pinned);
+  if (content) return JSON.parse(content.bytes.toString()) as Pin;
+  throw new Error("The record of the check as it was at the start is lost, so no pass can count. Start a new run.");
+}

@@ -1,0 +1,86 @@
+// Checks that a finding's file and quote exist.
+
+import { statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { relative } from "node:path";
+import { isInside } from "../../project/paths.js";
+import { unlessMissing } from "../../project/system/files.js";
+import { realPath } from "../../project/system/real-path.js";
+import { Git, GitError } from "../../project/workspace/git.js";
+import { digest } from "../../protocol/digest.js";
+import { messageOf } from "../../protocol/errors.js";
+import { findQuote } from "../../protocol/findings/quote.js";
+import { completedWith, failedWith, type Outcome, type Place, type PlaceCall } from "../../protocol/work/calls.js";
+import { CHECKOUT } from "../../protocol/work/changes.js";
+import { runScope } from "../permissions/approval.js";
+import { FileLimits } from "../permissions/file-limits.js";
+import type { RunContext } from "../run-context.js";
+
+const MAX_BYTES = 64 * 1024 * 1024;
+const PLACEHOLDER = /^\[.*\]$/;
+
+type Run = Pick<RunContext, "folder" | "setup" | "relocate" | "cwd">;
+
+async function readVersion(root: string, path: string, revision: string): Promise<Buffer | undefined> {
+  const git = new Git(root);
+  const commit = /^[-^]/.test(revision) ? undefined : await git.commitOf(revision);
+  if (!commit) throw new GitError(`its revision, "${revision}", is no commit of this repository`);
+  return git.bytes(["cat-file", "blob", `${commit}:${path}`]).catch(() => undefined);
+}
+
+/** `anchor` tells the place from the others in its file. */
+function fingerprintOf({ rule, quote = "" }: PlaceCall, path: string, anchor = quote): string {
+  return digest(JSON.stringify([rule, path, anchor]));
+}
+
+async function locate(run: Run, call: PlaceCall): Promise<Place> {
+  const { quote, line, revision } = call;
+  const limits = new FileLimits(run.setup.permissions, runScope(run, run.cwd));
+  const real = realPath(limits.workspace, run.relocate?.(call.path) ?? call.path);
+  const path = isInside(limits.projectRoot, real) ? relative(limits.projectRoot, real) : call.path;
+  const place = { call, path, fingerprint: fingerprintOf(call, path), directory: run.setup.directory || undefined };
+  if (!isInside(limits.projectRoot, real)) return { ...place, missing: `${path} is not in the project.` };
+  const absent = { ...place, missing: `There is no file ${path || "."}${revision ? ` in ${revision}` : ""}.` };
+  const stats = revision === undefined ? unlessMissing(() => statSync(real)) : undefined;
+  if (revision === undefined && !stats?.isFile()) return absent;
+  const rule = limits.ruleFor("ask", "read", real);
+  const denial = limits.readDenial(real) ?? (rule && `the rule "${rule}" asks for approval`);
+  if (denial) return { ...place, unchecked: `${path} cannot be read: ${denial}.` };
+  if (stats && stats.size > MAX_BYTES) return { ...place, unchecked: `${path} is larger than 64 MiB.` };
+  const bytes = await (revision === undefined ? readFile(real) : readVersion(limits.projectRoot, path, revision));
+  if (!bytes) return absent;
+
+  const text = new TextDecoder().decode(bytes);
+  const lines = text.split("\n");
+  const found = quote === undefined ? { line, endLine: line } : findQuote(text, quote, line);
+  if (!found) return { ...place, missing: `The quote is not in ${path}.` };
+  const own = lines[(found.line ?? 0) - 1];
+  if (own === undefined || found.line === undefined) return place;
+  // A line is known by its text, and by how many earlier lines have the same.
+  const anchor = own.replace(/\s+/g, "");
+  const twins = lines.slice(0, found.line - 1).filter((other) => other.replace(/\s+/g, "") === anchor);
+  return {
+    ...place,
+    line: found.line,
+    endLine: found.endLine,
+    fingerprint: fingerprintOf(call, path, `${twins.length}/${anchor}`),
+  };
+}
+
+export async function findPlace(run: RunContext, call: PlaceCall): Promise<Outcome> {
+  const place = { call, path: call.path, fingerprint: fingerprintOf(call, call.path) };
+  if (run.rehearsal && [call.path, call.quote ?? ""].some((text) => PLACEHOLDER.test(text)))
+    return completedWith({ ...place, unchecked: "This is a rehearsal." } satisfies Place);
+  const basis = { workspaces: [CHECKOUT], seen: run.folder.changes.read().position };
+  try {
+    return { ...completedWith(await locate(run, call)), basis };
+  } catch (error) {
+    if (error instanceof GitError) return failedWith("invalid", `The finding cannot be checked: ${error.message}.`);
+    return completedWith({ ...place, missing: `The path cannot be read: ${messageOf(error)}` });
+  }
+}
+
+/** Whether looking the place up now gives another result. */
+export async function hasPlaceChanged(run: Run, place: Place): Promise<boolean> {
+  return JSON.stringify(await locate(run, place.call).catch(() => place)) !== JSON.stringify(place);
+}

@@ -1,0 +1,93 @@
+// How findings, the gate, refusals and warnings are worded, for the summary, the page and CI.
+import { placeOf, type ReportedFinding, standing } from "../../protocol/findings/finding.js";
+import type { StepResult } from "../../protocol/findings/proof.js";
+import type { RefusedAction } from "../../protocol/runs/events.js";
+import type { RunReport } from "../../protocol/runs/run.js";
+import { formatCount, headline, plural } from "../../protocol/text.js";
+import { shortId } from "../../protocol/work/tasks.js";
+import { indent } from "./format.js";
+
+const MAX_LISTED = 20;
+
+/** At most {@link MAX_LISTED} items under their title, or nothing if there are none. */
+function listed<T>(title: string, items: readonly T[], linesOf: (item: T) => string[]): string[] {
+  const more =
+    items.length > MAX_LISTED ? [`  and ${formatCount(items.length - MAX_LISTED)} more, which --json lists`] : [];
+  return items.length === 0 ? [] : [title, ...items.slice(0, MAX_LISTED).flatMap(linesOf), ...more];
+}
+
+export function findingCounts({ findings, baseline }: RunReport): string {
+  const count = (fits: (finding: ReportedFinding) => boolean): string => formatCount(findings.filter(fits).length);
+  const byStatus = ["proved", "unproved", "refuted"].map((name) => `${count(({ status }) => status === name)} ${name}`);
+  const compared = ["new", "known"].map((name) => `${count((finding) => finding.baseline === name)} ${name}`);
+  const against = baseline
+    ? ` Against ${baseline.source}: ${compared.join(", ")}, ${formatCount(baseline.fixed.length)} fixed.`
+    : "";
+  return `${plural(findings.length, "finding")}: ${byStatus.join(", ")}.${against}`;
+}
+
+export function tagsOf({ severity, status, baseline }: ReportedFinding): string {
+  return [severity, status, baseline].filter(Boolean).join(", ");
+}
+
+export function stepLine({ command, expect, exitCode }: StepResult): string {
+  return `$ ${headline(command, 200)} (should ${expect}: ${exitCode === null ? "did not finish" : `exit code ${exitCode}`})`;
+}
+
+export function gateLine({ gate, status }: RunReport): string | undefined {
+  if (!gate) return undefined;
+  const { failOn, blocking, passed } = gate;
+  if (blocking.length > 0) return `The gate fails: ${plural(blocking.length, "finding")} at ${failOn} or above.`;
+  return passed
+    ? `The gate passes: nothing at ${failOn} or above stands in its way.`
+    : `The gate does not pass: the run is ${status}.`;
+}
+
+function findingItem(finding: ReportedFinding, withOutput: boolean): string[] {
+  const { id, title, status, reason, evidence } = finding;
+  const linesOf = (output: string): string[] => (withOutput && output.trim() ? output.trimEnd().split("\n") : []);
+  return [
+    `  - [${tagsOf(finding)}] ${headline(title, 200)} (${headline(placeOf(finding), 200)}) [${id}]`,
+    ...(status === "proved" ? [] : [`      ${headline(reason, 400)}`]),
+    ...(status === "refuted" && !withOutput ? [] : evidence).flatMap((step) => [
+      `      ${stepLine(step)}`,
+      ...linesOf(step.output).map((line) => `        | ${line}`),
+    ]),
+  ];
+}
+
+/** `withOutput` adds what each step of a proof has printed. */
+export function findingLines(report: RunReport, { withOutput = false } = {}): string[] {
+  const { runId, findings, baseline } = report;
+  const open = standing(findings);
+  const item = (finding: ReportedFinding): string[] => findingItem(finding, withOutput);
+  const example = open.find(({ proof }) => proof);
+  return [
+    ...(open.length > 0
+      ? listed(findingCounts(report), open, item)
+      : findings.length > 0 || baseline
+        ? [findingCounts(report)]
+        : []),
+    ...listed(
+      "Refuted:",
+      findings.filter(({ status }) => status === "refuted"),
+      item,
+    ),
+    ...listed("Fixed:", baseline?.fixed ?? [], (one) => [
+      `  - [${one.severity}] ${headline(one.title, 200)} (${headline(placeOf(one), 200)})`,
+    ]),
+    ...(example && !report.rehearsal ? [`To run a proof again: stepflow prove ${runId} ${example.id}`] : []),
+  ];
+}
+
+export function refusalLines(refusals: readonly RefusedAction[]): string[] {
+  return listed(`${plural(refusals.length, "action")} refused:`, refusals, ({ task, label, action, reason }) => [
+    `  - ${label} [${shortId(task)}], ${headline(action, 60)}: ${reason}`,
+  ]);
+}
+
+export function warningLines(warnings: readonly string[]): string[] {
+  return listed(`${plural(warnings.length, "warning")}:`, warnings, (text) => [
+    `  - ${indent(text, "    ").trimStart()}`,
+  ]);
+}

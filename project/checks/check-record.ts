@@ -1,0 +1,42 @@
+import type { Author, FileChange } from "../../protocol/work/changes.js";
+import { planChanges, reversed } from "../changes/reapply.js";
+import type { JobFolder } from "../jobs.js";
+import type { RunFolder } from "../records/run-folder.js";
+import { readJson, writeJson } from "../system/files.js";
+
+/** A job's check.json. It is written before any file is touched, so that any worker can finish what it describes. */
+export interface CheckRecord {
+  workspace: string;
+  by: Author;
+  /** What was wrong when the job began, a sentence for each file. */
+  violations: string[];
+  /** The changes that undo those violations. */
+  restored: FileChange[];
+  /** The changes that take the new tests out while the command runs. */
+  setAside: FileChange[];
+  isPutBack?: true;
+}
+
+/** Makes each change that the files lack, and logs it as the job's. It is safe to repeat. */
+export async function applyCheckChanges(
+  { changes }: RunFolder,
+  { workspace, by }: CheckRecord,
+  list: FileChange[],
+): Promise<void> {
+  for (const change of list) {
+    const { path } = change;
+    await changes.edit({ workspace, path, by }, async () =>
+      (await planChanges(changes.sourceOf(workspace), [change])).writes.get(path),
+    );
+  }
+}
+
+/** Puts back the new tests that these jobs, which have ended, had taken out. */
+export async function putTestsBack(folder: RunFolder, jobs: JobFolder[]): Promise<void> {
+  for (const job of jobs) {
+    const record = readJson<CheckRecord>(job.checkPath);
+    if (!record || record.isPutBack || record.setAside.length === 0) continue;
+    await applyCheckChanges(folder, record, reversed(record.setAside));
+    await writeJson(job.checkPath, { ...record, isPutBack: true });
+  }
+}
