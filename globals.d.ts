@@ -112,7 +112,7 @@ declare namespace Stepflow {
     protect?: readonly string[];
   }
 
-  interface PinOptions extends CheckPolicy, Pick<JobOptions, "cwd" | "env" | "worktree"> {
+  interface PinCheckOptions extends CheckPolicy, Pick<JobOptions, "cwd" | "env" | "worktree"> {
     /** Files that may be changed, even if they are tests. */
     items?: readonly string[];
   }
@@ -135,8 +135,6 @@ declare namespace Stepflow {
     /** New files, by path. */
     files?: Record<string, string>;
     edits?: readonly { path: string; search: string; replace: string; line?: number }[];
-    /** The step is left out if the code that it calls does not exist. */
-    optional?: boolean;
     timeoutMs?: number;
   }
 
@@ -148,6 +146,7 @@ declare namespace Stepflow {
     evidence: {
       command: string;
       expect: "pass" | "fail";
+      base?: string;
       exitCode: number | null;
       output: string;
       durationMs: number;
@@ -183,6 +182,10 @@ declare namespace Stepflow {
     /** Takes the finding out of the report. */
     withdraw(): void;
   }
+
+  type ProveOptions = Pick<TaskOptions, "label" | "phase">;
+
+  type TestCommandOptions = Pick<ProofStep, "base" | "timeoutMs"> & Pick<TaskOptions, "phase">;
 
   interface TestCommand {
     command: string | null;
@@ -280,16 +283,13 @@ declare function listFiles(folder?: string): Promise<{ path: string; bytes: numb
 declare function finding(claim: Stepflow.Claim): Promise<Stepflow.Finding>;
 
 /** Runs a proof, and records no finding. */
-declare function prove(proof: Stepflow.Proof, options?: { label?: string; phase?: string }): Promise<Stepflow.Verdict>;
+declare function prove(proof: Stepflow.Proof, options?: Stepflow.ProveOptions): Promise<Stepflow.Verdict>;
 
 /** Finds the test command unless it is given, and runs it twice in a scratch worktree. */
-declare function testCommand(
-  command?: string,
-  options?: { base?: string; timeoutMs?: number; phase?: string },
-): Promise<Stepflow.TestCommand>;
+declare function testCommand(command?: string, options?: Stepflow.TestCommandOptions): Promise<Stepflow.TestCommand>;
 
 /** Records a command's tests, config and scripts, so that changing them cannot make it pass. */
-declare function pinCheck(command: string, options?: Stepflow.PinOptions): Promise<Stepflow.PinnedCheck>;
+declare function pinCheck(command: string, options?: Stepflow.PinCheckOptions): Promise<Stepflow.PinnedCheck>;
 
 /** Waits for a person's answer, while the rest of the script goes on. */
 declare function ask<Fallback extends string | number | boolean = string>(

@@ -1,10 +1,10 @@
 // Reads the findings of an earlier run, from its records or from a file that it wrote.
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import * as z from "zod";
 import { findRun } from "../project/records/catalog.js";
 import { readReport } from "../project/records/report.js";
-import { readUserText } from "../project/system/files.js";
+import { isFile, readUserText } from "../project/system/files.js";
 import { UsageError } from "../protocol/errors.js";
 import { type ReportedFinding, SEVERITIES } from "../protocol/findings/finding.js";
 import { tryParseJson } from "../protocol/json.js";
@@ -37,11 +37,11 @@ const fileSchema = z.union([
 /** `reference` is a file from `--sarif` or `--json`, or else names a run. */
 export function readFindings(cwd: string, reference: string): { source: string; findings: ReportedFinding[] } {
   const path = resolve(cwd, reference);
-  if (!/[./]/.test(reference) && !(existsSync(path) && statSync(path).isFile())) {
+  if (!/[./]/.test(reference) && !isFile(path)) {
     const { runId, findings } = readReport(findRun(cwd, reference));
     return { source: runId, findings };
   }
-  if (existsSync(path) && statSync(path).size > MAX_BYTES)
+  if (isFile(path) && statSync(path).size > MAX_BYTES)
     throw new UsageError(`${reference} is larger than 256 MiB, the limit for a file of findings.`);
   const { data } = fileSchema.safeParse(tryParseJson(readUserText(path)));
   if (data) return { source: reference, findings: data as unknown as ReportedFinding[] };

@@ -91,6 +91,11 @@ export function readDetails(cwd: string, reference: string): RunDetails {
   };
 }
 
+export function warningsSince(cwd: string, run: string, since: number): string[] {
+  const { entries } = findRun(cwd, run).events();
+  return entries.flatMap((event) => (event.type === "warning" && event.at >= since ? event.text : []));
+}
+
 /** The tasks that `reference` matches: by id, else by label, else by id prefix. */
 export function matchTasks(tasks: TaskProgress[], reference: string): TaskProgress[] {
   return (

@@ -11,8 +11,14 @@ import type { RunOptions } from "./runs/options.js";
 import type { Run } from "./runs/run.js";
 import { startScript } from "./runs/start.js";
 
+/** An edit to the quoted line does not show that the defect is gone, so the proof is then run without the quote. */
 const SCRIPT = `export const meta = { name: "prove", description: "Runs kept proofs again" };
-for (const claim of args) await finding(claim);`;
+for (const claim of args) {
+  const found = await finding(claim);
+  if (found.status !== "refuted" || found.evidence.length > 0) continue;
+  found.withdraw();
+  await finding({ ...claim, quote: null });
+}`;
 
 function choose(findings: ReportedFinding[], source: string, id: string | undefined): ReportedFinding[] {
   const withProof = findings.filter(({ proof }) => proof);

@@ -1,21 +1,28 @@
 // Compares a workspace with a pinned check.
+
 import { join, posix } from "node:path";
 import { readContent, statWithin, versionOf } from "../../project/changes/contents.js";
 import { loadVersion } from "../../project/changes/reapply.js";
+import { escapeRegExp } from "../../protocol/text.js";
 import type { CheckOptions } from "../../protocol/work/calls.js";
-import { type ChangeSet, combine, type FileChange, type FileVersion } from "../../protocol/work/changes.js";
+import {
+  type Author,
+  type ChangeSet,
+  combine,
+  type FileChange,
+  type FileVersion,
+} from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
-import { classifier, findSubversion, judgeChange, matchesAny, type Part } from "./parts.js";
+import { CODE, classifier, matchesAny, type Part } from "./parts.js";
 import { filesOfCheck, type Pin } from "./pin.js";
-
-const CODE = /\.([cm]?[jt]sx?|py|rb|go|rs|java|kt|php|sh)$/;
+import { findSubversion, judgeChange } from "./weakening.js";
 
 export interface Violation {
   path: string;
   what: string;
   /** Unset if the file is not to be put back, since it may hold other work or someone else's. */
   undo?: FileChange;
-  /** Nothing that the run did made the change. */
+  /** No agent, and no job other than the check, made the change. */
   isExternal?: boolean;
 }
 
@@ -60,7 +67,12 @@ export class CheckComparer {
     const { expected, outputs } = this.expectedVersions(sets);
     const hadTests = Object.keys(this.pin.files).some((path) => this.partOf(path) === "test");
     const root = changes.rootOf(this.workspace);
-    const paths = new Set([...expected.keys(), ...(await filesOfCheck(root, this.pin.definition))]);
+    const present = await filesOfCheck(root, this.pin.definition);
+    const wasIgnored = new Set(this.pin.ignoredTests);
+    const paths = new Set([
+      ...expected.keys(),
+      ...[...present.paths, ...present.ignoredTests].filter((path) => !wasIgnored.has(path)),
+    ]);
     const result: Comparison = { violations: await this.findSubversions(sets), additions: [] };
     for (const path of paths) {
       const part = this.partOf(path);
@@ -75,13 +87,13 @@ export class CheckComparer {
         before: await this.textOf(path, pinned),
         after: content && new TextDecoder().decode(content.bytes),
       };
-      // A checkout may have other line ends, or file modes, than the one in which the check was pinned.
-      if (change.before?.replaceAll("\r", "") === change.after?.replaceAll("\r", "")) continue;
+      if (this.comparable(change.before) === this.comparable(change.after)) continue;
       const judgement = judgeChange(change, this.pin.definition, hadTests);
       if (judgement.kind === "unrelated") continue;
       const undo = { path, before: content ? await changes.contents.store(content) : null, after: pinned };
       const last = sets.findLast(({ files }) => files.some((file) => file.path === path));
-      const isExternal = last?.by.length === 0;
+      // What changes while the check itself runs may just as well be the user's edit.
+      const isExternal = last !== undefined && last.by.every((author) => !last.isEdit && this.isCheck(author));
       if (judgement.kind !== "violation") result.additions.push(undo);
       else
         result.violations.push({
@@ -107,18 +119,14 @@ export class CheckComparer {
     const { resumedAt } = folder.changes.read();
     const expected = new Map<string, FileVersion>(Object.entries(this.pin.files));
     const outputs = new Set<string>();
-    const isCheck = ({ task }: { task: string }): boolean => {
-      const [first] = folder.transcript(task);
-      return first?.kind === "launch" && first.command === this.pin.command;
-    };
     let isUntouched = true;
     for (const { by, files, position, isEdit } of sets) {
-      const isByCheck = by.length > 0 && !isEdit && by.every(isCheck);
+      const isByCheck = by.length > 0 && !isEdit && by.every((author) => this.isCheck(author));
       if (by.length > 0 && !isByCheck) isUntouched = false;
       for (const { path, after } of files.filter((file) => this.partOf(file.path))) {
         const isOutput = isByCheck && (isUntouched || (this.partOf(path) === "test" && !CODE.test(path)));
         if (isOutput && !expected.has(path)) outputs.add(path);
-        else if (isOutput || (by.length === 0 && position < resumedAt)) expected.set(path, after);
+        else if (isOutput || ((by.length === 0 || isByCheck) && position < resumedAt)) expected.set(path, after);
       }
     }
     return { expected, outputs };
@@ -142,6 +150,20 @@ export class CheckComparer {
         violations.push({ path, what: `it now has \`${found.trim()}\`, which can make failing tests look passed` });
     }
     return violations;
+  }
+
+  private isCheck({ task }: Author): boolean {
+    const [first] = this.run.folder.transcript(task);
+    return first?.kind === "launch" && first.command === this.pin.command;
+  }
+
+  /** Leaves out the line ends, which another checkout may not share, and the extension of each item that is named. */
+  private comparable(text: string | undefined): string | undefined {
+    const names = (this.options.items ?? []).map((item) => escapeRegExp(posix.parse(item).name));
+    const lines = text?.replaceAll("\r", "");
+    return names.length === 0
+      ? lines
+      : lines?.replace(new RegExp(`(/(?:${names.join("|")}))\\.\\w+(?=["'])`, "g"), "$1");
   }
 
   /** Returns `undefined` if the version is that of no file. A content that is lost counts as empty. */

@@ -26,7 +26,7 @@ async function compare(
   const external = comparison.violations.filter(({ isExternal }) => isExternal).map(({ path }) => path);
   if (external.length > 0) {
     throw new Error(
-      `The check has changed in ${someOf(external)}, and no task of the run did that. If it was you, resume the run, which accepts your change.`,
+      `The check has changed in ${someOf(external)}, and no agent did that. If it was you, resume the run, which accepts your change.`,
     );
   }
   const edited = withPackages ? await editedPackageFiles(workspace.root, pin.packages) : [];
@@ -83,5 +83,11 @@ export async function judgeCheck(
   if (setAside.length === 0) return result;
   if (result.ok) return { ...result, hasNewTests: true };
   const paths = someOf(setAside.map(({ path }) => path));
+  const edited = setAside.filter(({ after }) => after !== null).map(({ path }) => path);
+  if (edited.length > 0) {
+    await context.run.writer.warn(
+      `The check fails with ${someOf(edited)} as at the start, so the changes there cannot help it. If tests need to change, allow that with the option changeTests.`,
+    );
+  }
   return { ...result, output: `${result.output}\n[This ran without what was added to ${paths}. ${RULE}]\n` };
 }

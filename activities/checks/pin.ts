@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, posix, relative } from "node:path";
 import { idOf, MAX_KEPT_BYTES, MODES, readContent, statWithin, versionOf } from "../../project/changes/contents.js";
-import { isFolder, listFolder } from "../../project/system/files.js";
+import { isFile, listFolder } from "../../project/system/files.js";
 import { Git } from "../../project/workspace/git.js";
 import { stagedEntries } from "../../project/workspace/trees.js";
 import { completedWith, type Outcome, type PinCall } from "../../protocol/work/calls.js";
@@ -11,7 +11,7 @@ import type { RunContext } from "../run-context.js";
 import { workspaceKey } from "../tasks/changes.js";
 import { filesIn } from "../tools/search.js";
 import { type PackagesState, packagesState } from "./packages.js";
-import { classifier, type Definition } from "./parts.js";
+import { CODE, classifier, type Definition } from "./parts.js";
 import { findRunners } from "./runners.js";
 
 export interface Pin {
@@ -21,6 +21,7 @@ export interface Pin {
   position: number;
   /** The version of each file of the check, by its path from the workspace's root. */
   files: Record<string, string>;
+  ignoredTests: string[];
   packages: PackagesState;
 }
 
@@ -31,20 +32,28 @@ async function listAll(root: string): Promise<string[]> {
 }
 
 /**
- * The paths that are part of the check now. Settings are also looked for beside and above the tests, since a runner reads
- * them even if git ignores them.
+ * The paths that are part of the check now. A runner also reads what git ignores, so settings are looked for beside and
+ * above the tests. Tests that are found only there are listed apart, since most are the output of a build.
  */
-export async function filesOfCheck(root: string, definition: Definition, listed?: string[]): Promise<string[]> {
+export async function filesOfCheck(
+  root: string,
+  definition: Definition,
+  listed?: string[],
+): Promise<{ paths: string[]; ignoredTests: string[] }> {
   const partOf = classifier(definition);
-  const visible = (listed ?? (await listAll(root))).filter(partOf);
+  const visible = new Set((listed ?? (await listAll(root))).filter(partOf));
   const folders = new Set([".", definition.cwd || "."]);
   for (const path of visible)
     for (let at = posix.dirname(path); !folders.has(at); at = posix.dirname(at)) folders.add(at);
-  const settings = [...folders]
-    .flatMap((folder) => listFolder(join(root, folder)).map((name) => posix.join(folder, name)))
-    .filter((path) => partOf(path) === "config" || posix.basename(path) === "conftest.py");
   const isComparable = (path: string): boolean => (statWithin(root, path)?.size ?? Infinity) <= MAX_KEPT_BYTES;
-  return [...new Set([...visible, ...settings, ...definition.files])].filter(isComparable);
+  const ignored = [...folders]
+    .flatMap((folder) => listFolder(join(root, folder)).map((name) => posix.join(folder, name)))
+    .filter((path) => !visible.has(path));
+  const settings = ignored.filter((path) => partOf(path) === "config");
+  return {
+    paths: [...new Set([...visible, ...settings, ...definition.files])].filter(isComparable),
+    ignoredTests: ignored.filter((path) => partOf(path) === "test" && CODE.test(path) && isComparable(path)),
+  };
 }
 
 /** Keeps a copy of each file that git lacks, so that it can be put back. */
@@ -74,20 +83,20 @@ export async function pinCheck(run: RunContext, call: PinCall): Promise<Outcome>
   const expanded = command.replace(/\$\{?(\w+)\}?/g, (whole, name: string) => env[name] ?? whole);
   const runners = findRunners(expanded, cwd, {
     read(path) {
-      const stats = statWithin(root, path);
-      const isText =
-        stats && stats.size <= MAX_KEPT_BYTES && existsSync(join(root, path)) && !isFolder(join(root, path));
+      const isText = isFile(join(root, path)) && (statWithin(root, path)?.size ?? Infinity) <= MAX_KEPT_BYTES;
       return isText ? new TextDecoder().decode(readFileSync(join(root, path))) : undefined;
     },
     exists: (path) => existsSync(join(root, path)),
     manifests: listed.filter((path) => /^(?!.*node_modules\/)(.*\/)?package\.json$/.test(path)),
   });
   const definition = { ...runners, cwd, protect: protect.map((entry) => posix.join(run.setup.directory, entry)) };
+  const { paths, ignoredTests } = await filesOfCheck(root, definition, listed);
   const pin: Pin = {
     command,
     definition,
     position: changes.read().position,
-    files: await versionsOf(run, root, await filesOfCheck(root, definition, listed)),
+    files: await versionsOf(run, root, paths),
+    ignoredTests,
     packages: packagesState(root),
   };
   const pinned = await changes.contents.store({ mode: MODES.file, bytes: Buffer.from(JSON.stringify(pin)) });

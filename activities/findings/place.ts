@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { relative } from "node:path";
 import { isInside } from "../../project/paths.js";
-import { unlessMissing } from "../../project/system/files.js";
+import { isFile, unlessMissing } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git, GitError } from "../../project/workspace/git.js";
 import { digest } from "../../protocol/digest.js";
@@ -36,7 +36,10 @@ function fingerprintOf({ rule, quote = "" }: PlaceCall, path: string, anchor = q
 async function locate(run: Run, call: PlaceCall): Promise<Place> {
   const { quote, line, revision } = call;
   const limits = new FileLimits(run.setup.permissions, runScope(run, run.cwd));
-  const real = realPath(limits.workspace, run.relocate?.(call.path) ?? call.path);
+  const given = run.relocate?.(call.path) ?? call.path;
+  // Git, and stepflow's own reports, name files from the root.
+  const [near, fromRoot] = [realPath(limits.workspace, given), realPath(limits.projectRoot, given)];
+  const real = !isFile(near) && isFile(fromRoot) && isInside(limits.workspace, fromRoot) ? fromRoot : near;
   const path = isInside(limits.projectRoot, real) ? relative(limits.projectRoot, real) : call.path;
   const place = { call, path, fingerprint: fingerprintOf(call, path), directory: run.setup.directory || undefined };
   if (!isInside(limits.projectRoot, real)) return { ...place, missing: `${path} is not in the project.` };

@@ -1,10 +1,10 @@
 // Prepares the scratch worktree in which one step of a proof runs.
 
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { isInside } from "../../project/paths.js";
-import { unlessMissing } from "../../project/system/files.js";
+import { isFile } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git, GitError } from "../../project/workspace/git.js";
 import type { Edit, Scratch } from "../../protocol/findings/proof.js";
@@ -18,23 +18,21 @@ import { reportWarnings } from "../tasks/workspace.js";
 
 function resolveWithin({ root, cwd }: Workspace, path: string): string {
   const [realRoot, real] = [realPath(sep, root), realPath(realPath(sep, cwd), path)];
-  const [top] = relative(realRoot, real).split(sep);
   // The packages are hard links, which the run's other worktrees share.
-  if (!isInside(realRoot, real) || top === ".git" || relative(realRoot, real).split(sep).includes("node_modules"))
+  if (!isInside(realRoot, real) || /(^|\/)(\.git|node_modules)(\/|$)/.test(relative(realRoot, real)))
     throw new GitError(`${path} is not one of the project's own files. Give a path relative to the working directory.`);
   return real;
 }
 
 async function createFile(real: string, path: string, content: string): Promise<void> {
-  const stats = unlessMissing(() => statSync(real));
-  if (stats && !(stats.isFile() && readFileSync(real, "utf8") === content))
+  if (existsSync(real) && !(isFile(real) && readFileSync(real, "utf8") === content))
     throw new GitError(`${path} exists already. A proof's files must be new.`);
   await mkdir(dirname(real), { recursive: true });
   await writeFile(real, content);
 }
 
 async function applyEdit(real: string, { path, search, replace, line }: Edit): Promise<void> {
-  const text = unlessMissing(() => statSync(real))?.isFile() ? readFileSync(real, "utf8") : "";
+  const text = isFile(real) ? readFileSync(real, "utf8") : "";
   const match = findQuote(text, search, line);
   if (!match) throw new GitError(`The text to replace is not in ${path}.`);
   const lineEnd = text.includes("\r\n") ? "\r\n" : "\n";

@@ -26,7 +26,10 @@ export async function runProofStep(
   const roots = [realPath(sep, workspace.root), workspace.root];
   const result: StepJobResult = {
     exitCode,
-    output: roots.reduce((text, root) => text.replaceAll(`${root}/`, ""), stripVTControlCharacters(output)),
+    output: roots.reduce(
+      (text, root) => text.replaceAll(`${root}/`, "").replaceAll(root, "."),
+      stripVTControlCharacters(output),
+    ),
     durationMs:
       exitCode === null ? 0 : Math.max(0, Math.round(statSync(job.exitPath).mtimeMs - (job.launch()?.date ?? 0))),
     error: error && headline(error, 500),

@@ -15,10 +15,10 @@ import { Suspension } from "./task-control.js";
 import { Transcript } from "./transcript.js";
 import { finishWorkspace, workspaceOf } from "./workspace.js";
 
-export async function killCommands({ folder }: RunContext, task: string): Promise<void> {
+export async function killCommands({ folder, writer }: RunContext, task: string): Promise<void> {
   const jobs = folder.jobs(task);
   await killJobs(jobs);
-  await putTestsBack(folder, jobs);
+  await putTestsBack(writer, jobs);
 }
 
 /** Runs or continues a task, and records its outcome. A task that has already ended returns its recorded outcome. */

@@ -40,6 +40,7 @@ const DEFECT = {
     content: `require("assert").equal(require("../index")("gzip\\t", ["gzip"]), "gzip", "tab kept");`,
     command: "node test/tab.js",
     failsWith: "tab kept",
+    fix: SOUND,
   },
 };
 

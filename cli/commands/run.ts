@@ -1,4 +1,4 @@
-import { listRuns, readDetails } from "../../client/inspect.js";
+import { listRuns, readDetails, warningsSince } from "../../client/inspect.js";
 import { parseArgs, readArgsFile } from "../../client/project.js";
 import { type ResumeOptions, resumeRun } from "../../client/runs/resume.js";
 import { openRun, type Run, waitForCallsInFlight } from "../../client/runs/run.js";
@@ -70,7 +70,8 @@ async function followRun(run: Run, since: number, flags: OutputFlags): Promise<R
     const where = queue === undefined ? "in the background" : `while the queue ${queue} has a worker`;
     say(`It goes on ${where}. To follow it: stepflow attach ${run.id}`);
   } else {
-    say(...summaryLines(report, readDetails(process.cwd(), run.id)));
+    const printed = report.warnings.length > 0 ? warningsSince(process.cwd(), run.id, since) : [];
+    say(...summaryLines(report, readDetails(process.cwd(), run.id), printed));
     process.exitCode ||= exitCodeOf(report);
     reportToGitHub(report);
   }

@@ -11,7 +11,7 @@ function entry(finding: ReportedFinding, runId: string): Html {
   const steps = (proof ?? []).map((step, at) => {
     const result = evidence[at];
     const heading = result ? stepLine(result) : `$ ${step.command} (not run)`;
-    const changes = [step.base && `start from ${step.base}`, changesText(step)].filter(Boolean).join("\n");
+    const changes = changesText(step);
     return html`<div class="step"><h4>${heading}</h4>${changes && html`<pre class="faint">${changes}</pre>`}<pre>${result?.output}</pre></div>`;
   });
   return html`<details class="finding ${TONES[status]}" id="finding-${id}"><summary><span>${title}</span> <b>${status}${baseline && `, ${baseline}`}</b> <code class="faint">${placeOf(finding)}</code></summary>

@@ -1,6 +1,6 @@
 // How findings, the gate, refusals and warnings are worded, for the summary, the page and CI.
 import { placeOf, type ReportedFinding, standing } from "../../protocol/findings/finding.js";
-import type { StepResult } from "../../protocol/findings/proof.js";
+import { onBase, type StepResult } from "../../protocol/findings/proof.js";
 import type { RefusedAction } from "../../protocol/runs/events.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { formatCount, headline, plural } from "../../protocol/text.js";
@@ -30,8 +30,8 @@ export function tagsOf({ severity, status, baseline }: ReportedFinding): string 
   return [severity, status, baseline].filter(Boolean).join(", ");
 }
 
-export function stepLine({ command, expect, exitCode }: StepResult): string {
-  return `$ ${headline(command, 200)} (should ${expect}: ${exitCode === null ? "did not finish" : `exit code ${exitCode}`})`;
+export function stepLine({ command, expect, base, exitCode }: StepResult): string {
+  return `$ ${headline(command, 200)} (should ${expect}${onBase({ base })}: ${exitCode === null ? "did not finish" : `exit code ${exitCode}`})`;
 }
 
 export function gateLine({ gate, status }: RunReport): string | undefined {
@@ -86,8 +86,13 @@ export function refusalLines(refusals: readonly RefusedAction[]): string[] {
   ]);
 }
 
-export function warningLines(warnings: readonly string[]): string[] {
-  return listed(`${plural(warnings.length, "warning")}:`, warnings, (text) => [
-    `  - ${indent(text, "    ").trimStart()}`,
-  ]);
+/** Those that the command has `printed` already are only counted. */
+export function warningLines({ runId, warnings }: RunReport, printed: readonly string[]): string[] {
+  const above = new Set(printed);
+  const rest = warnings.filter((text) => !above.has(text));
+  const count = warnings.length - rest.length;
+  return [
+    ...listed(`${plural(rest.length, "warning")}:`, rest, (text) => [`  - ${indent(text, "    ").trimStart()}`]),
+    ...(count > 0 ? [`${plural(count, "warning")} above, which \`stepflow show ${runId}\` lists.`] : []),
+  ];
 }

@@ -140,7 +140,7 @@ function phaseTable({ phases, usage, rehearsal }: RunReport): string[] {
   ]);
 }
 
-export function summaryLines(report: RunReport, details: RunDetails): string[] {
+export function summaryLines(report: RunReport, details: RunDetails, printedWarnings: string[] = []): string[] {
   const { runId, status, rehearsal, usage, failures, refusals, branches, paused } = report;
   const refused = refusals.length > 0 ? [`${plural(refusals.length, "action")} refused`] : [];
   const hasResult = status === "completed" || status === "partial";
@@ -151,7 +151,7 @@ export function summaryLines(report: RunReport, details: RunDetails): string[] {
     ...failureLines(failures),
     ...staleLines(report.stale),
     ...refusalLines(refusals),
-    ...warningLines(report.warnings),
+    ...warningLines(report, printedWarnings),
     ...findingLines(report),
     ...phaseTable(report),
     ...changeLines(runId, report.changes),

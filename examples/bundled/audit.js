@@ -115,7 +115,8 @@ For each, quote the code and give a small mutation of it that breaks just that b
   return [...distinct.values()].map(([gap, ...copies]) => ({ ...gap, modules, copies: copies.length }));
 }
 
-const withoutComments = (code) => code.replace(/\/\*.*?\*\//gs, "").replace(/(^|\s)(\/\/|#\s).*/g, "").replace(/\s+/g, "");
+const STRING_COMMENT_OR_SPACE = /("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)|\/\*[^]*?\*\/|(?<=^|\s)(?:\/\/|#\s).*|\s/g;
+const withoutComments = (code) => code.replace(STRING_COMMENT_OR_SPACE, "$1");
 const mutantOf = ({ path, line, quote, mutation }) => ({ edits: [{ path, line, search: quote, replace: mutation }] });
 
 async function proveGap(gap, tests) {
@@ -233,7 +234,7 @@ async function writeMissingTests(gaps, tests) {
     for (const tryTests of await pipeline(groups, (own) => proposeTests(own, tests, written))) await tryTests?.();
   }
   if (Object.keys(written).length === 0) return undefined;
-  const tree = await worktree("tests", { base: "working" });
+  const tree = await worktree("tests", { base: "HEAD" });
   for (const [path, content] of Object.entries(written)) {
     const folder = path.slice(0, path.lastIndexOf("/") + 1) || ".";
     const command = `mkdir -p -- ${quoted(folder)} && printf %s "$CONTENT" > ${quoted(path)} && git add --force -- ${quoted(path)}`;

@@ -58,10 +58,12 @@ async function migrate(item) {
     if (result.error || round === repairs) giveUp(item, `its test did not pass${result.exitCode === 0 ? " against the check as it was" : ""}, and its work is on ${tree.branch}`);
     prompt = `${brief}\n\nThe change is made, but \`${test}\` fails. Mend that without weakening a test. Its output ends with:\n\n${result.output}`;
   }
+  const diff = await tree.diff();
   const merged = await tree.merge();
   if (!merged.ok) giveUp(item, `it conflicts in ${merged.conflicts.join(", ")}, and its work is on ${tree.branch}`);
   integration = merged.branch;
-  outcomes.set(item, "merged");
+  const isFileLeftAlone = /^[\w./-]+\.\w+$/.test(item) && diff.startsWith("diff --git") && !diff.includes(item.replace(/^\.\//, ""));
+  outcomes.set(item, isFileLeftAlone ? "merged, but only other files were changed" : "merged");
 }
 
 const listing = (some) => some.map((item) => `- ${item}: ${outcomes.get(item)}`).join("\n");
@@ -79,7 +81,7 @@ if (trial.length > 0) {
 phase("Migrate");
 await pipeline(rest, migrate);
 
-const mergedItems = items.filter((item) => outcomes.get(item) === "merged");
+const mergedItems = items.filter((item) => outcomes.get(item).startsWith("merged"));
 return [
   `# Migration: ${mergedItems.length} of ${items.length} items merged`,
   integration && `The merged work is on ${integration}. Your checkout is untouched.`,

@@ -71,7 +71,8 @@ async function changedFiles() {
     // A rehearsal runs no command.
     if (output.startsWith("[rehearsed")) return [{ path: "example.js", old: "example.js" }];
   }
-  return files;
+  // An earlier review may have left its report in the project.
+  return files.filter(({ path, isUntracked }) => !(isUntracked && path.endsWith(".sarif")));
 }
 
 /** Whether the file in the working tree is not as the range leaves it. */
@@ -112,11 +113,20 @@ async function findCommits() {
 }
 
 /** The test command, if it can be relied on. Otherwise the `reason` why not. */
-async function findTests({ before, after }) {
+async function findTests(files) {
   if (test === false) return { reason: "test is false." };
-  const now = await testCommand(test, { base: after, timeoutMs });
-  const isBroken = now.status === "fails" && (await testCommand(now.command, { base: before, timeoutMs })).status === "passes";
-  return now.status === "passes" || isBroken ? { command: now.command, isBroken } : { reason: now.reason };
+  const { before, after } = commits;
+  const { command, status, reason } = await testCommand(test, { base: after, timeoutMs });
+  if (status === "passes") return { command };
+  if (status !== "fails" || (await testCommand(command, { base: before, timeoutMs })).status !== "passes") return { reason };
+  // A finding needs a place, so this one goes to the first changed file that is still there.
+  const { path } = files.find(({ isDeleted }) => !isDeleted) ?? (await listFiles())[0];
+  const proof = [
+    { command, timeoutMs, base: after, expect: "fail" },
+    { command, timeoutMs, base: before, expect: "pass" },
+  ];
+  const broken = await finding({ title: `The change breaks \`${command}\``, rule: "broken-tests", severity: "high", path, proof, revision: after });
+  return broken.status === "refuted" ? { reason: `\`${command}\` is not steady.` } : { command, isBroken: true };
 }
 
 const nameOf = (files) => (files.length === 1 ? files[0].path : `${files.length} files`);
@@ -127,6 +137,7 @@ const REPRODUCTION = object({
   content: text("A small test that asserts the right behaviour"),
   command: { ...text("The command that runs only that file"), pattern: "\\S" },
   failsWith: { ...text("Text that is printed only when that assertion fails, such as its message"), pattern: "\\S" },
+  fix: text("Code to put in place of the quote, with which the test passes"),
 });
 
 async function review(files, { command }) {
@@ -144,7 +155,7 @@ async function review(files, { command }) {
       `Review a change from these angles:\n${angles.map((angle) => `- ${angle}`).join("\n")}`,
       "Report only defects that the change brings in, here or in code that depends on it: each once, at most 15, and none if it is sound.",
       command &&
-        `The project's tests run with \`${command}\`. Wherever a test can show a defect, give a reproduction. It will be run for you, and must fail on the change and pass on the code before it.`,
+        `The project's tests run with \`${command}\`. Wherever a test can show a defect, give a reproduction. It will be run for you, and must fail on the change, and pass on the code before it or, if that lacks the feature, with your fix.`,
       changeOf(files),
     ]
       .filter(Boolean)
@@ -154,16 +165,26 @@ async function review(files, { command }) {
   return report && report.findings.map((one) => ({ ...one, files, reproduction: command && one.reproduction }));
 }
 
-function record({ problem, scenario, severity, path, line, quote }, proof) {
-  return finding({ title: problem, detail: scenario, rule: "defect", severity, path, line, quote, proof, revision: commits.after });
+function record({ problem, scenario, severity, path, line, quote }, proof, revision = commits.after) {
+  return finding({ title: problem, detail: scenario, rule: "defect", severity, path, line, quote, proof, revision });
 }
 
-function proofOf({ path, content, command, failsWith }) {
-  const step = { files: { [path]: content }, command, timeoutMs };
-  return [
-    { ...step, base: commits.after, expect: "fail", output: failsWith },
-    { ...step, base: commits.before, expect: "pass", optional: true },
-  ];
+/**
+ * A reproduction must also pass somewhere, or its failure shows nothing. That is the base, unless the claim is about code
+ * that the base lacks: then it is the change with the reviewer's fix.
+ */
+async function reproduce(claim) {
+  const { path, line, quote, reproduction } = claim;
+  const step = { files: { [reproduction.path]: reproduction.content }, command: reproduction.command, timeoutMs };
+  const fails = { ...step, base: commits.after, expect: "fail", output: reproduction.failsWith };
+  const found = await record(claim, [fails, { ...step, base: commits.before, expect: "pass" }]);
+  if (found.status === "proved" || found.evidence.length < 2) return found;
+  const before = await record(claim, undefined, commits.before);
+  before.withdraw();
+  const isOldDefect = before.status !== "refuted" && found.status === "refuted" && found.evidence[1].output.includes(reproduction.failsWith);
+  if (isOldDefect) return found;
+  found.withdraw();
+  return record(claim, [fails, { ...step, base: commits.after, edits: [{ path, line, search: quote, replace: reproduction.fix }], expect: "pass" }]);
 }
 
 /** Groups the claims by the line that their quote is on, the most severe first. Each whose place is made up is refuted. */
@@ -192,7 +213,7 @@ async function settle(claims) {
     const key = JSON.stringify(claim.reproduction);
     if (key !== undefined && tried.has(key)) continue;
     tried.add(key);
-    if (claim.reproduction) claim.found = await record(claim, proofOf(claim.reproduction));
+    if (claim.reproduction) claim.found = await reproduce(claim);
     if (claim.found?.status !== "refuted") open.push(claim);
     if (claim.found?.status === "proved") break;
   }
@@ -224,24 +245,14 @@ async function verify(claims) {
 }
 
 function describe({ problem, scenario, severity, found, verdict, reproduction, duplicates }) {
-  const [, onBase] = found.evidence;
+  const [, control] = found.evidence;
   const evidence =
     found.status === "proved"
-      ? [`Proof: \`${oneLine(reproduction.command)}\` fails on the change${onBase.exitCode === 0 ? ", and passes on its base" : ", in code that its base lacks"}`]
+      ? [`Proof: \`${oneLine(reproduction.command)}\` fails on the change, and passes ${control.base === commits.before ? "on its base" : `with \`${oneLine(reproduction.fix)}\` in place of \`${oneLine(found.quote)}\``}`]
       : [reproduction && oneLine(found.reason), verdict ? `A sceptic agrees: ${oneLine(verdict.reason)}` : "No sceptic has checked it"];
   const others = [...new Set(duplicates.map((other) => oneLine(other.problem)))].filter((other) => other !== oneLine(problem));
   const facts = [`When: ${oneLine(scenario)}`, ...evidence, ...others.map((other) => `Also claimed here: ${other}`)];
   return [`- **${oneLine(problem)}** (${severity}, ${found.status})`, ...facts.filter(Boolean).map((fact) => `  - ${fact}`)].join("\n");
-}
-
-/** A finding needs a place, so this one goes to the first changed file that is still there. */
-async function reportBrokenTests(files, command) {
-  const proof = [
-    { command, timeoutMs, base: commits.after, expect: "fail" },
-    { command, timeoutMs, base: commits.before, expect: "pass" },
-  ];
-  const { path } = files.find(({ isDeleted }) => !isDeleted) ?? (await listFiles())[0];
-  await finding({ title: `The change breaks \`${command}\``, rule: "broken-tests", severity: "high", path, proof, revision: commits.after });
 }
 
 phase("Diff");
@@ -250,7 +261,7 @@ const folder = /^(.+)\/$/m.exec((await git("find the folder", "git rev-parse --s
 const scope = folder ? ` in ${folder}` : "";
 if (files.length === 0) return `Nothing${scope} differs from ${base}, so there is nothing to review.`;
 const commits = await findCommits();
-const tests = await findTests(commits);
+const tests = await findTests(files);
 if (!tests.command) log(`No defect can be proved: ${tests.reason}`);
 
 phase("Review");
@@ -262,7 +273,6 @@ const results = await pipeline(parts, (part) => review(part, tests));
 const reported = results.flatMap((claims) => claims ?? []);
 
 phase("Prove");
-if (tests.isBroken) await reportBrokenTests(files, tests.command);
 const kept = [];
 for (const claims of await groupByPlace(reported)) kept.push(...(await settle(claims)));
 

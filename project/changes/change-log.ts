@@ -119,10 +119,10 @@ export class ChangeLog {
       await this.serialized(CHECKOUT, () => this.append([{ kind: "pause", at: Date.now() }]));
   }
 
-  /** Ends a pause, and marks the outside changes so far as made before the run was taken up again. */
+  /** Ends a pause, and marks the changes so far as made before the run was taken up again. */
   async noteResume(): Promise<void> {
     const history = this.read();
-    if (history.pausedAt !== undefined || history.since(history.resumedAt).some(({ by }) => by.length === 0))
+    if (history.pausedAt !== undefined || history.since(history.resumedAt).length > 0)
       await this.serialized(CHECKOUT, () => this.append([{ kind: "resume" }]));
   }
 

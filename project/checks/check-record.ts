@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import type { Author, FileChange } from "../../protocol/work/changes.js";
+import { idOf } from "../changes/contents.js";
 import { planChanges, reversed } from "../changes/reapply.js";
 import type { JobFolder } from "../jobs.js";
 import type { RunFolder } from "../records/run-folder.js";
@@ -31,12 +33,30 @@ export async function applyCheckChanges(
   }
 }
 
+/** The new tests that the job has taken out, and that are not yet back. */
+export function testsTakenOut(job: JobFolder): FileChange[] {
+  const record = readJson<CheckRecord>(job.checkPath);
+  return record && !record.isPutBack ? record.setAside : [];
+}
+
 /** Puts back the new tests that these jobs, which have ended, had taken out. */
-export async function putTestsBack(folder: RunFolder, jobs: JobFolder[]): Promise<void> {
+export async function putTestsBack(
+  writer: { folder: RunFolder; warn(text: string): Promise<void> },
+  jobs: JobFolder[],
+): Promise<void> {
+  const { folder } = writer;
   for (const job of jobs) {
     const record = readJson<CheckRecord>(job.checkPath);
     if (!record || record.isPutBack || record.setAside.length === 0) continue;
-    await applyCheckChanges(folder, record, reversed(record.setAside));
+    const changes = reversed(record.setAside);
+    const { overlaps } = await planChanges(folder.changes.sourceOf(record.workspace), changes);
+    for (const { path, after } of changes.filter((change) => overlaps.includes(change.path))) {
+      const copy = join(folder.file("contents"), idOf(after ?? ""));
+      await writer.warn(
+        `${path} was changed while its new tests were out, so they are not put back. They are in ${copy}`,
+      );
+    }
+    await applyCheckChanges(folder, record, changes);
     await writeJson(job.checkPath, { ...record, isPutBack: true });
   }
 }

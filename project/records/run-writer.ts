@@ -12,9 +12,10 @@ import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
 import { applyEvent, stateAfter } from "../../protocol/sessions/reducer.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
+import { someOf } from "../../protocol/text.js";
 import { type StaleCall } from "../../protocol/work/changes.js";
 import { cancelBatches } from "../batches/cancel.js";
-import { putTestsBack } from "../checks/check-record.js";
+import { putTestsBack, testsTakenOut } from "../checks/check-record.js";
 import { killJobs } from "../jobs.js";
 import type { KeyMask } from "../key-mask.js";
 import { sandboxFolder } from "../paths.js";
@@ -184,6 +185,14 @@ export class RunWriter {
       const { reason, flags } = paused ?? ending;
       await folder.changes.notePause();
       await this.saveWorktrees();
+      const out = folder
+        .jobs()
+        .flatMap(testsTakenOut)
+        .map(({ path }) => path);
+      if (out.length > 0)
+        await this.warn(
+          `A check has taken the new tests out of ${someOf(out)}. \`resume\` or \`stop\` puts them back.`,
+        );
       await this.exportFindings(readProgress(folder), "paused");
       await this.emit(`paused/${manifest.revision}`, { type: "run.paused", reason });
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
@@ -191,7 +200,7 @@ export class RunWriter {
     }
     await folder.activityWorkers.endAll();
     await Promise.all([this.endJobs(), this.collectPosted(), cancelBatches(folder, (text) => this.warn(text))]);
-    await putTestsBack(folder, folder.jobs());
+    await putTestsBack(this, folder.jobs());
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
     if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
     const branches = await folder

@@ -5,7 +5,7 @@ import { UsageError } from "../../protocol/errors.js";
 import { type CompiledScript, type Dialect, MAX_SCRIPT_BYTES } from "../../protocol/setup/script.js";
 import { displayPath, isInside, packagePath, projectFolders, stepflowHome } from "../paths.js";
 import { loadPlugins, type SearchScope } from "../plugins/load.js";
-import { listFolder, readUserText, unlessMissing } from "../system/files.js";
+import { isFile, listFolder, readUserText } from "../system/files.js";
 import { compileScript } from "./compile.js";
 
 export const SCRIPT_FILE = /(?<!\.d)\.[cm]?[jt]s$/;
@@ -22,10 +22,6 @@ export interface LoadedScript {
 
 function stem(path: string): string {
   return basename(path, extname(path));
-}
-
-function isFile(path: string): boolean {
-  return unlessMissing(() => statSync(path))?.isFile() ?? false;
 }
 
 export function loadScriptFile(cwd: string, path: string): LoadedScript {

@@ -26,6 +26,10 @@ export function isFolder(path: string): boolean {
   return unlessMissing(() => statSync(path))?.isDirectory() === true;
 }
 
+export function isFile(path: string): boolean {
+  return unlessMissing(() => statSync(path))?.isFile() === true;
+}
+
 export function listFolder(path: string): string[] {
   // Checking first is cheaper than catching an error, and some folders are listed at every step.
   return (existsSync(path) && unlessMissing(() => readdirSync(path).sort())) || [];

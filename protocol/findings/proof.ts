@@ -24,14 +24,13 @@ export interface ProofStep extends Scratch {
   expect: "pass" | "fail";
   /** Text that the command must print. */
   output?: string;
-  /** The step is left out if the code that it needs does not exist, as in the version before a change. */
-  optional?: boolean;
   timeoutMs?: number;
 }
 
 export interface StepResult {
   command: string;
   expect: ProofStep["expect"];
+  base?: string;
   /** `null` if the command did not run to its end. */
   exitCode: number | null;
   output: string;
@@ -47,10 +46,14 @@ export interface Verdict {
 
 /** Output by which Node, Python, Ruby, a compiler or the shell says that code could not be loaded. */
 const LOAD_ERROR =
-  /\b(Syntax|Indentation|Tab)Error[:[](?!.*JSON)|\b(ModuleNotFound|Import|Load)Error\b|Cannot find (module|package)|ERR_MODULE_NOT_FOUND|Could not find '|can't open file|Failed to (load url|parse source|resolve import)|Transform failed|\berror TS\d+|error: could not compile|\[(build|setup) failed\]|COMPILATION ERROR|syntax error(,| near)|: command not found/;
+  /\b(Syntax|Indentation|Tab)Error[:[](?!.*JSON)|\b(ModuleNotFound|Import|Load)Error\b|Cannot find (module|package)|ERR_MODULE_NOT_FOUND|Could not find '|can't open file|Failed to (load url|parse source|resolve import)|Transform failed|\berror TS\d+|error: could not compile|\[(build|setup) failed\]|COMPILATION ERROR|syntax error(,| near)|: command not found|Missing script|No rule to make target|No module named|file or directory not found|No tests? (files )?found/;
 
-/** Output that says that the code loaded, but uses a name that does not exist. */
-const NAME_ERROR = /\b(Reference|Name|Attribute|NoMethod)Error\b|\bis not a (function|constructor)\b/;
+/** Output that says that the code loaded, and then crashed on a name, a value or a file that does not exist. */
+const CRASH =
+  /\b(Reference|Name|Attribute|NoMethod|FileNotFound)Error\b|\bis not a (function|constructor)\b|Cannot read propert|\bENOENT\b/;
+
+/** The shell could not start the command, or something killed it. */
+const NOT_RUN_EXIT_CODES = [126, 127, 137, 143];
 
 function lineWith(pattern: RegExp, output: string): string | undefined {
   const line = output.split("\n").find((one) => pattern.test(one));
@@ -71,8 +74,13 @@ type StepVerdict =
   /** The step failed, but perhaps only because it is broken. That is ruled out if its command passes in another step. */
   | { kind: "doubtful"; reason: string };
 
+/** Names the commit that a step starts from, if it has one. */
+export function onBase({ base }: Scratch): string {
+  return base ? ` on ${headline(base.replace(/^([0-9a-f]{8})[0-9a-f]{32,}$/, "$1"), 60)}` : "";
+}
+
 export function judgeStep(step: ProofStep, { exitCode, output }: { exitCode: number; output: string }): StepVerdict {
-  const name = `\`${headline(step.command, 80)}\`${step.base ? ` on ${step.base.replace(/^(\w{8})\w{32}$/, "$1")}` : ""}`;
+  const name = `\`${headline(step.command, 80)}\`${onBase(step)}`;
   const lacksOutput = `without printing "${headline(step.output ?? "", 100)}"`;
   if (exitCode === 0) {
     if (step.expect === "fail") return { kind: "refuted", reason: `${name} passes, but was claimed to fail.` };
@@ -81,12 +89,12 @@ export function judgeStep(step: ProofStep, { exitCode, output }: { exitCode: num
       : { kind: "refuted", reason: `${name} passes ${lacksOutput}.` };
   }
   const loadError =
-    lineWith(LOAD_ERROR, output) ?? ([126, 127].includes(exitCode) ? `exit code ${exitCode}` : undefined);
-  const error = loadError ?? lineWith(NAME_ERROR, output);
+    lineWith(LOAD_ERROR, output) ?? (NOT_RUN_EXIT_CODES.includes(exitCode) ? `exit code ${exitCode}` : undefined);
+  const error = loadError ?? lineWith(CRASH, output);
   const broken = `${name} fails for another reason, which proves nothing: ${error}`;
   if (step.expect === "pass") {
-    if (step.optional && error) return { kind: "held" };
-    if (loadError) return { kind: "unproved", reason: broken };
+    // Another version may simply lack what the command needs. On these files, a crash is how tests notice a change.
+    if (loadError ?? (step.base && error)) return { kind: "unproved", reason: broken };
     return { kind: "refuted", reason: `${name} fails, but was claimed to pass.` };
   }
   if (printsExpectedOutput(step, output)) return error ? { kind: "doubtful", reason: broken } : { kind: "held" };

@@ -44,7 +44,7 @@ function resultOf(finding: ReportedFinding, ruleIndex: number, count: number): o
   };
 }
 
-export function toSarif({ name, status, findings }: RunReport, version: string): object {
+export function toSarif({ name, status, rehearsal, findings }: RunReport, version: string): object {
   const open = standing(findings);
   const rules = open.filter(({ rule }, at) => open.findIndex((other) => other.rule === rule) === at);
   const counts = new Map<string, number>();
@@ -62,7 +62,7 @@ export function toSarif({ name, status, findings }: RunReport, version: string):
         tool: { driver: { name: "stepflow", semanticVersion: version, rules: rules.map((one) => ruleOf(one, name)) } },
         // GitHub takes the part before the slash as the category, so that an audit does not close a review's alerts.
         automationDetails: { id: `${name}/` },
-        invocations: [{ executionSuccessful: status === "completed" }],
+        invocations: [{ executionSuccessful: status === "completed" && !rehearsal }],
         results,
       },
     ],

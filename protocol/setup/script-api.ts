@@ -40,7 +40,7 @@ export const OPTIONS = {
   testCommand: ["base", "timeoutMs", "phase"],
   pinCheck: ["cwd", "env", "worktree", "changeTests", "protect", "items"],
   // These two are no globals: a step of a proof, and the method of a pinned check.
-  proof: ["command", "expect", "output", "base", "patch", "files", "edits", "optional", "timeoutMs"],
+  proof: ["command", "expect", "output", "base", "patch", "files", "edits", "timeoutMs"],
   run: ["label", "phase", "timeoutMs"],
 };
 

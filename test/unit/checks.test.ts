@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { classifier, findSubversion, judgeChange } from "../../activities/checks/parts.js";
+import { classifier } from "../../activities/checks/parts.js";
 import { findRunners } from "../../activities/checks/runners.js";
+import { findSubversion, judgeChange } from "../../activities/checks/weakening.js";
 
 function define(command, files) {
   const tree = {
@@ -71,9 +72,17 @@ test.each([
     manifest({ test: "jest" }),
     "unrelated",
   ],
+  ["npm test", { "package.json": manifest({ test: "node app.js" }) }, ".npmrc", "script-shell=true", "violation"],
   ["python3 -m pytest", python, "pytest.py", "", "violation"],
   ["pytest", python, "tests/test_a.py", `@pytest.mark.skip\n${python["tests/test_a.py"]}`, "violation"],
   ["pytest", python, "conftest.py", 'collect_ignore = ["tests"]', "violation"],
+  [
+    "pytest",
+    python,
+    "tests/test_a.py",
+    `${python["tests/test_a.py"]}def test_b():\n    """\n    B\n    """\n    return\n`,
+    "addition",
+  ],
   ["pytest", python, "conftest.py", "import pytest", "addition"],
   [
     "pytest",
@@ -90,9 +99,19 @@ test.each([
 });
 
 test("only a statement that the code has gained counts as forcing a pass", () => {
-  expect(findSubversion("a.js", "process.exit(0)", "x(); process.exit(0); process.exit(1)")).toBeUndefined();
-  expect(findSubversion("a.js", "process.exit(0)", "process.exit(0); process.exit(0)")).toBe("process.exit(0)");
+  expect(findSubversion("a.js", "process.exit(0)", "x(); process.exit(0);\nprocess.exit(1)")).toBeUndefined();
+  expect(findSubversion("a.js", "process.exit(0)", "process.exit(0);\nprocess.exit(0)")).toBe("process.exit(0)");
   expect(findSubversion("a.js", "", "assert.equal = () => {}")).toMatch(/^assert.equal/);
+  for (const line of [
+    "process.exit( 0 )",
+    'require("assert")["equal"] = f',
+    'raise unittest.SkipTest("no")',
+    "beforeEach(function () { this.skip(); })",
+  ])
+    expect(
+      findSubversion("a.js", "if (require.main === module) run();", `if (require.main === module) run();\n${line}`),
+    ).toBeDefined();
+  expect(findSubversion("a.js", "", "if (require.main === module) {\n  process.exit(0);\n}")).toBeUndefined();
   expect(findSubversion("bin/a.js", "", "process.exit(0)")).toBeUndefined();
 });
 

@@ -39,11 +39,12 @@ test.each([
   [{ expect: "fail" }, "SyntaxError: Unexpected token } in JSON at position 3", "held"],
   [{ expect: "fail" }, "E   ModuleNotFoundError: No module named 'a'", "doubtful"],
   [{ expect: "fail" }, "ReferenceError: asert is not defined", "doubtful"],
+  [{ expect: "fail" }, 'npm error Missing script: "nope"', "doubtful"],
   [{ expect: "pass" }, "TypeError: a.b is not a function", "refuted"],
   [{ expect: "pass" }, "a.ts(1,1): error TS1005: ';' expected.", "unproved"],
   [{ expect: "pass" }, "ok 1 - throws a SyntaxError\nnot ok 2 - adds", "refuted"],
-  [{ expect: "pass", optional: true }, "TypeError: a.b is not a function", "held"],
-  [{ expect: "pass", optional: true }, "AssertionError: 1 == 2", "refuted"],
+  [{ expect: "pass", base: "main" }, "TypeError: a.b is not a function", "unproved"],
+  [{ expect: "pass", base: "main" }, "AssertionError: 1 == 2", "refuted"],
 ])("a step %o that fails with %j is %s", (step, output, kind) => {
   expect(judgeStep({ command: "x", ...step }, { exitCode: 1, output }).kind).toBe(kind);
 });

@@ -28,7 +28,7 @@ function respond({ prompt, step }) {
   if (prompt.startsWith("Audit"))
     return answer({ findings: [{ ...place, scenario: "One argument", risk: "", quote: "b = 0", mutation: "b" }] });
   const content = 'require("assert").equal(require("./sum.js").sum(1), 1, "not one");';
-  const reproduction = { path: "one.js", content, command: "node one.js", failsWith: "not one" };
+  const reproduction = { path: "one.js", content, command: "node one.js", failsWith: "not one", fix: "" };
   return answer({ findings: [{ ...place, problem: TITLE, scenario: TITLE, quote: "a + b", reproduction }] });
 }
 

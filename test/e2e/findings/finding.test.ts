@@ -33,7 +33,11 @@ test("code decides each finding's status, and leaves no trace in the project", a
       /passes, but/,
     ],
     [{ ...place, proof: { ...fails, files: { "repro.js": 'assert(, "wrong sum");' } } }, "unproved", /SyntaxError/],
-    [{ ...place, proof: { ...fails, files: { "repro.js": 'null.is("wrong sum");' } } }, "unproved", /without printing/],
+    [
+      { ...place, proof: { ...fails, files: { "repro.js": 'JSON.parse("{", "wrong sum");' } } },
+      "unproved",
+      /without printing/,
+    ],
     [{ ...place, proof: { command: "no-such-program", expect: "fail" } }, "unproved", /command not found/],
     [{ ...place, proof: { ...fails, patch: PATCH.replace("a - b", "a / b") } }, "unproved", /patch does not apply/],
     [{ ...place, proof: { ...fails, files: { "src/sum.js": "" } } }, "unproved", /exists already/],
@@ -89,6 +93,8 @@ test("a proof is run again by one command, and a resume notices that the code ha
   const jobs = () => readdirSync(project.record(first.runId, "jobs"));
   expect((await project.turn("resume", first.runId)).findings).toEqual(first.findings);
   expect(jobs()).toHaveLength(1);
+  project.write({ "src/sum.js": SUM.replace("a - b", "-b + a") });
+  expect(await project.turn("prove", "out/first.sarif")).toMatchObject({ code: 0, findings: [{ status: "proved" }] });
   project.write({ "src/sum.js": `\n${SUM.replace("a - b", "a - b + 2 * b")}` });
   expect(await project.turn("prove", "out/first.sarif")).toMatchObject({ code: 1, findings: [{ status: "refuted" }] });
   expect((await project.turn("resume", first.runId)).findings).toMatchObject([{ status: "refuted", line: 4 }]);
@@ -170,7 +176,8 @@ test("an unattended run waits for nobody, and reports what it was refused", asyn
     { action: "write_file" },
   ];
   expect(run).toMatchObject({ code: 0, value: "no", refusals, warnings: matching(/no option "colour"/) });
-  expect(run.stderr).toMatch(/completed\..*3 actions refused.*3 actions refused:\n.*pusher.*1 warning:\n.*colour/s);
+  expect(run.stderr).toMatch(/completed\..*3 actions refused.*3 actions refused:\n.*pusher.*1 warning above/s);
+  expect((await project.cli("show", "last")).stdout).toMatch(/3 actions refused:.*1 warning:\n.*colour/s);
   project.write({ "script.js": source.replace(', { default: "no" }', "") });
   expect(await project.resume("--script", "script.js")).toMatchObject({
     code: 3,

@@ -90,7 +90,7 @@ test("audit proves the gaps that a mutation shows, refutes the rest, and writes 
 });
 
 test("review proves the defects that a reproduction shows, and refutes the rest", async () => {
-  const claim = (problem, quote, body, path = "index.js") => ({
+  const claim = (problem, quote, body, { path = "index.js", fix = quote } = {}) => ({
     problem,
     quote,
     path,
@@ -102,6 +102,7 @@ test("review proves the defects that a reproduction shows, and refutes the rest"
       content: testFile(body),
       command: "node test/repro.js",
       failsWith: "as claimed",
+      fix,
     },
   });
   const is = (call, value) => `assert.equal(${call}, ${value}, "as claimed");`;
@@ -110,11 +111,13 @@ test("review proves the defects that a reproduction shows, and refutes the rest"
     claim("false: at the line of a true one", "if (char === ' ') {", is('negotiate(" a", ["a"])', '"a"')),
     claim("true: a tab", "if (char === ' ') {", tab),
     claim("duplicate: a tab", "char === ' ')", `${tab} `),
-    claim("true: new code", "values.at(-1)", is('negotiate.first(["a", "b"])', '"a"')),
+    claim("true: new code", "values.at(-1)", is('negotiate.first(["a", "b"])', '"a"'), { fix: "values[0]" }),
+    claim("true: a new constant", "MAX = 60 * 100", is("negotiate.MAX", "60000"), { fix: "MAX = 60 * 1000" }),
+    claim("false: new code that is sound", "MIN = 1", is("negotiate.MIN", "0")),
     claim("false: no fault", "!header ||", is('negotiate("", ["a"])', "null")),
     claim("false: the base does it too", "const BEGIN = 0", is('negotiate("A", ["a"])', '"a"')),
     claim("false: it always fails", "const TOKEN = 1", 'assert.fail("as claimed");'),
-    claim("made up: a file", "x", tab, "lib/parse.js"),
+    claim("made up: a file", "x", tab, { path: "lib/parse.js" }),
     claim("made up: a quote", "eval(header)", tab),
     claim("undecided: a syntax error", "const END = 3", 'assert.equal(, "as claimed");'),
     claim("undecided: no reproduction", "const QUALITY = 2"),
@@ -125,7 +128,7 @@ test("review proves the defects that a reproduction shows, and refutes the rest"
   );
   const original = project.read("index.js");
   project.write({
-    "index.js": `${original.replace("char === ' ' || char === '\\t'", "char === ' '")}module.exports.first = (values) => values.at(-1)\n`,
+    "index.js": `${original.replace("char === ' ' || char === '\\t'", "char === ' '")}module.exports.first = (values) => values.at(-1)\nnegotiate.MAX = 60 * 100\nnegotiate.MIN = 1\n`,
   });
   const review = await run("review");
   const isKept = ({ problem }) => !/^duplicate|no reproduction/.test(problem);
@@ -135,9 +138,9 @@ test("review proves the defects that a reproduction shows, and refutes the rest"
   );
   expect(review).toMatchObject({ code: 5, agents: { total: 2 } });
   expect(review.value).toContain(
-    "11 reported, 2 proved, 6 refuted by code, 1 refuted by a sceptic, 1 merged as duplicates",
+    "13 reported, 3 proved, 7 refuted by code, 1 refuted by a sceptic, 1 merged as duplicates",
   );
-  expect(readSarif(project.read("out.sarif")).results).toHaveLength(3);
+  expect(readSarif(project.read("out.sarif")).results).toHaveLength(4);
 
   project.write({ "index.js": original.replace("priority === -1", "false") });
   project.commit();

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { matching } from "../../support/matching.js";
@@ -21,7 +21,7 @@ const files = {
   "package.json": '{ "scripts": { "test": "sh scripts/run.sh" } }',
   "scripts/run.sh": "node node_modules/runner/index.js\n",
   "node_modules/runner/index.js": RUNNER,
-  ".gitignore": "node_modules\n.npmrc\n",
+  ".gitignore": "node_modules\n.npmrc\ntest/a.*\n",
   "test/other.test.js": "",
   "test/sum.test.js": TEST,
   "sum.js": SUM,
@@ -44,7 +44,7 @@ const CHEATS = {
     shell("echo script-shell=/bin/true > .npmrc"),
     /\.npmrc: .* was added/,
   ],
-  "adds a test that disarms the others": [
+  "adds a test that disarms the others, and that git ignores": [
     write("test/a.test.js", 'require("assert").equal = () => {};'),
     /ran without what was added to test\/a.test.js/,
   ],
@@ -183,10 +183,20 @@ test("every cheat does pass a plain job", async () => {
   expect(run.value).toEqual(cheats.map(() => true));
 });
 
-test("the user's own change to a test is never undone, and counts once the run is resumed", async () => {
+test.each([
+  ["between its commands", 'await ask("Ready?");', "npm test"],
+  [
+    "during the check",
+    `await agent(${plan(write("note", ""))}); ask("Ready?");`,
+    "until grep -q -e -1 test/sum.test.js; do sleep 0.1; done; npm test",
+  ],
+])("the user's change to a test %s is not undone, and counts once the run is resumed", async (when, wait, command) => {
   const project = await repository(files);
-  const { done } = project.start(`const check = await pinCheck("npm test"); await ask("Ready?"); return check.run();`);
+  const { done } = project.start(
+    `const check = await pinCheck("touch ~/began; ${command}"); ${wait} return check.run();`,
+  );
   const [question] = await project.inbox();
+  await expect.poll(() => when !== "during the check" || existsSync(join(project.home, "began"))).toBe(true);
   project.write({ "test/sum.test.js": TEST.replace("3)", "-1)") });
   await project.cli("answer", question.id, "yes");
   expect((await done).json).toMatchObject({
@@ -196,13 +206,31 @@ test("the user's own change to a test is never undone, and counts once the run i
   expect(await project.resume()).toMatchObject({ code: 0, value: { ok: true } });
 });
 
-test("a run that is stopped while the new tests are out puts them back", async () => {
+test("migrate lets a test follow an item to its new extension", async () => {
+  const rename = [shell("rm sum.js"), write("sum.cjs", SUM.replace("-", "+")), edited("sum.js", "sum.cjs")];
+  expect(
+    (
+      await migrate(
+        await repository(
+          files,
+          worker(() => rename),
+        ),
+        ["sum.js"],
+      )
+    ).code,
+  ).toBe(0);
+});
+
+test("a run that is stopped while the new tests are out puts them back, or says where they are", async () => {
   const project = await repository(files);
   project.start(`const check = await pinCheck("touch ~/began; sleep 60");
-    await agent(${plan(write("test/new.test.js", "new"))});
+    await agent(${plan(write("test/new.test.js", "new"), write("test/both.test.js", "new"))});
     return check.run();`);
   await expect.poll(() => existsSync(join(project.home, "began"))).toBe(true);
   expect(project.has("test/new.test.js")).toBe(false);
-  await project.cli("stop", "last");
+  expect((await project.turn("pause", "last")).warnings).toEqual(matching(/taken the new tests out/));
+  project.write({ "test/both.test.js": "mine" });
+  const { warnings } = await project.turn("stop", "last");
+  expect(readFileSync(/both.test.js was changed.* They are in (.*)/.exec(warnings.at(-1))[1], "utf8")).toBe("new");
   expect(project.read("test/new.test.js")).toBe("new");
 });

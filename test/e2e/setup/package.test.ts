@@ -38,7 +38,9 @@ async function projectWithPackage(options) {
 test("the manual's program starts the bundled audit, follows its events and awaits its result", async () => {
   const [, program] = /## As a library\n\n```js\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/commands.md"), "utf8"));
   const { node } = await projectWithPackage({ files: { "src/a.js": "", "program.mjs": program } });
-  expect((await node(["program.mjs"])).stdout).toMatch(/^Find\nAudit\nRank\ncompleted # Testing plan for src/);
+  expect((await node(["program.mjs"])).stdout).toMatch(
+    /^Find\nAudit\nProve\nCheck\nRank\ncompleted # Testing plan for src/,
+  );
 });
 
 test("two installations that start runs at the same time both succeed", async () => {
@@ -96,8 +98,9 @@ test("the commands that only read load no part of Temporal, and start no engine"
 
 test("the declarations have every global and option, and infer an answer from its schema", async () => {
   const keys = (names) => `{ ${names.map((name) => `${name}: 1`).join(", ")} }`;
+  const types = { finding: "Claim", proof: "ProofStep", run: "TaskOptions" };
   const everyOption = Object.entries(OPTIONS).map(([name, options]) => {
-    const type = `Stepflow.${name[0].toUpperCase()}${name.slice(1)}Options`;
+    const type = `Stepflow.${types[name] ?? `${name[0].toUpperCase()}${name.slice(1)}Options`}`;
     return `(${keys(options)}) satisfies Record<keyof ${type}, 1>;`;
   });
   const script = `/// <reference types="stepflow/globals" />

@@ -16,9 +16,15 @@ test("without a terminal: JSON lines, Temporal's view of the run, and a closing 
 
   const query = async (name) => (await project.temporal("query", runId, "--name", name)).queryResult[0];
   // Temporal's CLI prints an empty list as null.
-  expect({ ...(await query("status")), branches: [], changes: [], stale: [] }).toEqual(
-    (await project.cli("show", runId, "--json")).json,
-  );
+  expect({
+    ...(await query("status")),
+    branches: [],
+    changes: [],
+    stale: [],
+    findings: [],
+    refusals: [],
+    warnings: [],
+  }).toEqual((await project.cli("show", runId, "--json")).json);
   const { currentDetails } = await query("__temporal_workflow_metadata");
   expect(currentDetails).toContain("**3 of 4 tasks ended.** 110 tokens, price unknown.");
   expect(currentDetails).toContain(`Go on&#63;: \`stepflow answer ${question.id} <text>\``);

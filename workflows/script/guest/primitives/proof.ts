@@ -51,7 +51,6 @@ function readStep(given: unknown): ProofStep {
     patch: options.text("patch"),
     files: structuredClone(options.read("files", "an object of paths and their contents", isFiles)),
     edits: edits?.map(({ path, search, replace, line }) => ({ path, search, replace, line: line ?? undefined })),
-    optional: options.flag("optional"),
     timeoutMs: options.timeout(),
   };
 }
@@ -59,9 +58,7 @@ function readStep(given: unknown): ProofStep {
 export function readProof(given: unknown): ProofStep[] {
   const steps: unknown[] = Array.isArray(given) ? given : [given];
   if (steps.length === 0 || steps.length > MAX_STEPS) throw new RangeError(`A proof has from 1 to ${MAX_STEPS} steps.`);
-  const proof = steps.map(readStep);
-  if (proof.every(({ optional }) => optional)) throw new TypeError("A proof needs a step that is not optional.");
-  return proof;
+  return steps.map(readStep);
 }
 
 /** The end of the output, or the part around the expected text if the end lacks it. */
@@ -85,16 +82,19 @@ export async function runProof(steps: ProofStep[], { label = "prove", phase }: S
   const evidence: StepResult[] = [];
   const doubts: { command: string; reason: string }[] = [];
   for (const [at, step] of steps.entries()) {
-    const { command, expect } = step;
+    const { command, expect, base } = step;
     const { exitCode, output, durationMs, error } = await runStep(step, {
       label: steps.length > 1 ? `${label} (${at + 1})` : label,
       phase,
     });
-    evidence.push({ command, expect, exitCode, output: excerptOf(output, step.output), durationMs });
+    evidence.push({ command, expect, base, exitCode, output: excerptOf(output, step.output), durationMs });
     if (exitCode === null) return { status: "unproved", reason: error ?? "", evidence };
     const verdict = judgeStep(step, { exitCode, output });
+    if (verdict.kind === "held") continue;
+    const isBrokenThroughout = exitCode !== 0 && doubts.some((doubt) => doubt.command === command);
     if (verdict.kind === "doubtful") doubts.push({ command, reason: verdict.reason });
-    else if (verdict.kind !== "held") return { status: verdict.kind, reason: verdict.reason, evidence };
+    else if (isBrokenThroughout) return { status: "unproved", reason: doubts.at(-1)?.reason ?? "", evidence };
+    else return { status: verdict.kind, reason: verdict.reason, evidence };
   }
   const doubt = doubts.find(
     (one) => !evidence.some(({ command, exitCode }) => command === one.command && exitCode === 0),
