@@ -43,9 +43,10 @@ export function readFindings(cwd: string, reference: string): { source: string; 
   }
   if (isFile(path) && statSync(path).size > MAX_BYTES)
     throw new UsageError(`${reference} is larger than 256 MiB, the limit for a file of findings.`);
-  const { data } = fileSchema.safeParse(tryParseJson(readUserText(path)));
+  const json = tryParseJson(readUserText(path));
+  const { data } = fileSchema.safeParse(json);
   if (data) return { source: reference, findings: data as unknown as ReportedFinding[] };
   throw new UsageError(
-    `${reference} holds no findings of stepflow's. Give a file that --sarif or --json wrote, or a run.`,
+    `${reference} ${json === undefined ? "is not valid JSON" : "holds no findings as stepflow writes them"}. Give a file that --sarif or --json wrote, or a run.`,
   );
 }

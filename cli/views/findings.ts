@@ -92,7 +92,9 @@ export function warningLines({ runId, warnings }: RunReport, printed: readonly s
   const rest = warnings.filter((text) => !above.has(text));
   const count = warnings.length - rest.length;
   return [
-    ...listed(`${plural(rest.length, "warning")}:`, rest, (text) => [`  - ${indent(text, "    ").trimStart()}`]),
+    ...listed(`${plural(rest.length, count > 0 ? "earlier warning" : "warning")}:`, rest, (text) => [
+      `  - ${indent(text, "    ").trimStart()}`,
+    ]),
     ...(count > 0 ? [`${plural(count, "warning")} above, which \`stepflow show ${runId}\` lists.`] : []),
   ];
 }

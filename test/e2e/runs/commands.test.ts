@@ -58,7 +58,7 @@ test.each([
   [["run", "audit", "--args-file", "nowhere"], /Cannot read .*nowhere/],
   [["run", "audit", "--timeout", "10"], /--timeout must be a duration with its unit/],
   [["run", "audit", "--sarif", "."], /--sarif must name a file/],
-  [["run", "audit", "--baseline", ".git/HEAD"], /holds no findings of stepflow's/],
+  [["run", "audit", "--baseline", ".git/HEAD"], /HEAD is not valid JSON. Give a file that --sarif/],
   [["run", "audit", "--budget", ""], /--budget must be tokens.*single quotes/],
   [["resume", "last"], /There is no run/],
   [["resume"], /Name one run/],
