@@ -2,16 +2,11 @@
 
 import { join, posix } from "node:path";
 import { readContent, statWithin, versionOf } from "../../project/changes/contents.js";
+import type { Positioned } from "../../project/changes/history.js";
 import { loadVersion } from "../../project/changes/reapply.js";
 import { escapeRegExp } from "../../protocol/text.js";
 import type { CheckOptions } from "../../protocol/work/calls.js";
-import {
-  type Author,
-  type ChangeSet,
-  combine,
-  type FileChange,
-  type FileVersion,
-} from "../../protocol/work/changes.js";
+import { type ChangeSet, combine, type FileChange, type FileVersion } from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
 import { CODE, classifier, matchesAny, type Part } from "./parts.js";
 import { filesOfCheck, type Pin } from "./pin.js";
@@ -38,6 +33,8 @@ export class CheckComparer {
   private readonly pin: Pin;
   private readonly options: CheckOptions;
   private readonly partOf: (path: string) => Part | undefined;
+  /** By task, whether it is a job that runs the check's command. */
+  private readonly checkJobs = new Map<string, boolean>();
 
   constructor(run: RunContext, workspace: string, pin: Pin, options: CheckOptions) {
     this.run = run;
@@ -93,7 +90,7 @@ export class CheckComparer {
       const undo = { path, before: content ? await changes.contents.store(content) : null, after: pinned };
       const last = sets.findLast(({ files }) => files.some((file) => file.path === path));
       // What changes while the check itself runs may just as well be the user's edit.
-      const isExternal = last !== undefined && last.by.every((author) => !last.isEdit && this.isCheck(author));
+      const isExternal = last !== undefined && (last.by.length === 0 || this.isByCheck(last));
       if (judgement.kind !== "violation") result.additions.push(undo);
       else
         result.violations.push({
@@ -111,7 +108,7 @@ export class CheckComparer {
    * itself writes. The latter counts for code only until an agent has changed something, since the agent's code could
    * rewrite a test.
    */
-  private expectedVersions(sets: (ChangeSet & { position: number })[]): {
+  private expectedVersions(sets: Positioned<ChangeSet>[]): {
     expected: Map<string, FileVersion>;
     outputs: Set<string>;
   } {
@@ -120,8 +117,9 @@ export class CheckComparer {
     const expected = new Map<string, FileVersion>(Object.entries(this.pin.files));
     const outputs = new Set<string>();
     let isUntouched = true;
-    for (const { by, files, position, isEdit } of sets) {
-      const isByCheck = by.length > 0 && !isEdit && by.every((author) => this.isCheck(author));
+    for (const set of sets) {
+      const { by, files, position } = set;
+      const isByCheck = this.isByCheck(set);
       if (by.length > 0 && !isByCheck) isUntouched = false;
       for (const { path, after } of files.filter((file) => this.partOf(file.path))) {
         const isOutput = isByCheck && (isUntouched || (this.partOf(path) === "test" && !CODE.test(path)));
@@ -152,9 +150,17 @@ export class CheckComparer {
     return violations;
   }
 
-  private isCheck({ task }: Author): boolean {
-    const [first] = this.run.folder.transcript(task);
-    return first?.kind === "launch" && first.command === this.pin.command;
+  /** Whether the changes were made while only the check's own command ran. */
+  private isByCheck({ by, isEdit }: ChangeSet): boolean {
+    return by.length > 0 && !isEdit && by.every(({ task }) => this.isCheckJob(task));
+  }
+
+  private isCheckJob(task: string): boolean {
+    if (!this.checkJobs.has(task)) {
+      const [first] = this.run.folder.transcript(task);
+      this.checkJobs.set(task, first?.kind === "launch" && first.command === this.pin.command);
+    }
+    return this.checkJobs.get(task) === true;
   }
 
   /** Leaves out the line ends, which another checkout may not share, and the extension of each item that is named. */

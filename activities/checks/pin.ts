@@ -25,6 +25,10 @@ export interface Pin {
   packages: PackagesState;
 }
 
+function isComparable(root: string, path: string): boolean {
+  return (statWithin(root, path)?.size ?? Infinity) <= MAX_KEPT_BYTES;
+}
+
 async function listAll(root: string): Promise<string[]> {
   const paths: string[] = [];
   for await (const file of filesIn(root, new AbortController().signal)) paths.push(relative(root, file));
@@ -45,14 +49,13 @@ export async function filesOfCheck(
   const folders = new Set([".", definition.cwd || "."]);
   for (const path of visible)
     for (let at = posix.dirname(path); !folders.has(at); at = posix.dirname(at)) folders.add(at);
-  const isComparable = (path: string): boolean => (statWithin(root, path)?.size ?? Infinity) <= MAX_KEPT_BYTES;
   const ignored = [...folders]
     .flatMap((folder) => listFolder(join(root, folder)).map((name) => posix.join(folder, name)))
     .filter((path) => !visible.has(path));
   const settings = ignored.filter((path) => partOf(path) === "config");
   return {
-    paths: [...new Set([...visible, ...settings, ...definition.files])].filter(isComparable),
-    ignoredTests: ignored.filter((path) => partOf(path) === "test" && CODE.test(path) && isComparable(path)),
+    paths: [...new Set([...visible, ...settings, ...definition.files])].filter((path) => isComparable(root, path)),
+    ignoredTests: ignored.filter((path) => partOf(path) === "test" && CODE.test(path) && isComparable(root, path)),
   };
 }
 
@@ -83,7 +86,7 @@ export async function pinCheck(run: RunContext, call: PinCall): Promise<Outcome>
   const expanded = command.replace(/\$\{?(\w+)\}?/g, (whole, name: string) => env[name] ?? whole);
   const runners = findRunners(expanded, cwd, {
     read(path) {
-      const isText = isFile(join(root, path)) && (statWithin(root, path)?.size ?? Infinity) <= MAX_KEPT_BYTES;
+      const isText = isFile(join(root, path)) && isComparable(root, path);
       return isText ? new TextDecoder().decode(readFileSync(join(root, path))) : undefined;
     },
     exists: (path) => existsSync(join(root, path)),

@@ -23,7 +23,7 @@ type Run = Pick<RunContext, "folder" | "setup" | "relocate" | "cwd">;
 
 async function readVersion(root: string, path: string, revision: string): Promise<Buffer | undefined> {
   const git = new Git(root);
-  const commit = /^[-^]/.test(revision) ? undefined : await git.commitOf(revision);
+  const commit = await git.commitOf(revision);
   if (!commit) throw new GitError(`its revision, "${revision}", is no commit of this repository`);
   return git.bytes(["cat-file", "blob", `${commit}:${path}`]).catch(() => undefined);
 }

@@ -58,12 +58,14 @@ export async function prepareScratch(context: TaskContext<JobCall>, scratch: Scr
     changed.push(...(await git.uncommittedFiles()).map((path) => join(workspace.root, path)));
   }
   for (const [path, content] of Object.entries(files)) {
-    changed.push(resolveWithin(workspace, path));
-    await createFile(resolveWithin(workspace, path), path, content);
+    const real = resolveWithin(workspace, path);
+    changed.push(real);
+    await createFile(real, path, content);
   }
   for (const edit of edits) {
-    changed.push(resolveWithin(workspace, edit.path));
-    await applyEdit(resolveWithin(workspace, edit.path), edit);
+    const real = resolveWithin(workspace, edit.path);
+    changed.push(real);
+    await applyEdit(real, edit);
   }
   return changed;
 }

@@ -3,8 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { projectFolders } from "../../project/paths.js";
 import { listFolder, unlessMissing } from "../../project/system/files.js";
-import { isRecord, tryParseJson } from "../../protocol/json.js";
-import { NO_TEST_SCRIPT } from "../checks/runners.js";
+import { NO_TEST_SCRIPT, packageScripts } from "../checks/runners.js";
 
 const LOCKFILES = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run" };
 
@@ -29,8 +28,7 @@ function textOf(path: string): string | undefined {
 /** As npm does, this takes the nearest package.json. */
 function packageCommand(cwd: string): string | undefined {
   const folders = projectFolders(cwd);
-  const manifest = tryParseJson(folders.map((folder) => textOf(join(folder, "package.json"))).find(Boolean) ?? "");
-  const script = isRecord(manifest) && isRecord(manifest["scripts"]) && manifest["scripts"]["test"];
+  const script = packageScripts(folders.map((folder) => textOf(join(folder, "package.json"))).find(Boolean))["test"];
   if (typeof script !== "string" || NO_TEST_SCRIPT.test(script)) return undefined;
   const lockfile = Object.entries(LOCKFILES).find(([name]) => folders.some((one) => existsSync(join(one, name))));
   return `${lockfile?.[1] ?? "npm"} test`;

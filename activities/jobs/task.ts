@@ -104,7 +104,7 @@ async function runToResult(context: Context): Promise<OutcomeWithoutUsage> {
       const job = run.folder.job(task.id, transcript.openedAt);
       const watcher = new Watcher(context, job);
       const result = await follow(context, job, watcher);
-      await putTestsBack(run.writer, [job]);
+      if (task.options.check) await putTestsBack(run.writer, [job]);
       const { end } = result;
       // A stopped job gets here only after the user's `retry` or `resume`, so it is launched again.
       const isDueAgain =

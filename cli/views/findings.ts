@@ -5,16 +5,7 @@ import type { RefusedAction } from "../../protocol/runs/events.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { formatCount, headline, plural } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
-import { indent } from "./format.js";
-
-const MAX_LISTED = 20;
-
-/** At most {@link MAX_LISTED} items under their title, or nothing if there are none. */
-function listed<T>(title: string, items: readonly T[], linesOf: (item: T) => string[]): string[] {
-  const more =
-    items.length > MAX_LISTED ? [`  and ${formatCount(items.length - MAX_LISTED)} more, which --json lists`] : [];
-  return items.length === 0 ? [] : [title, ...items.slice(0, MAX_LISTED).flatMap(linesOf), ...more];
-}
+import { indent, listed } from "./format.js";
 
 export function findingCounts({ findings, baseline }: RunReport): string {
   const count = (fits: (finding: ReportedFinding) => boolean): string => formatCount(findings.filter(fits).length);

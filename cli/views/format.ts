@@ -1,3 +1,5 @@
+import { formatCount } from "../../protocol/text.js";
+
 export function localTime(iso: string): string {
   const time = new Date(iso);
   return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
@@ -17,4 +19,13 @@ export function indent(text: string, by = "  "): string {
 
 export function formatShare(part: number, whole: number): string {
   return `${Math.round((100 * part) / whole)}%`;
+}
+
+const MAX_LISTED = 20;
+
+/** At most {@link MAX_LISTED} items under their title, or nothing if there are none. */
+export function listed<T>(title: string, items: readonly T[], linesOf: (item: T) => string[]): string[] {
+  const more =
+    items.length > MAX_LISTED ? [`  and ${formatCount(items.length - MAX_LISTED)} more, which --json lists`] : [];
+  return items.length === 0 ? [] : [title, ...items.slice(0, MAX_LISTED).flatMap(linesOf), ...more];
 }

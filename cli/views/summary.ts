@@ -7,7 +7,7 @@ import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
 import { findingLines, gateLine, refusalLines, warningLines } from "./findings.js";
-import { indent } from "./format.js";
+import { indent, listed } from "./format.js";
 import { savingLines } from "./savings.js";
 import { table } from "./table.js";
 
@@ -75,7 +75,7 @@ export const BRANCH_NOTES = {
   unmerged: "not merged",
 };
 
-/** The most tasks that are listed by name under one failure cause, or as stale. */
+/** The most tasks that are listed by name under one failure cause. */
 const MAX_NAMED = 20;
 
 export function failureLines(failures: Failure[]): string[] {
@@ -111,13 +111,8 @@ export function changeLines(id: string, changes: string[]): string[] {
 }
 
 function staleLines(stale: StaleCall[]): string[] {
-  const lines = stale
-    .slice(0, MAX_NAMED)
-    .map(({ task, label, files }) => `  - ${label} [${shortId(task)}]: ${someOf(files)}`);
-  const more = stale.length > MAX_NAMED ? [`  and ${stale.length - MAX_NAMED} more, which --json lists`] : [];
-  return stale.length > 0
-    ? [`${plural(stale.length, "stale result")}, whose files have changed since:`, ...lines, ...more]
-    : [];
+  const title = `${plural(stale.length, "stale result")}, whose files have changed since:`;
+  return listed(title, stale, ({ task, label, files }) => [`  - ${label} [${shortId(task)}]: ${someOf(files)}`]);
 }
 
 /** Empty for a run without phases. A rehearsal spends nothing, so it has no cost column. */

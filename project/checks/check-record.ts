@@ -33,10 +33,10 @@ export async function applyCheckChanges(
   }
 }
 
-/** The new tests that the job has taken out, and that are not yet back. */
-export function testsTakenOut(job: JobFolder): FileChange[] {
+/** The job's record, if it has taken new tests out that are not yet back. */
+export function awaitingPutBack(job: JobFolder): CheckRecord | undefined {
   const record = readJson<CheckRecord>(job.checkPath);
-  return record && !record.isPutBack ? record.setAside : [];
+  return record && !record.isPutBack && record.setAside.length > 0 ? record : undefined;
 }
 
 /** Puts back the new tests that these jobs, which have ended, had taken out. */
@@ -46,8 +46,8 @@ export async function putTestsBack(
 ): Promise<void> {
   const { folder } = writer;
   for (const job of jobs) {
-    const record = readJson<CheckRecord>(job.checkPath);
-    if (!record || record.isPutBack || record.setAside.length === 0) continue;
+    const record = awaitingPutBack(job);
+    if (!record) continue;
     const changes = reversed(record.setAside);
     const { overlaps } = await planChanges(folder.changes.sourceOf(record.workspace), changes);
     for (const { path, after } of changes.filter((change) => overlaps.includes(change.path))) {

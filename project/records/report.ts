@@ -58,6 +58,7 @@ export function readReport(folder: RunFolder): RunReport {
   const status = readStatus(folder);
   if (!folder.manifest().ended) return reportSoFar(folder, readProgress(folder), status);
   const result = folder.required<Omit<RunReport, keyof typeof LATER_FIELDS>>("result");
+  // The first spread keeps the order of the keys.
   return { ...result, ...LATER_FIELDS, ...result };
 }
 

@@ -15,7 +15,7 @@ import type { SessionState } from "../../protocol/sessions/state.js";
 import { someOf } from "../../protocol/text.js";
 import { type StaleCall } from "../../protocol/work/changes.js";
 import { cancelBatches } from "../batches/cancel.js";
-import { putTestsBack, testsTakenOut } from "../checks/check-record.js";
+import { awaitingPutBack, putTestsBack } from "../checks/check-record.js";
 import { killJobs } from "../jobs.js";
 import type { KeyMask } from "../key-mask.js";
 import { sandboxFolder } from "../paths.js";
@@ -185,22 +185,14 @@ export class RunWriter {
       const { reason, flags } = paused ?? ending;
       await folder.changes.notePause();
       await this.saveWorktrees();
-      const out = folder
-        .jobs()
-        .flatMap(testsTakenOut)
-        .map(({ path }) => path);
-      if (out.length > 0)
-        await this.warn(
-          `A check has taken the new tests out of ${someOf(out)}. \`resume\` or \`stop\` puts them back.`,
-        );
-      await this.exportFindings(readProgress(folder), "paused");
+      await this.warnOfTestsTakenOut();
+      await this.exportFindings("paused");
       await this.emit(`paused/${manifest.revision}`, { type: "run.paused", reason });
       await writeJson(folder.file("manifest"), { ...manifest, paused: { reason, flags } });
       return;
     }
     await folder.activityWorkers.endAll();
     await Promise.all([this.endJobs(), this.collectPosted(), cancelBatches(folder, (text) => this.warn(text))]);
-    await putTestsBack(this, folder.jobs());
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
     if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
     const branches = await folder
@@ -210,7 +202,8 @@ export class RunWriter {
 
     const progress = readProgress(folder);
     if (stale) await this.listStale(stale, progress);
-    await this.exportFindings(progress, statusOf(ending, progress));
+    await this.exportFindings(statusOf(ending, progress), progress);
+    // A failed export changes the status.
     const status = statusOf(ending, progress);
     const returned = ending.kind === "returned" ? this.returned : "null";
     if (returned === undefined) throw new Error("The script's result has not reached this worker.");
@@ -230,11 +223,20 @@ export class RunWriter {
     this.hasEnded = true;
   }
 
+  private async warnOfTestsTakenOut(): Promise<void> {
+    const paths = this.folder.jobs().flatMap((job) => awaitingPutBack(job)?.setAside.map(({ path }) => path) ?? []);
+    if (paths.length > 0)
+      await this.warn(
+        `A check has taken the new tests out of ${someOf(paths)}. \`resume\` or \`stop\` puts them back.`,
+      );
+  }
+
   /** Writes the SARIF file, if the run has one. A run whose file cannot be written is not complete. */
-  private async exportFindings(progress: RunProgress, status: RunStatus): Promise<void> {
+  private async exportFindings(status: RunStatus, known?: RunProgress): Promise<void> {
     const { folder } = this;
     const { sarif } = folder.setup();
     if (sarif === undefined) return;
+    const progress = known ?? readProgress(folder);
     await writeSarif(resolve(folder.projectRoot, sarif), reportSoFar(folder, progress, status)).catch(async (cause) => {
       const failure = { label: "--sarif", error: `${sarif} cannot be written: ${messageOf(cause)}` };
       if (status === "paused") return this.warn(failure.error);
@@ -243,11 +245,15 @@ export class RunWriter {
     });
   }
 
-  /** Kills the run's commands, masks the logs of those that no worker saw end, and removes the sandbox's files. */
+  /**
+   * Kills the run's commands, puts back the tests that they had taken out, masks the logs of those that no worker saw
+   * end, and removes the sandbox's files.
+   */
   private async endJobs(): Promise<void> {
     const jobs = this.folder.jobs();
     const unfinished = jobs.filter((job) => job.state().kind !== "exited");
     await killJobs(jobs);
+    await putTestsBack(this, jobs);
     for (const job of unfinished) await this.keyMask.file(job.outputPath);
     // A command may have left a folder that cannot be entered, which is no reason to fail the run.
     await rm(sandboxFolder(this.folder.runId), { recursive: true, force: true }).catch(() => undefined);

@@ -90,7 +90,9 @@ export class Git {
     return this.run(...(hasAuthor ? [] : AS_STEPFLOW), ...args);
   }
 
-  commitOf(revision: string): Promise<string | undefined> {
+  /** Returns `undefined` if it names no commit, or if git would read it as an option or an exclusion. */
+  async commitOf(revision: string): Promise<string | undefined> {
+    if (/^[-^]/.test(revision)) return undefined;
     return this.try("rev-parse", "--verify", "--quiet", `${revision}^{commit}`);
   }
 

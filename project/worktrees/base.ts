@@ -31,7 +31,7 @@ export async function resolveBase(
     if (integration.record.snapshot) await integration.restoreBranch();
     return (await integration.checkout.tip()) ?? runBase;
   }
-  const commit = /^[-^]/.test(from) ? undefined : await git.commitOf(from);
+  const commit = await git.commitOf(from);
   if (commit) return commit;
   throw new GitError(
     `The base of a worktree, "${from}", is no commit of this repository. Give "${INTEGRATION}", "${WORKING}", or a branch, tag or commit.`,
