@@ -8,7 +8,7 @@ import { isFile, unlessMissing } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git, GitError } from "../../project/workspace/git.js";
 import { digest } from "../../protocol/digest.js";
-import { messageOf } from "../../protocol/errors.js";
+import { messageOf, systemCodeOf } from "../../protocol/errors.js";
 import { findQuote } from "../../protocol/findings/quote.js";
 import { completedWith, failedWith, type Outcome, type Place, type PlaceCall } from "../../protocol/work/calls.js";
 import { CHECKOUT } from "../../protocol/work/changes.js";
@@ -79,7 +79,10 @@ export async function findPlace(run: RunContext, call: PlaceCall): Promise<Outco
     return { ...completedWith(await locate(run, call)), basis };
   } catch (error) {
     if (error instanceof GitError) return failedWith("invalid", `The finding cannot be checked: ${error.message}.`);
-    return completedWith({ ...place, missing: `The path cannot be read: ${messageOf(error)}` });
+    // A file that cannot be read just now may well have the defect, so only a path that no file can have is refuted.
+    const reason = `The path cannot be read: ${messageOf(error)}`;
+    const canExist = ![undefined, "ENAMETOOLONG", "ELOOP"].includes(systemCodeOf(error));
+    return { ...completedWith({ ...place, [canExist ? "unchecked" : "missing"]: reason }), provisional: true };
   }
 }
 

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { matching } from "../../support/matching.js";
@@ -75,6 +75,17 @@ test("code decides each finding's status, and leaves no trace in the project", a
   expect((await project.cli("show", "last", "--html")).stdout).toMatch(
     /<h2>Findings.*claim 0.*a \+ b;.*<h3 class="severity">refuted/s,
   );
+});
+
+test("a file that cannot be read leaves its finding unproved, and fails the gate", async () => {
+  const project = await repository(files, follower, { ownHost: {} });
+  project.write({ "secret.js": "x" });
+  chmodSync(join(project.dir, "secret.js"), 0);
+  // Root reads any file, unless the run's own host starts without that capability.
+  const under = process.getuid() === 0 ? ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] : [];
+  project.write({ "script.js": script([{ path: "secret.js", quote: "x" }, { path: "x".repeat(300) }]) });
+  const { code, json } = await project.spawn(["run", "script.js", "--json", "--fail-on", "low"], { under }).done;
+  expect([code, json.findings.map(({ status }) => status)]).toEqual([5, ["unproved", "refuted"]]);
 });
 
 test("a proof is run again by one command, and a resume notices that the code has changed", async () => {
