@@ -18,7 +18,8 @@ function lacksModel() {
 
 // Ctrl-C is the command's to handle.
 process.on("SIGINT", () => {});
-const audit = ["run", "audit", "--args", JSON.stringify({ maxModules: 3, sceptics: 1 })];
+// Proofs would run this repository's whole suite for each gap, which is too slow for a first try.
+const audit = ["run", "audit", "--args", JSON.stringify({ maxModules: 3, sceptics: 1, test: false })];
 if (process.argv.length > 2) {
   stepflow(...process.argv.slice(2));
 } else if (lacksModel()) {
