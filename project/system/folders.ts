@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { basename, join, resolve } from "node:path";
-import { UsageError } from "../../protocol/errors.js";
+import { basename, dirname, join, resolve } from "node:path";
+import { systemCodeOf, UsageError } from "../../protocol/errors.js";
 
 export const PRIVATE_FOLDER = 0o700;
 
@@ -31,7 +31,14 @@ export function checkRecordsExist(path: string): void {
 export function makePrivateFolder(path: string): void {
   if (existsSync(path)) return;
   checkRecordsExist(path);
-  mkdirSync(path, { recursive: true, mode: PRIVATE_FOLDER });
+  // One level at a time, since `recursive` would recreate records that are deleted just after that check.
+  makePrivateFolder(dirname(path));
+  try {
+    mkdirSync(path, PRIVATE_FOLDER);
+  } catch (error) {
+    checkRecordsExist(path);
+    if (systemCodeOf(error) !== "EEXIST") throw error;
+  }
 }
 
 /**

@@ -87,7 +87,8 @@ test("a job whose files are deleted is lost, and a run whose records are deleted
 test("a session reports a run whose records are deleted, and ends when its own are", async () => {
   const plan = {
     Audit: [call("workflow", { script: `return ${WAITING_JOB};` })],
-    Tidy: [call("run_command", { command: `rm -r .stepcode; ${WAITING}` })],
+    // The worker kills this command once it sees a file go, so an `rm -r` in place could be cut off half way.
+    Tidy: [call("run_command", { command: `mv .stepcode old && rm -r old; ${WAITING}` })],
   };
   const project = await createProject({ respond: mainAgent(plan, echo) });
   const audit = project.turn("ultraloop", "Audit", "--permissions", "full-access");
