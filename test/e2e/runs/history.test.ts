@@ -5,7 +5,12 @@ import { call, KEY } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
 enableInterpreter();
-Runtime.install({ logger: new DefaultLogger("ERROR"), telemetryOptions: { logging: { filter: "ERROR" } } });
+// With the SDK's signal handlers, this process would outlive the suite.
+Runtime.install({
+  shutdownSignals: [],
+  logger: new DefaultLogger("ERROR"),
+  telemetryOptions: { logging: { filter: "ERROR" } },
+});
 
 test("a run's history has one activity per agent, holds no key or large payload, and replays", async () => {
   const project = await createProject({
