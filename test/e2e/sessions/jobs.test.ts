@@ -57,6 +57,10 @@ test("jobs obey the permissions, and a pattern that never ends only ends its wat
   expect(toolResults(project)).toEqual(matching(/^Refused.*deletes recursively/, "Started the job j2."));
   expect(turn.stderr).toMatch(/job: j2 is no longer watched. Its pattern took too long[^]*job: j2 exited with 3/);
   expect(turn.value).toContain("job: j2 exited with 3");
+  expect(turn.refusals).toMatchObject([
+    { action: "job_start", reason: expect.stringContaining("deletes recursively") },
+  ]);
+  expect(turn.stderr).toContain("1 action refused");
 });
 
 test("notifications wake the main agent 8 times for one message, and the rest come with the next", async () => {

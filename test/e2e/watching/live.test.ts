@@ -5,6 +5,7 @@ import { HAS_TERMINALS, openTerminal } from "../../support/terminal.js";
 
 const test = anywhere.runIf(HAS_TERMINALS);
 const [DOWN, ESCAPE] = ["\x1b[B", "\x1b"];
+const [SHOW_CURSOR, HIDE_CURSOR] = ["\x1b[?25h", "\x1b[?25l"];
 
 const SCRIPT = `export const meta = { phases: [{ title: "Work" }, { title: "Choose" }] };
 phase("Work");
@@ -58,4 +59,20 @@ test("the live view shows the tree, and its keys answer, open, skip, retry, deta
   await last.answer(/│ Which\?/, "2");
   expect(await last.exited).toBe(3);
   expect((await project.cli("show", "last", "--json")).json.value).toEqual(["<tool>", null, "<flaky>", "right"]);
+});
+
+test("a closed terminal leaves the run at work, and SIGTERM pauses it and gives the terminal back", async () => {
+  const project = await createProject({ files: { "script.js": 'return ask("Go?");' } });
+  const closed = openTerminal(project, ["run", "script.js"]);
+  await closed.shows(/│ Go\?/);
+  process.kill(closed.pid(), "SIGHUP");
+  await closed.exited;
+  expect((await project.cli("runs", "--json")).json).toMatchObject([{ status: "waiting" }]);
+
+  const view = openTerminal(project, ["resume", "last"]);
+  await view.shows(/│ Go\?/);
+  process.kill(view.pid(), "SIGTERM");
+  expect(await view.exited).toBe(4);
+  expect(view.text()).toMatch(/: paused\.[^]*stepflow resume/);
+  expect(view.bytes.lastIndexOf(SHOW_CURSOR)).toBeGreaterThan(view.bytes.lastIndexOf(HIDE_CURSOR));
 });
