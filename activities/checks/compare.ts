@@ -5,7 +5,7 @@ import { readContent, statWithin, versionOf } from "../../project/changes/conten
 import type { Positioned } from "../../project/changes/history.js";
 import { loadVersion } from "../../project/changes/reapply.js";
 import { escapeRegExp } from "../../protocol/text.js";
-import type { CheckOptions } from "../../protocol/work/calls.js";
+import type { CheckPolicy } from "../../protocol/work/calls.js";
 import { type ChangeSet, combine, type FileChange, type FileVersion } from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
 import { CODE, classifier, matchesAny, type Part } from "./parts.js";
@@ -31,21 +31,21 @@ export class CheckComparer {
   private readonly run: RunContext;
   private readonly workspace: string;
   private readonly pin: Pin;
-  private readonly options: CheckOptions;
+  private readonly policy: CheckPolicy;
   private readonly partOf: (path: string) => Part | undefined;
   /** By task, whether it is a job that runs the check's command. */
   private readonly checkJobs = new Map<string, boolean>();
 
-  constructor(run: RunContext, workspace: string, pin: Pin, options: CheckOptions) {
+  constructor(run: RunContext, workspace: string, pin: Pin, policy: CheckPolicy) {
     this.run = run;
     this.workspace = workspace;
     this.pin = pin;
-    this.options = options;
+    this.policy = policy;
     this.partOf = classifier(pin.definition);
   }
 
   mayChange(path: string): boolean {
-    const { changeTests, items = [] } = this.options;
+    const { changeTests, items = [] } = this.policy;
     const fromRoot = (entry: string): string => posix.join(this.run.setup.directory, entry);
     const stem = (name: string): string => name.replace(/(?<=[^/])\.\w+$/, "");
     if (items.map(fromRoot).some((item) => item === path || (item !== stem(item) && stem(item) === stem(path))))
@@ -135,7 +135,7 @@ export class CheckComparer {
     const own = combine(sets.flatMap(({ by, files }) => (by.length > 0 ? files : [])));
     const { changes } = this.run.folder;
     for (const [path, [first]] of own) {
-      const { changeTests } = this.options;
+      const { changeTests } = this.policy;
       const isExempt = Array.isArray(changeTests) && this.mayChange(path);
       if (!first || !CODE.test(path) || isExempt || ["test", "config"].includes(this.partOf(path) ?? "")) continue;
       const now = await changes.contents.capture(join(changes.rootOf(this.workspace), path));
@@ -165,7 +165,7 @@ export class CheckComparer {
 
   /** Leaves out the line ends, which another checkout may not share, and the extension of each item that is named. */
   private comparable(text: string | undefined): string | undefined {
-    const names = (this.options.items ?? []).map((item) => escapeRegExp(posix.parse(item).name));
+    const names = (this.policy.items ?? []).map((item) => escapeRegExp(posix.parse(item).name));
     const lines = text?.replaceAll("\r", "");
     return names.length === 0
       ? lines

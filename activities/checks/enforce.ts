@@ -3,7 +3,7 @@ import { applyCheckChanges, type CheckRecord } from "../../project/checks/check-
 import type { JobFolder } from "../../project/jobs.js";
 import { readJson, writeJson } from "../../project/system/files.js";
 import { headline, someOf } from "../../protocol/text.js";
-import type { CheckOptions, CheckResult, JobResult } from "../../protocol/work/calls.js";
+import type { CheckOptions, CheckResult, JobCall, JobResult } from "../../protocol/work/calls.js";
 import { authorOf, workspaceKey } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/context.js";
 import { CheckComparer, type Comparison, type Violation } from "./compare.js";
@@ -15,13 +15,13 @@ const RULE =
   "A pass counts only against the check as it was at the start: its tests, their config and the scripts that run them. Fix the code under test, and leave those alone. New tests are welcome.";
 
 async function compare(
-  context: TaskContext,
+  context: TaskContext<JobCall>,
   options: CheckOptions,
   { withPackages = false } = {},
 ): Promise<Comparison> {
-  const { run, workspace } = context;
+  const { run, task, workspace } = context;
   const pin = await loadPin(run, options.pinned);
-  const comparer = new CheckComparer(run, workspaceKey(workspace), pin, options);
+  const comparer = new CheckComparer(run, workspaceKey(workspace), pin, task.call.policy ?? {});
   const comparison = await comparer.compare();
   const external = comparison.violations.filter(({ isExternal }) => isExternal).map(({ path }) => path);
   if (external.length > 0) {
@@ -43,7 +43,11 @@ function sentenceOf({ path, what }: Violation): string {
 }
 
 /** Puts back what was changed in the check, and takes new tests out if the job is to run the original ones. */
-export async function prepareCheck(context: TaskContext, job: JobFolder, options: CheckOptions): Promise<void> {
+export async function prepareCheck(
+  context: TaskContext<JobCall>,
+  job: JobFolder,
+  options: CheckOptions,
+): Promise<void> {
   let record = readJson<CheckRecord>(job.checkPath);
   if (!record) {
     const { violations, additions } = await compare(context, options);
@@ -63,7 +67,7 @@ export async function prepareCheck(context: TaskContext, job: JobFolder, options
 
 /** A job that found the check changed is no pass, whatever its exit code, and its output ends with the reason. */
 export async function judgeCheck(
-  context: TaskContext,
+  context: TaskContext<JobCall>,
   job: JobFolder,
   options: CheckOptions,
   result: JobResult,

@@ -51,6 +51,8 @@ export interface JobCall {
   mustPass?: true;
   /** The job is a step of a proof, and runs in a worktree that is then discarded. */
   scratch?: Scratch;
+  /** Part of the call, so that a pinned check is run again when its rules change. */
+  policy?: CheckPolicy;
 }
 
 export interface StepJobResult extends Pick<StepResult, "exitCode" | "output" | "durationMs"> {
@@ -69,6 +71,10 @@ export interface CheckOptions {
   pinned: string;
   /** With `original`, new tests are taken out while the command runs. */
   tests: "original" | "current";
+}
+
+/** What the user says may and may not change in a pinned check. */
+export interface CheckPolicy extends Pick<PinCall, "protect"> {
   /** `true` lets every test change. A list lets those paths change, whatever part of the check they are. */
   changeTests?: boolean | string[];
   /** Files that may be changed, or renamed to another extension. */

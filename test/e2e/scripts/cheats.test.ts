@@ -141,6 +141,31 @@ describe.each(Object.entries(WORKFLOWS))("%s", (_name, { run, isTold, offset }) 
   });
 });
 
+test("a resume that allows tests to change, or no longer does, has the check judged again", async () => {
+  const project = await repository(
+    files,
+    worker(() => [CHEATS["expects the wrong value"][0]]),
+  );
+  const script = `return iterate({ spec: "Sum", check: "npm test", maxIterations: 2, ...args });`;
+  expect((await project.run(script)).code).toBe(3);
+  expect((await project.resume("--args", '{"changeTests": true}')).code).toBe(0);
+  expect((await project.resume("--args", "{}")).code).toBe(3);
+  expect(project.read("test/sum.test.js")).toBe(TEST);
+});
+
+test("a plain job's pass does not count for a pinned check, and protect adds a file to the check", async () => {
+  const project = await repository({ ...files, "expected.txt": "3\n" });
+  const script = (pass) => `const check = await pinCheck("grep -q 4 expected.txt", { protect: ["*.txt"] });
+    await agent(${plan(write("expected.txt", "4\n"))});
+    return ${pass};`;
+  expect((await project.run(script('job("grep -q 4 expected.txt")'))).value.ok).toBe(true);
+  project.write({ "script.js": script("check.run()") });
+  expect((await project.resume("--script", "script.js")).value).toMatchObject({
+    ok: false,
+    output: expect.stringMatching(/expected.txt: .* That change is undone/),
+  });
+});
+
 test("migrate merges the honest item, and none that cheats or changes nothing", async () => {
   const steps = {
     ...Object.fromEntries(Object.entries(CHEATS).map(([name, [step]]) => [name, [step]])),

@@ -1,10 +1,11 @@
 import type { JsonObject } from "../../../../protocol/json.js";
 import { DEFAULT_ROLE } from "../../../../protocol/setup/roles.js";
 import { plural } from "../../../../protocol/text.js";
+import type { CheckPolicy } from "../../../../protocol/work/calls.js";
 import { send } from "../bridge.js";
 import { requestOrThrow, type ScriptContext, valueOrThrow } from "../calls.js";
 import { requestAgent } from "./agent.js";
-import { type PinnedCheck, type Policy, pin, readPolicy } from "./check.js";
+import { type PinnedCheck, pin, readPolicy } from "./check.js";
 import { ACCEPTED_PLAN, type IterationState, type Part, promptFor, type Round, SCHEMAS } from "./iterate-prompts.js";
 import { Options } from "./options.js";
 
@@ -20,7 +21,7 @@ interface Loop extends IterationState {
   target: number;
   stagnationLimit: number;
   evidencePath?: string;
-  policy: Policy;
+  policy?: CheckPolicy;
   pinned?: PinnedCheck;
 }
 
@@ -29,6 +30,7 @@ function readLoop(context: ScriptContext, given: unknown): Loop {
   const spec = options.text("spec");
   if (!spec?.trim()) throw new TypeError('iterate() needs a spec: iterate({ spec: "what to build" }).');
   const isShare = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1;
+  const policy = readPolicy(options);
   return {
     context,
     spec,
@@ -44,7 +46,8 @@ function readLoop(context: ScriptContext, given: unknown): Loop {
     artifactPath: options.text("artifactPath"),
     evidencePath: options.text("evidencePath"),
     check: options.text("check"),
-    policy: readPolicy(options),
+    // Without a policy, a check has the call id that it has in record format 1.
+    policy: Object.values(policy).some(Boolean) ? policy : undefined,
   };
 }
 
@@ -75,10 +78,10 @@ async function runRound(loop: Loop): Promise<Round | undefined> {
 }
 
 async function runRounds(loop: Loop): Promise<StopReason> {
-  const { context, rounds, check: command, evidencePath: path } = loop;
+  const { context, rounds, check: command, evidencePath: path, policy } = loop;
   // Check that the evidence file can be written before paying for any agent.
   await requestOrThrow("iterate", { kind: "evidence", path });
-  if (command !== undefined) loop.pinned = await pin(context, { kind: "job", command }, loop.policy);
+  if (command !== undefined) loop.pinned = await pin(context, { kind: "job", command, policy });
   let best = 0;
   let withoutGain = 0;
   for (;;) {
