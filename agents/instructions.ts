@@ -1,11 +1,11 @@
 // Finds AGENTS.md, CLAUDE.md and .claude/rules, and the files that they import.
-import { realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import picomatch from "picomatch";
 import { claudeHome, textsOf } from "../project/claude/files.js";
 import { displayPath, isInside } from "../project/paths.js";
-import { filesUnder, readUserText, unlessMissing } from "../project/system/files.js";
+import { filesUnder, isFile, readUserText, unlessMissing } from "../project/system/files.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Instruction } from "../protocol/setup/instructions.js";
 import { needsTrust, reportTo, type SetupProblem } from "../protocol/setup/problems.js";
@@ -23,12 +23,9 @@ function importsIn(text: string): string[] {
   return [...prose.matchAll(/(?<!\S)@((?:\\ |\S)+)/g)].map(([, path = ""]) => path.replaceAll("\\ ", " "));
 }
 
-function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+/** Any word after an `@` is tried as a path, so one that the system rejects is no error. */
+function isReachableFile(path: string): boolean {
+  return existsSync(path) && isFile(path);
 }
 
 export interface InstructionScope {
@@ -74,7 +71,7 @@ export class InstructionReader {
   /** Returns the file's text, or `undefined` if it is not to be used. `from` is the file that brings it in. */
   private textOf(path: string, from: string): string | undefined {
     const { root, isTrusted, excludes = [] } = this.scope;
-    const real = isFile(path) ? realpathSync(path) : undefined;
+    const real = isReachableFile(path) ? realpathSync(path) : undefined;
     if (!real || this.seen.has(real) || picomatch.isMatch(path, [...excludes], { dot: true })) return undefined;
     const report = reportTo(this.problems, from);
     const subject = from === path ? "It" : displayPath(root, path);
@@ -111,7 +108,9 @@ export class InstructionReader {
       this.found.push({ path, name, text, onlyFor: scoped });
     for (const given of depth < MAX_IMPORT_DEPTH ? importsIn(text) : []) {
       const forms = [given, given.replace(/#.*|[.,;:!?)]+$/, "")];
-      const target = forms.map((form) => resolve(dirname(path), form.replace(/^~(?=\/)/, homedir()))).find(isFile);
+      const target = forms
+        .map((form) => resolve(dirname(path), form.replace(/^~(?=\/)/, homedir())))
+        .find(isReachableFile);
       if (target) this.read(target, { from: path, depth: depth + 1, onlyFor: scoped });
     }
   }

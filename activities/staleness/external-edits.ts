@@ -18,7 +18,7 @@ import { ReadRepeater, type Step, toolSteps } from "./reads.js";
 
 const MAX_CONCURRENT_CHECKS = 8;
 
-export interface Finding {
+export interface OutdatedCall {
   call: StartedCall;
   /** Relative to the root of its workspace. */
   files: string[];
@@ -26,7 +26,7 @@ export interface Finding {
   isSafeToRedo: boolean;
 }
 
-type Verdict = Pick<Finding, "isSafeToRedo"> & { paths: string[] };
+type Verdict = Pick<OutdatedCall, "isSafeToRedo"> & { paths: string[] };
 
 interface Scope {
   events: readonly RunEvent[];
@@ -69,7 +69,7 @@ class ExternalEditCheck {
     }
   }
 
-  async check(call: StartedCall, tail: string[]): Promise<Finding[]> {
+  async check(call: StartedCall, tail: string[]): Promise<OutdatedCall[]> {
     const [ownWorkspace = ""] = call.basis.workspaces;
     const listed = this.listed.get(call.id);
     const { workspaces } = call.basis;
@@ -223,14 +223,14 @@ class ExternalEditCheck {
 }
 
 /** The change log must be up to date. */
-export async function findExternalEdits(run: Run, scope: Scope): Promise<Finding[]> {
+export async function findExternalEdits(run: Run, scope: Scope): Promise<OutdatedCall[]> {
   const calls = callsOf(run.folder, scope.events, scope.firstPass);
   const checker = new ExternalEditCheck(run, calls, scope);
   const tail = tailOf(calls, run.folder.changes.read());
-  const findings: Finding[] = [];
+  const outdated: OutdatedCall[] = [];
   for (let at = 0; at < calls.length; at += MAX_CONCURRENT_CHECKS) {
     const some = calls.slice(at, at + MAX_CONCURRENT_CHECKS).map((call) => checker.check(call, tail.get(call) ?? []));
-    findings.push(...(await Promise.all(some)).flat());
+    outdated.push(...(await Promise.all(some)).flat());
   }
-  return findings;
+  return outdated;
 }

@@ -24,7 +24,7 @@ import {
 } from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
 import { findDroppedMerges } from "./dropped-merges.js";
-import { type Finding, findExternalEdits } from "./external-edits.js";
+import { findExternalEdits, type OutdatedCall } from "./external-edits.js";
 
 const MAX_NAMED = 10;
 const LOOKUPS: Record<string, string> = { listing: "listFiles()", place: "finding()" };
@@ -37,20 +37,20 @@ function hasUncheckedResults(folder: RunFolder): boolean {
   return folder.journal().some((entry) => (entry.kind === "agent" || entry.kind === "job") && !entry.outcome.basis);
 }
 
-function listed(findings: Finding[]): StaleCall[] {
-  return findings.flatMap(({ call: { id, label }, files }) =>
+function listed(outdated: OutdatedCall[]): StaleCall[] {
+  return outdated.flatMap(({ call: { id, label }, files }) =>
     label === undefined ? [] : [{ task: id, label, files }],
   );
 }
 
-function describe(title: string, findings: Finding[]): string[] {
-  if (findings.length === 0) return [];
-  const lines = findings
+function describe(title: string, outdated: OutdatedCall[]): string[] {
+  if (outdated.length === 0) return [];
+  const lines = outdated
     .slice(0, MAX_NAMED)
     .map(
       ({ call, files }) => `- ${call.label ?? LOOKUPS[call.kind] ?? "a worktree's diff or merge"}: ${someOf(files)}`,
     );
-  const more = findings.length - MAX_NAMED;
+  const more = outdated.length - MAX_NAMED;
   return [[title, ...lines, ...(more > 0 ? [`- and ${plural(more, "more call")}`] : [])].join("\n")];
 }
 
@@ -80,20 +80,20 @@ async function restoreEdits(folder: RunFolder): Promise<string[]> {
  * Marks the calls to be run again, and returns those marked. If the current pass has already started tasks, this begins
  * a new pass.
  */
-async function redo(folder: RunFolder, events: readonly RunEvent[], findings: Finding[]): Promise<Finding[]> {
+async function redo(folder: RunFolder, events: readonly RunEvent[], outdated: OutdatedCall[]): Promise<OutdatedCall[]> {
   const hasWorked = events
     .slice(events.findLastIndex(({ type }) => type === "run.started"))
     .some(({ type }) => type === "task.submitted");
   // A failed call is retried in the next pass anyway, and does not by itself justify a new pass.
-  const isDue = findings.some(({ call: { outcome } }) => !hasWorked || !outcome || isFinal(outcome));
+  const isDue = outdated.some(({ call: { outcome } }) => !hasWorked || !outcome || isFinal(outcome));
   if (!isDue) return [];
   const pass = await restartScript(folder, hasWorked);
-  const journal = findings.map(
+  const journal = outdated.map(
     ({ call: { id, kind }, files }): JournalEntry =>
       kind === "agent" ? { kind: "outdated", id, pass, files } : { kind: "discard", id, pass },
   );
   await RunWriter.once(folder, (writer) => writer.record({ journal, events: [] }));
-  return findings;
+  return outdated;
 }
 
 /** Decides which outdated calls are redone, listed as stale or accepted, and returns the warnings for the user. */
@@ -104,12 +104,12 @@ async function resolveOutdatedCalls(
 ): Promise<{ stale: StaleCall[]; warnings: string[] }> {
   const { onStale } = folder.manifest();
   const run = { folder, setup: folder.setup(), relocate: relocator(folder) };
-  const findings = await findExternalEdits(run, { events, firstPass: lastCompletePass(events), isAtEnd: false });
+  const outdated = await findExternalEdits(run, { events, firstPass: lastCompletePass(events), isAtEnd: false });
   const wasListed = new Set(RunProgress.of(events).stale.map(({ task }) => task));
-  const accepted = findings.filter(
+  const accepted = outdated.filter(
     ({ call, isSafeToRedo }) => onStale === "keep" && (!isSafeToRedo || wasListed.has(call.id)),
   );
-  const rest = findings.filter((finding) => !accepted.includes(finding));
+  const rest = outdated.filter((one) => !accepted.includes(one));
   // Records the accepted state of the files, so that later changes can be distinguished from it.
   for (const workspace of new Set(accepted.flatMap(({ call }) => call.basis.workspaces)))
     await folder.changes.observe(workspace);
@@ -131,7 +131,7 @@ async function resolveOutdatedCalls(
       "Files have changed under these calls. They may have had effects, so they are kept as stale. `resume --stale rerun` runs them again, and `--stale keep` accepts them:",
       kept,
     ),
-    ...(findings.length === 0 && changed.length > 0 ? [unaffected] : []),
+    ...(outdated.length === 0 && changed.length > 0 ? [unaffected] : []),
   ];
   return { stale: listed(kept), warnings };
 }
@@ -177,8 +177,8 @@ export async function checkAtEnd(run: RunContext): Promise<StaleCall[]> {
   const events = folder.events().entries;
   if (folder.changes.read().workspaces.size === 0 && !events.some(({ type }) => type === "stale")) return [];
   await folder.changes.catchUp();
-  const findings = await findExternalEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
+  const outdated = await findExternalEdits(run, { events, firstPass: writer.pass, isAtEnd: true });
   const dropped = findDroppedMerges(folder, events, writer.pass);
   if (dropped.length > 0) await writer.warn(DROPPED_MERGE);
-  return [...listed(findings.filter(({ call }) => call.outcome?.kind === "completed")), ...dropped];
+  return [...listed(outdated.filter(({ call }) => call.outcome?.kind === "completed")), ...dropped];
 }

@@ -51,12 +51,12 @@ export async function check(given: string[], { json, pluginDir }: PluginFlags): 
 
 export async function doctor({ json, ...options }: JsonFlag & DoctorOptions): Promise<void> {
   const { runChecks } = await import("../../client/checks/doctor.js");
-  const findings = [];
-  for await (const finding of runChecks(process.cwd(), showNotice, options)) {
-    const { name, status, text } = finding;
-    findings.push(finding);
+  const diagnoses = [];
+  for await (const diagnosis of runChecks(process.cwd(), showNotice, options)) {
+    const { name, status, text } = diagnosis;
+    diagnoses.push(diagnosis);
     if (!json) print(`${status.padEnd(9)}${name.padEnd(8)}${indent(text, " ".repeat(17)).trimStart()}`);
     if (status === "error") process.exitCode = 1;
   }
-  if (json) printJson(findings);
+  if (json) printJson(diagnoses);
 }

@@ -21,7 +21,7 @@ import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
 import { plural } from "../../protocol/text.js";
 import { loadUserSetup, problemTexts } from "../user-setup.js";
-import type { Finding } from "./finding.js";
+import type { Diagnosis } from "./diagnosis.js";
 import { checkProvider } from "./provider.js";
 
 export interface DoctorOptions {
@@ -30,9 +30,9 @@ export interface DoctorOptions {
   live?: boolean;
 }
 
-type Check = (cwd: string, notify: Notify, options: DoctorOptions) => Finding | Promise<Finding>;
+type Check = (cwd: string, notify: Notify, options: DoctorOptions) => Diagnosis | Promise<Diagnosis>;
 
-function findingFor(warnings: string[], fine: string): Finding {
+function diagnosisFor(warnings: string[], fine: string): Diagnosis {
   return warnings.length > 0 ? { status: "warning", text: warnings.join("\n") } : { status: "ok", text: fine };
 }
 
@@ -48,7 +48,7 @@ const checkEngine: Check = async (_cwd, notify) => {
       `Cannot use the namespace "${settings.namespace}" at ${address} (${messageOf(error)}). ${fix}`,
     );
   });
-  return findingFor(
+  return diagnosisFor(
     warnings,
     `${isEmbedded ? "The embedded Temporal server" : "The Temporal cluster"} answers at ${address}`,
   );
@@ -57,21 +57,21 @@ const checkEngine: Check = async (_cwd, notify) => {
 const checkConfig: Check = (cwd) => {
   const { configWarnings, problems } = loadUserSetup({ cwd });
   const warnings = [...configWarnings, ...problemTexts(problems)];
-  const finding = findingFor(warnings, "Every setting is valid");
-  return problems.some(({ severity }) => severity === "error") ? { ...finding, status: "error" } : finding;
+  const diagnosis = diagnosisFor(warnings, "Every setting is valid");
+  return problems.some(({ severity }) => severity === "error") ? { ...diagnosis, status: "error" } : diagnosis;
 };
 
 const checkSandbox: Check = (cwd) => {
   const { mode } = loadConfig(cwd).config.sandbox;
   const { program, problem } = findBubblewrap();
   if (program === undefined) return { status: mode === "strict" ? "error" : "warning", text: problem };
-  return findingFor(
+  return diagnosisFor(
     canOverlay(program, projectRoot(cwd)) ? [] : [NO_OVERLAY],
     `${program} works, and the mode is ${mode}`,
   );
 };
 
-function checkCli(config: Config, name: string): Finding {
+function checkCli(config: Config, name: string): Diagnosis {
   const cli = findCli(config, name);
   const [program = ""] = argvOf(cli);
   if (!onPath(program)) throw new UsageError(`acp/${name}: there is no program ${program}. ${howToInstall(name, cli)}`);
@@ -92,14 +92,14 @@ const checkGit: Check = async (cwd) => {
   const git = new Git(cwd);
   const version = await git.try("--version");
   if (version === undefined) throw new UsageError("git is not on PATH, and worktrees need it. Install git.");
-  const lacks = (what: string, fix: string): Finding =>
-    findingFor([`${what}, so worktrees cannot be used. ${fix}`], "");
+  const lacks = (what: string, fix: string): Diagnosis =>
+    diagnosisFor([`${what}, so worktrees cannot be used. ${fix}`], "");
   const root = await git.run("rev-parse", "--show-toplevel").catch((error: unknown) => ({ said: messageOf(error) }));
   if (typeof root !== "string") {
     const isNone = /not a git repository/i.test(root.said);
     return isNone
       ? lacks("This folder is in no repository", "Run `git init`, and commit.")
-      : findingFor([root.said], "");
+      : diagnosisFor([root.said], "");
   }
   if (!(await git.commitOf("HEAD"))) return lacks("The repository has no commit", "Make one.");
   return { status: "ok", text: `${version}, in ${root.trimEnd()}` };
@@ -114,7 +114,7 @@ const checkSavedFiles: Check = (cwd) => {
   const { roles, problems: skipped } = loadRoles(cwd, loadPlugins({ cwd }));
   const { scripts, problems: broken } = listSavedScripts({ cwd });
   const problems = [...skipped, ...broken];
-  return findingFor(
+  return diagnosisFor(
     problems.length > 0 ? [...problems, "Mend them, and confirm it with: stepflow check"] : [],
     `${plural(scripts.size, "saved script")} and ${plural(rolesIn(roles).length, "role")} load`,
   );
@@ -137,21 +137,21 @@ export async function* runChecks(
   cwd: string,
   notify: Notify,
   options: DoctorOptions,
-): AsyncGenerator<Finding & { name: string }> {
+): AsyncGenerator<Diagnosis & { name: string }> {
   const errors = new Map<string, string>();
   let blocker: string | undefined;
   for (const [name, check] of Object.entries(CHECKS)) {
-    let finding: Finding;
+    let diagnosis: Diagnosis;
     try {
-      finding = await check(cwd, notify, options);
+      diagnosis = await check(cwd, notify, options);
     } catch (error) {
       const text = messageOf(error);
       const first = errors.get(text);
       errors.set(text, first ?? name);
-      finding = { status: "error", text: first ? `It cannot be checked until the ${first} is mended.` : text };
+      diagnosis = { status: "error", text: first ? `It cannot be checked until the ${first} is mended.` : text };
     }
-    if (finding.status === "error" && REQUIRED_FOR_LIVE.includes(name)) blocker ??= name;
-    yield { name, ...finding };
+    if (diagnosis.status === "error" && REQUIRED_FOR_LIVE.includes(name)) blocker ??= name;
+    yield { name, ...diagnosis };
   }
   if (!options.live) return;
   if (blocker) yield { name: "live", status: "error", text: `No call is made until the ${blocker} is mended.` };

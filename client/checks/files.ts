@@ -7,7 +7,7 @@ import { displayPath, isInside } from "../../project/paths.js";
 import type { Plugin, SearchScope } from "../../project/plugins/load.js";
 import { hasManifest } from "../../project/plugins/manifest.js";
 import { CompileError } from "../../project/scripts/compile.js";
-import { reviewScript, type ScriptFinding } from "../../project/scripts/review.js";
+import { reviewScript, type ScriptDiagnostic } from "../../project/scripts/review.js";
 import {
   bundledFolder,
   loadSavedScript,
@@ -120,7 +120,7 @@ class Checker {
     return problems;
   }
 
-  private problemsFor({ kind, text, ...place }: ScriptFinding, script: CompiledScript): Problem[] {
+  private problemsFor({ kind, text, ...place }: ScriptDiagnostic, script: CompiledScript): Problem[] {
     const { roles } = this;
     const { cwd } = this.scope;
     const found = (severity: Problem["severity"], ...messages: (string | undefined)[]): Problem[] =>

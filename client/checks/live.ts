@@ -17,7 +17,7 @@ import type { Reply } from "../../protocol/work/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import { openFolder } from "../runs/run.js";
 import { readSetup } from "../runs/setup.js";
-import type { Finding } from "./finding.js";
+import type { Diagnosis } from "./diagnosis.js";
 
 const BUDGET_TOKENS = 200_000;
 /** A provider that asks for a longer wait than this is reported, not waited for. */
@@ -67,7 +67,7 @@ function resultOf(folder: RunFolder, label: string): Result | undefined {
 }
 
 /** For each check, the function that evaluates its answer. Only a model that has read the file knows `word`. */
-function evaluators(model: string, word: string): Record<string, (answer: string, replies: Reply[]) => Finding> {
+function evaluators(model: string, word: string): Record<string, (answer: string, replies: Reply[]) => Diagnosis> {
   return {
     text: (answer) => ({ status: "ok", text: `${model} answers: ${headline(answer, 60)}` }),
     tool: (answer) =>
@@ -91,7 +91,7 @@ function evaluators(model: string, word: string): Record<string, (answer: string
   };
 }
 
-function costFinding({ usage }: RunReport, model: string): Finding {
+function costDiagnosis({ usage }: RunReport, model: string): Diagnosis {
   const advice = [
     usage.estimated && "The server did not report usage, so this is an estimate.",
     usage.costUsd === null &&
@@ -135,7 +135,7 @@ async function start(scratch: string, own: Setup, withCache: boolean): Promise<R
 }
 
 /** Makes a few small calls to the model. It sends nothing of the project, and leaves no records. */
-export async function runLiveChecks(cwd: string, requested?: string): Promise<(Finding & { name: string })[]> {
+export async function runLiveChecks(cwd: string, requested?: string): Promise<(Diagnosis & { name: string })[]> {
   const own = readSetup(cwd, { model: requested }, () => undefined);
   const model = own.models.default ?? "";
   const withCache = !model.startsWith(`${CLI_PROVIDER}/`);
@@ -145,8 +145,8 @@ export async function runLiveChecks(cwd: string, requested?: string): Promise<(F
     await writeFile(join(scratch, "README.md"), `The code word is ${word}\n`);
     const folder = await start(scratch, own, withCache);
     const { report, halt } = await finish(folder);
-    const findings = Object.entries(evaluators(model, word)).flatMap(
-      ([name, evaluate]): (Finding & { name: string })[] => {
+    const diagnoses = Object.entries(evaluators(model, word)).flatMap(
+      ([name, evaluate]): (Diagnosis & { name: string })[] => {
         const result = resultOf(folder, name);
         if (!result) return name === "cache" && !withCache ? [] : [{ name, status: "warning", text: "Not tried" }];
         const { answer, error, replies } = result;
@@ -155,6 +155,6 @@ export async function runLiveChecks(cwd: string, requested?: string): Promise<(F
         return [{ name, ...evaluate(answer, replies) }];
       },
     );
-    return [...findings, { name: "cost", ...costFinding(report, model) }];
+    return [...diagnoses, { name: "cost", ...costDiagnosis(report, model) }];
   });
 }

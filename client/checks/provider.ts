@@ -2,7 +2,7 @@ import { apiKeyOf } from "../../project/api-keys.js";
 import { dispatcherFor, proxyVariableFor, targetOf } from "../../project/system/http.js";
 import { messageOf } from "../../protocol/errors.js";
 import { ANTHROPIC_VERSION, type ModelChoice, type Provider } from "../../protocol/setup/models.js";
-import type { Finding } from "./finding.js";
+import type { Diagnosis } from "./diagnosis.js";
 
 const TIMEOUT_MS = 10_000;
 
@@ -15,7 +15,7 @@ function headersFor(provider: Provider): Record<string, string> {
 }
 
 /** Asks for the provider's list of models, which costs nothing, and shows whether the address and the key are right. */
-export async function checkProvider({ provider, id }: ModelChoice): Promise<Finding> {
+export async function checkProvider({ provider, id }: ModelChoice): Promise<Diagnosis> {
   const { baseUrl, apiKeyEnv } = provider;
   const model = `${provider.id}/${id}`;
   const url = new URL(`${baseUrl.replace(/\/$/, "")}/models`);

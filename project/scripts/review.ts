@@ -18,7 +18,7 @@ import { Constants, keyOf, type StringLiteral } from "./constants.js";
  * For an error, a warning or a note, `text` is the message. For the other kinds, it is a name in the script that the
  * caller must look up.
  */
-export interface ScriptFinding extends SourcePosition {
+export interface ScriptDiagnostic extends SourcePosition {
   kind: "error" | "warning" | "note" | "role" | "model" | "tool" | "script" | "scriptPath";
   text: string;
 }
@@ -33,7 +33,7 @@ const JSON_TYPES = ["object", "array", "string", "number", "integer", "boolean",
 const COMPUTED_ROLE = "This role is chosen as the script runs, so only --rehearse can check it.";
 
 class Review {
-  readonly findings = new Map<string, ScriptFinding>();
+  readonly diagnostics = new Map<string, ScriptDiagnostic>();
   private readonly code: string;
   private readonly constants: Constants;
   private readonly unknown = new Map<string, AnyNode>();
@@ -66,9 +66,9 @@ class Review {
     }
   }
 
-  private add(kind: ScriptFinding["kind"], ...found: StringLiteral[]): void {
+  private add(kind: ScriptDiagnostic["kind"], ...found: StringLiteral[]): void {
     for (const { node, text } of found)
-      this.findings.set(`${kind}/${node.start}/${text}`, { kind, text, ...positionOf(this.code, node) });
+      this.diagnostics.set(`${kind}/${node.start}/${text}`, { kind, text, ...positionOf(this.code, node) });
   }
 
   /** A global's name, or one of its properties as `Date.now`. */
@@ -155,7 +155,7 @@ function isExpectedToThrow(ancestors: AnyNode[]): boolean {
   );
 }
 
-/** Checks a script without running it, and returns the findings in source order. */
-export function reviewScript(script: CompiledScript): ScriptFinding[] {
-  return [...new Review(script).findings.values()].sort((a, b) => a.line - b.line || a.column - b.column);
+/** Checks a script without running it, and returns the diagnostics in source order. */
+export function reviewScript(script: CompiledScript): ScriptDiagnostic[] {
+  return [...new Review(script).diagnostics.values()].sort((a, b) => a.line - b.line || a.column - b.column);
 }
