@@ -1,8 +1,9 @@
-import { cpSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../support/machine.js";
-import { echo, holding } from "../../support/model.js";
+import { matching } from "../../support/matching.js";
+import { answer, call, echo, holding } from "../../support/model.js";
 import { createProject, isAlive, scratchFolder } from "../../support/project.js";
 
 /** The records under test/fixtures are as a release wrote them, and must never be edited. */
@@ -50,6 +51,20 @@ test("runs in format 1 open whole, and are resumed without paying for anything a
     code: 2,
     stderr: expect.stringContaining("kept no record of changes"),
   });
+});
+
+test("an iterate() in format 1 keeps its finished rounds, though its check is now pinned", async () => {
+  const handoff = { filesChanged: [], selfTestsPassed: [], selfTestsFailed: [], designDecisions: [], handoff: "" };
+  const project = await projectWithRecords("format-1-iterate", ({ prompt, step }) => {
+    if (prompt.startsWith("You are QA"))
+      return answer({ verifiedBehaviors: [], unresolvedGaps: [], prioritizedTaskScope: [], specCoverage: 1 });
+    return step === 0 ? call("write_file", { path: "done", content: "" }) : answer(handoff);
+  });
+  expect(await project.resume("--max-agents", "6")).toMatchObject({ code: 0, value: "completed" });
+  expect(stepsOf(project)).toEqual(
+    matching(/^You are the developer.*round 2.* 0$/s, /^You are the developer.* 1$/s, /^You are QA.*round 2/s),
+  );
+  expect(readFileSync(join(project.home, "launches"), "utf8")).toBe("launched\n");
 });
 
 test("a conversation in format 1 is resumed in the middle of its turn", async () => {
