@@ -8,7 +8,7 @@ import { escapeRegExp } from "../../protocol/text.js";
 import type { CheckPolicy } from "../../protocol/work/calls.js";
 import { type ChangeSet, combine, type FileChange, type FileVersion } from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
-import { CODE, classifier, matchesAny, type Part } from "./parts.js";
+import { CODE, classifier, matcherOf, type Part } from "./parts.js";
 import { filesOfCheck, type Pin } from "./pin.js";
 import { findSubversion, judgeChange } from "./weakening.js";
 
@@ -50,7 +50,7 @@ export class CheckComparer {
     const stem = (name: string): string => name.replace(/(?<=[^/])\.\w+$/, "");
     if (items.map(fromRoot).some((item) => item === path || (item !== stem(item) && stem(item) === stem(path))))
       return true;
-    if (Array.isArray(changeTests)) return matchesAny(changeTests.map(fromRoot), path);
+    if (Array.isArray(changeTests)) return matcherOf(changeTests.map(fromRoot))(path);
     return changeTests === true && ["test", "inline"].includes(this.partOf(path) ?? "");
   }
 

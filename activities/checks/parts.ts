@@ -26,13 +26,12 @@ export interface Definition extends Runners {
   protect: string[];
 }
 
-export function matchesAny(entries: string[], path: string): boolean {
-  return entries.some(
-    (entry) =>
-      entry === "." ||
-      `${path}/`.startsWith(`${entry.replace(/\/$/, "")}/`) ||
-      picomatch.isMatch(path, entry, { dot: true }),
-  );
+/** Returns a test of whether a path is one of `entries`, lies under one, or matches one as a glob. */
+export function matcherOf(entries: string[]): (path: string) => boolean {
+  const folders = entries.map((entry) => `${entry.replace(/\/$/, "")}/`);
+  const matchesGlob = picomatch(entries, { dot: true });
+  return (path) =>
+    entries.includes(".") || folders.some((folder) => `${path}/`.startsWith(folder)) || matchesGlob(path);
 }
 
 /** Tests are the subject of a check that only lints them, so there they may change. */
@@ -47,11 +46,12 @@ export function classifier(definition: Definition): (path: string) => Part | und
   const toolConfig = new RegExp(`^(${[...names, ...(words.includes("tsc") ? ["tsconfig.*\\.json"] : [])].join("|")})$`);
   const hasTests = runsTests(definition);
   const named = new Set(files);
+  const isProtected = matcherOf(protect);
   return (path) => {
     const name = posix.basename(path);
     // A project may itself lie in a folder that is called test.
     const own = path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path;
-    if (matchesAny(protect, path)) return "config";
+    if (isProtected(path)) return "config";
     if (CACHE.test(path)) return undefined;
     if (hasTests && TEST_FILE.test(own)) return "test";
     if (named.has(path) || toolConfig.test(name) || (hasTests && TEST_CONFIG.test(name))) return "config";

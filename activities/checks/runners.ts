@@ -74,6 +74,8 @@ class Tracer {
   readonly missing = new Set<string>();
   private readonly tree: Tree;
   private readonly followed = new Set<string>();
+  /** The scripts of each package.json, which are read when a command first names a package manager. */
+  private packages: { path: string; scripts: Record<string, unknown> }[] | undefined;
 
   constructor(tree: Tree) {
     this.tree = tree;
@@ -98,8 +100,8 @@ class Tracer {
     const names = words.map((word) => (word === "t" ? "test" : word.replace(/^npm:/, "")));
     const isNamed = (name: string): boolean =>
       names.some((word) => (word.includes(":*") ? name.startsWith(word.split("*")[0] ?? "") : word === name));
-    for (const path of this.tree.manifests) {
-      const scripts = packageScripts(this.tree.read(path));
+    this.packages ??= this.tree.manifests.map((path) => ({ path, scripts: packageScripts(this.tree.read(path)) }));
+    for (const { path, scripts } of this.packages) {
       const reached = Object.keys(scripts).filter(
         (name) => isNamed(name) && !NO_TEST_SCRIPT.test(String(scripts[name])),
       );

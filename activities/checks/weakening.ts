@@ -1,7 +1,7 @@
 // Says whether a change to a file weakens a check.
 import { posix } from "node:path";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
-import { type Definition, LINTER, matchesAny, type Part } from "./parts.js";
+import { type Definition, LINTER, matcherOf, type Part } from "./parts.js";
 import { packageScripts } from "./runners.js";
 
 const IMPORT = /^(import\b|from \S+ import\b|use \S+::|(const|let|var) .* = require\()/;
@@ -97,7 +97,7 @@ export function judgeChange(
     what ? { kind: "violation", what } : { kind: otherwise };
   const changesRunner =
     definition.files.includes(path) || (definition.scripts.length > 0 && /\.(npm|yarn)rc/.test(path));
-  if (before === undefined && (!hadTests || matchesAny(definition.missing, path)) && !changesRunner)
+  if (before === undefined && (!hadTests || matcherOf(definition.missing)(path)) && !changesRunner)
     return { kind: "unrelated" };
   if (part === "mixed") {
     const [old, now] = [before, after].map((text) => settingsIn(path, text ?? "", definition));
