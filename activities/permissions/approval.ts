@@ -60,7 +60,7 @@ export async function withApproval<T>(
   }
 }
 
-/** Lists a refusal in the run's report, and warns the user of it. `action` is a tool's name, or `job`. */
+/** Lists a refusal in the run's report, and warns the user of it. */
 export function recordRefusal({ run, task }: TaskContext, action: string, reason: string): Promise<void> {
   const text = `Refused ${task.call.kind === "job" ? "a job" : `an agent's ${action}`}: ${reason}`;
   const refusal = { task: task.id, label: task.options.label ?? "", action, reason };

@@ -150,8 +150,8 @@ export class Sandbox {
   }
 
   /**
-   * Keeps the ended job's permitted changes, and returns the paths that were refused, with a note on them. It changes files only
-   * within `asTask`. It is safe to repeat.
+   * Keeps the ended job's permitted changes, and returns the paths that were refused, with a note on them. It changes
+   * files only within `asTask`. It is safe to repeat.
    */
   async settle(
     job: JobFolder,

@@ -13,7 +13,7 @@ import { applyEvent, stateAfter } from "../../protocol/sessions/reducer.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
 import { someOf } from "../../protocol/text.js";
-import { type StaleCall } from "../../protocol/work/changes.js";
+import type { StaleCall } from "../../protocol/work/changes.js";
 import { cancelBatches } from "../batches/cancel.js";
 import { awaitingPutBack, putTestsBack } from "../checks/check-record.js";
 import { killJobs } from "../jobs.js";

@@ -20,7 +20,7 @@ export interface TaskIdentity {
 export interface RefusedAction {
   task: string;
   label: string;
-  /** The tool's name, or `job`. */
+  /** The tool's name, `job`, or `start` for an agent whose role was refused. */
   action: string;
   reason: string;
 }
