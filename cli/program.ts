@@ -5,7 +5,6 @@ import { DIALECTS } from "../protocol/setup/script.js";
 import { STALE_CHOICES } from "../protocol/work/changes.js";
 import type { PruneFlags } from "./commands/cache.js";
 import type { TurnFlag } from "./commands/changes.js";
-import type { ShowFlags } from "./commands/records.js";
 import type { ResumeFlags, RunFlags } from "./commands/run.js";
 import type { SessionFlags } from "./commands/session.js";
 import {
@@ -21,11 +20,12 @@ import {
   withSharedOptions,
 } from "./options.js";
 import type { JsonFlag, OutputFlags, PluginFlags } from "./outcome.js";
+import { addRecordCommands } from "./program/records.js";
+import { addScheduleCommands } from "./program/schedules.js";
 
 // Each command is loaded when it is run, so that `--help` and the commands that only read answer quickly.
 const runCommands = (): Promise<typeof import("./commands/run.js")> => import("./commands/run.js");
 const sessionCommands = (): Promise<typeof import("./commands/session.js")> => import("./commands/session.js");
-const recordCommands = (): Promise<typeof import("./commands/records.js")> => import("./commands/records.js");
 const steerCommands = (): Promise<typeof import("./commands/steer.js")> => import("./commands/steer.js");
 const projectCommands = (): Promise<typeof import("./commands/project.js")> => import("./commands/project.js");
 const checkCommands = (): Promise<typeof import("./commands/check.js")> => import("./commands/check.js");
@@ -156,26 +156,7 @@ function addInboxCommands(program: Command): void {
     .action(async (id: string, words: string[]) => (await steerCommands()).settle("answer", [id], words.join(" ")));
 }
 
-function addReadingCommands(program: Command): void {
-  withJson(program.command("runs"))
-    .description("list this project's runs")
-    .action(async (flags: JsonFlag) => (await recordCommands()).runs(flags));
-  withPlugins(withJson(program.command("workflows")))
-    .description("list the saved scripts, and the recent runs")
-    .action(async (flags: PluginFlags) => (await recordCommands()).workflows(flags));
-  withJson(program.command("sessions"))
-    .description("list this project's sessions")
-    .action(async (flags: JsonFlag) => (await sessionCommands()).sessions(flags));
-  withJson(program.command("show"))
-    .description("show a run or a session, or one task's transcript")
-    .argument("<run>", RUN)
-    .argument("[task]", TASK)
-    .addOption(
-      new Option("--html [file]", "write one page with the timeline, transcripts, costs and result").conflicts("json"),
-    )
-    .action(async (run: string, task: string | undefined, flags: ShowFlags) =>
-      (await recordCommands()).show(run, task, flags),
-    );
+function addSetupCommands(program: Command): void {
   withPlugins(withJson(program.command("agents")))
     .description("list the roles that agents can take")
     .action(async (flags: PluginFlags) => (await projectCommands()).agents(flags));
@@ -300,10 +281,12 @@ export function createProgram(): Command {
   program.showHelpAfterError("Add --help for usage.");
   addSessionCommands(program);
   addRunCommands(program);
-  addReadingCommands(program);
+  addRecordCommands(program);
+  addSetupCommands(program);
   addChangeCommands(program);
   addSteeringCommands(program);
   addInboxCommands(program);
+  addScheduleCommands(program);
   addCacheCommands(program);
   addPluginCommands(program);
   addOperatingCommands(program);

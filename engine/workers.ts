@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { stepflowHome } from "../project/paths.js";
+import { rememberProject } from "../project/records/projects.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { listFolder, readJson, writeJson } from "../project/system/files.js";
 import { folderId } from "../project/system/folders.js";
@@ -12,8 +13,10 @@ export interface WorkerEntry extends ProcessIdentity {
 }
 
 /** Lists this process among the user's workers, which keep the embedded server up. */
-export async function registerWorker(runId: string, folder: string): Promise<void> {
+export async function registerWorker({ runId, path: folder, projectRoot }: RunFolder): Promise<void> {
   const self = identifySelf();
+  // The run may have been created by an earlier release, or in another place.
+  await rememberProject(projectRoot);
   await writeJson(stepflowHome("workers", `${runId}.${self.pid}.json`), {
     ...self,
     runId,

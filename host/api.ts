@@ -5,6 +5,8 @@ import type { ServerLaunch } from "../engine/embedded/state.js";
 import type { ProcessIdentity } from "../project/system/processes.js";
 import type { ControlMessage, ControlResult } from "../protocol/runs/control.js";
 import type { RunEnvironment } from "./environment.js";
+import type { NotificationsApi } from "./notifications/api.js";
+import type { SchedulesApi } from "./schedules/api.js";
 
 /**
  * A `local` worker does all the work of one run or session. In a fleet, one `workflow` worker runs the script and writes
@@ -21,7 +23,7 @@ export interface Assignment {
 }
 
 /** What a command, or a worker that has lost its host, asks of the host. */
-export interface HostApi {
+export interface HostApi extends SchedulesApi, NotificationsApi {
   /** Answers at once, to show that the host is not frozen. */
   ping(): void;
   /** Loads a spare worker that can serve a run with this environment. */

@@ -1,4 +1,5 @@
 // The host: one resident process for each user. It starts and revives workers, and stops the embedded server when idle.
+
 import { once } from "node:events";
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
@@ -8,9 +9,12 @@ import { listWorkers } from "../engine/workers.js";
 import { PRIVATE_FILE, writeJson } from "../project/system/files.js";
 import { identifySelf } from "../project/system/processes.js";
 import type { HostApi, WorkerApi } from "./api.js";
+import { Notifier } from "./notifications/notifier.js";
 import { type HostRecord, ownHostPath, runningHost, thisInstallation } from "./record.js";
 import { connectRpc } from "./rpc.js";
+import { Scheduler } from "./schedules/scheduler.js";
 import { ServerMonitor } from "./server-monitor.js";
+import type { HostService } from "./service.js";
 import { type WorkerLink, Workers } from "./workers.js";
 
 const CHECK_EVERY_MS = 500;
@@ -20,11 +24,16 @@ const MAX_SOCKET_PATH_BYTES = 100;
 const idleMs = Number(process.argv[2]);
 const workers = new Workers();
 const servers = new ServerMonitor();
+const scheduler = new Scheduler();
+const notifier = new Notifier();
+const services: HostService[] = [scheduler, notifier];
 let connections = 0;
 let busyAt = performance.now();
 
 function serve(socket: Socket): void {
   const api: HostApi = {
+    ...scheduler.api,
+    ...notifier.api,
     ping: () => undefined,
     prepare: (environment) => workers.prepare(environment),
     start: (folder, environment) => workers.start(folder, environment),
@@ -57,7 +66,8 @@ async function listen(): Promise<string> {
 }
 
 function isIdle(): boolean {
-  if (connections + workers.count > 0 || servers.isBusy) busyAt = performance.now();
+  if (connections + workers.count > 0 || [servers, ...services].some(({ isBusy }) => isBusy))
+    busyAt = performance.now();
   // A worker of a fleet or of an earlier release has no connection to the host, but may use the server.
   else if (performance.now() - busyAt > idleMs && listWorkers().length > 0) busyAt = performance.now();
   return performance.now() - busyAt > Math.max(idleMs, CHECK_EVERY_MS);
@@ -67,6 +77,7 @@ async function check(): Promise<void> {
   await servers.check();
   // Its folder was removed, so no command can find this host. Its workers start the next one.
   if (runningHost()?.pid !== process.pid) process.exit();
+  for (const service of services) service.check();
   if (!isIdle()) return;
   await servers.stopIfUnused();
   if (isIdle()) process.exit();

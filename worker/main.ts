@@ -26,10 +26,10 @@ const folder = new RunFolder(assignment.folder);
 const lifecycle = new Lifecycle(folder, link);
 
 if (assignment.kind === "activity") {
-  await registerWorker(folder.runId, folder.path);
+  await registerWorker(folder);
   await (await import("./activity-worker.js")).serveTasks(lifecycle);
 } else if (lifecycle.tryLock() && shouldServe(folder, assignment)) {
-  await registerWorker(folder.runId, folder.path);
+  await registerWorker(folder);
   await link.confirmAssignment();
   const temporal = spareThread ?? new TemporalThread();
   repairRecords(folder.projectRoot);

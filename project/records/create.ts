@@ -7,6 +7,7 @@ import { withOwnFiles } from "../changes/own-files.js";
 import { projectRoot } from "../paths.js";
 import { PRIVATE_FILE, syncFolder, writeDurably, writeJson } from "../system/files.js";
 import { PRIVATE_FOLDER } from "../system/folders.js";
+import { rememberProject } from "./projects.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
 
 /** Returns the folder for a new run or session. Its id is its name plus a `suffix` of eight hexadecimal digits. */
@@ -42,7 +43,12 @@ async function create(
   await mkdir(dirname(folder.path), { recursive: true });
   await mkdir(folder.path, { recursive: true, mode: PRIVATE_FOLDER });
   hideFromGit(folder);
-  await Promise.all([writeMore?.(), writeJson(folder.file("setup"), setup), syncFolder(dirname(folder.path))]);
+  await Promise.all([
+    rememberProject(folder.projectRoot),
+    writeMore?.(),
+    writeJson(folder.file("setup"), setup),
+    syncFolder(dirname(folder.path)),
+  ]);
   await writeJson(folder.file("manifest"), {
     format: RECORD_FORMAT,
     runId: folder.runId,

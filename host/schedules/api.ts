@@ -1,0 +1,2 @@
+/** What commands ask of the host about schedules. */
+export type SchedulesApi = object;

@@ -1,0 +1,28 @@
+// The user's list of projects, by which runs are found outside the current folder.
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import { digest } from "../../protocol/digest.js";
+import { stepflowHome } from "../paths.js";
+import { isFile, isFolder, listFolder, readJson, writeJson } from "../system/files.js";
+import { RECORD_FOLDERS } from "./run-folder.js";
+
+/** Names a project in a file name or an address. */
+export function projectKey(root: string): string {
+  return digest(root, 8);
+}
+
+/** Adds the project to the list. Each project has its own file, so commands need no lock. */
+export async function rememberProject(given: string): Promise<void> {
+  const root = realpathSync(given);
+  const path = stepflowHome("projects", `${projectKey(root)}.json`);
+  if (!isFile(path)) await writeJson(path, { root });
+}
+
+/** The roots of the listed projects that have records now. One on a disk that is not mounted stays in the list. */
+export function knownProjects(): string[] {
+  return listFolder(stepflowHome("projects"))
+    .flatMap((name) => (name.endsWith(".json") && readJson<{ root: string }>(stepflowHome("projects", name))) || [])
+    .map(({ root }) => root)
+    .filter((root) => Object.values(RECORD_FOLDERS).some((folder) => isFolder(join(root, folder))))
+    .sort();
+}
