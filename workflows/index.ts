@@ -1,4 +1,5 @@
 export { assignWorker } from "./assign-worker.js";
+export { fireSchedule } from "./fire-schedule.js";
 export { run } from "./run.js";
 export { session } from "./session.js";
 

@@ -10,6 +10,11 @@ import { PRIVATE_FOLDER } from "../system/folders.js";
 import { rememberProject } from "./projects.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
 
+/** The folder of the run with exactly this id, whether or not it exists. */
+export function runFolder(cwd: string, id: string): RunFolder {
+  return new RunFolder(join(projectRoot(cwd), RECORD_FOLDERS.run, id));
+}
+
 /** Returns the folder for a new run or session. Its id is its name plus a `suffix` of eight hexadecimal digits. */
 export function newFolder(
   cwd: string,
@@ -36,7 +41,7 @@ export function hideFromGit(folder: RunFolder): void {
 async function create(
   folder: RunFolder,
   setup: Setup,
-  facts: Pick<RunManifest, "name" | "rehearsal" | "session">,
+  facts: Pick<RunManifest, "name" | "rehearsal" | "session" | "schedule">,
   writeMore?: () => Promise<void>,
 ): Promise<void> {
   if (folder.exists()) return;
@@ -59,7 +64,7 @@ async function create(
   } satisfies RunManifest);
 }
 
-interface NewRun extends Pick<RunManifest, "rehearsal" | "session"> {
+interface NewRun extends Pick<RunManifest, "rehearsal" | "session" | "schedule"> {
   setup: RunSetup;
   source: string;
 }

@@ -30,6 +30,8 @@ export interface RunManifest {
   name: string;
   /** The session whose main agent started the run. */
   session?: string;
+  /** The name of the schedule that started the run. */
+  schedule?: string;
   createdAt: string;
   rehearsal: boolean;
   /** Starts at 1. Each `resume` of a run that has ended begins another pass. A session has only one. */
