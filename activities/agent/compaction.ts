@@ -101,7 +101,7 @@ export async function compact(visible: TranscriptEntry[], model: Model, hasFaile
     const prompt = fit(texts, maxChars);
     try {
       const reply = await model.ask([{ kind: "start", pass: 0, role: "", system, prompt }], [], { findProblem });
-      return { kind: "compaction", summary: textOf(reply).trim(), usage: reply.usage };
+      return { kind: "compaction", model: reply.model, summary: textOf(reply).trim(), usage: reply.usage };
     } catch (error) {
       maxChars = Math.min(maxChars, prompt.length) / 2;
       if (!(error instanceof ModelFailure) || error.kind !== "overflow" || maxChars < SHORTEST_RECORD_CHARS)

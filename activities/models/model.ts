@@ -182,7 +182,7 @@ export class Model {
       if (isPaid || brokenBy) {
         const usage = isPaid ? await this.usageOf(request, stream) : NO_USAGE;
         const isMiss = isPaid && this.context.task.reuse;
-        await transcript.add({ kind: "spending", usage: isMiss ? asMiss(usage) : usage, error: brokenBy });
+        await transcript.add({ kind: "spending", model, usage: isMiss ? asMiss(usage) : usage, error: brokenBy });
       }
       control.signal.throwIfAborted();
       if (!isUnanswered(error)) await this.recordProviderAnswered();

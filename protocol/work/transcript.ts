@@ -81,6 +81,8 @@ export interface Reply extends FromModel {
 /** The model is given this summary in place of the steps before it. */
 interface Compaction extends FromModel {
   kind: "compaction";
+  /** Unset in older records. */
+  model?: string;
   summary: string;
 }
 
@@ -155,9 +157,10 @@ export type TranscriptEntry =
   | { kind: "rewind"; to: number; files: string[]; remaining: string[]; unread: string[] }
   /**
    * A cost that belongs to no single reply: a failed model call, a coding CLI's turn, or a run that a session started.
-   * `error` marks a broken reply; an agent is allowed only a few of those in a row.
+   * `error` marks a broken reply; an agent is allowed only a few of those in a row. `model` is set for a failed call,
+   * except in older records.
    */
-  | { kind: "spending"; usage: Usage; error?: string }
+  | { kind: "spending"; usage: Usage; error?: string; model?: string }
   | { kind: "end"; pass: number; outcome: Outcome; followUp?: string };
 
 /** An entry as it is in the file, with the time at which it was written. */
