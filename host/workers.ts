@@ -28,6 +28,8 @@ export interface WorkerLink {
 
 /** Starts each run's worker, and starts another with the same environment when one dies. */
 export class Workers {
+  /** Called when a worker has exited, after any attempt to start another. */
+  onExit: (assignment: Assignment) => void = () => undefined;
   private readonly spare = new Spare((environment, isSpare) => this.spawn(environment, isSpare));
   /** The folder that each connected worker serves. */
   private readonly serving = new Map<WorkerLink, string>();
@@ -36,6 +38,11 @@ export class Workers {
 
   get count(): number {
     return this.serving.size;
+  }
+
+  /** Whether the run has a worker, or is about to get one. */
+  serves(folder: string): boolean {
+    return this.linksTo(folder).length > 0;
   }
 
   prepare(environment: RunEnvironment): void {
@@ -48,7 +55,7 @@ export class Workers {
   }
 
   async revive(folder: string, ownEnvironment: RunEnvironment | null): Promise<string | undefined> {
-    if (this.linksTo(folder).length > 0) return undefined;
+    if (this.serves(folder)) return undefined;
     if (this.crashes.get(folder)?.isExhausted) {
       const logs = `${new RunFolder(folder).file("workerLog")} or ${hostPath("host.log")}`;
       return `Its worker keeps dying. ${logs} may say why.`;
@@ -75,6 +82,7 @@ export class Workers {
       console.error(error);
     } finally {
       this.serving.delete(link);
+      this.onExit(assignment);
     }
   }
 

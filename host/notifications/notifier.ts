@@ -1,9 +1,108 @@
+import { JOB_VARIABLE } from "../../project/jobs.js";
+import { RunFolder } from "../../project/records/run-folder.js";
+import type { RunEnvironment } from "../environment.js";
 import type { HostService } from "../service.js";
 import type { NotificationsApi } from "./api.js";
+import { type NotificationDraft, notificationOf } from "./notification.js";
+import { homeOf, Outbox } from "./outbox.js";
+import { QueueRunner } from "./queue-runner.js";
 
+/** How long a run may be without a worker before it counts as interrupted. A command that follows it asks for one sooner. */
+const GRACE_MS = 5000;
+
+/** Loaded on demand, so that a host whose user has no `[notify]` never reads a config. */
+const loadReceivers = (): Promise<typeof import("./receivers.js")> => import("./receivers.js");
+
+/** Has the outbox delivered, and tells of the runs whose workers died before they could. */
 export class Notifier implements HostService {
-  readonly api: NotificationsApi = {};
-  readonly isBusy = false;
+  readonly api: NotificationsApi = { sendNotifications: (environment) => this.wake(environment) };
+  private readonly hasWorker: (folder: string) => boolean;
+  /** By the queue's path. */
+  private readonly runners = new Map<string, QueueRunner>();
+  /** By home folder, the outboxes whose watched runs are to be looked at once, and when. */
+  private readonly recoveries = new Map<string, { outbox: Outbox; at: number }>();
+  private working = 0;
 
-  check(): void {}
+  constructor(hasWorker: (folder: string) => boolean) {
+    this.hasWorker = hasWorker;
+  }
+
+  get isBusy(): boolean {
+    return this.working + this.recoveries.size > 0 || [...this.runners.values()].some(({ isBusy }) => isBusy);
+  }
+
+  check(): void {
+    for (const runner of this.runners.values()) runner.check();
+    for (const [home, { outbox, at }] of this.recoveries) {
+      if (at > performance.now()) continue;
+      this.recoveries.delete(home);
+      void this.guarded(() => this.recover(home, outbox));
+    }
+  }
+
+  /**
+   * Queues a notification that belongs to no run, for the `[notify]` of the user with this environment. It does nothing
+   * if there is none, and never rejects.
+   */
+  announce(
+    environment: RunEnvironment,
+    notice: Pick<NotificationDraft, "key" | "project" | "title" | "lines" | "command">,
+  ): Promise<void> {
+    return this.guarded(async () => {
+      const queues = (await loadReceivers()).receiversOf(environment.variables).map(({ queue }) => queue);
+      await new Outbox(environment.variables).add(notificationOf({ ...notice, event: "notice" }), queues);
+      await this.wake(environment);
+    });
+  }
+
+  /** Sends whatever this environment can send, and keeps it for the retries. It never rejects. */
+  wake(environment: RunEnvironment): Promise<void> {
+    return this.guarded(async () => {
+      const { variables } = environment;
+      const outbox = new Outbox(variables);
+      if (!outbox.exists()) return;
+      this.planRecovery(homeOf(variables), outbox);
+      const { queuesSentBy, receiversOf } = await loadReceivers();
+      for (const name of receiversOf(variables).flatMap(queuesSentBy)) {
+        const queue = outbox.queue(name);
+        const runner = this.runners.get(queue.path) ?? new QueueRunner(queue, environment);
+        this.runners.set(queue.path, runner);
+        // A task that starts a run chooses its variables, so those never replace a person's.
+        runner.wake(variables[JOB_VARIABLE] ? undefined : environment);
+      }
+      this.wakeIdle(outbox);
+    });
+  }
+
+  /** The environment of an earlier run may be able to send what this one cannot. */
+  private wakeIdle(outbox: Outbox): void {
+    for (const { path } of outbox.queues()) if (!this.runners.get(path)?.isBusy) this.runners.get(path)?.wake();
+  }
+
+  private planRecovery(home: string, outbox: Outbox): void {
+    if (!this.recoveries.has(home)) this.recoveries.set(home, { outbox, at: performance.now() + GRACE_MS });
+  }
+
+  private async recover(home: string, outbox: Outbox): Promise<void> {
+    const { collect } = await import("./collect.js");
+    for (const path of new Set(outbox.watches().map(({ folder }) => folder))) {
+      await this.guarded(async () => {
+        const folder = new RunFolder(path);
+        // Whoever holds the run tells of it.
+        if (this.hasWorker(path) || folder.stopLock.holder() || folder.lock.holder()) return;
+        const isStarting = outbox.watches(path).some(({ at }) => Math.abs(Date.now() - at) < GRACE_MS);
+        if (isStarting) this.planRecovery(home, outbox);
+        else await collect(outbox, folder, { isServed: false });
+      });
+    }
+    for (const queue of outbox.queues()) queue.removeExpired();
+    this.wakeIdle(outbox);
+  }
+
+  /** Keeps the host from leaving during `work`, and logs its error. */
+  private async guarded(work: () => Promise<void>): Promise<void> {
+    this.working++;
+    await work().catch(console.error);
+    this.working--;
+  }
 }

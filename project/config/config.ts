@@ -2,12 +2,15 @@ import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
+import { messageOf } from "../../protocol/errors.js";
+import { isRecord } from "../../protocol/json.js";
 import { CONFIRMATIONS, DELEGATION_MODES } from "../../protocol/setup/delegation.js";
 import { MODEL_APIS, type ModelApi, SEARCH_SERVICES } from "../../protocol/setup/models.js";
 import { PERMISSION_PRESETS, SANDBOX_MODES } from "../../protocol/setup/permissions.js";
 import { needsTrust } from "../../protocol/setup/problems.js";
 import { projectRoot } from "../paths.js";
 import { nearMiss } from "./near-miss.js";
+import { type NotifySettings, notifySchema } from "./notify.js";
 import { cliSchema, mcpServerSchema } from "./programs.js";
 import { ruleProblem } from "./rules.js";
 import {
@@ -122,19 +125,45 @@ const configSchema = z.object({
     )
     .prefault({}),
   web_search: webSearchSchema.optional(),
+  notify: notifySchema.optional(),
 });
 
 export type Config = z.infer<typeof configSchema>;
 
+/** A syntax error quotes the lines around it, where the path of an address may be a webhook's secret. */
+function parseConfig(source: string): unknown {
+  try {
+    return parseToml(source);
+  } catch (error) {
+    throw new Error(
+      messageOf(error).replace(/(https?:\/\/)[^\s"']+/gi, (all, scheme: string) => scheme.padEnd(all.length, "*")),
+    );
+  }
+}
+
 function readConfigFile(base: string): SettingsFile {
-  return readSettingsFile(join(base, ".stepcode", "config.toml"), parseToml);
+  return readSettingsFile(join(base, ".stepcode", "config.toml"), parseConfig);
+}
+
+/** Codex, whose config may have been copied here, has a top-level `notify` that is a list and means something else. */
+function takeForeignNotify({ path, values }: SettingsFile): string[] {
+  if (!("notify" in values) || isRecord(values["notify"])) return [];
+  delete values["notify"];
+  return [`${path}: notify has no effect. stepflow reads command and webhook under [notify].`];
+}
+
+/** Reads only `[notify]`, from the config of the user whose home folder this is. */
+export function loadNotifySettings(home: string): NotifySettings {
+  const user = readConfigFile(home);
+  takeForeignNotify(user);
+  return resolveSettings(configSchema.pick({ notify: true }), [user]).settings.notify ?? {};
 }
 
 /** Other tools share the file, so only keys that look like misplaced or misspelt limits are warned of. */
 function strayKeys({ path, values }: SettingsFile): string[] {
   return Object.entries(values).flatMap(([key, value]) => {
     if (key in configSchema.shape) return [];
-    const table = nearMiss(key, ["permissions", "sandbox", "agents"]);
+    const table = nearMiss(key, ["permissions", "sandbox", "agents", "notify"]);
     if (table) return `${path}: [${key}] has no effect. Is it meant to be [${table}]?`;
     const isLimit = /^(preset|deny|ask)$/i.test(key) || (key === "permissionPreset" && value === "read-only");
     return isLimit ? `${path}: ${key} has no effect. stepflow reads preset, ask and deny under [permissions].` : [];
@@ -148,8 +177,14 @@ export function loadConfig(cwd: string): { config: Config; warnings: string[] } 
   const project = readConfigFile(root);
   const withheld = project.path === user.path || isTrusted(root) ? [] : removeUntrusted(project, user);
   keepRestrictions(project, user);
+  const ignored = takeForeignNotify(user);
+  // It would run a program, or send the user's results elsewhere, so not even a trusted project may set it.
+  if (project.path !== user.path && "notify" in project.values)
+    ignored.push(`${project.path}: [notify] has no effect in a project. Move it to ${user.path}.`);
+  delete project.values["notify"];
 
   const { settings, warnings } = resolveSettings(configSchema, [user, project]);
+  warnings.push(...ignored);
   warnings.push(...new Set([user, project].flatMap(strayKeys)));
   for (const rule of [...settings.permissions.deny, ...settings.permissions.ask]) {
     const problem = ruleProblem(rule);

@@ -48,11 +48,12 @@ const FILES = {
   jobs: "jobs",
   images: "images",
   payloads: "payloads",
+  notified: "notified",
 } as const;
 
 /**
  * The records of one run or session. Any process may read them. Only the holder of {@link lock} writes them, except for
- * control messages and the files of a fleet's tasks.
+ * control messages, the marks of notifications and the files of a fleet's tasks.
  */
 export class RunFolder {
   readonly path: string;

@@ -79,6 +79,8 @@ export class RunWriter {
   readonly state: SessionState;
   /** This writer has recorded the end of the pass. */
   hasEnded = false;
+  /** Called for each new event, once it is on disk. */
+  onEvent: (event: RunEvent) => void = () => undefined;
   private readonly keyMask: KeyMask;
   private readonly writes = pLimit(1);
   private readonly journal: DeduplicatedLines<JournalEntry>;
@@ -123,7 +125,10 @@ export class RunWriter {
     this.returned = returned === undefined ? this.returned : this.keyMask.text(returned);
     return this.writes(async () => {
       await this.journal.add(journal);
-      await this.events.add(this.keyMask.json(events), (event) => applyEvent(this.state, event));
+      await this.events.add(this.keyMask.json(events), (event) => {
+        applyEvent(this.state, event);
+        this.onEvent(event);
+      });
     });
   }
 
