@@ -154,6 +154,6 @@ export function setUpModels(config: Config, env: Environment, requested?: string
     aliases,
     prices: pricesOf(config),
     search,
-    keyVariables: [...new Set([...keyVariables, ...(search?.apiKeyEnv ? [search.apiKeyEnv] : [])])],
+    keyVariables: [...new Set([...keyVariables, search?.apiKeyEnv ?? [], config.notify?.webhook_env ?? []].flat())],
   };
 }
