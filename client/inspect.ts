@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { JobFolder } from "../project/jobs.js";
 import { displayPath } from "../project/paths.js";
-import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
+import { type Catalog, EITHER, findRun, readCatalog, readOrReport } from "../project/records/catalog.js";
 import { readProgress, readReport, readStatus } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
@@ -24,20 +24,16 @@ export interface RunListing {
   endedAt: string | null;
 }
 
+export function listingOf({ folder, manifest }: Catalog["runs"][number]): RunListing {
+  const { runId, name, rehearsal, createdAt, ended } = manifest;
+  return { runId, name, status: readStatus(folder), rehearsal, createdAt, endedAt: ended?.at ?? null };
+}
+
 /** The project's runs, newest first, and why any others cannot be opened. */
 export function listRuns(cwd: string): { runs: RunListing[]; problems: string[] } {
   const { runs, problems } = readCatalog(cwd);
-  return {
-    problems,
-    runs: runs.map(({ folder, manifest: { runId, name, rehearsal, createdAt, ended } }) => ({
-      runId,
-      name,
-      status: readStatus(folder),
-      rehearsal,
-      createdAt,
-      endedAt: ended?.at ?? null,
-    })),
-  };
+  const listed = runs.flatMap((run) => readOrReport(run.folder.path, problems, () => [listingOf(run)]) ?? []);
+  return { runs: listed, problems };
 }
 
 export interface RunDetails {

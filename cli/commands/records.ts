@@ -7,33 +7,21 @@ import { formatUsage } from "../../protocol/work/usage.js";
 import type { JsonFlag, PluginFlags } from "../outcome.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
 import { localTime } from "../views/format.js";
+import { NO_RUNS, statusText } from "../views/history.js";
 import { summaryLines, taskTable } from "../views/summary.js";
 import { table } from "../views/table.js";
 import { outputSoFar, sectionLines, sectionsOf } from "../views/transcript.js";
 
 export interface ShowFlags extends JsonFlag {
   html?: string | true;
+  result?: boolean;
 }
 
 const RECENT_RUNS = 10;
-const NO_RUNS = "This project has no runs yet. Try one: stepflow run audit --rehearse";
 
 function runTable(listed: RunListing[]): string[] {
-  const rows = listed.map(({ runId, status, rehearsal, createdAt, name }) => [
-    runId,
-    rehearsal ? `${status} (rehearsal)` : status,
-    localTime(createdAt),
-    headline(name, 60),
-  ]);
+  const rows = listed.map((run) => [run.runId, statusText(run), localTime(run.createdAt), headline(run.name, 60)]);
   return table([["RUN", "STATUS", "STARTED", "NAME"], ...rows]);
-}
-
-export function runs({ json }: JsonFlag): void {
-  const { runs: listed, problems } = listRuns(process.cwd());
-  for (const text of problems) showNotice({ kind: "warning", text });
-  if (json) printJson(listed);
-  else if (listed.length > 0) print(...runTable(listed));
-  else say(NO_RUNS);
 }
 
 export async function workflows({ json, pluginDir }: PluginFlags): Promise<void> {
@@ -61,8 +49,26 @@ async function showTask(run: string, reference: string, { json }: JsonFlag): Pro
   );
 }
 
+async function showResult(id: string, isSession: boolean): Promise<void> {
+  const source = isSession ? (await import("../../client/sessions/session.js")).Session.open(id) : openRun(id);
+  const { status, value } = source.report();
+  const subject = isSession ? `The latest turn of ${id}` : `Run ${id}`;
+  if (value === null) {
+    const cause = status === "completed" || status === "partial" ? "it returned nothing" : `its status is ${status}`;
+    say(`Error: ${subject} has no result: ${cause}. For its summary: stepflow show ${id}`);
+    process.exitCode = 1;
+    return;
+  }
+  if (status !== "completed") say(`Warning: ${subject} is ${status}. For the causes: stepflow show ${id}`);
+  printResult(value);
+}
+
 export async function show(reference: string, task: string | undefined, flags: ShowFlags): Promise<void> {
   const { id, isSession } = identify(process.cwd(), reference);
+  if (flags.result) {
+    if (task !== undefined) throw new UsageError("--result prints the whole run's result, so leave the task out.");
+    return showResult(id, isSession);
+  }
   if (flags.html !== undefined) {
     if (task !== undefined) throw new UsageError("--html shows the whole run, so leave the task out.");
     return (await import("../page/write.js")).writePage(id, flags.html);

@@ -1,10 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { UsageError } from "../../protocol/errors.js";
+import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { RunManifest } from "../../protocol/runs/run.js";
 import { projectRoot } from "../paths.js";
 import { listFolder, unlessMissing } from "../system/files.js";
 import { hideFromGit } from "./create.js";
+import { isTrash } from "./remove.js";
 import { RECORD_FOLDERS, type RecordKind, RunFolder } from "./run-folder.js";
 
 export const EITHER: RecordKind[] = ["run", "session"];
@@ -13,7 +14,7 @@ export const EITHER: RecordKind[] = ["run", "session"];
 function foldersOf(cwd: string, kinds: RecordKind[]): RunFolder[] {
   return kinds
     .map((kind) => join(projectRoot(cwd), RECORD_FOLDERS[kind]))
-    .flatMap((parent) => listFolder(parent).map((name) => new RunFolder(join(parent, name))))
+    .flatMap((parent) => listFolder(parent).flatMap((name) => (isTrash(name) ? [] : new RunFolder(join(parent, name)))))
     .filter((folder) => folder.exists());
 }
 
@@ -34,6 +35,21 @@ export function repairRecords(root: string): void {
   }
 }
 
+/** Describes an error from reading the records at `path`. Damaged records can cause an error of any kind. */
+export function whyUnreadable(path: string, error: unknown): string {
+  return error instanceof UsageError ? error.message : `${path} cannot be read: ${messageOf(error)}`;
+}
+
+/** Returns the result of `read`, or adds its error to `problems`, so that damage at `path` ends no listing. */
+export function readOrReport<T>(path: string, problems: string[], read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    problems.push(whyUnreadable(path, error));
+    return undefined;
+  }
+}
+
 export interface Catalog {
   /** Newest first. `at` is when a run was started, or when a session last received a message. */
   runs: { folder: RunFolder; manifest: RunManifest; at: number }[];
@@ -45,18 +61,16 @@ export interface Catalog {
 export function readCatalog(cwd: string, kinds: RecordKind[] = ["run"]): Catalog {
   const catalog: Catalog = { runs: [], problems: [] };
   for (const folder of foldersOf(cwd, kinds)) {
-    try {
+    readOrReport(folder.path, catalog.problems, () => {
       const manifest = folder.manifest();
       // An interrupted deletion may have left only the manifest. Reading the setup then throws an explanation.
       if (!existsSync(folder.file("setup"))) folder.setup();
       const at = folder.isSession
         ? unlessMissing(() => statSync(folder.file("controls")).mtimeMs)
         : Date.parse(manifest.createdAt);
+      if (Number.isNaN(at)) throw new Error("its manifest has no date");
       if (at !== undefined) catalog.runs.push({ folder, manifest, at });
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      catalog.problems.push(error.message);
-    }
+    });
   }
   catalog.runs.sort((a, b) => b.at - a.at);
   return catalog;

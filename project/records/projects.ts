@@ -2,6 +2,7 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../protocol/digest.js";
+import { messageOf } from "../../protocol/errors.js";
 import { stepflowHome } from "../paths.js";
 import { isFile, isFolder, listFolder, readJson, writeJson } from "../system/files.js";
 import { RECORD_FOLDERS } from "./run-folder.js";
@@ -18,11 +19,24 @@ export async function rememberProject(given: string): Promise<void> {
   if (!isFile(path)) await writeJson(path, { root });
 }
 
-/** The roots of the listed projects that have records now. One on a disk that is not mounted stays in the list. */
-export function knownProjects(): string[] {
-  return listFolder(stepflowHome("projects"))
-    .flatMap((name) => (name.endsWith(".json") && readJson<{ root: string }>(stepflowHome("projects", name))) || [])
-    .map(({ root }) => root)
-    .filter((root) => Object.values(RECORD_FOLDERS).some((folder) => isFolder(join(root, folder))))
-    .sort();
+export function hasRecords(root: string): boolean {
+  return Object.values(RECORD_FOLDERS).some((folder) => isFolder(join(root, folder)));
+}
+
+/**
+ * The roots of the listed projects that have records now. One on a disk that is not mounted stays in the list. One that
+ * cannot be read is left out, and passed to `onProblem`.
+ */
+export function knownProjects(onProblem?: (text: string) => void): string[] {
+  const entries = listFolder(stepflowHome("projects")).filter((name) => name.endsWith(".json"));
+  const roots = entries.flatMap((name) => {
+    try {
+      const root = readJson<{ root: string }>(stepflowHome("projects", name))?.root;
+      return root !== undefined && hasRecords(root) ? [realpathSync(root)] : [];
+    } catch (error) {
+      onProblem?.(`A project is left out: ${messageOf(error)}`);
+      return [];
+    }
+  });
+  return [...new Set(roots)].sort();
 }

@@ -13,8 +13,8 @@ import { changesBy } from "./changes.js";
 import type { RunFolder } from "./run-folder.js";
 
 /** Computes a run's progress from its events, including what its unfinished tasks have cost so far. */
-export function readProgress(folder: RunFolder): RunProgress {
-  const progress = RunProgress.of(folder.events().entries);
+export function readProgress(folder: RunFolder, events = folder.events().entries): RunProgress {
+  const progress = RunProgress.of(events);
   for (const id of progress.unfinished) progress.spend(id, usageOf(folder.transcript(id)));
   if (!folder.lock.holder()) progress.halt();
   return progress;

@@ -1,6 +1,7 @@
 import { messageOf } from "../../protocol/errors.js";
 import { INTEGRATION } from "../../protocol/work/workspaces.js";
 import { GitError } from "../workspace/git.js";
+import { isOnlyInBackup } from "./unmerged.js";
 import type { Worktree } from "./worktree.js";
 import type { WorktreeSet } from "./worktree-set.js";
 
@@ -56,6 +57,10 @@ export async function cleanWorktrees(set: WorktreeSet, { force, isComplete }: Cl
     await set.noteCleaned({ key, tip: await tree.checkout.tip(), wasDiscarded: reason !== undefined });
     await tree.remove();
     result.removed.push(branch);
+  }
+  for (const tree of force ? set.keys().map((key) => set.at(key)) : []) {
+    if (!set.hasDiscardedWork && (await isOnlyInBackup(set, tree)))
+      await set.noteCleaned({ key: tree.key, wasDiscarded: true });
   }
   await set.dependencies.release();
   await set.location.removeIfEmpty();

@@ -9,6 +9,10 @@ import type { WorktreeSet } from "./worktree-set.js";
 /** The dot keeps the folder from being taken for one of the worktrees that hold work. */
 const PREFIX = "scratch.";
 
+export function isScratch(name: string): boolean {
+  return name.startsWith(PREFIX);
+}
+
 /** Worktrees that serve one command each. They have no branch and no backup, and what is done in them is discarded. */
 export class ScratchWorktrees {
   private readonly set: WorktreeSet;
@@ -44,7 +48,7 @@ export class ScratchWorktrees {
 
   /** The caller is within a step. */
   async removeAll(): Promise<void> {
-    for (const name of listFolder(this.set.location.folder)) if (name.startsWith(PREFIX)) await this.removeFolder(name);
+    for (const name of listFolder(this.set.location.folder)) if (isScratch(name)) await this.removeFolder(name);
   }
 
   private removeFolder(name: string): Promise<void> {

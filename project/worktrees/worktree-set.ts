@@ -41,6 +41,7 @@ export class WorktreeSet {
   readonly warnings: string[] = [];
   isRestored = false;
   private readonly options: WorktreeSetOptions;
+  private readonly snapshotPrefix: string;
   private registry = "";
   private createdEarlier: Set<string> | undefined;
 
@@ -49,6 +50,8 @@ export class WorktreeSet {
     this.location = new Location(options);
     this.records = join(options.records, "worktrees");
     this.prefix = `stepflow/${options.runId}/`;
+    // With refs/stepflow/<run>/<key>, git would confuse a snapshot's ref with the branch stepflow/<run>/<key>.
+    this.snapshotPrefix = `refs/stepflow-snapshots/${options.runId}/`;
     // Git processes are marked like a job's, so that the next worker can find and kill any that outlive this one.
     this.git = new Git(options.root, { [JOB_VARIABLE]: this.location.folder });
     this.dependencies = new Dependencies(options.root, this.location.folder, this.warn);
@@ -71,6 +74,17 @@ export class WorktreeSet {
     return new Map(refs ? refs.split("\n").map((line) => line.split(" ") as [string, string]) : []);
   }
 
+  /** Whether anything is left of any worktree. In record format 1, that may be a branch alone. */
+  async hasAny(): Promise<boolean> {
+    if (existsSync(this.location.folder) || existsSync(this.records)) return true;
+    return this.options.baseCommit !== undefined && (await this.branches()).size > 0;
+  }
+
+  async removeSnapshotRefs(): Promise<void> {
+    const commands = await this.git.run("for-each-ref", "--format=delete %(refname)", this.snapshotPrefix);
+    await this.git.pipe(commands, "update-ref", "--stdin");
+  }
+
   checkoutAt(key: string): Checkout {
     return new Checkout(this.git, join(this.location.folder, key), this.prefix + key);
   }
@@ -78,8 +92,7 @@ export class WorktreeSet {
   backupAt(key: string): Backup {
     return new Backup(this.git, {
       folder: join(this.records, key),
-      // With refs/stepflow/<run>/<key>, git would confuse this ref with the branch stepflow/<run>/<key>.
-      ref: `refs/stepflow-snapshots/${this.options.runId}/${key}`,
+      ref: this.snapshotPrefix + key,
       runBase: this.runBase,
       buildsOn: key === INTEGRATION ? undefined : this.backupAt(INTEGRATION),
     });
@@ -142,6 +155,10 @@ export class WorktreeSet {
 
   cleaned(): Cleaned[] {
     return readJson<Cleaned[]>(this.options.cleanedFile) ?? [];
+  }
+
+  get hasDiscardedWork(): boolean {
+    return this.cleaned().some(({ wasDiscarded }) => wasDiscarded);
   }
 
   noteCleaned(entry: Cleaned): Promise<void> {

@@ -11,6 +11,7 @@ import { type CleanOptions, type CleanResult, cleanWorktrees } from "./clean.js"
 import { filesWithNewMarkers } from "./conflicts.js";
 import { installsDependencies, pathsUnder } from "./dependencies.js";
 import { ScratchWorktrees } from "./scratch.js";
+import { findUnmergedWork } from "./unmerged.js";
 import type { Worktree } from "./worktree.js";
 import { WorktreeSet, type WorktreeSetOptions } from "./worktree-set.js";
 
@@ -39,7 +40,7 @@ export class Worktrees {
   }
 
   get hasDiscardedWork(): boolean {
-    return this.set.cleaned().some(({ wasDiscarded }) => wasDiscarded);
+    return this.set.hasDiscardedWork;
   }
 
   placeOf(name: string): { path: string; branch: string } {
@@ -257,6 +258,23 @@ export class Worktrees {
 
   clean(options: CleanOptions): Promise<CleanResult> {
     return this.step(() => cleanWorktrees(this.set, options));
+  }
+
+  /** Says why the run's worktrees, branches or backups are still needed, if they are. It changes nothing. */
+  findUnmergedWork(): Promise<string | undefined> {
+    return findUnmergedWork(this.set);
+  }
+
+  /** Like {@link clean}, for a run that will never be resumed. If it keeps nothing, no folder or ref of the run is left. */
+  async removeAll(): Promise<CleanResult> {
+    const { set } = this;
+    if (!(await set.hasAny())) return { removed: [], kept: {} };
+    return this.step(async () => {
+      await this.scratch.removeAll();
+      const result = await cleanWorktrees(set, { force: false, isComplete: true });
+      if (Object.keys(result.kept).length === 0) await set.removeSnapshotRefs();
+      return result;
+    });
   }
 
   private withWorktree<T>(key: string, work: (tree: Worktree) => Promise<T>): Promise<T> {

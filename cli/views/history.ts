@@ -1,0 +1,80 @@
+import type { PruneResult } from "../../client/history/prune.js";
+import type { RunRow } from "../../client/history/runs.js";
+import type { Spending, UsageReport } from "../../client/history/usage.js";
+import type { RunListing } from "../../client/inspect.js";
+import { formatCount, formatDuration, headline, plural } from "../../protocol/text.js";
+import { formatCost } from "../../protocol/work/usage.js";
+import { localTime } from "./format.js";
+import { table } from "./table.js";
+
+export const NO_RUNS = "This project has no runs yet. Try one: stepflow run audit --rehearse";
+
+export function statusText({ status, rehearsal }: RunListing): string {
+  return rehearsal ? `${status} (rehearsal)` : status;
+}
+
+/** A cost of which some is unknown shows the known part, and never as $0. */
+function costText(usage: Omit<Spending, "knownCostUsd"> & Partial<Spending>): string {
+  const { costUsd, knownCostUsd, estimated } = usage;
+  if (costUsd === null && !knownCostUsd) return "unknown";
+  const known = formatCost({ ...usage, costUsd: costUsd ?? knownCostUsd ?? null });
+  return `${estimated ? "about " : ""}${known}${costUsd === null ? " + unknown" : ""}`;
+}
+
+function agentsText({ total, failed }: NonNullable<RunRow["agents"]>): string {
+  return formatCount(total) + (failed > 0 ? ` (${formatCount(failed)} failed)` : "");
+}
+
+export function runLines(runs: RunRow[], { all }: { all?: boolean }): string[] {
+  const rows = runs.map((run) => [
+    run.runId,
+    statusText(run),
+    localTime(run.createdAt),
+    run.durationMs === null ? "?" : formatDuration(run.durationMs),
+    run.agents ? agentsText(run.agents) : "?",
+    run.usage ? costText(run.usage) : "?",
+    headline(run.name, 60),
+    ...(all ? [run.project] : []),
+  ]);
+  return table([
+    ["RUN", "STATUS", "STARTED", "DURATION", "AGENTS", "COST", "NAME", ...(all ? ["PROJECT"] : [])],
+    ...rows,
+  ]);
+}
+
+export function usageLines(
+  { total, days, workflows, models, projects }: UsageReport,
+  { all }: { all?: boolean },
+): string[] {
+  const row = (name: string, sum: Spending): string[] => [
+    name,
+    formatCount(sum.inputTokens),
+    formatCount(sum.outputTokens),
+    costText(sum),
+  ];
+  const section = <T extends Spending>(title: string, sums: T[], nameOf: (sum: T) => string): string[][] => [
+    [title, "TOKENS IN", "TOKENS OUT", "COST"],
+    ...sums.map((sum) => row(nameOf(sum), sum)),
+    ["", "", "", ""],
+  ];
+  return table([
+    ...section("DAY", days, ({ day }) => day),
+    ...section("WORKFLOW", workflows, ({ workflow }) => headline(workflow ?? "(sessions)", 60)),
+    ...section("MODEL", models, ({ model }) => headline(model ?? "(not recorded)", 60)),
+    ...(all ? section("PROJECT", projects, ({ project }) => project) : []),
+    row("Total", total),
+  ]);
+}
+
+export function pruneLines({ dryRun, removed, kept }: PruneResult, { all }: { all?: boolean }): string[] {
+  const [remove, keep] = dryRun ? ["Would remove", "Would keep"] : ["Removed", "Kept"];
+  const nameOf = ({ id, project }: PruneResult["removed"][number]): string => (all ? `${id} in ${project}` : id);
+  const counts = (["run", "session"] as const).map((noun) =>
+    plural(removed.filter(({ kind }) => kind === noun).length, noun),
+  );
+  return [
+    ...removed.map((records) => `${remove} ${nameOf(records)}`),
+    ...kept.map((records) => `${keep} ${nameOf(records)}: ${records.reason}`),
+    removed.length + kept.length > 0 ? `${remove} ${counts.join(" and ")}.` : "No run or session is that old.",
+  ];
+}
