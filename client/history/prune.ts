@@ -111,8 +111,7 @@ class Pruner {
     if (session !== undefined) return `It belongs to ${session}, which is kept.`;
     if (folder.batches.openBatches().length > 0)
       return `It has a batch whose replies are not collected. To collect them: stepflow resume ${runId}`;
-    const work = await folder.worktrees().findUnmergedWork();
-    return work && (folder.isSession ? work : `${work} To discard the run's work: stepflow clean ${runId} --force`);
+    return folder.worktrees().findUnmergedWork();
   }
 
   private remainingSession(run: RunFolder): string | undefined {

@@ -72,12 +72,13 @@ async function findInFolder(set: WorktreeSet, tree: Worktree, tip: string | unde
 async function findInWorktree(set: WorktreeSet, tree: Worktree): Promise<string | undefined> {
   const { branch } = tree.checkout;
   const tip = await tree.checkout.tip();
-  if (tip && !(await isMerged(set, tree, tip))) return `The branch ${branch} is not merged.`;
-  if (await isOnlyInBackup(set, tree)) return `Only its records hold the work of ${branch}.`;
+  const runId = basename(set.location.folder);
+  const discard = `To discard that work: stepflow clean ${runId} --force`;
+  if (tip && !(await isMerged(set, tree, tip))) return `The branch ${branch} is not merged. ${discard}`;
+  if (await isOnlyInBackup(set, tree)) return `Only its records hold the work of ${branch}. ${discard}`;
   const usedIn = tip && (await set.git.try("for-each-ref", "--format=%(worktreepath)", `refs/heads/${branch}`));
   // In a copy of the project, git still names the original's worktree.
-  if (usedIn && basename(dirname(usedIn)) !== basename(set.location.folder))
-    return `The branch ${branch} is checked out in ${usedIn}.`;
+  if (usedIn && basename(dirname(usedIn)) !== runId) return `The branch ${branch} is checked out in ${usedIn}.`;
   if (!hasCompleteFolder(tree)) return undefined;
   tree.checkSubmodules();
   return findInFolder(set, tree, tip);
