@@ -86,7 +86,7 @@ test("the commands that only read load no part of Temporal, and start no engine"
   const STEPFLOW_HOME = scratchFolder();
   const cli = (...args) =>
     project.node(["-r", "./spy.cjs", join(installed, "dist/cli/main.js"), ...args], { STEPFLOW_HOME });
-  for (const args of [["--help"], ["runs"], ["show", "last"], ["agents"], ["workflows"], ["check"]]) {
+  for (const args of [["--help"], ["runs"], ["usage"], ["show", "last"], ["agents"], ["workflows"], ["check"]]) {
     const { stderr } = await cli(...args);
     expect(stderr).not.toContain("@temporalio");
   }
