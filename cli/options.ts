@@ -3,7 +3,9 @@
 import { type Command, Option } from "commander";
 import { SEVERITIES } from "../protocol/findings/finding.js";
 import { APPROVAL_POLICIES, PERMISSION_PRESETS, SANDBOX_MODES } from "../protocol/setup/permissions.js";
+import { DIALECTS } from "../protocol/setup/script.js";
 
+export const SCRIPT = "a file, or the name of a saved script such as `audit`";
 export const RUN = "the id of a run or a session, a unique prefix of it, or `last`";
 export const TASK = "a task's id, a unique prefix of it, or its label";
 export const ITEM = "an id from `stepflow inbox`";
@@ -49,8 +51,9 @@ export function withPermissionOptions(command: Command): Command {
     .addOption(new Option("--sandbox <mode>", "how commands are confined (default auto)").choices(SANDBOX_MODES));
 }
 
-export function withRunOptions(command: Command): Command {
-  return withSharedOptions(withEvents(command), "run")
+/** What a run can be given when it starts, and again when it is resumed. */
+export function withRunSettings(command: Command): Command {
+  return withSharedOptions(command, "run")
     .option("--reuse", "answer model requests that an earlier run has made from the store, at no cost")
     .option("--no-reuse", "leave the store alone, even if the script turns reuse on")
     .option("--fresh", "read nothing from the store, and refill it")
@@ -63,6 +66,21 @@ export function withRunOptions(command: Command): Command {
     .option("--baseline <run or file>", "tell new findings from those of an earlier run, and gate only on the new")
     .option("--timeout <duration>", "pause the run after this long, such as 45m")
     .option("--unattended", "never wait for a person: refuse what needs approval, and give questions their default")
-    .option("--no-unattended", "wait for a person again")
-    .addOption(new Option("--detach", "print the run's id and leave it running").conflicts("events"));
+    .option("--no-unattended", "wait for a person again");
+}
+
+/** The settings, and how the command follows the run. */
+export function withRunOptions(command: Command): Command {
+  return withRunSettings(withEvents(command)).addOption(
+    new Option("--detach", "print the run's id and leave it running").conflicts("events"),
+  );
+}
+
+/** What only a new run can be given. */
+export function withStartOptions(command: Command): Command {
+  return command
+    .option("--args <value>", "the script's `args`: JSON if it parses, else text")
+    .addOption(new Option("--args-file <path>", "read --args from a file").conflicts("args"))
+    .addOption(new Option("--dialect <name>", "how failures and nulls behave").choices(DIALECTS))
+    .option("--rehearse", "answer every agent with a placeholder, at no cost");
 }

@@ -1,7 +1,6 @@
 import { Command, Option } from "commander";
 import { packageInfo } from "../client/about.js";
 import type { RunOptions } from "../client/runs/options.js";
-import { DIALECTS } from "../protocol/setup/script.js";
 import { STALE_CHOICES } from "../protocol/work/changes.js";
 import type { PruneFlags } from "./commands/cache.js";
 import type { TurnFlag } from "./commands/changes.js";
@@ -11,6 +10,7 @@ import {
   ITEM,
   RUN,
   repeated,
+  SCRIPT,
   TASK,
   withEvents,
   withJson,
@@ -18,6 +18,7 @@ import {
   withPlugins,
   withRunOptions,
   withSharedOptions,
+  withStartOptions,
 } from "./options.js";
 import type { JsonFlag, OutputFlags, PluginFlags } from "./outcome.js";
 import { addRecordCommands } from "./program/records.js";
@@ -61,13 +62,9 @@ function addSessionCommands(program: Command): void {
 }
 
 function addRunCommands(program: Command): void {
-  withRunOptions(program.command("run"))
+  withStartOptions(withRunOptions(program.command("run")))
     .description("run a script")
-    .argument("<script>", "a file, or the name of a saved script such as `audit`")
-    .option("--args <value>", "the script's `args`: JSON if it parses, else text")
-    .addOption(new Option("--args-file <path>", "read --args from a file").conflicts("args"))
-    .addOption(new Option("--dialect <name>", "how failures and nulls behave").choices(DIALECTS))
-    .option("--rehearse", "answer every agent with a placeholder, at no cost")
+    .argument("<script>", SCRIPT)
     .action(async (script: string, flags: RunFlags) => (await runCommands()).run(script, flags));
   withRunOptions(program.command("resume"))
     .description("continue a run or a session, or retry what failed in it")

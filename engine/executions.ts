@@ -27,7 +27,7 @@ export async function describeExecution(client: Client, id: string): Promise<Wor
   }
 }
 
-function causesOf(error: unknown): string {
+export function causesOf(error: unknown): string {
   return messageOf(error) + (error instanceof Error && error.cause ? ` ${causesOf(error.cause)}` : "");
 }
 

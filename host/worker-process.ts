@@ -8,9 +8,9 @@ import { type RunEnvironment, startupVariables } from "./environment.js";
 import { connectRpc, type Remote } from "./rpc.js";
 
 /** A worker process, as the process that has started it sees it. */
-export interface WorkerProcess {
+export interface WorkerProcess<Api extends object = WorkerApi> {
   child: ChildProcess;
-  api: Remote<WorkerApi>;
+  api: Remote<Api>;
   /** Closes when the worker exits. */
   socket: Duplex;
 }
@@ -21,13 +21,18 @@ interface SpawnOptions {
   served: Partial<ParentApi>;
   /** A spare loads everything at once. Any other worker takes its run's lock first. */
   isSpare?: boolean;
+  /** The file to run, for a worker that serves no run. */
+  program?: string;
 }
 
 /** Starts a worker that waits for its assignment, on a socket that is its descriptor 3. */
-export function spawnWorker(environment: RunEnvironment, { log, served, isSpare }: SpawnOptions): WorkerProcess {
+export function spawnWorker<Api extends object = WorkerApi>(
+  environment: RunEnvironment,
+  { log, served, isSpare, program = packagePath("dist", "worker", "main.js") }: SpawnOptions,
+): WorkerProcess<Api> {
   const output = openSync(log, "a", PRIVATE_FILE);
   try {
-    const child = spawn(environment.node, [packagePath("dist", "worker", "main.js"), ...(isSpare ? ["--spare"] : [])], {
+    const child = spawn(environment.node, [program, ...(isSpare ? ["--spare"] : [])], {
       cwd: environment.startIn,
       env: { HOME: environment.variables["HOME"], ...startupVariables(environment) },
       detached: true,
@@ -38,7 +43,7 @@ export function spawnWorker(environment: RunEnvironment, { log, served, isSpare 
       console.error(error);
       socket.destroy();
     });
-    return { child, socket, api: connectRpc<WorkerApi>(socket, served) };
+    return { child, socket, api: connectRpc<Api>(socket, served) };
   } finally {
     closeSync(output);
   }

@@ -93,7 +93,7 @@ rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
 const outputs = await Promise.all([
-  ...["cli", "host", "worker"].map((folder) => bundleEntryPoint(folder, AS_MODULES)),
+  ...["cli", "host", "host/schedules/worker", "worker"].map((folder) => bundleEntryPoint(folder, AS_MODULES)),
   bundleEntryPoint("worker/temporal", AS_COMMONJS),
   bundleWorkflows(),
 ]);

@@ -1,5 +1,4 @@
 import { listRuns, readDetails, warningsSince } from "../../client/inspect.js";
-import { parseArgs, readArgsFile } from "../../client/project.js";
 import { type ResumeOptions, resumeRun } from "../../client/runs/resume.js";
 import { openRun, type Run, waitForCallsInFlight } from "../../client/runs/run.js";
 import { type StartOptions, startRun } from "../../client/runs/start.js";
@@ -13,16 +12,12 @@ import type { RunReport } from "../../protocol/runs/run.js";
 import { reportToGitHub } from "../github.js";
 import { canDrawLive } from "../live/capability.js";
 import { type OutputFlags, printOutcome } from "../outcome.js";
+import { type ArgsFlags, argsOf } from "../script-args.js";
 import { printJson, say, showNotice } from "../terminal.js";
 import { Termination } from "../termination.js";
 import { REHEARSAL_NOTE, summaryLines } from "../views/summary.js";
 import { pauseOnInterrupt, watchRun } from "../watch.js";
 import { followTurn } from "./session.js";
-
-interface ArgsFlags {
-  args?: string;
-  argsFile?: string;
-}
 
 export type ResumeFlags = Omit<ResumeOptions, "args"> & OutputFlags & ArgsFlags & { all?: boolean };
 export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & ArgsFlags;
@@ -34,11 +29,6 @@ const RUN_ONLY_FLAGS = {
   timeout: "--timeout",
   unattended: "--unattended",
 };
-
-function argsOf({ args, argsFile }: ArgsFlags): Json | undefined {
-  if (argsFile !== undefined) return readArgsFile(process.cwd(), argsFile, showNotice);
-  return args === undefined ? undefined : parseArgs(args, showNotice);
-}
 
 function toOptions<Flags extends ResumeFlags>({
   json: _json,

@@ -2,12 +2,14 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { overlapWarning } from "../../control/other-runs.js";
 import { startWorker } from "../../control/worker.js";
-import { createRun, newFolder } from "../../project/records/create.js";
+import { createRun, type NewRun, newFolder } from "../../project/records/create.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
 import { type LoadedScript, loadScript } from "../../project/scripts/saved.js";
 import { Git } from "../../project/workspace/git.js";
 import type { Json } from "../../protocol/json.js";
+import type { Notify } from "../../protocol/notices.js";
 import type { RunSetup } from "../../protocol/runs/run.js";
-import type { Dialect } from "../../protocol/setup/script.js";
+import type { CompiledScript, Dialect } from "../../protocol/setup/script.js";
 import { prepareEngine } from "../engine.js";
 import { type GateOptions, withGateOptions } from "./gate.js";
 import { type CostOptions, checkCall, checkOptions, type RunOptions, withCostOptions } from "./options.js";
@@ -21,6 +23,9 @@ export interface StartOptions extends RunOptions, CostOptions, GateOptions {
   rehearse?: boolean;
 }
 
+/** `needsModel` is false for a script that has no agent. */
+type ScriptOptions = StartOptions & { needsModel?: boolean };
+
 /** Starts a script, given by its file or its saved name. Bad input rejects with a `UsageError`, and starts nothing. */
 export async function startRun(fileOrName: string, options: StartOptions = {}): Promise<Run> {
   checkCall(fileOrName, options, { args: z.unknown().optional(), rehearse: z.boolean().optional() });
@@ -31,25 +36,31 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
   );
 }
 
-/** `needsModel` is false for a script that has no agent. */
-export async function startScript(
-  { script, source }: LoadedScript,
-  options: StartOptions & { needsModel?: boolean },
-): Promise<Run> {
-  const { args, dialect, rehearse = false, onNotice: notify = () => undefined } = options;
+/** Reads all that a run of the script is given. It starts nothing. */
+export async function readRunSetup(script: CompiledScript, options: ScriptOptions): Promise<RunSetup> {
+  const { args, dialect, onNotice: notify = () => undefined } = options;
   const cwd = resolve(options.cwd ?? ".");
-  const setup: RunSetup = {
+  return {
     ...withGateOptions(withCostOptions(readSetup(cwd, options, notify), options), cwd, options),
     script: { ...script, dialect: dialect ?? script.dialect },
     args,
     baseCommit: await new Git(cwd).commitOf("HEAD"),
   };
+}
+
+/** Creates the run's records in `folder`, and starts its worker. */
+export async function launchRun(folder: RunFolder, { setup, ...more }: NewRun, notify: Notify): Promise<Run> {
   const { fleet } = await prepareEngine(notify);
-  const folder = newFolder(cwd, "run", script.name);
-  await createRun(folder, { setup: { ...setup, fleet }, source, rehearsal: rehearse });
+  await createRun(folder, { setup: { ...setup, fleet }, ...more });
   const run = openFolder(folder);
   const overlap = overlapWarning(folder);
   if (overlap) notify({ kind: "warning", text: overlap });
   await startWorker(folder);
   return run;
+}
+
+export async function startScript({ script, source }: LoadedScript, options: ScriptOptions): Promise<Run> {
+  const { cwd = ".", rehearse = false, onNotice: notify = () => undefined } = options;
+  const setup = await readRunSetup(script, options);
+  return launchRun(newFolder(resolve(cwd), "run", script.name), { setup, source, rehearsal: rehearse }, notify);
 }

@@ -64,7 +64,7 @@ async function create(
   } satisfies RunManifest);
 }
 
-interface NewRun extends Pick<RunManifest, "rehearsal" | "session" | "schedule"> {
+export interface NewRun extends Pick<RunManifest, "rehearsal" | "session" | "schedule"> {
   setup: RunSetup;
   source: string;
 }

@@ -6,7 +6,7 @@ import { projectRoot } from "../paths.js";
 import { runFolder } from "../records/create.js";
 import { readStatus } from "../records/report.js";
 import { isAlive } from "../system/processes.js";
-import { readServiceRecord } from "./service-record.js";
+import { lostEnvironment, readServiceRecord } from "./service-record.js";
 import { type StoredSchedule, storedSchedules } from "./store.js";
 
 /** A schedule that has been due for this long is not being fired, whatever the host has recorded. */
@@ -28,16 +28,13 @@ export interface ScheduleStatus {
   firings: (Firing & { runStatus?: RunStatus })[];
 }
 
-export function lostEnvironment(name: string): string {
-  return `Its environment, which is kept only in memory, was lost to a reboot or to \`engine stop\`. From a shell with your keys: stepflow schedule resume ${name}`;
-}
-
 function whyInterrupted({ schedule: { id, name }, nextAt }: StoredSchedule): string | undefined {
   const record = readServiceRecord();
   const service = record && [record.host, ...record.workers].some(isAlive) ? record.schedules[id] : undefined;
   if (!service) return lostEnvironment(name);
-  if ("problem" in service) return service.problem;
-  if (!isAlive(service.worker)) return "The process that fires it has exited, and is being started again.";
+  if (service.problem !== undefined) return service.problem;
+  if (!service.worker || !isAlive(service.worker))
+    return "The process that fires it has exited, and is being started again.";
   if (Date.now() - nextAt < OVERDUE_MS) return undefined;
   return `It is overdue. If that lasts, run \`stepflow engine stop\`, and then: stepflow schedule resume ${name}`;
 }

@@ -1,5 +1,5 @@
 // The files of the user's schedules. They are in STEPFLOW_HOME, where neither a repository nor an agent can put one.
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { UsageError } from "../../protocol/errors.js";
 import type { Firing, Schedule } from "../../protocol/schedules/schedule.js";
 import { nextTime } from "../../protocol/schedules/timing.js";
@@ -33,6 +33,10 @@ export class ScheduleFolder {
       );
     this.name = name;
     this.lock = new Lock(stepflowHome("locks", `schedule-${name}`));
+  }
+
+  exists(): boolean {
+    return existsSync(this.path());
   }
 
   read(): Schedule | undefined {

@@ -8,6 +8,8 @@ export interface Schedule {
   id: string;
   /** The folder in which the runs start. */
   cwd: string;
+  /** The home folder, whose config says who is told if the environment is lost. */
+  home: string;
   /** A file or a saved script's name. It is loaded anew for each firing. */
   script: string;
   /** The options of `startRun`. */
@@ -22,7 +24,7 @@ export interface Schedule {
  * `resumed` means that the last run was interrupted, and was continued in place of a new one. A `delayed` firing has
  * found nothing to carry it out, and is still due.
  */
-export type FiringOutcome = "started" | "resumed" | "skipped" | "failed" | "delayed";
+type FiringOutcome = "started" | "resumed" | "skipped" | "failed" | "delayed";
 
 export interface Firing {
   at: string;

@@ -1,0 +1,93 @@
+// What a firing does: it starts the schedule's run, unless an earlier one is unfinished.
+import { shouldBeRunning } from "../../control/resume.js";
+import { startWorker } from "../../control/worker.js";
+import { readCatalog } from "../../project/records/catalog.js";
+import { type NewRun, newFolder } from "../../project/records/create.js";
+import { readStatus } from "../../project/records/report.js";
+import type { RunFolder } from "../../project/records/run-folder.js";
+import { checkFolder, type FiringResult, fireIfDue } from "../../project/schedules/firings.js";
+import { readServiceRecord } from "../../project/schedules/service-record.js";
+import { ScheduleFolder } from "../../project/schedules/store.js";
+import { loadScript } from "../../project/scripts/saved.js";
+import { digest } from "../../protocol/digest.js";
+import { messageOf, UsageError } from "../../protocol/errors.js";
+import type { Notify } from "../../protocol/notices.js";
+import type { RunStatus } from "../../protocol/runs/status.js";
+import type { Schedule } from "../../protocol/schedules/schedule.js";
+import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import { resumeFolder } from "../runs/resume.js";
+import { launchRun, readRunSetup, type StartOptions } from "../runs/start.js";
+
+const CALLS_AN_AGENT = /\b(agent|iterate)\s*\(/;
+
+/** Why a run in each of these states keeps the next from starting. */
+const IN_THE_WAY: Partial<Record<RunStatus, (id: string) => string>> = {
+  running: (id) => `${id} is still running.`,
+  waiting: (id) => `${id} waits for you. To see why: stepflow inbox ${id}`,
+  paused: (id) => `${id} is paused. Resume it, or give it up with: stepflow stop ${id}`,
+};
+
+interface EarlierRun {
+  folder: RunFolder;
+  status: RunStatus;
+}
+
+/** The schedule's runs, newest first. A removed schedule of the same name counts for as long as its run has a worker. */
+function earlierRuns({ name, cwd }: Schedule): EarlierRun[] {
+  const own = new Set(new ScheduleFolder(name).log().runs);
+  return readCatalog(cwd)
+    .runs.filter(({ folder, manifest }) =>
+      manifest.schedule === name ? own.has(folder.runId) || (!manifest.ended && folder.worker()) : false,
+    )
+    .map(({ folder }) => ({ folder, status: readStatus(folder) }));
+}
+
+/** Loads and checks all that the schedule's next run needs, with this process's environment. */
+export async function prepareRun(schedule: Schedule, notify: Notify): Promise<NewRun> {
+  const { cwd } = schedule;
+  checkFolder(schedule);
+  const given = schedule.options as StartOptions;
+  const baseline = earlierRuns(schedule).find(({ status }) => status === "completed")?.folder.runId ?? given.baseline;
+  const loaded = loadScript({ cwd, pluginDirs: given.pluginDir }, schedule.script);
+  const setup = await readRunSetup(loaded.script, { ...given, cwd, baseline, onNotice: notify });
+  // `run` would start, and fail each agent. That is no use to someone who is not watching.
+  if (setup.models.default === undefined && !given.rehearse && CALLS_AN_AGENT.test(loaded.script.code))
+    throw new UsageError(`No model is set up for the script's agents. ${HOW_TO_SET_A_MODEL}`);
+  return { setup, source: loaded.source, rehearsal: given.rehearse ?? false, schedule: schedule.name };
+}
+
+export async function fire(schedule: Schedule, dueAt: string | undefined, notify: Notify): Promise<FiringResult> {
+  const { name, id, cwd } = schedule;
+  const { timeout } = schedule.options as StartOptions;
+  const folder = newFolder(cwd, "run", name, dueAt && digest(`${id} ${dueAt}`, 8));
+  const { runId } = folder;
+  if (folder.exists()) {
+    // An earlier try at this firing was cut short.
+    if (shouldBeRunning(folder)) await startWorker(folder);
+    return { outcome: "started", runId };
+  }
+  const earlier = earlierRuns(schedule);
+  for (const { folder: other, status } of earlier) {
+    const cause = IN_THE_WAY[status]?.(other.runId);
+    if (cause) return { outcome: "skipped", runId: other.runId, cause };
+  }
+  const interrupted = earlier.find(({ status }) => status === "interrupted")?.folder;
+  if (interrupted) {
+    await resumeFolder(interrupted, { cwd, timeout, onNotice: notify });
+    return { outcome: "resumed", runId: interrupted.runId };
+  }
+  try {
+    await launchRun(folder, await prepareRun(schedule, notify), notify);
+    return { outcome: "started", runId };
+  } catch (error) {
+    // If the records were created, the next firing resumes them.
+    return { outcome: "failed", runId: folder.exists() ? runId : undefined, cause: messageOf(error) };
+  }
+}
+
+/** What a schedule worker runs, in a command that has the schedule's environment. */
+export async function fireForWorker(name: string): Promise<void> {
+  if (!readServiceRecord()?.workers.some(({ pid }) => pid === process.ppid))
+    throw new UsageError(`This command is the host's. To fire a schedule now: stepflow schedule trigger ${name}`);
+  await fireIfDue(new ScheduleFolder(name), (schedule, dueAt) => fire(schedule, dueAt, () => undefined));
+}
