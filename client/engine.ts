@@ -4,6 +4,7 @@ import { askHost, endHost, serverHooks } from "../host/client.js";
 import { currentEnvironment } from "../host/environment.js";
 import { runningHost } from "../host/record.js";
 import { projectRoot } from "../project/paths.js";
+import { endScheduleWorkers } from "../project/schedules/service-record.js";
 import { endProcess } from "../project/system/processes.js";
 import type { Notify } from "../protocol/notices.js";
 import type { Fleet } from "../protocol/runs/run.js";
@@ -49,6 +50,7 @@ export async function stopEngine(): Promise<string[]> {
   const interrupted = new Set<string>();
   // The host revives workers, and a worker starts the host again, so the first round may leave some behind.
   for (let round = 0; round < STOP_ROUNDS; round++) {
+    await endScheduleWorkers();
     await endHost();
     const workers = listWorkers();
     for (const { runId } of workers) interrupted.add(runId);

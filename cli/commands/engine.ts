@@ -1,4 +1,5 @@
 import { engineStatus, prepareEngine, stopEngine } from "../../client/engine.js";
+import { readSchedules } from "../../client/schedules/listing.js";
 import { identify } from "../../client/sessions/listing.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { JsonFlag } from "../outcome.js";
@@ -24,10 +25,12 @@ export async function start(flags: JsonFlag): Promise<void> {
 }
 
 export async function stop({ json }: JsonFlag): Promise<void> {
+  const active = readSchedules().schedules.filter(({ state }) => state === "active");
   const interrupted = await stopEngine();
   say(
     "The engine is stopped.",
     ...interrupted.map((runId) => `Ended the worker of ${runId}. To continue its work: stepflow resume ${runId}`),
+    ...active.map(({ name }) => `The schedule ${name} no longer fires. To go on: stepflow schedule resume ${name}`),
   );
   if (json) status({ json });
 }
