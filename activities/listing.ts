@@ -1,6 +1,7 @@
 // The script's `listFiles()`.
 import { stat } from "node:fs/promises";
 import { displayPath } from "../project/paths.js";
+import { filesIn } from "../project/system/ripgrep.js";
 import { messageOf } from "../protocol/errors.js";
 import { formatCount } from "../protocol/text.js";
 import { completedWith, failedWith, type Listing, type ListingCall, type Outcome } from "../protocol/work/calls.js";
@@ -8,7 +9,6 @@ import { CHECKOUT } from "../protocol/work/changes.js";
 import { Guard } from "./permissions/guard.js";
 import { Refusal } from "./permissions/refusal.js";
 import type { RunContext } from "./run-context.js";
-import { filesIn } from "./tools/search.js";
 import { requireKind } from "./tools/tool.js";
 
 const MAX_FILES = 100_000;

@@ -3,13 +3,13 @@ import { existsSync, readFileSync } from "node:fs";
 import { join, posix, relative } from "node:path";
 import { idOf, MAX_KEPT_BYTES, MODES, readContent, statWithin, versionOf } from "../../project/changes/contents.js";
 import { isFile, listFolder } from "../../project/system/files.js";
+import { filesIn } from "../../project/system/ripgrep.js";
 import { Git } from "../../project/workspace/git.js";
 import { stagedEntries } from "../../project/workspace/trees.js";
 import { completedWith, type Outcome, type PinCall } from "../../protocol/work/calls.js";
 import { CHECKOUT } from "../../protocol/work/changes.js";
 import type { RunContext } from "../run-context.js";
 import { workspaceKey } from "../tasks/changes.js";
-import { filesIn } from "../tools/search.js";
 import { type PackagesState, packagesState } from "./packages.js";
 import { CODE, classifier, type Definition } from "./parts.js";
 import { findRunners } from "./runners.js";
@@ -107,7 +107,7 @@ export async function pinCheck(run: RunContext, call: PinCall): Promise<Outcome>
 }
 
 export async function loadPin({ folder }: RunContext, pinned: string): Promise<Pin> {
-  const content = await folder.changes.contents.load(pinned);
+  const content = folder.changes.contents.load(pinned);
   if (content) return JSON.parse(content.bytes.toString()) as Pin;
   throw new Error("The record of the check as it was at the start is lost, so no pass can count. Start a new run.");
 }

@@ -5,12 +5,12 @@ import { FileRules } from "../../project/file-rules.js";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
 import { storeFolder } from "../../project/reuse/store.js";
+import { secretPaths } from "../../project/secrets.js";
 import { realPath } from "../../project/system/real-path.js";
 import { worktreesHome } from "../../project/worktrees/location.js";
 import type { Permissions } from "../../protocol/setup/permissions.js";
 import { rulesFor } from "../../protocol/setup/rules.js";
 import type { Confinement } from "../../protocol/work/calls.js";
-import { secretPaths } from "./secrets.js";
 
 const CONFIG_FILE = join(".stepcode", "config.toml");
 

@@ -107,10 +107,10 @@ export class Contents {
   }
 
   /** Returns `undefined` if the content was not stored, is corrupt, or holds a key that this process lacks. */
-  async load(version: string): Promise<Content | undefined> {
+  load(version: string): Content | undefined {
     const path = join(this.folder, idOf(version));
     const content = existsSync(path)
-      ? { mode: modeOf(version), bytes: this.keyMask.restoreBytes(await readFile(path)) }
+      ? { mode: modeOf(version), bytes: this.keyMask.restoreBytes(readFileSync(path)) }
       : undefined;
     return content && versionOf(content) === version ? content : undefined;
   }

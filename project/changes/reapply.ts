@@ -38,7 +38,7 @@ export async function loadVersion(
 ): Promise<Content | null | undefined> {
   if (version === null) return null;
   for (const store of stores) {
-    const kept = await store.load(version);
+    const kept = store.load(version);
     if (kept) return kept;
   }
   const mode = modeOf(version);

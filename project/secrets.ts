@@ -1,9 +1,9 @@
 import { homedir } from "node:os";
 import { join, sep } from "node:path";
-import { claudeHome } from "../../project/claude/files.js";
-import { isInside, stepflowHome } from "../../project/paths.js";
-import { realPath } from "../../project/system/real-path.js";
-import type { SandboxSettings } from "../../protocol/setup/permissions.js";
+import type { SandboxSettings } from "../protocol/setup/permissions.js";
+import { claudeHome } from "./claude/files.js";
+import { isInside, stepflowHome } from "./paths.js";
+import { realPath } from "./system/real-path.js";
 
 const IN_HOME = `
   .ssh .gnupg .password-store .local/share/keyrings .netrc .git-credentials .config/git/credentials .config/gh
