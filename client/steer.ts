@@ -66,7 +66,7 @@ function choose({ choices }: InboxItem, answer: string): string {
 /** Answers, approves or denies the inbox item that an id or a unique prefix names. */
 export async function decide(
   cwd: string,
-  { kind, item, text }: Omit<Decision, "id" | "pass">,
+  { kind, item, text, rule }: Omit<Decision, "id" | "pass">,
   notify: Notify,
 ): Promise<InboxEntry> {
   requirePerson(kind);
@@ -85,7 +85,10 @@ export async function decide(
         : `${entry.id} is a request for approval. Decide it with \`stepflow approve ${entry.id}\` or \`stepflow deny ${entry.id}\`.`,
     );
   }
-  if ((await send(folder, { kind, item: entry.id, text: choose(entry, text) }, notify)) !== "duplicate") return entry;
+  if (rule !== undefined && (kind !== "approve" || rule !== entry.always?.rule))
+    throw new UsageError(`${entry.id} does not offer the rule ${rule}. Approve it once, or deny it.`);
+  const decision = { kind, item: entry.id, text: choose(entry, text), rule };
+  if ((await send(folder, decision, notify)) !== "duplicate") return entry;
   throw new UsageError(`${entry.id} has just been decided from another terminal.`);
 }
 

@@ -14,12 +14,14 @@ import type { Setup } from "../../protocol/runs/run.js";
 import { excerpt } from "../../protocol/text.js";
 import { restOfBudget } from "../../protocol/work/budget.js";
 import { NO_USAGE, sumUsage, usageSince } from "../../protocol/work/usage.js";
+import { grantedRules } from "../permissions/approval.js";
 import { defineTool, type ToolContext } from "../tools/tool.js";
 import { findOwnChannel, logIfUnauthorized, newChannelId, submit, toolCallKey } from "./request.js";
 import { confirmDelegation, confirmProjectRoles } from "./subagent.js";
 
-/** The session's settings, with what is left of the turn's budget. */
-function setupOf({ run: { setup, writer, folder } }: ToolContext, resumed?: RunFolder): Setup {
+/** The session's settings, with the rules granted in it and what is left of the turn's budget. */
+function setupOf({ run }: ToolContext, resumed?: RunFolder): Setup {
+  const { setup, writer, folder } = run;
   const { turn } = writer.state;
   const budget =
     turn?.budget &&
@@ -27,7 +29,8 @@ function setupOf({ run: { setup, writer, folder } }: ToolContext, resumed?: RunF
       turn: usageSince(turn.spentBefore, sumUsage(readProgress(folder).spending.values())),
       run: resumed ? readReport(resumed).usage : NO_USAGE,
     });
-  return { ...setup, limits: { ...setup.limits, budget } };
+  const permissions = { ...setup.permissions, granted: grantedRules(run) };
+  return { ...setup, permissions, limits: { ...setup.limits, budget } };
 }
 
 function callerOf(context: ToolContext): Caller {

@@ -17,6 +17,12 @@ export function runScope({ setup, folder }: Pick<RunContext, "setup" | "folder">
   return { workspace, projectRoot, directory: setup.directory, runFolder };
 }
 
+/** The rules that a person has granted with "always allow". They are stored with the approvals. */
+export function grantedRules({ setup, controlMessages }: RunContext): string[] {
+  const own = controlMessages.read().flatMap((message) => (message.kind === "approve" ? (message.rule ?? []) : []));
+  return [...(setup.permissions.granted ?? []), ...own];
+}
+
 export function guardFor({ run, task: { call }, workspace, role }: TaskContext & { role?: Role }): Guard {
   const { readOnly, writable } = call.kind === "agent" ? call : {};
   return new Guard(run.setup.permissions, {
@@ -27,6 +33,7 @@ export function guardFor({ run, task: { call }, workspace, role }: TaskContext &
     readOnly,
     writable,
     onlyReads: role && onlyReads(role),
+    isGranted: (rule) => grantedRules(run).includes(rule),
   });
 }
 
@@ -56,7 +63,13 @@ export async function withApproval<T>(
     if (decision?.kind === "approve") return act(guard.approved());
     if (decision) throw new Refusal(`a person denied it${decision.text && ` ("${decision.text}")`}`, false);
     if (run.setup.permissions.onApproval === "deny") throw error;
-    throw new Suspension({ reason: "approval", id, text: `${action}\nIt needs approval because ${error.message}.` });
+    const { rule, message } = error;
+    throw new Suspension({
+      reason: "approval",
+      id,
+      text: `${action}\nIt needs approval because ${message}.`,
+      always: rule === undefined ? undefined : { rule, scope: run.folder.isSession ? "session" : "run" },
+    });
   }
 }
 

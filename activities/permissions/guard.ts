@@ -2,7 +2,7 @@ import { relative, resolve, sep } from "node:path";
 import { PROJECT_SETTINGS } from "../../project/claude/settings.js";
 import { MCP_FILE } from "../../project/claude/setup.js";
 import { realPath } from "../../project/system/real-path.js";
-import { fitsMcpPattern } from "../../protocol/setup/mcp-names.js";
+import { fitsMcpPattern, isMcpName } from "../../protocol/setup/mcp-names.js";
 import type { Permissions } from "../../protocol/setup/permissions.js";
 import type { Role, ToolName } from "../../protocol/setup/roles.js";
 import { type Rule, rulesFor } from "../../protocol/setup/rules.js";
@@ -10,11 +10,17 @@ import { matchingRules } from "./address-rules.js";
 import { checkCommandPaths } from "./command-paths.js";
 import { bypassesOwnStash, dangerOf } from "./danger.js";
 import { type Access, FileLimits, type FileScope } from "./file-limits.js";
+import { commandRule, fileRule } from "./grants.js";
 import { denyingPattern, isAllowedBy, matches } from "./patterns.js";
 import { Refusal } from "./refusal.js";
 import { type Invocation, readCommandLine } from "./shell.js";
 
 type RoleLimits = Pick<Role, "onlyCommands" | "deniedCommands">;
+
+interface GuardScope extends FileScope {
+  /** Whether a person has granted the rule. It spares the approval that offered it, and lifts no other limit. */
+  isGranted?: (rule: string) => boolean;
+}
 
 function isHarmlessWrite({ program, args }: Invocation): boolean {
   return program === ">" && /^\/dev\/(null|stdout|stderr|fd\/\d+)$/.test(args[0]?.value ?? "");
@@ -36,10 +42,10 @@ export class Guard {
   readonly limits: FileLimits;
   readonly workspace: string;
   private readonly permissions: Permissions;
-  private readonly scope: FileScope;
+  private readonly scope: GuardScope;
   private isApproved = false;
 
-  constructor(permissions: Permissions, scope: FileScope) {
+  constructor(permissions: Permissions, scope: GuardScope) {
     this.permissions = permissions;
     this.scope = scope;
     this.limits = new FileLimits(permissions, scope);
@@ -70,7 +76,7 @@ export class Guard {
     const real = this.checkFileRules("read", path);
     const isAllowed = limits.ruleFor("allow", "read", real) ?? this.ruleWhere("allow", "read_file", () => false);
     if (!limits.isOpenToRead(real) && !isAllowed)
-      this.requireApproval(`${limits.nameOf(real, path)} is outside the workspace`);
+      this.requireApproval(`${limits.nameOf(real, path)} is outside the workspace`, fileRule("Read", real, limits));
     return real;
   }
 
@@ -87,13 +93,14 @@ export class Guard {
     const [name, workspace] = [limits.nameOf(real), limits.workspaceAt(real)];
     const isAllowed =
       limits.ruleFor("allow", "write", real) ?? (workspace && this.ruleWhere("allow", "write_file", () => false));
-    if (!workspace && !isAllowed) this.requireApproval(`${limits.nameOf(real, path)} is outside the workspace`);
     // Hooks and settings there are commands that git would run later, unchecked.
-    if (real.slice(workspace?.length).toLowerCase().split(sep).includes(".git"))
-      this.requireApproval(`${name} is one of git's own files`);
-    if ([...PROJECT_SETTINGS, MCP_FILE].includes(relative(limits.projectRoot, real)))
-      this.requireApproval(`${name} says what agents may do`);
-    if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.requireApproval(`it changes ${name}`);
+    const isGitFile = real.slice(workspace?.length).toLowerCase().split(sep).includes(".git");
+    const isSettings = [...PROJECT_SETTINGS, MCP_FILE].includes(relative(limits.projectRoot, real));
+    const rule = isGitFile || isSettings ? undefined : fileRule("Edit", real, limits);
+    if (!workspace && !isAllowed) this.requireApproval(`${limits.nameOf(real, path)} is outside the workspace`, rule);
+    if (isGitFile) this.requireApproval(`${name} is one of git's own files`);
+    if (isSettings) this.requireApproval(`${name} says what agents may do`);
+    if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.requireApproval(`it changes ${name}`, rule);
     return real;
   }
 
@@ -116,11 +123,12 @@ export class Guard {
     if (line.unclear) this.requireApproval(line.unclear);
     if (!limits.workspaceAt(cwd)) this.requireApproval(`${limits.nameOf(cwd)} is outside the workspace`);
     const allowed = rulesFor("run_command", allow).map(({ pattern = "*" }) => pattern);
+    const rule = commandRule(command, cwd, limits);
     for (const invocation of invocations) {
       if (isAllowedBy(allowed, invocation)) continue;
       const danger = dangerOf(invocation, invocations) ?? concerns.get(invocation);
-      if (danger) this.requireApproval(`\`${invocation.text}\` ${danger}`);
-      if (preset === "ask" && !invocation.isWrapped) this.requireApproval(`it runs \`${invocation.text}\``);
+      if (danger) this.requireApproval(`\`${invocation.text}\` ${danger}`, rule);
+      if (preset === "ask" && !invocation.isWrapped) this.requireApproval(`it runs \`${invocation.text}\``, rule);
     }
   }
 
@@ -142,13 +150,14 @@ export class Guard {
   /** Checks a call of an MCP server's or a coding CLI's tool. `risk` says why the call may be dangerous, if it may. */
   checkTool(name: string, risk?: string): void {
     const isAllowed = this.applyRules("mcp", (pattern) => fitsMcpPattern(pattern, name));
-    this.checkExternalAction(`it calls ${name}`, isAllowed, risk);
+    this.checkExternalAction(`it calls ${name}`, isAllowed, isMcpName(name) ? name : undefined, risk);
   }
 
   checkSearch(): void {
     this.checkExternalAction(
       "it searches the web",
       this.applyRules("web_search", () => false),
+      "WebSearch",
     );
   }
 
@@ -157,7 +166,11 @@ export class Guard {
     const { allow, ask = [], deny } = this.permissions;
     refuseIfDenied(matchingRules(deny, url)[0]?.text);
     this.confirmIfAsked(matchingRules(ask, url)[0]?.text);
-    this.checkExternalAction(`it fetches from ${url.host}`, matchingRules(allow, url).length > 0);
+    this.checkExternalAction(
+      `it fetches from ${url.host}`,
+      matchingRules(allow, url).length > 0,
+      `WebFetch(domain:${url.host})`,
+    );
   }
 
   /** A loopback or private address needs an allow rule that names it or its host, whatever the preset. */
@@ -200,15 +213,17 @@ export class Guard {
     if (rule !== undefined) this.confirm(`the rule "${rule}" asks for that`);
   }
 
-  private checkExternalAction(action: string, isAllowed: boolean, risk?: string): void {
+  private checkExternalAction(action: string, isAllowed: boolean, rule?: string, risk?: string): void {
     const { preset } = this.permissions;
-    if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.requireApproval(action);
-    if (risk !== undefined && !isAllowed) this.requireApproval(risk);
+    if (preset === "read-only" || (preset === "ask" && !isAllowed)) this.requireApproval(action, rule);
+    if (risk !== undefined && !isAllowed) this.requireApproval(risk, rule);
   }
 
-  private requireApproval(reason: string): void {
+  /** With a `rule`, a person may grant that in place of approving each time. */
+  private requireApproval(reason: string, rule?: string): void {
     const { preset } = this.permissions;
     if (preset === "read-only") refuse(`${reason}, and this run is read-only`);
-    if (preset !== "full-access") throw new Refusal(reason, true);
+    if (preset === "full-access" || (rule !== undefined && this.scope.isGranted?.(rule))) return;
+    throw new Refusal(reason, true, rule);
   }
 }

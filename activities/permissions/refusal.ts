@@ -7,10 +7,13 @@ import { headline } from "../../protocol/text.js";
 export class Refusal extends Error {
   override readonly name = "Refusal";
   readonly needsApproval: boolean;
+  /** The rule that a person could grant, so that the same action needs no approval again. */
+  readonly rule: string | undefined;
 
-  constructor(reason: string, needsApproval: boolean) {
+  constructor(reason: string, needsApproval: boolean, rule?: string) {
     super(reason);
     this.needsApproval = needsApproval;
+    this.rule = rule;
   }
 
   /** The reason and its remedy, worded for the user. */

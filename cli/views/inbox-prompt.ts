@@ -1,12 +1,12 @@
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
-import type { InboxPrompt } from "../inbox-prompt.js";
+import { grantText, type InboxPrompt } from "../inbox-prompt.js";
 import { bold, caution, plain, type TextStyle, wrap } from "./style.js";
 
 /** The current inbox item, in full, in a box. `label` is the label of the task that asks. */
 export function inboxPromptLines({ item, more }: InboxPrompt, label: string | undefined, width: number): string[] {
   if (!item) return [];
-  const { kind, task, text, choices = [] } = item;
+  const { kind, task, text, always, choices = [] } = item;
   const boxed = (line: string, style: TextStyle): string[] => wrap(line, width, style, caution("│ "), caution("│ "));
   const asker = task === MAIN ? "The main agent" : `"${headline(label ?? "", 40)}"`;
   const how = kind === "question" ? "Type your answer." : "Type y to approve, or n to deny, with a reason if you like.";
@@ -14,5 +14,6 @@ export function inboxPromptLines({ item, more }: InboxPrompt, label: string | un
     ...boxed(kind === "question" ? "The script asks:" : `${asker} needs your approval to`, bold),
     ...boxed([text, ...choices.map((choice, index) => `${index + 1}. ${choice}`)].join("\n"), plain),
     ...boxed(more > 0 ? `${how} ${more} more waiting.` : how, caution),
+    ...(always ? boxed(`Type a to always allow ${grantText(always)}.`, caution) : []),
   ];
 }

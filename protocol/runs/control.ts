@@ -6,8 +6,8 @@ export type ControlBody =
   | { kind: "request"; request: Request }
   | { kind: "skip" | "retry"; task: string }
   | { kind: "send"; task: string; text: string }
-  /** `text` is the answer to a question, or the reason for a denial. */
-  | { kind: "approve" | "deny" | "answer"; item: string; text: string };
+  /** `text` is the answer to a question, or the reason for a denial. An approval with a `rule` grants that rule too. */
+  | { kind: "approve" | "deny" | "answer"; item: string; text: string; rule?: string };
 
 export type ControlMessage = ControlBody & { id: string; pass: number };
 
@@ -33,4 +33,6 @@ export interface InboxItem {
   task: string;
   text: string;
   choices?: string[];
+  /** The rule that would spare later approvals of the same action, and how long it would last. */
+  always?: { rule: string; scope: "session" | "run" };
 }

@@ -28,4 +28,6 @@ export interface Permissions {
   /** Like `sandbox`, it is unset in record format 1. */
   ask?: string[];
   sandbox?: SandboxSettings;
+  /** What a person had always allowed in the session that started the run. Each rule fits only its own exact text. */
+  granted?: string[];
 }

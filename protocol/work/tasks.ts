@@ -1,3 +1,4 @@
+import type { InboxItem } from "../runs/control.js";
 import type { Pause } from "../runs/run.js";
 import type { Request } from "../sessions/requests.js";
 import type { FollowUp } from "../sessions/turns.js";
@@ -61,7 +62,7 @@ export type Wait =
   | BatchWait
   /** The agent has used up its `timeoutMs`, so the supervisor fails it. */
   | { reason: "timeout"; error: string }
-  | { reason: "approval"; id: string; text: string }
+  | ({ reason: "approval" } & Pick<InboxItem, "id" | "text" | "always">)
   /** The task continues once its request is fulfilled. `request` is unset if it has already been recorded. */
   | { reason: "request"; key: string; request?: Request }
   /** The run that the task follows needs the user, so the session pauses with it. */

@@ -6,7 +6,7 @@ import type { Recorder } from "../recorder.js";
 export class Inbox {
   private readonly recorder: Recorder;
   private readonly decisions = new Map<string, Decision>();
-  private readonly waiting = new Map<string, Trigger<Decision>>();
+  private readonly waiting = new Map<string, { item: InboxItem; decision: Trigger<Decision> }>();
 
   constructor(recorder: Recorder) {
     this.recorder = recorder;
@@ -16,7 +16,7 @@ export class Inbox {
     const made = this.decisions.get(item.id);
     if (made) return made;
     const decision = new Trigger<Decision>();
-    this.waiting.set(item.id, decision);
+    this.waiting.set(item.id, { item, decision });
     this.recorder.event({ type: "inbox", item });
     try {
       return await decision;
@@ -25,8 +25,12 @@ export class Inbox {
     }
   }
 
+  /** A granted rule also wakes the other tasks that wait for it. Each checks its action again, and may ask again. */
   decide(decision: Decision): void {
     this.decisions.set(decision.item, decision);
-    this.waiting.get(decision.item)?.resolve(decision);
+    this.waiting.get(decision.item)?.decision.resolve(decision);
+    if (decision.rule === undefined) return;
+    for (const other of this.waiting.values())
+      if (other.item.always?.rule === decision.rule) other.decision.resolve(decision);
   }
 }

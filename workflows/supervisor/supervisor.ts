@@ -214,7 +214,7 @@ export class Supervisor {
       this.recorder.event({ type: "task.state", task, state: "submitted", waitsFor: "batch" });
       await this.batches.wait(wait.request);
     } else if (wait.reason === "approval") {
-      await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text });
+      await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text, always: wait.always });
     } else if (wait.reason === "key") {
       this.report(task, "auth-required");
       await new Trigger();
