@@ -74,7 +74,6 @@ function allProviders(config: Config, env: Environment): Map<string, KnownProvid
       baseUrl:
         api === "anthropic" ? withVersion(baseUrl, "v1") : api === "google" ? withVersion(baseUrl, "v1beta") : baseUrl,
       keyVariables: table.api_key_env ? [table.api_key_env] : (known?.keyVariables ?? []),
-      defaultModel: known?.defaultModel,
       limits: {
         contextWindow: table.context_window,
         maxOutputTokens: table.max_output_tokens,
@@ -125,6 +124,12 @@ function pricesOf({ prices }: Config): Record<string, Price> {
   );
 }
 
+/** The default model of each of these providers that has one. */
+export function defaultModels(providers: Provider[], env: Environment): string[] {
+  const known = knownProviders(env);
+  return providers.flatMap(({ id }) => (known[id]?.defaultModel ? `${id}/${known[id].defaultModel}` : []));
+}
+
 /**
  * Finds the usable providers and the run's model: `requested`, else STEPFLOW_MODEL, else the config's, else the default
  * of the first provider with a key.
@@ -136,10 +141,7 @@ export function setUpModels(config: Config, env: Environment, requested?: string
     return apiKeyEnv || keyVariables.length === 0 ? [{ id, api, baseUrl, apiKeyEnv, ...limits }] : [];
   });
   const { default: configured, ...aliases } = config.models;
-  const [firstWithKey] = providers.flatMap(({ id }) => {
-    const model = all.get(id)?.defaultModel;
-    return model ? [`${id}/${model}`] : [];
-  });
+  const [firstWithKey] = defaultModels(providers, env);
   const named = requested || env["STEPFLOW_MODEL"] || configured || firstWithKey;
   const model = named && (Object.hasOwn(aliases, named) ? aliases[named] : (claudeFamily(named) ?? named));
   const parts = splitModelName(model ?? "");

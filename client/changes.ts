@@ -9,9 +9,10 @@ import type { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
-import { plural, someOf } from "../protocol/text.js";
+import { headline, plural, someOf } from "../protocol/text.js";
 import { ANY_FILE, CHECKOUT, callOf, changedPaths, combine, type StaleCall } from "../protocol/work/changes.js";
 import { findTask, readDetails } from "./inspect.js";
+import { inform, undoneTurns } from "./sessions/actions.js";
 import { readTurnReport, readTurns } from "./sessions/turn-report.js";
 
 export interface ChangeTarget {
@@ -144,6 +145,16 @@ async function undoLocked(scope: Scope, locked: RunFolder[]): Promise<UndoResult
   return { undone: [...plan.writes.keys()].sort(), conflicts: [] };
 }
 
+/** Has a session's main agent told, once, that the turn's changes are gone. */
+async function reportUndo({ folders, turn: id }: Scope): Promise<void> {
+  const [session] = folders;
+  const turn = id === undefined ? undefined : readTurns(session).find((one) => one.id === id);
+  if (!turn || undoneTurns(session).has(turn.id)) return;
+  const files = changedPaths(changesBy(folders, { turn: id }));
+  if (files.length > 0)
+    await inform(session, { kind: "undo", turn: turn.id, title: headline(turn.message.text, 80), files });
+}
+
 /** Reverts all of the changes to the checkout, or none of them. It is safe to repeat. */
 export async function undoChanges(cwd: string, target: ChangeTarget): Promise<UndoResult> {
   const scope = scopeOf(cwd, target);
@@ -165,7 +176,9 @@ export async function undoChanges(cwd: string, target: ChangeTarget): Promise<Un
           `${folder.runId} still has a worker. Try again, or stop it: stepflow stop ${folder.runId}`,
         );
     }
-    return await undoLocked(scope, locked);
+    const result = await undoLocked(scope, locked);
+    if (result.conflicts.length === 0) await reportUndo(scope);
+    return result;
   } finally {
     for (const { lock } of locked) lock.release();
   }

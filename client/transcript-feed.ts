@@ -1,6 +1,7 @@
 import { outputTail } from "../project/job-output.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { readLines } from "../project/system/json-lines.js";
+import type { FileChange } from "../protocol/work/changes.js";
 import { type DatedEntry, type ToolCall, toolCallsOf } from "../protocol/work/transcript.js";
 import { addUsage, NO_USAGE, type Usage } from "../protocol/work/usage.js";
 
@@ -43,6 +44,15 @@ export class TranscriptFeed {
   async output(maxChars: number): Promise<string> {
     if (this.launch === undefined) return "";
     return (await outputTail(this.folder.job(this.task, this.launch), maxChars)).tail;
+  }
+
+  /** A file's text before and after an edit, with keys masked. `undefined` if either version was not kept. */
+  textsOf({ before, after }: FileChange): { before: string; after: string } | undefined {
+    const keyMask = this.folder.keyMask();
+    const [old, now] = [before, after].map((version) =>
+      version === null ? "" : this.folder.changes.contents.load(version)?.bytes.toString(),
+    );
+    return old === undefined || now === undefined ? undefined : { before: keyMask.text(old), after: keyMask.text(now) };
   }
 
   private apply(entry: DatedEntry): void {

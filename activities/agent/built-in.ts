@@ -89,14 +89,17 @@ export class BuiltInDriver implements AgentDriver {
       .length;
   }
 
-  /** Makes one model call: for the next reply or, if the context is full, for a summary. */
+  /** Makes one model call: for the next reply or, if the context is full or the user has asked, for a summary. */
   private async callModel(tools: ToolDeclaration[]): Promise<ModelStep> {
     const { model } = this;
     const { run, task, transcript, system } = this.agent;
     const visible = visibleEntries(transcript.conversation).map((entry) =>
       entry.kind === "start" ? { ...entry, system } : entry,
     );
-    this.isCompacting = transcript.queuedCall?.isCompaction ?? (this.isCompacting || isNearlyFull(visible, model));
+    const requested = task.followUp?.message?.compact;
+    this.isCompacting =
+      transcript.queuedCall?.isCompaction ??
+      (this.isCompacting || requested !== undefined || isNearlyFull(visible, model));
     if (!this.isCompacting) {
       const draft = run.folder.isSession ? run.folder.draft(task.id, transcript.entries.length) : undefined;
       try {
@@ -107,7 +110,7 @@ export class BuiltInDriver implements AgentDriver {
         if (!this.isCompacting) throw error;
       }
     }
-    const summary = await compact(visible, model, this.brokenInARow() > 0);
+    const summary = await compact(visible, model, { ...requested, hasFailed: this.brokenInARow() > 0 });
     this.isCompacting = false;
     return summary;
   }

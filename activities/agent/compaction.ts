@@ -23,7 +23,7 @@ const RETRY_PROMPT = "Your last notes could not be used. Write at most 800 words
 
 /**
  * The entries that the model is shown. After a compaction, these are the task, the latest summary and follow-up, any
- * unanswered notes, and the steps since.
+ * unanswered notes, and the steps since. The user asks for a compaction between turns, so that one keeps no follow-up.
  */
 export function visibleEntries(conversation: TranscriptEntry[]): TranscriptEntry[] {
   const at = conversation.findLastIndex(({ kind }) => kind === "compaction");
@@ -31,8 +31,10 @@ export function visibleEntries(conversation: TranscriptEntry[]): TranscriptEntry
   const before = conversation.slice(0, at);
   const answered = before.findLastIndex(({ kind }) => kind === "reply" || kind === "end");
   const followUp = before.findLastIndex(isFollowUp);
+  const isRequested = before.findLastIndex(({ kind }) => kind === "compact") > followUp;
   const notes = before.filter(
     (entry, index) =>
+      !isRequested &&
       entry.kind === "note" &&
       entry.reason !== "continue" &&
       (index === followUp || index > Math.max(followUp, entry.reason === "message" ? -1 : answered)),
@@ -92,9 +94,15 @@ function findProblem(reply: Reply): string | undefined {
 /**
  * Asks the model to summarize the steps. They are sent as plain text, and shortened until they fit the context window.
  */
-export async function compact(visible: TranscriptEntry[], model: Model, hasFailed: boolean): Promise<ModelStep> {
+export async function compact(
+  visible: TranscriptEntry[],
+  model: Model,
+  { hasFailed, focus }: { hasFailed: boolean; focus?: string },
+): Promise<ModelStep> {
   const texts = visible.map(describe).filter(Boolean);
-  const system = hasFailed ? `${SUMMARY_PROMPT} ${RETRY_PROMPT}` : SUMMARY_PROMPT;
+  const system = [SUMMARY_PROMPT, hasFailed && RETRY_PROMPT, focus && `The user asks this of your notes: ${focus}`]
+    .filter(Boolean)
+    .join(" ");
   // A local server truncates a reply at the end of the context window, so a second attempt leaves more room.
   const share = hasFailed ? COMPACTION_THRESHOLD / 2 : COMPACTION_THRESHOLD;
   for (let maxChars = model.contextWindow * share * CHARS_PER_TOKEN; ; ) {

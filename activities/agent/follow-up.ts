@@ -3,6 +3,7 @@ import { escapeTags, fromStepflow, withAttachment } from "../../protocol/session
 import type { FollowUp, Message } from "../../protocol/sessions/turns.js";
 import { findSkill } from "../../protocol/setup/skills.js";
 import { formatBudget } from "../../protocol/work/budget.js";
+import { isFollowUp } from "../../protocol/work/transcript.js";
 import { notificationTexts } from "../delegation/reports.js";
 import { skillText } from "../skills/text.js";
 import type { TaskContext } from "../tasks/context.js";
@@ -33,7 +34,11 @@ function followUpText(folder: RunFolder, { message, notifications = [] }: Follow
 }
 
 /** Why the previous turn did not finish, if it did not. `stepflow stop` leaves no `end` entry in the transcript. */
-function lastFailure({ last }: Transcript): string | undefined {
+function lastFailure({ steps }: Transcript): string | undefined {
+  // A compaction that the user asked for since then is no turn of the agent's.
+  const turnAt = steps.findLastIndex(isFollowUp);
+  const compactAt = steps.findIndex(({ kind }, index) => kind === "compact" && index > turnAt);
+  const last = steps.at(compactAt === -1 ? -1 : compactAt - 1);
   if (last?.kind === "end") return last.outcome.kind === "failed" ? last.outcome.error : undefined;
   return last?.kind === "start" ? undefined : "It was stopped.";
 }
@@ -49,6 +54,7 @@ export async function addFollowUp(context: TaskContext): Promise<void> {
     const output = "The turn was stopped before this call had a result. Check what it did before you repeat it.";
     await transcript.addResult(next.call, { output, isError: true });
   }
+  if (followUp.message?.compact) return transcript.add({ kind: "compact", order: followUp.id });
   const reason = followUp.message ? "follow-up" : "notification";
   const { name = "", args } = followUp.message?.skill ?? {};
   const skill = findSkill(run.setup.skills ?? [], name);

@@ -1,9 +1,11 @@
+import { completedWith } from "../../protocol/work/calls.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { amountOf } from "../../protocol/work/usage.js";
 import { haltedBy, runStopHooks } from "../hooks/agent-hooks.js";
 import { nextAfterRewind } from "../reuse/rewound-replies.js";
 import type { OutcomeWithoutUsage } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
+import { visibleEntries } from "./compaction.js";
 import type { Agent, AgentDriver } from "./driver.js";
 import { nextAction } from "./next-action.js";
 import { ANSWER_TOOL } from "./schema.js";
@@ -21,6 +23,20 @@ function checkAllowance({ transcript, control }: Agent): void {
   if (upTo && (amountOf(usageOf(transcript.entries), upTo.unit) ?? Infinity) > upTo.amount) {
     throw new Suspension({ reason: "allowance" });
   }
+}
+
+/** Sums up the conversation, as the user has asked. A summary that is on disk is not paid for again. */
+export async function runCompaction(agent: Agent, driver: AgentDriver): Promise<OutcomeWithoutUsage> {
+  const { transcript, control } = agent;
+  while (!transcript.sinceLastPrompt.some(({ kind }) => kind === "compaction")) {
+    if (!visibleEntries(transcript.conversation).some(({ kind }) => kind === "reply"))
+      return completedWith("There is nothing new to sum up.");
+    control.progress();
+    control.throwIfShouldStop();
+    checkAllowance(agent);
+    await driver.ask(false);
+  }
+  return completedWith("The conversation so far was summed up.");
 }
 
 /** Runs the agent from the end of its transcript until it answers. Each step is on disk before the next begins. */

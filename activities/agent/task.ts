@@ -4,7 +4,7 @@ import { restrictRole, withMcpServers } from "../../agents/tool-names.js";
 import { messageOf } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
-import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import { CLI_CANNOT_COMPACT, HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.js";
 import { DEFAULT_ROLE } from "../../protocol/setup/roles.js";
 import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
@@ -26,7 +26,7 @@ import { BuiltInDriver } from "./built-in.js";
 import type { AgentDriver } from "./driver.js";
 import { addFollowUp } from "./follow-up.js";
 import { roleRefusal, warnOfGaps, withoutDeniedTools } from "./limits.js";
-import { runLoop } from "./loop.js";
+import { runCompaction, runLoop } from "./loop.js";
 import { mainRole } from "./main-agent.js";
 import { rehearse } from "./rehearsal.js";
 import { ANSWER_TOOL, AnswerSchema } from "./schema.js";
@@ -112,6 +112,8 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
     const error = `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`;
     throw new Suspension({ reason: "unusable", error });
   }
+  const isCompaction = task.followUp?.message?.compact !== undefined;
+  if (isCli && isCompaction) return failedWith("error", CLI_CANNOT_COMPACT);
   if (isCli && task.reuse) await run.writer.warn("A coding CLI calls its model itself, so its replies are not reused.");
   if (isCli && run.setup.economy)
     await run.writer.warn("A coding CLI calls its model itself, so --economy has no effect on it.");
@@ -138,7 +140,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
       system: run.keyMask.text([system, hookText(started.context)].filter(Boolean).join("\n\n")),
     };
     driver = "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
-    outcome = await runLoop(agent, driver).finally(() => driver?.close?.());
+    outcome = await (isCompaction ? runCompaction : runLoop)(agent, driver).finally(() => driver?.close?.());
   } catch (error) {
     if (!(error instanceof ModelFailure)) throw error;
     outcome = handleModelFailure(error, context);

@@ -1,12 +1,14 @@
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { type ChannelPlan, hasSubagents, RESULT_CHARS, type Step } from "../../protocol/sessions/channels.js";
 import { asData, fromStepflow } from "../../protocol/sessions/markup.js";
-import type { Notification } from "../../protocol/sessions/turns.js";
-import { excerpt, plural } from "../../protocol/text.js";
+import type { Notification, UserAction } from "../../protocol/sessions/turns.js";
+import { excerpt, plural, someOf } from "../../protocol/text.js";
 import type { Matches } from "../../protocol/work/calls.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 
 type ReportedStep = Omit<Step, "call">;
+
+const MAX_UNDONE_FILES = 100;
 
 function matchesText(job: string, { lines, more, last }: Matches): string {
   const rest = more > 0 ? [`${plural(more, "more line")} matched.`] : [];
@@ -42,7 +44,16 @@ export function channelText(
   return steps.map((step) => stepText(folder, mode, step)).join("\n\n");
 }
 
-function notificationText(folder: RunFolder, notification: Notification): string {
+function actionText(action: UserAction, maxChars: number): string {
+  if (action.kind === "undo") {
+    const facts = asData(`Message: ${action.title}\nFiles: ${someOf(action.files, MAX_UNDONE_FILES)}`);
+    return `The user has undone all the changes to files that followed from one of their messages. Do not make them again unless you are asked, and read these files again before you rely on them.\n${facts}`;
+  }
+  const ending = action.exitCode === null ? "and canceled it" : `which exited with ${action.exitCode}`;
+  return `The user ran a command of their own, ${ending}.\n${asData(`$ ${action.command}\n${excerpt(action.output, maxChars)}`)}`;
+}
+
+function notificationText(folder: RunFolder, notification: Exclude<Notification, { kind: "action" }>): string {
   const text =
     notification.kind === "ended"
       ? channelText(folder, notification)
@@ -59,12 +70,15 @@ export function notificationTexts(folder: RunFolder, notifications: Notification
     ...step,
     end: end && { ...end, result: end.result && excerpt(end.result, share) },
   });
+  const commands = notifications.filter((one) => one.kind === "action" && one.action.kind === "command");
   return notifications.map((notification) =>
-    notificationText(
-      folder,
-      notification.kind === "ended" && notification.steps.length < results.length
-        ? { ...notification, steps: notification.steps.map(shorten) }
-        : notification,
-    ),
+    notification.kind === "action"
+      ? fromStepflow("notification", actionText(notification.action, Math.floor(RESULT_CHARS / commands.length)))
+      : notificationText(
+          folder,
+          notification.kind === "ended" && notification.steps.length < results.length
+            ? { ...notification, steps: notification.steps.map(shorten) }
+            : notification,
+        ),
   );
 }

@@ -71,7 +71,7 @@ export class Transcript {
 
   /** Whether the control message or follow-up with this id is already in the transcript. */
   hasNote(id: string): boolean {
-    return this.steps.some((entry) => entry.kind === "note" && entry.order === id);
+    return this.steps.some((entry) => "order" in entry && entry.order === id);
   }
 
   /** The index of the entry at which the task last started from scratch, or -1. */
@@ -91,7 +91,9 @@ export class Transcript {
 
   /** The entries since the last start, end or follow-up. Steps and attempts at an answer are counted over these. */
   get sinceLastPrompt(): TranscriptEntry[] {
-    const at = this.steps.findLastIndex((entry) => entry.kind === "end" || entry.kind === "start" || isFollowUp(entry));
+    const at = this.steps.findLastIndex(
+      (entry) => ["end", "start", "compact"].includes(entry.kind) || isFollowUp(entry),
+    );
     return this.steps.slice(at + 1);
   }
 

@@ -1,20 +1,26 @@
 import type { SessionUpdate } from "../../client/sessions/feed.js";
 import type { TranscriptFeed } from "../../client/transcript-feed.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
-import type { Message, Notification } from "../../protocol/sessions/turns.js";
+import type { Message, Notification, UserAction } from "../../protocol/sessions/turns.js";
 import { formatDuration, headline } from "../../protocol/text.js";
+import type { FileChange } from "../../protocol/work/changes.js";
 import { type DatedEntry, type ToolCall, textOf, toolCallsOf } from "../../protocol/work/transcript.js";
 import { notificationLines, sessionWarning } from "../views/notices.js";
 import { accent, bad, caution } from "../views/style.js";
-import { type Block, markdownBlock, messageBlock, noticeBlock, toolBlock } from "./blocks.js";
+import {
+  actionBlock,
+  type Block,
+  markdownBlock,
+  messageBlock,
+  noticeBlock,
+  toolBlock,
+  typedText,
+  userMessageBlock,
+} from "./blocks.js";
+import { editLines } from "./diff-blocks.js";
 
 /** Only the last blocks of a long conversation are drawn. */
 const MAX_BLOCKS = 400;
-
-export function typedText({ text, channel }: Message): string {
-  const call = channel?.steps[0]?.call;
-  return call?.kind === "agent" ? `/agent ${call.role} ${text}` : text;
-}
 
 /** The chat's view of one agent's transcript. The main agent's view also shows the session's events. */
 export class Conversation {
@@ -22,6 +28,8 @@ export class Conversation {
   private readonly transcript: TranscriptFeed;
   private blocks: Block[] = [];
   private readonly unanswered: { call: ToolCall; block: Block }[] = [];
+  /** The user has asked for a compaction, whose result is not shown yet. */
+  private isCompacting = false;
   private draft: { text: string; block?: Block } = { text: "" };
 
   constructor(task: string, transcript: TranscriptFeed) {
@@ -34,9 +42,10 @@ export class Conversation {
   }
 
   /** Returns whether anything has changed. */
-  update(updates: SessionUpdate[]): boolean {
+  update(updates: SessionUpdate[] = [], actions: { at: number; action: UserAction }[] = []): boolean {
     const steps = [
       ...updates.map((update) => ({ at: update.event.at, add: () => this.addEvent(update) })),
+      ...actions.map(({ at, action }) => ({ at, add: () => this.add(actionBlock(action)) })),
       ...this.transcript.read().map((entry) => ({ at: entry.at, add: () => this.addEntry(entry) })),
     ];
     for (const { add } of steps.sort((a, b) => a.at - b.at)) add();
@@ -50,7 +59,7 @@ export class Conversation {
   /** `waiting` holds the user's messages that the agent has not started on yet. */
   lines(width: number, waiting: Message[]): string[] {
     const { block: draft } = this.draft;
-    const blocks = [...this.blocks, ...(draft ? [draft] : []), ...waiting.map(typedText).map(messageBlock)];
+    const blocks = [...this.blocks, ...(draft ? [draft] : []), ...waiting.map(userMessageBlock)];
     return blocks.flatMap((block, index) => [
       ...(block.isTight && blocks[index - 1]?.isTight ? [] : [""]),
       ...block.lines(width),
@@ -65,26 +74,38 @@ export class Conversation {
       for (const { block } of this.unanswered) this.add(block);
     } else if (entry.kind === "tool") {
       const { call, block } = this.unanswered.shift() ?? {};
-      if (call) block?.replaceWith(toolBlock(call, entry));
+      if (call) block?.replaceWith(toolBlock(call, entry, () => this.diffOf(entry.effect?.change)));
+    } else if (entry.kind === "compact") {
+      this.isCompacting = true;
     } else if (entry.kind === "compaction") {
       this.add(noticeBlock(["The conversation so far was summed up, to make room in the model's context."]));
+      this.isCompacting = false;
+    } else if (entry.kind === "end" && entry.outcome.kind === "completed" && this.isCompacting) {
+      this.add(noticeBlock([JSON.parse(entry.outcome.json) as string]));
+      this.isCompacting = false;
     } else if (entry.kind === "start" && isChild) {
       this.add(messageBlock(entry.prompt));
     } else if (entry.kind === "note" && (entry.reason === "message" || (isChild && entry.reason === "follow-up"))) {
       this.add(messageBlock(entry.text.replace(/^<stepflow-note>.*?<\/stepflow-note>\s*/s, "")));
     } else if (entry.kind === "end" && entry.outcome.kind === "failed") {
+      this.isCompacting = false;
       for (const { call, block } of this.unanswered.splice(0))
         block.replaceWith(toolBlock(call, { output: "Stopped", isError: true }));
       if (isChild) this.add(noticeBlock([entry.outcome.error], bad));
     }
   }
 
+  private diffOf(change: FileChange | undefined): string[] {
+    const texts = change && this.transcript.textsOf(change);
+    return texts ? editLines(texts) : [];
+  }
+
   private addEvent(update: SessionUpdate): void {
     const { event, run, message, dropped, notification } = update;
     const warning = event.type === "warning" ? event.text : sessionWarning(update);
-    if (message) this.add(messageBlock(typedText(message)));
+    if (message) this.add(userMessageBlock(message));
     if (dropped) this.add(noticeBlock([`Canceled before it was read: ${headline(typedText(dropped), 200)}`], caution));
-    if (notification) this.addNotification(notification);
+    if (notification && notification.kind !== "action") this.addNotification(notification);
     if (warning) this.add(noticeBlock([warning], caution));
     if (event.type === "log") this.add(noticeBlock([headline(event.text, 500)]));
     if (event.type === "run.ended") this.add(noticeBlock([`Run ${run}: ${event.status}.`]));

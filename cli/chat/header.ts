@@ -87,7 +87,7 @@ export function activityLines(feed: SessionFeed, focus: string, now: number, wid
     isActive && isUnhealthy(task) && task.health,
     focus === MAIN && "Esc cancels",
   ];
-  return [
-    `${spinner(now)} ${task?.state === "submitted" && focus !== MAIN ? "Queued" : "Working"} ${dim(facts.filter(Boolean).join(" · "))}`,
-  ];
+  const isCompacting = focus === MAIN && feed.state.activation?.message?.compact !== undefined;
+  const doing = task?.state === "submitted" && focus !== MAIN ? "Queued" : isCompacting ? "Summing up" : "Working";
+  return [`${spinner(now)} ${doing} ${dim(facts.filter(Boolean).join(" · "))}`];
 }

@@ -1,24 +1,18 @@
 import { listRuns } from "../../client/inspect.js";
 import { listScripts, saveScript } from "../../client/saved.js";
-import { invokedSkill, readMessage } from "../../client/sessions/message.js";
+import { invokedSkill } from "../../client/sessions/message.js";
 import type { Session } from "../../client/sessions/session.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
+import { withAttachment } from "../../protocol/sessions/markup.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { sanitize } from "../views/style.js";
 import { table } from "../views/table.js";
 import { type Block, listBlock, noticeBlock } from "./blocks.js";
-
-/** What a command can do to the chat. */
-export interface ChatControls {
-  readonly session: Session;
-  readonly focus: string;
-  show(block: Block): void;
-  focusOn(task: string): void;
-  quit(): void;
-}
+import type { ChatControls } from "./controls.js";
+import { clear, cost, diff, model, sessions, undo } from "./session-commands.js";
 
 interface SlashCommand {
   name: string;
@@ -37,7 +31,8 @@ const ULTRALOOP_HELP = [
 
 const KEYS = [
   "Enter sends. Ctrl-J, Shift-Enter or a \\ before Enter begins a new line. Up recalls your messages.",
-  "Esc cancels the turn, or leaves a focus. Ctrl-D leaves the chat, and the work goes on.",
+  "@path attaches a file or a folder. !command runs a shell command of yours, and the agent sees it with your next message.",
+  "Esc cancels your command or the turn, or leaves a focus. Ctrl-D leaves the chat, and the work goes on.",
 ];
 
 function tasksOf({ session }: ChatControls, kind: TaskProgress["kind"]): TaskProgress[] {
@@ -72,18 +67,20 @@ function showAgents(chat: ChatControls): void {
   if (tasksOf(chat, "agent").length > 0) showSubagents(chat);
 }
 
-/** The skills that the user can invoke, as commands. */
+/** The skills that the user can invoke, as commands. One that has a command's name is invoked through `/skills`. */
 export function skillCommands({ setup }: Session): Pick<SlashCommand, "name" | "description">[] {
-  const usable = (setup.skills ?? []).filter(
-    ({ name, onlyBy }) => onlyBy !== "model" && !SLASH_COMMANDS.some((one) => one.name === name),
-  );
+  const usable = (setup.skills ?? []).filter(({ onlyBy }) => onlyBy !== "model");
   return usable.map(({ name, description }) => ({
-    name: sanitize(name),
+    name: sanitize(SLASH_COMMANDS.some((one) => one.name === name.toLowerCase()) ? `skills ${name}` : name),
     description: sanitize(headline(description, 200)),
   }));
 }
 
-function showSkills(chat: ChatControls): void {
+async function skills(chat: ChatControls, rest: string): Promise<void> {
+  const text = `/${rest.replace(/^\//, "")}`;
+  if (invokedSkill(text, chat.session.setup.skills)) return chat.say(text);
+  if (rest !== "")
+    throw new UsageError(`There is no skill ${headline(rest.split(/\s/)[0] ?? "", 80)}. /skills lists them.`);
   chat.show(
     listing(
       "Skills",
@@ -95,7 +92,8 @@ function showSkills(chat: ChatControls): void {
 async function assign(chat: ChatControls, rest: string): Promise<void> {
   const [, role, task] = /^(\S+)\s+(.+)$/s.exec(rest) ?? [];
   if (!role || !task) throw new UsageError("Give a role and its task, as in: /agent explore Where is the config read?");
-  await chat.session.assign(role, readMessage(task));
+  const message = await chat.session.mentions().attach(task);
+  await chat.session.assign(role, message, withAttachment(message));
 }
 
 function focus(chat: ChatControls, id: string): void {
@@ -194,7 +192,12 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   { name: "focus", argumentHint: "[id]", description: "Watch a subagent, and talk to it", run: focus },
   { name: "parent", description: "Go back up one level", run: leaveFocus },
   { name: "cancel", argumentHint: "[id]", description: "End the turn and its children, or one task", run: cancel },
-  { name: "skills", description: "List the skills, each of which is a command too", run: showSkills },
+  {
+    name: "skills",
+    argumentHint: "[name]",
+    description: "List the skills, each of which is a command too, or run one",
+    run: skills,
+  },
   { name: "jobs", description: "List the background jobs", run: showJobs },
   {
     name: "workflows",
@@ -210,6 +213,18 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   },
   { name: "ultracode", description: "The same as /ultraloop", run: ultraloop },
   { name: "resume", argumentHint: "[+1m]", description: "Go on with a paused or failed turn", run: resume },
+  { name: "model", argumentHint: "[name]", description: "Show the models, or switch to one", run: model },
+  { name: "cost", description: "Show what the last turn and the session have cost", run: cost },
+  { name: "diff", description: "Show the latest turn's changes to files", run: diff },
+  { name: "undo", description: "Take those changes back. Repeat it to go further back.", run: undo },
+  {
+    name: "compact",
+    argumentHint: "[focus]",
+    description: "Sum up the conversation, to make room",
+    run: (chat, focus) => chat.session.compact(focus),
+  },
+  { name: "clear", description: "Begin a new session", run: clear },
+  { name: "sessions", argumentHint: "[words]", description: "Pick an earlier session", run: sessions },
   { name: "help", description: "Show the commands and keys", run: help },
   { name: "exit", description: "Leave the chat. The work goes on.", run: (chat) => chat.quit() },
 ];

@@ -23,6 +23,7 @@ function endLines(mode: string, { task, label, end }: Omit<Step, "call">): strin
 }
 
 export function notificationLines(notification: Notification): string[] {
+  if (notification.kind === "action") return [];
   if (notification.kind === "question")
     return [`${notification.task} asks the main agent: ${headline(notification.text, 300)}`];
   if (notification.kind === "matches") return matchLines(notification.task, notification.matches);

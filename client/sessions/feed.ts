@@ -10,9 +10,10 @@ import { MAIN } from "../../protocol/sessions/channels.js";
 import { applyEvent } from "../../protocol/sessions/reducer.js";
 import type { Request } from "../../protocol/sessions/requests.js";
 import { awaitedRun, emptyState, isIdle, isSettled } from "../../protocol/sessions/state.js";
-import type { Message, Notification } from "../../protocol/sessions/turns.js";
+import type { Message, Notification, UserAction } from "../../protocol/sessions/turns.js";
 import { matchTasks } from "../inspect.js";
 import { TranscriptFeed } from "../transcript-feed.js";
+import { actionsIn } from "./actions.js";
 
 export interface SessionUpdate {
   event: RunEvent;
@@ -38,6 +39,8 @@ export class SessionFeed {
   private readonly follower: Follower;
   private readonly controls: ControlStore;
   private readonly served = new Set<string>();
+  private readonly reportedActions = new Set<string>();
+  /** The requests that call for work. A user's action needs no worker until the next message. */
   private unserved: { id: string; request: Request }[] = [];
 
   constructor(folder: RunFolder) {
@@ -53,12 +56,19 @@ export class SessionFeed {
     this.unserved = this.controls
       .read()
       .filter(isRequest)
-      .filter(({ id }) => !this.served.has(id));
+      .filter(({ id, request }) => !this.served.has(id) && request.kind !== "inform");
     const reason = follower.interruption;
     this.halt = follower.isOver ? (folder.manifest().paused ?? (reason ? { reason } : undefined)) : undefined;
     const ofLastRun = this.readRun();
     this.attachRun();
     return [...ofLastRun, ...own, ...this.readRun()];
+  }
+
+  /** Returns the user's actions since the previous call, whether or not a worker has recorded them. */
+  readActions(): { at: number; action: UserAction }[] {
+    const fresh = actionsIn(this.controls).filter(({ id }) => !this.reportedActions.has(id));
+    for (const { id } of fresh) this.reportedActions.add(id);
+    return fresh;
   }
 
   /** The user's messages that the main agent has not started to handle. */
@@ -71,6 +81,16 @@ export class SessionFeed {
   get isUltraloopOn(): boolean {
     const switched = this.unserved.flatMap(({ request }) => (request.kind === "ultraloop" ? [request.isOn] : []));
     return switched.at(-1) ?? this.state.isUltraloopOn;
+  }
+
+  /** Whether an agent or a run has work, or soon will. Jobs do not count. */
+  get hasAgentsAtWork(): boolean {
+    const steps = this.state.channels.flatMap((channel) => channel.steps);
+    return (
+      this.state.activation !== undefined ||
+      this.waitingMessages.length > 0 ||
+      steps.some(({ call, end, question }) => call.kind !== "job" && !end && question === undefined)
+    );
   }
 
   hasSettled(turn?: string): boolean {

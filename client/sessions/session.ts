@@ -10,12 +10,13 @@ import { newControlId } from "../../project/records/control-store.js";
 import { createSession, newFolder } from "../../project/records/create.js";
 import { readReport, runAwaitedBy } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { writeJson } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Request } from "../../protocol/sessions/requests.js";
-import type { Message } from "../../protocol/sessions/turns.js";
-import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import type { Message, UserAction } from "../../protocol/sessions/turns.js";
+import { CLI_CANNOT_COMPACT, CLI_PROVIDER, HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
@@ -23,11 +24,14 @@ import { parseBudget, restOfBudget } from "../../protocol/work/budget.js";
 import { prepareEngine } from "../engine.js";
 import { checkOptions, type RunOptions } from "../runs/options.js";
 import { type ResumeOptions, readySession, resumeFolder } from "../runs/resume.js";
-import { readSetup } from "../runs/setup.js";
+import { readSetup, renewSetup } from "../runs/setup.js";
 import { steerTask, type TaskCommand } from "../steer.js";
+import { inform, undoneTurns } from "./actions.js";
 import { SessionFeed } from "./feed.js";
-import { invokedSkill } from "./message.js";
-import { readTurnReport, readTurns, type Turn, type TurnReport } from "./turn-report.js";
+import { Mentions } from "./mentions.js";
+import { invokedSkill, readMessage } from "./message.js";
+import { readSpending, readTurnReport, readTurns, type Spending, type Turn, type TurnReport } from "./turn-report.js";
+import { runUserCommand, type UserCommand } from "./user-command.js";
 
 export interface SessionOptions extends RunOptions {
   /** The session to continue: an id, a unique prefix or `last`. If unset, a new session is created. */
@@ -39,7 +43,7 @@ export class Session {
   readonly id: string;
   readonly feed: SessionFeed;
   private readonly folder: RunFolder;
-  private readonly options: RunOptions;
+  private options: RunOptions;
 
   private constructor(folder: RunFolder, options: RunOptions) {
     this.id = folder.runId;
@@ -93,13 +97,53 @@ export class Session {
     return readTurnReport(this.folder, turn);
   }
 
+  /** What each task has spent in the turn, or without one, in the session. */
+  spending(turn?: Turn): Spending[] {
+    return readSpending(this.folder, turn);
+  }
+
+  /** The latest turn whose changes to files are not undone, with its number from 1. */
+  lastChangingTurn(): (Turn & { number: number }) | undefined {
+    const undone = undoneTurns(this.folder);
+    return this.turns
+      .map((turn, index) => ({ ...turn, number: index + 1 }))
+      .findLast((turn) => !undone.has(turn.id) && this.report(turn).changes.length > 0);
+  }
+
+  /** Reads `@path` mentions under the session's present rules. */
+  mentions(): Mentions {
+    return new Mentions(this.folder);
+  }
+
+  /** Opens another session of the project, with the options that this one was opened with. */
+  enterOther(reference: string): Promise<Session> {
+    return Session.enter({ ...this.options, session: reference });
+  }
+
+  /** Creates a session with this one's options, and with the settings that it would keep if it were continued. */
+  async enterNew(): Promise<Session> {
+    const { models, limits, permissions, pluginDirs } = this.setup;
+    const session = await Session.enter({
+      ...this.options,
+      model: models.default,
+      concurrency: limits.concurrency,
+      maxAgents: limits.maxAgents,
+      permissions: permissions.preset,
+      sandbox: permissions.sandbox?.mode,
+      pluginDir: pluginDirs,
+    });
+    session.options = this.options;
+    return session;
+  }
+
   /** Keeps the session's worker alive between turns, for as long as this process lives. */
   keepWorker(): void {
     this.folder.viewerLock.tryAcquire("command", { isAdvisory: true });
   }
 
-  /** Deletes the session if it never received a message. Returns whether it was deleted. */
+  /** Lets the worker go, and deletes the session if it never received a message. Returns whether it was deleted. */
   async leave(): Promise<boolean> {
+    this.folder.viewerLock.release();
     const isUnused = this.folder.controls().read().length === 0;
     if (isUnused) await rm(this.folder.path, { recursive: true, force: true });
     return isUnused;
@@ -108,7 +152,7 @@ export class Session {
   /** Sends a message to the main agent. A paused turn would block the message, so that turn is canceled. */
   async say(given: Message): Promise<Turn> {
     const { budget, onNotice } = this.options;
-    const skill = given.channel ? undefined : invokedSkill(given.text, this.setup.skills);
+    const skill = given.channel || given.compact ? undefined : invokedSkill(given.text, this.setup.skills);
     const message = {
       ...given,
       skill,
@@ -138,7 +182,7 @@ export class Session {
     } as const;
     const steps = [{ task: id, label: headline(message.text, 80), call }];
     const channel = { id, parent: MAIN, mode: "single", steps, isBackground: false } as const;
-    return this.say({ text: message.text, budget: message.budget, channel });
+    return this.say({ text: message.text, budget: message.budget, mentions: message.mentions, channel });
   }
 
   /** Sends a subagent a message, an answer or a follow-up task. The caller must keep reading the feed meanwhile. */
@@ -161,6 +205,40 @@ export class Session {
     await this.request({ kind: "ultraloop", isOn });
   }
 
+  /** Has the main agent's conversation summed up. That is a turn, so it waits, fails and resumes as any other. */
+  async compact(focus: string): Promise<void> {
+    if (this.setup.models.default?.startsWith(`${CLI_PROVIDER}/`)) throw new UsageError(CLI_CANNOT_COMPACT);
+    if (this.turns.length === 0) throw new UsageError("There is no conversation to sum up yet.");
+    await this.say({ text: readMessage(`/compact ${focus}`.trim()).text, compact: { focus } });
+  }
+
+  /** Saves another model for the work from now on. A paused session stays paused. */
+  async setModel(model: string): Promise<void> {
+    const { folder, feed } = this;
+    const { models } = renewSetup(folder, { model }, () => undefined);
+    await this.keepHalted();
+    if (!shouldBeRunning(folder)) {
+      await writeJson(folder.file("setup"), { ...this.setup, models });
+    } else {
+      // A worker reads its model once, so it must be replaced, which would interrupt a model call.
+      if (feed.hasAgentsAtWork)
+        throw new UsageError("An agent is at work on the present model. Let it end, or /cancel it, and then switch.");
+      await readySession(folder, { ...this.options, model, onNotice: undefined });
+      if (!feed.hasSettled()) await startWorker(folder);
+    }
+    this.options = { ...this.options, model: undefined };
+  }
+
+  /** Runs the user's own shell command. What it changes is not put down to any agent. */
+  runCommand(command: UserCommand): Promise<UserAction> {
+    return runUserCommand(this.folder, command);
+  }
+
+  /** Has the main agent told of the action with the next message. */
+  inform(action: UserAction): Promise<void> {
+    return inform(this.folder, action);
+  }
+
   /** Continues the latest turn and the run that it waits for. A turn that failed or was stopped is retried. */
   async resume(more: ResumeOptions = {}): Promise<void> {
     const options: ResumeOptions = { ...this.options, ...more };
@@ -180,7 +258,10 @@ export class Session {
     if (run && (!run.manifest().ended || isForRun)) {
       const rest = budget && restOfBudget(budget, { turn: usage, run: readReport(run).usage });
       const amount = rest && (rest.unit === "usd" ? `$${Math.max(0.0001, rest.amount)}` : Math.max(1, rest.amount));
-      await resumeFolder(run, { ...options, budget: amount });
+      // The session's model may have been switched while the run was paused.
+      const own = this.setup.models.default;
+      const model = options.model ?? (own === run.setup().models.default ? undefined : own);
+      await resumeFolder(run, { ...options, model, budget: amount });
     } else {
       await readySession(this.folder, options);
       await startWorker(this.folder);

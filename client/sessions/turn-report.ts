@@ -43,9 +43,10 @@ interface Activation {
   spentBefore: Usage;
 }
 
+/** Without `turn`, the activations are those of the entire session. */
 function replay(
   folder: RunFolder,
-  turn: string,
+  turn?: string,
 ): { state: SessionState; activations: Activation[]; isServed: boolean; refusals: RefusedAction[] } {
   const [state, progress] = [emptyState(), new RunProgress()];
   const activations: Activation[] = [];
@@ -55,7 +56,8 @@ function replay(
     applyEvent(state, event);
     progress.apply(event);
     isServed ||= event.type === "request" && event.key === turn;
-    const task = event.type === "task.submitted" && event.turn === turn && progress.tasks.get(event.task);
+    const task =
+      event.type === "task.submitted" && (turn === undefined || event.turn === turn) && progress.tasks.get(event.task);
     if (event.type === "warning" && event.refusal && progress.tasks.get(event.refusal.task)?.turn === turn)
       refusals.push(event.refusal);
     if (task) activations.push({ task, spentBefore: progress.spending.get(task.id) ?? NO_USAGE });
@@ -90,6 +92,37 @@ function endStatus(answerer: TaskProgress | undefined, tasks: TaskProgress[], fa
   return failures.length > 0 || isCutShort ? "partial" : "completed";
 }
 
+/** What a task has spent in all of its activations so far. */
+function spentBy(folder: RunFolder, state: SessionState, { id, kind, label, endedAt, usage }: TaskProgress): Usage {
+  const call = state.channels.find((channel) => channel.id === id)?.steps[0]?.call;
+  if (endedAt !== undefined) return usage;
+  if (kind !== "run" || call?.kind !== "run" || !folder.runBeside(label).exists())
+    return usageOf(folder.transcript(id));
+  return usageSince(call.spentBefore, readReport(folder.runBeside(label)).usage);
+}
+
+export interface Spending {
+  task: TaskProgress;
+  usage: Usage;
+}
+
+/** What each task has spent from the first of these activations to the last. */
+function spendingOf(folder: RunFolder, state: SessionState, activations: Activation[]): Spending[] {
+  const byTask = new Map<string, Activation>();
+  for (const { task, spentBefore } of activations)
+    byTask.set(task.id, { task, spentBefore: byTask.get(task.id)?.spentBefore ?? spentBefore });
+  return [...byTask.values()].map(({ task, spentBefore }) => ({
+    task,
+    usage: usageSince(spentBefore, spentBy(folder, state, task)),
+  }));
+}
+
+/** What each task has spent in the turn, or without one, in the session. Work in progress counts too. */
+export function readSpending(folder: RunFolder, turn?: Turn): Spending[] {
+  const { state, activations } = replay(folder, turn?.id);
+  return spendingOf(folder, state, activations);
+}
+
 export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnReport {
   const liveStatus = readStatus(folder);
   const { state, activations, isServed, refusals } = replay(folder, id);
@@ -109,13 +142,6 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
     ...tasks.flatMap(({ id: task, label, error }) => (error === undefined ? [] : [{ task, label, error }])),
     ...(isOver ? unresolvedFailures(state, id) : []),
   ];
-  const spentBy = ({ id: task, kind, label, endedAt, usage }: TaskProgress): Usage => {
-    const call = state.channels.find((channel) => channel.id === task)?.steps[0]?.call;
-    if (endedAt !== undefined) return usage;
-    if (kind !== "run" || call?.kind !== "run" || !folder.runBeside(label).exists())
-      return usageOf(folder.transcript(task));
-    return usageSince(call.spentBefore, readReport(folder.runBeside(label)).usage);
-  };
   const answerer = tasks.find((task) => task.id === (message.channel?.id ?? MAIN));
   return {
     sessionId: folder.runId,
@@ -123,7 +149,7 @@ export function readTurnReport(folder: RunFolder, { id, message }: Turn): TurnRe
     runs: runs.map(({ runId }) => runId),
     status: isOver ? endStatus(answerer, tasks, failures) : liveStatus,
     value: isOver && answerer ? answerOf(folder, answerer, id) : null,
-    usage: sumUsage(activations.map(({ task, spentBefore }) => usageSince(spentBefore, spentBy(task)))),
+    usage: sumUsage(spendingOf(folder, state, activations).map(({ usage }) => usage)),
     agents: {
       total: count("total", "all"),
       completed: count("completed", ["completed"]),

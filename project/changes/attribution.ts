@@ -55,6 +55,8 @@ interface AttributionContext {
   root: string;
   state: WorkspaceState;
   spans: Span[];
+  /** When the user's own commands ran. What changed then is the user's, whatever else was running. */
+  userSpans: Pick<Span, "since" | "until">[];
   pausedAt?: number;
   /** The project has been copied since the last version. */
   isCopy?: boolean;
@@ -65,6 +67,7 @@ interface AttributionContext {
 function candidateSpans({ path, after, isTracked }: FileChange, context: AttributionContext): Span[] {
   const { root, state, spans, pausedAt = Infinity, isCopy } = context;
   const at = path === ANY_FILE || spans.length === 0 ? 1 : changedAt(join(root, path), isCopy);
+  if (context.userSpans.some(({ since, until }) => since <= at && at <= until)) return [];
   // A job that keeps running during a pause is not the author of the user's edits to the project's files in that time.
   const isDuringPause = at > pausedAt && (isTracked || state.edited.has(path));
   return spans.filter(({ command, until, hasExited }) => {

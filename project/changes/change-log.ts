@@ -22,6 +22,7 @@ import { attribute, type Span, spanOfAbandoned, spanOfCall, spanOfJob } from "./
 import { type Content, Contents } from "./contents.js";
 import { ChangeHistory, commandKey } from "./history.js";
 import { isReverted, putFile, type Source } from "./reapply.js";
+import type { UserCommands } from "./user-commands.js";
 import { takeVersion } from "./version.js";
 
 const RECORDS = ["runs", "sessions", "worktrees"].map((name) => join(".stepcode", "workflows", name));
@@ -36,6 +37,7 @@ interface Records {
   setup(): Setup;
   keyMask(): KeyMask;
   fleet(): Fleet | undefined;
+  userCommands(): UserCommands | undefined;
   worktrees(): { folder: string; pathsAwaitingSetup(key: string): string[] };
 }
 
@@ -252,6 +254,7 @@ export class ChangeLog {
         root,
         state: this.state.of(workspace),
         spans: this.spansIn(workspace, observation),
+        userSpans: workspace === CHECKOUT && changes.length > 0 ? (this.records.userCommands()?.spans() ?? []) : [],
         pausedAt: this.state.pausedAt,
         isCopy: observation.isCopy,
         isWatched: (command) => this.watched.has(commandKey(command)),

@@ -7,6 +7,7 @@ import { type Fleet, RECORD_FORMAT, type RunManifest, type RunSetup, type Setup 
 import type { DatedEntry } from "../../protocol/work/transcript.js";
 import { BatchRecords } from "../batches/records.js";
 import { ChangeLog } from "../changes/change-log.js";
+import { UserCommands } from "../changes/user-commands.js";
 import { JobFolder, jobsIn } from "../jobs.js";
 import { KeyMask } from "../key-mask.js";
 import { listFolder, readJson } from "../system/files.js";
@@ -46,6 +47,7 @@ const FILES = {
   samples: "samples",
   batches: "batches",
   jobs: "jobs",
+  userCommands: "user-commands",
   images: "images",
   payloads: "payloads",
   notified: "notified",
@@ -144,6 +146,14 @@ export class RunFolder {
   /** The commands of one task, or of all. */
   jobs(task?: string): JobFolder[] {
     return jobsIn(this.file("jobs"), task === undefined ? "" : `${task}-`);
+  }
+
+  /** The `!` commands of the session, or of the session that started the run. */
+  userCommands(): UserCommands | undefined {
+    const session = this.isSession ? this.runId : this.manifest().session;
+    return session === undefined
+      ? undefined
+      : new UserCommands(this.runBeside(session, "session").file("userCommands"));
   }
 
   /** The fleet that serves the run, if any. A session has none: its worker always runs on the user's machine. */

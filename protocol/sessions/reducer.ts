@@ -58,6 +58,9 @@ function applyRequest(state: SessionState, { key, from, request, at }: Extract<E
       state.queue.push({ id: key, message: state.isUltraloopOn ? { ...message, authority: "ultraloop" } : message });
       return;
     }
+    case "inform":
+      state.notifications.push({ kind: "action", action: request.action, wakes: false });
+      return;
     case "cancel":
       return cancel(state, request.all ?? false);
     case "ultraloop":
@@ -73,7 +76,7 @@ function beginActivation(state: SessionState, id: string, spentBefore: Usage): v
   if (message) state.turn = { id, authority: message.authority, budget: message.budget, spentBefore, wakes: 0 };
   else if (state.turn) state.turn.wakes++;
   if (message?.channel) openChannel(state, message.channel, USER);
-  else state.activation = { id, message, notifications: state.notifications.splice(0) };
+  else state.activation = { id, message, notifications: message?.compact ? [] : state.notifications.splice(0) };
 }
 
 function reduce(state: SessionState, event: Event): void {

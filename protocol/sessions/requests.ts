@@ -10,7 +10,7 @@ import {
   USER,
   type Watch,
 } from "./channels.js";
-import type { Message } from "./turns.js";
+import type { Message, UserAction } from "./turns.js";
 
 /** What a task or a person asks of the workflow, which alone changes channels and turns. */
 export type Request =
@@ -22,6 +22,7 @@ export type Request =
   | { kind: "watch"; task: string; watch?: Watch }
   | { kind: "matches"; matches: Matches; offset: number }
   | { kind: "say"; message: Message }
+  | { kind: "inform"; action: UserAction }
   /** Ends the current turn's work, or with `all`, all of the session's work. */
   | { kind: "cancel"; all?: boolean }
   | { kind: "ultraloop"; isOn: boolean }

@@ -13,7 +13,7 @@ function qualify(name: string): string {
   return name.startsWith("gpt-") ? `openai/${name}` : name;
 }
 
-const CLAUDE_FAMILIES = new Map([
+export const CLAUDE_FAMILIES = new Map([
   ["haiku", "anthropic/claude-haiku-5-5"],
   ["sonnet", "anthropic/claude-sonnet-5-5"],
   ["opus", "anthropic/claude-opus-5-5"],

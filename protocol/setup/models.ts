@@ -64,5 +64,8 @@ export const HOW_TO_SET_A_MODEL =
   "To set one, export ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or STEP_API_KEY, " +
   "name a local one with STEPFLOW_MODEL=ollama/<id>, or a coding CLI with STEPFLOW_MODEL=acp/<name>.";
 
+export const CLI_CANNOT_COMPACT =
+  "A coding CLI keeps its own conversation, which stepflow cannot sum up. /clear begins a new one.";
+
 /** The `anthropic-version` header of the requests that do not go through the provider's SDK package. */
 export const ANTHROPIC_VERSION = "2023-06-01";

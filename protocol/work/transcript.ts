@@ -140,6 +140,8 @@ export type TranscriptEntry =
   | { kind: "launch"; pass: number; command: string; basis?: Basis }
   | ModelStep
   | QueuedCall
+  /** The user has asked for a compaction, in the follow-up with the id `order`. */
+  | { kind: "compact"; order: string }
   /** What a tool was about to do, so that after a crash the tool can tell whether it already did it. */
   | { kind: "intent"; fingerprint: string }
   | ({ kind: "tool"; callId: string; name: string } & ToolResult)
