@@ -2,6 +2,7 @@ import type { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { waitUntil } from "../project/system/wait.js";
 import { PAUSED_BY_USER } from "../protocol/runs/control.js";
+import { notifyOf, watchRun } from "./notify.js";
 import { sendControl } from "./worker.js";
 
 /** Returns once the run is paused or has ended. Running commands continue, and model calls in flight finish. */
@@ -17,7 +18,9 @@ export async function pauseRun(folder: RunFolder): Promise<void> {
     // A `resume` from elsewhere withdraws the request.
     if (isPausedOrEnded() || !controls.isPauseRequested) return true;
     if (!folder.lock.tryAcquire("command")) return false;
+    await watchRun(folder);
     await RunWriter.once(folder, (writer) => writer.end(PAUSED_BY_USER)).finally(() => folder.lock.release());
+    await notifyOf(folder);
     return true;
   });
 }

@@ -11,6 +11,7 @@ import type { ControlMessage } from "../protocol/runs/control.js";
 import { journalStateOf } from "../protocol/runs/journal.js";
 import type { Setup } from "../protocol/runs/run.js";
 import type { StaleChoice } from "../protocol/work/changes.js";
+import { hideNextPause, notifyOf } from "./notify.js";
 import { pauseRun } from "./pause.js";
 
 /** How long to wait for a paused run's model calls in flight, before abandoning and repeating them. */
@@ -138,10 +139,15 @@ export async function restartScript(folder: RunFolder, isNewPass: boolean): Prom
 export async function prepareResume(folder: RunFolder, request: ResumeRequest, notify: Notify): Promise<void> {
   const before = folder.manifest().ended;
   // A running worker never reloads its settings, so it must exit for changes to apply.
-  if (request.areUrgent && folder.worker()) await pauseRun(folder);
+  if (request.areUrgent && folder.worker()) {
+    if (shouldBeRunning(folder)) await hideNextPause(folder);
+    await pauseRun(folder);
+  }
   if (!(await takeOver(folder, notify))) return;
   try {
-    const { ended } = folder.manifest();
+    const { ended, paused } = folder.manifest();
+    // A crash may have left this untold, and the manifest is about to lose it.
+    if (ended || paused) await notifyOf(folder);
     if (ended?.status === "stopped" && ended.at !== before?.at)
       throw new UsageError(`${folder.runId} was stopped meanwhile. To go on all the same, give the command again.`);
     await apply(folder, request);

@@ -9,6 +9,7 @@ import { requestKey } from "../protocol/sessions/requests.js";
 import { awaitedRun } from "../protocol/sessions/state.js";
 import { usageOf } from "../protocol/work/transcript.js";
 import { closeExecutionOf } from "./close-execution.js";
+import { notifyOf, watchRun } from "./notify.js";
 
 /** Cancels all of a session's work. The session itself does not end, and still accepts messages. */
 async function endWork(writer: RunWriter): Promise<void> {
@@ -50,6 +51,8 @@ export async function stopRun(folder: RunFolder): Promise<void> {
   const end = async (): Promise<void> => {
     rememberDeletedJobs(folder.file("jobs"));
     repairRecords(folder.projectRoot);
+    // A run that has just ended by itself is watched already, by whoever is to tell of it.
+    if (!folder.isSession && !folder.manifest().ended) await watchRun(folder);
     await RunWriter.once(folder, (writer) => (folder.isSession ? endWork(writer) : writer.end({ kind: "stopped" })));
     // The run may have ended by itself meanwhile.
     if (!folder.isSession && folder.manifest().ended?.status !== "stopped") return;
@@ -57,4 +60,5 @@ export async function stopRun(folder: RunFolder): Promise<void> {
     await closeExecutionOf(folder, { kind: "stopped" }).catch(() => undefined);
   };
   await folder.stopLock.hold(() => folder.lock.hold(end, { whileHeld: () => folder.lock.endWorker() }));
+  await notifyOf(folder);
 }

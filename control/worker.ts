@@ -6,6 +6,7 @@ import { newControlId } from "../project/records/control-store.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { waitUntil, withTimeout } from "../project/system/wait.js";
 import type { ControlBody, ControlMessage, ControlResult } from "../protocol/runs/control.js";
+import { watchRun } from "./notify.js";
 
 /** How long a fleet may take to pick a run up. */
 export const FLEET_DELAY_MS = 3000;
@@ -24,7 +25,11 @@ export function claimRun(folder: RunFolder): void {
 export async function startWorker(folder: RunFolder): Promise<void> {
   claimRun(folder);
   if (folder.lock.holder()) return;
-  if (!folder.fleet()) return askHost((host) => host.start(folder.path, currentEnvironment(folder.projectRoot)));
+  if (!folder.fleet()) {
+    // The worker does this too, but it may die before it gets that far.
+    await watchRun(folder);
+    return askHost((host) => host.start(folder.path, currentEnvironment(folder.projectRoot)));
+  }
   await (await import("./fleet.js")).queueForFleet(folder);
   await waitUntil(() => folder.worker() !== undefined, FLEET_DELAY_MS);
 }

@@ -1,5 +1,6 @@
 import { basename, join } from "node:path";
 import { ApplicationFailure, Context } from "@temporalio/activity";
+import { sendQueued } from "../control/notify.js";
 import { AttemptSender } from "../engine/attempt-relay.js";
 import { signingKeyPath } from "../engine/signing-key.js";
 import type { WorkerKind } from "../host/api.js";
@@ -141,6 +142,8 @@ export class FleetMember {
     worker.socket.on("close", () => {
       this.processes.delete(worker);
       if (kind === "activity") this.activityWorkers.delete(folder.runId);
+      // It may have been killed, as by `stop`, before it told of the run's end.
+      else void sendQueued(folder.projectRoot);
     });
     // If it exits instead, the calls that follow fail, and Temporal tries again.
     await worker.api.assign({ folder: folder.path, kind, environment }).catch(() => undefined);

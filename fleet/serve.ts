@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { NativeConnection, Worker } from "@temporalio/worker";
 import { queueForFleet } from "../control/fleet.js";
+import { sendQueued } from "../control/notify.js";
 import { SigningCodec } from "../engine/codec.js";
 import { connectionOptions } from "../engine/connection.js";
 import { logTo } from "../engine/log.js";
@@ -48,7 +49,7 @@ export async function serveFleet(
   });
   const polling = worker.run();
   notify({ kind: "info", text: `Serving the runs of ${root} on the queue ${fleet.queue} at ${address}.` });
-  await queueWaitingRuns(member, root);
+  await Promise.all([queueWaitingRuns(member, root), sendQueued(root)]);
   await Promise.race([polling, signal.aborted || once(signal, "abort")]);
   worker.shutdown();
   await member.leave();

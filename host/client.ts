@@ -13,6 +13,8 @@ import { waitUntil, withTimeout } from "../project/system/wait.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
 import type { HostApi } from "./api.js";
+import { currentEnvironment } from "./environment.js";
+import { Outbox } from "./notifications/outbox.js";
 import { type HostRecord, hostPath, runningHost, thisInstallation } from "./record.js";
 import { connectRpc, type Remote } from "./rpc.js";
 
@@ -72,6 +74,13 @@ async function launch(): Promise<void> {
   await waitUntil(() => hasExited(child) || runningHost() !== undefined);
 }
 
+/** A new host has no environment with which to send the notifications that a crash has left. */
+async function handOverOutbox({ host }: HostConnection): Promise<void> {
+  if (!new Outbox(process.env).exists()) return;
+  const handedOver = host.sendNotifications(currentEnvironment("/"));
+  await withTimeout(handedOver, ANSWER_TIMEOUT_MS).catch(() => undefined);
+}
+
 /**
  * Replaces a host that cannot be opened. Its workers go on, and register with the new one. The caller holds the host's
  * lock, and may name a host that it has already found `unusable`.
@@ -80,6 +89,7 @@ async function openOrReplace(options: ConnectOptions, unusable?: HostRecord): Pr
   for (let launches = 0; ; launches++) {
     const found = runningHost();
     const connection = found && found.pid !== unusable?.pid && (await open(found, options));
+    if (connection && launches > 0) await handOverOutbox(connection);
     if (connection) return connection;
     if (launches === TRIES)
       throw new UsageError(`stepflow's host process does not start. ${hostPath("host.log")} may say why.`);

@@ -9,6 +9,7 @@ import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
 import { targetOf } from "./engine-target.js";
 import type { Lifecycle } from "./lifecycle.js";
+import { RunNotifier } from "./run-notifier.js";
 import { noteInterruption, RunService } from "./run-service.js";
 import type { TemporalThread } from "./temporal-thread.js";
 
@@ -29,7 +30,7 @@ export async function preload(temporal: TemporalThread, isAssigned: () => boolea
   if (!(await waitUntil(isAssigned, PROVIDERS_DELAY_MS))) await preloadProviders();
 }
 
-export async function serve(lifecycle: Lifecycle, temporal: TemporalThread): Promise<void> {
+async function serveRun(lifecycle: Lifecycle, temporal: TemporalThread, notifier: RunNotifier): Promise<void> {
   const { folder } = lifecycle;
   let settings: EngineSettings;
   try {
@@ -39,5 +40,13 @@ export async function serve(lifecycle: Lifecycle, temporal: TemporalThread): Pro
     if (!(error instanceof UsageError)) throw error;
     return RunWriter.once(folder, (writer) => noteInterruption(writer, error.message));
   }
-  await new RunService(await RunWriter.open(folder), lifecycle, temporal, settings).serve();
+  const writer = await RunWriter.open(folder);
+  await notifier.follow(writer);
+  await new RunService(writer, lifecycle, temporal, settings).serve();
+}
+
+export async function serve(lifecycle: Lifecycle, temporal: TemporalThread): Promise<void> {
+  const notifier = await RunNotifier.open(lifecycle.folder);
+  await serveRun(lifecycle, temporal, notifier);
+  await notifier.close();
 }

@@ -22,12 +22,15 @@ import { rolesIn } from "../../protocol/setup/role-names.js";
 import { plural } from "../../protocol/text.js";
 import { loadUserSetup, problemTexts } from "../user-setup.js";
 import type { Diagnosis } from "./diagnosis.js";
+import { checkReceivers } from "./notify.js";
 import { checkProvider } from "./provider.js";
 
 export interface DoctorOptions {
   model?: string;
   /** Also make a few paid calls to the model. */
   live?: boolean;
+  /** Also send a trial to each receiver of notifications. */
+  notify?: boolean;
 }
 
 type Check = (cwd: string, notify: Notify, options: DoctorOptions) => Diagnosis | Promise<Diagnosis>;
@@ -153,6 +156,11 @@ export async function* runChecks(
     if (diagnosis.status === "error" && REQUIRED_FOR_LIVE.includes(name)) blocker ??= name;
     yield { name, ...diagnosis };
   }
+  const receivers = await checkReceivers(cwd, options.notify === true).catch((error: unknown): Diagnosis[] =>
+    // The check of the config has reported a bad setting.
+    errors.has(messageOf(error)) ? [] : [{ status: "error", text: messageOf(error) }],
+  );
+  for (const diagnosis of receivers) yield { name: "notify", ...diagnosis };
   if (!options.live) return;
   if (blocker) yield { name: "live", status: "error", text: `No call is made until the ${blocker} is mended.` };
   else yield* await (await import("./live.js")).runLiveChecks(cwd, options.model);

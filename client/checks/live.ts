@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { realpath, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { startWorker } from "../../control/worker.js";
+import { silence } from "../../host/notifications/marks.js";
 import { createRun, newFolder } from "../../project/records/create.js";
 import { readProgress } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
@@ -130,6 +131,7 @@ async function start(scratch: string, own: Setup, withCache: boolean): Promise<R
     args: { withCache },
   };
   await createRun(folder, { setup, source, rehearsal: false });
+  await silence(folder);
   await startWorker(folder);
   return folder;
 }

@@ -61,7 +61,8 @@ export class Notifier implements HostService {
       const { variables } = environment;
       const outbox = new Outbox(variables);
       if (!outbox.exists()) return;
-      this.planRecovery(homeOf(variables), outbox);
+      if (outbox.watches().length > 0) this.planRecovery(homeOf(variables), outbox);
+      for (const queue of outbox.queues()) queue.removeExpired();
       const { queuesSentBy, receiversOf } = await loadReceivers();
       for (const name of receiversOf(variables).flatMap(queuesSentBy)) {
         const queue = outbox.queue(name);
@@ -88,14 +89,14 @@ export class Notifier implements HostService {
     for (const path of new Set(outbox.watches().map(({ folder }) => folder))) {
       await this.guarded(async () => {
         const folder = new RunFolder(path);
-        // Whoever holds the run tells of it.
-        if (this.hasWorker(path) || folder.stopLock.holder() || folder.lock.holder()) return;
+        // A worker tells of its run itself. A command that holds the run may have no `[notify]`, or may die.
+        if (this.hasWorker(path) || folder.worker()) return;
+        const isHeld = (folder.stopLock.holder() ?? folder.lock.holder()) !== undefined;
         const isStarting = outbox.watches(path).some(({ at }) => Math.abs(Date.now() - at) < GRACE_MS);
-        if (isStarting) this.planRecovery(home, outbox);
+        if (isHeld || isStarting) this.planRecovery(home, outbox);
         else await collect(outbox, folder, { isServed: false });
       });
     }
-    for (const queue of outbox.queues()) queue.removeExpired();
     this.wakeIdle(outbox);
   }
 

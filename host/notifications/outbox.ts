@@ -104,6 +104,11 @@ export class Outbox {
     return existsSync(this.path);
   }
 
+  /** Whether anything is queued, or any run is watched. */
+  hasWork(): boolean {
+    return this.watches().length > 0 || this.queues().some((queue) => queue.pending().length > 0);
+  }
+
   queue(name: string): Queue {
     return new Queue(join(this.path, "queues", name));
   }
