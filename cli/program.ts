@@ -204,6 +204,7 @@ function addOperatingCommands(program: Command): void {
   withJson(program.command("doctor"))
     .description("check the engine, config, model, git and sandbox, and say how to mend each")
     .option("--live", "also make a few small, paid calls to the model: text, a tool, a schema and a cache hit")
+    .option("--notify", "also send a trial notification to the command and the webhook under [notify]")
     .option("--model <provider/id>", "the model to check, in place of the usual one")
     .action(async (flags: JsonFlag) => (await checkCommands()).doctor(flags));
   program
