@@ -42,7 +42,9 @@ function list(heading: string, items: string[]): string[] {
 
 function itemText({ id, kind, label, text, choices }: InboxEntry): string {
   const options = choices ? ` (${someOf(choices, 5)})` : "";
-  return `${kind} ${id} (${headline(label, 40)}): ${headline(text, ITEM_WIDTH)}${options}`;
+  // A question's label is usually its own text.
+  const asker = kind === "approval" ? ` (${headline(label, 40)})` : "";
+  return `${kind} ${id}${asker}: ${headline(text, ITEM_WIDTH)}${options}`;
 }
 
 function findingLines({ findings, baseline, gate, status }: RunReport): string[] {

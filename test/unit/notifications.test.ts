@@ -1,18 +1,19 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { deliver } from "../../host/notifications/deliver.js";
 import { notificationOf } from "../../host/notifications/notification.js";
+import { Notifier } from "../../host/notifications/notifier.js";
 import { Outbox } from "../../host/notifications/outbox.js";
 import { receiversOf } from "../../host/notifications/receivers.js";
 import { afterFailure } from "../../host/notifications/retry.js";
-import { unusedPort } from "../support/machine.js";
+import { cleanEnvironment, unusedPort } from "../support/machine.js";
 import { scratchFolder } from "../support/project.js";
 import { startWebhook, WEBHOOK_SECRET } from "../support/webhook.js";
 
 const notice = (key) => notificationOf({ key, event: "notice", project: "/p", title: key, lines: [], command: "" });
 
 function withConfig(toml, variables = {}) {
-  const home = scratchFolder({ ".stepcode/config.toml": toml });
+  const home = scratchFolder({ ".stepcode/config.toml": toml, "host/host.log": "" });
   for (const [name, value] of Object.entries({ HOME: home, STEPFLOW_HOME: home, ...variables }))
     vi.stubEnv(name, value);
   onTestFinished(() => vi.unstubAllEnvs());
@@ -50,6 +51,21 @@ test("a queue takes a key once, even after it was sent, and forgets it after a w
   clock.mockRestore();
   expect(queue.pending()).toEqual([]);
   expect(existsSync(`${queue.path}/${notice("a").id}.done`)).toBe(false);
+});
+
+test("the host stays for a notice that belongs to no run, and tries again until the command takes it", async () => {
+  withConfig(`[notify]\ncommand = 'echo "$STEPFLOW_NOTIFY_TITLE" >> tried; [ $(wc -l < tried) -gt 1 ]'`);
+  const environment = { variables: cleanEnvironment({ HOME: process.env.HOME }), node: process.execPath, startIn: "/" };
+  const notifier = new Notifier(() => false);
+  for (const key of ["a", "a", "b"])
+    await notifier.announce(environment, { key, project: "/p", title: key, lines: [], command: "" });
+  await expect
+    .poll(() => {
+      notifier.check();
+      return notifier.isBusy;
+    })
+    .toBe(false);
+  expect(readFileSync(`${process.env.HOME}/tried`, "utf8")).toBe("a\na\nb\n");
 });
 
 test("a webhook's failure says whether to retry, follows no redirect, and never shows the address", async () => {
