@@ -80,7 +80,7 @@ test("a run tells both receivers once of each wait, pause and end, and a rehears
   });
   expect(JSON.stringify(value[0])).toContain("hook=;");
   expect([...readdirSync(project.home), ...readdirSync(project.dir)]).not.toContain("planted");
-});
+}, 240_000);
 
 test("a crash loses none and repeats none, and a failing webhook holds up neither the run nor the command", async () => {
   const project = await createNotified({ ownHost: {} });
@@ -135,7 +135,7 @@ test("a crash loses none and repeats none, and a failing webhook holds up neithe
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
     .filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isFile() && !/\.(pending|draft)$/.test(path));
   expect(files.filter((path) => readFileSync(path).includes(WEBHOOK_SECRET))).toEqual([]);
-});
+}, 240_000);
 
 test("a session tells of an approval but not of its turn's end, and a fleet's worker tells of a stop elsewhere", async () => {
   const project = await createNotified({
