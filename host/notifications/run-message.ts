@@ -10,7 +10,7 @@ import type { Notification, NotificationDraft } from "./notification.js";
 const LISTED = 3;
 const ITEM_WIDTH = 200;
 
-export type RunEventName = Exclude<Notification["event"], "notice">;
+type RunEventName = Exclude<Notification["event"], "notice">;
 
 export interface RunNews {
   event: RunEventName;
