@@ -51,12 +51,15 @@ export class Notifier implements HostService {
     return this.guarded(async () => {
       const queues = (await loadReceivers()).receiversOf(environment.variables).map(({ queue }) => queue);
       await new Outbox(environment.variables).add(notificationOf({ ...notice, event: "notice" }), queues);
-      await this.wake(environment);
+      await this.wake(environment, { isLastResort: true });
     });
   }
 
-  /** Sends whatever this environment can send, and keeps it for the retries. It never rejects. */
-  wake(environment: RunEnvironment): Promise<void> {
+  /**
+   * Sends whatever this environment can send, and keeps it for the retries. With `isLastResort`, it is used only if the
+   * host has no other, since it may lack the user's proxies and PATH. It never rejects.
+   */
+  wake(environment: RunEnvironment, { isLastResort = false } = {}): Promise<void> {
     return this.guarded(async () => {
       const { variables } = environment;
       const outbox = new Outbox(variables);
@@ -69,7 +72,7 @@ export class Notifier implements HostService {
         const runner = this.runners.get(queue.path) ?? new QueueRunner(queue, environment);
         this.runners.set(queue.path, runner);
         // A task that starts a run chooses its variables, so those never replace a person's.
-        runner.wake(variables[JOB_VARIABLE] ? undefined : environment);
+        runner.wake(isLastResort || variables[JOB_VARIABLE] ? undefined : environment);
       }
       this.wakeIdle(outbox);
     });
