@@ -22,13 +22,13 @@ import { say, showNotice } from "../terminal.js";
 import { inboxPromptLines } from "../views/inbox-prompt.js";
 import { accent, bad, bold, caution, clip, dim, EDITOR, sanitize } from "../views/style.js";
 import { FRAME_MS } from "../views/task-style.js";
-import { type Block, mentionsBlock, noticeBlock, typedText } from "./blocks.js";
+import { type Block, mentionsBlock, noticeBlock } from "./blocks.js";
 import { Completions } from "./completions.js";
 import type { ChatControls } from "./controls.js";
 import { Conversation } from "./conversation.js";
 import { activityLines, flockLines } from "./header.js";
 import { Picker } from "./picker.js";
-import { cancel, leaveFocus, runSlashCommand, SLASH_COMMANDS, skillCommands } from "./slash-commands.js";
+import { cancel, leaveFocus, recalledText, runSlashCommand, SLASH_COMMANDS, skillCommands } from "./slash-commands.js";
 import { RunningCommand } from "./user-command.js";
 
 const POLL_MS = 40;
@@ -154,7 +154,7 @@ class Chat implements ChatControls {
     const { session, editor } = this;
     session.keepWorker();
     this.model = `${session.setup.models.default}`;
-    for (const { message } of session.turns) editor.addToHistory(sanitize(typedText(message)));
+    for (const { message } of session.turns) editor.addToHistory(sanitize(recalledText(message)));
     editor.setAutocompleteProvider(new Completions([...SLASH_COMMANDS, ...skillCommands(session)], session.mentions()));
     this.readSession();
   }

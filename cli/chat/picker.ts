@@ -1,7 +1,20 @@
-import { type Component, Input, matchesKey, type SelectItem, SelectList } from "@earendil-works/pi-tui";
+import {
+  type Component,
+  Input,
+  matchesKey,
+  type SelectItem,
+  SelectList,
+  type SelectListLayoutOptions,
+} from "@earendil-works/pi-tui";
+import { headline } from "../../protocol/text.js";
 import { bold, clip, dim, EDITOR } from "../views/style.js";
 
 const VISIBLE_ITEMS = 10;
+const LAYOUT: SelectListLayoutOptions = {
+  minPrimaryColumnWidth: 10,
+  maxPrimaryColumnWidth: 44,
+  truncatePrimary: ({ text, maxWidth }) => headline(text, maxWidth),
+};
 const LIST_KEYS = ["up", "down", "enter", "escape", "ctrl+c"] as const;
 
 /** A list to choose from with the arrow keys. Typing keeps the items that have every typed word. */
@@ -41,8 +54,7 @@ export class Picker implements Component {
     const items = this.items.filter(({ value, label, description }) =>
       words.every((word) => `${value} ${label} ${description}`.toLowerCase().includes(word)),
     );
-    const layout = { minPrimaryColumnWidth: 10, maxPrimaryColumnWidth: 44 };
-    const list = new SelectList(items, VISIBLE_ITEMS, EDITOR.selectList, layout);
+    const list = new SelectList(items, VISIBLE_ITEMS, EDITOR.selectList, LAYOUT);
     list.onSelect = ({ value }) => this.onDone(value);
     list.onCancel = () => this.onDone();
     return list;

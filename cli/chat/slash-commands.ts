@@ -6,11 +6,12 @@ import { UsageError } from "../../protocol/errors.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { withAttachment } from "../../protocol/sessions/markup.js";
+import type { Message } from "../../protocol/sessions/turns.js";
 import { headline } from "../../protocol/text.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { sanitize } from "../views/style.js";
 import { table } from "../views/table.js";
-import { type Block, listBlock, noticeBlock } from "./blocks.js";
+import { type Block, listBlock, noticeBlock, typedText } from "./blocks.js";
 import type { ChatControls } from "./controls.js";
 import { clear, cost, diff, model, sessions, undo } from "./session-commands.js";
 
@@ -67,11 +68,21 @@ function showAgents(chat: ChatControls): void {
   if (tasksOf(chat, "agent").length > 0) showSubagents(chat);
 }
 
+function isCommandName(name: string): boolean {
+  return SLASH_COMMANDS.some((one) => one.name === name.toLowerCase());
+}
+
+/** What to type to send the message again. A skill named `undo` must not come back as that command. */
+export function recalledText(message: Message): string {
+  const { skill } = message;
+  return skill && isCommandName(skill.name) ? `/skills ${skill.name} ${skill.args}`.trim() : typedText(message);
+}
+
 /** The skills that the user can invoke, as commands. One that has a command's name is invoked through `/skills`. */
 export function skillCommands({ setup }: Session): Pick<SlashCommand, "name" | "description">[] {
   const usable = (setup.skills ?? []).filter(({ onlyBy }) => onlyBy !== "model");
   return usable.map(({ name, description }) => ({
-    name: sanitize(SLASH_COMMANDS.some((one) => one.name === name.toLowerCase()) ? `skills ${name}` : name),
+    name: sanitize(isCommandName(name) ? `skills ${name}` : name),
     description: sanitize(headline(description, 200)),
   }));
 }
@@ -195,7 +206,7 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   {
     name: "skills",
     argumentHint: "[name]",
-    description: "List the skills, each of which is a command too, or run one",
+    description: "List the skills, or run one",
     run: skills,
   },
   { name: "jobs", description: "List the background jobs", run: showJobs },
@@ -214,9 +225,9 @@ export const SLASH_COMMANDS: SlashCommand[] = [
   { name: "ultracode", description: "The same as /ultraloop", run: ultraloop },
   { name: "resume", argumentHint: "[+1m]", description: "Go on with a paused or failed turn", run: resume },
   { name: "model", argumentHint: "[name]", description: "Show the models, or switch to one", run: model },
-  { name: "cost", description: "Show what the last turn and the session have cost", run: cost },
+  { name: "cost", description: "Show the last turn's and the session's cost", run: cost },
   { name: "diff", description: "Show the latest turn's changes to files", run: diff },
-  { name: "undo", description: "Take those changes back. Repeat it to go further back.", run: undo },
+  { name: "undo", description: "Take those changes back, turn by turn", run: undo },
   {
     name: "compact",
     argumentHint: "[focus]",
