@@ -8,6 +8,7 @@ export function list(name: string | undefined, { json }: JsonFlag): void {
     name === undefined ? readSchedules() : { schedules: [findSchedule(name)], problems: [] };
   say(...problems.map((problem) => `Warning: ${problem}`));
   if (json) printJson(schedules);
-  else if (schedules.length === 0) say("There is no schedule. `stepflow schedule add --help` says how to add one.");
-  else print(...(name === undefined ? scheduleLines(schedules) : schedules.flatMap(firingLines)));
+  else if (schedules.length > 0)
+    print(...(name === undefined ? scheduleLines(schedules) : schedules.flatMap(firingLines)));
+  else if (problems.length === 0) say("There is no schedule. `stepflow schedule add --help` says how to add one.");
 }
