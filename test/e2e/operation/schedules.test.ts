@@ -20,14 +20,14 @@ function schedulesOf(project) {
     outcomes: (name) => firings(name).map(({ outcome }) => outcome),
     cli: (...args) => project.cli("schedule", ...args),
     status: async (name) => (await project.cli("schedule", "list", name, "--json")).json[0],
-    processes() {
+    processes: () => {
       const record = readdirSync(path("host")).find((name) => name.endsWith(".schedules.json"));
       const { host, workers } = readJson(path("host", record));
       return { host: host.pid, worker: workers[0]?.pid };
     },
     temporalId: (name) => `${readFileSync(path("schedules", "queue.txt"), "utf8").trim()}.${name}`,
     /** Makes it look as if it had been added ten hours ago, and had never fired. */
-    backdate(name) {
+    backdate: (name) => {
       const file = path("schedules", name, "schedule.json");
       const from = new Date(Math.floor((Date.now() - 10.5 * HOUR_MS) / 1000) * 1000).toISOString();
       const schedule = readJson(file);
