@@ -57,7 +57,7 @@ test("`add` refuses at once what could never fire, and keeps nothing", async () 
     [["x", "audit.js", "--every", "1h"], "Only a person", { STEPFLOW_JOB: "/a/job" }],
   ];
   for (const [args, message, env] of refusals) {
-    const { code, stderr } = await project.spawn(["schedule", "add", ...args], { env }).done;
+    const { code, stderr } = await project.spawn(["schedule", "add"].concat(args), { env }).done;
     expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
   }
   expect(existsSync(join(project.engineHome, "schedules"))).toBe(false);
