@@ -87,6 +87,12 @@ function addRunCommands(program: Command): void {
     .description("watch a run or a session's turn, without changing it")
     .argument("<run>", RUN)
     .action(async (run: string, flags: OutputFlags) => (await runCommands()).attach(run, flags));
+  withJson(program.command("dashboard"))
+    .description("open a live web page with the runs and sessions of all your projects")
+    .argument("[run]", RUN)
+    .action(async (run: string | undefined, flags: JsonFlag) =>
+      (await import("./commands/dashboard.js")).dashboard(run, flags),
+    );
   withPermissionOptions(withJson(program.command("prove")))
     .description("run a finding's proof again, on the files as they are now")
     .argument("<run>", "a run, or a file that --sarif or --json wrote")

@@ -1,8 +1,7 @@
 import { fstatSync } from "node:fs";
 import type { Notice } from "../protocol/notices.js";
+import { escapeControls, unicodeEscape } from "../protocol/text.js";
 
-/** Control characters, and the marks that reorder text. Line breaks and tabs are not among them. */
-const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 const BAR_WIDTH = 30;
 
 /** The first character of what GitHub's runner would take for a command. */
@@ -12,14 +11,10 @@ export function isGitHubActions(): boolean {
   return process.env["GITHUB_ACTIONS"] === "true";
 }
 
-function escaped(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-}
-
 /** Escapes control characters, so that text from users and models cannot control the terminal, or a CI runner. */
 export function printable(text: string): string {
-  const plain = text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, escaped);
-  return isGitHubActions() ? plain.replace(RUNNER_COMMAND, escaped) : plain;
+  const plain = escapeControls(text);
+  return isGitHubActions() ? plain.replace(RUNNER_COMMAND, unicodeEscape) : plain;
 }
 
 let redirect: ((text: string) => void) | undefined;

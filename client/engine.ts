@@ -1,6 +1,7 @@
 import { endServer, engineLock, runningServer } from "../engine/embedded/state.js";
 import { listWorkers } from "../engine/workers.js";
 import { askHost, endHost, serverHooks } from "../host/client.js";
+import { endDashboard } from "../host/dashboard/record.js";
 import { currentEnvironment } from "../host/environment.js";
 import { runningHost } from "../host/record.js";
 import { projectRoot } from "../project/paths.js";
@@ -30,9 +31,7 @@ export function engineStatus(): EngineStatus {
 }
 
 /** Makes sure that an engine is up, and has the host load a worker meanwhile. `cluster` is the address of an external engine. */
-export async function prepareEngine(
-  notify: Notify,
-): Promise<{ namespace: string; cluster: string | null; fleet?: Fleet }> {
+export async function prepareEngine(notify: Notify): Promise<{ cluster: string | null; fleet?: Fleet }> {
   const [{ loadEngineSettings }, { ensureEngine, fleetOf }] = await Promise.all([
     import("../engine/settings.js"),
     import("../engine/engine.js"),
@@ -42,16 +41,16 @@ export async function prepareEngine(
   const fleet = await fleetOf(settings);
   if (!fleet) await askHost((host) => host.prepare(currentEnvironment(projectRoot(process.cwd()))));
   await ensureEngine(settings, serverHooks(notify));
-  return { namespace: settings.namespace, cluster: settings.address, fleet };
+  return { cluster: settings.address, fleet };
 }
 
-/** Stops the host, the workers and the embedded server. Returns the runs that this interrupts. */
+/** Stops the host, the dashboard, the workers and the embedded server. Returns the runs that this interrupts. */
 export async function stopEngine(): Promise<string[]> {
   const interrupted = new Set<string>();
   // The host revives workers, and a worker starts the host again, so the first round may leave some behind.
   for (let round = 0; round < STOP_ROUNDS; round++) {
     await endScheduleWorkers();
-    await endHost();
+    await Promise.all([endHost(), endDashboard()]);
     const workers = listWorkers();
     for (const { runId } of workers) interrupted.add(runId);
     await Promise.all(workers.map((worker) => endProcess(worker, WORKER_GRACE_MS)));

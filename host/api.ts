@@ -4,6 +4,7 @@ import type { AttemptApi, HeartbeatApi } from "../engine/attempt-relay.js";
 import type { ServerLaunch } from "../engine/embedded/state.js";
 import type { ProcessIdentity } from "../project/system/processes.js";
 import type { ControlMessage, ControlResult } from "../protocol/runs/control.js";
+import type { DashboardHostApi } from "./dashboard/api.js";
 import type { RunEnvironment } from "./environment.js";
 import type { NotificationsApi } from "./notifications/api.js";
 import type { SchedulesApi } from "./schedules/api.js";
@@ -23,7 +24,7 @@ export interface Assignment {
 }
 
 /** What a command, or a worker that has lost its host, asks of the host. */
-export interface HostApi extends SchedulesApi, NotificationsApi {
+export interface HostApi extends DashboardHostApi, SchedulesApi, NotificationsApi {
   /** Answers at once, to show that the host is not frozen. */
   ping(): void;
   /** Loads a spare worker that can serve a run with this environment. */

@@ -9,6 +9,8 @@ import { listWorkers } from "../engine/workers.js";
 import { PRIVATE_FILE, writeJson } from "../project/system/files.js";
 import { identifySelf } from "../project/system/processes.js";
 import type { HostApi, WorkerApi } from "./api.js";
+import type { DashboardApi } from "./dashboard/api.js";
+import { DashboardSupervisor } from "./dashboard/supervisor.js";
 import { Notifier } from "./notifications/notifier.js";
 import { type HostRecord, ownHostPath, runningHost, thisInstallation } from "./record.js";
 import { connectRpc } from "./rpc.js";
@@ -27,7 +29,8 @@ const servers = new ServerMonitor();
 const notifier = new Notifier((folder) => workers.serves(folder));
 workers.onExit = ({ environment }) => void notifier.wake(environment);
 const scheduler = new Scheduler(notifier);
-const services: HostService[] = [scheduler, notifier];
+const dashboard = new DashboardSupervisor();
+const services: HostService[] = [dashboard, scheduler, notifier];
 let connections = 0;
 let busyAt = performance.now();
 
@@ -42,11 +45,15 @@ function serve(socket: Socket): void {
     deliver: (folder, message) => workers.deliver(folder, message),
     monitorServer: (launch) => servers.add(launch),
     register: (worker, assignment) => void workers.supervise(link, worker, assignment),
+    openDashboard: (environment) => dashboard.open(environment),
+    registerDashboard: (installation, environment) =>
+      dashboard.register({ socket, api: remote }, installation, environment),
     leaving() {
       link.isLeaving = true;
     },
   };
-  const link: WorkerLink = { socket, api: connectRpc<WorkerApi>(socket, api) };
+  const remote = connectRpc<WorkerApi & DashboardApi>(socket, api);
+  const link: WorkerLink = { socket, api: remote };
   connections++;
   socket.on("close", () => {
     connections--;

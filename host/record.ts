@@ -16,7 +16,7 @@ export function hostPath(...parts: string[]): string {
 }
 
 /** Machines may share a home folder, so each has its own record and socket. */
-export function ownHostPath(extension: "json" | "sock"): string {
+export function ownHostPath(extension: string): string {
   return hostPath(`${digest(MACHINE, 8)}.${extension}`);
 }
 

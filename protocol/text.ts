@@ -63,3 +63,15 @@ export function shortJson(value: Json): Json {
 export function shellWord(text: string): string {
   return /^[\w./=:@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
+
+/** Control characters, and the marks that reorder text. Line breaks and tabs are not among them. */
+const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Makes the characters visible that could hide or reorder text where it is shown. */
+export function escapeControls(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, unicodeEscape);
+}

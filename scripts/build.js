@@ -89,12 +89,28 @@ async function bundleWorkflows() {
   return code;
 }
 
+/** The dashboard's page, with its libraries, as one script and one style sheet. */
+async function bundlePage() {
+  const { outputFiles } = await build({
+    entryPoints: { page: join(root, "dashboard", "page", "main.tsx") },
+    outdir: join(dist, "dashboard"),
+    bundle: true,
+    minify: true,
+    target: "es2023",
+    write: false,
+    logLevel: "error",
+  });
+  for (const { path, contents } of outputFiles) writeFileSync(path, contents);
+  return outputFiles.map((file) => file.hash);
+}
+
 rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
 const outputs = await Promise.all([
-  ...["cli", "host", "host/schedules/worker", "worker"].map((folder) => bundleEntryPoint(folder, AS_MODULES)),
+  ...["cli", "host", "host/schedules/worker", "worker", "dashboard/server"].map((folder) => bundleEntryPoint(folder, AS_MODULES)),
   bundleEntryPoint("worker/temporal", AS_COMMONJS),
   bundleWorkflows(),
+  bundlePage(),
 ]);
 writeFileSync(join(dist, "build-id"), hash("sha256", outputs.join()).slice(0, 16));

@@ -1,5 +1,6 @@
 import type { PromptResponse, SessionUpdate, StopReason, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import type { CliSettings } from "../../agents/clis.js";
+import type { Draft } from "../../project/records/draft.js";
 import { headline } from "../../protocol/text.js";
 import type { Reply } from "../../protocol/work/transcript.js";
 import type { Agent } from "../agent/driver.js";
@@ -43,7 +44,7 @@ export class Turn {
   private refusal: string | undefined;
   private isCancelled = false;
   private isFailing = false;
-  private drafted = { position: -1, chars: 0 };
+  private drafted: { draft: Draft; position: number; chars: number } | undefined;
 
   constructor(cli: Cli, withTools: boolean) {
     this.cli = cli;
@@ -94,12 +95,14 @@ export class Turn {
       await run.writer.warn(`${this.cli.model}: ${headline(`${update.title} ${update.description ?? ""}`, 400)}`);
     this.isFailing = isFailing(update) ?? this.isFailing;
     this.steps.addUpdate(update);
-    if (!run.folder.isSession || update.sessionUpdate !== "agent_message_chunk") return;
+    if (update.sessionUpdate !== "agent_message_chunk") return;
     const [position, { text }] = [transcript.entries.length, this.steps];
-    const draft = run.folder.draft(task.id, position);
-    if (position !== this.drafted.position) draft.begin();
-    draft.add(position === this.drafted.position ? text.slice(this.drafted.chars) : text);
-    this.drafted = { position, chars: text.length };
+    if (position !== this.drafted?.position) {
+      this.drafted?.draft.end();
+      this.drafted = { draft: run.folder.draft(task.id, position), position, chars: 0 };
+    }
+    this.drafted.draft.add(text.slice(this.drafted.chars));
+    this.drafted.chars = text.length;
   }
 
   private async decide(agent: Agent, asked: ToolCallUpdate): Promise<PermissionDecision> {

@@ -101,7 +101,7 @@ export class BuiltInDriver implements AgentDriver {
       transcript.queuedCall?.isCompaction ??
       (this.isCompacting || requested !== undefined || isNearlyFull(visible, model));
     if (!this.isCompacting) {
-      const draft = run.folder.isSession ? run.folder.draft(task.id, transcript.entries.length) : undefined;
+      const draft = run.folder.draft(task.id, transcript.entries.length);
       try {
         return await model.ask(visible, tools, { draft });
       } catch (error) {

@@ -133,7 +133,6 @@ export class Model {
     const isFirst = !transcript.conversation.some(isModelStep);
     const mayShare = isFirst && hasCacheDiscount({ price: choice.price, listing: this.connection.listing });
     const onOutput = await waitForCache(mayShare ? cacheablePrefixes(choice, request.options) : []);
-    draft?.begin();
     const exchanging = exchange(this.connection, {
       choice,
       request,
@@ -142,7 +141,10 @@ export class Model {
       onProgress: () => control.progress(),
       onOutput,
       onText: (text) => draft?.add(text),
-    }).finally(onOutput);
+    }).finally(() => {
+      onOutput();
+      draft?.end();
+    });
     // A flex call is silent while it waits for capacity.
     await (request.sent.has("flex") ? withoutStalling(control, exchanging) : exchanging);
   }

@@ -1,7 +1,8 @@
 import { engineStatus, prepareEngine, stopEngine } from "../../client/engine.js";
 import { readSchedules } from "../../client/schedules/listing.js";
 import { identify } from "../../client/sessions/listing.js";
-import { messageOf, UsageError } from "../../protocol/errors.js";
+import { UsageError } from "../../protocol/errors.js";
+import { showInBrowser } from "../browser.js";
 import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
 
@@ -50,20 +51,11 @@ export async function worker(): Promise<void> {
 
 export async function ui(reference: string | undefined): Promise<void> {
   const runId = reference === undefined ? undefined : identify(process.cwd(), reference).id;
-  const { namespace, cluster } = await prepareEngine(showNotice);
-  const server = cluster === null ? engineStatus().server : null;
-  if (!server)
+  const { cluster } = await prepareEngine(showNotice);
+  const url = (await import("../../client/temporal-page.js")).temporalPage(runId);
+  if (url === undefined)
     throw new UsageError(
       `Runs use the Temporal cluster at ${cluster}. Open its own web UI: a workflow's id there is the run's id.`,
     );
-  const page = runId === undefined ? "" : `/${encodeURIComponent(runId)}`;
-  const url = `${server.uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows${page}`;
-  print(url);
-  // A program that reads the address wants no window, unless it names a browser.
-  const browser = process.env["BROWSER"];
-  if (!process.stdout.isTTY && !browser) return;
-  const { default: open } = await import("open");
-  await open(url, browser ? { app: { name: browser } } : {}).catch((error: unknown) =>
-    say(`No browser could be opened (${messageOf(error)}). Open that address yourself.`),
-  );
+  await showInBrowser(url);
 }

@@ -71,7 +71,7 @@ export async function show(reference: string, task: string | undefined, flags: S
   }
   if (flags.html !== undefined) {
     if (task !== undefined) throw new UsageError("--html shows the whole run, so leave the task out.");
-    return (await import("../page/write.js")).writePage(id, flags.html);
+    return (await import("../saved-page.js")).writePage(id, flags.html);
   }
   if (task !== undefined) return showTask(id, task, flags);
   if (isSession) return (await import("./session.js")).showSession(id, flags);

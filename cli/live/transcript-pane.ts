@@ -6,7 +6,7 @@ import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import { accent, bad, bold, dim, good, plain, sanitize, wrap } from "../views/style.js";
 import { stateOf } from "../views/summary.js";
-import { MARGINS, outputSoFar, type Section, sectionsOf } from "../views/transcript.js";
+import { MARGINS, outputSoFar, partText, type Section, sectionsOf } from "../views/transcript.js";
 import { Pager } from "./pager.js";
 import type { Frame } from "./tree.js";
 
@@ -17,10 +17,11 @@ const TOOL_OUTPUT_CHARS = 600;
 const TITLE_STYLES = { input: accent, reply: bold, output: dim, error: bad, result: good };
 
 function sectionLines({ kind, title, parts }: Section, width: number, outputChars: number): string[] {
-  const body = parts.flatMap(({ type, text }) => {
+  const body = parts.flatMap((part) => {
+    const { type } = part;
     const margin = MARGINS[type];
     const style = kind === "output" || type === "reasoning" ? dim : plain;
-    const shown = excerpt(text, kind === "output" ? outputChars : TEXT_CHARS);
+    const shown = excerpt(partText(part), kind === "output" ? outputChars : TEXT_CHARS);
     return wrap(shown, width + 2 - margin.length, style, margin, margin);
   });
   return ["", TITLE_STYLES[kind](sanitize(headline(title, width))), ...body];

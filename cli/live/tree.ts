@@ -1,15 +1,14 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
-import type { RunFeed, TaskStatusLine } from "../../client/runs/feed.js";
+import type { RunFeed } from "../../client/runs/feed.js";
 import { NO_PHASE, type Phase } from "../../protocol/runs/phases.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { projectUsage } from "../../protocol/runs/projection.js";
 import { formatCount, headline } from "../../protocol/text.js";
-import type { ToolCall } from "../../protocol/work/transcript.js";
+import { statusText } from "../../protocol/wording/tasks.js";
 import { formatCost, sumUsage, tokensOf, type Usage } from "../../protocol/work/usage.js";
 import { compact } from "../views/format.js";
 import { accent, bad, bold, caution, clip, dim, good, sanitize } from "../views/style.js";
 import { elapsed, isUnhealthy, spinner, styleOf, wholeSeconds } from "../views/task-style.js";
-import { toolSubject } from "../views/tool-call.js";
 import { type Outline, type Row, rowsOf, visibleRows } from "./rows.js";
 
 export interface Frame {
@@ -57,24 +56,6 @@ function taskMark(task: TaskProgress, now: number): string {
   if (task.state === "working") return spinner(now);
   if (task.state.endsWith("required")) return caution("?");
   return task.error !== undefined ? bad("✗") : task.state === "completed" ? good("✓") : dim("·");
-}
-
-function toolText(call: ToolCall): string {
-  return `${call.name} ${toolSubject(call)}`;
-}
-
-/** What the task is doing, or how it ended. */
-function statusText(task: TaskProgress, { toolCall, lastToolCall, output }: TaskStatusLine = {}): string {
-  const { kind, state, error, exitCode, reused, startedAt, waitsFor } = task;
-  if (error !== undefined) return error;
-  if (state === "input-required") return "waits for an answer";
-  if (state === "auth-required") return "needs a key";
-  if (waitsFor) return "waits for a batch";
-  if (state === "submitted") return startedAt === undefined ? "queued" : "waits its turn";
-  if (state !== "working") return exitCode ? `exit code ${exitCode}` : reused ? "reused" : state;
-  const thinking = lastToolCall ? `thinking after ${toolText(lastToolCall)}` : "thinking";
-  const step = toolCall ? toolText(toolCall) : output || (kind === "job" ? "running" : thinking);
-  return isUnhealthy(task) ? `${task.health}: ${step}` : step;
 }
 
 /** Fits the tree's rows to the terminal's width: a name, a status, and tokens, cost and time if there is room. */

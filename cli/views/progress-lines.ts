@@ -1,7 +1,8 @@
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
-import { formatDuration, headline, plural } from "../../protocol/text.js";
+import { formatDuration, headline } from "../../protocol/text.js";
+import { batchLine } from "../../protocol/wording/runs.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
 import { indent } from "./format.js";
@@ -9,8 +10,7 @@ import { indent } from "./format.js";
 /** The line for a log, batch, warning or interruption event. Unlike progress, these stay on screen in every view. */
 export function messageLine(event: RunEvent): string | undefined {
   if (event.type === "log") return indent(event.text, "  | ");
-  if (event.type === "batch.submitted")
-    return `Submitted ${plural(event.calls, "model call")} to ${event.provider} as the batch ${headline(event.batch, 100)}.`;
+  if (event.type === "batch.submitted") return batchLine(event);
   if (event.type === "warning") return `Warning: ${indent(event.text).trimStart()}`;
   return event.type === "run.interrupted" ? `Interrupted: ${event.reason}` : undefined;
 }

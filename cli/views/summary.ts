@@ -3,6 +3,8 @@ import { NO_PHASE } from "../../protocol/runs/phases.js";
 import type { Failure, TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
+import { BRANCH_NOTES, REHEARSAL_NOTE } from "../../protocol/wording/runs.js";
+import { stateOf } from "../../protocol/wording/tasks.js";
 import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
@@ -11,8 +13,7 @@ import { indent, listed } from "./format.js";
 import { savingLines } from "./savings.js";
 import { table } from "./table.js";
 
-export const REHEARSAL_NOTE =
-  "This is a rehearsal: every answer is a placeholder. No model is called, no command is run and no file is changed.";
+export { REHEARSAL_NOTE, stateOf };
 
 function agentCounts({ agents }: RunReport, { tasks }: RunDetails): string {
   const repaired = tasks.filter((task) => task.repaired).length;
@@ -68,12 +69,6 @@ function nextStep(
       ];
   }
 }
-
-export const BRANCH_NOTES = {
-  integration: "the merged work: review it, then `git merge` it",
-  merged: "merged",
-  unmerged: "not merged",
-};
 
 /** The most tasks that are listed by name under one failure cause. */
 const MAX_NAMED = 20;
@@ -156,11 +151,6 @@ export function summaryLines(report: RunReport, details: RunDetails, printedWarn
     ...nextStep(report, details),
     ...[gateLine(report) ?? []].flat(),
   ];
-}
-
-export function stateOf({ state, health = "ok", exitCode, waitsFor }: TaskProgress): string {
-  if (waitsFor) return "waits for a batch";
-  return health !== "ok" ? `${state} (${health})` : exitCode ? `${state} (exit code ${exitCode})` : state;
 }
 
 export function taskTable(tasks: TaskProgress[]): string[] {

@@ -22,16 +22,20 @@ function statusOf(folder: RunFolder): SessionListing["status"] {
   return feed.hasSettled() ? "idle" : readStatus(folder);
 }
 
+export function readSessionListing(folder: RunFolder): Omit<SessionListing, "updatedAt"> {
+  const turns = readTurns(folder);
+  const title = headline(turns[0]?.message.text ?? "", 80);
+  const { createdAt } = folder.manifest();
+  return { sessionId: folder.runId, title, status: statusOf(folder), turns: turns.length, createdAt };
+}
+
 /** The project's sessions, the one that was last used first, and why any others cannot be opened. */
 export function listSessions(cwd: string): { sessions: SessionListing[]; problems: string[] } {
   const { runs, problems } = readCatalog(cwd, ["session"]);
-  const sessions = runs.map(({ folder, manifest: { createdAt }, at }) => {
-    const turns = readTurns(folder);
-    const title = headline(turns[0]?.message.text ?? "", 80);
-    const updatedAt = new Date(at).toISOString();
-    return { sessionId: folder.runId, title, status: statusOf(folder), turns: turns.length, createdAt, updatedAt };
-  });
-  return { sessions, problems };
+  return {
+    sessions: runs.map(({ folder, at }) => ({ ...readSessionListing(folder), updatedAt: new Date(at).toISOString() })),
+    problems,
+  };
 }
 
 /** Resolves an id, a unique prefix or `last`. For a run, `awaitedBy` is the session whose turn waits for it. */

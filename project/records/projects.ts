@@ -24,7 +24,7 @@ export function hasRecords(root: string): boolean {
 }
 
 /**
- * The roots of the listed projects that have records now. One on a disk that is not mounted stays in the list. One that
+ * The roots of the listed projects that exist now. One on a disk that is not mounted stays in the list. One that
  * cannot be read is left out, and passed to `onProblem`.
  */
 export function knownProjects(onProblem?: (text: string) => void): string[] {
@@ -32,7 +32,7 @@ export function knownProjects(onProblem?: (text: string) => void): string[] {
   const roots = entries.flatMap((name) => {
     try {
       const root = readJson<{ root: string }>(stepflowHome("projects", name))?.root;
-      return root !== undefined && hasRecords(root) ? [realpathSync(root)] : [];
+      return root !== undefined && isFolder(root) ? [realpathSync(root)] : [];
     } catch (error) {
       onProblem?.(`A project is left out: ${messageOf(error)}`);
       return [];

@@ -28,20 +28,24 @@ export interface InboxEntry extends InboxItem {
 
 /** Returns the run's questions and approval requests that are still undecided. */
 export function readInbox(folder: RunFolder): InboxEntry[] {
+  return undecided(folder, RunProgress.of(folder.events().entries));
+}
+
+/** The same, for a caller that already follows the events. */
+export function undecided(folder: RunFolder, { inbox, tasks }: RunProgress): InboxEntry[] {
   const controls = folder.controls();
-  const { inbox, tasks } = RunProgress.of(folder.events().entries);
   return [...inbox.values()]
     .filter(({ id }) => !controls.decisionOn(id))
     .map((item) => ({ ...item, runId: folder.runId, label: tasks.get(item.task)?.label ?? "" }));
 }
 
-export function readStatus(folder: RunFolder): RunStatus {
+export function readStatus(folder: RunFolder, isWaiting = (): boolean => readInbox(folder).length > 0): RunStatus {
   // Read the lock first: a worker records the run's end before it releases the lock.
   const isHeld = folder.lock.holder() !== undefined;
   const { ended, paused } = folder.manifest();
   if (ended) return ended.status;
   if (paused) return "paused";
-  return !isHeld ? "interrupted" : readInbox(folder).length > 0 ? "waiting" : "running";
+  return !isHeld ? "interrupted" : isWaiting() ? "waiting" : "running";
 }
 
 /** What a result lacks if an older stepflow wrote it. */

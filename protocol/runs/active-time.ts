@@ -8,7 +8,7 @@ const PASSIVE = new Set<RunEvent["type"]>(["warning", "failure", "stale", "provi
  * How long the run has been going over all its passes, without the time for which it was paused, ended or noted as
  * interrupted. Pass `now` if it is still going.
  */
-export function activeMs(events: Iterable<RunEvent>, now?: number): number {
+export function activeMs(events: Iterable<Pick<RunEvent, "type" | "at">>, now?: number): number {
   let total = 0;
   let latest: number | undefined;
   for (const { type, at } of events) {

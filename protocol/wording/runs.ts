@@ -1,0 +1,15 @@
+import type { RunEvent } from "../runs/events.js";
+import { headline, plural } from "../text.js";
+
+export const REHEARSAL_NOTE =
+  "This is a rehearsal: every answer is a placeholder. No model is called, no command is run and no file is changed.";
+
+export const BRANCH_NOTES = {
+  integration: "the merged work: review it, then `git merge` it",
+  merged: "merged",
+  unmerged: "not merged",
+};
+
+export function batchLine({ calls, provider, batch }: Extract<RunEvent, { type: "batch.submitted" }>): string {
+  return `Submitted ${plural(calls, "model call")} to ${provider} as the batch ${headline(batch, 100)}.`;
+}
