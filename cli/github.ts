@@ -4,9 +4,9 @@ import { placeOf, type ReportedFinding, standing } from "../protocol/findings/fi
 import { LEVELS } from "../protocol/findings/sarif.js";
 import type { RunReport } from "../protocol/runs/run.js";
 import { asMarkdownText, excerpt, headline } from "../protocol/text.js";
+import { findingCounts, gateLine, stepLine, tagsOf } from "../protocol/wording/findings.js";
 import { formatUsage } from "../protocol/work/usage.js";
 import { isGitHubActions, printable } from "./terminal.js";
-import { findingCounts, gateLine, stepLine, tagsOf } from "./views/findings.js";
 
 /** GitHub drops a step's summary if it is over 1 MiB. This leaves room for several runs in one step. */
 const SUMMARY_BYTES = 300_000;

@@ -6,13 +6,13 @@ import type { InboxItem } from "../protocol/runs/control.js";
 import type { RunEvent } from "../protocol/runs/events.js";
 import { EXIT_CODES } from "../protocol/runs/status.js";
 import { MAIN } from "../protocol/sessions/channels.js";
+import { toolSubject } from "../protocol/wording/tool-call.js";
 import { toolCallsOf } from "../protocol/work/transcript.js";
 import { InlineInbox } from "./inline-inbox.js";
 import { printJsonLine, say } from "./terminal.js";
 import { inboxLines } from "./views/inbox.js";
 import { notificationLines, sessionWarning } from "./views/notices.js";
 import { ProgressLines } from "./views/progress-lines.js";
-import { toolSubject } from "./views/tool-call.js";
 
 const POLL_MS = 25;
 

@@ -108,7 +108,9 @@ rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
 const outputs = await Promise.all([
-  ...["cli", "host", "host/schedules/worker", "worker", "dashboard/server"].map((folder) => bundleEntryPoint(folder, AS_MODULES)),
+  ...["cli", "host", "host/schedules/worker", "worker", "dashboard/server"].map((folder) =>
+    bundleEntryPoint(folder, AS_MODULES),
+  ),
   bundleEntryPoint("worker/temporal", AS_COMMONJS),
   bundleWorkflows(),
   bundlePage(),

@@ -1,6 +1,7 @@
 import { Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Message, UserAction } from "../../protocol/sessions/turns.js";
 import { headline, plural, someOf } from "../../protocol/text.js";
+import { toolSubject } from "../../protocol/wording/tool-call.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 import {
   accent,
@@ -16,7 +17,6 @@ import {
   type TextStyle,
   wrap,
 } from "../views/style.js";
-import { toolSubject } from "../views/tool-call.js";
 
 /** One item of a conversation, such as a message or a tool call. Its lines are cached until the width changes. */
 export class Block {

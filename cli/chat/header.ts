@@ -2,9 +2,9 @@ import type { SessionFeed } from "../../client/sessions/feed.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
+import { stateOf } from "../../protocol/wording/tasks.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { bold, caution, dim, sanitize, wrap } from "../views/style.js";
-import { stateOf } from "../views/summary.js";
 import { table } from "../views/table.js";
 import { elapsed, isInProgress, isUnhealthy, spinner, styleOf, urgencyOf } from "../views/task-style.js";
 

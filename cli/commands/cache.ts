@@ -7,9 +7,9 @@ import {
   type StoreSize,
 } from "../../client/cache.js";
 import { formatCount, plural } from "../../protocol/text.js";
+import { formatShare } from "../../protocol/wording/format.js";
 import type { JsonFlag } from "../outcome.js";
 import { print, printJson, say } from "../terminal.js";
-import { formatShare } from "../views/format.js";
 
 export type PruneFlags = PruneOptions & JsonFlag;
 

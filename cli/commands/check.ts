@@ -2,9 +2,9 @@ import type { CheckedFile, Problem } from "../../client/checks/checked-file.js";
 import type { DoctorOptions } from "../../client/checks/doctor.js";
 import { USAGE_EXIT_CODE } from "../../protocol/runs/status.js";
 import { headline, plural } from "../../protocol/text.js";
+import { indent } from "../../protocol/wording/format.js";
 import type { JsonFlag, PluginFlags } from "../outcome.js";
 import { print, printJson, say, showNotice } from "../terminal.js";
-import { indent } from "../views/format.js";
 
 /** Lists each message once, at its first position, in the `file:line:column` form that editors link. */
 function problemLines({ file, problems }: CheckedFile): string[] {

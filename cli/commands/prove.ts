@@ -1,9 +1,9 @@
 import { startProofs } from "../../client/prove.js";
 import type { RunOptions } from "../../client/runs/options.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
+import { findingLines, refusalLines } from "../../protocol/wording/findings.js";
 import type { JsonFlag } from "../outcome.js";
 import { print, printJson, showNotice } from "../terminal.js";
-import { findingLines, refusalLines } from "../views/findings.js";
 import { failureLines } from "../views/summary.js";
 import { pauseOnInterrupt, watchRun } from "../watch.js";
 

@@ -3,14 +3,14 @@ import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
 import { UsageError } from "../../protocol/errors.js";
 import { headline } from "../../protocol/text.js";
+import { localTime } from "../../protocol/wording/format.js";
+import { outputSoFar, sectionLines, sectionsOf } from "../../protocol/wording/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import type { JsonFlag, PluginFlags } from "../outcome.js";
 import { print, printJson, printResult, say, showNotice } from "../terminal.js";
-import { localTime } from "../views/format.js";
 import { NO_RUNS, statusText } from "../views/history.js";
 import { summaryLines, taskTable } from "../views/summary.js";
 import { table } from "../views/table.js";
-import { outputSoFar, sectionLines, sectionsOf } from "../views/transcript.js";
 
 export interface ShowFlags extends JsonFlag {
   html?: string | true;

@@ -9,13 +9,14 @@ import { UsageError } from "../../protocol/errors.js";
 import { exitCodeOf } from "../../protocol/findings/gate.js";
 import type { Json } from "../../protocol/json.js";
 import type { RunReport } from "../../protocol/runs/run.js";
+import { REHEARSAL_NOTE } from "../../protocol/wording/runs.js";
 import { reportToGitHub } from "../github.js";
 import { canDrawLive } from "../live/capability.js";
 import { type OutputFlags, printOutcome } from "../outcome.js";
 import { type ArgsFlags, argsOf } from "../script-args.js";
 import { printJson, say, showNotice } from "../terminal.js";
 import { Termination } from "../termination.js";
-import { REHEARSAL_NOTE, summaryLines } from "../views/summary.js";
+import { summaryLines } from "../views/summary.js";
 import { pauseOnInterrupt, watchRun } from "../watch.js";
 import { followTurn } from "./session.js";
 

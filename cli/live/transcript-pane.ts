@@ -1,12 +1,12 @@
 import type { TranscriptFeed } from "../../client/transcript-feed.js";
 import type { TaskProgress } from "../../protocol/runs/progress.js";
 import { excerpt, headline, plural } from "../../protocol/text.js";
+import { stateOf } from "../../protocol/wording/tasks.js";
+import { MARGINS, outputSoFar, partText, type Section, sectionsOf } from "../../protocol/wording/transcript.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import type { TranscriptEntry } from "../../protocol/work/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import { accent, bad, bold, dim, good, plain, sanitize, wrap } from "../views/style.js";
-import { stateOf } from "../views/summary.js";
-import { MARGINS, outputSoFar, partText, type Section, sectionsOf } from "../views/transcript.js";
 import { Pager } from "./pager.js";
 import type { Frame } from "./tree.js";
 

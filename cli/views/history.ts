@@ -3,8 +3,8 @@ import type { RunRow } from "../../client/history/runs.js";
 import type { Spending, UsageReport } from "../../client/history/usage.js";
 import type { RunListing } from "../../client/inspect.js";
 import { formatCount, formatDuration, headline, plural } from "../../protocol/text.js";
+import { localTime } from "../../protocol/wording/format.js";
 import { formatCost } from "../../protocol/work/usage.js";
-import { localTime } from "./format.js";
 import { table } from "./table.js";
 
 export const NO_RUNS = "This project has no runs yet. Try one: stepflow run audit --rehearse";

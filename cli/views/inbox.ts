@@ -1,5 +1,5 @@
 import type { InboxItem } from "../../protocol/runs/control.js";
-import { indent } from "./format.js";
+import { indent } from "../../protocol/wording/format.js";
 
 /** An inbox item and the commands that decide it. `asker` names the task that asks. */
 export function inboxLines({ id, kind, text, choices }: InboxItem, asker: string): string[] {

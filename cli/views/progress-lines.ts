@@ -2,10 +2,10 @@ import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { formatDuration, headline } from "../../protocol/text.js";
+import { indent } from "../../protocol/wording/format.js";
 import { batchLine } from "../../protocol/wording/runs.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
-import { indent } from "./format.js";
 
 /** The line for a log, batch, warning or interruption event. Unlike progress, these stay on screen in every view. */
 export function messageLine(event: RunEvent): string | undefined {

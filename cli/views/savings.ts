@@ -1,7 +1,7 @@
 import type { RunDetails } from "../../client/inspect.js";
 import { formatCount, plural } from "../../protocol/text.js";
+import { formatShare, localTime } from "../../protocol/wording/format.js";
 import { formatUsage, tokensOf, type Usage } from "../../protocol/work/usage.js";
-import { formatShare, localTime } from "./format.js";
 
 function reuseLine({ reuse }: Usage): string | undefined {
   if (!reuse) return undefined;

@@ -1,7 +1,7 @@
 import type { ScheduleStatus } from "../../client/schedules/listing.js";
 import { describeTiming } from "../../protocol/schedules/timing.js";
 import { formatCount, formatDuration } from "../../protocol/text.js";
-import { indent, localTime } from "./format.js";
+import { indent, localTime } from "../../protocol/wording/format.js";
 import { table } from "./table.js";
 
 type ListedFiring = ScheduleStatus["firings"][number];

@@ -3,17 +3,15 @@ import { NO_PHASE } from "../../protocol/runs/phases.js";
 import type { Failure, TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
-import { BRANCH_NOTES, REHEARSAL_NOTE } from "../../protocol/wording/runs.js";
+import { findingLines, gateLine, refusalLines, warningLines } from "../../protocol/wording/findings.js";
+import { indent, listed } from "../../protocol/wording/format.js";
+import { BRANCH_NOTES } from "../../protocol/wording/runs.js";
 import { stateOf } from "../../protocol/wording/tasks.js";
 import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
 import { formatUsage, sumUsage, tokensOf, usageSince } from "../../protocol/work/usage.js";
-import { findingLines, gateLine, refusalLines, warningLines } from "./findings.js";
-import { indent, listed } from "./format.js";
 import { savingLines } from "./savings.js";
 import { table } from "./table.js";
-
-export { REHEARSAL_NOTE, stateOf };
 
 function agentCounts({ agents }: RunReport, { tasks }: RunDetails): string {
   const repaired = tasks.filter((task) => task.repaired).length;

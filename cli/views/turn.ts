@@ -1,7 +1,7 @@
 import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { plural } from "../../protocol/text.js";
+import { refusalLines } from "../../protocol/wording/findings.js";
 import { formatUsage } from "../../protocol/work/usage.js";
-import { refusalLines } from "./findings.js";
 import { changeLines, failureLines } from "./summary.js";
 
 function nextStep({ sessionId, status, paused }: TurnReport): string {

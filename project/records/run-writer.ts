@@ -198,6 +198,8 @@ export class RunWriter {
     }
     await folder.activityWorkers.endAll();
     await Promise.all([this.endJobs(), this.collectPosted(), cancelBatches(folder, (text) => this.warn(text))]);
+    // A model call that is being dropped may still add a file, which is no reason to fail the run.
+    await rm(folder.file("drafts"), { recursive: true, force: true }).catch(() => undefined);
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;
     if (folder.changes.read().open.size > 0) await folder.changes.catchUp({ onlyOpen: true });
     const branches = await folder
