@@ -98,7 +98,7 @@ export async function readDiff(cwd: string, target: ChangeTarget, task?: string)
     omitted.length > 0 && `Left out, since their contents are too large to keep or gone from git: ${someOf(omitted)}`,
     changes.some(({ path }) => path === ANY_FILE) &&
       "Its commands' changes are left out: there were too many files to compare.",
-    branches.length > 0 && "Its work in worktrees is on its branches. Name a task to see what that one did.",
+    branches.length > 0 && "Its work in worktrees is on its branches. Each task's own diff has what that one did.",
   ];
   return { patch, notes: notes.filter((note) => note !== false) };
 }

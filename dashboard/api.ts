@@ -24,6 +24,7 @@ export interface Project {
 export interface WaitingItem extends InboxItem {
   /** The label of the task that asks. */
   label: string;
+  runId: string;
 }
 
 export interface RunIdentity extends RunAddress {
@@ -35,18 +36,23 @@ export interface RunIdentity extends RunAddress {
   schedule?: string;
 }
 
-/** A run or a session as a list shows it. */
-export interface RunRow extends RunIdentity {
+export interface Standing {
   status: RunStatus | "idle";
+  inbox: WaitingItem[];
+  /** Without the time for which it was paused or ended. Unset for a session. */
+  durationMs?: number;
+  /** Why the worker left. */
+  interruption?: string;
+}
+
+/** A run or a session as a list shows it. */
+export interface RunRow extends RunIdentity, Standing {
   rehearsal: boolean;
   /** When a run was started, or a session was last used. */
   at: number;
-  /** Without the time for which it was paused or ended. Unset for a session. */
-  durationMs?: number;
   agents: RunReport["agents"];
   usage: Usage;
   paused?: Pause;
-  inbox: WaitingItem[];
 }
 
 export interface ScheduleRow extends Pick<RunRow, "project" | "projectName"> {
@@ -55,7 +61,7 @@ export interface ScheduleRow extends Pick<RunRow, "project" | "projectName"> {
   /** In words. */
   timing: string;
   state: "active" | "paused" | "interrupted";
-  /** Why it is interrupted. */
+  /** Why it is interrupted, or its next firing would fail. */
   cause?: string;
   nextAt: string | null;
   /** Newest first. */
@@ -84,10 +90,11 @@ export interface LogLine {
 }
 
 /** The facts of a run that change as it works. */
-export interface RunState extends Pick<RunRow, "status" | "inbox" | "durationMs"> {
+export interface RunState extends Standing {
+  isAtWork: boolean;
   report: Omit<RunReport, "value" | "findings" | "failures">;
-  /** When the latest pass began, and when it last did something. A run that is at work has no `to`. */
-  span: { from: number; to?: number };
+  /** The latest pass so far. These times, and those of the tasks, are on a clock that stands still during a pause. */
+  span: { from: number; to: number };
   /** The titles of the phases, with those that the script has announced and not reached. */
   phases: (string | null)[];
   projected?: Usage;
@@ -95,8 +102,6 @@ export interface RunState extends Pick<RunRow, "status" | "inbox" | "durationMs"
   changeCount: number;
   /** Why new agents are held back, and until when. */
   hold?: { reason: string; until: number };
-  /** Why the worker left. */
-  interruption?: string;
 }
 
 export interface RunFacts extends RunIdentity {
@@ -138,6 +143,8 @@ export interface Transcript {
   draft?: string;
   /** The end of a running job's output. */
   output?: string;
+  /** Messages that the agent has not read yet. */
+  unread?: string[];
   /** Some of the texts are cut. */
   isCut?: boolean;
 }

@@ -29,7 +29,9 @@ export async function* savedPage(cwd: string, id: string): AsyncGenerator<string
   const view = await new RunReader(folder).view();
   const { start, end } = pageDocument({ isLive: false });
   yield start;
-  yield embed(EMBEDDED.run, { now: view.state.span.to ?? Date.now(), data: view } satisfies Dated<RunView>);
+  // A run that stands still gives the same file each time.
+  const now = view.state.isAtWork ? Date.now() : view.facts.createdAt;
+  yield embed(EMBEDDED.run, { now, data: view } satisfies Dated<RunView>);
   yield embed(EMBEDDED.changes(), await readChanges(folder));
   for (const { id: task } of view.tasks) {
     const sections = sectionsOf(keyMask.json(folder.transcript(task)));

@@ -50,3 +50,13 @@ export function adoptEnvironment({ variables, umask }: RunEnvironment): void {
   Object.assign(process.env, variables);
   process.umask(umask);
 }
+
+/** For a command whose user's environment is lost. `variables` hold no secret, so they may have been stored. */
+export function plainEnvironment(variables: NodeJS.ProcessEnv): RunEnvironment {
+  return {
+    variables: { ...variables, STEPFLOW_HOME: stepflowHome() },
+    umask: 0o077,
+    node: process.execPath,
+    startIn: "/",
+  };
+}

@@ -1,6 +1,6 @@
 import { Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Message, UserAction } from "../../protocol/sessions/turns.js";
-import { headline, plural, someOf } from "../../protocol/text.js";
+import { headline, someOf } from "../../protocol/text.js";
 import { toolSubject } from "../../protocol/wording/tool-call.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 import {
@@ -77,7 +77,7 @@ export function userMessageBlock(message: Message): Block {
 /** The user's own command, and the last `maxRows` rows of its output. */
 export function commandLines(command: string, output: string, width: number, maxRows: number): string[] {
   const rows = output.trim() === "" ? [] : wrap(output.trimEnd(), width, plain);
-  const earlier = rows.length > maxRows ? [dim(`  … ${plural(rows.length - maxRows, "line")} before these`)] : [];
+  const earlier = rows.length > maxRows ? [dim("  … earlier lines are left out")] : [];
   return [...wrap(command, width, bold, caution("! ")).slice(0, MESSAGE_LINES), ...earlier, ...rows.slice(-maxRows)];
 }
 

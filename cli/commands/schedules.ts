@@ -66,7 +66,7 @@ export async function remove(name: string, { json }: JsonFlag): Promise<void> {
 
 export async function serve(): Promise<void> {
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit());
-  await serveSchedules(() => {
+  await serveSchedules(showNotice, () => {
     const { schedules, problems } = readSchedules();
     say(
       `Serving ${plural(schedules.length, "schedule")}.`,

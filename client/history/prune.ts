@@ -1,8 +1,11 @@
-import { readOrReport, whyUnreadable } from "../../project/records/catalog.js";
+import { projectRoot } from "../../project/paths.js";
+import { findRun, readOrReport, whyUnreadable } from "../../project/records/catalog.js";
 import { emptyTrash, removeRecords } from "../../project/records/remove.js";
 import { readStatus } from "../../project/records/report.js";
 import type { RecordKind, RunFolder } from "../../project/records/run-folder.js";
+import { storedSchedules } from "../../project/schedules/store.js";
 import { messageOf } from "../../protocol/errors.js";
+import { baselineOf } from "../schedules/earlier-runs.js";
 import { SessionFeed } from "../sessions/feed.js";
 import { projectsIn, recordsIn, type Scope, timeAgo } from "./scope.js";
 
@@ -48,12 +51,26 @@ function runsOf(session: RunFolder): string[] {
   return entries.flatMap((event) => (event.type === "task.submitted" && event.kind === "run" ? event.label : []));
 }
 
+/** The name of each of the project's schedules, by the run that its next run is compared with. */
+function baselinesIn(root: string): Map<string, string> {
+  const own = storedSchedules().stored.filter(({ schedule }) => projectRoot(schedule.cwd) === root);
+  return new Map(
+    own.flatMap(({ schedule }) => {
+      const reference = baselineOf(schedule);
+      // A baseline may also be a file, which names no run.
+      const run = reference && readOrReport(root, [], () => findRun(root, reference));
+      return run ? [[run.runId, schedule.name]] : [];
+    }),
+  );
+}
+
 /** Prunes one project, and adds to `result`. */
 class Pruner {
   private readonly cutoff: number;
   private readonly result: PruneResult;
   /** By run, a remaining session that has used it. */
   private readonly sessionOf = new Map<string, string>();
+  private baselines = new Map<string, string>();
   private readonly removedSessions = new Set<string>();
 
   constructor(cutoff: number, result: PruneResult) {
@@ -71,6 +88,7 @@ class Pruner {
         for (const run of readOrReport(folder.path, [], () => runsOf(folder)) ?? [])
           this.sessionOf.set(run, folder.runId);
     }
+    this.baselines = readOrReport(root, warnings, () => baselinesIn(root)) ?? this.baselines;
     for (const { folder } of recordsIn([root], ["run"], warnings)) await this.pruneOne(folder);
   }
 
@@ -109,6 +127,8 @@ class Pruner {
     if (folder.viewerLock.holder()) return "It is open in a chat.";
     const session = this.remainingSession(folder);
     if (session !== undefined) return `It belongs to ${session}, which is kept.`;
+    const schedule = this.baselines.get(runId);
+    if (schedule !== undefined) return `It is the baseline of the schedule ${schedule}.`;
     if (folder.batches.openBatches().length > 0)
       return `It has a batch whose replies are not collected. To collect them: stepflow resume ${runId}`;
     return folder.worktrees().findUnmergedWork();

@@ -1,10 +1,7 @@
 // What a firing does: it starts the schedule's run, unless an earlier one is unfinished.
 import { shouldBeRunning } from "../../control/resume.js";
 import { startWorker } from "../../control/worker.js";
-import { readCatalog } from "../../project/records/catalog.js";
 import { type NewRun, newFolder } from "../../project/records/create.js";
-import { readStatus } from "../../project/records/report.js";
-import type { RunFolder } from "../../project/records/run-folder.js";
 import { checkFolder, type FiringResult, fireIfDue } from "../../project/schedules/firings.js";
 import { readServiceRecord } from "../../project/schedules/service-record.js";
 import { ScheduleFolder } from "../../project/schedules/store.js";
@@ -17,6 +14,7 @@ import type { Schedule } from "../../protocol/schedules/schedule.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { resumeFolder } from "../runs/resume.js";
 import { launchRun, readRunSetup, type StartOptions } from "../runs/start.js";
+import { baselineOf, earlierRuns } from "./earlier-runs.js";
 
 const CALLS_AN_AGENT = /\b(agent|iterate)\s*\(/;
 
@@ -27,27 +25,12 @@ const IN_THE_WAY: Partial<Record<RunStatus, (id: string) => string>> = {
   paused: (id) => `${id} is paused. Resume it, or give it up with: stepflow stop ${id}`,
 };
 
-interface EarlierRun {
-  folder: RunFolder;
-  status: RunStatus;
-}
-
-/** The schedule's runs, newest first. A removed schedule of the same name counts for as long as its run has a worker. */
-function earlierRuns({ name, cwd }: Schedule): EarlierRun[] {
-  const own = new Set(new ScheduleFolder(name).log().runs);
-  return readCatalog(cwd)
-    .runs.filter(({ folder, manifest }) =>
-      manifest.schedule === name ? own.has(folder.runId) || (!manifest.ended && folder.worker()) : false,
-    )
-    .map(({ folder }) => ({ folder, status: readStatus(folder) }));
-}
-
 /** Loads and checks all that the schedule's next run needs, with this process's environment. */
 export async function prepareRun(schedule: Schedule, notify: Notify): Promise<NewRun> {
   const { cwd } = schedule;
   checkFolder(schedule);
   const given = schedule.options as StartOptions;
-  const baseline = earlierRuns(schedule).find(({ status }) => status === "completed")?.folder.runId ?? given.baseline;
+  const baseline = baselineOf(schedule);
   const loaded = loadScript({ cwd, pluginDirs: given.pluginDir }, schedule.script);
   const setup = await readRunSetup(loaded.script, { ...given, cwd, baseline, onNotice: notify });
   // `run` would start, and fail each agent. That is no use to someone who is not watching.

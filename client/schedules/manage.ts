@@ -12,7 +12,7 @@ import { ALL_SCHEDULES, type Supplies } from "../../host/schedules/api.js";
 import { isInside, projectRoot } from "../../project/paths.js";
 import { fireNow } from "../../project/schedules/firings.js";
 import { readSchedules, type ScheduleStatus } from "../../project/schedules/status.js";
-import { ScheduleFolder } from "../../project/schedules/store.js";
+import { ScheduleFolder, storedSchedules } from "../../project/schedules/store.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { Firing, Schedule } from "../../protocol/schedules/schedule.js";
@@ -174,10 +174,29 @@ export async function removeSchedule(name: string, notify: Notify): Promise<Sche
   return before;
 }
 
+/** A shell without the key must not replace an environment that has it, so it serves such a schedule only as a last resort. */
+async function suppliesForAll(notify: Notify): Promise<Supplies> {
+  const environment = currentEnvironment("/");
+  const supplies: Supplies = { [ALL_SCHEDULES]: { environment, at: Date.now() } };
+  const { stored } = storedSchedules();
+  const problems: string[] = [];
+  for (const { schedule } of stored) {
+    try {
+      await prepareRun(schedule, () => undefined);
+      supplies[schedule.id] = { environment, at: Date.now() };
+    } catch (error) {
+      problems.push(`The schedule ${schedule.name} could not start its run from here: ${messageOf(error)}`);
+    }
+  }
+  if (problems.length > 0 && problems.length === stored.length) throw new UsageError(problems.join("\n"));
+  for (const text of problems) notify({ kind: "warning", text });
+  return supplies;
+}
+
 /** Gives all schedules this process's environment, and starts the host again whenever it exits. It never returns. */
-export async function serveSchedules(onSupplied: () => void): Promise<never> {
+export async function serveSchedules(notify: Notify, onSupplied: () => void): Promise<never> {
   requirePerson("serve schedules");
-  const supplies: Supplies = { [ALL_SCHEDULES]: { environment: currentEnvironment("/"), at: Date.now() } };
+  const supplies = await suppliesForAll(notify);
   // Only the first connection replaces another installation's host. Later, that would undo an upgrade.
   for (let isAnyInstallation = false; ; isAnyInstallation = true) {
     const { host, socket } = await connectToHost({ isAnyInstallation });

@@ -32,11 +32,19 @@ interface Attached {
   summary: string;
 }
 
+/** If the bytes were cut, a character that is cut in two is left out. */
+function decode(bytes: Buffer, isCut: boolean): string | undefined {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: isCut });
+  } catch {
+    return undefined;
+  }
+}
+
 async function readFile(real: string, size: number): Promise<Attached> {
   const bytes = await outputBytes({ outputPath: real }, 0, MAX_FILE_BYTES);
-  // With `stream`, a character that the limit has cut in two is left out.
-  const text = new TextDecoder().decode(bytes, { stream: true }).replace(/\r\n?/g, "\n");
-  if (text.includes("\0")) throw new Error("it is not UTF-8 text");
+  const text = decode(bytes, size > MAX_FILE_BYTES)?.replace(/\r\n?/g, "\n");
+  if (text === undefined || text.includes("\0")) throw new Error("it is not UTF-8 text");
   if (size <= MAX_FILE_BYTES)
     return {
       content: text,

@@ -13,6 +13,7 @@ const TOAST_MS = 6000;
 
 const CONNECTIONS: Record<Connection, { label: string; tone: string; advice?: string }> = {
   live: { label: "Live", tone: "good" },
+  updating: { label: "Updating", tone: "idle" },
   saved: { label: "Saved copy", tone: "idle" },
   late: { label: "Not live", tone: "caution", advice: "stepflow is slow to answer, so this may be out of date." },
   lost: {
@@ -106,7 +107,7 @@ export function App(): ReactNode {
             </output>
           </div>
           {advice && (
-            <p className={`outage ${tone} ${connection}`} role="alert">
+            <p className={`outage ${tone}`} role="alert">
               <Prose text={advice} />
             </p>
           )}

@@ -81,7 +81,8 @@ function passesEnvironmentOn(action: Action, root: string): boolean {
 export async function perform(body: unknown, state: DashboardState): Promise<ActionResult> {
   const action = actionSchema.safeParse(body).data;
   if (!action) throw new UsageError("That is not an action of this dashboard. Load the page again.");
-  const root = rootOf(action.project);
+  // A schedule is found by its name, even if its project is gone.
+  const root = action.kind === "schedule" ? "/" : rootOf(action.project);
   if (!state.environment && passesEnvironmentOn(action, root))
     throw new UsageError(
       "The dashboard was restarted, and no longer has your keys and variables. Run `stepflow dashboard` in a shell that has them, and try again.",
@@ -93,8 +94,8 @@ export async function perform(body: unknown, state: DashboardState): Promise<Act
   );
   // The page follows the run itself, and needs no advice on how to do that in a terminal.
   const message = stderr
-    .replace(/^(It goes on .*|To follow .*)\n/gm, "")
-    .replace(/ To continue it: .*/, "")
+    .replace(/\s*(It goes on in the background\. )?To (follow|continue) (it|the run): stepflow .*/g, "")
+    .replace(/takes effect with: stepflow resume .*/, "takes effect when you resume it.")
     .trim();
   if (exitCode !== 0) throw new UsageError(message.replace(/^Error: /m, "") || "The command was killed.");
   return { message, run: action.kind === "start" ? stdout.trim() : undefined };

@@ -3,7 +3,9 @@ import { basename } from "node:path";
 import { recordsIn } from "../../client/history/scope.js";
 import { type Catalog, EITHER, whyUnreadable } from "../../project/records/catalog.js";
 import { projectKey } from "../../project/records/projects.js";
+import { folderIsGone } from "../../project/schedules/firings.js";
 import { readSchedules } from "../../project/schedules/status.js";
+import { isFolder } from "../../project/system/files.js";
 import { describeTiming } from "../../protocol/schedules/timing.js";
 import type { Overview, RunRow, ScheduleRow } from "../api.js";
 import { RunReader } from "../views/run-reader.js";
@@ -25,10 +27,12 @@ function stampOf({ folder, manifest }: Entry): string {
 function scheduleRows(problems: string[]): ScheduleRow[] {
   const { schedules, problems: own } = readSchedules();
   problems.push(...own);
-  return schedules.map(({ project, timing, firings, ...rest }) => ({
+  return schedules.map(({ project, timing, firings, script, cause, ...rest }) => ({
     ...rest,
     project: projectKey(project),
     projectName: basename(project),
+    script: basename(script),
+    cause: isFolder(project) ? cause : folderIsGone(project),
     timing: describeTiming(timing),
     firings: firings.slice(0, FIRINGS_SHOWN),
   }));
@@ -51,6 +55,7 @@ export class OverviewReader {
   private async readAll(): Promise<Overview> {
     const problems: string[] = [];
     const projects = listProjects((text) => problems.push(text));
+    const names = new Map(projects.map(({ key, name }) => [key, name]));
     const runs: RunRow[] = [];
     for (const entry of recordsIn(
       projects.map(({ root }) => root),
@@ -58,7 +63,8 @@ export class OverviewReader {
       problems,
     )) {
       try {
-        runs.push(await this.rowOf(entry));
+        const row = await this.rowOf(entry);
+        runs.push({ ...row, projectName: names.get(row.project) ?? row.projectName });
       } catch (error) {
         problems.push(whyUnreadable(entry.folder.path, error));
       }

@@ -1,4 +1,5 @@
 // What the page reads.
+import { basename } from "node:path";
 import { listScripts } from "../../client/saved.js";
 import { temporalPage } from "../../client/temporal-page.js";
 import { TranscriptFeed } from "../../client/transcript-feed.js";
@@ -47,7 +48,7 @@ export class Queries {
   }
 
   private async transcript(folder: RunFolder, task: string, from: number): Promise<Transcript> {
-    if (!/^[\w-]+$/.test(task)) throw new UsageError(`There is no such task in ${folder.runId}.`);
+    if (basename(task) !== task) throw new UsageError(`There is no such task in ${folder.runId}.`);
     const { feed, entries } = this.transcripts.get(folder.transcriptPath(task), () => ({
       feed: new TranscriptFeed(folder, task),
       entries: [],
@@ -57,6 +58,11 @@ export class Queries {
     const draft = feed.draft();
     // A job's log is masked only when the job ends.
     const output = folder.keyMask().text(plainOutput(await feed.output(OUTPUT_CHARS)));
-    return { steps, isCut, draft, output };
+    const read = new Set(entries.map((entry) => entry.kind === "note" && entry.order));
+    const messages = folder.controls().read();
+    const unread = messages.flatMap((one) =>
+      one.kind === "send" && one.task === task && !read.has(one.id) ? one.text : [],
+    );
+    return { steps, isCut, draft, output, unread };
   }
 }

@@ -5,8 +5,7 @@ import type { AddressInfo } from "node:net";
 import pLimit from "p-limit";
 import { LOOPBACK } from "../../engine/ports.js";
 import { type DashboardRecord, readDashboardRecord, writeDashboardRecord } from "../../host/dashboard/record.js";
-import { adoptEnvironment, type RunEnvironment } from "../../host/environment.js";
-import { stepflowHome } from "../../project/paths.js";
+import { adoptEnvironment, plainEnvironment, type RunEnvironment } from "../../host/environment.js";
 
 /** Each process makes one token. Those of its last few predecessors stay valid, for the pages that are still open. */
 const KEPT_TOKENS = 20;
@@ -47,8 +46,7 @@ export class DashboardState {
 
   /** Enough for the commands that start no work. */
   get plainEnvironment(): RunEnvironment {
-    const variables = { ...this.record.variables, STEPFLOW_HOME: stepflowHome() };
-    return { variables, umask: 0o077, node: process.execPath, startIn: "/" };
+    return plainEnvironment(this.record.variables);
   }
 
   adopt(environment: RunEnvironment): void {

@@ -2,6 +2,7 @@ import type { RunEvent } from "../../protocol/runs/events.js";
 import { excerpt, formatDuration } from "../../protocol/text.js";
 import { batchLine } from "../../protocol/wording/runs.js";
 import type { LogLine } from "../api.js";
+import { plainOutput } from "./steps.js";
 
 const LINE_CHARS = 5000;
 
@@ -29,5 +30,5 @@ function bodyOf(event: RunEvent): Omit<LogLine, "at"> | undefined {
 
 export function logLineOf(event: RunEvent): LogLine | undefined {
   const body = bodyOf(event);
-  return body && { at: event.at, kind: body.kind, text: excerpt(body.text, LINE_CHARS) };
+  return body && { at: event.at, kind: body.kind, text: plainOutput(excerpt(body.text, LINE_CHARS)) };
 }

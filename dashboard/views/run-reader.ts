@@ -1,27 +1,25 @@
 import { basename } from "node:path";
-import { readSessionListing } from "../../client/sessions/listing.js";
-import { readTurnReport, readTurns } from "../../client/sessions/turn-report.js";
 import { WorkingTasks } from "../../client/working-tasks.js";
 import { projectKey } from "../../project/records/projects.js";
 import { readReport, readStatus, reportSoFar, undecided } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import type { ReportedFinding } from "../../protocol/findings/finding.js";
 import type { Json } from "../../protocol/json.js";
-import { activeMs } from "../../protocol/runs/active-time.js";
+import { ActiveClock } from "../../protocol/runs/active-time.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
 import { projectUsage } from "../../protocol/runs/projection.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { RunReport } from "../../protocol/runs/run.js";
+import type { RunStatus } from "../../protocol/runs/status.js";
 import { excerpt } from "../../protocol/text.js";
 import { statusText } from "../../protocol/wording/tasks.js";
 import { valueText } from "../../protocol/wording/transcript.js";
 import { callOf } from "../../protocol/work/changes.js";
-import type { LogLine, RunFacts, RunIdentity, RunRow, RunState, RunView, TaskRow } from "../api.js";
+import type { LogLine, RunFacts, RunIdentity, RunRow, RunState, RunView, Standing, TaskRow } from "../api.js";
 import { logLineOf } from "./log.js";
+import { readSessionFacts, type SessionFacts } from "./session.js";
 import { plainOutput } from "./steps.js";
-
-type SessionFacts = ReturnType<typeof readSessionListing>;
 
 const RESULT_CHARS = 2_000_000;
 const ARGS_CHARS = 20_000;
@@ -42,10 +40,10 @@ export class RunReader {
   readonly folder: RunFolder;
   private readonly progress = new RunProgress();
   private readonly working: WorkingTasks;
-  private readonly times: Pick<RunEvent, "type" | "at">[] = [];
+  private readonly clock = new ActiveClock();
   private offset = 0;
   private log: LogLine[] = [];
-  private span: { from: number; to: number } | undefined;
+  private passStart = 0;
   private hold: RunState["hold"];
   private interruption: string | undefined;
 
@@ -57,34 +55,42 @@ export class RunReader {
   /** The run as a list shows it. It leaves the result, which may be large, unread. */
   async row(at: number): Promise<RunRow> {
     const { folder, progress } = this;
-    const { status, inbox, durationMs, session } = await this.catchUp();
+    const { status, inbox, durationMs, interruption, session } = await this.catchUp();
     const manifest = folder.manifest();
     const { agents, usage, rehearsal } = buildReport(manifest, progress, "running");
-    const { paused } = manifest;
-    return { ...this.identity(session), status, inbox, durationMs, at, agents, usage, rehearsal, paused };
+    return {
+      ...this.identity(session),
+      status,
+      durationMs,
+      interruption,
+      at,
+      agents,
+      usage,
+      rehearsal,
+      paused: manifest.paused,
+      // The items of a session's run are in that run's row.
+      inbox: inbox.filter(({ runId }) => runId === folder.runId),
+    };
   }
 
   async view(): Promise<RunView> {
     const { folder, progress } = this;
-    const { status, inbox, durationMs, session } = await this.catchUp();
-    const isAtWork = status === "running" || status === "waiting";
-    const { value, findings, failures, ...report } = this.report(status === "idle" ? "running" : status);
+    const { session, recorded, ...standing } = await this.catchUp();
+    const isAtWork = standing.status === "running" || standing.status === "waiting";
+    const { value, findings, failures, ...report } = this.report(recorded, session);
     const { facts, planned } = this.facts(session);
-    const { from, to } = this.span ?? { from: facts.createdAt, to: facts.createdAt };
     const { wrote, sets } = folder.changes.read();
     return {
       facts,
       state: {
-        status,
-        inbox,
-        durationMs,
+        ...standing,
+        isAtWork,
         report,
-        span: isAtWork ? { from } : { from, to },
+        span: { from: this.passStart, to: this.clock.read(isAtWork ? Date.now() : undefined) },
         phases: [...new Set([...progress.phases, ...planned])],
         projected: isAtWork ? projectUsage(progress) : undefined,
         changeCount: sets.length,
         hold: isAtWork ? this.hold : undefined,
-        interruption: status === "interrupted" ? this.interruption : undefined,
       },
       failures,
       findings: findings.map(withPlainOutput),
@@ -94,7 +100,7 @@ export class RunReader {
     };
   }
 
-  private async catchUp(): Promise<Pick<RunRow, "status" | "inbox" | "durationMs"> & { session?: SessionFacts }> {
+  private async catchUp(): Promise<Standing & { recorded: RunStatus; session?: SessionFacts }> {
     const { folder, progress } = this;
     // Read before the events, so that a run is never shown as ended with its last events missing.
     const recorded = readStatus(folder, () => false);
@@ -102,34 +108,29 @@ export class RunReader {
     this.offset = end;
     for (const event of entries) this.apply(event);
     await this.working.read(progress);
-    const inbox = folder.manifest().ended ? [] : undecided(folder, progress);
-    const status = recorded === "running" && inbox.length > 0 ? "waiting" : recorded;
-    if (!folder.isSession)
-      return { status, inbox, durationMs: activeMs(this.times, recorded === "running" ? Date.now() : undefined) };
-    const session = readSessionListing(folder);
-    return { status: session.status === "idle" ? "idle" : status, inbox, session };
+    const session = folder.isSession ? readSessionFacts(folder) : undefined;
+    const inbox = folder.manifest().ended ? [] : [...undecided(folder, progress), ...(session?.runInbox ?? [])];
+    const status = session?.settledAs ?? (recorded === "running" && inbox.length > 0 ? "waiting" : recorded);
+    const durationMs = session ? undefined : this.clock.read(recorded === "running" ? Date.now() : undefined);
+    const interruption = status === "interrupted" ? this.interruption : undefined;
+    return { recorded, status, inbox, durationMs, interruption, session };
   }
 
   private apply(event: RunEvent): void {
-    this.progress.apply(event);
-    this.times.push({ type: event.type, at: event.at });
-    if (event.type === "run.started") [this.log, this.span] = [[], undefined];
+    const at = this.clock.add(event);
+    this.progress.apply({ ...event, at });
+    if (event.type === "run.started") [this.log, this.passStart] = [[], at];
     if (event.type === "run.held") this.hold = { reason: event.reason, until: event.until };
     this.interruption = event.type === "run.interrupted" ? event.reason : undefined;
-    this.span = { from: this.span?.from ?? event.at, to: Math.max(this.span?.to ?? 0, event.at) };
     const line = logLineOf(event);
     if (line) this.log.push(line);
   }
 
   /** A session has the answer and the failures of its latest turn, with the tasks and costs of all turns. */
-  private report(status: RunReport["status"]): RunReport {
-    const { folder, progress } = this;
-    if (!["running", "waiting", "paused", "interrupted"].includes(status)) return readReport(folder);
-    const report = reportSoFar(folder, progress, status);
-    const turn = folder.isSession ? readTurns(folder).at(-1) : undefined;
-    if (!turn) return report;
-    const { value, failures } = readTurnReport(folder, turn);
-    return { ...report, value, failures };
+  private report(status: RunStatus, session?: SessionFacts): RunReport {
+    if (!["running", "paused", "interrupted"].includes(status)) return readReport(this.folder);
+    const report = reportSoFar(this.folder, this.progress, status);
+    return session?.turn ? { ...report, value: session.turn.value, failures: session.turn.failures } : report;
   }
 
   private identity(session?: SessionFacts): RunIdentity {

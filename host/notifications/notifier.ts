@@ -1,5 +1,6 @@
 import { JOB_VARIABLE } from "../../project/jobs.js";
 import { RunFolder } from "../../project/records/run-folder.js";
+import { UsageError } from "../../protocol/errors.js";
 import type { RunEnvironment } from "../environment.js";
 import type { HostService } from "../service.js";
 import type { NotificationsApi } from "./api.js";
@@ -9,6 +10,10 @@ import { QueueRunner } from "./queue-runner.js";
 
 /** How long a run may be without a worker before it counts as interrupted. A command that follows it asks for one sooner. */
 const GRACE_MS = 5000;
+
+/** How often, and for how long, a config that cannot be read is tried again. */
+const CONFIG_RETRY_MS = 5000;
+const CONFIG_PATIENCE_MS = 3_600_000;
 
 /** Loaded on demand, so that a host whose user has no `[notify]` never reads a config. */
 const loadReceivers = (): Promise<typeof import("./receivers.js")> => import("./receivers.js");
@@ -21,6 +26,8 @@ export class Notifier implements HostService {
   private readonly runners = new Map<string, QueueRunner>();
   /** By home folder, the outboxes whose watched runs are to be looked at once, and when. */
   private readonly recoveries = new Map<string, { outbox: Outbox; at: number }>();
+  /** The work that waits for the user to mend the config. */
+  private readonly deferred = new Map<string, { work: () => Promise<void>; since: number; retryAt: number }>();
   private working = 0;
 
   constructor(hasWorker: (folder: string) => boolean) {
@@ -28,11 +35,16 @@ export class Notifier implements HostService {
   }
 
   get isBusy(): boolean {
-    return this.working + this.recoveries.size > 0 || [...this.runners.values()].some(({ isBusy }) => isBusy);
+    return (
+      this.working + this.recoveries.size + this.deferred.size > 0 ||
+      [...this.runners.values()].some(({ isBusy }) => isBusy)
+    );
   }
 
   check(): void {
     for (const runner of this.runners.values()) runner.check();
+    for (const [key, { work, retryAt }] of this.deferred)
+      if (retryAt < performance.now()) void this.withConfig(key, work);
     for (const [home, { outbox, at }] of this.recoveries) {
       if (at > performance.now()) continue;
       this.recoveries.delete(home);
@@ -48,7 +60,7 @@ export class Notifier implements HostService {
     environment: RunEnvironment,
     notice: Pick<NotificationDraft, "key" | "project" | "title" | "lines" | "command">,
   ): Promise<void> {
-    return this.guarded(async () => {
+    return this.withConfig(notice.key, async () => {
       const queues = (await loadReceivers()).receiversOf(environment.variables).map(({ queue }) => queue);
       await new Outbox(environment.variables).add(notificationOf({ ...notice, event: "notice" }), queues);
       await this.wake(environment, { isLastResort: true });
@@ -60,8 +72,8 @@ export class Notifier implements HostService {
    * host has no other, since it may lack the user's proxies and PATH. It never rejects.
    */
   wake(environment: RunEnvironment, { isLastResort = false } = {}): Promise<void> {
-    return this.guarded(async () => {
-      const { variables } = environment;
+    const { variables } = environment;
+    return this.withConfig(`wake ${homeOf(variables)}`, async () => {
       const outbox = new Outbox(variables);
       if (!outbox.exists()) return;
       if (outbox.watches().length > 0) this.planRecovery(homeOf(variables), outbox);
@@ -101,6 +113,20 @@ export class Notifier implements HostService {
       });
     }
     this.wakeIdle(outbox);
+  }
+
+  /** Like {@link guarded}, but repeats the work later if the config has an error. Of work with one key, the latest is kept. */
+  private withConfig(key: string, work: () => Promise<void>): Promise<void> {
+    const before = this.deferred.get(key);
+    const since = before?.since ?? performance.now();
+    this.deferred.delete(key);
+    return this.guarded(() =>
+      work().catch((error: unknown) => {
+        if (!(error instanceof UsageError) || performance.now() - since > CONFIG_PATIENCE_MS) throw error;
+        if (!before) console.error(`Notifications wait for the config: ${error.message}`);
+        this.deferred.set(key, { work, since, retryAt: performance.now() + CONFIG_RETRY_MS });
+      }),
+    );
   }
 
   /** Keeps the host from leaving during `work`, and logs its error. */

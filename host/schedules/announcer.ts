@@ -1,15 +1,14 @@
-import { projectRoot, stepflowHome } from "../../project/paths.js";
+import { projectRoot } from "../../project/paths.js";
 import type { StoredSchedule } from "../../project/schedules/store.js";
 import type { Firing, Schedule } from "../../protocol/schedules/schedule.js";
-import type { RunEnvironment } from "../environment.js";
+import { plainEnvironment, type RunEnvironment } from "../environment.js";
 import type { Notifier } from "../notifications/notifier.js";
 
 const DAY_MS = 86_400_000;
 
 /** Enough to find the user's `[notify]`, for a schedule whose own environment is lost. */
 function bareEnvironment({ home }: Schedule): RunEnvironment {
-  const variables = { HOME: home, PATH: "/usr/local/bin:/usr/bin:/bin", STEPFLOW_HOME: stepflowHome() };
-  return { variables, umask: 0o077, node: process.execPath, startIn: "/" };
+  return plainEnvironment({ HOME: home, PATH: "/usr/local/bin:/usr/bin:/bin" });
 }
 
 /** A person who triggers a firing sees its outcome, and a delay that has ended is no news. */

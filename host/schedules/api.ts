@@ -11,10 +11,9 @@ export type Supplies = Record<string, Supply>;
 
 export const ALL_SCHEDULES = "*";
 
-/** The environment that was last given for the schedule, or for all. */
+/** The environment that was last given for the schedule, or else for all. */
 export function environmentOf(supplies: Supplies, id: string): RunEnvironment | undefined {
-  const [own, shared] = [supplies[id], supplies[ALL_SCHEDULES]];
-  return (own && shared && shared.at > own.at ? shared : (own ?? shared))?.environment;
+  return (supplies[id] ?? supplies[ALL_SCHEDULES])?.environment;
 }
 
 /** What commands, and a schedule worker that has lost its host, ask of the host. */

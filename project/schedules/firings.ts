@@ -11,8 +11,11 @@ export type FiringResult = Pick<Firing, "outcome" | "runId" | "cause">;
 export type Fire = (schedule: Schedule, dueAt: string | undefined) => Promise<FiringResult>;
 
 export function checkFolder({ cwd }: Schedule): void {
-  if (!isFolder(cwd))
-    throw new UsageError(`Its folder ${cwd} is gone. Restore it, or remove the schedule and add it in the new place.`);
+  if (!isFolder(cwd)) throw new UsageError(folderIsGone(cwd));
+}
+
+export function folderIsGone(folder: string): string {
+  return `Its folder ${folder} is gone. Restore it, or remove the schedule and add it in the new place.`;
 }
 
 /** The time for which the schedule is due, if it is. */

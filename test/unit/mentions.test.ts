@@ -27,11 +27,19 @@ test("a mention is found in ordinary prose, once, and a file from Windows reads 
 
 test("what is too large is cut or left out, and what is not text is never read", async () => {
   const large = `${"é".repeat(499)}.\n`.repeat(150);
-  const { root, mentions } = mentionsIn({ a: large, b: large, c: large, d: large, "x.png": "\0" });
+  const { root, mentions } = mentionsIn({
+    a: large,
+    b: large,
+    c: large,
+    d: large,
+    "x.png": "\0",
+    old: Buffer.from("café", "latin1"),
+  });
   execFileSync("mkfifo", [join(root, "pipe")]);
-  const message = await mentions.attach("@x.png @pipe @a @b @c @d");
+  const message = await mentions.attach("@x.png @old @pipe @a @b @c @d");
   expect(message.mentions).toEqual([
     "Not attached: x.png, because it is not UTF-8 text",
+    "Not attached: old, because it is not UTF-8 text",
     "Not attached: pipe, because it is a device or a pipe",
     ...["a", "b", "c"].map((name) => `Attached ${name} (only the first 100,000 of 150,000 bytes)`),
     "Not attached: d, because a message's files may have 300,000 bytes in all",

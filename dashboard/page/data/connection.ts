@@ -5,8 +5,11 @@ import { RequestError, savedRun } from "./source.js";
 /** A view that has not been refreshed for this long is no longer shown as live. */
 const FRESH_MS = 5000;
 
+/** How long a view that the user comes back to may take to be refreshed, before it counts as late. */
+const UPDATING_MS = 1500;
+
 /** `late` means that the server has neither answered nor failed. A `saved` page has no server. */
-export type Connection = "live" | "late" | "lost" | "refused" | "saved";
+export type Connection = "live" | "updating" | "late" | "lost" | "refused" | "saved";
 
 export const ConnectionContext = createContext<Connection>("late");
 
@@ -23,7 +26,12 @@ function currentConnection(): Connection {
 export function useConnection(): Connection {
   const [connection, setConnection] = useState(currentConnection);
   useEffect(() => {
-    const update = (): void => setConnection(currentConnection());
+    let notLateAt = performance.now();
+    const update = (): void => {
+      const current = currentConnection();
+      if (current !== "late") notLateAt = performance.now();
+      setConnection(current === "late" && performance.now() - notLateAt < UPDATING_MS ? "updating" : current);
+    };
     const timer = setInterval(update, 500);
     // The cache also tells of changes that a render causes, during which no state may be set.
     const unsubscribe = queryClient.getQueryCache().subscribe(() => queueMicrotask(update));

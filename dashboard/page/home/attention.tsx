@@ -1,6 +1,7 @@
 import { CalendarX } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Overview, RunRow, ScheduleRow } from "../../api.js";
+import { ActionButton } from "../parts/dialog.js";
 import { InboxCard } from "../parts/inbox.js";
 import { HaltCard } from "../parts/resume.js";
 import { Prose } from "../parts/text.js";
@@ -11,13 +12,13 @@ type Card = (position: number) => ReactNode;
 
 function Origin({ row }: { row: RunRow }): ReactNode {
   return (
-    <a className="origin" href={runLink(row)}>
-      {row.projectName} / {row.title}
-    </a>
+    <p className="origin">
+      {row.projectName} / <a href={runLink(row)}>{row.run}</a>
+    </p>
   );
 }
 
-function scheduleCards({ name, projectName, cause, firings: [last] }: ScheduleRow): Card[] {
+function scheduleCards({ name, project, projectName, state, cause, firings: [last] }: ScheduleRow): Card[] {
   const problem = cause ?? (last?.outcome === "failed" ? last.cause : undefined);
   if (problem === undefined) return [];
   return [
@@ -25,13 +26,19 @@ function scheduleCards({ name, projectName, cause, firings: [last] }: ScheduleRo
       <article key={`schedule ${name}`} className="card notice bad">
         <CalendarX className="status-icon" />
         <div>
-          <h3>
-            The schedule {name} cannot start its run <span className="origin">{projectName}</span>
-          </h3>
+          <p className="origin">{projectName}</p>
+          <h3>The schedule {name} cannot start its run</h3>
           <p className="lines">
             <Prose text={problem} />
           </p>
         </div>
+        {state !== "interrupted" ? (
+          <ActionButton action={{ kind: "schedule", project, name, how: "trigger" }}>Run now</ActionButton>
+        ) : (
+          <ActionButton className="primary" action={{ kind: "schedule", project, name, how: "resume" }}>
+            Resume
+          </ActionButton>
+        )}
       </article>
     ),
   ];
@@ -57,7 +64,15 @@ export function attentionCards({ runs, schedules }: Overview): Card[] {
     .filter(({ status }) => status === "paused" || status === "interrupted")
     .map(
       (row): Card =>
-        () => <HaltCard key={runLink(row)} address={row} paused={row.paused} origin={<Origin row={row} />} />,
+        () => (
+          <HaltCard
+            key={runLink(row)}
+            address={row}
+            paused={row.paused}
+            interruption={row.interruption}
+            origin={<Origin row={row} />}
+          />
+        ),
     );
   return [...items, ...schedules.filter(({ state }) => state !== "paused").flatMap(scheduleCards), ...halted];
 }

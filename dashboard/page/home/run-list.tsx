@@ -16,9 +16,9 @@ function Cells({ row, now }: { row: RunRow; now: number }): ReactNode {
       <span className="name">
         <StatusIcon look={look} />
         <span>
-          <strong title={title}>
-            {title} {tag && <span className="tag">{tag}</span>}
-          </strong>
+          <span className="title">
+            <strong title={title}>{title}</strong> {tag && <span className="tag">{tag}</span>}
+          </span>
           <small>
             {row.projectName} · {run}
           </small>

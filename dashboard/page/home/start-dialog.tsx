@@ -35,7 +35,8 @@ export function StartDialog({
   overview: Overview;
   onClose: () => void;
 }): ReactNode {
-  const [project, setProject] = useState(useRoute().query.get("project") ?? runs[0]?.project ?? projects[0]?.key ?? "");
+  const likeliest = [useRoute().query.get("project"), runs[0]?.project, projects[0]?.key];
+  const [project, setProject] = useState(likeliest.find((one) => projects.some(({ key }) => key === one)) ?? "");
   return (
     <ActionDialog
       title="Start a workflow"
@@ -48,7 +49,10 @@ export function StartDialog({
         budget: field("budget"),
         rehearse: field("rehearse") !== "",
       })}
-      onDone={({ run = "" }) => location.replace(runLink({ project, run }))}
+      onDone={({ run = "" }) => {
+        onClose();
+        location.assign(runLink({ project, run }));
+      }}
       onClose={onClose}
     >
       <label>
@@ -68,7 +72,7 @@ export function StartDialog({
       </label>
       <label>
         Budget
-        <input name="budget" placeholder="500k tokens or $5 (optional)" />
+        <input name="budget" placeholder="Optional: 500k for tokens, or $5" />
       </label>
       <label className="check">
         <input type="checkbox" name="rehearse" /> Rehearse, at no cost

@@ -20,10 +20,10 @@ export function formatRelative(at: number, now: number): string {
   const ms = at - now;
   const distance = Math.abs(ms);
   if (distance < 60_000) return ms > 0 ? "within a minute" : "just now";
-  if (distance < 3_600_000) return RELATIVE.format(Math.trunc(ms / 60_000), "minute");
+  if (distance < 3_600_000) return RELATIVE.format(Math.round(ms / 60_000), "minute");
   return distance < DAY_MS
-    ? RELATIVE.format(Math.trunc(ms / 3_600_000), "hour")
-    : RELATIVE.format(Math.trunc(ms / DAY_MS), "day");
+    ? RELATIVE.format(Math.round(ms / 3_600_000), "hour")
+    : RELATIVE.format(Math.round(ms / DAY_MS), "day");
 }
 
 /** Whole seconds, unless there are only a few. */

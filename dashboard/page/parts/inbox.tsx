@@ -93,15 +93,15 @@ export function InboxCard(props: InboxCardProps): ReactNode {
     <article className="card notice caution">
       {isQuestion ? <MessageCircleQuestion className="status-icon" /> : <Hand className="status-icon" />}
       <div>
+        {origin}
         <h3>
           {isQuestion ? (
             "The script asks"
           ) : (
             <span>
-              <a href={taskLink(address, item.task)}>{item.label}</a> asks for approval to
+              <a href={taskLink({ ...address, run: item.runId }, item.task)}>{item.label}</a> asks for approval to
             </span>
           )}
-          {origin}
         </h3>
         {isQuestion ? <p className="lines question">{item.text}</p> : <pre className="well">{subject}</pre>}
         {!isQuestion && reason && (

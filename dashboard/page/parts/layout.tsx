@@ -120,6 +120,11 @@ export function SearchBox({ label, query }: { label: string; query: URLSearchPar
         placeholder={label}
         value={query.get("q") ?? ""}
         onChange={({ target }) => setQuery({ q: target.value })}
+        onKeyDown={(event) => {
+          if (event.key !== "ArrowDown") return;
+          event.preventDefault();
+          document.querySelector<HTMLElement>(".virtual [tabindex='0']")?.focus();
+        }}
       />
       <kbd aria-hidden>/</kbd>
     </label>

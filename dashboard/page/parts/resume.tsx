@@ -60,10 +60,8 @@ export function HaltCard({ address, paused, interruption = "It has no worker.", 
     <article className={`card notice ${look.tone}`}>
       <StatusIcon look={look} />
       <div>
-        <h3>
-          {paused ? "Paused" : "Interrupted"}
-          {origin}
-        </h3>
+        {origin}
+        <h3>{paused ? "Paused" : "Interrupted"}</h3>
         <p className="lines">
           <Prose text={paused?.reason ?? interruption} /> Finished work is kept.
         </p>

@@ -5,6 +5,9 @@ const ROW_PIXELS = 44;
 /** The page's header and the list's, which stay at the top. */
 const COVERED_PIXELS = 96;
 
+/** By a list's label, the link that was followed from it. It has the focus when the user comes back. */
+const lastOpened = new Map<string, string>();
+
 interface VirtualListProps<T> {
   label: string;
   items: readonly T[];
@@ -16,7 +19,11 @@ interface VirtualListProps<T> {
 export function VirtualList<T>({ label, items, linkOf, children }: VirtualListProps<T>): ReactNode {
   const list = useRef<HTMLUListElement>(null);
   const [top, setTop] = useState(0);
-  const [cursor, setCursor] = useState({ index: 0, takesFocus: false });
+  const [cursor, setCursor] = useState(() => {
+    const index = items.findIndex((item) => linkOf(item) === lastOpened.get(label));
+    return { index: Math.max(0, index), takesFocus: index !== -1 };
+  });
+  useEffect(() => void lastOpened.delete(label), [label]);
   const active = Math.min(cursor.index, items.length - 1);
   // What is above the list may change its height with any update.
   // oxlint-disable-next-line react/exhaustive-deps
@@ -76,6 +83,7 @@ export function VirtualList<T>({ label, items, linkOf, children }: VirtualListPr
                 className="row"
                 href={linkOf(item)}
                 tabIndex={index === active ? 0 : -1}
+                onClick={() => lastOpened.set(label, linkOf(item))}
                 onFocus={() => index === active || setCursor({ index, takesFocus: false })}
               >
                 {children(item)}

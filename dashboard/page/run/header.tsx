@@ -36,7 +36,7 @@ function Controls({ run: { facts, state, failures, temporalUrl } }: { run: Run }
           Temporal <ExternalLink />
         </a>
       )}
-      {(status === "running" || status === "waiting") && (
+      {state.isAtWork && (
         <ActionButton action={{ kind: "pause", project, run }}>
           <Pause /> Pause
         </ActionButton>
@@ -91,7 +91,7 @@ export function RunHeader({ run }: { run: Run }): ReactNode {
     `Started ${formatDate(facts.createdAt)}`,
     facts.model,
     facts.schedule && `by the schedule ${facts.schedule}`,
-    savedRun && state.span.to === undefined && `as it was on ${formatDate(now)}`,
+    savedRun && state.isAtWork && `as it was on ${formatDate(now)}`,
   ];
   return (
     <>

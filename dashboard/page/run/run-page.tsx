@@ -27,7 +27,12 @@ const TABS: Tab[] = [
   SUMMARY,
   { name: "tasks", title: "Tasks", View: TasksTab, count: ({ tasks }) => tasks.length },
   { name: "findings", title: "Findings", View: FindingsTab, count: ({ findings }) => findings.length },
-  { name: "changes", title: "Changes", View: ChangesTab, count: ({ state }) => state.report.changes.length },
+  {
+    name: "changes",
+    title: "Changes",
+    View: ChangesTab,
+    count: ({ facts, state }) => (facts.isSession ? 0 : state.report.changes.length),
+  },
   { name: "log", title: "Log", View: LogTab },
 ];
 

@@ -4,10 +4,11 @@ import { NO_PHASE } from "../../../protocol/runs/phases.js";
 import { formatCount, headline } from "../../../protocol/text.js";
 import { compact } from "../../../protocol/wording/format.js";
 import { statusText } from "../../../protocol/wording/tasks.js";
+import { shortId } from "../../../protocol/work/tasks.js";
 import { formatCost, tokensOf } from "../../../protocol/work/usage.js";
 import type { TaskRow } from "../../api.js";
 import type { Run } from "../data/queries.js";
-import { formatSpan } from "../parts/format.js";
+import { formatSpan, formatSpending } from "../parts/format.js";
 import { Filter, SearchBox, searchFor } from "../parts/layout.js";
 import { GROUP_NAMES, groupOf, StatusIcon, TASK_LOOKS } from "../parts/status.js";
 import { VirtualList } from "../parts/virtual-list.js";
@@ -37,10 +38,13 @@ const ORDERS: Record<string, { title: string; compare: (a: TaskRow, b: TaskRow, 
 function select(tasks: TaskRow[], query: URLSearchParams, whole: Span): TaskRow[] {
   const [matches, phase, sort] = [searchFor(query.get("q")), query.get("phase"), query.get("sort") ?? ""];
   const [, order] = Object.entries(ORDERS).find(([name]) => name === sort.replace(/^-/, "")) ?? [];
+  // A few digits of a search would be in many ids by chance.
+  const search = query.get("q")?.trim() ?? "";
+  const isNamed = ({ id }: TaskRow): boolean => id === search || (search.length >= 6 && shortId(id).startsWith(search));
   const sign = sort.startsWith("-") ? -1 : 1;
   return tasks
     .filter((task) => phase === null || phase === (task.phase ?? NO_PHASE))
-    .filter((task) => matches([task.label, task.id, task.role ?? task.kind, task.phase, task.error]))
+    .filter((task) => isNamed(task) || matches([task.label, task.role ?? task.kind, task.phase, task.error]))
     .sort((a, b) => sign * (order?.compare(a, b, whole) ?? 0));
 }
 
@@ -70,7 +74,10 @@ function Cells({ task, whole }: { task: TaskRow; whole: Span }): ReactNode {
       <span className="track wide">
         {span && <i className={look.tone} style={{ left: `${left}%`, right: `${100 - percentOf(span.to, whole)}%` }} />}
       </span>
-      <span className="figure">{span && formatSpan(span.to - span.from)}</span>
+      <span className="figure">
+        {span && formatSpan(span.to - span.from)}
+        <small className="narrow">{formatSpending(usage)}</small>
+      </span>
       <span className="figure wide">{tokensOf(usage) > 0 && compact(tokensOf(usage))}</span>
       <span className="figure wide">{tokensOf(usage) > 0 && formatCost(usage)}</span>
     </>
@@ -97,9 +104,9 @@ function SortButton({
   );
 }
 
-export function TasksTab({ run: { facts, state, tasks, now } }: { run: Run }): ReactNode {
+export function TasksTab({ run: { facts, state, tasks } }: { run: Run }): ReactNode {
   const { query } = useRoute();
-  const { from, to = now } = state.span;
+  const { from, to } = state.span;
   const [filters, group, sort] = [query.toString(), query.get("state"), query.get("sort") ?? ""];
   const found = useMemo(() => select(tasks, new URLSearchParams(filters), { from, to }), [tasks, filters, from, to]);
   const shown = group === null ? found : found.filter((task) => groupOf(task) === group);

@@ -92,15 +92,14 @@ export function Axis({ whole }: { whole: Span }): ReactNode {
   );
 }
 
-export function Timeline({ run: { facts, state, tasks, now } }: { run: Run }): ReactNode {
-  const { phases, span } = state;
+export function Timeline({ run: { facts, state, tasks } }: { run: Run }): ReactNode {
+  const { phases, span: whole } = state;
   const byPhase = useMemo(() => {
     const groups = new Map(phases.map((title): [string | null, TaskRow[]] => [title, []]));
     for (const task of tasks) groups.get(task.phase ?? null)?.push(task);
     return [...groups];
   }, [phases, tasks]);
   if (byPhase.length === 0) return null;
-  const whole = { from: span.from, to: span.to ?? now };
   return (
     <Section title="Timeline">
       <div className="card table phases">

@@ -98,11 +98,11 @@ function TaskChanges({ facts, task, version }: TaskProps & { version: number }):
 }
 
 function Task({ run, task }: { run: Run; task: TaskRow }): ReactNode {
-  const { facts, state, tasks, now } = run;
-  const { id, label, kind, role, phase, usage, startedAt, endedAt = state.span.to ?? now } = task;
+  const { facts, state, tasks } = run;
+  const { id, label, kind, role, phase, usage, startedAt, endedAt = state.span.to } = task;
   const transcript = useTranscript(facts, id, !hasEnded(task));
   const [group, parent] = [groupOf(task), tasks.find((other) => other.id === task.parent)];
-  const item = state.inbox.find((one) => one.task === id);
+  const item = state.inbox.find((one) => one.task === id && one.runId === facts.run);
   useTitle(`${headline(label, 60)}: ${group}`);
   const details = [
     role ?? kind,
@@ -111,7 +111,7 @@ function Task({ run, task }: { run: Run; task: TaskRow }): ReactNode {
     tokensOf(usage) > 0 && formatUsage(usage),
     task.reused && "reused",
     task.repaired && "repaired to fit the schema",
-    !hasEnded(task) && state.span.to !== undefined && `the run is ${state.status}`,
+    !hasEnded(task) && !state.isAtWork && `the run is ${state.status}`,
   ];
   return (
     <>

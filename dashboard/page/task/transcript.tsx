@@ -79,6 +79,26 @@ function Reply({ section: { parts }, results }: Step): ReactNode {
   });
 }
 
+/** What stepflow has added to a message is folded away. */
+function PlainStep({ section: { kind, parts } }: { section: Section }): ReactNode {
+  const text = parts[0]?.text ?? "";
+  const pieces =
+    kind === "input" ? text.split(/<stepflow-note>(.*?)<\/stepflow-note>/s).map((piece) => piece.trim()) : [text];
+  return pieces.map((piece, at) =>
+    at % 2 === 1 ? (
+      <Fold key={at} className="tool" summary={<span className="faint">Note from stepflow</span>}>
+        <pre>{piece}</pre>
+      </Fold>
+    ) : (
+      piece !== "" && (
+        <pre key={at} className="well">
+          {piece}
+        </pre>
+      )
+    ),
+  );
+}
+
 function StepView({ kind, title, children }: Pick<Section, "kind" | "title"> & { children: ReactNode }): ReactNode {
   return (
     <li className={`step is-${kind}`}>
@@ -112,17 +132,13 @@ export function TranscriptView({
   const isWorking = task.state === "working";
   const { draft, output } = isWorking
     ? transcript
-    : { draft: undefined, output: task.endedAt ? undefined : transcript.output };
+    : { draft: undefined, output: task.endedAt !== undefined ? undefined : transcript.output };
   useFollowEnd(transcript, task.endedAt === undefined && task.state !== "canceled");
   const finished = useMemo(
     () =>
       foldSteps(steps).map((step, at) => (
         <StepView key={at} kind={step.section.kind} title={step.section.title}>
-          {step.section.kind === "reply" ? (
-            <Reply {...step} />
-          ) : (
-            <pre className="well">{step.section.parts[0]?.text}</pre>
-          )}
+          {step.section.kind === "reply" ? <Reply {...step} /> : <PlainStep section={step.section} />}
         </StepView>
       )),
     [steps],
@@ -147,6 +163,11 @@ export function TranscriptView({
             <StatusIcon look={TASK_LOOKS.working} /> {task.doing}
           </li>
         )}
+        {transcript.unread?.map((text, at) => (
+          <StepView key={`unread ${at}`} kind="input" title="Message, not read yet">
+            <pre className="well">{text}</pre>
+          </StepView>
+        ))}
       </ol>
       {isCut && (
         <p className="faint footnote">

@@ -98,6 +98,17 @@ test("a schedule fires by itself, one run at a time and against the last, until 
     findings: [{ baseline: "known" }],
   });
   expect(new Set(project.model.prompts())).toEqual(new Set(["carts"]));
+  await expect.poll(() => project.workerPid()).toBeUndefined();
+  expect((await project.cli("prune", "--older-than", "1ms", "--dry-run", "--json")).json.kept).toMatchObject([
+    {
+      id: firings("tick").find(({ outcome }) => outcome === "started").runId,
+      reason: expect.stringContaining("baseline"),
+    },
+  ]);
+  expect(await project.spawn(["schedule", "serve"], { env: { STEP_API_KEY: "" } }).done).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("No model is set up"),
+  });
 
   // A firing that cannot start says why. The bundled script of the same name does not stand in.
   expect((await cli("resume", "tick")).code).toBe(0);
@@ -158,8 +169,13 @@ test("a schedule outlasts the engine's database, and after a reboot tells of its
   backdate("hourly");
   expect(await status("hourly")).toMatchObject({ state: "interrupted", cause: expect.stringContaining("environment") });
 
-  // Another command's environment is not the schedule's.
+  // Another command's environment is not the schedule's. A notice waits for a config that cannot be read.
+  const config = readFileSync(join(project.home, ".stepcode/config.toml"), "utf8");
+  project.writeHome({ ".stepcode/config.toml": `${config}oops\n` });
   await project.cli("engine", "start");
+  const hostLog = () => readFileSync(join(project.engineHome, "host", "host.log"), "utf8");
+  await expect.poll(hostLog).toContain("wait for the config");
+  project.writeHome({ ".stepcode/config.toml": config });
   await expect.poll(told).toContain("The schedule hourly could not start its run");
   expect(outcomes("hourly")).toEqual(["delayed", "started"]);
 

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Lock } from "../../../project/system/lock.js";
 import { BROWSER, button, MARKUP, openPage, shown } from "../../support/browser.js";
 import { CLI, listen } from "../../support/machine.js";
-import { call, gate, holding } from "../../support/model.js";
+import { call, echo, gate, holding } from "../../support/model.js";
 import { createProject, isAlive, kill, scratchFolder } from "../../support/project.js";
 
 const urlOf = async (project, ...args) => (await project.cli("dashboard", "--json", ...args)).json.url;
@@ -101,6 +101,7 @@ test.runIf(BROWSER)("a task's page streams, and the run is steered from the dash
   await page.getByLabel("Message to the agent").fill("be brief");
   await button(page, "Send").click();
   await shown(page.locator(".toast")).toContain("gets the message");
+  await shown(page.locator(".transcript")).toMatch(/not read yet\s+be brief/);
   streamed.open();
   await shown(page.locator(".transcript")).toMatch(/Message.*be brief.*Heard/s);
 
@@ -122,6 +123,36 @@ test.runIf(BROWSER)("a task's page streams, and the run is steered from the dash
   await shown(status).toBe("stopped");
   expect((await project.cli("show", "last", "--json")).json.status).toBe("stopped");
 });
+
+test.runIf(BROWSER)(
+  "a session's page has its subagents and what its run waits for, and resumes a stopped turn",
+  async () => {
+    const steps = [
+      call("subagent", { tasks: ["one", "two"].map((task) => ({ agent: "explore", task })) }),
+      call("workflow", { script: 'return ask("Ship it?");' }),
+    ];
+    const project = await createProject({
+      ownHost: {},
+      respond: (turn) => (turn.isMain ? (steps[turn.step] ?? "All **done**") : echo(turn)),
+    });
+    project.spawn(["ultraloop", "Go"]).child.stdin.end();
+    await project.inbox();
+    const { page, status, confirm } = await openDashboard(project, project.sessionIds()[0]);
+    await shown(status).toBe("waiting");
+    await shown(page.locator(".question")).toBe("Ship it?");
+    await page.getByRole("link", { name: /^Tasks/ }).click();
+    await page.locator(".virtual").getByRole("link", { name: /two/ }).click();
+    await shown(page.locator(".transcript")).toContain("<two>");
+    await page.goBack();
+    await shown(page.locator(":focus strong")).toBe("two");
+
+    await confirm("Stop");
+    await shown(status).toBe("stopped");
+    await button(page, "Resume").click();
+    await page.getByRole("link", { name: "Summary" }).click();
+    await shown(page.locator("#result strong")).toBe("done");
+  },
+);
 
 test.runIf(BROWSER)("the dashboard recovers from crashes, and never shows old state as live", async () => {
   const { respond, held, open } = holding(({ prompt }) => prompt === "second");

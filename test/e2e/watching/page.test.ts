@@ -97,6 +97,8 @@ test.runIf(BROWSER)("300 tasks are searched, filtered and sorted, by keyboard an
   await page.getByRole("link", { name: /^Tasks/ }).press("/");
   await page.keyboard.type("NO CAN");
   await shown(labels).toBe("file 250");
+  await page.getByLabel("Search tasks").fill("file 99");
+  await shown(labels).toBe("file 99\nfile 199\nfile 299");
   await page.getByLabel("Search tasks").fill("");
 
   await page.setViewportSize({ width: 360, height: 700 });
