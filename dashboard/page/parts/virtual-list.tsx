@@ -37,9 +37,14 @@ export function VirtualList<T>({ label, items, linkOf, children }: VirtualListPr
     // The row that has the focus stays, wherever the list is scrolled to.
     rangeExtractor: (range) => [...new Set([...defaultRangeExtractor(range), active])].sort((a, b) => a - b),
   });
+  const rows = virtualizer.getVirtualItems();
+  // The first drawing has no rows, since the window has not been measured yet.
+  const hasRows = rows.length > 0;
   useEffect(() => {
-    if (cursor.takesFocus) list.current?.querySelector<HTMLElement>("[tabindex='0']")?.focus({ preventScroll: true });
-  }, [cursor]);
+    if (!cursor.takesFocus || !hasRows) return;
+    list.current?.querySelector<HTMLElement>("[tabindex='0']")?.focus({ preventScroll: true });
+    setCursor((latest) => (latest === cursor ? { ...cursor, takesFocus: false } : latest));
+  }, [cursor, hasRows]);
 
   const move = (event: KeyboardEvent): void => {
     const page = Math.floor((innerHeight - COVERED_PIXELS) / ROW_PIXELS);
@@ -69,7 +74,7 @@ export function VirtualList<T>({ label, items, linkOf, children }: VirtualListPr
       style={{ height: items.length * ROW_PIXELS }}
       onKeyDown={move}
     >
-      {virtualizer.getVirtualItems().map(({ index }) => {
+      {rows.map(({ index }) => {
         const item = items[index];
         return (
           item && (
