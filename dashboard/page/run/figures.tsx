@@ -99,7 +99,7 @@ function Savings({ state: { report } }: Run): ReactNode {
   const { saved, usage, agents } = report;
   const notes = [
     tokensOf(saved) > 0 && `${formatShare(tokensOf(saved), tokensOf(saved) + tokensOf(usage))} of the tokens`,
-    agents.reused > 0 && `${plural(agents.reused, "agent")} not run again`,
+    agents.reused > 0 && `${plural(agents.reused, "agent")} reused`,
   ].filter(Boolean);
   return (
     <Figure

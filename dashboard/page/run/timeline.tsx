@@ -18,13 +18,15 @@ const TONES: Tone[] = ["idle", "good", "busy", "caution", "bad"];
 
 /** One path for all the bars of a tone. Those that touch in a lane become one, which keeps it short. */
 function pathOf(bars: Bar[], whole: Span): string {
+  // The gaps between thousands of tasks would be noise.
+  const gap = bars.length > 1000 ? 1 : 0;
   const boxes: { lane: number; left: number; right: number }[] = [];
   const latest = new Map<number, (typeof boxes)[number]>();
   for (const { lane, from, to } of bars) {
     const left = Math.min(100 - MIN_WIDTH, percentOf(from, whole));
     const right = Math.max(left + MIN_WIDTH, percentOf(to, whole) - MIN_WIDTH);
     const last = latest.get(lane);
-    if (last && left <= last.right) last.right = Math.max(last.right, right);
+    if (last && left <= last.right + gap) last.right = Math.max(last.right, right);
     else {
       const box = { lane, left, right };
       boxes.push(box);

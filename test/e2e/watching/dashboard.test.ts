@@ -44,7 +44,7 @@ test.runIf(BROWSER)("the dashboard starts a workflow, and settles what waits in 
   const { page, status } = await openDashboard(project);
   const card = (text) => page.locator("article", { hasText: text });
   await shown(card("The script asks").locator(".question")).toBe(MARKUP);
-  expect(await page.title()).toBe("(1) stepflow");
+  await expect.poll(() => page.title()).toBe("(1) stepflow");
 
   await button(page, "Start a workflow").click();
   const dialog = page.getByRole("dialog");
