@@ -2,7 +2,7 @@ import { lstatSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { readLines } from "../../../project/system/json-lines.js";
-import { call, echo, failingOn } from "../../support/model.js";
+import { call, echo, failingOn, httpError } from "../../support/model.js";
 import { createProject, kill, scratchFolder } from "../../support/project.js";
 import { startWebhook, WEBHOOK_SECRET } from "../../support/webhook.js";
 
@@ -81,6 +81,31 @@ test("a run tells both receivers once of each wait, pause and end, and a rehears
   expect(JSON.stringify(value[0])).toContain("hook=;");
   expect([...readdirSync(project.home), ...readdirSync(project.dir)]).not.toContain("planted");
 }, 240_000);
+
+test("a pause by a rejected key, a budget or --timeout tells its cause, and a command that goes on", async () => {
+  const project = await createNotified({ respond: () => httpError(401, "invalid key") });
+  const { runId } = await project.run(
+    `await agent("one"); await agent("two"); await sleep(3_600_000);`,
+    "--budget=100",
+  );
+  expect(await project.hasTold("paused")).toMatchObject({
+    text: expect.stringContaining("STEP_API_KEY"),
+    command: `stepflow resume ${runId}`,
+  });
+
+  project.model.respond = echo;
+  await project.resume();
+  expect(await project.hasTold("paused", "paused")).toMatchObject({
+    text: expect.stringContaining("The budget of 100 tokens is spent"),
+    command: expect.stringMatching(new RegExp(`^stepflow resume ${runId} --budget \\S+$`)),
+  });
+
+  await project.resume("--budget=1k", "--timeout=1s");
+  expect(await project.hasTold("paused", "paused", "paused")).toMatchObject({
+    text: expect.stringContaining("Its --timeout of 1 s has passed"),
+    command: expect.stringContaining(`stepflow resume ${runId}`),
+  });
+});
 
 test("a crash loses none and repeats none, and a failing webhook holds up neither the run nor the command", async () => {
   const project = await createNotified({ ownHost: {} });
