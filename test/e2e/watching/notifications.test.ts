@@ -97,13 +97,13 @@ test("a pause by a rejected key, a budget or --timeout tells its cause, and a co
   await project.resume();
   expect(await project.hasTold("paused", "paused")).toMatchObject({
     text: expect.stringContaining("The budget of 100 tokens is spent"),
-    command: expect.stringMatching(new RegExp(`^stepflow resume ${runId} --budget \\S+$`)),
+    command: `stepflow resume ${runId} --budget 1k`,
   });
 
   await project.resume("--budget=1k", "--timeout=1s");
   expect(await project.hasTold("paused", "paused", "paused")).toMatchObject({
     text: expect.stringContaining("Its --timeout of 1 s has passed"),
-    command: expect.stringContaining(`stepflow resume ${runId}`),
+    command: `stepflow resume ${runId}`,
   });
 });
 
