@@ -2,7 +2,7 @@ import { resolveTools } from "../../agents/tool-names.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Delegation } from "../../protocol/setup/delegation.js";
-import { CLI_PROVIDER } from "../../protocol/setup/models.js";
+import { isCliModel } from "../../protocol/setup/models.js";
 import type { Role } from "../../protocol/setup/roles.js";
 
 const BASE_PROMPT = `You are the main agent of stepflow: a software engineer who works with the user, in their terminal and on their project. Read code before you change it, follow its conventions, change no more than was asked, and check your work by running it where you can. Answer briefly, in Markdown. Say plainly what failed or was not checked, in your own work and in what you have delegated.
@@ -41,7 +41,7 @@ function delegationRules({ mode, confirm, allowsWorkflows }: Delegation): string
 }
 
 export function mainRole({ delegation, models }: Setup): Role {
-  const isCli = models.default?.startsWith(`${CLI_PROVIDER}/`);
+  const isCli = isCliModel(models.default);
   const prompt = [BASE_PROMPT, ...(isCli ? [] : delegationRules(delegation))].join("\n\n");
   const warnings = isCli ? [CLI_CANNOT_DELEGATE] : [];
   return { name: MAIN, description: "", source: "built-in", path: "", prompt, ...resolveTools(), warnings };

@@ -11,7 +11,7 @@ import { loadScriptText } from "../../project/scripts/saved.js";
 import { withTemporaryFolder } from "../../project/system/folders.js";
 import { waitUntil } from "../../project/system/wait.js";
 import type { RunReport, Setup } from "../../protocol/runs/run.js";
-import { CLI_PROVIDER } from "../../protocol/setup/models.js";
+import { isCliModel } from "../../protocol/setup/models.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { formatCount, headline, plural } from "../../protocol/text.js";
 import type { Reply } from "../../protocol/work/transcript.js";
@@ -95,9 +95,7 @@ function evaluators(model: string, word: string): Record<string, (answer: string
 function costDiagnosis({ usage }: RunReport, model: string): Diagnosis {
   const advice = [
     usage.estimated && "The server did not report usage, so this is an estimate.",
-    usage.costUsd === null &&
-      !model.startsWith(`${CLI_PROVIDER}/`) &&
-      `For a budget in dollars, set [prices."${model}"] in config.toml.`,
+    usage.costUsd === null && !isCliModel(model) && `For a budget in dollars, set [prices."${model}"] in config.toml.`,
   ].filter(Boolean);
   return {
     status: advice.length > 0 ? "warning" : "ok",
@@ -140,7 +138,7 @@ async function start(scratch: string, own: Setup, withCache: boolean): Promise<R
 export async function runLiveChecks(cwd: string, requested?: string): Promise<(Diagnosis & { name: string })[]> {
   const own = readSetup(cwd, { model: requested }, () => undefined);
   const model = own.models.default ?? "";
-  const withCache = !model.startsWith(`${CLI_PROVIDER}/`);
+  const withCache = !isCliModel(model);
   return withTemporaryFolder(async (temporary) => {
     const scratch = await realpath(temporary);
     const word = randomBytes(4).toString("hex");

@@ -16,7 +16,7 @@ import type { Setup } from "../../protocol/runs/run.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import type { Request } from "../../protocol/sessions/requests.js";
 import type { Message, UserAction } from "../../protocol/sessions/turns.js";
-import { CLI_CANNOT_COMPACT, CLI_PROVIDER, HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import { CLI_CANNOT_COMPACT, HOW_TO_SET_A_MODEL, isCliModel } from "../../protocol/setup/models.js";
 import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
@@ -207,7 +207,7 @@ export class Session {
 
   /** Has the main agent's conversation summed up. That is a turn, so it waits, fails and resumes as any other. */
   async compact(focus: string): Promise<void> {
-    if (this.setup.models.default?.startsWith(`${CLI_PROVIDER}/`)) throw new UsageError(CLI_CANNOT_COMPACT);
+    if (isCliModel(this.setup.models.default)) throw new UsageError(CLI_CANNOT_COMPACT);
     if (this.turns.length === 0) throw new UsageError("There is no conversation to sum up yet.");
     await this.say({ text: readMessage(`/compact ${focus}`.trim()).text, compact: { focus } });
   }

@@ -1,6 +1,6 @@
 // What a project's config may change: it can always take power away, and grants it only once it is trusted.
 import { isRecord } from "../../protocol/json.js";
-import { CLI_PROVIDER } from "../../protocol/setup/models.js";
+import { isCliModel } from "../../protocol/setup/models.js";
 import { PERMISSION_PRESETS, SANDBOX_MODES } from "../../protocol/setup/permissions.js";
 import type { SettingsFile } from "./settings-file.js";
 
@@ -25,9 +25,7 @@ function tableOf({ values }: SettingsFile, name: string): Record<string, unknown
  */
 export function removeUntrusted(project: SettingsFile, user: SettingsFile): string[] {
   const tables = TRUSTED_TABLES.filter((name) => name in project.values);
-  const clis = Object.entries(tableOf(project, "models")).filter(([, model]) =>
-    String(model).startsWith(`${CLI_PROVIDER}/`),
-  );
+  const clis = Object.entries(tableOf(project, "models")).filter(([, model]) => isCliModel(String(model)));
   const raised = LEVELS.filter(({ table, key, choices, usual }) => {
     const levelOf = (value: unknown): number => choices.findIndex((choice) => choice === value);
     return levelOf(tableOf(project, table)[key]) > levelOf(tableOf(user, table)[key] ?? usual);

@@ -32,6 +32,10 @@ export interface ModelChoice {
 /** `acp/<name>` hands agents to a coding CLI. */
 export const CLI_PROVIDER = "acp";
 
+export function isCliModel(model: string | undefined): boolean {
+  return model?.startsWith(`${CLI_PROVIDER}/`) ?? false;
+}
+
 export interface CliChoice {
   cli: string;
 }
