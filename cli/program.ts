@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import { packageInfo } from "../client/about.js";
-import type { RunOptions } from "../client/runs/options.js";
+import type { RunOptions } from "../protocol/runs/options.js";
 import { STALE_CHOICES } from "../protocol/work/changes.js";
 import type { PruneFlags } from "./commands/cache.js";
 import type { TurnFlag } from "./commands/changes.js";

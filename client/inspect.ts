@@ -5,9 +5,9 @@ import { type Catalog, EITHER, findRun, readCatalog, readOrReport } from "../pro
 import { readProgress, readReport, readStatus } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
+import type { RunHeader } from "../protocol/runs/listings.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
-import type { RunStatus } from "../protocol/runs/status.js";
 import { shortId } from "../protocol/work/tasks.js";
 import type { TranscriptEntry } from "../protocol/work/transcript.js";
 import { sumUsage, type Usage } from "../protocol/work/usage.js";
@@ -15,22 +15,13 @@ import { TranscriptFeed } from "./transcript-feed.js";
 
 const OUTPUT_CHARS = 20_000;
 
-export interface RunListing {
-  runId: string;
-  name: string;
-  status: RunStatus;
-  rehearsal: boolean;
-  createdAt: string;
-  endedAt: string | null;
-}
-
-export function listingOf({ folder, manifest }: Catalog["runs"][number]): RunListing {
+export function listingOf({ folder, manifest }: Catalog["runs"][number]): RunHeader {
   const { runId, name, rehearsal, createdAt, ended } = manifest;
   return { runId, name, status: readStatus(folder), rehearsal, createdAt, endedAt: ended?.at ?? null };
 }
 
 /** The project's runs, newest first, and why any others cannot be opened. */
-export function listRuns(cwd: string): { runs: RunListing[]; problems: string[] } {
+export function listRuns(cwd: string): { runs: RunHeader[]; problems: string[] } {
   const { runs, problems } = readCatalog(cwd);
   const listed = runs.flatMap((run) => readOrReport(run.folder.path, problems, () => [listingOf(run)]) ?? []);
   return { runs: listed, problems };

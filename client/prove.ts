@@ -5,9 +5,9 @@ import { loadScriptText } from "../project/scripts/saved.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ReportedFinding } from "../protocol/findings/finding.js";
 import type { Json } from "../protocol/json.js";
+import type { RunOptions } from "../protocol/runs/options.js";
 import { someOf } from "../protocol/text.js";
 import { readFindings } from "./findings.js";
-import type { RunOptions } from "./runs/options.js";
 import type { Run } from "./runs/run.js";
 import { startScript } from "./runs/start.js";
 

@@ -3,11 +3,11 @@ import { reviveWorker, sendControl } from "../control/worker.js";
 import { listWorkers } from "../engine/workers.js";
 import { cancelBatches } from "../project/batches/cancel.js";
 import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
-import { type InboxEntry, readInbox, runAwaitedBy } from "../project/records/report.js";
+import { readInbox, runAwaitedBy } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
-import type { ControlBody, Decision, InboxItem } from "../protocol/runs/control.js";
+import type { ControlBody, Decision, InboxEntry, InboxItem } from "../protocol/runs/control.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
 import { MAIN } from "../protocol/sessions/channels.js";
@@ -16,8 +16,6 @@ import { shortId } from "../protocol/work/tasks.js";
 import { findTask } from "./inspect.js";
 import { requirePerson } from "./person.js";
 import { openFolder } from "./runs/run.js";
-
-export type { InboxEntry };
 
 /** Sends the control message, and notifies the user if it will take effect only after a `resume`. */
 async function send(folder: RunFolder, message: ControlBody, notify: Notify): ReturnType<typeof sendControl> {

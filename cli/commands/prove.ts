@@ -1,5 +1,5 @@
 import { startProofs } from "../../client/prove.js";
-import type { RunOptions } from "../../client/runs/options.js";
+import type { RunOptions } from "../../protocol/runs/options.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
 import { findingLines, refusalLines } from "../../protocol/wording/findings.js";
 import type { JsonFlag } from "../outcome.js";

@@ -1,7 +1,8 @@
-import { listRuns, type RunListing, readDetails, readTask } from "../../client/inspect.js";
+import { listRuns, readDetails, readTask } from "../../client/inspect.js";
 import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
 import { UsageError } from "../../protocol/errors.js";
+import type { RunHeader } from "../../protocol/runs/listings.js";
 import { headline } from "../../protocol/text.js";
 import { localTime } from "../../protocol/wording/format.js";
 import { outputSoFar, sectionLines, sectionsOf } from "../../protocol/wording/transcript.js";
@@ -19,7 +20,7 @@ export interface ShowFlags extends JsonFlag {
 
 const RECENT_RUNS = 10;
 
-function runTable(listed: RunListing[]): string[] {
+function runTable(listed: RunHeader[]): string[] {
   const rows = listed.map((run) => [run.runId, statusText(run), localTime(run.createdAt), headline(run.name, 60)]);
   return table([["RUN", "STATUS", "STARTED", "NAME"], ...rows]);
 }

@@ -1,14 +1,15 @@
 import { listRuns, readDetails, warningsSince } from "../../client/inspect.js";
-import { type ResumeOptions, resumeRun } from "../../client/runs/resume.js";
+import { resumeRun } from "../../client/runs/resume.js";
 import { openRun, type Run, waitForCallsInFlight } from "../../client/runs/run.js";
-import { type StartOptions, startRun } from "../../client/runs/start.js";
+import { startRun } from "../../client/runs/start.js";
 import { identify, listSessions } from "../../client/sessions/listing.js";
 import { Session } from "../../client/sessions/session.js";
-import type { TurnReport } from "../../client/sessions/turn-report.js";
 import { UsageError } from "../../protocol/errors.js";
 import { exitCodeOf } from "../../protocol/findings/gate.js";
 import type { Json } from "../../protocol/json.js";
+import type { ResumeOptions, StartOptions } from "../../protocol/runs/options.js";
 import type { RunReport } from "../../protocol/runs/run.js";
+import type { TurnReport } from "../../protocol/sessions/report.js";
 import { REHEARSAL_NOTE } from "../../protocol/wording/runs.js";
 import { reportToGitHub } from "../github.js";
 import { canDrawLive } from "../live/capability.js";

@@ -1,7 +1,6 @@
 // Asks the user about an inbox item through the MCP client's own dialog, which the client's model cannot see.
 import { type InputRequest, inputRequired, inputResponse } from "@modelcontextprotocol/server";
-import type { InboxEntry } from "../../client/steer.js";
-import type { Decision } from "../../protocol/runs/control.js";
+import type { Decision, InboxEntry } from "../../protocol/runs/control.js";
 import { printable } from "../terminal.js";
 
 export function formFor({ kind, text, choices, label, runId }: InboxEntry): InputRequest {

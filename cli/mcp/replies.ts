@@ -1,6 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { describeRun } from "../../client/runs/for-models.js";
-import { type InboxEntry, listInbox } from "../../client/steer.js";
+import { listInbox } from "../../client/steer.js";
+import type { InboxEntry } from "../../protocol/runs/control.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
 import { asData } from "../../protocol/sessions/markup.js";

@@ -18,11 +18,12 @@ import {
   workflowDescription,
   workflowParameters,
 } from "../../client/runs/for-models.js";
-import { checkCall, checkOptions, type RunOptions } from "../../client/runs/options.js";
+import { checkCall, checkOptions } from "../../client/runs/options.js";
 import { openRun } from "../../client/runs/run.js";
 import { allowsWorkflows } from "../../client/runs/setup.js";
 import { listInbox } from "../../client/steer.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { RunOptions } from "../../protocol/runs/options.js";
 import { plural } from "../../protocol/text.js";
 import { say, showNotice } from "../terminal.js";
 import { followRun, MAX_FORMS, restoreFollowState } from "./follow.js";

@@ -1,7 +1,6 @@
 import type { PruneResult } from "../../client/history/prune.js";
-import type { RunRow } from "../../client/history/runs.js";
 import type { Spending, UsageReport } from "../../client/history/usage.js";
-import type { RunListing } from "../../client/inspect.js";
+import type { RunHeader, RunListing } from "../../protocol/runs/listings.js";
 import { formatCount, formatDuration, headline, plural } from "../../protocol/text.js";
 import { localTime } from "../../protocol/wording/format.js";
 import { formatCost } from "../../protocol/work/usage.js";
@@ -9,7 +8,7 @@ import { table } from "./table.js";
 
 export const NO_RUNS = "This project has no runs yet. Try one: stepflow run audit --rehearse";
 
-export function statusText({ status, rehearsal }: RunListing): string {
+export function statusText({ status, rehearsal }: RunHeader): string {
   return rehearsal ? `${status} (rehearsal)` : status;
 }
 
@@ -21,11 +20,11 @@ function costText(usage: Omit<Spending, "knownCostUsd"> & Partial<Spending>): st
   return `${estimated ? "about " : ""}${known}${costUsd === null ? " + unknown" : ""}`;
 }
 
-function agentsText({ total, failed }: NonNullable<RunRow["agents"]>): string {
+function agentsText({ total, failed }: NonNullable<RunListing["agents"]>): string {
   return formatCount(total) + (failed > 0 ? ` (${formatCount(failed)} failed)` : "");
 }
 
-export function runLines(runs: RunRow[], { all }: { all?: boolean }): string[] {
+export function runLines(runs: RunListing[], { all }: { all?: boolean }): string[] {
   const rows = runs.map((run) => [
     run.runId,
     statusText(run),

@@ -1,4 +1,4 @@
-import type { TurnReport } from "../../client/sessions/turn-report.js";
+import type { TurnReport } from "../../protocol/sessions/report.js";
 import { plural } from "../../protocol/text.js";
 import { refusalLines } from "../../protocol/wording/findings.js";
 import { formatUsage } from "../../protocol/work/usage.js";

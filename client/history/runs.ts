@@ -3,10 +3,10 @@ import { type Catalog, readOrReport } from "../../project/records/catalog.js";
 import { readProgress } from "../../project/records/report.js";
 import { UsageError } from "../../protocol/errors.js";
 import { activeMs } from "../../protocol/runs/active-time.js";
+import type { RunHeader, RunListing } from "../../protocol/runs/listings.js";
 import { buildReport } from "../../protocol/runs/report.js";
-import type { RunReport } from "../../protocol/runs/run.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
-import { listingOf, type RunListing } from "../inspect.js";
+import { listingOf } from "../inspect.js";
 import { projectsIn, recordsIn, timeAgo } from "./scope.js";
 
 export interface RunFilter {
@@ -16,14 +16,6 @@ export interface RunFilter {
   script?: string;
   since?: string;
   olderThan?: string;
-}
-
-/** The totals are `null` if the run's events are damaged. */
-export interface RunRow extends RunListing {
-  project: string;
-  durationMs: number | null;
-  usage: RunReport["usage"] | null;
-  agents: RunReport["agents"] | null;
 }
 
 type Entry = Catalog["runs"][number];
@@ -43,8 +35,8 @@ function isOfScript({ folder, manifest }: Entry, script: string, cwd: string): b
 /** Reads the events and not the report, which holds a result of any size. */
 function totalsOf(
   { folder, manifest }: Entry,
-  { status }: RunListing,
-): Pick<RunRow, "durationMs" | "usage" | "agents"> {
+  { status }: RunHeader,
+): Pick<RunListing, "durationMs" | "usage" | "agents"> {
   const events = folder.events().entries;
   const { usage, agents } = buildReport(manifest, readProgress(folder, events), status);
   const isGoing = status === "running" || status === "waiting";
@@ -52,13 +44,13 @@ function totalsOf(
 }
 
 /** The runs that pass the filter, newest first, and what could not be read. */
-export async function findRuns(cwd: string, filter: RunFilter): Promise<{ runs: RunRow[]; problems: string[] }> {
+export async function findRuns(cwd: string, filter: RunFilter): Promise<{ runs: RunListing[]; problems: string[] }> {
   const { script, since, olderThan } = filter;
   const statuses = filter.status && parseStatuses(filter.status);
   const from = since === undefined ? -Infinity : timeAgo(since, "--since");
   const to = olderThan === undefined ? Infinity : timeAgo(olderThan, "--older-than");
   const problems: string[] = [];
-  const rowOf = (entry: Entry): RunRow | undefined => {
+  const rowOf = (entry: Entry): RunListing | undefined => {
     if (entry.at < from || entry.at >= to || (script !== undefined && !isOfScript(entry, script, cwd)))
       return undefined;
     const listing = listingOf(entry);

@@ -13,11 +13,11 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import { unlessMissing } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { RunOptions } from "../../protocol/runs/options.js";
 import type { RunReport, Setup } from "../../protocol/runs/run.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { budgetWithin } from "../../protocol/work/budget.js";
 import { prepareEngine } from "../engine.js";
-import type { RunOptions } from "./options.js";
 import { resumeFolder } from "./resume.js";
 import { readSetup } from "./setup.js";
 

@@ -1,4 +1,5 @@
 // The options with which a run gates CI.
+
 import { existsSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
 import { displayPath, isInside, projectRoot } from "../../project/paths.js";
@@ -6,22 +7,10 @@ import { isFolder } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { parseDuration } from "../../protocol/duration.js";
 import { UsageError } from "../../protocol/errors.js";
-import { type Baseline, type Severity, standing } from "../../protocol/findings/finding.js";
+import { type Baseline, standing } from "../../protocol/findings/finding.js";
+import type { GateOptions } from "../../protocol/runs/options.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import { readFindings } from "../findings.js";
-
-export interface GateOptions {
-  /** The gate fails if a finding of this severity or above is not refuted. */
-  failOn?: Severity;
-  /** A file to write the findings to, as SARIF. */
-  sarif?: string;
-  /** A run, or a file from `sarif` or `--json`. Its findings are known, and do not fail the gate. */
-  baseline?: string;
-  /** Pauses the run after this long, such as `45m`. */
-  timeout?: string;
-  /** Never waits for a person: what needs approval is refused, and a question gets its default or fails. */
-  unattended?: boolean;
-}
 
 function readBaseline(cwd: string, reference: string): Baseline {
   const { source, findings } = readFindings(cwd, reference);

@@ -4,49 +4,16 @@ import { oneOf, text, wholeNumber } from "../../project/config/settings-file.js"
 import { isFolder } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import { SEVERITIES } from "../../protocol/findings/finding.js";
-import type { Notify } from "../../protocol/notices.js";
+import type { CostOptions, RunOptions } from "../../protocol/runs/options.js";
 import type { Setup } from "../../protocol/runs/run.js";
 import {
   APPROVAL_POLICIES,
-  type ApprovalPolicy,
   DEFAULT_SANDBOX,
   PERMISSION_PRESETS,
-  type PermissionPreset,
   SANDBOX_MODES,
-  type SandboxMode,
 } from "../../protocol/setup/permissions.js";
 import { DIALECTS } from "../../protocol/setup/script.js";
 import { parseBudget } from "../../protocol/work/budget.js";
-
-/** What can be set when a run starts, and changed when it is resumed. */
-export interface RunOptions {
-  /** Default: the process's working directory. */
-  cwd?: string;
-  /** `provider/id`, or an alias under `[models]`. */
-  model?: string;
-  concurrency?: number;
-  maxAgents?: number;
-  /** For the whole run: a number of tokens, or text such as `500k`, `2m` or `$5`. */
-  budget?: number | string;
-  permissions?: PermissionPreset;
-  /** `deny` refuses at once what would otherwise wait in the inbox. */
-  onApproval?: ApprovalPolicy;
-  sandbox?: SandboxMode;
-  /** Folders of plugins to load beside the installed ones. */
-  pluginDir?: string[];
-  /** Receives warnings and progress notices until the run has started. */
-  onNotice?: Notify;
-}
-
-/** The options that only a run has, and a session does not. */
-export interface CostOptions {
-  /** Answers requests from the store of earlier replies. `false` turns that off, whatever the script says. */
-  reuse?: boolean;
-  /** Reads nothing from the store, and refills it. */
-  fresh?: boolean;
-  /** Uses the providers' half-price tiers, which are slower. */
-  economy?: boolean;
-}
 
 const flag = z.boolean({ error: "must be true or false" }).optional();
 

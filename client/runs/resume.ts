@@ -9,26 +9,15 @@ import { findRun } from "../../project/records/catalog.js";
 import { sessionAwaiting } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { loadScript } from "../../project/scripts/saved.js";
-import type { Json } from "../../protocol/json.js";
-import { STALE_CHOICES, type StaleChoice } from "../../protocol/work/changes.js";
+import type { ResumeOptions, RunOptions } from "../../protocol/runs/options.js";
+import { STALE_CHOICES } from "../../protocol/work/changes.js";
 import { prepareEngine } from "../engine.js";
 import { findTask } from "../inspect.js";
 import { warnOfDrift } from "./drift.js";
-import { type GateOptions, withGateOptions } from "./gate.js";
-import { type CostOptions, checkCall, checkOptions, type RunOptions, withCostOptions } from "./options.js";
+import { withGateOptions } from "./gate.js";
+import { checkCall, checkOptions, withCostOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
 import { pluginDirsFor, renewSetup } from "./setup.js";
-
-export interface ResumeOptions extends RunOptions, CostOptions, GateOptions {
-  /** An edited script, by its file or its saved name. The calls that it shares with the old one are reused. */
-  script?: string;
-  /** Tasks whose results are discarded, each by its id, a unique prefix of it, or its label. */
-  rerun?: string[];
-  /** New args for the script. Calls that they do not affect are reused. */
-  args?: Json;
-  /** What to do with stale results that may have had side effects: run them again, or accept them. */
-  stale?: StaleChoice;
-}
 
 /** Lifts a session's pause and reloads its settings. A running worker is kept if the settings are unchanged. */
 export async function readySession(session: RunFolder, options: RunOptions): Promise<void> {

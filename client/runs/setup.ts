@@ -10,6 +10,7 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import { findBubblewrap } from "../../project/system/bubblewrap.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { RunOptions } from "../../protocol/runs/options.js";
 import { currentParts, type Limits, type Setup } from "../../protocol/runs/run.js";
 import type { Delegation } from "../../protocol/setup/delegation.js";
 import { instructionsText } from "../../protocol/setup/instructions.js";
@@ -22,7 +23,7 @@ import {
 } from "../../protocol/setup/permissions.js";
 import { requirePerson } from "../person.js";
 import { loadUserSetup, problemTexts } from "../user-setup.js";
-import { type RunOptions, withOptions } from "./options.js";
+import { withOptions } from "./options.js";
 
 const DEFAULT_MAX_AGENTS = 1000;
 

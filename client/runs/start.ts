@@ -6,22 +6,15 @@ import { createRun, type NewRun, newFolder } from "../../project/records/create.
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { type LoadedScript, loadScript } from "../../project/scripts/saved.js";
 import { Git } from "../../project/workspace/git.js";
-import type { Json } from "../../protocol/json.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { StartOptions } from "../../protocol/runs/options.js";
 import type { RunSetup } from "../../protocol/runs/run.js";
-import type { CompiledScript, Dialect } from "../../protocol/setup/script.js";
+import type { CompiledScript } from "../../protocol/setup/script.js";
 import { prepareEngine } from "../engine.js";
-import { type GateOptions, withGateOptions } from "./gate.js";
-import { type CostOptions, checkCall, checkOptions, type RunOptions, withCostOptions } from "./options.js";
+import { withGateOptions } from "./gate.js";
+import { checkCall, checkOptions, withCostOptions } from "./options.js";
 import { openFolder, type Run } from "./run.js";
 import { readSetup } from "./setup.js";
-
-export interface StartOptions extends RunOptions, CostOptions, GateOptions {
-  args?: Json;
-  dialect?: Dialect;
-  /** Answers every agent with a placeholder, and calls no model. */
-  rehearse?: boolean;
-}
 
 /** `needsModel` is false for a script that has no agent. */
 type ScriptOptions = StartOptions & { needsModel?: boolean };

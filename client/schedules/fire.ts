@@ -9,11 +9,12 @@ import { loadScript } from "../../project/scripts/saved.js";
 import { digest } from "../../protocol/digest.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { StartOptions } from "../../protocol/runs/options.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
 import type { Schedule } from "../../protocol/schedules/schedule.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { resumeFolder } from "../runs/resume.js";
-import { launchRun, readRunSetup, type StartOptions } from "../runs/start.js";
+import { launchRun, readRunSetup } from "../runs/start.js";
 import { baselineOf, earlierRuns } from "./earlier-runs.js";
 
 const CALLS_AN_AGENT = /\b(agent|iterate)\s*\(/;

@@ -15,12 +15,12 @@ import { readSchedules, type ScheduleStatus } from "../../project/schedules/stat
 import { ScheduleFolder, storedSchedules } from "../../project/schedules/store.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import type { StartOptions } from "../../protocol/runs/options.js";
 import type { Firing, Schedule } from "../../protocol/schedules/schedule.js";
 import { nextTime, type Timing } from "../../protocol/schedules/timing.js";
 import { prepareEngine } from "../engine.js";
 import { requirePerson } from "../person.js";
 import { checkOptions } from "../runs/options.js";
-import type { StartOptions } from "../runs/start.js";
 import { fire, prepareRun } from "./fire.js";
 import { findSchedule } from "./listing.js";
 

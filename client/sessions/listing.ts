@@ -1,20 +1,10 @@
 import { EITHER, findRun, readCatalog } from "../../project/records/catalog.js";
 import { readStatus, sessionAwaiting } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
-import type { RunStatus } from "../../protocol/runs/status.js";
+import type { SessionListing } from "../../protocol/sessions/report.js";
 import { headline } from "../../protocol/text.js";
 import { SessionFeed } from "./feed.js";
 import { readTurns } from "./turn-report.js";
-
-export interface SessionListing {
-  sessionId: string;
-  /** The start of its first message. */
-  title: string;
-  status: RunStatus | "idle";
-  turns: number;
-  createdAt: string;
-  updatedAt: string;
-}
 
 function statusOf(folder: RunFolder): SessionListing["status"] {
   const feed = new SessionFeed(folder);

@@ -8,23 +8,13 @@ import type { RunReport } from "../../protocol/runs/run.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
 import { MAIN, USER } from "../../protocol/sessions/channels.js";
 import { applyEvent } from "../../protocol/sessions/reducer.js";
+import type { TurnReport } from "../../protocol/sessions/report.js";
 import { emptyState, isSettled, type SessionState } from "../../protocol/sessions/state.js";
 import { MAX_WAKES, type Message } from "../../protocol/sessions/turns.js";
 import { headline } from "../../protocol/text.js";
 import { changedPaths } from "../../protocol/work/changes.js";
 import { usageOf } from "../../protocol/work/transcript.js";
 import { NO_USAGE, sumUsage, type Usage, usageSince } from "../../protocol/work/usage.js";
-
-/** What `--json` prints of one message and all that followed from it. */
-export interface TurnReport
-  extends Pick<RunReport, "status" | "usage" | "agents" | "failures" | "refusals" | "changes" | "paused"> {
-  sessionId: string;
-  /** The last of `runs`. */
-  runId: string | null;
-  runs: string[];
-  /** The final answer. */
-  value: string | null;
-}
 
 export interface Turn {
   id: string;

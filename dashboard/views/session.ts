@@ -1,7 +1,8 @@
 import { readSessionListing } from "../../client/sessions/listing.js";
-import { readTurnReport, readTurns, type TurnReport } from "../../client/sessions/turn-report.js";
+import { readTurnReport, readTurns } from "../../client/sessions/turn-report.js";
 import { readInbox, runAwaitedBy } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import type { TurnReport } from "../../protocol/sessions/report.js";
 import type { WaitingItem } from "../api.js";
 
 export interface SessionFacts {

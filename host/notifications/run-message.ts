@@ -1,7 +1,7 @@
 // The words of a notification about a run or a session.
 
-import type { InboxEntry } from "../../project/records/report.js";
 import { placeOf, standing } from "../../protocol/findings/finding.js";
+import type { InboxEntry } from "../../protocol/runs/control.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";

@@ -1,5 +1,5 @@
 import { applyGate } from "../../protocol/findings/gate.js";
-import type { InboxItem } from "../../protocol/runs/control.js";
+import type { InboxEntry } from "../../protocol/runs/control.js";
 import { RunProgress } from "../../protocol/runs/progress.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { RunReport } from "../../protocol/runs/run.js";
@@ -18,12 +18,6 @@ export function readProgress(folder: RunFolder, events = folder.events().entries
   for (const id of progress.unfinished) progress.spend(id, usageOf(folder.transcript(id)));
   if (!folder.lock.holder()) progress.halt();
   return progress;
-}
-
-export interface InboxEntry extends InboxItem {
-  runId: string;
-  /** The label of the task that asks. */
-  label: string;
 }
 
 /** Returns the run's questions and approval requests that are still undecided. */

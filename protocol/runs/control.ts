@@ -36,3 +36,9 @@ export interface InboxItem {
   /** The rule that would spare later approvals of the same action, and how long it would last. */
   always?: { rule: string; scope: "session" | "run" };
 }
+
+export interface InboxEntry extends InboxItem {
+  runId: string;
+  /** The label of the task that asks. */
+  label: string;
+}
