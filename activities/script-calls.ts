@@ -21,16 +21,20 @@ import type { RunContext } from "./run-context.js";
 import { reportWarnings } from "./tasks/workspace.js";
 
 export async function loadChildScript(
-  { cwd, setup: { pluginDirs } }: RunContext,
-  { target, from }: ScriptCall,
+  { cwd, setup: { pluginDirs }, writer }: RunContext,
+  { target, from, args }: ScriptCall,
 ): Promise<Outcome> {
   const { loadSavedScript, loadScriptFile, locateScript } = await import("../project/scripts/saved.js");
+  const { checkArgs } = await import("../project/scripts/args.js");
   try {
     const { script } =
       "name" in target
         ? loadSavedScript({ cwd, pluginDirs }, target.name)
         : loadScriptFile(cwd, locateScript(cwd, target.scriptPath, from.path));
-    return completedWith(script);
+    const warnings: string[] = [];
+    const checked = await checkArgs(script, { args }, ({ text }) => warnings.push(text));
+    for (const text of warnings) await writer.warn(text);
+    return completedWith({ ...script, args: checked });
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     return failedWith("invalid", error.message);

@@ -1,5 +1,5 @@
 import { parseArgs, readArgsFile } from "../client/project.js";
-import type { Json } from "../protocol/json.js";
+import type { GivenArgs } from "../protocol/setup/script-args.js";
 import { showNotice } from "./terminal.js";
 
 export interface ArgsFlags {
@@ -7,7 +7,7 @@ export interface ArgsFlags {
   argsFile?: string;
 }
 
-export function argsOf({ args, argsFile }: ArgsFlags): Json | undefined {
+export function argsOf({ args, argsFile }: ArgsFlags): GivenArgs {
   if (argsFile !== undefined) return readArgsFile(process.cwd(), argsFile, showNotice);
-  return args === undefined ? undefined : parseArgs(args, showNotice);
+  return args === undefined ? {} : parseArgs(args, showNotice);
 }

@@ -11,6 +11,7 @@ import type { Notify } from "../protocol/notices.js";
 import type { SetupProblem } from "../protocol/setup/problems.js";
 import { rolesIn } from "../protocol/setup/role-names.js";
 import type { Role } from "../protocol/setup/roles.js";
+import type { GivenArgs } from "../protocol/setup/script-args.js";
 import type { Skill } from "../protocol/setup/skills.js";
 import { requirePerson } from "./person.js";
 import { loadUserSetup, problemTexts } from "./user-setup.js";
@@ -45,27 +46,23 @@ function parseOr(text: string, otherwise: (problem: string) => Json): Json {
 }
 
 /** JSON if it parses, and else the text itself. */
-export function parseArgs(text: string, notify: Notify): Json {
+export function parseArgs(text: string, notify: Notify): GivenArgs {
   const args = parseOr(text, (problem) => {
     if (/^\s*[[{]/.test(text))
       notify({ kind: "warning", text: `The args are not valid JSON (${problem}), so the script gets them as text.` });
     return text;
   });
-  const given = text.trim();
-  if (typeof args === "number" && String(args) !== given) {
-    const advice = `To pass them as text, write '"${given}"'.`;
-    notify({ kind: "warning", text: `The args ${given} are read as the number ${args}. ${advice}` });
-  }
-  return args;
+  return typeof args === "string" ? { args } : { args, argsText: text };
 }
 
 /** Reads `--args-file`. A file whose name ends in .json must be valid JSON. */
-export function readArgsFile(cwd: string, path: string, notify: Notify): Json {
+export function readArgsFile(cwd: string, path: string, notify: Notify): GivenArgs {
   const text = readUserText(resolve(cwd, path)).replace(/\n+$/, "");
   if (!/\.json$/i.test(path)) return parseArgs(text, notify);
-  return parseOr(text, (problem) => {
+  const args = parseOr(text, (problem) => {
     throw new UsageError(
       `${path} is not valid JSON: ${problem}. Correct it, or give it another ending to pass it as text.`,
     );
   });
+  return { args };
 }

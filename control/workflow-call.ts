@@ -12,6 +12,7 @@ import type { LoadedScript } from "../project/scripts/saved.js";
 import { Git } from "../project/workspace/git.js";
 import { UsageError } from "../protocol/errors.js";
 import { isRecord, type Json, tryParseJson } from "../protocol/json.js";
+import type { Notify } from "../protocol/notices.js";
 import { currentParts, type Limits, type RunSetup, type Setup } from "../protocol/runs/run.js";
 import type { Role } from "../protocol/setup/roles.js";
 import { escapeRegExp } from "../protocol/text.js";
@@ -49,6 +50,7 @@ export function scriptReference(): string {
 /** The program whose model makes the call. */
 export interface Caller extends SearchScope {
   session?: string;
+  notify?: Notify;
   /** The suffix of a new run's id, so that a call repeated after a crash finds the same run. */
   suffix?: string;
   /** Returns the caller's settings for a new or resumed run. Their budget is the most that the model may set. */
@@ -76,6 +78,11 @@ function argsOf({ args }: WorkflowInput): Json | undefined {
   return isRecord(parsed) || Array.isArray(parsed) ? parsed : (args as Json | undefined);
 }
 
+async function checkedWork(script: Work["script"], args: Json | undefined, caller: Caller): Promise<Work> {
+  const { checkArgs } = await import("../project/scripts/args.js");
+  return { script, args: await checkArgs(script, { args }, caller.notify) };
+}
+
 function limitsOf({ budget, maxConcurrency }: WorkflowInput, { limits }: Setup): Limits {
   const own = budget ? parseBudget(budget, "budget") : undefined;
   return { ...limits, budget: budgetWithin(own, limits.budget), concurrency: maxConcurrency ?? limits.concurrency };
@@ -94,7 +101,7 @@ function rolesFor(caller: Caller, setup: Setup, { script, args }: Work): Role[] 
 
 async function start(input: WorkflowInput, caller: Caller, { script, source }: LoadedScript): Promise<RunFolder> {
   const { cwd, suffix, session } = caller;
-  const work = { script, args: argsOf(input) };
+  const work = await checkedWork(script, argsOf(input), caller);
   const twin = caller.findTwin?.(work);
   if (twin) return twin;
   const setup = await caller.setupFor();
@@ -116,11 +123,12 @@ async function resume(
   checkResumable(folder);
   const [before, ours] = [folder.runSetup(), await caller.setupFor(folder)];
   const script = edited ? { ...edited.script, dialect: before.script.dialect } : before.script;
-  const work = { script, args: argsOf(input) ?? before.args };
+  const isRetry = edited !== undefined || input.args !== undefined;
+  const args = argsOf(input) ?? before.args;
+  const work = isRetry ? await checkedWork(script, args, caller) : { script, args };
   const { permissions, models, fleet } = ours;
   const own = { limits: limitsOf(input, ours), roles: rolesFor(caller, ours, work) };
   const setup: RunSetup = { ...before, ...work, ...own, ...currentParts(ours), permissions, models, fleet };
-  const isRetry = edited !== undefined || input.args !== undefined;
   await prepareResume(folder, { setup, edited, isRetry, areUrgent: true, session: caller.session }, () => undefined);
   return folder;
 }

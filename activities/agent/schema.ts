@@ -1,7 +1,7 @@
 import type { ValidateFunction } from "ajv";
+import { describeError, validatorOf, withStringsParsed } from "../../project/json-schema.js";
 import { isRecord, type Json, type JsonObject, tryParseJson } from "../../protocol/json.js";
 import { isPlainObjectSchema, mapSchema, type ToolDeclaration } from "../models/tool-schemas.js";
-import { describeError, validatorOf, withStringsParsed } from "../tools/json-schema.js";
 
 export const ANSWER_TOOL = "structured_output";
 

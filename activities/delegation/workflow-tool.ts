@@ -59,9 +59,10 @@ export const workflow = defineTool({
   async run(input, context) {
     const id = newChannelId(context, "workflow", "w");
     await submit(context, async () => {
-      const folder = await prepareRun(input, callerOf(context));
+      const warnings: string[] = [];
+      const folder = await prepareRun(input, { ...callerOf(context), notify: ({ text }) => warnings.push(text) });
       const overlap = overlapWarning(folder);
-      if (overlap) await context.run.writer.warn(overlap);
+      for (const text of [...warnings, ...(overlap ? [overlap] : [])]) await context.run.writer.warn(text);
       await logIfUnauthorized(context, "workflow");
       const { runId, revision } = folder.manifest();
       const call = { kind: "run", runId, revision, spentBefore: readReport(folder).usage } as const;

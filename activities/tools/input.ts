@@ -1,12 +1,12 @@
 // A tool's parameters: how they are declared to a model, and how its arguments are read.
 import type { ValidateFunction } from "ajv";
 import * as z from "zod";
+import { validatorOf, withStringsParsed } from "../../project/json-schema.js";
 import type { Relocate } from "../../project/records/places.js";
 import { isRecord, type JsonObject, tryParseJson } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";
 import type { ToolCall } from "../../protocol/work/transcript.js";
 import { type ToolDeclaration, withSchemaInDescription } from "../models/tool-schemas.js";
-import { validatorOf, withStringsParsed } from "./json-schema.js";
 import type { Tool } from "./tool.js";
 
 /** The parameters that may hold a path from before the project moved. */

@@ -6,10 +6,10 @@ import { identify, listSessions } from "../../client/sessions/listing.js";
 import { Session } from "../../client/sessions/session.js";
 import { UsageError } from "../../protocol/errors.js";
 import { exitCodeOf } from "../../protocol/findings/gate.js";
-import type { Json } from "../../protocol/json.js";
 import type { ResumeOptions, StartOptions } from "../../protocol/runs/options.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import type { TurnReport } from "../../protocol/sessions/report.js";
+import type { GivenArgs } from "../../protocol/setup/script-args.js";
 import { REHEARSAL_NOTE } from "../../protocol/wording/runs.js";
 import { reportToGitHub } from "../github.js";
 import { canDrawLive } from "../live/capability.js";
@@ -40,8 +40,8 @@ function toOptions<Flags extends ResumeFlags>({
   args,
   argsFile,
   ...options
-}: Flags): Omit<Flags, keyof OutputFlags | keyof ArgsFlags | "all"> & { args?: Json } {
-  return { ...options, args: argsOf({ args, argsFile }), onNotice: showNotice };
+}: Flags): Omit<Flags, keyof OutputFlags | keyof ArgsFlags | "all"> & GivenArgs {
+  return { ...options, ...argsOf({ args, argsFile }), onNotice: showNotice };
 }
 
 /** Shows the run's progress. Returns true if the user detached from the run. */

@@ -25,7 +25,7 @@ function goingRunLines({ firings }: ScheduleStatus): string[] {
 
 export async function add(name: string, script: string, flags: AddFlags): Promise<void> {
   const { json, args, argsFile, ...options } = flags;
-  const added = await addSchedule(name, script, { ...options, args: argsOf({ args, argsFile }), onNotice: showNotice });
+  const added = await addSchedule(name, script, { ...options, ...argsOf({ args, argsFile }), onNotice: showNotice });
   say(
     `Added ${name}: ${describeTiming(added.timing)}. ${nextFiring(added)}`,
     `Its runs get this shell's environment, which is kept only in memory. After a reboot: stepflow schedule resume ${name}`,

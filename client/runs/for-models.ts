@@ -79,6 +79,7 @@ export async function callWorkflow(input: WorkflowInput, options: UsersOptions):
   const folder = await prepareRun(input, {
     cwd: options.cwd,
     pluginDirs: options.pluginDir,
+    notify: options.onNotice,
     setupFor: (resumed) => setupFor(options, input, resumed),
     checkRead: (path) => checkRead(options.cwd, path),
     confirm,

@@ -46,7 +46,8 @@ const sharedSchema = z.object({
 export function checkCall(subject: unknown, options: object, own: z.ZodRawShape): void {
   if (typeof subject !== "string") throw new UsageError("The first argument must be text: the script, or the run.");
   const known = Object.keys({ ...own, ...sharedSchema.shape, ...optionsSchema.shape });
-  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  // Only the CLI gives `argsText`.
+  const unknown = Object.keys(options).find((name) => !known.includes(name) && name !== "argsText");
   if (unknown) throw new UsageError(`There is no option "${unknown}". The options are ${known.join(", ")}.`);
   const [issue] = sharedSchema.extend(own).safeParse(options).error?.issues ?? [];
   if (issue) throw new UsageError(`The option ${issue.path.join(".")}: ${issue.message}.`);

@@ -8,6 +8,7 @@ import { withOwnFiles } from "../../project/changes/own-files.js";
 import { findRun } from "../../project/records/catalog.js";
 import { sessionAwaiting } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { checkArgs } from "../../project/scripts/args.js";
 import { loadScript } from "../../project/scripts/saved.js";
 import type { ResumeOptions, RunOptions } from "../../protocol/runs/options.js";
 import { STALE_CHOICES } from "../../protocol/work/changes.js";
@@ -39,11 +40,13 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   const session = sessionAwaiting(folder);
   if (areUrgent || !shouldBeRunning(folder) || !folder.worker()) {
     const before = folder.runSetup();
+    const given = args === undefined ? before : options;
+    const isChanged = edited !== undefined || args !== undefined;
     const renewed = withGateOptions(withCostOptions(renewSetup(folder, options, notify), options), cwd, options);
     const setup = {
       ...renewed,
       script: edited ? { ...edited.script, dialect: before.script.dialect } : before.script,
-      args: args === undefined ? before.args : args,
+      args: isChanged ? await checkArgs(edited?.script ?? before.script, given, notify) : before.args,
       ownFiles: withOwnFiles(renewed.ownFiles, folder.projectRoot, ...(edited ? [edited.script.path] : [])),
     };
     if (!edited) warnOfDrift(folder, cwd, notify);

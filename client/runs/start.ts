@@ -4,6 +4,7 @@ import { overlapWarning } from "../../control/other-runs.js";
 import { startWorker } from "../../control/worker.js";
 import { createRun, type NewRun, newFolder } from "../../project/records/create.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { checkArgs } from "../../project/scripts/args.js";
 import { type LoadedScript, loadScript } from "../../project/scripts/saved.js";
 import { Git } from "../../project/workspace/git.js";
 import type { Notify } from "../../protocol/notices.js";
@@ -31,7 +32,8 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
 
 /** Reads all that a run of the script is given. It starts nothing. */
 export async function readRunSetup(script: CompiledScript, options: ScriptOptions): Promise<RunSetup> {
-  const { args, dialect, onNotice: notify = () => undefined } = options;
+  const { dialect, onNotice: notify = () => undefined } = options;
+  const args = await checkArgs(script, options, notify);
   const cwd = resolve(options.cwd ?? ".");
   return {
     ...withGateOptions(withCostOptions(readSetup(cwd, options, notify), options), cwd, options),

@@ -1,6 +1,7 @@
-import type { Expression, Node, SpreadElement } from "acorn";
+import type { Expression, Node, Property, SpreadElement } from "acorn";
 import { isRecord, type Json } from "../../protocol/json.js";
 import type { ScriptMeta } from "../../protocol/setup/script.js";
+import { keyOf } from "./constants.js";
 
 /** Throws the compile error for a place in the script. */
 export type Refuse = (node: Node, reason: string) => never;
@@ -39,6 +40,27 @@ function evaluate(node: Expression | SpreadElement, refuse: Refuse): Json {
   }
 }
 
+/** The innermost node on the way to the value at `keys`. */
+function nodeAt(node: Expression | SpreadElement, [key, ...rest]: string[]): Node {
+  const isAtKey = (part: Property | SpreadElement): part is Property => part.type === "Property" && keyOf(part) === key;
+  const inner =
+    node.type === "ObjectExpression"
+      ? node.properties.findLast(isAtKey)?.value
+      : node.type === "ArrayExpression"
+        ? node.elements[Number(key)]
+        : undefined;
+  return inner ? nodeAt(inner, rest) : node;
+}
+
+/** A schema is validated only when it is used, since listing scripts should not have to load a validator. */
+const argsSources = new WeakMap<object, { meta: Expression; refuse: Refuse }>();
+
+/** Throws the compile error for the place at `keys` in a `meta.args`, if this process has read it from its source. */
+export function refuseArgsSchema(schema: object, keys: string[], reason: string): void {
+  const source = argsSources.get(schema);
+  source?.refuse(nodeAt(source.meta, ["args", ...keys]), reason);
+}
+
 /** Reads the value of `export const meta`. Keys that stepflow does not know are left out. */
 export function readMeta(node: Expression, refuse: Refuse): ScriptMeta {
   const meta = evaluate(node, refuse);
@@ -54,10 +76,13 @@ export function readMeta(node: Expression, refuse: Refuse): ScriptMeta {
   if (reuse !== undefined && typeof reuse !== "boolean") return refuse(node, "meta.reuse must be true or false.");
   const phases = meta["phases"] ?? [];
   if (!Array.isArray(phases)) return refuse(node, 'meta.phases must be a list, such as [{ title: "Scan" }].');
+  const args = meta["args"] ?? undefined;
+  if (isRecord(args)) argsSources.set(args, { meta: node, refuse });
   return {
     name: text(meta["name"], "meta.name"),
     description: text(meta["description"], "meta.description"),
     whenToUse: text(meta["whenToUse"], "meta.whenToUse"),
+    args,
     reuse,
     phases: phases.map((entry) => {
       const phase: Record<string, unknown> = isRecord(entry) ? entry : { title: entry };

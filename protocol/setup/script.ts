@@ -1,3 +1,5 @@
+import type { Json } from "../json.js";
+
 export const DIALECTS = ["claude", "stepcode"] as const;
 export type Dialect = (typeof DIALECTS)[number];
 
@@ -5,6 +7,8 @@ export interface ScriptMeta {
   name?: string;
   description?: string;
   whenToUse?: string;
+  /** As it is written. `argsSchemaOf` tells whether it is a JSON Schema. */
+  args?: Json;
   /** The script's agents use the store of replies. */
   reuse?: boolean;
   phases?: { title: string; detail?: string; model?: string }[];

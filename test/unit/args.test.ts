@@ -8,5 +8,5 @@ test.each([
   ["[1,]", "[1,]", 1],
 ])("the args %s", (text, expected, warnings) => {
   const notices = [];
-  expect([parseArgs(text, (notice) => notices.push(notice)), notices.length]).toEqual([expected, warnings]);
+  expect([parseArgs(text, (notice) => notices.push(notice)).args, notices.length]).toEqual([expected, warnings]);
 });

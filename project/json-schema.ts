@@ -1,5 +1,6 @@
-import type { ErrorObject, ValidateFunction } from "ajv";
-import { isRecord, type Json, type JsonObject, tryParseJson } from "../../protocol/json.js";
+import type { ErrorObject, Options, ValidateFunction } from "ajv";
+import { isRecord, type Json, type JsonObject, tryParseJson } from "../protocol/json.js";
+import { pointerKeys } from "../protocol/setup/script-args.js";
 
 const validators = new Map<string, Promise<ValidateFunction>>();
 
@@ -8,20 +9,40 @@ export function describeError({ instancePath, message, params }: ErrorObject): s
   return `${instancePath || "the answer"} ${message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
 }
 
-async function compile({ $schema, ...schema }: JsonObject): Promise<ValidateFunction> {
+export class InvalidSchemaError extends Error {
+  /** Its `instancePath` points into the schema. */
+  readonly fault: ErrorObject;
+
+  constructor(fault: ErrorObject) {
+    super(describeError(fault));
+    this.fault = fault;
+  }
+}
+
+// With `$async`, Ajv's function would return a promise, which reads as "valid".
+async function compile(
+  { $schema, $async: _async, ...schema }: JsonObject,
+  options: Options,
+): Promise<ValidateFunction> {
   const isRecent =
     (typeof $schema === "string" && /20(19|20)/.test($schema)) || JSON.stringify(schema).includes('"prefixItems"');
   const Validator = isRecent ? (await import("ajv/dist/2020.js")).default.Ajv2020 : (await import("ajv")).default.Ajv;
-  const validator = new Validator({ strict: false, allErrors: true, validateFormats: false, logger: false });
+  const validator = new Validator({
+    strict: false,
+    allErrors: true,
+    validateFormats: false,
+    logger: false,
+    ...options,
+  });
   const [error] = validator.validateSchema(schema) === true ? [] : (validator.errors ?? []);
-  if (error) throw new Error(describeError(error));
+  if (error) throw new InvalidSchemaError(error);
   return validator.compile(schema);
 }
 
 /** Rejects if `schema` is not a JSON Schema. */
-export function validatorOf(schema: JsonObject): Promise<ValidateFunction> {
-  const key = JSON.stringify(schema);
-  const validator = validators.get(key) ?? compile(schema);
+export function validatorOf(schema: JsonObject, options: Options = {}): Promise<ValidateFunction> {
+  const key = JSON.stringify([schema, options]);
+  const validator = validators.get(key) ?? compile(schema, options);
   validators.set(key, validator);
   return validator;
 }
@@ -31,7 +52,7 @@ export function validatorOf(schema: JsonObject): Promise<ValidateFunction> {
  * did.
  */
 function parseInPlace(root: JsonObject, { keyword, instancePath, params }: ErrorObject): boolean {
-  const keys = `value${instancePath}`.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const keys = pointerKeys(`/value${instancePath}`);
   const last = keys.pop() ?? "";
   const holder = keys.reduce((at, key) => at[key] as JsonObject, root);
   const given = holder[last];
