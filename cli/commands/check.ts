@@ -26,7 +26,7 @@ function problemLines({ file, problems }: CheckedFile): string[] {
 
 export async function check(given: string[], { json, pluginDir }: PluginFlags): Promise<void> {
   const { checkFiles } = await import("../../client/checks/files.js");
-  const files = checkFiles({ cwd: process.cwd(), pluginDirs: pluginDir }, given, showNotice);
+  const files = await checkFiles({ cwd: process.cwd(), pluginDirs: pluginDir }, given, showNotice);
   const problems = files.flatMap((file) => file.problems);
   const count = (severity: Problem["severity"]): number => problems.filter((one) => one.severity === severity).length;
   const kinds = (["script", "role", "skill", "command", "plugin"] as const).flatMap((kind, at) => {

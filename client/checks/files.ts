@@ -6,6 +6,7 @@ import { resolveTools, withMcpServers } from "../../agents/tool-names.js";
 import { displayPath, isInside } from "../../project/paths.js";
 import type { Plugin, SearchScope } from "../../project/plugins/load.js";
 import { hasManifest } from "../../project/plugins/manifest.js";
+import { checkArgsSchema } from "../../project/scripts/args.js";
 import { CompileError } from "../../project/scripts/compile.js";
 import { reviewScript, type ScriptDiagnostic } from "../../project/scripts/review.js";
 import {
@@ -44,6 +45,7 @@ function usageMessage(error: unknown): string {
 /** Checks each file once. Checking a script also checks the roles and scripts that it names. */
 class Checker {
   readonly checked = new Map<string, CheckedFile>();
+  private readonly scripts = new Map<CompiledScript, Problem[]>();
   private readonly scope: SearchScope;
   private readonly setup: UserSetup;
   private readonly roles: Role[];
@@ -84,11 +86,28 @@ class Checker {
     try {
       const { script } = load();
       const problems = this.begin(script.path, "script");
-      if (problems) problems.push(...reviewScript(script).flatMap((remark) => this.problemsFor(remark, script)));
+      if (!problems) return;
+      this.scripts.set(script, problems);
+      problems.push(...reviewScript(script).flatMap((remark) => this.problemsFor(remark, script)));
     } catch (error) {
       if (!(error instanceof CompileError)) throw error;
       const problem = { severity: "error", message: error.reason, ...error.place } as const;
       this.begin(resolve(this.scope.cwd, error.file), "script")?.push(problem);
+    }
+  }
+
+  /** Checks the `meta.args` of the scripts that have been checked so far. */
+  async checkArgsSchemas(): Promise<void> {
+    for (const [script, problems] of this.scripts) {
+      try {
+        const warning = await checkArgsSchema(script);
+        if (warning) problems.unshift({ severity: "warning", message: warning, ...NO_POSITION });
+      } catch (error) {
+        if (!(error instanceof CompileError)) throw error;
+        // The review of the script's code may have found the same fault.
+        if (!problems.some(({ line, column }) => line === error.place.line && column === error.place.column))
+          problems.unshift({ severity: "error", message: error.reason, ...error.place });
+      }
     }
   }
 
@@ -187,7 +206,11 @@ function filesIn(folder: string): string[] {
  * Each of `given` is a file, a folder, a plugin or a saved script's name. With none, it checks all saved scripts, roles
  * and skills. The settings, instructions and plugins come last in any case, since every run has them.
  */
-export function checkFiles({ cwd, pluginDirs = [] }: SearchScope, given: string[], notify: Notify): CheckedFile[] {
+export async function checkFiles(
+  { cwd, pluginDirs = [] }: SearchScope,
+  given: string[],
+  notify: Notify,
+): Promise<CheckedFile[]> {
   const givenPlugins = given.filter((name) => hasManifest(resolve(cwd, name)));
   const scope = { cwd, pluginDirs: [...givenPlugins, ...pluginDirs] };
   const setup = loadUserSetup(scope);
@@ -209,6 +232,7 @@ export function checkFiles({ cwd, pluginDirs = [] }: SearchScope, given: string[
       throw new UsageError(`${name} is neither a script nor a role. \`stepflow doctor\` checks the settings.`);
     checker.checkScript(() => loadScript(scope, name));
   }
+  await checker.checkArgsSchemas();
   const checked = [...checker.checked.values()];
   const others = checkSetupFiles(scope, setup, { withSkills: given.length === 0 || givenPlugins.length > 0 });
   return [...checked, ...others.filter(({ file }) => !checked.some((one) => one.file === file))];

@@ -18,13 +18,12 @@ import { refuseArgsSchema } from "./meta.js";
 
 const MAX_PROBLEMS_SHOWN = 12;
 
-export const ARGS_NOT_CHECKED =
+const ARGS_NOT_CHECKED =
   'meta.args is not a JSON Schema, so the args are not checked. A schema looks like { type: "object", properties: { dir: { type: "string" } } }.';
 
 type Script = Pick<CompiledScript, "name" | "file" | "meta">;
 
-/** Rejects with the line of the fault if the script's schema is invalid. */
-export async function compileArgsSchema({ file }: Script, schema: JsonObject): Promise<ValidateFunction> {
+async function compileSchema({ file }: Script, schema: JsonObject): Promise<ValidateFunction> {
   try {
     return await validatorOf(schema, { useDefaults: true, verbose: true, ownProperties: true });
   } catch (error) {
@@ -35,6 +34,13 @@ export async function compileArgsSchema({ file }: Script, schema: JsonObject): P
     refuseArgsSchema(schema, keys, reason);
     throw new UsageError(`${file}: ${reason}`);
   }
+}
+
+/** Returns a warning if `meta.args` is something other than a schema. Rejects, with the line, if it is an invalid one. */
+export async function checkArgsSchema(script: Script): Promise<string | undefined> {
+  const schema = argsSchemaOf(script.meta);
+  if (schema) await compileSchema(script, schema);
+  return schema || script.meta.args === undefined ? undefined : ARGS_NOT_CHECKED;
 }
 
 const TYPE_NAMES: Record<string, string> = {
@@ -122,7 +128,7 @@ function asMeant({ args, argsText }: GivenArgs, types: string[]): Json | undefin
 }
 
 async function fitted(script: Script, schema: JsonObject, given: GivenArgs): Promise<Json | undefined> {
-  const validate = await compileArgsSchema(script, schema);
+  const validate = await compileSchema(script, schema);
   const forms = formsOf(schema, schema);
   const types = forms.flatMap(typesOf);
   const meant = asMeant(given, types);
@@ -151,7 +157,8 @@ export async function checkArgs(
 ): Promise<Json | undefined> {
   const warn = (text: string): void => notify({ kind: "warning", text });
   const schema = argsSchemaOf(script.meta);
-  if (!schema && script.meta.args !== undefined) warn(`${script.file}: ${ARGS_NOT_CHECKED}`);
+  const warning = await checkArgsSchema(script);
+  if (warning) warn(`${script.file}: ${warning}`);
   const args = schema ? await fitted(script, schema, given) : given.args;
   const typed = given.argsText?.trim();
   if (typeof args === "number" && typed !== undefined && String(args) !== typed)
