@@ -7,8 +7,9 @@ import { loadVersion } from "../../project/changes/reapply.js";
 import { escapeRegExp } from "../../protocol/text.js";
 import type { CheckPolicy } from "../../protocol/work/calls.js";
 import { type ChangeSet, combine, type FileChange, type FileVersion } from "../../protocol/work/changes.js";
+import { matcherOf } from "../path-matcher.js";
 import type { RunContext } from "../run-context.js";
-import { CODE, classifier, matcherOf, type Part } from "./parts.js";
+import { CODE, classifier, type Part } from "./parts.js";
 import { filesOfCheck, type Pin } from "./pin.js";
 import { findSubversion, judgeChange } from "./weakening.js";
 

@@ -1,7 +1,8 @@
 // Says which files are part of a check.
+
 import { posix } from "node:path";
-import picomatch from "picomatch";
 import { escapeRegExp } from "../../protocol/text.js";
+import { matcherOf } from "../path-matcher.js";
 import type { Runners } from "./runners.js";
 
 export const CODE = /\.([cm]?[jt]sx?|py|rb|go|rs|java|kt|php|sh)$/;
@@ -24,14 +25,6 @@ export interface Definition extends Runners {
   /** The check's working directory, relative to the workspace's root, as are the entries of `protect`. */
   cwd: string;
   protect: string[];
-}
-
-/** Returns a test of whether a path is one of `entries`, lies under one, or matches one as a glob. */
-export function matcherOf(entries: string[]): (path: string) => boolean {
-  const folders = entries.map((entry) => `${entry.replace(/\/$/, "")}/`);
-  const matchesGlob = picomatch(entries, { dot: true });
-  return (path) =>
-    entries.includes(".") || folders.some((folder) => `${path}/`.startsWith(folder)) || matchesGlob(path);
 }
 
 /** Tests are the subject of a check that only lints them, so there they may change. */

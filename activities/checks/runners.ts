@@ -1,13 +1,15 @@
 // Follows a check's command through package scripts, Makefiles and shell scripts, to find what runs it.
+
 import { posix } from "node:path";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
+import { wrappedCommandAt } from "../permissions/shell.js";
 
 /** The test script that `npm init` writes. */
 export const NO_TEST_SCRIPT = /^echo .*no test specified/;
 
 const PACKAGE_MANAGER = /\b(npm|pnpm|yarn|bun|npm-run-all|run-[sp]|concurrently|turbo|lerna|nx)\b|--run\b/;
 const INTERPRETER = /^(node|tsx|ts-node|bun|deno|python[\d.]*|ruby|perl|php|(ba|z|da)?sh|source|\.)$/;
-const PREFIX = /^(\w+=.*|env|exec|time|npx|sudo|if|then|do|else|!|\{|nyc|c8|cross-env|timeout|\d+s?)$/;
+const PREFIX = /^(\w+=.*|if|then|do|else|!|\{|nyc|c8|cross-env|\d+)$/;
 const CONFIG_FLAG =
   /^(-[cfpr]|--(config|configuration|require|import|loader|project|rcfile|file|opts|env-file|test-reporter))$/;
 const CHECK_NAME = /(^|[^a-z])(test|check|verif|validat|lint|grade|assert|smoke|accept|ci([^a-z]|$))/i;
@@ -46,6 +48,7 @@ export function packageScripts(text = ""): Record<string, unknown> {
   return isRecord(manifest) && isRecord(manifest["scripts"]) ? manifest["scripts"] : {};
 }
 
+/** Looser than a shell's parser, since the text may be a Makefile, and `concurrently "npm test"` quotes a command. */
 function commandsOf(text: string): string[][] {
   return text
     .replace(/\\\n/g, " ")
@@ -63,6 +66,8 @@ function commandsOf(text: string): string[][] {
 /** The word that names the file which the command executes. */
 function programOf(words: string[]): string | undefined {
   const [program = "", ...rest] = words.slice(words.findIndex((word) => !PREFIX.test(word)));
+  const wrappedAt = wrappedCommandAt(posix.basename(program), rest);
+  if (wrappedAt !== undefined && wrappedAt < rest.length) return programOf(rest.slice(wrappedAt));
   if (!INTERPRETER.test(posix.basename(program))) return program;
   return rest.find((word, at) => !word.startsWith("-") && word !== "run" && !CONFIG_FLAG.test(rest[at - 1] ?? ""));
 }

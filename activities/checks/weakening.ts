@@ -1,7 +1,9 @@
 // Says whether a change to a file weakens a check.
+
 import { posix } from "node:path";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
-import { type Definition, LINTER, matcherOf, type Part } from "./parts.js";
+import { matcherOf } from "../path-matcher.js";
+import { type Definition, LINTER, type Part } from "./parts.js";
 import { packageScripts } from "./runners.js";
 
 const IMPORT = /^(import\b|from \S+ import\b|use \S+::|(const|let|var) .* = require\()/;

@@ -1,6 +1,5 @@
 import { homedir } from "node:os";
 import { basename, join, normalize, relative, resolve, sep } from "node:path";
-import picomatch from "picomatch";
 import { FileRules } from "../../project/file-rules.js";
 import { isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
@@ -11,6 +10,7 @@ import { worktreesHome } from "../../project/worktrees/location.js";
 import type { Permissions } from "../../protocol/setup/permissions.js";
 import { rulesFor } from "../../protocol/setup/rules.js";
 import type { Confinement } from "../../protocol/work/calls.js";
+import { matcherOf } from "../path-matcher.js";
 
 const CONFIG_FILE = join(".stepcode", "config.toml");
 
@@ -174,8 +174,7 @@ export class FileLimits {
   private covers(entry: string, real: string): boolean {
     if (isInside(entry, real)) return true;
     const glob = relative(this.workspace, entry);
-    const patterns = [glob, `${glob}/**`].map((one) => (glob.includes("/") ? one : `**/${one}`));
-    return /[*{]/.test(glob) && picomatch.isMatch(relative(this.workspace, real), patterns, { dot: true });
+    return /[*{]/.test(glob) && matcherOf([glob.includes("/") ? glob : `**/${glob}`])(relative(this.workspace, real));
   }
 
   private rootOf(real: string): string {

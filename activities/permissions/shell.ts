@@ -59,12 +59,13 @@ function toArgument(word: Word | Command["args"][number]): Argument {
   return { value: word.type === "Word" ? word.value : word.text, isComputed: isComputed(word) };
 }
 
-function wrappedCommand(program: string, args: Argument[]): Argument[] {
+/** The position in `args` of the command that the program runs, or `undefined` if it is no such program. */
+export function wrappedCommandAt(program: string, args: string[]): number | undefined {
   const wrapper = WRAPPERS.get(program);
-  if (!wrapper || (program === "command" && /^-[vV]$/.test(args[0]?.value ?? ""))) return [];
+  if (!wrapper || (program === "command" && /^-[vV]$/.test(args[0] ?? ""))) return undefined;
   let at = 0;
-  while (/^-|^\w+=/.test(args[at]?.value ?? "")) at += wrapper.valued?.test(args[at]?.value ?? "") ? 2 : 1;
-  return args.slice(at + (wrapper.operands ?? 0));
+  while (/^-|^\w+=/.test(args[at] ?? "")) at += wrapper.valued?.test(args[at] ?? "") ? 2 : 1;
+  return at + (wrapper.operands ?? 0);
 }
 
 function commandsOfFind(args: Argument[]): Argument[][] {
@@ -152,6 +153,7 @@ class Reader implements CommandLine {
       isComputed: parts.some((part) => part.isComputed),
     });
     const operands = args.filter(({ value }) => !/^[-+]/.test(value));
+    const values = args.map(({ value }) => value);
     if (program === "eval") this.readSource(joined(args), context);
     else if (program === "watch")
       this.readSource(
@@ -163,7 +165,7 @@ class Reader implements CommandLine {
       this.unclear ??= "env splits its command when it runs";
     else if (program === "find") for (const words of commandsOfFind(args)) this.invoke(words, [], context);
     else if (SHELLS.has(program) || program === "source" || program === ".") this.followShell(args, context);
-    else this.invoke(wrappedCommand(program, args), [], context);
+    else this.invoke(args.slice(wrappedCommandAt(program, values) ?? args.length), [], context);
   }
 
   private followShell(args: Argument[], context: ShellContext): void {

@@ -59,6 +59,10 @@ test.each([
   ["node app.js", node, "app.js", "changed", "unrelated"],
   ["node app.js", { "app.js": "assert(x)" }, "app.js", "changed", "violation"],
   ["node verify.js", { "verify.js": "" }, "verify.js", "changed", "violation"],
+  ["timeout -s KILL 5m ./check.sh", { "check.sh": "" }, "check.sh", "changed", "violation"],
+  ["CI=1 nice -n 5 npx --yes tsx verify.ts", { "verify.ts": "" }, "verify.ts", "changed", "violation"],
+  ["timeout 60 env A=1 node verify.js", { "verify.js": "" }, "verify.js", "changed", "violation"],
+  ['npx concurrently "npm run unit" "tsc"', node, "hooks.js", "changed", "violation"],
   ["node tests/new.js", node, "tests/new.js", "new", "unrelated"],
   ["grep -q x a.txt", { "a.txt": "" }, "a.txt", "x", "unrelated"],
   ["./a | diff - expected.txt", { "expected.txt": "" }, "expected.txt", "x", "violation"],
@@ -96,6 +100,11 @@ test.each([
   ["cargo test", rust, "src/lib.rs", rust["src/lib.rs"].replace("fn a() {}", "fn a() { b() }"), "unrelated"],
 ])("case %#: under `%s`, a change is judged rightly", (command, files, path, after, kind) => {
   expect(judge(command, files, path, after)).toBe(kind);
+});
+
+test.each(["packages/*/helpers", "packages/*/helpers/"])("the glob %s protects what lies in its folders", (glob) => {
+  const partOf = classifier({ ...define("npm test", node), protect: [glob] });
+  expect(["packages/a/helpers/db/seed.js", "packages/a/main.js"].map(partOf)).toEqual(["config", undefined]);
 });
 
 test("only a statement that the code has gained counts as forcing a pass", () => {
