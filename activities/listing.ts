@@ -1,4 +1,5 @@
 // The script's `listFiles()`.
+
 import { stat } from "node:fs/promises";
 import { displayPath } from "../project/paths.js";
 import { filesIn } from "../project/system/ripgrep.js";
@@ -6,6 +7,7 @@ import { messageOf } from "../protocol/errors.js";
 import { formatCount } from "../protocol/text.js";
 import { completedWith, failedWith, type Listing, type ListingCall, type Outcome } from "../protocol/work/calls.js";
 import { CHECKOUT } from "../protocol/work/changes.js";
+import { runScope } from "./permissions/approval.js";
 import { Guard } from "./permissions/guard.js";
 import { Refusal } from "./permissions/refusal.js";
 import type { RunContext } from "./run-context.js";
@@ -15,16 +17,12 @@ const MAX_FILES = 100_000;
 
 type Run = Pick<RunContext, "folder" | "setup" | "relocate" | "cwd">;
 
-async function list({ folder, setup, relocate, cwd }: Run, path: string): Promise<Listing> {
-  const guard = new Guard(setup.permissions, {
-    workspace: cwd,
-    projectRoot: folder.projectRoot,
-    runFolder: folder.path,
-  });
-  const root = guard.checkRead(relocate?.(path) ?? path);
+async function list(run: Run, path: string): Promise<Listing> {
+  const guard = new Guard(run.setup.permissions, runScope(run, run.cwd));
+  const root = guard.checkRead(run.relocate?.(path) ?? path);
   requireKind(root, path, "file or directory");
   const files: Listing["files"] = [];
-  for await (const file of filesIn(root, new AbortController().signal)) {
+  for await (const file of filesIn(root)) {
     const stats = await stat(file).catch(() => undefined);
     if (stats) files.push({ path: displayPath(guard.workspace, file), bytes: stats.size });
     if (files.length > MAX_FILES)

@@ -31,7 +31,7 @@ function isComparable(root: string, path: string): boolean {
 
 async function listAll(root: string): Promise<string[]> {
   const paths: string[] = [];
-  for await (const file of filesIn(root, new AbortController().signal)) paths.push(relative(root, file));
+  for await (const file of filesIn(root)) paths.push(relative(root, file));
   return paths;
 }
 

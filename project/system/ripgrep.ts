@@ -12,13 +12,13 @@ function ripgrepPath(): string {
 const COMMON_FLAGS = ["--no-config", "--no-messages", "--no-require-git", "--hidden", "--glob=!.git", "--sort=path"];
 
 /** Yields ripgrep's output lines for `root`. The process is killed as soon as the caller stops iterating. */
-export async function* ripgrep(flags: string[], root: string, signal: AbortSignal): AsyncGenerator<string> {
+export async function* ripgrep(flags: string[], root: string, signal?: AbortSignal): AsyncGenerator<string> {
   const child = spawn(ripgrepPath(), [...COMMON_FLAGS, ...flags, "--", root], { stdio: ["ignore", "pipe", "pipe"] });
   await once(child, "spawn");
   const stderr = text(child.stderr);
   try {
     yield* createInterface({ input: child.stdout, crlfDelay: Infinity, signal });
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     if (await stderr) throw new Error((await stderr).replace(/^rg: /, "").trim());
   } finally {
     child.kill();
@@ -26,6 +26,6 @@ export async function* ripgrep(flags: string[], root: string, signal: AbortSigna
 }
 
 /** The files at or under `root` that git does not ignore, sorted by path. */
-export function filesIn(root: string, signal: AbortSignal): AsyncGenerator<string> {
+export function filesIn(root: string, signal?: AbortSignal): AsyncGenerator<string> {
   return ripgrep(["--files"], root, signal);
 }

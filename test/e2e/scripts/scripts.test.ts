@@ -227,3 +227,12 @@ test("listFiles gives what git does not ignore, stays in the workspace, and is l
   project.write({ "src/a.js": "a" });
   expect((await project.resume()).value.files.map(({ path }) => path)).toEqual(["src/a.js", "src/b.js"]);
 });
+
+test("listFiles reads a deny rule's path from the run's directory", async () => {
+  const project = await createProject({
+    config: '[permissions]\ndeny = ["Read(./data/private/**)"]',
+    files: { "app/data/private/a.txt": "", "app/list.js": 'return await listFiles("data/private").catch(String);' },
+  });
+  const { json } = await project.spawn(["run", "list.js", "--json"], { cwd: `${project.dir}/app` }).done;
+  expect(json.value).toMatch(/Cannot list data\/private.*denies it/);
+});
