@@ -1,23 +1,18 @@
 import { STATUS_CODES } from "node:http";
 import { MIMEType } from "node:util";
 import type { Dispatcher } from "undici";
-import { dispatcherFor, targetOf } from "../../project/system/http.js";
+import { credentialsOf, dispatcherFor, targetOf } from "../../project/system/http.js";
 import type { Guard } from "../permissions/guard.js";
 import { parseWebAddress, permittedAddresses } from "./addresses.js";
 
 const MAX_REDIRECTS = 5;
 const MAX_MEGABYTES = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
-
-function headersFor({ username, password }: URL): Record<string, string> {
-  const credentials = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64");
-  return {
-    accept: "text/markdown, text/html;q=0.9, */*;q=0.8",
-    "accept-encoding": "identity",
-    "user-agent": "stepflow",
-    ...((username || password) && { authorization: `Basic ${credentials}` }),
-  };
-}
+const HEADERS = {
+  accept: "text/markdown, text/html;q=0.9, */*;q=0.8",
+  "accept-encoding": "identity",
+  "user-agent": "stepflow",
+};
 
 export interface Download {
   /** Where the redirects ended. */
@@ -74,7 +69,7 @@ export async function download(start: URL, options: DownloadOptions): Promise<Do
       const response = await dispatcher.request({
         ...targetOf(url),
         method: "GET",
-        headers: headersFor(url),
+        headers: { ...HEADERS, ...credentialsOf(url) },
         signal: options.signal,
       });
       const { location } = response.headers;

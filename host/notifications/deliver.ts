@@ -2,8 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { homedir } from "node:os";
-import { unescape } from "node:querystring";
-import { dispatcherFor, proxyVariableFor, targetOf } from "../../project/system/http.js";
+import { credentialsOf, dispatcherFor, proxyVariableFor, targetOf } from "../../project/system/http.js";
 import { signalProcess } from "../../project/system/processes.js";
 import { withTimeout } from "../../project/system/wait.js";
 import { messageOf } from "../../protocol/errors.js";
@@ -38,7 +37,6 @@ function slackBody({ title, text }: Notification): object {
 
 /** Redirects are not followed, so the notification goes only where the user has said. */
 async function post(url: URL, notification: Notification): Promise<FailedAttempt | undefined> {
-  const credentials = Buffer.from(unescape(`${url.username}:${url.password}`)).toString("base64");
   const dispatcher = await dispatcherFor(url);
   try {
     const { statusCode, headers, body } = await dispatcher.request({
@@ -47,7 +45,7 @@ async function post(url: URL, notification: Notification): Promise<FailedAttempt
       headers: {
         "content-type": "application/json",
         "idempotency-key": notification.id,
-        ...((url.username || url.password) && { authorization: `Basic ${credentials}` }),
+        ...credentialsOf(url),
       },
       body: JSON.stringify(slackBody(notification)),
       signal: AbortSignal.timeout(WEBHOOK_TIMEOUT_MS),

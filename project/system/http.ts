@@ -1,4 +1,5 @@
 import { BlockList, isIPv4 } from "node:net";
+import { unescape } from "node:querystring";
 import type undici from "undici";
 import type { Agent, Dispatcher } from "undici";
 
@@ -58,4 +59,10 @@ export async function redirectingDispatcherFor(url: URL): Promise<Dispatcher> {
 
 export function targetOf({ origin, pathname, search }: URL): { origin: string; path: string } {
   return { origin, path: pathname + search };
+}
+
+/** The header for the user and password in the address, if it has any. */
+export function credentialsOf({ username, password }: URL): { authorization?: string } {
+  if (!username && !password) return {};
+  return { authorization: `Basic ${Buffer.from(unescape(`${username}:${password}`)).toString("base64")}` };
 }

@@ -66,6 +66,12 @@ test("a page comes as Markdown, within the limits on size and redirects", async 
   expect(visits.filter((path) => path === "/loop")).toHaveLength(6);
 });
 
+test("an address's password is sent as it is if it holds a bare percent sign", async () => {
+  const { port } = await startSite({ "/": (response) => response.end(response.req.headers.authorization) });
+  const config = `[permissions]\nallow = ["web_fetch 127.0.0.1:${port}"]`;
+  expect(await fetchAll(config, [`http://m%40e:100%@127.0.0.1:${port}/`])).toEqual([`Basic ${btoa("m@e:100%")}`]);
+});
+
 test("the reads of one reply run at once, and their results keep their order", async () => {
   const waiting = [];
   const together = (response) => {
