@@ -6,6 +6,11 @@ declare namespace Stepflow {
     readonly [keyword: string]: unknown;
   }
 
+  /** A schema of zod, or of another library that follows Standard Schema. */
+  interface StandardSchema<Output = unknown> {
+    readonly "~standard": { readonly types?: { readonly output: Output } | undefined };
+  }
+
   interface Scalars {
     string: string;
     number: number;
@@ -28,6 +33,14 @@ declare namespace Stepflow {
           ? Scalars[Type]
           : unknown;
 
+  /** The value that a schema of args describes. A property that has a `default` is always there. */
+  type WithDefaults<S> = S extends { properties: infer P }
+    ? ValueOf<S> & { -readonly [K in keyof P as P[K] extends { default: unknown } ? K : never]: ValueOf<P[K]> }
+    : ValueOf<S>;
+
+  /** The type of a script's args: `Stepflow.Args<typeof meta>`, where `meta` is declared `as const`. */
+  type Args<Meta extends { args: Schema }> = WithDefaults<Meta["args"]>;
+
   interface TaskOptions {
     /** How the task is shown. */
     label?: string;
@@ -39,8 +52,8 @@ declare namespace Stepflow {
   interface AgentOptions extends TaskOptions {
     /** The agent's role, from `stepflow agents`. Default `general`. */
     agentType?: "general" | "explore" | "review" | "planner" | (string & {});
-    /** The JSON Schema of the answer. The agent is asked to correct an answer that does not match. */
-    schema?: Schema;
+    /** A JSON Schema or a zod schema for the answer. The agent is asked to correct an answer that does not match. */
+    schema?: Schema | StandardSchema;
     /** `provider/id`, or an alias under `[models]`. */
     model?: string;
     effort?: "low" | "medium" | "high" | (string & {});
@@ -265,6 +278,11 @@ declare function phase(title: string): void;
 /** Adds a line to the run's events. */
 declare function log(...parts: unknown[]): void;
 
+/** The agent's answer as the schema parses it, or `null` if the agent failed or was skipped. */
+declare function agent<Output>(
+  prompt: string,
+  options: Stepflow.AgentOptions & { schema: Stepflow.StandardSchema<Output> },
+): Promise<Output | null>;
 /** The agent's answer in the shape of the schema, or `null` if it failed or was skipped. */
 declare function agent<const S extends Stepflow.Schema>(
   prompt: string,

@@ -4,6 +4,7 @@ import { relocated } from "../project/records/places.js";
 import { readProgress, readReport } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import type { RunWriter } from "../project/records/run-writer.js";
+import { importedFiles } from "../project/scripts/imported-files.js";
 import { realPath } from "../project/system/real-path.js";
 import type { ClosingReport, ExecutionState, LocalActivities, RunExecutionState } from "../protocol/runs/activities.js";
 import type { ExecutionPlan } from "../protocol/runs/executions.js";
@@ -95,6 +96,12 @@ async function exclude({ folder, cwd, rehearsal }: RunContext, path: string): Pr
   if (!rehearsal) await folder.changes.exclude(realPath(realPath(sep, cwd), path));
 }
 
+async function noteImports({ folder, relocate, rehearsal }: RunContext, script: CompiledScript): Promise<void> {
+  if (rehearsal) return;
+  for (const { path } of importedFiles({ ...script, path: relocated(script.path, relocate) }))
+    await folder.changes.noteImport(path);
+}
+
 interface Hooks {
   /** Called once the workflow has ended or paused the run, or has found the session idle. */
   onClosed: () => void;
@@ -119,7 +126,11 @@ export function createLocalActivities(
   { onClosed, planOf, readHeartbeats }: Hooks,
 ): LocalActivities {
   return {
-    openRun: () => Promise.resolve(openRun(run, tasks)),
+    async openRun() {
+      const state = openRun(run, tasks);
+      await noteImports(run, state.script);
+      return state;
+    },
     openSession: () => Promise.resolve(open(run, tasks, readProgress(run.folder))),
     planChildRun(runId) {
       const child = run.folder.runBeside(runId);
@@ -128,7 +139,10 @@ export function createLocalActivities(
     releaseWorker: () => Promise.resolve(onClosed()),
     async loadScript(call) {
       const outcome = await loadChildScript(run, relocated(call, run.relocate));
-      if (outcome.kind === "completed") await exclude(run, (JSON.parse(outcome.json) as CompiledScript).path);
+      if (outcome.kind !== "completed") return outcome;
+      const script = JSON.parse(outcome.json) as CompiledScript;
+      await exclude(run, script.path);
+      await noteImports(run, script);
       return outcome;
     },
     listFiles: (call) => listFiles(run, call),

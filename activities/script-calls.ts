@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { isInside } from "../project/paths.js";
+import { checkImportsAllowed } from "../project/scripts/imported-files.js";
 import { PRIVATE_FILE, unlessMissing } from "../project/system/files.js";
 import { checkRecordsExist } from "../project/system/folders.js";
 import { GitError } from "../project/workspace/git.js";
@@ -20,17 +21,18 @@ import { Guard } from "./permissions/guard.js";
 import type { RunContext } from "./run-context.js";
 import { reportWarnings } from "./tasks/workspace.js";
 
-export async function loadChildScript(
-  { cwd, setup: { pluginDirs }, writer }: RunContext,
-  { target, from, args }: ScriptCall,
-): Promise<Outcome> {
-  const { loadSavedScript, loadScriptFile, locateScript } = await import("../project/scripts/saved.js");
+export async function loadChildScript(run: RunContext, { target, from, args }: ScriptCall): Promise<Outcome> {
+  const { cwd, setup, folder, writer } = run;
+  const { findSavedScript, locateScript } = await import("../project/scripts/saved.js");
+  const { parseScriptFile, withImports } = await import("../project/scripts/load.js");
   const { checkArgs } = await import("../project/scripts/args.js");
   try {
-    const { script } =
+    const parsed =
       "name" in target
-        ? loadSavedScript({ cwd, pluginDirs }, target.name)
-        : loadScriptFile(cwd, locateScript(cwd, target.scriptPath, from.path));
+        ? findSavedScript({ cwd, pluginDirs: setup.pluginDirs }, target.name)
+        : parseScriptFile(cwd, locateScript(cwd, target.scriptPath, from.path));
+    const { script } = await withImports(parsed, { cwd });
+    checkImportsAllowed(script, setup, folder.projectRoot);
     const warnings: string[] = [];
     const checked = await checkArgs(script, { args }, ({ text }) => warnings.push(text));
     for (const text of warnings) await writer.warn(text);

@@ -1,7 +1,7 @@
 // `stepflow prove`: runs kept proofs again, as a run of its own.
 import { join } from "node:path";
 import { projectRoot } from "../project/paths.js";
-import { loadScriptText } from "../project/scripts/saved.js";
+import { parseScriptText, withImports } from "../project/scripts/load.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ReportedFinding } from "../protocol/findings/finding.js";
 import type { Json } from "../protocol/json.js";
@@ -44,7 +44,12 @@ function choose(findings: ReportedFinding[], source: string, id: string | undefi
 }
 
 /** With no `id`, it takes every finding that has a proof and is not refuted. */
-export function startProofs(cwd: string, reference: string, id: string | undefined, options: RunOptions): Promise<Run> {
+export async function startProofs(
+  cwd: string,
+  reference: string,
+  id: string | undefined,
+  options: RunOptions,
+): Promise<Run> {
   const { source, findings } = readFindings(cwd, reference);
   const chosen = choose(findings, source, id);
   const root = projectRoot(cwd);
@@ -60,7 +65,7 @@ export function startProofs(cwd: string, reference: string, id: string | undefin
     path: join(root, path),
   }));
   const directory = join(root, chosen[0]?.directory ?? "");
-  return startScript(loadScriptText(directory, SCRIPT), {
+  return startScript(await withImports(parseScriptText(directory, SCRIPT), { cwd: directory }), {
     ...options,
     cwd: directory,
     args: args as unknown as Json,

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, extname, join } from "node:path";
@@ -6,8 +6,9 @@ import { displayPath, isInside, projectFolders } from "../project/paths.js";
 import type { SearchScope } from "../project/plugins/load.js";
 import { findRun } from "../project/records/catalog.js";
 import { bundledFolder, listSavedScripts, SAVED_FOLDERS } from "../project/scripts/saved.js";
+import { readUserText } from "../project/system/files.js";
 import { UsageError } from "../protocol/errors.js";
-import type { CompiledScript } from "../protocol/setup/script.js";
+import type { CompiledScript, Dialect } from "../protocol/setup/script.js";
 
 export interface SavedScript extends Pick<CompiledScript, "path" | "dialect"> {
   /** The name to give to `stepflow run`. */
@@ -45,18 +46,39 @@ export function listScripts(scope: SearchScope): { scripts: SavedScript[]; probl
   };
 }
 
-/** Copies a run's script to the saved-scripts folder of its dialect. Returns the new file's path. */
-export async function saveScript(cwd: string, run: string, name: string, replaces = false): Promise<string> {
+/** The path in the folder of saved scripts at which a new script of this name belongs. */
+function savedPath(root: string, dialect: Dialect, name: string, extension: string): string {
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,63}$/u.test(name))
     throw new UsageError(`"${name}" cannot name a script. Use up to 64 letters, digits, "-" and "_".`);
+  return join(root, SAVED_FOLDERS[dialect], name + extension);
+}
+
+/** Writes all of the files, or none if one holds other text and `replaces` is false. */
+async function writeScriptFiles(cwd: string, files: Map<string, string>, replaces: boolean): Promise<void> {
+  for (const [path, text] of files) {
+    if (!replaces && existsSync(path) && readUserText(path) !== text)
+      throw new UsageError(
+        `${displayPath(cwd, path)} holds another script. Choose another name, or add --force to replace it.`,
+      );
+  }
+  for (const [path, text] of files) {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, text);
+  }
+}
+
+/** Copies a run's script, and the files that it imports, to the saved-scripts folder of its dialect. Returns its path. */
+export async function saveScript(cwd: string, run: string, name: string, replaces = false): Promise<string> {
   const folder = findRun(cwd, run);
-  const { path, dialect } = folder.runSetup().script;
-  const source = readFileSync(folder.scriptCopy(path));
-  const target = join(folder.projectRoot, SAVED_FOLDERS[dialect], name + extname(path));
-  const file = displayPath(cwd, target);
-  if (!replaces && existsSync(target) && !source.equals(readFileSync(target)))
-    throw new UsageError(`${file} holds another script. Choose another name, or add --force to replace it.`);
-  await mkdir(dirname(target), { recursive: true });
-  await writeFile(target, source);
-  return file;
+  const { path, dialect, file, modules } = folder.runSetup().script;
+  const target = savedPath(folder.projectRoot, dialect, name, extname(path));
+  const imported = Object.entries(modules?.sources ?? {}).map(([from, text]) => {
+    if (from.startsWith("../"))
+      throw new UsageError(
+        `${file} imports ${from} from outside its folder, so a copy would not work. Run it by its path.`,
+      );
+    return [join(dirname(target), from), text] as const;
+  });
+  await writeScriptFiles(cwd, new Map([...imported, [target, readUserText(folder.scriptCopy(path))]]), replaces);
+  return displayPath(cwd, target);
 }

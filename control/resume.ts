@@ -2,7 +2,8 @@ import { ControlStore } from "../project/records/control-store.js";
 import { readProgress } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
-import type { LoadedScript } from "../project/scripts/saved.js";
+import { checkImportsAllowed } from "../project/scripts/imported-files.js";
+import type { LoadedScript } from "../project/scripts/load.js";
 import { writeDurably, writeJson } from "../project/system/files.js";
 import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
@@ -137,6 +138,7 @@ export async function restartScript(folder: RunFolder, isNewPass: boolean): Prom
 
 /** Prepares a run or a session, in any state, for a worker to continue it. */
 export async function prepareResume(folder: RunFolder, request: ResumeRequest, notify: Notify): Promise<void> {
+  if (request.edited) checkImportsAllowed(request.edited.script, request.setup, folder.projectRoot);
   const before = folder.manifest().ended;
   // A running worker never reloads its settings, so it must exit for changes to apply.
   if (request.areUrgent && folder.worker()) {

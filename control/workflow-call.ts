@@ -3,18 +3,19 @@
 import { readFileSync } from "node:fs";
 import * as z from "zod";
 import { concurrencySchema } from "../project/config/config.js";
-import { packagePath } from "../project/paths.js";
+import { isInside, packagePath, projectRoot } from "../project/paths.js";
 import type { SearchScope } from "../project/plugins/load.js";
 import { findRun } from "../project/records/catalog.js";
 import { createRun, newFolder } from "../project/records/create.js";
 import type { RunFolder } from "../project/records/run-folder.js";
-import type { LoadedScript } from "../project/scripts/saved.js";
+import type { LoadedScript } from "../project/scripts/load.js";
 import { Git } from "../project/workspace/git.js";
 import { UsageError } from "../protocol/errors.js";
 import { isRecord, type Json, tryParseJson } from "../protocol/json.js";
 import type { Notify } from "../protocol/notices.js";
 import { currentParts, type Limits, type RunSetup, type Setup } from "../protocol/runs/run.js";
 import type { Role } from "../protocol/setup/roles.js";
+import { authoredText } from "../protocol/setup/script.js";
 import { escapeRegExp } from "../protocol/text.js";
 import { budgetWithin, parseBudget } from "../protocol/work/budget.js";
 import { checkResumable, prepareResume } from "./resume.js";
@@ -66,10 +67,16 @@ export interface Caller extends SearchScope {
 async function load({ script, scriptPath, name }: WorkflowInput, caller: Caller): Promise<LoadedScript | undefined> {
   if ([script, scriptPath, name].filter(Boolean).length > 1)
     throw new UsageError("Give only one of script, scriptPath and name.");
-  const { loadSavedScript, loadScriptFile, loadScriptText } = await import("../project/scripts/saved.js");
-  if (script) return loadScriptText(caller.cwd, script);
-  if (scriptPath) return loadScriptFile(caller.cwd, caller.checkRead(scriptPath));
-  return name ? loadSavedScript(caller, name) : undefined;
+  const { parseScriptFile, parseScriptText, withImports } = await import("../project/scripts/load.js");
+  const { findSavedScript } = await import("../project/scripts/saved.js");
+  const { cwd } = caller;
+  const checkRead = (path: string): string => caller.checkRead(path);
+  if (script) return withImports(parseScriptText(cwd, script), { cwd, checkRead });
+  if (scriptPath) return withImports(parseScriptFile(cwd, checkRead(scriptPath)), { cwd, checkRead });
+  if (!name) return undefined;
+  const saved = findSavedScript(caller, name);
+  // A model may have written a script that is saved in the project, but not one in the user's home or in a plugin.
+  return withImports(saved, isInside(projectRoot(cwd), saved.path) ? { cwd, checkRead } : { cwd });
 }
 
 /** Some models send an object as its JSON text. */
@@ -90,7 +97,7 @@ function limitsOf({ budget, maxConcurrency }: WorkflowInput, { limits }: Setup):
 
 /** An untrusted project's roles are included only if the script or its args name them and the user confirms them. */
 function rolesFor(caller: Caller, setup: Setup, { script, args }: Work): Role[] {
-  const text = script.code + JSON.stringify(args);
+  const text = authoredText(script) + JSON.stringify(args);
   const isNamed = ({ name }: Role): boolean => new RegExp(`["'\`:]${escapeRegExp(name)}["'\`]`, "i").test(text);
   const given = setup.roles.filter(
     (role) => setup.delegation.isProjectTrusted || role.source !== "project" || isNamed(role),

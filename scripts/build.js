@@ -44,6 +44,7 @@ const UNBUNDLED = [
   "@agentclientprotocol/*",
   "@earendil-works/pi-tui",
   "@pydantic/genai-prices",
+  "esbuild",
   "open",
   "sucrase",
 ];

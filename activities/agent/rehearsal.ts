@@ -106,5 +106,5 @@ export function rehearse({ prompt, schema }: AgentCall): Completed {
   const value = schema
     ? placeholder(schema, schema, { name: "answer", positions: [], depth: 0 })
     : `[rehearsed answer to: ${headline(prompt, 60)}]`;
-  return completedWith(value);
+  return { ...completedWith(value), isPlaceholder: true };
 }

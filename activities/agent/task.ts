@@ -7,7 +7,7 @@ import { resolveModel } from "../../protocol/setup/model-names.js";
 import { CLI_CANNOT_COMPACT, HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.js";
 import { DEFAULT_ROLE } from "../../protocol/setup/roles.js";
-import { type AgentCall, failedWith } from "../../protocol/work/calls.js";
+import { type AgentCall, DEFAULT_ATTEMPTS, failedWith } from "../../protocol/work/calls.js";
 import { CliDriver } from "../acp/driver.js";
 import { haltedBy, runStartHooks } from "../hooks/agent-hooks.js";
 import { hookText } from "../hooks/tool-hooks.js";
@@ -33,7 +33,6 @@ import { ANSWER_TOOL, AnswerSchema } from "./schema.js";
 import { systemPrompt } from "./system-prompt.js";
 
 const DEFAULT_MAX_STEPS = 200;
-const DEFAULT_ATTEMPTS = 3;
 
 /** Lets an agent that failed or gave a partial answer in an earlier pass try again, keeping its steps so far. */
 async function reopen(transcript: Transcript): Promise<void> {

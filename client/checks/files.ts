@@ -7,18 +7,20 @@ import { displayPath, isInside } from "../../project/paths.js";
 import type { Plugin, SearchScope } from "../../project/plugins/load.js";
 import { hasManifest } from "../../project/plugins/manifest.js";
 import { checkArgsSchema } from "../../project/scripts/args.js";
-import { CompileError } from "../../project/scripts/compile.js";
-import { reviewScript, type ScriptDiagnostic } from "../../project/scripts/review.js";
+import { withoutHelpers } from "../../project/scripts/helpers.js";
+import { importedFiles } from "../../project/scripts/imported-files.js";
+import { type ParsedScript, parseScriptFile, withImports } from "../../project/scripts/load.js";
+import { CompileError } from "../../project/scripts/parse.js";
+import { reviewModule, reviewScript, type ScriptDiagnostic } from "../../project/scripts/review.js";
 import {
   bundledFolder,
-  loadSavedScript,
-  loadScript,
-  loadScriptFile,
+  findSavedScript,
+  findScript,
   locateScript,
   SCRIPT_FILE,
   savedFiles,
 } from "../../project/scripts/saved.js";
-import { filesUnder, readUserText } from "../../project/system/files.js";
+import { filesUnder, isFile, readUserText } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
@@ -45,7 +47,6 @@ function usageMessage(error: unknown): string {
 /** Checks each file once. Checking a script also checks the roles and scripts that it names. */
 class Checker {
   readonly checked = new Map<string, CheckedFile>();
-  private readonly scripts = new Map<CompiledScript, Problem[]>();
   private readonly scope: SearchScope;
   private readonly setup: UserSetup;
   private readonly roles: Role[];
@@ -81,14 +82,16 @@ class Checker {
     }
   }
 
-  /** `load` throws if there is no such script. A compile error is reported as a problem instead. */
-  checkScript(load: () => { script: CompiledScript }): void {
+  /** `find` throws if there is no such script. A compile error is reported as a problem instead. */
+  async checkScript(find: () => ParsedScript): Promise<void> {
     try {
-      const { script } = load();
-      const problems = this.begin(script.path, "script");
-      if (!problems) return;
-      this.scripts.set(script, problems);
-      problems.push(...reviewScript(script).flatMap((remark) => this.problemsFor(remark, script)));
+      const parsed = find();
+      if (this.checked.has(parsed.path)) return;
+      const { script, source } = await withImports(parsed, this.scope);
+      await this.report(script.path, script, () => reviewScript(source, script.file));
+      await this.checkArgsSchema(script);
+      for (const { path, text } of importedFiles(script))
+        if (SCRIPT_FILE.test(path)) await this.report(path, script, () => reviewModule(text, path));
     } catch (error) {
       if (!(error instanceof CompileError)) throw error;
       const problem = { severity: "error", message: error.reason, ...error.place } as const;
@@ -96,29 +99,41 @@ class Checker {
     }
   }
 
-  /** Checks the `meta.args` of the scripts that have been checked so far. */
-  async checkArgsSchemas(): Promise<void> {
-    for (const [script, problems] of this.scripts) {
-      try {
-        const warning = await checkArgsSchema(script);
-        if (warning) problems.unshift({ severity: "warning", message: warning, ...NO_POSITION });
-      } catch (error) {
-        if (!(error instanceof CompileError)) throw error;
-        // The review of the script's code may have found the same fault.
-        if (!problems.some(({ line, column }) => line === error.place.line && column === error.place.column))
-          problems.unshift({ severity: "error", message: error.reason, ...error.place });
-      }
+  /** Helpers are checked with the scripts that import them. */
+  async checkFiles(paths: string[]): Promise<void> {
+    const scripts = new Set(withoutHelpers(paths.filter((path) => SCRIPT_FILE.test(path))));
+    for (const path of paths) {
+      if (SKILL_FILE.test(path)) this.checkSkill(path);
+      else if (ROLE_FILE.test(path)) this.checkRole(path);
+      else if (scripts.has(path) || !SCRIPT_FILE.test(path)) await this.checkScriptFile(path);
     }
   }
 
-  checkFile(path: string): void {
-    if (SKILL_FILE.test(path)) return this.checkSkill(path);
-    if (ROLE_FILE.test(path)) return this.checkRole(path);
+  private async checkScriptFile(path: string): Promise<void> {
     try {
-      this.checkScript(() => loadScriptFile(this.scope.cwd, path));
+      await this.checkScript(() => parseScriptFile(this.scope.cwd, path));
     } catch (error) {
       this.begin(path, "script")?.push({ severity: "error", message: usageMessage(error), ...NO_POSITION });
     }
+  }
+
+  private async checkArgsSchema(script: CompiledScript): Promise<void> {
+    const { problems = [] } = this.checked.get(script.path) ?? {};
+    try {
+      const warning = await checkArgsSchema(script);
+      if (warning) problems.unshift({ severity: "warning", message: warning, ...NO_POSITION });
+    } catch (error) {
+      if (!(error instanceof CompileError)) throw error;
+      // The review of the script's code may have found the same fault.
+      if (!problems.some(({ line, column }) => line === error.place.line && column === error.place.column))
+        problems.unshift({ severity: "error", message: error.reason, ...error.place });
+    }
+  }
+
+  /** `path` is the script's own file, or one that it imports. */
+  private async report(path: string, script: CompiledScript, review: () => ScriptDiagnostic[]): Promise<void> {
+    const problems = this.begin(path, "script");
+    if (problems) for (const diagnostic of review()) problems.push(...(await this.problemsFor(diagnostic, script)));
   }
 
   private checkSkill(path: string): void {
@@ -139,7 +154,7 @@ class Checker {
     return problems;
   }
 
-  private problemsFor({ kind, text, ...place }: ScriptDiagnostic, script: CompiledScript): Problem[] {
+  private async problemsFor({ kind, text, ...place }: ScriptDiagnostic, script: CompiledScript): Promise<Problem[]> {
     const { roles } = this;
     const { cwd } = this.scope;
     const found = (severity: Problem["severity"], ...messages: (string | undefined)[]): Problem[] =>
@@ -157,10 +172,10 @@ class Checker {
       case "script":
       case "scriptPath":
         try {
-          this.checkScript(() =>
+          await this.checkScript(() =>
             kind === "script"
-              ? loadSavedScript(this.scope, text)
-              : loadScriptFile(cwd, locateScript(cwd, text, script.path)),
+              ? findSavedScript(this.scope, text)
+              : parseScriptFile(cwd, locateScript(cwd, text, script.path)),
           );
           return [];
         } catch (error) {
@@ -219,20 +234,22 @@ export async function checkFiles(
   const plugins = setup.claude.plugins.filter(({ root }) =>
     givenPlugins.some((name) => isInside(resolve(cwd, name), root)),
   );
-  for (const path of usersFiles(scope, setup, given.length === 0 ? undefined : plugins)) checker.checkFile(path);
-  for (const name of given.filter((one) => !givenPlugins.includes(one))) {
+  await checker.checkFiles(usersFiles(scope, setup, given.length === 0 ? undefined : plugins));
+  const names = given.filter((one) => !givenPlugins.includes(one));
+  const isGivenFile = (path: string): boolean => ROLE_OR_SCRIPT_FILE.test(path) && isFile(path);
+  await checker.checkFiles(names.map((name) => resolve(cwd, name)).filter(isGivenFile));
+  for (const name of names) {
     const path = resolve(cwd, name);
     const isFolder = existsSync(path) && statSync(path).isDirectory();
-    const files = isFolder ? filesIn(path) : ROLE_OR_SCRIPT_FILE.test(path) && existsSync(path) ? [path] : [];
-    for (const file of files) if (!IGNORED_PATHS.test(file.slice(path.length))) checker.checkFile(file);
-    if (files.length > 0) continue;
+    const files = isFolder ? filesIn(path) : [];
+    await checker.checkFiles(files.filter((file) => !IGNORED_PATHS.test(file.slice(path.length))));
+    if (files.length > 0 || isGivenFile(path)) continue;
     if (isFolder && name.includes(sep)) throw new UsageError(`${name} holds no script and no role.`);
     if (ROLE_FILE.test(path)) throw new UsageError(`There is no role file at ${name}.`);
     if (/\.(toml|ya?ml|json)$/.test(path))
       throw new UsageError(`${name} is neither a script nor a role. \`stepflow doctor\` checks the settings.`);
-    checker.checkScript(() => loadScript(scope, name));
+    await checker.checkScript(() => findScript(scope, name));
   }
-  await checker.checkArgsSchemas();
   const checked = [...checker.checked.values()];
   const others = checkSetupFiles(scope, setup, { withSkills: given.length === 0 || givenPlugins.length > 0 });
   return [...checked, ...others.filter(({ file }) => !checked.some((one) => one.file === file))];

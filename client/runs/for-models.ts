@@ -16,6 +16,7 @@ import type { Notify } from "../../protocol/notices.js";
 import type { RunOptions } from "../../protocol/runs/options.js";
 import type { RunReport, Setup } from "../../protocol/runs/run.js";
 import type { Role } from "../../protocol/setup/roles.js";
+import { authoredText } from "../../protocol/setup/script.js";
 import { budgetWithin } from "../../protocol/work/budget.js";
 import { prepareEngine } from "../engine.js";
 import { resumeFolder } from "./resume.js";
@@ -52,7 +53,7 @@ function findTwin({ cwd, onNotice }: UsersOptions, { script, args }: Work): RunF
   const twin = readCatalog(cwd).runs.find(({ folder, manifest: { ended, rehearsal, session } }) => {
     if (ended || rehearsal || session) return false;
     const other = folder.runSetup();
-    return other.script.code === script.code && JSON.stringify(other.args) === JSON.stringify(args);
+    return authoredText(other.script) === authoredText(script) && JSON.stringify(other.args) === JSON.stringify(args);
   })?.folder;
   if (twin) onNotice({ kind: "warning", text: "This run has the same script and args, so no second one was started." });
   return twin;

@@ -33,7 +33,7 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   const { onNotice: notify = () => undefined, script, rerun = [], args, stale } = options;
   const cwd = resolve(options.cwd ?? ".");
   const edited =
-    script === undefined ? undefined : loadScript({ cwd, pluginDirs: pluginDirsFor(folder, options) }, script);
+    script === undefined ? undefined : await loadScript({ cwd, pluginDirs: pluginDirsFor(folder, options) }, script);
   const discarded = rerun.map((reference) => findTask(folder, reference).id);
   const isRetry = retried !== undefined || edited !== undefined || args !== undefined || discarded.length > 0;
   const areUrgent = checkOptions(options) || isRetry || stale !== undefined;

@@ -5,7 +5,8 @@ import { startWorker } from "../../control/worker.js";
 import { createRun, type NewRun, newFolder } from "../../project/records/create.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { checkArgs } from "../../project/scripts/args.js";
-import { type LoadedScript, loadScript } from "../../project/scripts/saved.js";
+import type { LoadedScript } from "../../project/scripts/load.js";
+import { loadScript } from "../../project/scripts/saved.js";
 import { Git } from "../../project/workspace/git.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { StartOptions } from "../../protocol/runs/options.js";
@@ -25,7 +26,7 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
   checkCall(fileOrName, options, { args: z.unknown().optional(), rehearse: z.boolean().optional() });
   checkOptions(options);
   return startScript(
-    loadScript({ cwd: resolve(options.cwd ?? "."), pluginDirs: options.pluginDir }, fileOrName),
+    await loadScript({ cwd: resolve(options.cwd ?? "."), pluginDirs: options.pluginDir }, fileOrName),
     options,
   );
 }

@@ -13,6 +13,7 @@ import type { StartOptions } from "../../protocol/runs/options.js";
 import type { RunStatus } from "../../protocol/runs/status.js";
 import type { Schedule } from "../../protocol/schedules/schedule.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import { authoredText } from "../../protocol/setup/script.js";
 import { resumeFolder } from "../runs/resume.js";
 import { launchRun, readRunSetup } from "../runs/start.js";
 import { baselineOf, earlierRuns } from "./earlier-runs.js";
@@ -32,10 +33,10 @@ export async function prepareRun(schedule: Schedule, notify: Notify): Promise<Ne
   checkFolder(schedule);
   const given = schedule.options as StartOptions;
   const baseline = baselineOf(schedule);
-  const loaded = loadScript({ cwd, pluginDirs: given.pluginDir }, schedule.script);
+  const loaded = await loadScript({ cwd, pluginDirs: given.pluginDir }, schedule.script);
   const setup = await readRunSetup(loaded.script, { ...given, cwd, baseline, onNotice: notify });
   // `run` would start, and fail each agent. That is no use to someone who is not watching.
-  if (setup.models.default === undefined && !given.rehearse && CALLS_AN_AGENT.test(loaded.script.code))
+  if (setup.models.default === undefined && !given.rehearse && CALLS_AN_AGENT.test(authoredText(loaded.script)))
     throw new UsageError(`No model is set up for the script's agents. ${HOW_TO_SET_A_MODEL}`);
   return { setup, source: loaded.source, rehearsal: given.rehearse ?? false, schedule: schedule.name };
 }

@@ -111,6 +111,14 @@ export class ChangeLog {
     await this.serialized(CHECKOUT, () => this.append([{ kind: "exclude", path }]));
   }
 
+  /** Notes that the script imports `file`, which must be a real path. */
+  async noteImport(file: string): Promise<void> {
+    const root = this.rootOf(CHECKOUT);
+    const path = relative(root, file);
+    if (!isInside(root, file) || this.read().imported.has(path)) return;
+    await this.serialized(CHECKOUT, () => this.append([{ kind: "import", path }]));
+  }
+
   async accept(acceptance: Acceptance): Promise<void> {
     if (acceptance.tasks.length > 0)
       await this.serialized(CHECKOUT, () => this.append([{ kind: "accept", ...acceptance }]));

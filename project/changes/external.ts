@@ -126,7 +126,8 @@ export class ExternalChanges {
   private isExcluded(real: string): boolean {
     const root = this.rootOf(CHECKOUT);
     const path = relative(root, real);
-    return isInside(root, real) && (path === ".stepcode" || this.log.isExcluded(CHECKOUT, path));
+    if (!isInside(root, real)) return false;
+    return path === ".stepcode" || this.history.imported.has(path) || this.log.isExcluded(CHECKOUT, path);
   }
 
   private isExternal({ by }: ChangeSet): boolean {

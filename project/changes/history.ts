@@ -41,6 +41,7 @@ export class ChangeHistory {
   /** By task, the last change that one of its tool calls made. */
   readonly lastEdits = new Map<string, Positioned<ChangeSet>>();
   readonly excluded = new Set<string>();
+  readonly imported = new Set<string>();
   /**
    * By call: the positions of its last changes, of the start of its last command, and of its last acceptance by the
    * user.
@@ -53,6 +54,8 @@ export class ChangeHistory {
     const position = ++this.position;
     if (entry.kind === "exclude") {
       this.excluded.add(entry.path);
+    } else if (entry.kind === "import") {
+      this.imported.add(entry.path);
     } else if (entry.kind === "pause" || entry.kind === "resume") {
       this.pausedAt = entry.kind === "pause" ? entry.at : undefined;
       if (entry.kind === "resume") this.resumedAt = position;

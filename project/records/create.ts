@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
 import { withOwnFiles } from "../changes/own-files.js";
 import { projectRoot } from "../paths.js";
+import { checkImportsAllowed } from "../scripts/imported-files.js";
 import { PRIVATE_FILE, syncFolder, writeDurably, writeJson } from "../system/files.js";
 import { PRIVATE_FOLDER } from "../system/folders.js";
 import { rememberProject } from "./projects.js";
@@ -72,6 +73,7 @@ export interface NewRun extends Pick<RunManifest, "rehearsal" | "session" | "sch
 /** Creates a run's records. Does nothing if they already exist. */
 export function createRun(folder: RunFolder, { setup, source, ...facts }: NewRun): Promise<void> {
   const { name, path } = setup.script;
+  checkImportsAllowed(setup.script, setup, folder.projectRoot);
   const ownFiles = withOwnFiles(setup.ownFiles, folder.projectRoot, path);
   return create(folder, { ...setup, ownFiles }, { name, ...facts }, () =>
     writeDurably(folder.scriptCopy(path), source),

@@ -1,69 +1,19 @@
-import { createRequire } from "node:module";
-import { type ExportNamedDeclaration, getLineInfo, type Node, type Program, parse } from "acorn";
-import { simple as walk } from "acorn-walk";
-import { messageOf, UsageError } from "../../protocol/errors.js";
-import type { ScriptMeta } from "../../protocol/setup/script.js";
+import type { ExportDefaultDeclaration, ExportNamedDeclaration, Node, Program } from "acorn";
+import { ancestor as walk } from "acorn-walk";
+import { GIVEN_ARGS, type ScriptMeta } from "../../protocol/setup/script.js";
+import { importsOf, MAIN, nameOf, type ScriptImport } from "./imports.js";
 import { type Refuse, readMeta } from "./meta.js";
+import { CompileError, parseSource, positionOf } from "./parse.js";
 
-const NO_IMPORTS =
-  "A script cannot import modules. Run a command with job(), give the work to agent(), or pass data in with --args.";
-const AT_THE_TOP = "Write the script's steps at the top level, and give its result with `return`.";
-const NO_DEFAULT_EXPORT = `A script has no default export. ${AT_THE_TOP}`;
-const NEVER_CALLED = `Nothing calls a function that a script exports. ${AT_THE_TOP}`;
-
-export interface SourcePosition {
-  line: number;
-  column: number;
-}
-
-/** An error in a script, with its file, line and column. */
-export class CompileError extends UsageError {
-  readonly file: string;
-  readonly place: SourcePosition;
-  readonly reason: string;
-
-  constructor(file: string, place: SourcePosition, reason: string) {
-    super(`${file}:${place.line}:${place.column}: ${reason}`);
-    this.file = file;
-    this.place = place;
-    this.reason = reason;
-  }
-}
-
-export function positionOf(code: string, node: Node): SourcePosition {
-  const { line, column } = getLineInfo(code, node.start);
-  return { line, column: column + 1 };
-}
-
-/** Both parsers end their messages with "(line:column)". Only acorn counts columns from 0. */
-function syntaxError(file: string, error: unknown, firstColumn: 0 | 1): UsageError {
-  const [, reason, line, column] = /^(.*) \((\d+):(\d+)\)$/s.exec(messageOf(error)) ?? [];
-  if (reason === undefined) return new UsageError(`${file}: ${messageOf(error)}`);
-  const place = { line: Number(line), column: Number(column) + 1 - firstColumn };
-  return new CompileError(file, place, `Syntax error: ${reason}`);
-}
-
-function stripTypes(source: string, file: string): string {
-  const { transform } = createRequire(import.meta.url)("sucrase") as typeof import("sucrase");
-  try {
-    return transform(source, { transforms: ["typescript"], disableESTransforms: true, keepUnusedImports: true }).code;
-  } catch (error) {
-    throw syntaxError(file, error, 1);
-  }
-}
-
-export function parseScript(code: string, file: string): Program {
-  try {
-    return parse(code, {
-      ecmaVersion: "latest",
-      allowReturnOutsideFunction: true,
-      allowAwaitOutsideFunction: true,
-      allowImportExportEverywhere: true,
-    });
-  } catch (error) {
-    throw syntaxError(file, error, 0);
-  }
-}
+const AT_THE_TOP =
+  "An import must be an `import` statement at the top level, so that it is bundled before the run starts.";
+const NO_IMPORT_META = "A script has no import.meta. Its agents and jobs start in the working directory.";
+const NOT_A_FUNCTION = "A script's default export is its body: write `export default async function (args) { … }`.";
+const TWO_BODIES =
+  "This `return` would end the script before its default export is called. Move it into that function.";
+const META_ELSEWHERE = "meta is read without running anything, so write `export const meta = { … }` in this file.";
+const NEVER_CALLED =
+  "Nothing calls a function that a script exports by name. Make it the default export, or write its steps at the top level.";
 
 function metaOf({ declaration }: ExportNamedDeclaration, refuse: Refuse): ScriptMeta | undefined {
   if (declaration?.type !== "VariableDeclaration") return undefined;
@@ -84,35 +34,93 @@ function isConstant(node: Program["body"][number]): boolean {
   );
 }
 
-/** Turns a script into the body of an async function, without running it. Line numbers are preserved. */
-export function compileScript(source: string, file: string): { code: string; meta: ScriptMeta } {
-  const plain = source.replace(/^#!/, "//");
-  const parsed = /\.[cm]?ts$/.test(file) ? stripTypes(plain, file) : plain;
-  const refuse: Refuse = (node, reason) => {
-    throw new CompileError(file, positionOf(parsed, node), reason);
-  };
-  const refuseImport = (node: Node): never => refuse(node, NO_IMPORTS);
+/** Refuses a file that does nothing but export functions, which would succeed without doing any work. */
+function checkHasBody({ body }: Program, refuse: Refuse): void {
+  const [exported, ...others] = body.filter(
+    (node) => node.type !== "FunctionDeclaration" && node.type !== "ImportDeclaration" && !isConstant(node),
+  );
+  if (exported && [exported, ...others].every(isExportedFunction)) refuse(exported, NEVER_CALLED);
+}
 
-  let code = parsed;
+/** Replaces parts of a script, and keeps every other character on its line. */
+class Rewriter {
+  private readonly edits: { start: number; end: number; text: string }[] = [];
+
+  /** The semicolon ends the previous statement, as the keyword in its place did. */
+  blank(start: number, end: number, text = ";"): void {
+    this.edits.push({ start, end, text });
+  }
+
+  apply(code: string): string {
+    let result = code;
+    for (const { start, end, text } of this.edits.toSorted((a, b) => b.start - a.start || b.end - a.end)) {
+      const spaces = code.slice(start, end).replace(/./g, " ");
+      result =
+        result.slice(0, start) + text + spaces.replace(new RegExp(`^ {0,${text.length}}`), "") + result.slice(end);
+    }
+    return result;
+  }
+}
+
+/** Turns the default export into a declaration, and returns its name. */
+function declareDefault(node: ExportDefaultDeclaration, code: string, rewriter: Rewriter, refuse: Refuse): string {
+  const { declaration, start, end } = node;
+  if (/^(Literal|Template|Object|Array|Class|Await)/.test(declaration.type)) refuse(node, NOT_A_FUNCTION);
+  const keywordsEnd = code.indexOf("default", start) + "default".length;
+  const name = declaration.type === "FunctionDeclaration" ? declaration.id?.name : undefined;
+  rewriter.blank(start, keywordsEnd, name ? ";" : `;const ${MAIN} =`);
+  rewriter.blank(end, end);
+  return name ?? MAIN;
+}
+
+export interface Compilation {
+  /** The body of an async function. Line numbers are preserved. */
+  code: string;
+  meta: ScriptMeta;
+  imports: ScriptImport[];
+}
+
+/** Compiles a script's own file, without running it or reading what it imports. */
+export function compileScript(source: string, file: string): Compilation {
+  const { code, program } = parseSource(source, file);
+  const refuse: Refuse = (node, reason) => {
+    throw new CompileError(file, positionOf(code, node), reason);
+  };
+  const rewriter = new Rewriter();
+  const blankImport = (node: Node, _state: unknown, ancestors: Node[]): void => {
+    if (ancestors.length > 2) refuse(node, AT_THE_TOP);
+    rewriter.blank(node.start, node.end);
+  };
+
   let meta: ScriptMeta = {};
-  const program = parseScript(parsed, file);
+  let main: string | undefined;
+  let earlyReturn: Node | undefined;
   walk(program, {
-    ImportDeclaration: refuseImport,
-    ImportExpression: refuseImport,
-    ExportAllDeclaration: refuseImport,
-    ExportDefaultDeclaration: (node) => refuse(node, NO_DEFAULT_EXPORT),
+    ImportDeclaration: blankImport,
+    ExportAllDeclaration: blankImport,
+    ImportExpression: (node) => refuse(node, AT_THE_TOP),
     MetaProperty(node) {
-      if (node.meta.name === "import") refuseImport(node);
+      if (node.meta.name === "import") refuse(node, NO_IMPORT_META);
     },
-    ExportNamedDeclaration(node) {
-      if (node.source) refuseImport(node);
+    ReturnStatement(node, _state, ancestors) {
+      if (!ancestors.some(({ type }) => type.includes("Function"))) earlyReturn ??= node;
+    },
+    ExportDefaultDeclaration(node, _state, ancestors) {
+      if (main !== undefined || ancestors.length > 2) refuse(node, NOT_A_FUNCTION);
+      main = declareDefault(node, code, rewriter, refuse);
+    },
+    ExportNamedDeclaration(node, state, ancestors) {
+      for (const { exported, local } of node.specifiers) {
+        if (nameOf(exported) === "default") main = node.source ? MAIN : nameOf(local);
+        if (nameOf(exported) === "meta" && node.source) refuse(node, META_ELSEWHERE);
+      }
       meta = metaOf(node, refuse) ?? meta;
-      const end = node.declaration?.start ?? node.end;
-      // `export` is replaced by a semicolon, which ends the previous statement as the keyword did.
-      code = `${code.slice(0, node.start)};${code.slice(node.start + 1, end).replace(/./g, " ")}${code.slice(end)}`;
+      if (node.source) blankImport(node, state, ancestors);
+      else rewriter.blank(node.start, node.declaration?.start ?? node.end);
     },
   });
-  const [exported, ...others] = program.body.filter((node) => node.type !== "FunctionDeclaration" && !isConstant(node));
-  if (exported && [exported, ...others].every(isExportedFunction)) refuse(exported, NEVER_CALLED);
-  return { code, meta };
+  if (main === undefined) checkHasBody(program, refuse);
+  else if (earlyReturn) refuse(earlyReturn, TWO_BODIES);
+  const call = main === undefined ? "" : `\n;return ${main}(${GIVEN_ARGS});`;
+  return { code: rewriter.apply(code) + call, meta, imports: importsOf(program, code, file) };
 }

@@ -23,6 +23,8 @@ export class Constants {
     walkAll(program, (node, _state, type) => {
       if (type === "VariablePattern" && node.type === "Identifier")
         this.declarations.set(node.name, (this.declarations.get(node.name) ?? 0) + 1);
+      if (node.type === "ImportDeclaration")
+        for (const { local } of node.specifiers) this.declarations.set(local.name, 1);
       if (node.type === "VariableDeclarator" && node.id.type === "Identifier" && node.init)
         this.values.set(node.id.name, node.init);
     });

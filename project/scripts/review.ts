@@ -1,6 +1,5 @@
 import type { AnyNode, CallExpression, NewExpression, ObjectExpression, Property } from "acorn";
 import { ancestor as walk } from "acorn-walk";
-import type { CompiledScript } from "../../protocol/setup/script.js";
 import {
   BUILT_IN_GLOBALS,
   MISSING_GLOBALS,
@@ -11,8 +10,8 @@ import {
   SCRIPT_GLOBALS,
   unknownOption,
 } from "../../protocol/setup/script-api.js";
-import { parseScript, positionOf, type SourcePosition } from "./compile.js";
 import { Constants, keyOf, type StringLiteral } from "./constants.js";
+import { CompileError, parseSource, positionOf, type SourcePosition } from "./parse.js";
 
 /**
  * For an error, a warning or a note, `text` is the message. For the other kinds, it is a name in the script that the
@@ -41,8 +40,8 @@ class Review {
   /** Globals that the script tests for before it uses them, or defines itself. */
   private readonly guarded = new Set<string>();
 
-  constructor({ code, file }: CompiledScript) {
-    const program = parseScript(code, file);
+  constructor(source: string, file: string) {
+    const { code, program } = parseSource(source, file);
     this.code = code;
     this.constants = new Constants(program);
     walk(program, {
@@ -156,6 +155,19 @@ function isExpectedToThrow(ancestors: AnyNode[]): boolean {
 }
 
 /** Checks a script without running it, and returns the diagnostics in source order. */
-export function reviewScript(script: CompiledScript): ScriptDiagnostic[] {
-  return [...new Review(script).diagnostics.values()].sort((a, b) => a.line - b.line || a.column - b.column);
+export function reviewScript(source: string, file: string): ScriptDiagnostic[] {
+  return [...new Review(source, file).diagnostics.values()].sort((a, b) => a.line - b.line || a.column - b.column);
+}
+
+/** Checks a file that a script imports. It may hold code that no script calls, so its errors are only warnings. */
+export function reviewModule(source: string, file: string): ScriptDiagnostic[] {
+  try {
+    return reviewScript(source, file)
+      .filter(({ text }) => !/^(module|exports|require) is not defined/.test(text))
+      .map((found) => (found.kind === "error" ? { ...found, kind: "warning" } : found));
+  } catch (error) {
+    // The bundler has accepted the file, and it knows more syntax, such as decorators.
+    if (error instanceof CompileError) return [];
+    throw error;
+  }
 }

@@ -1,12 +1,12 @@
-import { statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, extname, join, resolve, sep } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
-import { type CompiledScript, type Dialect, MAX_SCRIPT_BYTES } from "../../protocol/setup/script.js";
-import { displayPath, isInside, packagePath, projectFolders, stepflowHome } from "../paths.js";
+import type { Dialect } from "../../protocol/setup/script.js";
+import { packagePath, projectFolders } from "../paths.js";
 import { loadPlugins, type SearchScope } from "../plugins/load.js";
-import { isFile, listFolder, readUserText } from "../system/files.js";
-import { compileScript } from "./compile.js";
+import { isFile, listFolder } from "../system/files.js";
+import { withoutHelpers } from "./helpers.js";
+import { type LoadedScript, type ParsedScript, parseScriptFile, stem, withImports } from "./load.js";
 
 export const SCRIPT_FILE = /(?<!\.d)\.[cm]?[jt]s$/;
 /** A script's folder decides its dialect. Earlier folders take precedence. */
@@ -14,47 +14,6 @@ export const SAVED_FOLDERS: Record<Dialect, string> = {
   stepcode: join(".stepcode", "workflows", "saved"),
   claude: join(".claude", "workflows"),
 };
-
-export interface LoadedScript {
-  script: CompiledScript;
-  source: string;
-}
-
-function stem(path: string): string {
-  return basename(path, extname(path));
-}
-
-export function loadScriptFile(cwd: string, path: string): LoadedScript {
-  const file = displayPath(cwd, path);
-  if (!isFile(path)) throw new UsageError(`There is no script file at ${file}.`);
-  if (statSync(path).size > MAX_SCRIPT_BYTES) {
-    throw new UsageError(`${file} is larger than 1 MiB, the limit for a script. Pass its data in with --args-file.`);
-  }
-  const source = readUserText(path);
-  const { code, meta } = compileScript(source, file);
-  // Plugins are written for Claude Code, and their clones are kept under ~/.stepcode.
-  const isStepCode = path.split(sep).includes(".stepcode") && !isInside(stepflowHome("plugins"), path);
-  const dialect: Dialect = isStepCode ? "stepcode" : "claude";
-  return { source, script: { name: meta.name || stem(path), path, file, dialect, meta, code } };
-}
-
-/**
- * Loads a script that a model has written. Its only file is the copy in the run's records, so its `path` does not
- * exist.
- */
-export function loadScriptText(cwd: string, source: string): LoadedScript {
-  if (Buffer.byteLength(source) > MAX_SCRIPT_BYTES) {
-    throw new UsageError(
-      "The script is larger than 1 MiB, the limit for one. Have its agents read the data from files.",
-    );
-  }
-  const file = "workflow.js";
-  const { code, meta } = compileScript(source, file);
-  return {
-    source,
-    script: { name: meta.name || "workflow", path: join(cwd, "<inline>.js"), file, dialect: "claude", meta, code },
-  };
-}
 
 export function bundledFolder(): string {
   return packagePath("examples", "bundled");
@@ -82,11 +41,11 @@ export function savedFiles(scope: SearchScope): SavedFiles[] {
   ];
 }
 
-/** Loads the files lazily. A file that does not compile is reported in `problems`. */
-function* loadEach(cwd: string, files: string[], problems: string[]): Generator<LoadedScript> {
-  for (const path of files) {
+/** Parses the files lazily, and leaves out helpers and tests. A file that does not compile is reported in `problems`. */
+function* parseEach(cwd: string, files: string[], problems: string[]): Generator<ParsedScript> {
+  for (const path of withoutHelpers(files)) {
     try {
-      yield loadScriptFile(cwd, path);
+      yield parseScriptFile(cwd, path);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       problems.push(error.message);
@@ -98,11 +57,11 @@ function* loadEach(cwd: string, files: string[], problems: string[]): Generator<
  * The saved scripts by file name, or for a plugin's by `plugin:` and its `meta.name`. Those hidden by a script of the same
  * name with higher precedence are left out.
  */
-export function listSavedScripts(scope: SearchScope): { scripts: Map<string, CompiledScript>; problems: string[] } {
-  const scripts = new Map<string, CompiledScript>();
+export function listSavedScripts(scope: SearchScope): { scripts: Map<string, ParsedScript>; problems: string[] } {
+  const scripts = new Map<string, ParsedScript>();
   const problems: string[] = [];
   for (const { files, prefix } of savedFiles(scope)) {
-    for (const { script } of loadEach(scope.cwd, files, problems)) {
+    for (const script of parseEach(scope.cwd, files, problems)) {
       const name = prefix ? prefix + script.name : stem(script.path);
       if (!scripts.has(name)) scripts.set(name, script);
     }
@@ -111,16 +70,16 @@ export function listSavedScripts(scope: SearchScope): { scripts: Map<string, Com
 }
 
 /** The saved script with this file name or `meta.name`. A plugin's needs its prefix only if the name is taken. */
-export function loadSavedScript(scope: SearchScope, given: string): LoadedScript {
+export function findSavedScript(scope: SearchScope, given: string): ParsedScript {
   const names = new Set<string>();
   const problems: string[] = [];
   for (const { files, prefix } of savedFiles(scope)) {
     const name = given.startsWith(prefix) ? given.slice(prefix.length) : given;
     const named = files.find((path) => stem(path) === name || basename(path) === name);
-    if (named) return loadScriptFile(scope.cwd, named);
-    for (const loaded of loadEach(scope.cwd, files, problems)) {
-      if (loaded.script.name === name) return loaded;
-      names.add(prefix + stem(loaded.script.path));
+    if (named) return parseScriptFile(scope.cwd, named);
+    for (const script of parseEach(scope.cwd, files, problems)) {
+      if (script.name === name) return script;
+      names.add(prefix + stem(script.path));
     }
   }
   const skipped = problems.map((problem) => `\nNot searched: ${problem}`).join("");
@@ -135,9 +94,14 @@ export function locateScript(cwd: string, path: string, caller: string): string 
   return !isFile(resolve(cwd, path)) && isFile(beside) ? beside : resolve(cwd, path);
 }
 
-export function loadScript(scope: SearchScope, fileOrName: string): LoadedScript {
+export function findScript(scope: SearchScope, fileOrName: string): ParsedScript {
   const { cwd } = scope;
   const path = resolve(cwd, fileOrName);
   const isPath = fileOrName.includes(sep) || (SCRIPT_FILE.test(path) && isFile(path));
-  return isPath ? loadScriptFile(cwd, path) : loadSavedScript(scope, fileOrName);
+  return isPath ? parseScriptFile(cwd, path) : findSavedScript(scope, fileOrName);
+}
+
+/** Finds a script by its file or its saved name, and makes it ready to run. */
+export async function loadScript(scope: SearchScope, fileOrName: string): Promise<LoadedScript> {
+  return withImports(findScript(scope, fileOrName), scope);
 }

@@ -62,15 +62,15 @@ export function nondeterministic(call: "Math.random()" | "Date.now()" | "Date()"
   return `${call} is not available, because a script must take the same path when it is resumed. ${instead}`;
 }
 
-const USE_A_TASK = "Run a command with job(), or give the work to agent().";
-const NO_MODULES = `A script cannot load modules. ${USE_A_TASK}`;
+export const USE_A_TASK = "Run a command with job(), or give the work to agent().";
+const NO_MODULES = `A script has none of Node's modules, and loads others with \`import\`. ${USE_A_TASK}`;
 const NO_PLACE = "A script does not know where it is. Its agents and jobs start in the working directory.";
 
 /** For the missing globals that scripts try most often, what to use instead. */
 export const MISSING_GLOBALS = new Map([
   ["require", NO_MODULES],
   ["fs", NO_MODULES],
-  ["module", "A script exports nothing but `meta`. Give its result with `return`."],
+  ["module", "Make the script's body its `export default`, or give its result with `return`."],
   ["process", `A script has no process. Pass values in with --args. ${USE_A_TASK}`],
   ["fetch", `A script has no network. ${USE_A_TASK}`],
   ["setInterval", "Write a loop around `await sleep(ms)`."],

@@ -25,16 +25,36 @@ export interface CompiledScript {
   meta: ScriptMeta;
   /** The body of an async function, line for line as in the source. */
   code: string;
+  /** Absent if the script imports nothing. */
+  modules?: ScriptModules;
+}
+
+/** What a script imports, as one bundle. */
+export interface ScriptModules {
+  /** The body of an async function, which passes the imported names to {@link BIND_IMPORTS}. */
+  code: string;
+  sourceMap: SourceMap;
+  /** The text of each imported file that is no package's, by its path from the script's folder. */
+  sources: Record<string, string>;
+}
+
+export interface SourceMap {
+  /** `name` is the path as error messages show it. */
+  files: { name: string; isPackage: boolean }[];
+  /** As in a standard source map. */
+  mappings: string;
+}
+
+/** Names that compiled code shares with the interpreter. Stored scripts use them, so they never change. */
+export const BIND_IMPORTS = "$stepflowBind";
+export const GIVEN_ARGS = "$stepflowArgs";
+
+/** All the text that the script's author wrote: the script's own, and that of its imported files. */
+export function authoredText({ code, modules }: CompiledScript): string {
+  return [code, ...Object.values(modules?.sources ?? {})].join("\n");
 }
 
 export const MAX_SCRIPT_BYTES = 1024 * 1024;
 
 export const RUNAWAY_SCRIPT =
   "The script computed for too long without waiting for a call. Look for a loop that never ends.";
-
-/** The innermost place in a script that a QuickJS stack names, as `file:line:column`. */
-export function siteOf(stack: unknown): string | undefined {
-  const [, file, line, column] = /^ +at .*? \((?!<)(.+):(\d+):(\d+)\)$/m.exec(String(stack)) ?? [];
-  // A script is evaluated below one line that declares its globals.
-  return file === undefined || line === "1" ? undefined : `${file}:${Number(line) - 1}:${column}`;
-}

@@ -204,6 +204,8 @@ export type Call =
   | PinCall
   | { kind: "test-command" };
 
+export const DEFAULT_ATTEMPTS = 3;
+
 /** How a call is shown and supervised. Options are not part of the call's id, so editing them repeats no work. */
 export interface CallOptions {
   label?: string;
@@ -240,6 +242,8 @@ export interface Completed extends Ended {
   partial?: string;
   /** The result is not a failure, but the user may remove its cause, so a later pass repeats the call. */
   provisional?: true;
+  /** A rehearsal made the value up, so the script's own refinements of a schema do not judge it. */
+  isPlaceholder?: true;
 }
 
 export interface Failed extends Ended {

@@ -65,6 +65,8 @@ export type ChangeEntry =
   | { kind: "found"; workspace: string; files: [string, FileVersion][] }
   /** A script or an output of stepflow's in the checkout, which never counts as changed. */
   | { kind: "exclude"; path: string }
+  /** A file that the script imports. A change to it is recorded, but an external one makes no result stale. */
+  | { kind: "import"; path: string }
   /** The run paused. Its jobs keep running, but from here on the user may be editing files too. */
   | { kind: "pause"; at: number }
   | { kind: "resume" }

@@ -18,6 +18,10 @@ test("any mix of fragments either compiles with no line moved, or is refused wit
     "export const meta = {\n name: 'a' }",
     "export function f() {}",
     "export {}",
+    "export default async function (args) {}",
+    "export\ndefault (f)",
+    "export { default } from 'y'",
+    "import {\n a as b } from 'y' with { type: 'text' }",
     "return 1",
     "await g()",
     "import x from 'y'",
@@ -42,7 +46,7 @@ test("any mix of fragments either compiles with no line moved, or is refused wit
         expect(error.message).toMatch(/^a\.[jt]s:\d+:\d+: /);
         return;
       }
-      expect(code.split("\n")).toHaveLength(source.split("\n").length);
+      expect(code.replace(/\n;return \S+$/, "").split("\n")).toHaveLength(source.split("\n").length);
       expect(() => new (async () => {}).constructor(code)).not.toThrow();
     }),
     { numRuns: 500 },
@@ -52,8 +56,12 @@ test("any mix of fragments either compiles with no line moved, or is refused wit
 test.each([
   ["export const meta = { name: prefix + 'a' };", /a.js:1:29: meta must be a literal/],
   ["export const meta = { phases: [{ detail: 'a' }] };", /needs a title/],
-  ["\nexport default async function () {}", /a.js:2:1: .*top level/],
-  ["const here = import.meta.url;", /a.js:1:14: .*cannot import/],
+  ["\nexport default { name: 'a' };", /a.js:2:1: .*export default async function/],
+  ["export default () => 1;\nif (args) return 2;", /a.js:2:11: .*before its default export/],
+  ["import a from 'a';\nexport async function run() {}", /a.js:2:1: Nothing calls/],
+  ["export { meta } from './meta.js';", /a.js:1:1: meta is read without running/],
+  ["const a = await import('./a.js');", /a.js:1:17: .*at the top level/],
+  ["const here = import.meta.url;", /a.js:1:14: .*no import.meta/],
 ])("%j is refused", (source, message) => {
   expect(() => compileScript(source, "a.js")).toThrow(message);
 });

@@ -1,9 +1,10 @@
 import { JSException, type JSValueHandle, type QuickJS } from "quickjs-wasi";
 import { messageOf } from "../../protocol/errors.js";
-import { RUNAWAY_SCRIPT, siteOf } from "../../protocol/setup/script.js";
+import { RUNAWAY_SCRIPT, type SourceMap } from "../../protocol/setup/script.js";
 import { PRELUDE } from "./assets.js";
 import { type Delivery, type Guest, type GuestMessage, OUT_OF_MEMORY, type Start } from "./messages.js";
 import { createQuickJS } from "./quickjs.js";
+import { Sites } from "./sites.js";
 
 /**
  * The most interrupt checks allowed between two waits of the script. QuickJS makes one every 10,000 jumps or calls.
@@ -18,6 +19,7 @@ const MESSAGES_PER_REPORT = 500;
 
 /** Runs a script step by step: each method returns once the script is idle. Only JSON crosses in either direction. */
 export class Interpreter {
+  readonly sites = new Sites();
   private vm!: QuickJS;
   private growMemory!: () => void;
   private guest!: JSValueHandle;
@@ -47,7 +49,15 @@ export class Interpreter {
     );
     bridge.setProp(
       "evaluate",
-      vm.newFunction("evaluate", (code, file) => vm.evalCode(code.toString(), file.toString())),
+      vm.newFunction("evaluate", (code, file, sourceMap) => {
+        const map = JSON.parse(sourceMap.toString()) as SourceMap | null;
+        if (map) interpreter.sites.addBundle(file.toString(), map);
+        return vm.evalCode(code.toString(), file.toString());
+      }),
+    );
+    bridge.setProp(
+      "siteOf",
+      vm.newFunction("siteOf", (stack) => vm.newString(interpreter.sites.of(stack.toString()) ?? "")),
     );
     interpreter.vm = vm;
     interpreter.growMemory = growMemory;
@@ -85,7 +95,7 @@ export class Interpreter {
     } catch (error) {
       const wasStopped = this.checks > MAX_INTERRUPT_CHECKS;
       this.checks = 0;
-      const site = error instanceof JSException ? siteOf(error.stack) : undefined;
+      const site = error instanceof JSException ? this.sites.of(error.stack) : undefined;
       if (wasStopped) throw new Error(site ? `${site}: ${RUNAWAY_SCRIPT}` : RUNAWAY_SCRIPT);
       // A script that has used all of its memory has none left to report the error itself.
       throw messageOf(error).includes("out of memory") ? new Error(OUT_OF_MEMORY) : error;

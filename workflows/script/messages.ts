@@ -31,14 +31,17 @@ export interface Start extends Pick<RunSetup, "script" | "args"> {
 export interface Delivery {
   id: string;
   tokens: number;
+  isPlaceholder?: boolean;
   failure?: Pick<Failed, "cause" | "error">;
 }
 
-/** The only two functions that reach out of the interpreter. The script itself can see neither. */
+/** The only functions that reach out of the interpreter. The script itself can see none of them. */
 export interface Bridge {
   send(message: string, text: string): string;
-  /** Evaluates code inside the interpreter, under a file name for its stack traces. */
-  evaluate(code: string, file: string): unknown;
+  /** Evaluates code inside the interpreter, under a file name for its stack traces. `sourceMap` is JSON. */
+  evaluate(code: string, file: string, sourceMap: string): unknown;
+  /** The place in the user's files that a stack trace names, or "". */
+  siteOf(stack: string): string;
 }
 
 /** The functions that the workflow calls inside the interpreter. Every string is JSON. */

@@ -2,7 +2,7 @@ import type { RunExecutionState } from "../../protocol/runs/activities.js";
 import type { RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.js";
 import type { Ending } from "../../protocol/runs/run.js";
-import { siteOf } from "../../protocol/setup/script.js";
+import { authoredText } from "../../protocol/setup/script.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
 import type { Reuse, Task } from "../../protocol/work/tasks.js";
 import { tokensOf } from "../../protocol/work/usage.js";
@@ -62,7 +62,7 @@ export class ScriptRunner {
   async start(reportAlive?: () => void): Promise<void> {
     const { script, args, limits } = this.input;
     this.interpreter = await Interpreter.create((message, text) => this.receive(message, text), reportAlive);
-    this.linter.learn(script.code);
+    this.linter.learn(authoredText(script));
     this.linter.learn(JSON.stringify(args ?? null));
     this.interpreter.start({
       script,
@@ -109,7 +109,8 @@ export class ScriptRunner {
     const failure = outcome.kind === "failed" ? { cause: outcome.cause, error: outcome.error } : undefined;
     const { json = "null" } = outcome;
     this.linter.learn(json);
-    this.interpreter.deliver({ id, tokens: tokensOf(outcome.usage), failure }, json);
+    const isPlaceholder = outcome.kind === "completed" && outcome.isPlaceholder;
+    this.interpreter.deliver({ id, tokens: tokensOf(outcome.usage), failure, isPlaceholder }, json);
     return true;
   }
 
@@ -119,7 +120,7 @@ export class ScriptRunner {
   }
 
   private receive(message: GuestMessage, text: string): string {
-    if (message.type === "call") return this.accept(message, siteOf(text) ?? "script");
+    if (message.type === "call") return this.accept(message, this.interpreter.sites.of(text) ?? "script");
     if (message.type === "withdraw") this.pending.delete(message.id);
     else if (message.type === "returned") this.takeResult(text);
     else if (message.type === "failed") this.ending = { kind: "failed", error: text };

@@ -1,3 +1,4 @@
+import type { SourceMap } from "../../../protocol/setup/script.js";
 import type { Bridge, GuestMessage } from "../messages.js";
 
 /** The build wraps this folder's code in a function, which has this parameter (see scripts/build.js). */
@@ -9,6 +10,10 @@ export function send(message: GuestMessage, text = ""): string {
   return runner.send(stringify(message), text);
 }
 
-export function evaluate(code: string, file: string): unknown {
-  return runner.evaluate(code, file);
+export function evaluate(code: string, file: string, sourceMap?: SourceMap): unknown {
+  return runner.evaluate(code, file, stringify(sourceMap ?? null));
+}
+
+export function siteOf(error: Error): string | undefined {
+  return runner.siteOf(String(error.stack)) || undefined;
 }

@@ -11,7 +11,7 @@ export interface ScriptContext {
   phase?: string;
 }
 
-export interface Answer {
+export interface Answer extends Pick<Delivery, "isPlaceholder"> {
   value: unknown;
   /** `error` carries the stack of the call, so that it points at the script's own line. */
   failure?: { cause: NonNullable<Delivery["failure"]>["cause"]; error: Error };
@@ -36,7 +36,7 @@ export function withdraw(id: string): void {
   if (waiting.delete(id)) send({ type: "withdraw", id });
 }
 
-export function deliver({ id, tokens, failure }: Delivery, value: unknown): void {
+export function deliver({ id, tokens, failure, isPlaceholder }: Delivery, value: unknown): void {
   const call = waiting.get(id);
   if (!call) return;
   waiting.delete(id);
@@ -44,6 +44,7 @@ export function deliver({ id, tokens, failure }: Delivery, value: unknown): void
   CallScope.current = call.callScope;
   call.resolve({
     value,
+    isPlaceholder,
     failure: failure && { cause: failure.cause, error: Object.assign(call.origin, { message: failure.error }) },
   });
 }

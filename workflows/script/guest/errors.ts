@@ -1,14 +1,13 @@
-import { siteOf } from "../../../protocol/setup/script.js";
 import { MISSING_GLOBALS } from "../../../protocol/setup/script-api.js";
 import { OUT_OF_MEMORY } from "../messages.js";
-import { send } from "./bridge.js";
+import { send, siteOf } from "./bridge.js";
 
 /** Errors that are already among the run's failures. */
 const recorded = new WeakSet<object>();
 
 /** The place in the script that is running now. */
 function currentSite(): string {
-  return siteOf(new Error().stack) ?? "script";
+  return siteOf(new Error()) ?? "script";
 }
 
 export function warn(text: string): void {
@@ -38,7 +37,7 @@ export function describeError(error: unknown): string {
   const hint = MISSING_GLOBALS.get(/^(\w+) is not defined$/.exec(error.message)?.[1] ?? "");
   const plain = error.name === "Error" ? error.message : `${error.name}: ${error.message}`;
   const reason = error.message === "out of memory" ? OUT_OF_MEMORY : hint ? `${plain}. ${hint}` : plain;
-  const site = siteOf(error.stack);
+  const site = siteOf(error);
   return site ? `${site}: ${reason}` : reason;
 }
 

@@ -3,10 +3,11 @@ import type { CompiledScript } from "../../../protocol/setup/script.js";
 import { PHASE_TAKES_NO_CALLBACK } from "../../../protocol/setup/script-api.js";
 import type { Listing, ScriptCall } from "../../../protocol/work/calls.js";
 import type { Start } from "../messages.js";
-import { evaluate, send } from "./bridge.js";
-import { requestOrThrow, type ScriptContext, spent, valueByDialect } from "./calls.js";
+import { send } from "./bridge.js";
+import { requestOrThrow, type ScriptContext, spent } from "./calls.js";
 import { recordFailure, show } from "./errors.js";
-import { requestAgent } from "./primitives/agent.js";
+import { execute } from "./execute.js";
+import { agent } from "./primitives/agent.js";
 import { ask } from "./primitives/ask.js";
 import { pinCheck } from "./primitives/check.js";
 import { parallel, pipeline } from "./primitives/fan-out.js";
@@ -76,8 +77,7 @@ export function runScript(start: Start, parent?: ScriptContext): Promise<unknown
     console: Object.fromEntries(CONSOLE_METHODS.map((method) => [method, log])),
     budget: { total, spent, remaining: () => Math.max(0, (total ?? Infinity) - spent()) },
     phase: (title: unknown, callback: unknown) => phase(context, title, callback),
-    agent: (prompt: unknown, options: unknown) =>
-      requestAgent(context, prompt, options).then((answer) => valueByDialect(context, answer)),
+    agent: (prompt: unknown, options: unknown) => agent(context, prompt, options),
     job: (command: unknown, options: unknown) => job(context, command, options),
     ask: (question: unknown, options: unknown) => ask(context, question, options),
     listFiles,
@@ -97,7 +97,5 @@ export function runScript(start: Start, parent?: ScriptContext): Promise<unknown
     clearTimeout,
   };
   if (!parent) Object.assign(globalThis, globals);
-  // The script's own function is the inner one, so that it may declare any of these names itself.
-  const code = `({ ${Object.keys(globals).join(", ")} }) => async () => {\n${script.code}\n}`;
-  return (evaluate(code, script.file) as (given: typeof globals) => () => Promise<unknown>)(globals)();
+  return execute(script, globals);
 }

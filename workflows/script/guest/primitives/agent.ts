@@ -1,8 +1,10 @@
 import { isRecord, type JsonObject } from "../../../../protocol/json.js";
 import { DEFAULT_ROLE, TOOL_PROFILES } from "../../../../protocol/setup/roles.js";
-import type { AgentCall } from "../../../../protocol/work/calls.js";
-import { type Answer, request, type ScriptContext } from "../calls.js";
+import { type AgentCall, DEFAULT_ATTEMPTS } from "../../../../protocol/work/calls.js";
+import { type Answer, request, type ScriptContext, valueByDialect } from "../calls.js";
+import { recordFailure, show } from "../errors.js";
 import { isTextList, Options, requireText } from "./options.js";
+import { isStandardSchema, parseWith, type StandardSchema, toJsonSchema } from "./standard-schema.js";
 
 function toolsOf(options: Options): string[] | undefined {
   const profile = options.read(
@@ -27,7 +29,7 @@ export function requestAgent(
     kind: "agent",
     prompt: text,
     role: options.text("agentType") ?? DEFAULT_ROLE,
-    schema: options.read("schema", "a JSON Schema", (value): value is JsonObject => isRecord(value)),
+    schema: options.read("schema", "a JSON Schema or a zod schema", (value): value is JsonObject => isRecord(value)),
     model: options.text("model") ?? context.script.meta.phases?.find(({ title }) => title === phase)?.model,
     effort: options.text("effort"),
     worktree: options.worktree(),
@@ -51,4 +53,49 @@ export function requestAgent(
     reuse: options.flag("reuse") ?? (context.script.meta.reuse || undefined),
     timeoutMs: options.timeout(),
   });
+}
+
+function correctionPrompt(prompt: unknown, answer: unknown, problem: string): string {
+  return `${String(prompt)}
+
+An earlier attempt at this task has ended, and any changes that it made are in place. Its answer was:
+${JSON.stringify(answer)}
+That was rejected: ${problem}
+Check the facts, and give an answer that is both true and acceptable.`;
+}
+
+/**
+ * The agent corrects by itself what breaks the JSON Schema. A refinement is the script's own code, which only runs
+ * here, so an answer that fails one takes another call.
+ */
+function agentWithSchema(
+  context: ScriptContext,
+  prompt: unknown,
+  given: Record<string, unknown>,
+  schema: StandardSchema,
+): Promise<unknown> {
+  const options = { phase: context.phase, ...given, schema: toJsonSchema(schema) };
+  const attempts = Number(given["retries"] ?? DEFAULT_ATTEMPTS);
+  const error = new Error();
+  const settle = async (answer: Answer, attempt: number): Promise<unknown> => {
+    if (answer.failure) return valueByDialect(context, answer);
+    const result = await parseWith(schema, answer.value);
+    if ("value" in result) return result.value;
+    if (answer.isPlaceholder) return answer.value;
+    if (attempt < attempts)
+      return settle(
+        await requestAgent(context, correctionPrompt(prompt, answer.value, result.problem), options),
+        attempt + 1,
+      );
+    error.message = `The agent's answer does not fit its schema: ${result.problem}`;
+    recordFailure(show(given["label"] ?? "agent"), error);
+    throw error;
+  };
+  return requestAgent(context, prompt, options).then((answer) => settle(answer, 1));
+}
+
+export function agent(context: ScriptContext, prompt: unknown, options: unknown): Promise<unknown> {
+  if (isRecord(options) && isStandardSchema(options["schema"]))
+    return agentWithSchema(context, prompt, options, options["schema"]);
+  return requestAgent(context, prompt, options).then((answer) => valueByDialect(context, answer));
 }
