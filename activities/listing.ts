@@ -6,18 +6,16 @@ import { filesIn } from "../project/system/ripgrep.js";
 import { messageOf } from "../protocol/errors.js";
 import { formatCount } from "../protocol/text.js";
 import { completedWith, failedWith, type Listing, type ListingCall, type Outcome } from "../protocol/work/calls.js";
-import { CHECKOUT } from "../protocol/work/changes.js";
+import type { Basis } from "../protocol/work/changes.js";
 import { runScope } from "./permissions/approval.js";
 import { Guard } from "./permissions/guard.js";
 import { Refusal } from "./permissions/refusal.js";
-import type { RunContext } from "./run-context.js";
+import type { FileReader } from "./run-context.js";
 import { requireKind } from "./tools/tool.js";
 
 const MAX_FILES = 100_000;
 
-type Run = Pick<RunContext, "folder" | "setup" | "relocate" | "cwd">;
-
-async function list(run: Run, path: string): Promise<Listing> {
+async function list(run: FileReader, path: string): Promise<Listing> {
   const guard = new Guard(run.setup.permissions, runScope(run, run.cwd));
   const root = guard.checkRead(run.relocate?.(path) ?? path);
   requireKind(root, path, "file or directory");
@@ -31,8 +29,7 @@ async function list(run: Run, path: string): Promise<Listing> {
   return { path, files };
 }
 
-export async function listFiles(run: Run, { path }: ListingCall): Promise<Outcome> {
-  const basis = { workspaces: [CHECKOUT], seen: run.folder.changes.read().position };
+export async function listFiles(run: FileReader, { path }: ListingCall, basis?: Basis): Promise<Outcome> {
   try {
     return { ...completedWith(await list(run, path)), basis };
   } catch (error) {
@@ -44,7 +41,7 @@ export async function listFiles(run: Run, { path }: ListingCall): Promise<Outcom
 }
 
 /** The paths that have been added or removed since the listing was made. */
-export async function changesToListing(run: Run, { path, files }: Listing): Promise<string[]> {
+export async function changesToListing(run: FileReader, { path, files }: Listing): Promise<string[]> {
   const now = await list(run, path).catch(() => ({ files: [] }));
   const changed = new Set(files.map((file) => file.path));
   for (const file of now.files) if (!changed.delete(file.path)) changed.add(file.path);

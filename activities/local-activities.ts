@@ -14,6 +14,7 @@ import type { RunReport } from "../protocol/runs/run.js";
 import type { CompiledScript } from "../protocol/setup/script.js";
 import { headline, shortJson, someOf } from "../protocol/text.js";
 import { completedWith, failedWith, type Outcome } from "../protocol/work/calls.js";
+import { type Basis, CHECKOUT } from "../protocol/work/changes.js";
 import type { BatchWait, TaskHeartbeat } from "../protocol/work/tasks.js";
 import { queuedCallOf, seenBy, stepsOf } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
@@ -57,7 +58,7 @@ function open(run: WriterContext, tasks: RunningTasks, { spending }: RunProgress
 
 function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
   const { folder, writer, rehearsal } = run;
-  const { script, args, reuse, unattended, timeout } = folder.runSetup();
+  const { script, args, answers, reuse, unattended, timeout } = folder.runSetup();
   const progress = readProgress(folder);
   const delegated = [...progress.tasks.values()].filter(({ parent, endedAt }) => parent && endedAt !== undefined);
   const journalState = journalStateOf(folder.journal(), writer.pass);
@@ -72,6 +73,7 @@ function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
     ...open(run, tasks, progress),
     script,
     args,
+    answers,
     reuse,
     unattended,
     timeout,
@@ -100,6 +102,10 @@ async function noteImports({ folder, relocate, rehearsal }: RunContext, script: 
   if (rehearsal) return;
   for (const { path } of importedFiles({ ...script, path: relocated(script.path, relocate) }))
     await folder.changes.noteImport(path);
+}
+
+function checkoutBasis({ folder }: RunContext): Basis {
+  return { workspaces: [CHECKOUT], seen: folder.changes.read().position };
 }
 
 interface Hooks {
@@ -138,15 +144,15 @@ export function createLocalActivities(
     },
     releaseWorker: () => Promise.resolve(onClosed()),
     async loadScript(call) {
-      const outcome = await loadChildScript(run, relocated(call, run.relocate));
+      const outcome = await loadChildScript(run, relocated(call, run.relocate), (text) => run.writer.warn(text));
       if (outcome.kind !== "completed") return outcome;
       const script = JSON.parse(outcome.json) as CompiledScript;
       await exclude(run, script.path);
       await noteImports(run, script);
       return outcome;
     },
-    listFiles: (call) => listFiles(run, call),
-    findPlace: (call) => findPlace(run, call),
+    listFiles: (call) => listFiles(run, call, checkoutBasis(run)),
+    findPlace: (call) => findPlace(run, call, checkoutBasis(run)),
     findTestCommand: () => Promise.resolve({ ...completedWith(findTestCommand(run.cwd) ?? null), provisional: true }),
     pinCheck: (call) => pinCheck(run, relocated(call, run.relocate)).catch(failUnlessTransient),
     async writeEvidence(given) {

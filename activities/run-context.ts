@@ -38,6 +38,12 @@ export interface RunContext {
   replyStore?: Promise<ReplyStore | undefined>;
 }
 
+/** As much of a run as it takes to read its scripts and its project's files. */
+export interface FileReader extends Pick<RunContext, "relocate" | "cwd"> {
+  folder: Pick<RunFolder, "projectRoot" | "path" | "isSession">;
+  setup: Pick<Setup, "permissions" | "directory" | "pluginDirs">;
+}
+
 export function openRunContext(writer: TaskRecords): RunContext {
   const { folder } = writer;
   const relocate = relocator(folder);

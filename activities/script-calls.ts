@@ -18,11 +18,15 @@ import {
 import type { Task } from "../protocol/work/tasks.js";
 import { runScope } from "./permissions/approval.js";
 import { Guard } from "./permissions/guard.js";
-import type { RunContext } from "./run-context.js";
+import type { FileReader, RunContext } from "./run-context.js";
 import { reportWarnings } from "./tasks/workspace.js";
 
-export async function loadChildScript(run: RunContext, { target, from, args }: ScriptCall): Promise<Outcome> {
-  const { cwd, setup, folder, writer } = run;
+export async function loadChildScript(
+  run: FileReader,
+  { target, from, args }: ScriptCall,
+  warn: (text: string) => unknown,
+): Promise<Outcome> {
+  const { cwd, setup, folder } = run;
   const { findSavedScript, locateScript } = await import("../project/scripts/saved.js");
   const { parseScriptFile, withImports } = await import("../project/scripts/load.js");
   const { checkArgs } = await import("../project/scripts/args.js");
@@ -35,7 +39,7 @@ export async function loadChildScript(run: RunContext, { target, from, args }: S
     checkImportsAllowed(script, setup, folder.projectRoot);
     const warnings: string[] = [];
     const checked = await checkArgs(script, { args }, ({ text }) => warnings.push(text));
-    for (const text of warnings) await writer.warn(text);
+    for (const text of warnings) await warn(text);
     return completedWith({ ...script, args: checked });
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
@@ -83,8 +87,8 @@ export async function runWorktreeStep(run: RunContext, task: Task<WorktreeCall>)
       if (!rehearsal) await worktrees.create(worktree, { from: base, pass: run.writer.pass });
       return completedWith(worktrees.placeOf(worktree));
     }
-    if (action === "diff") return completedWith(rehearsal ? "[rehearsed diff]" : await worktrees.diff(worktree));
-    const merged = rehearsal ? { ok: true, branch: "[rehearsed branch]" } : await worktrees.merge(worktree);
+    if (action === "diff") return completedWith(await worktrees.diff(worktree));
+    const merged = await worktrees.merge(worktree);
     return {
       ...completedWith(merged),
       ...(merged.ok ? {} : { provisional: true }),

@@ -26,7 +26,7 @@ async function recordWorktreeStep(run: RunContext, task: Task<WorktreeCall>): Pr
   const isUpdate = action === "create" && task.unseen !== undefined;
   const changed = action === "merge" ? INTEGRATION : isUpdate ? key : undefined;
   // If this fails, the merge fails too and reports the reason.
-  if (action === "merge" && !run.rehearsal) await run.worktrees.prepareMerge().catch(() => undefined);
+  if (action === "merge") await run.worktrees.prepareMerge().catch(() => undefined);
   const outcome = await (changed === undefined || run.rehearsal ? step() : recordCall({ run, task }, [changed], step));
   const basis = basisOf({ run, task, workspace: { worktree } });
   // The result of creating a worktree does not depend on its files, so edits never make it stale.

@@ -65,6 +65,7 @@ function addRunCommands(program: Command): void {
   withStartOptions(withRunOptions(program.command("run")))
     .description("run a script")
     .argument("<script>", SCRIPT)
+    .option("--answers <file>", "with --rehearse: a JSON object of results by label, in place of placeholders")
     .action(async (script: string, flags: RunFlags) => (await runCommands()).run(script, flags));
   withRunOptions(program.command("resume"))
     .description("continue a run or a session, or retry what failed in it")

@@ -109,7 +109,7 @@ rmSync(dist, { recursive: true, force: true });
 compile();
 writeInterpreterAssets();
 const outputs = await Promise.all([
-  ...["cli", "host", "host/schedules/worker", "worker", "dashboard/server"].map((folder) =>
+  ...["cli", "host", "host/schedules/worker", "worker", "dashboard/server", "testing"].map((folder) =>
     bundleEntryPoint(folder, AS_MODULES),
   ),
   bundleEntryPoint("worker/temporal", AS_COMMONJS),

@@ -1,14 +1,17 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
 import { digest } from "../protocol/digest.js";
+import { readAnswer } from "../protocol/rehearsal/answers.js";
+import { delayOf, rehearseCall } from "../protocol/rehearsal/outcomes.js";
 import type { RunExecutionState } from "../protocol/runs/activities.js";
 import type { Ending } from "../protocol/runs/run.js";
 import { formatDuration, plural } from "../protocol/text.js";
-import { completedWith, failedWith, type Outcome, type QuestionCall } from "../protocol/work/calls.js";
+import { type Call, completedWith, type Outcome, type QuestionCall, unanswered } from "../protocol/work/calls.js";
 import type { Task } from "../protocol/work/tasks.js";
 import { local } from "./activities.js";
 import type { Execution } from "./execution.js";
 import type { Recorder } from "./recorder.js";
 import { type LiveCall, ScriptRunner } from "./script/runner.js";
+import { VirtualClock } from "./script/virtual-clock.js";
 import type { Supervisor } from "./supervisor/supervisor.js";
 
 /** A workflow activation that takes seconds is treated as a runaway script, so long lists are handled in batches. */
@@ -29,7 +32,7 @@ export class CallDispatcher {
   private unfinished = 0;
   private finished = 0;
   private isOverAgentLimit = false;
-  private readonly rehearsedTimers: { id: string; ms: number }[] = [];
+  private readonly rehearsalClock = new VirtualClock();
   private abortedBy: { error: unknown } | undefined;
 
   constructor(initial: RunExecutionState, supervisor: Supervisor, recorder: Recorder) {
@@ -59,7 +62,7 @@ export class CallDispatcher {
         this.start(call);
         if (++streak % STEPS_PER_ACTIVATION === 0) await local.endActivation();
       }
-      if (this.unfinished === 0) this.fireRehearsedTimer();
+      if (this.unfinished === 0 && !runner.hasResults) this.rehearsalClock.jump();
       await condition(() => runner.hasResults || this.abortedBy !== undefined || this.halt !== undefined || isFull());
       streak = 0;
     }
@@ -76,11 +79,28 @@ export class CallDispatcher {
     };
   }
 
-  private start(live: LiveCall): void {
-    const { agentNumber = 0, ...task } = live;
-    const { id, call } = task;
+  private start({ agentNumber = 0, matched, ...task }: LiveCall): void {
     if (agentNumber > this.initial.limits.maxAgents) this.holdBackAgent();
-    else if (call.kind === "timer") this.startTimer(id, call.ms);
+    else if (this.initial.rehearsal)
+      this.rehearse({ ...task, answer: matched && readAnswer(matched.key, matched.given) });
+    else this.route(task);
+  }
+
+  /** A rehearsal does not wait: its clock jumps whenever no task is running. */
+  private rehearse(task: Task<Call>): void {
+    const begin = (): void => {
+      const outcome = rehearseCall(task);
+      if (outcome) this.arrive(task.id, outcome);
+      else this.route(task);
+    };
+    const delayMs = delayOf(task);
+    if (delayMs === undefined) begin();
+    else this.rehearsalClock.after(delayMs, begin);
+  }
+
+  private route(task: Task<Call>): void {
+    const { id, call } = task;
+    if (call.kind === "timer") this.startTimer(id, call.ms);
     else if (call.kind === "script") this.await(id, local.loadScript(call));
     else if (call.kind === "listing") this.await(id, local.listFiles(call));
     else if (call.kind === "place") this.await(id, local.findPlace(call));
@@ -124,26 +144,13 @@ export class CallDispatcher {
   }
 
   private startTimer(id: string, ms: number): void {
-    if (this.initial.rehearsal) this.rehearsedTimers.push({ id, ms });
-    else
-      this.setDeadline(id, ms, `the script's timer of ${formatDuration(ms)}`, () =>
-        this.arrive(id, completedWith(null)),
-      );
-  }
-
-  /** A rehearsal does not wait. Its timers fire, the shortest first, whenever no task is running. */
-  private fireRehearsedTimer(): void {
-    const timer = this.rehearsedTimers.sort((a, b) => b.ms - a.ms).pop();
-    if (timer) this.arrive(timer.id, completedWith(null));
+    this.setDeadline(id, ms, `the script's timer of ${formatDuration(ms)}`, () => this.arrive(id, completedWith(null)));
   }
 
   private ask(task: Task<QuestionCall>): Promise<Outcome> {
     const { id, call, options } = task;
-    const { text, choices, fallback } = call;
-    if (this.initial.rehearsal) return Promise.resolve(completedWith(fallback ?? choices?.[0] ?? "[rehearsed answer]"));
-    const unanswered = (error: string): Outcome =>
-      fallback === undefined ? failedWith("error", error) : completedWith(fallback);
-    if (this.initial.unattended) return Promise.resolve(unanswered(UNATTENDED));
+    const { text, choices } = call;
+    if (this.initial.unattended) return Promise.resolve(unanswered(call, UNATTENDED));
     const item = {
       id: digest(`${workflowInfo().workflowId}/${id}`, 8),
       kind: "question",
@@ -157,7 +164,9 @@ export class CallDispatcher {
       if (timeoutMs === undefined) return answered;
       const error = `Nobody answered within ${formatDuration(timeoutMs)}.`;
       return new Promise((resolve, reject) => {
-        const clear = this.setDeadline(id, timeoutMs, "an answer from a person", () => resolve(unanswered(error)));
+        const clear = this.setDeadline(id, timeoutMs, "an answer from a person", () =>
+          resolve(unanswered(call, error)),
+        );
         void answered.then(resolve, reject).finally(clear);
       });
     });

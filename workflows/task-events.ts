@@ -9,12 +9,23 @@ type Submitted = Extract<RunEventBody, { type: "task.submitted" }>;
 
 const FAILED_STATES = { invalid: "rejected", skipped: "canceled", schema: "failed", error: "failed" } as const;
 
+/** The call's own label, or else its prompt, command or question. */
+export function fullLabelOf(call: Call, { label }: CallOptions): string | undefined {
+  if (label !== undefined) return label;
+  if (call.kind === "agent") return call.prompt;
+  return call.kind === "job" ? call.command : call.kind === "question" ? call.text : undefined;
+}
+
+export function shownLabel(full: string): string {
+  return headline(full, 80);
+}
+
 /** The `task.submitted` event for a call, or `undefined` if the call is not shown as a task. */
-export function submission(task: string, call: Call, { label, phase }: CallOptions): Submitted | undefined {
+export function submission(task: string, call: Call, options: CallOptions): Submitted | undefined {
   if (call.kind !== "agent" && call.kind !== "job" && call.kind !== "question") return undefined;
-  const subject = call.kind === "agent" ? call.prompt : call.kind === "job" ? call.command : call.text;
   const role = call.kind === "agent" ? call.role : undefined;
-  return { type: "task.submitted", task, kind: call.kind, role, label: headline(label ?? subject, 80), phase };
+  const label = shownLabel(fullLabelOf(call, options) ?? "");
+  return { type: "task.submitted", task, kind: call.kind, role, label, phase: options.phase };
 }
 
 export function taskEnd(call: Call | RunCall, outcome: Outcome): TaskEnd {

@@ -1,6 +1,9 @@
 import type { ValidateFunction } from "ajv";
 import { describeError, validatorOf, withStringsParsed } from "../../project/json-schema.js";
+import { messageOf } from "../../protocol/errors.js";
 import { isRecord, type Json, type JsonObject, tryParseJson } from "../../protocol/json.js";
+import { type AgentCall, type Failed, failedWith } from "../../protocol/work/calls.js";
+import type { Task } from "../../protocol/work/tasks.js";
 import { isPlainObjectSchema, mapSchema, type ToolDeclaration } from "../models/tool-schemas.js";
 
 export const ANSWER_TOOL = "structured_output";
@@ -82,11 +85,25 @@ export class AnswerSchema {
     return results.find(({ problem }) => problem === undefined) ?? results[0] ?? { problem: "it holds no valid JSON" };
   }
 
-  private check(given: Json): ValidationResult {
-    const value = withStringsParsed(given, this.validate);
-    if (this.validate(value)) return { value };
+  /** Why the value, exactly as it is, does not fit. */
+  problemWith(value: Json): string | undefined {
+    if (this.validate(value)) return undefined;
     const errors = this.validate.errors ?? [];
     const more = errors.length > MAX_ERRORS_SHOWN ? `; and ${errors.length - MAX_ERRORS_SHOWN} more` : "";
-    return { problem: errors.slice(0, MAX_ERRORS_SHOWN).map(describeError).join("; ") + more };
+    return errors.slice(0, MAX_ERRORS_SHOWN).map(describeError).join("; ") + more;
   }
+
+  private check(given: Json): ValidationResult {
+    const value = withStringsParsed(given, this.validate);
+    const problem = this.problemWith(value);
+    return problem === undefined ? { value } : { problem };
+  }
+}
+
+/** The task's schema if it has one, or the task's failure if that is not valid. */
+export async function schemaOf({ call, options }: Task<AgentCall>): Promise<AnswerSchema | Failed | undefined> {
+  if (!call.schema) return undefined;
+  return AnswerSchema.of(call.schema, options.acceptedSchema).catch((error: unknown) =>
+    failedWith("invalid", `The schema is not a valid JSON Schema: ${messageOf(error)}`),
+  );
 }

@@ -1,7 +1,6 @@
 import { hostname } from "node:os";
 import { relative } from "node:path";
 import { restrictRole, withMcpServers } from "../../agents/tool-names.js";
-import { messageOf } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
 import { CLI_CANNOT_COMPACT, HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
@@ -28,8 +27,8 @@ import { addFollowUp } from "./follow-up.js";
 import { roleRefusal, warnOfGaps, withoutDeniedTools } from "./limits.js";
 import { runCompaction, runLoop } from "./loop.js";
 import { mainRole } from "./main-agent.js";
-import { rehearse } from "./rehearsal.js";
-import { ANSWER_TOOL, AnswerSchema } from "./schema.js";
+import { rehearseAgent } from "./rehearsal.js";
+import { ANSWER_TOOL, AnswerSchema, schemaOf } from "./schema.js";
 import { systemPrompt } from "./system-prompt.js";
 
 const DEFAULT_MAX_STEPS = 200;
@@ -85,8 +84,8 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
   const withRole = { ...context, role, guard: guardFor({ ...context, role }) };
   if (role.isolated && call.delegated)
     await run.writer.warn(`${role.path}: isolation holds only for a script's agents, so a subagent works in place.`);
-  const schema = call.schema && (await AnswerSchema.of(call.schema, task.options.acceptedSchema).catch(messageOf));
-  if (typeof schema === "string") return failedWith("invalid", `The schema is not a valid JSON Schema: ${schema}`);
+  const schema = await schemaOf(task);
+  if (schema && !(schema instanceof AnswerSchema)) return schema;
   const { choice, warning } = resolveModel(models, call.model ?? role.model);
   for (const text of [...role.warnings, ...(warning ? [warning] : [])]) await run.writer.warn(text);
 
@@ -106,7 +105,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
       ...place,
     });
   }
-  if (run.rehearsal) return { ...rehearse(call), partial: named ? undefined : noSuchRole(roles, call.role) };
+  if (run.rehearsal) return rehearseAgent(task, roles);
   if (!choice) {
     const error = `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`;
     throw new Suspension({ reason: "unusable", error });

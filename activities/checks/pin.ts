@@ -74,7 +74,6 @@ async function versionsOf({ folder }: RunContext, root: string, paths: string[])
 }
 
 export async function pinCheck(run: RunContext, call: PinCall): Promise<Outcome> {
-  if (run.rehearsal) return completedWith("");
   const { command, env = {}, protect = [] } = call;
   const { changes } = run.folder;
   const workspace = workspaceKey(call);

@@ -7,19 +7,15 @@ import { isInside } from "../../project/paths.js";
 import { isFile, unlessMissing } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { Git, GitError } from "../../project/workspace/git.js";
-import { digest } from "../../protocol/digest.js";
 import { messageOf, systemCodeOf } from "../../protocol/errors.js";
-import { findQuote } from "../../protocol/findings/quote.js";
+import { findQuote, fingerprintOf } from "../../protocol/findings/quote.js";
 import { completedWith, failedWith, type Outcome, type Place, type PlaceCall } from "../../protocol/work/calls.js";
-import { CHECKOUT } from "../../protocol/work/changes.js";
+import type { Basis } from "../../protocol/work/changes.js";
 import { runScope } from "../permissions/approval.js";
 import { FileLimits } from "../permissions/file-limits.js";
-import type { RunContext } from "../run-context.js";
+import type { FileReader } from "../run-context.js";
 
 const MAX_BYTES = 64 * 1024 * 1024;
-const PLACEHOLDER = /^\[.*\]$/;
-
-type Run = Pick<RunContext, "folder" | "setup" | "relocate" | "cwd">;
 
 async function readVersion(root: string, path: string, revision: string): Promise<Buffer | undefined> {
   const git = new Git(root);
@@ -28,12 +24,7 @@ async function readVersion(root: string, path: string, revision: string): Promis
   return git.bytes(["cat-file", "blob", `${commit}:${path}`]).catch(() => undefined);
 }
 
-/** `anchor` tells the place from the others in its file. */
-function fingerprintOf({ rule, quote = "" }: PlaceCall, path: string, anchor = quote): string {
-  return digest(JSON.stringify([rule, path, anchor]));
-}
-
-async function locate(run: Run, call: PlaceCall): Promise<Place> {
+async function locate(run: FileReader, call: PlaceCall): Promise<Place> {
   const { quote, line, revision } = call;
   const limits = new FileLimits(run.setup.permissions, runScope(run, run.cwd));
   const given = run.relocate?.(call.path) ?? call.path;
@@ -70,11 +61,8 @@ async function locate(run: Run, call: PlaceCall): Promise<Place> {
   };
 }
 
-export async function findPlace(run: RunContext, call: PlaceCall): Promise<Outcome> {
+export async function findPlace(run: FileReader, call: PlaceCall, basis?: Basis): Promise<Outcome> {
   const place = { call, path: call.path, fingerprint: fingerprintOf(call, call.path) };
-  if (run.rehearsal && [call.path, call.quote ?? ""].some((text) => PLACEHOLDER.test(text)))
-    return completedWith({ ...place, unchecked: "This is a rehearsal." } satisfies Place);
-  const basis = { workspaces: [CHECKOUT], seen: run.folder.changes.read().position };
   try {
     return { ...completedWith(await locate(run, call)), basis };
   } catch (error) {
@@ -87,6 +75,6 @@ export async function findPlace(run: RunContext, call: PlaceCall): Promise<Outco
 }
 
 /** Whether looking the place up now gives another result. */
-export async function hasPlaceChanged(run: Run, place: Place): Promise<boolean> {
+export async function hasPlaceChanged(run: FileReader, place: Place): Promise<boolean> {
   return JSON.stringify(await locate(run, place.call).catch(() => place)) !== JSON.stringify(place);
 }

@@ -4,8 +4,9 @@ import type { JobFolder } from "../../project/jobs.js";
 import { isFolder } from "../../project/system/files.js";
 import { realPath } from "../../project/system/real-path.js";
 import { changesText } from "../../protocol/findings/proof.js";
+import { rehearseJob } from "../../protocol/rehearsal/outcomes.js";
 import { formatDuration, headline } from "../../protocol/text.js";
-import { completedWith, failedWith, type JobCall, type JobResult, type Matches } from "../../protocol/work/calls.js";
+import { failedWith, type JobCall, type JobResult, type Matches } from "../../protocol/work/calls.js";
 import { judgeCheck, prepareCheck } from "../checks/enforce.js";
 import { prepareScratch } from "../findings/scratch.js";
 import { runProofStep } from "../findings/step.js";
@@ -121,13 +122,11 @@ async function runToResult(context: Context): Promise<OutcomeWithoutUsage> {
 
 export async function runJob(context: Context): Promise<OutcomeWithoutUsage> {
   const { run, task, transcript } = context;
-  const { command, scratch } = task.call;
+  const { scratch } = task.call;
   if (!transcript.hasBegun(task.notBefore) || transcript.last?.kind === "end") {
     if (transcript.hasBegun()) await killCommands(run, task.id);
     await launch(context);
   }
-  if (!run.rehearsal) return scratch ? runProofStep(context, () => runToResult(context)) : runToResult(context);
-  if (scratch) return completedWith({ exitCode: null, output: "", durationMs: 0, error: "This is a rehearsal." });
-  const output = `[rehearsed output of: ${headline(command, 60)}]`;
-  return completedWith({ ok: true, exitCode: 0, output, logPath: null } satisfies JobResult);
+  if (run.rehearsal) return rehearseJob(task);
+  return scratch ? runProofStep(context, () => runToResult(context)) : runToResult(context);
 }

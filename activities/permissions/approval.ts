@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import { onlyReads, type Role } from "../../protocol/setup/roles.js";
-import type { RunContext } from "../run-context.js";
+import type { FileReader, RunContext } from "../run-context.js";
 import { authorOf } from "../tasks/changes.js";
 import type { TaskContext } from "../tasks/context.js";
 import { Suspension } from "../tasks/task-control.js";
@@ -10,7 +10,7 @@ import { Guard } from "./guard.js";
 import { Refusal } from "./refusal.js";
 
 /** The part of a guard's scope that all of a run's tasks share. */
-export function runScope({ setup, folder }: Pick<RunContext, "setup" | "folder">, workspace: string): FileScope {
+export function runScope({ setup, folder }: Pick<FileReader, "setup" | "folder">, workspace: string): FileScope {
   const { projectRoot } = folder;
   // A session may also read the records of the runs that it starts.
   const runFolder = folder.isSession ? resolve(folder.path, "../..") : folder.path;

@@ -1,4 +1,5 @@
 import { listRuns, readDetails, warningsSince } from "../../client/inspect.js";
+import { readAnswersFile } from "../../client/runs/answers.js";
 import { resumeRun } from "../../client/runs/resume.js";
 import { openRun, type Run, waitForCallsInFlight } from "../../client/runs/run.js";
 import { startRun } from "../../client/runs/start.js";
@@ -22,7 +23,7 @@ import { pauseOnInterrupt, watchRun } from "../watch.js";
 import { followTurn } from "./session.js";
 
 export type ResumeFlags = Omit<ResumeOptions, "args"> & OutputFlags & ArgsFlags & { all?: boolean };
-export type RunFlags = Omit<StartOptions, "args"> & OutputFlags & ArgsFlags;
+export type RunFlags = Omit<StartOptions, "args" | "answers"> & OutputFlags & ArgsFlags & { answers?: string };
 
 const RUN_ONLY_FLAGS = {
   failOn: "--fail-on",
@@ -94,7 +95,8 @@ async function finishPause(work: (Run | Session)[], termination: Termination, fl
 
 export async function run(script: string, flags: RunFlags): Promise<void> {
   const termination = new Termination();
-  const started = termination.add(await startRun(script, toOptions(flags)));
+  const answers = flags.answers === undefined ? undefined : readAnswersFile(process.cwd(), flags.answers);
+  const started = termination.add(await startRun(script, { ...toOptions(flags), answers }));
   const [report] = await followAll([started], 0, flags);
   if (flags.json) printJson(report);
   await finishPause([started], termination, flags);

@@ -11,7 +11,7 @@ import { findBubblewrap } from "../../project/system/bubblewrap.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { RunOptions } from "../../protocol/runs/options.js";
-import { currentParts, type Limits, type Setup } from "../../protocol/runs/run.js";
+import { currentParts, DEFAULT_MAX_AGENTS, type Limits, type Setup } from "../../protocol/runs/run.js";
 import type { Delegation } from "../../protocol/setup/delegation.js";
 import { instructionsText } from "../../protocol/setup/instructions.js";
 import type { ModelSetup } from "../../protocol/setup/models.js";
@@ -24,8 +24,6 @@ import {
 import { requirePerson } from "../person.js";
 import { loadUserSetup, problemTexts } from "../user-setup.js";
 import { withOptions } from "./options.js";
-
-const DEFAULT_MAX_AGENTS = 1000;
 
 function limitsOf({ agents }: Config): Limits {
   return {

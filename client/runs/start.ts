@@ -8,7 +8,9 @@ import { checkArgs } from "../../project/scripts/args.js";
 import type { LoadedScript } from "../../project/scripts/load.js";
 import { loadScript } from "../../project/scripts/saved.js";
 import { Git } from "../../project/workspace/git.js";
+import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
+import { checkAnswers } from "../../protocol/rehearsal/answers.js";
 import type { StartOptions } from "../../protocol/runs/options.js";
 import type { RunSetup } from "../../protocol/runs/run.js";
 import type { CompiledScript } from "../../protocol/setup/script.js";
@@ -23,7 +25,11 @@ type ScriptOptions = StartOptions & { needsModel?: boolean };
 
 /** Starts a script, given by its file or its saved name. Bad input rejects with a `UsageError`, and starts nothing. */
 export async function startRun(fileOrName: string, options: StartOptions = {}): Promise<Run> {
-  checkCall(fileOrName, options, { args: z.unknown().optional(), rehearse: z.boolean().optional() });
+  checkCall(fileOrName, options, {
+    args: z.unknown().optional(),
+    rehearse: z.boolean().optional(),
+    answers: z.unknown().optional(),
+  });
   checkOptions(options);
   return startScript(
     await loadScript({ cwd: resolve(options.cwd ?? "."), pluginDirs: options.pluginDir }, fileOrName),
@@ -33,13 +39,18 @@ export async function startRun(fileOrName: string, options: StartOptions = {}): 
 
 /** Reads all that a run of the script is given. It starts nothing. */
 export async function readRunSetup(script: CompiledScript, options: ScriptOptions): Promise<RunSetup> {
-  const { dialect, onNotice: notify = () => undefined } = options;
+  const { answers, dialect, onNotice: notify = () => undefined } = options;
+  if (answers !== undefined) {
+    if (!options.rehearse) throw new UsageError("--answers is for a rehearsal. Add --rehearse, or leave it out.");
+    checkAnswers(answers);
+  }
   const args = await checkArgs(script, options, notify);
   const cwd = resolve(options.cwd ?? ".");
   return {
     ...withGateOptions(withCostOptions(readSetup(cwd, options, notify), options), cwd, options),
     script: { ...script, dialect: dialect ?? script.dialect },
     args,
+    answers,
     baseCommit: await new Git(cwd).commitOf("HEAD"),
   };
 }

@@ -7,8 +7,9 @@ import type { ControlMessage } from "../../protocol/runs/control.js";
 import type { RunEvent, RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry } from "../../protocol/runs/journal.js";
 import type { RunProgress } from "../../protocol/runs/progress.js";
+import { statusOf } from "../../protocol/runs/report.js";
 import type { Ending } from "../../protocol/runs/run.js";
-import type { EndStatus, RunStatus } from "../../protocol/runs/status.js";
+import type { RunStatus } from "../../protocol/runs/status.js";
 import { applyEvent, stateAfter } from "../../protocol/sessions/reducer.js";
 import { requestKey } from "../../protocol/sessions/requests.js";
 import type { SessionState } from "../../protocol/sessions/state.js";
@@ -53,13 +54,6 @@ class DeduplicatedLines<T> {
   close(): Promise<void> {
     return this.writer.close();
   }
-}
-
-function statusOf(ending: Exclude<Ending, { kind: "paused" }>, progress: RunProgress): EndStatus {
-  if (ending.kind !== "returned") return ending.kind;
-  const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
-  if (agents.length > 0 && !agents.some(({ state }) => state === "completed")) return "failed";
-  return progress.failures.length + progress.stale.length > 0 ? "partial" : "completed";
 }
 
 /** A session never ends, so whatever would end a run pauses a session instead. */

@@ -37,7 +37,7 @@ function resultsInOrder(journal: readonly JournalEntry[], firstPass: number): Jo
   const results = new Map<string, JournaledResult>();
   const usedIn = new Map<string, number>();
   for (const entry of journal) {
-    if (entry.kind === "deadline") continue;
+    if (entry.kind === "deadline" || entry.kind === "answer") continue;
     if ("outcome" in entry) results.set(entry.id, entry);
     else if (entry.kind !== "reuse") results.delete(entry.id);
     usedIn.delete(entry.id);

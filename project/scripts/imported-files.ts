@@ -26,7 +26,7 @@ export function importedFiles(script: CompiledScript): { path: string; text: str
 /** An import would otherwise put into a prompt what no agent or job of the run may read. */
 export function checkImportsAllowed(
   script: CompiledScript,
-  { permissions, directory }: Setup,
+  { permissions, directory }: Pick<Setup, "permissions" | "directory">,
   projectRoot: string,
 ): void {
   if (!script.modules) return;

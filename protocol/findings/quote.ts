@@ -1,4 +1,6 @@
+import { digest } from "../digest.js";
 import { escapeRegExp } from "../text.js";
+import type { PlaceCall } from "../work/calls.js";
 
 export const MAX_QUOTE_CHARS = 10_000;
 
@@ -32,4 +34,9 @@ export function findQuote(text: string, quote: string, near = 1): QuoteMatch | u
     if (line >= near) break;
   }
   return best;
+}
+
+/** `anchor` tells the place from the others in its file. */
+export function fingerprintOf({ rule, quote = "" }: PlaceCall, path: string, anchor = quote): string {
+  return digest(JSON.stringify([rule, path, anchor]));
 }

@@ -61,7 +61,7 @@ export interface ExecutionState extends Pick<Setup, "limits" | "delegation" | "m
 
 export interface RunExecutionState
   extends ExecutionState,
-    Pick<RunSetup, "script" | "args" | "reuse" | "unattended" | "timeout"> {
+    Pick<RunSetup, "script" | "args" | "answers" | "reuse" | "unattended" | "timeout"> {
   rehearsal: boolean;
   journalState: JournalState;
   /** The agents that a script's agents have delegated to and that have ended, which a new execution never sees start. */

@@ -34,7 +34,7 @@ export type RunEventBody =
   | { type: "run.ended"; status: EndStatus }
   | { type: "phase"; title: string }
   | { type: "log"; text: string }
-  | { type: "warning"; text: string; refusal?: RefusedAction }
+  | { type: "warning"; text: string; refusal?: RefusedAction; unusedAnswer?: string }
   /** `index` counts the script's calls of `finding()`. With `null`, that finding is withdrawn. */
   | { type: "finding"; index: number; finding: Finding | null }
   /** Something other than a task failed, and the script went on. */

@@ -1,3 +1,4 @@
+import type { AnswerPlace } from "../rehearsal/answers.js";
 import type { CompiledScript } from "../setup/script.js";
 import { type Call, isFinal, type Outcome } from "../work/calls.js";
 import type { Outdated } from "../work/tasks.js";
@@ -16,6 +17,8 @@ export type JournalEntry =
   | JournaledResult
   /** When a timer fires or a question times out, in milliseconds since 1970. */
   | { kind: "deadline"; id: string; pass: number; at: number }
+  /** In a rehearsal, which of the given answers is the call's. */
+  | ({ kind: "answer"; id: string; pass: number } & AnswerPlace)
   /** This pass reused the call's result, before anything changed the call's workspace. */
   | { kind: "reuse"; id: string; pass: number }
   /** Whatever the call did before this pass no longer counts. */
@@ -28,6 +31,7 @@ export interface JournalState {
   /** Earliest first. */
   results: JournaledResult[];
   deadlines: Record<string, number>;
+  answers: Record<string, AnswerPlace>;
   /** The pass in which each call was last discarded. */
   discards: Record<string, number>;
   /** The pass in which each result was last reused. */
@@ -59,6 +63,7 @@ export function journalStateOf(journal: readonly JournalEntry[], pass: number): 
   const state: JournalState = {
     results: [],
     deadlines: {},
+    answers: {},
     discards: {},
     reuses: {},
     outdated: {},
@@ -69,6 +74,8 @@ export function journalStateOf(journal: readonly JournalEntry[], pass: number): 
     const { id } = entry;
     if (entry.kind === "deadline") {
       if (entry.pass === pass) state.deadlines[id] = entry.at;
+    } else if (entry.kind === "answer") {
+      state.answers[id] = { key: entry.key, position: entry.position };
     } else if (entry.kind === "reuse") {
       state.reuses[id] = entry.pass;
     } else if (entry.kind === "discard") {

@@ -1,5 +1,5 @@
 import type { Severity } from "../findings/finding.js";
-import type { Json } from "../json.js";
+import type { Json, JsonObject } from "../json.js";
 import type { Notify } from "../notices.js";
 import type { ApprovalPolicy, PermissionPreset, SandboxMode } from "../setup/permissions.js";
 import type { Dialect } from "../setup/script.js";
@@ -53,6 +53,8 @@ export interface StartOptions extends RunOptions, CostOptions, GateOptions {
   dialect?: Dialect;
   /** Answers every agent with a placeholder, and calls no model. */
   rehearse?: boolean;
+  /** For a rehearsal: results by label, which take the place of placeholders. */
+  answers?: JsonObject;
 }
 
 export interface ResumeOptions extends RunOptions, CostOptions, GateOptions {

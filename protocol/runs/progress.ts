@@ -38,6 +38,7 @@ export class RunProgress {
   /** The stale results as of the last check, which may have been in an earlier pass. */
   stale: StaleCall[] = [];
   warnings: string[] = [];
+  unusedAnswers: string[] = [];
   private readonly claims = new Map<number, Finding | null>();
   /** By task, from this pass and from the earlier ones. */
   private readonly refused = new Map<string, { now: RefusedAction[]; earlier: RefusedAction[] }>();
@@ -70,6 +71,7 @@ export class RunProgress {
         this.phases.clear();
         this.failures = [];
         this.warnings = [];
+        this.unusedAnswers = [];
         this.claims.clear();
         for (const [id, { now, earlier }] of this.refused)
           this.refused.set(id, { now: [], earlier: now.length > 0 ? now : earlier });
@@ -77,6 +79,7 @@ export class RunProgress {
       case "warning":
         if (event.refusal) this.addRefusal(event.refusal);
         else this.warnings.push(event.text);
+        if (event.unusedAnswer !== undefined) this.unusedAnswers.push(event.unusedAnswer);
         break;
       case "finding":
         this.claims.set(event.index, event.finding);

@@ -2,10 +2,17 @@ import { withIds } from "../findings/finding.js";
 import { NO_USAGE, paidPart, sumUsage } from "../work/usage.js";
 import { phasesOf } from "./phases.js";
 import type { RunProgress } from "./progress.js";
-import type { RunManifest, RunReport } from "./run.js";
-import type { RunStatus } from "./status.js";
+import type { Ending, RunManifest, RunReport } from "./run.js";
+import type { EndStatus, RunStatus } from "./status.js";
 
 export type RunFacts = Pick<RunManifest, "runId" | "name" | "rehearsal" | "paused">;
+
+export function statusOf(ending: Exclude<Ending, { kind: "paused" }>, progress: RunProgress): EndStatus {
+  if (ending.kind !== "returned") return ending.kind;
+  const agents = [...progress.tasks.values()].filter(({ kind }) => kind === "agent");
+  if (agents.length > 0 && !agents.some(({ state }) => state === "completed")) return "failed";
+  return progress.failures.length + progress.stale.length > 0 ? "partial" : "completed";
+}
 
 /** Builds a report from the events alone. The caller fills in the result, the changes and the branches. */
 export function buildReport(facts: RunFacts, progress: RunProgress, status: RunStatus): RunReport {
@@ -37,6 +44,7 @@ export function buildReport(facts: RunFacts, progress: RunProgress, status: RunS
     findings: withIds(progress.findings),
     refusals: progress.refusals,
     warnings: progress.warnings,
+    unusedAnswers: progress.unusedAnswers.length > 0 ? progress.unusedAnswers : undefined,
     changes: [],
     branches: [],
     paused: status === "paused" ? paused : undefined,

@@ -1,5 +1,5 @@
 import type { GateSettings, KnownFinding, ReportedFinding, Severity } from "../findings/finding.js";
-import type { Json } from "../json.js";
+import type { Json, JsonObject } from "../json.js";
 import type { Delegation } from "../setup/delegation.js";
 import type { Hook } from "../setup/hooks.js";
 import type { Instruction } from "../setup/instructions.js";
@@ -49,6 +49,8 @@ export interface Pause {
   /** The flags that `resume` needs to get past the pause, such as a larger budget. */
   flags?: string;
 }
+
+export const DEFAULT_MAX_AGENTS = 1000;
 
 export interface Limits {
   /** Agents that work at once. */
@@ -121,6 +123,8 @@ export function currentParts({ mcpServers, hooks, skills, plugins, pluginDirs }:
 export interface RunSetup extends Setup {
   script: CompiledScript;
   args?: Json;
+  /** What a rehearsal's calls give in place of their placeholders. */
+  answers?: JsonObject;
 }
 
 /** How a workflow execution ended. Only after a pause does the same pass continue. */
@@ -159,6 +163,8 @@ export interface RunReport {
   gate?: { failOn: Severity; passed: boolean; blocking: string[] };
   refusals: RefusedAction[];
   warnings: string[];
+  /** The keys of a rehearsal's answers that were not used, or not to their end. Left out if there is none. */
+  unusedAnswers?: string[];
   /** The paths that the run has changed in the checkout. */
   changes: string[];
   /** Known once the run has ended. */

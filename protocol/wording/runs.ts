@@ -2,7 +2,7 @@ import type { RunEvent } from "../runs/events.js";
 import { headline, plural } from "../text.js";
 
 export const REHEARSAL_NOTE =
-  "This is a rehearsal: every answer is a placeholder. No model is called, no command is run and no file is changed.";
+  "This is a rehearsal: every answer is a placeholder, or comes from --answers. No model is called, no command is run and no file is changed.";
 
 export const BRANCH_NOTES = {
   integration: "the merged work: review it, then `git merge` it",

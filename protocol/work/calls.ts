@@ -266,6 +266,11 @@ export function failedWith(cause: Failed["cause"], error: string): Failed {
   return { kind: "failed", cause, error, usage: NO_USAGE };
 }
 
+/** The outcome of a question that nobody answers: its default, or else a failure. */
+export function unanswered({ fallback }: QuestionCall, error: string): Outcome {
+  return fallback === undefined ? failedWith("error", error) : completedWith(fallback);
+}
+
 /** Whether a later pass may reuse this outcome. */
 export function isFinal(outcome: Outcome): boolean {
   return outcome.kind === "completed" && outcome.partial === undefined && !outcome.provisional;

@@ -1,3 +1,4 @@
+import type { GivenAnswer } from "../rehearsal/answers.js";
 import type { InboxItem } from "../runs/control.js";
 import type { Pause } from "../runs/run.js";
 import type { Request } from "../sessions/requests.js";
@@ -19,6 +20,8 @@ export interface Task<C = AgentCall | JobCall | QuestionCall | WorktreeCall | Ru
   followUp?: FollowUp;
   /** Set for an agent that uses the store of replies. */
   reuse?: Reuse;
+  /** In a rehearsal, what the given answers say about the call. */
+  answer?: GivenAnswer;
 }
 
 export interface Reuse {

@@ -6,7 +6,7 @@ import { judgeStep } from "../../protocol/findings/proof.js";
 import { findQuote } from "../../protocol/findings/quote.js";
 import { matching } from "../support/matching.js";
 import { scratchFolder } from "../support/project.js";
-import { playScript } from "../support/script-runner.js";
+import { errorsOf, testScript } from "../support/script.js";
 
 test("a quote is found at its own line, however the file's white space is saved", () => {
   const line = fc.string({ unit: "grapheme-ascii" }).filter((text) => text.trim() !== "");
@@ -60,10 +60,10 @@ test.each([
 });
 
 test("a claim or a proof that cannot be read throws, and says what is needed", async () => {
-  const { failures } = await playScript(`const claim = { title: "a", path: "a" };
+  const run = await testScript(`const claim = { title: "a", path: "a" };
     await parallel([() => finding({ title: "a" }), () => finding({ ...claim, severity: "severe" }), () => finding({ ...claim, proof: "npm test" }),
       () => prove({ command: "a" }), () => prove([]), () => testCommand(1), () => pinCheck("a", { changeTests: "yes" })]);`);
-  expect(failures).toEqual(
+  expect(errorsOf(run)).toEqual(
     matching(
       /needs a title and a path/,
       /one of critical, high/,

@@ -1,7 +1,26 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { enableInterpreter } from "../../dist/engine/bundle.js";
+import { ScriptRunner } from "../../dist/workflows/script/runner.js";
+import { journalStateOf } from "../../protocol/runs/journal.js";
 import { completedWith, failedWith } from "../../protocol/work/calls.js";
-import { startScript } from "../support/script-runner.js";
+
+enableInterpreter();
+
+/** Starts a script over a journal. It adds to `journal`, and to `events` by their ids. Its result is the runner's `json`. */
+async function startScript(code, { pass, journal, events, answers }) {
+  const script = { name: "script", path: "script.js", file: "script.js", dialect: "claude", meta: {}, code };
+  const runner = new ScriptRunner(
+    { script, answers, limits: {}, pass, journalState: journalStateOf(journal, pass) },
+    {
+      journal: (entry) => journal.push(entry),
+      event: (body, key) => events.set(`${pass}/${key}`, body),
+      returned: (json) => Object.assign(runner, { json }),
+    },
+  );
+  await runner.start();
+  return runner;
+}
 
 /** Expressions over few prompts, so that calls repeat. Each sees the value before it as `x`. */
 const { expression } = fc.letrec((tie) => {
@@ -93,4 +112,23 @@ test("a later pass pays again for nothing that succeeded, and once nothing fails
     }),
     { numRuns: 60 },
   );
+});
+
+test("a call keeps its place in a sequence of answers, although a later pass makes the calls in another order", async () => {
+  const code = `await pipeline(["a", "b"], (item) => agent("first " + item).then(() => item), (item) => agent("second " + item));`;
+  const world = { journal: [], events: new Map(), answers: { "second *": { $sequence: ["one", "two"] } } };
+  async function givenIn(pass) {
+    const runner = await startScript(code, { ...world, pass });
+    const given = [];
+    while (!runner.isDone) {
+      if (runner.deliverNext()) continue;
+      for (const { id, call, matched } of runner.takeLiveCalls()) {
+        if (matched) given.push(`${call.prompt}: ${matched.given}`);
+        runner.arrive(id, call.prompt === "first b" ? completedWith("") : failedWith("error", "no"));
+      }
+    }
+    return given;
+  }
+  expect(await givenIn(1)).toEqual(["second a: one", "second b: two"]);
+  expect(await givenIn(2)).toEqual(["second b: two", "second a: one"]);
 });

@@ -1,13 +1,15 @@
+import type { Answers } from "../../protocol/rehearsal/answers.js";
 import type { RunExecutionState } from "../../protocol/runs/activities.js";
 import type { RunEventBody } from "../../protocol/runs/events.js";
 import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.js";
-import type { Ending } from "../../protocol/runs/run.js";
+import type { Ending, Limits } from "../../protocol/runs/run.js";
 import { authoredText } from "../../protocol/setup/script.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
 import type { Reuse, Task } from "../../protocol/work/tasks.js";
 import { tokensOf } from "../../protocol/work/usage.js";
 import { workspacesReadBy } from "../../protocol/work/workspaces.js";
 import { submission, taskEnd } from "../task-events.js";
+import { AnswerMatcher } from "./answer-matcher.js";
 import { CallIds } from "./call-ids.js";
 import { Deliveries } from "./deliveries.js";
 import { Interpreter } from "./interpreter.js";
@@ -21,13 +23,20 @@ const NEVER_SETTLES =
 /** How many identical calls in a row can be taken out of a script before those after them lose their results. */
 const MAX_SKIPPED_IDS = 8;
 
-/** `agentNumber` counts the script's agents from 1, journaled ones included. */
-export type LiveCall = Task<Call> & { agentNumber?: number };
+export interface LiveCall extends Task<Call> {
+  /** Counts the script's agents from 1, journaled ones included. */
+  agentNumber?: number;
+  /** The call's answer among those of a rehearsal or a test, as it was written. */
+  matched?: { key: string; given: unknown };
+}
 
 /** `site` is where in the script the call is, as `file:line:column`. */
 type Pending = CallRequest & { isTask: boolean; site: string };
 
-type ScriptInput = Pick<RunExecutionState, "script" | "args" | "reuse" | "limits" | "pass" | "journalState">;
+interface ScriptInput extends Pick<RunExecutionState, "script" | "args" | "reuse" | "pass" | "journalState"> {
+  limits: Pick<Limits, "budget">;
+  answers?: Answers;
+}
 
 interface Records {
   journal(entry: JournalEntry): void;
@@ -46,6 +55,7 @@ export class ScriptRunner {
   private readonly pending = new Map<string, Pending>();
   private readonly live: LiveCall[] = [];
   private readonly writes: Writes;
+  private readonly answers: AnswerMatcher | undefined;
   /** The latest pass in which each workspace was changed, as format 1 recorded it. */
   private readonly changedIn: Map<string, number>;
   private interpreter!: Interpreter;
@@ -54,6 +64,7 @@ export class ScriptRunner {
   constructor(input: ScriptInput, records: Records) {
     this.input = input;
     this.records = records;
+    this.answers = input.answers && new AnswerMatcher(input.answers, input.journalState.answers);
     this.changedIn = new Map(input.journalState.changes);
     this.writes = new Writes(input.journalState.results.filter(({ pass }) => pass < input.pass));
     this.deliveries = new Deliveries(input.journalState.results);
@@ -116,6 +127,7 @@ export class ScriptRunner {
 
   finish(): Ending {
     this.interpreter.reportUnhandled();
+    for (const warning of this.answers?.unused() ?? []) this.records.event(warning, `unused/${warning.unusedAnswer}`);
     return this.ending ?? { kind: "failed", error: NEVER_SETTLES };
   }
 
@@ -141,6 +153,8 @@ export class ScriptRunner {
     const agentNumber = call.kind === "agent" ? ++this.agents : undefined;
     const reuse = this.reuseFor(request);
     const { journalState, pass } = this.input;
+    const matched = this.answers?.take(id, call, options);
+    if (matched) this.records.journal({ kind: "answer", id, pass, key: matched.key, position: matched.position });
     const result = this.deliveries.find(id);
     const unseen = this.unseenWrites(request, id);
     const changedIn = Math.max(0, ...workspacesReadBy(call).map((workspace) => this.changedIn.get(workspace) ?? 0));
@@ -150,12 +164,13 @@ export class ScriptRunner {
     this.live.push({
       id,
       call,
-      options: { ...options, label: submitted?.label },
+      options: { ...options, label: submitted?.label ?? options.label },
       notBefore: isStaleByFormat1 ? pass : journalState.discards[id],
       unseen: unseen.length > 0 ? unseen : undefined,
       outdated: journalState.outdated[id],
       agentNumber,
       reuse,
+      matched,
     });
     return id;
   }

@@ -150,20 +150,6 @@ test("a sleep keeps its deadline through a pause", async () => {
   expect(Buffer.from(userMetadata.summary.data, "base64").toString()).toContain("the script's timer of 1 h 0 min");
 });
 
-test("a rehearsal launches no command, makes no worktree, and waits for no person or timer", async () => {
-  const project = await createProject();
-  const run = await project.run(
-    `const tree = await worktree("a", { setup: "touch made" });
-     await sleep(3_600_000);
-     const { status } = await iterate({ spec: "x", check: "touch made", evidencePath: "made" });
-     return [(await job("touch made")).ok, await ask("Go?", { choices: ["yes", "no"] }), (await tree.merge()).ok, status,
-       await Promise.race([sleep(1), agent("a", { isolation: "worktree" })])];`,
-    "--rehearse",
-  );
-  expect(run).toMatchObject({ code: 0, value: [true, "yes", true, "completed", "[rehearsed answer to: a]"] });
-  expect([project.has("made"), project.has(".stepcode/workflows/worktrees")]).toEqual([false, false]);
-});
-
 test("a job that can never be launched fails at once, and says why", async () => {
   const project = await createProject();
   const run = await project.run(`

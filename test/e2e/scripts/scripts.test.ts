@@ -205,18 +205,6 @@ describe("workflow()", () => {
   });
 });
 
-test("a rehearsal gives schema-shaped placeholders, and calls no model", async () => {
-  const project = await createProject();
-  const run = await project.run(
-    `return agent("list", { schema: { type: "object", properties: { files: { type: "array", items: { type: "string" } }, level: { enum: ["low"] } } } });`,
-    "--rehearse",
-  );
-  expect(run).toMatchObject({ code: 0, rehearsal: true, value: { files: ["[files 1]", "[files 2]"], level: "low" } });
-  expect(run.stderr).toContain("This is a rehearsal");
-  expect((await project.resume()).rehearsal).toBe(true);
-  expect(project.model.requests).toEqual([]);
-});
-
 test("listFiles gives what git does not ignore, stays in the workspace, and is listed again on resume", async () => {
   const project = await createProject({ files: { ".gitignore": "*.log\n", "src/b.js": "bb", "src/a.log": "" } });
   const script = `const refusals = await Promise.all(["nowhere", "/usr"].map((path) => listFiles(path).catch(String)));

@@ -64,7 +64,7 @@ export function valueByDialect({ script }: ScriptContext, answer: Answer): unkno
 
 /** Makes a call that is not a task. Nothing else records such a call's failure, so it is recorded here and thrown. */
 export async function requestOrThrow(label: string, call: Call): Promise<unknown> {
-  const { value, failure } = await request(call);
+  const { value, failure } = await request(call, { label });
   if (!failure) return value;
   recordFailure(label, failure.error);
   throw failure.error;
