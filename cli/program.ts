@@ -21,6 +21,7 @@ import {
   withStartOptions,
 } from "./options.js";
 import type { JsonFlag, OutputFlags, PluginFlags } from "./outcome.js";
+import { addA2aCommands } from "./program/a2a.js";
 import { addRecordCommands } from "./program/records.js";
 import { addScheduleCommands } from "./program/schedules.js";
 
@@ -295,5 +296,6 @@ export function createProgram(): Command {
   addCacheCommands(program);
   addPluginCommands(program);
   addOperatingCommands(program);
+  addA2aCommands(program);
   return program;
 }

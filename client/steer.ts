@@ -64,7 +64,7 @@ function choose({ choices }: InboxItem, answer: string): string {
 /** Answers, approves or denies the inbox item that an id or a unique prefix names. */
 export async function decide(
   cwd: string,
-  { kind, item, text, rule }: Omit<Decision, "id" | "pass">,
+  { kind, item, text, rule, a2a }: Omit<Decision, "id" | "pass">,
   notify: Notify,
 ): Promise<InboxEntry> {
   requirePerson(kind);
@@ -85,7 +85,7 @@ export async function decide(
   }
   if (rule !== undefined && (kind !== "approve" || rule !== entry.always?.rule))
     throw new UsageError(`${entry.id} does not offer the rule ${rule}. Approve it once, or deny it.`);
-  const decision = { kind, item: entry.id, text: choose(entry, text), rule };
+  const decision = { kind, item: entry.id, text: choose(entry, text), rule, a2a };
   if ((await send(folder, decision, notify)) !== "duplicate") return entry;
   throw new UsageError(`${entry.id} has just been decided from another terminal.`);
 }

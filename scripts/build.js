@@ -42,6 +42,7 @@ const UNBUNDLED = [
   "@temporalio/*",
   "@modelcontextprotocol/*",
   "@agentclientprotocol/*",
+  "@a2a-js/*",
   "@earendil-works/pi-tui",
   "@pydantic/genai-prices",
   "esbuild",

@@ -54,14 +54,14 @@ export interface Command {
 
 export type JobEnd = Exclude<JobState, { kind: "new" | "running" }>;
 
-const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
+const OWN_SECRETS = /^(TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)|STEPFLOW_A2A_TOKEN)$/;
 
-/** Returns this process's environment plus `extra`, without the keys of the model providers and the engine. */
+/** Returns this process's environment plus `extra`, without the keys of the model providers, the engine and A2A. */
 export function commandEnvironment(
   { setup: { models, fleet, plugins = [] }, keyMask }: RunContext,
   extra?: NodeJS.ProcessEnv,
 ): Pick<Command, "env" | "isShared" | "keyMask"> {
-  const isSecret = (name: string): boolean => models.keyVariables.includes(name) || ENGINE_SECRETS.test(name);
+  const isSecret = (name: string): boolean => models.keyVariables.includes(name) || OWN_SECRETS.test(name);
   const inherited = Object.entries(process.env).filter(([name]) => !isSecret(name));
   const env: NodeJS.ProcessEnv = { ...Object.fromEntries(inherited), ...extra };
   const programs = plugins.flatMap(({ root, isTrusted }) => (isTrusted ? join(root, "bin") : [])).filter(existsSync);

@@ -2,7 +2,13 @@ import { randomBytes } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { RECORD_FORMAT, type RunManifest, type RunSetup, type Setup } from "../../protocol/runs/run.js";
+import {
+  type A2aRequest,
+  RECORD_FORMAT,
+  type RunManifest,
+  type RunSetup,
+  type Setup,
+} from "../../protocol/runs/run.js";
 import { withOwnFiles } from "../changes/own-files.js";
 import { projectRoot } from "../paths.js";
 import { checkImportsAllowed } from "../scripts/imported-files.js";
@@ -68,16 +74,17 @@ async function create(
 export interface NewRun extends Pick<RunManifest, "rehearsal" | "session" | "schedule"> {
   setup: RunSetup;
   source: string;
+  a2a?: A2aRequest;
 }
 
 /** Creates a run's records. Does nothing if they already exist. */
-export function createRun(folder: RunFolder, { setup, source, ...facts }: NewRun): Promise<void> {
+export function createRun(folder: RunFolder, { setup, source, a2a, ...facts }: NewRun): Promise<void> {
   const { name, path } = setup.script;
   checkImportsAllowed(setup.script, setup, folder.projectRoot);
   const ownFiles = withOwnFiles(setup.ownFiles, folder.projectRoot, path);
-  return create(folder, { ...setup, ownFiles }, { name, ...facts }, () =>
-    writeDurably(folder.scriptCopy(path), source),
-  );
+  return create(folder, { ...setup, ownFiles }, { name, ...facts }, async () => {
+    await Promise.all([writeDurably(folder.scriptCopy(path), source), a2a && writeJson(folder.file("a2a"), a2a)]);
+  });
 }
 
 export function createSession(folder: RunFolder, setup: Setup): Promise<void> {

@@ -29,6 +29,7 @@ export type RecordKind = keyof typeof RECORD_FOLDERS;
 const FILES = {
   manifest: "stepflow.json",
   setup: "setup.json",
+  a2a: "a2a.json",
   events: "events.jsonl",
   journal: "journal.jsonl",
   result: "result.json",

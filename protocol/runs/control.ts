@@ -1,3 +1,4 @@
+import type { Json } from "../json.js";
 import type { Request } from "../sessions/requests.js";
 
 /** What a person tells a run or a session. Each is a file in its folder, so it outlasts the worker and the engine. */
@@ -6,8 +7,11 @@ export type ControlBody =
   | { kind: "request"; request: Request }
   | { kind: "skip" | "retry"; task: string }
   | { kind: "send"; task: string; text: string }
-  /** `text` is the answer to a question, or the reason for a denial. An approval with a `rule` grants that rule too. */
-  | { kind: "approve" | "deny" | "answer"; item: string; text: string; rule?: string };
+  /**
+   * `text` is the answer to a question, or the reason for a denial. An approval with a `rule` grants that rule too. An
+   * answer that came over A2A has the caller's message as `a2a`.
+   */
+  | { kind: "approve" | "deny" | "answer"; item: string; text: string; rule?: string; a2a?: Json };
 
 export type ControlMessage = ControlBody & { id: string; pass: number };
 

@@ -127,6 +127,15 @@ export interface RunSetup extends Setup {
   answers?: JsonObject;
 }
 
+/** The request that started a run over A2A. */
+export interface A2aRequest {
+  skill: string;
+  kind: "workflow" | "role";
+  contextId: string;
+  /** The caller's message, in the protocol's JSON form. */
+  message: Json;
+}
+
 /** How a workflow execution ended. Only after a pause does the same pass continue. */
 export type Ending =
   { kind: "returned" } | { kind: "failed"; error: string } | { kind: "stopped" } | ({ kind: "paused" } & Pause);
