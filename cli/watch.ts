@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "../client/runs/run.js";
 import type { Session } from "../client/sessions/session.js";
 import { listInbox } from "../client/steer.js";
@@ -13,8 +12,6 @@ import { printJsonLine, say } from "./terminal.js";
 import { inboxLines } from "./views/inbox.js";
 import { notificationLines, sessionWarning } from "./views/notices.js";
 import { ProgressLines } from "./views/progress-lines.js";
-
-const POLL_MS = 25;
 
 /** Makes Ctrl-C pause the work. The control message is written at once, so a second Ctrl-C can exit without waiting. */
 export function pauseOnInterrupt(work: { pause(): Promise<unknown> }[]): void {
@@ -74,8 +71,7 @@ export async function watchTurn(
   const printers = new Map<string, EventPrinter>();
   const inline = new InlineInbox();
   const main = feed.transcript(MAIN);
-  for (; ; await sleep(POLL_MS)) {
-    const updates = feed.read();
+  for await (const updates of feed.follow(turn)) {
     for (const entry of main.read()) {
       if (entry.kind === "reply" && entry.at >= since)
         say(...toolCallsOf(entry).map((call) => `> ${call.name} ${toolSubject(call)}`.trimEnd()));
@@ -95,7 +91,6 @@ export async function watchTurn(
         say(...notificationLines(notification));
     }
     inline.update([...printers.values()].flatMap(({ inbox }) => inbox));
-    if (feed.hasSettled(turn) || feed.halt) return inline.close();
-    await feed.revive();
   }
+  inline.close();
 }

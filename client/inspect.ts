@@ -5,11 +5,10 @@ import { type Catalog, EITHER, findRun, readCatalog, readOrReport } from "../pro
 import { readProgress, readReport, readStatus } from "../project/records/report.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { UsageError } from "../protocol/errors.js";
-import type { RunHeader } from "../protocol/runs/listings.js";
+import type { RunHeader, TaskDetails } from "../protocol/runs/listings.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
 import { shortId } from "../protocol/work/tasks.js";
-import type { TranscriptEntry } from "../protocol/work/transcript.js";
 import { sumUsage, type Usage } from "../protocol/work/usage.js";
 import { TranscriptFeed } from "./transcript-feed.js";
 
@@ -104,12 +103,11 @@ export function findTask(folder: RunFolder, reference: string): TaskProgress {
   );
 }
 
-/** A task with its transcript. For a job that is still running, `output` is the tail of its output. */
-export async function readTask(
-  cwd: string,
-  run: string,
-  reference: string,
-): Promise<TaskProgress & { transcript: TranscriptEntry[]; output?: string }> {
+export function listTasks(cwd: string, run: string): TaskProgress[] {
+  return [...readProgress(findRun(cwd, run, EITHER)).tasks.values()];
+}
+
+export async function readTask(cwd: string, run: string, reference: string): Promise<TaskDetails> {
   const folder = findRun(cwd, run, EITHER);
   const task = findTask(folder, reference);
   const feed = new TranscriptFeed(folder, task.id);

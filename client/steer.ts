@@ -42,11 +42,16 @@ function openRuns(cwd: string): RunFolder[] {
   ];
 }
 
-export function listInbox(cwd: string, run?: string): InboxEntry[] {
-  if (run === undefined) return openRuns(cwd).flatMap(readInbox);
+/** The inbox of a session includes that of the run that it waits for. */
+function inboxFolders(cwd: string, run: string | undefined): RunFolder[] {
+  if (run === undefined) return openRuns(cwd);
   const folder = findRun(cwd, run, EITHER);
   const awaited = folder.isSession ? runAwaitedBy(folder) : undefined;
-  return [folder, ...(awaited ? [awaited] : [])].flatMap(readInbox);
+  return [folder, ...(awaited ? [awaited] : [])];
+}
+
+export function listInbox(cwd: string, run?: string): InboxEntry[] {
+  return inboxFolders(cwd, run).flatMap(readInbox);
 }
 
 /** The choice that a person's answer names: by its text, in any letter case, or by its number. */
@@ -61,14 +66,14 @@ function choose({ choices }: InboxItem, answer: string): string {
   return choice;
 }
 
-/** Answers, approves or denies the inbox item that an id or a unique prefix names. */
+/** Answers, approves or denies the inbox item that an id or a unique prefix names, in one `run` or in any. */
 export async function decide(
   cwd: string,
-  { kind, item, text, rule, a2a }: Omit<Decision, "id" | "pass">,
+  { kind, item, text, rule, a2a, run }: Omit<Decision, "id" | "pass"> & { run?: string },
   notify: Notify,
 ): Promise<InboxEntry> {
   requirePerson(kind);
-  const matches = openRuns(cwd).flatMap((folder) =>
+  const matches = inboxFolders(cwd, run).flatMap((folder) =>
     readInbox(folder).flatMap((entry) => (item !== "" && entry.id.startsWith(item) ? [{ folder, entry }] : [])),
   );
   const [only] = matches;

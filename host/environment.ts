@@ -22,9 +22,6 @@ function mayNameRelativePath(): boolean {
 }
 
 export function currentEnvironment(projectRoot: string): RunEnvironment {
-  // Setting the mask is the only way to read it.
-  const umask = process.umask(0o077);
-  process.umask(umask);
   return {
     // A worker has another working directory, so these must be absolute.
     variables: {
@@ -32,7 +29,8 @@ export function currentEnvironment(projectRoot: string): RunEnvironment {
       STEPFLOW_HOME: stepflowHome(),
       ...(process.env["STEPFLOW_CACHE_DIR"] && { STEPFLOW_CACHE_DIR: cacheFolder() }),
     },
-    umask,
+    // With an argument, this would throw in a worker thread of a program that uses the library.
+    umask: process.umask(),
     node: process.execPath,
     startIn: mayNameRelativePath() ? projectRoot : "/",
   };

@@ -1,4 +1,5 @@
 import { readDetails } from "../../client/inspect.js";
+import { beginHeadlessTurn, type HeadlessOptions } from "../../client/sessions/headless.js";
 import { listSessions } from "../../client/sessions/listing.js";
 import { readMessage } from "../../client/sessions/message.js";
 import { Session, type SessionOptions } from "../../client/sessions/session.js";
@@ -6,9 +7,7 @@ import type { Turn } from "../../client/sessions/turn-report.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import { EXIT_CODES } from "../../protocol/runs/status.js";
-import { withAttachment } from "../../protocol/sessions/markup.js";
 import type { TurnReport } from "../../protocol/sessions/report.js";
-import type { Message } from "../../protocol/sessions/turns.js";
 import { localTime } from "../../protocol/wording/format.js";
 import { type JsonFlag, type OutputFlags, printOutcome } from "../outcome.js";
 import { readPipedInput } from "../piped-input.js";
@@ -41,31 +40,27 @@ export async function followTurn(
 }
 
 /** Runs one turn without the chat. Piped input is the message if `words` is empty, and attached data otherwise. */
-async function headless(
-  words: string[],
-  flags: SessionFlags,
-  begin: (session: Session, message: Message) => Promise<Turn>,
-): Promise<void> {
+async function headless(words: string[], flags: SessionFlags, options: HeadlessOptions): Promise<void> {
   const piped = await readPipedInput(words.length > 0);
   const message = words.length > 0 ? readMessage(words.join(" "), piped) : readMessage(piped ?? "");
   const session = await openSession(flags, showNotice);
   const since = Date.now();
-  const turn = await begin(session, { ...message, isHeadless: true }).finally(() => session.leave());
+  const turn = await beginHeadlessTurn(session, message, options).finally(() => session.leave());
   pauseOnInterrupt([session]);
   const report = await followTurn(session, turn, since, flags);
   if (flags.json) printJson(report);
 }
 
 export function prompt(words: string[], flags: SessionFlags): Promise<void> {
-  return headless(words, flags, (session, message) => session.say(message));
+  return headless(words, flags, {});
 }
 
 export function ultraloop(words: string[], flags: SessionFlags): Promise<void> {
-  return headless(words, flags, (session, message) => session.say({ ...message, authority: "ultraloop" }));
+  return headless(words, flags, { ultraloop: true });
 }
 
 export function agent(role: string, words: string[], flags: SessionFlags): Promise<void> {
-  return headless(words, flags, (session, message) => session.assign(role, message, withAttachment(message)));
+  return headless(words, flags, { agent: role });
 }
 
 export async function chat(flags: SessionFlags): Promise<void> {

@@ -17,6 +17,18 @@ import { parseBudget } from "../../protocol/work/budget.js";
 
 const flag = z.boolean({ error: "must be true or false" }).optional();
 
+/** The options that sessions have too. */
+const SHARED_OPTIONS = {
+  model: z.string().optional(),
+  concurrency: concurrencySchema.optional(),
+  maxAgents: wholeNumber(1, 1_000_000).optional(),
+  budget: z.unknown().optional(),
+  permissions: oneOf(PERMISSION_PRESETS).optional(),
+  onApproval: oneOf(APPROVAL_POLICIES).optional(),
+  sandbox: oneOf(SANDBOX_MODES).optional(),
+  pluginDir: z.array(z.string(), { error: "must be a list of folders" }).optional(),
+};
+
 const optionsSchema = z.object({
   reuse: flag,
   fresh: flag,
@@ -26,31 +38,38 @@ const optionsSchema = z.object({
   sarif: text.optional(),
   baseline: text.optional(),
   timeout: text.optional(),
-  model: z.string().optional(),
-  concurrency: concurrencySchema.optional(),
-  maxAgents: wholeNumber(1, 1_000_000).optional(),
-  budget: z.unknown().optional(),
-  permissions: oneOf(PERMISSION_PRESETS).optional(),
-  onApproval: oneOf(APPROVAL_POLICIES).optional(),
-  sandbox: oneOf(SANDBOX_MODES).optional(),
-  pluginDir: z.array(z.string(), { error: "must be a list of folders" }).optional(),
+  ...SHARED_OPTIONS,
   dialect: oneOf(DIALECTS).optional(),
 });
 
-const sharedSchema = z.object({
+export const PROJECT_OPTIONS = {
   cwd: z.string({ error: "must be a folder" }).refine(isFolder, { error: "must be a folder that exists" }).optional(),
   onNotice: z.function().optional(),
-});
+};
 
-/** Validates a library call's arguments. Unknown options are rejected: a misspelt `rehearse` would start a real run. */
-export function checkCall(subject: unknown, options: object, own: z.ZodRawShape): void {
-  if (typeof subject !== "string") throw new UsageError("The first argument must be text: the script, or the run.");
-  const known = Object.keys({ ...own, ...sharedSchema.shape, ...optionsSchema.shape });
+/**
+ * Validates a library call's options against `shape`, and accepts the names in `checkedLater` as they are. Others are
+ * rejected: a misspelt `rehearse` would start a real run.
+ */
+export function checkKnownOptions(options: unknown, shape: z.ZodRawShape, checkedLater: string[] = []): void {
+  const known = [...Object.keys(shape), ...checkedLater];
+  if (typeof options !== "object" || options === null)
+    throw new UsageError(`The options must be an object, with any of ${known.join(", ")}.`);
   // Only the CLI gives `argsText`.
   const unknown = Object.keys(options).find((name) => !known.includes(name) && name !== "argsText");
   if (unknown) throw new UsageError(`There is no option "${unknown}". The options are ${known.join(", ")}.`);
-  const [issue] = sharedSchema.extend(own).safeParse(options).error?.issues ?? [];
+  const [issue] = z.object(shape).safeParse(options).error?.issues ?? [];
   if (issue) throw new UsageError(`The option ${issue.path.join(".")}: ${issue.message}.`);
+}
+
+/** Validates the arguments of a library call that starts or resumes a run. {@link checkOptions} does the rest. */
+export function checkCall(subject: unknown, options: object, own: z.ZodRawShape): void {
+  if (typeof subject !== "string") throw new UsageError("The first argument must be text: the script, or the run.");
+  checkKnownOptions(options, { ...own, ...PROJECT_OPTIONS }, Object.keys(optionsSchema.shape));
+}
+
+export function checkSessionOptions(options: RunOptions): void {
+  checkKnownOptions(options, PROJECT_OPTIONS, Object.keys(SHARED_OPTIONS));
 }
 
 /** Validates the options, and returns whether any of them would change a run's setup. */

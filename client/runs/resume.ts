@@ -67,10 +67,6 @@ export async function resumeFolder(folder: RunFolder, options: ResumeOptions, re
   return run;
 }
 
-/**
- * Continues a run from whatever state it is in. A run that has ended gets another pass, which reuses every finished
- * call and retries the failed ones.
- */
 export async function resumeRun(reference: string, options: ResumeOptions = {}): Promise<Run> {
   checkCall(reference, options, {
     script: z.string().optional(),

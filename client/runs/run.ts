@@ -4,33 +4,14 @@ import { EITHER, findRun } from "../../project/records/catalog.js";
 import { readReport } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { waitUntil } from "../../project/system/wait.js";
-import type { RunEvent } from "../../protocol/runs/events.js";
-import type { RunReport } from "../../protocol/runs/run.js";
+import type * as library from "../library/types.js";
 
 export { RecordsGoneError } from "../../project/system/folders.js";
 
 const IN_FLIGHT_TIMEOUT_MS = 10_000;
 
-/** A handle to a run. The run has its own process, and continues after this process exits. */
-export interface Run {
-  readonly id: string;
-  /**
-   * The events from the start of the current pass, until the run ends or pauses. A worker that dies is restarted,
-   * unless the run's environment is lost.
-   */
-  events(): AsyncIterable<RunEvent>;
-  /**
-   * Waits until the run ends or pauses. Resolves even if the run failed, so check `status`. Rejects if the run's
-   * records are deleted.
-   */
-  result(): Promise<RunReport>;
-  /** The run's current state, read from its records. */
-  report(): RunReport;
-  /** Pauses the run: nothing new starts until it is resumed. Running commands continue. */
-  pause(): Promise<RunReport>;
-  /** Ends the run and every process that it started. */
-  stop(): Promise<RunReport>;
-}
+/** The part of the library's handle that follows and halts a run. */
+export type Run = Pick<library.Run, "id" | "events" | "result" | "report" | "pause" | "stop">;
 
 export function openFolder(folder: RunFolder): Run {
   const openedAt = Date.now();

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Follower } from "../../control/follow.js";
 import type { ControlStore } from "../../project/records/control-store.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
@@ -14,6 +15,8 @@ import type { Message, Notification, UserAction } from "../../protocol/sessions/
 import { matchTasks } from "../inspect.js";
 import { TranscriptFeed } from "../transcript-feed.js";
 import { actionsIn } from "./actions.js";
+
+const POLL_MS = 25;
 
 export interface SessionUpdate {
   event: RunEvent;
@@ -62,6 +65,15 @@ export class SessionFeed {
     const ofLastRun = this.readRun();
     this.attachRun();
     return [...ofLastRun, ...own, ...this.readRun()];
+  }
+
+  /** Yields the updates of each poll, until the turn and its background work have ended, or the session halts. */
+  async *follow(turn: string | undefined): AsyncGenerator<SessionUpdate[]> {
+    for (; ; await sleep(POLL_MS)) {
+      yield this.read();
+      if (this.hasSettled(turn) || this.halt) return;
+      await this.revive();
+    }
   }
 
   /** Returns the user's actions since the previous call, whether or not a worker has recorded them. */

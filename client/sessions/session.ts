@@ -32,7 +32,7 @@ import { inform, undoneTurns } from "./actions.js";
 import { SessionFeed } from "./feed.js";
 import { Mentions } from "./mentions.js";
 import { invokedSkill, readMessage } from "./message.js";
-import { readSpending, readTurnReport, readTurns, type Spending, type Turn } from "./turn-report.js";
+import { latestTurn, readSpending, readTurnReport, readTurns, type Spending, type Turn } from "./turn-report.js";
 import { runUserCommand, type UserCommand } from "./user-command.js";
 
 export interface SessionOptions extends RunOptions {
@@ -94,8 +94,7 @@ export class Session {
   }
 
   /** Returns the report of a turn, by default the latest. */
-  report(turn = this.turns.at(-1)): TurnReport {
-    if (!turn) throw new UsageError(`${this.id} has had no message. Give it one: stepflow chat --session ${this.id}`);
+  report(turn = latestTurn(this.folder)): TurnReport {
     return readTurnReport(this.folder, turn);
   }
 
@@ -244,7 +243,7 @@ export class Session {
   /** Continues the latest turn and the run that it waits for. A turn that failed or was stopped is retried. */
   async resume(more: ResumeOptions = {}): Promise<void> {
     const options: ResumeOptions = { ...this.options, ...more };
-    const turn = this.turns.at(-1);
+    const turn = latestTurn(this.folder);
     const { status, usage } = this.report(turn);
     const run = runAwaitedBy(this.folder);
     const { script, rerun, args, stale, reuse, fresh, economy } = options;
@@ -254,7 +253,7 @@ export class Session {
         `${this.id} waits for no run. For --script, --rerun, --args, --stale, --reuse, --fresh and --economy, name a run.`,
       );
     const budget = options.budget === undefined ? undefined : parseBudget(options.budget);
-    if (turn && (status === "failed" || status === "stopped"))
+    if (status === "failed" || status === "stopped")
       await this.tryAgain({ ...turn.message, budget: budget ?? turn.message.budget });
     else if (budget) await this.request({ kind: "budget", budget });
     if (run && (!run.manifest().ended || isForRun)) {

@@ -1,6 +1,7 @@
 import { changesBy } from "../../project/records/changes.js";
 import { readReport, readStatus } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
+import { UsageError } from "../../protocol/errors.js";
 import { isRequest } from "../../protocol/runs/control.js";
 import type { RefusedAction } from "../../protocol/runs/events.js";
 import { type Failure, RunProgress, type TaskProgress } from "../../protocol/runs/progress.js";
@@ -25,6 +26,12 @@ export interface Turn {
 export function readTurns(folder: RunFolder): Turn[] {
   const requests = folder.controls().read().filter(isRequest);
   return requests.flatMap(({ id, request }) => (request.kind === "say" ? [{ id, message: request.message }] : []));
+}
+
+export function latestTurn(folder: RunFolder): Turn {
+  const turn = readTurns(folder).at(-1);
+  if (turn) return turn;
+  throw new UsageError(`${folder.runId} has had no message. Give it one: stepflow chat --session ${folder.runId}`);
 }
 
 /** One submission of a task. A task can be submitted again, and its usage is cumulative, hence `spentBefore`. */

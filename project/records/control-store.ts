@@ -14,6 +14,11 @@ export function newControlId(): string {
   return `${latestIdAt}-${randomBytes(4).toString("hex")}`;
 }
 
+/** When the message with this id from {@link newControlId} was sent, in milliseconds since 1970. */
+export function timeOfControl(id: string): number {
+  return Number.parseInt(id, 10);
+}
+
 /** A run's control messages, stored one per file. Any process may add one. */
 export class ControlStore {
   private readonly folder: string;

@@ -1,3 +1,5 @@
+import type { DatedEntry } from "../work/transcript.js";
+import type { TaskProgress } from "./progress.js";
 import type { RunReport } from "./run.js";
 import type { RunStatus } from "./status.js";
 
@@ -16,4 +18,11 @@ export interface RunListing extends RunHeader {
   durationMs: number | null;
   usage: RunReport["usage"] | null;
   agents: RunReport["agents"] | null;
+}
+
+/** What `show <run> <task> --json` prints. */
+export interface TaskDetails extends TaskProgress {
+  transcript: DatedEntry[];
+  /** For a job that is still running, the tail of its output. */
+  output?: string;
 }

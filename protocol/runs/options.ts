@@ -21,7 +21,7 @@ export interface RunOptions {
   sandbox?: SandboxMode;
   /** Folders of plugins to load beside the installed ones. */
   pluginDir?: string[];
-  /** Receives warnings and progress notices until the run has started. */
+  /** Receives the warnings and notices that a command would print. */
   onNotice?: Notify;
 }
 

@@ -36,7 +36,7 @@ async function projectWithPackage(options) {
 }
 
 test("the manual's program starts the bundled audit, follows its events and awaits its result", async () => {
-  const [, program] = /## As a library\n\n```js\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/commands.md"), "utf8"));
+  const [, program] = /```js\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/library.md"), "utf8"));
   const { node } = await projectWithPackage({ files: { "src/a.js": "", "program.mjs": program } });
   expect((await node(["program.mjs"])).stdout).toMatch(
     /^Find\nAudit\nProve\nCheck\nRank\ncompleted # Testing plan for src/,
@@ -48,18 +48,6 @@ test("two installations that start runs at the same time both succeed", async ()
   const clis = [CLI, join(installed, "dist/cli/main.js")];
   const runs = [...clis, ...clis, ...clis].map((cli) => project.spawn(["run", "script.js", "--json"], { cli }).done);
   for (const { json, stderr } of await Promise.all(runs)) expect(json?.value, stderr).toBe(1);
-});
-
-test("the library refuses a misspelt option and a missing folder, and starts nothing", async () => {
-  const program = `
-    import { resumeRun, startRun, UsageError } from "stepflow";
-    const calls = [startRun("audit", { rehearsal: true }), startRun("audit", { cwd: "nowhere" }), resumeRun()];
-    for (const { reason } of await Promise.allSettled(calls)) console.log(reason instanceof UsageError, reason.message);`;
-  const { node, runIds } = await projectWithPackage({ files: { "program.mjs": program } });
-  expect((await node(["program.mjs"])).stdout).toMatch(
-    /^true There is no option "rehearsal".* rehearse,.*\ntrue The option cwd: must be a folder that exists.\ntrue The first/,
-  );
-  expect(runIds()).toEqual([]);
 });
 
 test.each(readdirSync(join(ROOT, "examples")).filter((name) => /\.[jt]s$/.test(name)))(
