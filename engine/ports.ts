@@ -1,19 +1,20 @@
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer } from "node:net";
+import { type AddressInfo, connect, createServer, type Server } from "node:net";
 
 export const LOOPBACK = "127.0.0.1";
 
-async function tryPort(port: number): Promise<number> {
-  const server = createServer().listen(port, LOOPBACK);
-  await once(server, "listening");
-  const bound = (server.address() as AddressInfo).port;
-  await once(server.close(), "close");
-  return bound;
+/** Listens on `preferred` if nothing else does, else on any free port, and returns the port. */
+export async function listenOnFreePort(server: Server, preferred: number): Promise<number> {
+  const listen = (port: number): Promise<unknown> => once(server.listen(port, LOOPBACK), "listening");
+  await listen(preferred).catch(() => listen(0));
+  return (server.address() as AddressInfo).port;
 }
 
-/** `preferred` if nothing listens on it, else any free port. */
-export function freePort(preferred: number): Promise<number> {
-  return tryPort(preferred).catch(() => tryPort(0));
+export async function freePort(preferred: number): Promise<number> {
+  const server = createServer();
+  const port = await listenOnFreePort(server, preferred);
+  await once(server.close(), "close");
+  return port;
 }
 
 /** Rejects unless something accepts connections at `host:port`. */

@@ -1,6 +1,6 @@
 import { parse as parseYaml } from "yaml";
 import * as z from "zod";
-import { readSettingsFile, resolveSettings, text, wholeNumber } from "../project/config/settings-file.js";
+import { readSettingsFile, resolveSettings, text, webAddress, wholeNumber } from "../project/config/settings-file.js";
 import { packagePath, stepflowHome } from "../project/paths.js";
 
 const table = { error: "must be a map of keys to values" };
@@ -15,7 +15,7 @@ const schema = z.strictObject({
     {
       binary: text.nullable(),
       version: text.regex(/^\d+\.\d+\.\d+$/, { error: "must be a version, such as 1.7.0" }),
-      download_url: z.url({ protocol: /^https?$/, error: "must be an http:// or https:// address" }).nullable(),
+      download_url: webAddress.nullable(),
       port: wholeNumber(1, 65_535),
       ui_port: wholeNumber(1, 65_535),
       idle_minutes: z.number(MINUTES).min(0, MINUTES),

@@ -20,7 +20,6 @@ import { connectRpc, type Remote } from "./rpc.js";
 
 /** A host that does not answer for this long is frozen, and is replaced. */
 const ANSWER_TIMEOUT_MS = 10_000;
-const EXIT_GRACE_MS = 1000;
 const TRIES = 4;
 
 export interface HostConnection {
@@ -93,7 +92,7 @@ async function openOrReplace(options: ConnectOptions, unusable?: HostRecord): Pr
     if (connection) return connection;
     if (launches === TRIES)
       throw new UsageError(`stepflow's host process does not start. ${hostPath("host.log")} may say why.`);
-    if (found) await endProcess(found, EXIT_GRACE_MS);
+    if (found) await endProcess(found);
     await launch();
   }
 }
@@ -127,7 +126,7 @@ export async function askHost<T>(
 
 export async function endHost(): Promise<void> {
   const host = runningHost();
-  if (host) await endProcess(host, EXIT_GRACE_MS);
+  if (host) await endProcess(host);
 }
 
 /** For starting the embedded server, which the host must know of in order to stop it. */

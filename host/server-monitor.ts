@@ -6,13 +6,12 @@ import {
   enginePath,
   recordedServer,
   type ServerLaunch,
+  SHUTDOWN_GRACE_MS,
   START_TIMEOUT_MS,
 } from "../engine/embedded/state.js";
 import { listWorkers } from "../engine/workers.js";
 import { endProcess, isAlive, listProcesses, type ProcessIdentity, variableOf } from "../project/system/processes.js";
 import { SEARCH_ATTRIBUTES } from "../protocol/runs/executions.js";
-
-const SHUTDOWN_GRACE_MS = 5000;
 
 /** Sets the retention. It also adds the search attributes, which the server's own flags do only for a new database. */
 async function configure({ server, program, namespace, retentionDays }: ServerLaunch): Promise<void> {

@@ -1,20 +1,13 @@
 import { hash, randomBytes } from "node:crypto";
-import { once } from "node:events";
 import type { Server } from "node:http";
-import type { AddressInfo } from "node:net";
 import pLimit from "p-limit";
-import { LOOPBACK } from "../../engine/ports.js";
+import { listenOnFreePort } from "../../engine/ports.js";
 import { type DashboardRecord, readDashboardRecord, writeDashboardRecord } from "../../host/dashboard/record.js";
 import { adoptEnvironment, plainEnvironment, type RunEnvironment } from "../../host/environment.js";
 
 /** Each process makes one token. Those of its last few predecessors stay valid, for the pages that are still open. */
 const KEPT_TOKENS = 20;
 const PLAIN_VARIABLES = ["HOME", "PATH", "LANG", "TEMPORAL_ADDRESS", "TEMPORAL_NAMESPACE"];
-
-async function bind(server: Server, port: number): Promise<number> {
-  await once(server.listen(port, LOOPBACK), "listening");
-  return (server.address() as AddressInfo).port;
-}
 
 /** The dashboard's port, its tokens and the environment that it acts with. */
 export class DashboardState {
@@ -32,7 +25,7 @@ export class DashboardState {
   /** Listens on the port that it had before, if that is free. */
   static async listen(server: Server): Promise<DashboardState> {
     const before = readDashboardRecord();
-    const port = await bind(server, before?.port ?? 0).catch(() => bind(server, 0));
+    const port = await listenOnFreePort(server, before?.port ?? 0);
     // Open pages have been sending their tokens to whatever has taken the old port.
     const tokenDigests = port === before?.port ? before.tokenDigests : [];
     const state = new DashboardState({ port, tokenDigests, isInUse: true, variables: before?.variables ?? {} });

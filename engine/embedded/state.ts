@@ -4,7 +4,7 @@ import { Lock } from "../../project/system/lock.js";
 import { endProcess, isAlive, type ProcessIdentity } from "../../project/system/processes.js";
 
 export const START_TIMEOUT_MS = 60_000;
-const SHUTDOWN_GRACE_MS = 5000;
+export const SHUTDOWN_GRACE_MS = 5000;
 
 export interface Server extends ProcessIdentity {
   address: string;

@@ -3,8 +3,6 @@ import { Lock } from "../../project/system/lock.js";
 import { endProcess } from "../../project/system/processes.js";
 import { ownHostPath } from "../record.js";
 
-const EXIT_GRACE_MS = 1000;
-
 /** What the dashboard keeps, so that a page that is open goes on working when its process is replaced. */
 export interface DashboardRecord {
   port: number;
@@ -31,5 +29,5 @@ export function dashboardLock(): Lock {
 
 export async function endDashboard(): Promise<void> {
   const holder = dashboardLock().holder();
-  if (holder) await endProcess(holder, EXIT_GRACE_MS);
+  if (holder) await endProcess(holder);
 }

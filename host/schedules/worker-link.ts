@@ -10,7 +10,6 @@ import type { ScheduleWorkerApi, Supplies, SyncResult } from "./api.js";
 
 /** A worker that does not answer for this long is frozen, and is replaced. */
 const ANSWER_TIMEOUT_MS = 30_000;
-const EXIT_GRACE_MS = 1000;
 const MAX_BACKOFF_MS = 30_000;
 
 const STARTING = "Its engine is starting.";
@@ -97,6 +96,6 @@ export class ScheduleWorkerLink {
   }
 
   private async end(): Promise<void> {
-    if (this.worker) await endProcess(this.worker.identity, EXIT_GRACE_MS);
+    if (this.worker) await endProcess(this.worker.identity);
   }
 }

@@ -4,8 +4,6 @@ import { readJson, writeJson } from "../system/files.js";
 import { MACHINE } from "../system/machines.js";
 import { endProcess, type ProcessIdentity } from "../system/processes.js";
 
-const EXIT_GRACE_MS = 1000;
-
 /** What the host does for schedules. It holds only for as long as the processes in it live. */
 export interface ServiceRecord {
   host: ProcessIdentity;
@@ -33,5 +31,5 @@ export function lostEnvironment(name: string): string {
 
 /** A worker that outlived the host would start the next one. */
 export async function endScheduleWorkers(): Promise<void> {
-  await Promise.all(readServiceRecord()?.workers.map((worker) => endProcess(worker, EXIT_GRACE_MS)) ?? []);
+  await Promise.all(readServiceRecord()?.workers.map((worker) => endProcess(worker)) ?? []);
 }

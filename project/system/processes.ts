@@ -105,7 +105,7 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
 }
 
 /** Asks a process to exit, kills it if it has not within the grace period, and returns once it is gone. */
-export async function endProcess(target: ProcessIdentity, graceMs: number): Promise<void> {
+export async function endProcess(target: ProcessIdentity, graceMs = 1000): Promise<void> {
   const isGone = (): boolean => !isAlive(target);
   if (isGone()) return;
   if (graceMs > 0) {
