@@ -7,7 +7,7 @@ import { foldKey } from "../project/config/near-miss.js";
 import { isTrusted } from "../project/config/trust.js";
 import { isInside, projectFolders, projectRoot } from "../project/paths.js";
 import type { Plugin } from "../project/plugins/load.js";
-import { filesUnder, listFolder, readUserText, unlessMissing } from "../project/system/files.js";
+import { filesUnder, isFolder, listFolder, readUserText, unlessMissing } from "../project/system/files.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import { needsTrust, type Report, reportTo, type SetupProblem } from "../protocol/setup/problems.js";
 import type { Skill } from "../protocol/setup/skills.js";
@@ -84,7 +84,7 @@ function placesOf(cwd: string, plugins: readonly Plugin[]): Place[] {
 /** The SKILL.md files at or under `path`. What lies in a skill's own folder belongs to that skill. */
 function skillFilesUnder(path: string, entered = new Set<string>()): string[] {
   if (!existsSync(path)) return [];
-  if (!statSync(path).isDirectory()) return SKILL_FILE.test(path) ? [path] : [];
+  if (!isFolder(path)) return SKILL_FILE.test(path) ? [path] : [];
   const real = realpathSync(path);
   if (entered.has(real)) return [];
   entered.add(real);

@@ -1,10 +1,9 @@
 import { BYTES_PER_MB, openStore, userStore } from "../project/reuse/open.js";
 import type { StoreSize } from "../project/reuse/store.js";
+import { DAY_MS } from "../protocol/duration.js";
 import { UsageError } from "../protocol/errors.js";
 
 export { BYTES_PER_MB, type StoreSize };
-
-const MS_PER_DAY = 86_400_000;
 
 /** `hits` and `misses` count model calls since the store was last cleared. */
 export interface CacheStatus extends StoreSize {
@@ -37,7 +36,7 @@ function amountOf(given: string, flag: string, unit: string): number {
 export function pruneCache(cwd: string, { maxSize, olderThan }: PruneOptions): Promise<StoreSize> {
   return userStore(cwd).prune({
     maxBytes: maxSize === undefined ? undefined : amountOf(maxSize, "--max-size", "MB") * BYTES_PER_MB,
-    usedBefore: olderThan === undefined ? 0 : Date.now() - amountOf(olderThan, "--older-than", "days") * MS_PER_DAY,
+    usedBefore: olderThan === undefined ? 0 : Date.now() - amountOf(olderThan, "--older-than", "days") * DAY_MS,
   });
 }
 

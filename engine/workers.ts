@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { stepflowHome } from "../project/paths.js";
 import { rememberProject } from "../project/records/projects.js";
 import type { RunFolder } from "../project/records/run-folder.js";
-import { listFolder, readJson, writeJson } from "../project/system/files.js";
+import { jsonFilesIn, readJson, writeJson } from "../project/system/files.js";
 import { folderId } from "../project/system/folders.js";
 import { identifySelf, isAlive, type ProcessIdentity } from "../project/system/processes.js";
 
@@ -34,12 +34,10 @@ export function workerOfCopy({ runId, path }: RunFolder): WorkerEntry | undefine
 
 /** Returns the live workers of all projects, and deletes the entries of dead ones. */
 export function listWorkers(): WorkerEntry[] {
-  return listFolder(stepflowHome("workers"))
-    .filter((name) => name.endsWith(".json"))
-    .flatMap((name) => {
-      const entry = readJson<WorkerEntry>(stepflowHome("workers", name));
-      if (entry && isAlive(entry)) return [entry];
-      rmSync(stepflowHome("workers", name), { force: true });
-      return [];
-    });
+  return jsonFilesIn(stepflowHome("workers")).flatMap((path) => {
+    const entry = readJson<WorkerEntry>(path);
+    if (entry && isAlive(entry)) return [entry];
+    rmSync(path, { force: true });
+    return [];
+  });
 }

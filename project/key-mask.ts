@@ -1,5 +1,6 @@
 import { createReadStream, existsSync } from "node:fs";
 import { open } from "node:fs/promises";
+import { mapStrings } from "../protocol/json.js";
 
 /** A shorter value is a stand-in for a key, such as "none", and too likely to occur by chance. */
 const SHORTEST_KEY = 8;
@@ -37,7 +38,7 @@ export class KeyMask {
     if (this.keys.length === 0) return value;
     const json = JSON.stringify(value);
     if (!this.keys.some((key) => json.includes(JSON.stringify(key.value).slice(1, -1)))) return value;
-    return JSON.parse(json, (_key, part: unknown) => (typeof part === "string" ? this.text(part) : part)) as T;
+    return mapStrings(value, (text) => this.text(text));
   }
 
   /** Puts back the keys that `original` has, so that an agent which rewrites a file does not replace a key with its mask. */

@@ -3,6 +3,9 @@ import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
+/** In the home folder, and in a project's root. */
+export const CONFIG_FILE = join(".stepcode", "config.toml");
+
 export function packagePath(...parts: string[]): string {
   return join(dirname(createRequire(import.meta.url).resolve("stepflow/package.json")), ...parts);
 }

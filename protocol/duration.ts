@@ -1,8 +1,9 @@
 import { UsageError } from "./errors.js";
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+export const DAY_MS = 86_400_000;
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS };
 const PART = /(\d+(?:\.\d+)?) *(ms|[smhd])/g;
-const LONGEST_MS = 365 * 86_400_000;
+const LONGEST_MS = 365 * DAY_MS;
 
 /** Reads a duration such as `90s` or `1h30m`, in milliseconds. `name` is the option that it was given for. */
 export function parseDuration(text: string, name: string): number {

@@ -17,6 +17,12 @@ export function tryParseJson(text: string): Json | undefined {
   }
 }
 
+/** A copy of the JSON value, with `change` applied to each string in it. Keys stay as they are. */
+export function mapStrings<T>(value: T, change: (text: string) => string): T {
+  const revive = (_key: string, part: unknown): unknown => (typeof part === "string" ? change(part) : part);
+  return JSON.parse(JSON.stringify(value), revive) as T;
+}
+
 function isWellFormed(value: unknown): boolean {
   if (typeof value === "string") return value.isWellFormed();
   if (Array.isArray(value)) return value.every(isWellFormed);

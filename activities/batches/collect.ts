@@ -1,6 +1,7 @@
 import { APICallError } from "@ai-sdk/provider";
 import type { RemoteBatch } from "../../project/batches/api.js";
 import type { Batch } from "../../project/batches/records.js";
+import { DAY_MS } from "../../protocol/duration.js";
 import { ModelFailure } from "../models/failure.js";
 import type { RunContext } from "../run-context.js";
 import { accessTo, type BatchAccess, failureOf } from "./access.js";
@@ -11,7 +12,7 @@ const CLOCK_SKEW_MS = 15 * 60_000;
 /** How long the provider may take to list a batch that it has accepted. */
 const LISTING_DELAY_MS = 10_000;
 /** How long the provider keeps a batch's results. */
-const RETENTION_MS = 29 * 86_400_000;
+const RETENTION_MS = 29 * DAY_MS;
 
 function sizeOf({ request_counts: counts }: RemoteBatch): number {
   return Object.values(counts).reduce((sum, count) => sum + count, 0);

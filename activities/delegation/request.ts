@@ -45,7 +45,7 @@ export function ownChannels({ run, task }: ToolContext): Channel[] {
 }
 
 /**
- * Finds the agent's own channel by its id or by the id of one of its tasks. `lister` is what the error refers the model
+ * Finds the agent's own channel by its id or by the id of one of its tasks. `listTool` is what the error refers the model
  * to.
  */
 export function findOwnChannel(context: ToolContext, id: string, listTool: string): { channel: Channel; step?: Step } {

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { basename, join, normalize, relative, resolve, sep } from "node:path";
 import { FileRules } from "../../project/file-rules.js";
-import { isInside, stepflowHome } from "../../project/paths.js";
+import { CONFIG_FILE, isInside, stepflowHome } from "../../project/paths.js";
 import { RECORD_FOLDERS } from "../../project/records/run-folder.js";
 import { storeFolder } from "../../project/reuse/store.js";
 import { secretPaths } from "../../project/secrets.js";
@@ -11,8 +11,6 @@ import type { Permissions } from "../../protocol/setup/permissions.js";
 import { rulesFor } from "../../protocol/setup/rules.js";
 import type { Confinement } from "../../protocol/work/calls.js";
 import { matcherOf } from "../path-matcher.js";
-
-const CONFIG_FILE = join(".stepcode", "config.toml");
 
 export interface FileScope extends Pick<Confinement, "readOnly" | "writable"> {
   workspace: string;

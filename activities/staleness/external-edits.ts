@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
+import pLimit from "p-limit";
 import { ExternalChanges } from "../../project/changes/external.js";
 import type { ChangeHistory } from "../../project/changes/history.js";
 import { isReverted } from "../../project/changes/reapply.js";
@@ -227,10 +228,5 @@ export async function findExternalEdits(run: Run, scope: Scope): Promise<Outdate
   const calls = callsOf(run.folder, scope.events, scope.firstPass);
   const checker = new ExternalEditCheck(run, calls, scope);
   const tail = tailOf(calls, run.folder.changes.read());
-  const outdated: OutdatedCall[] = [];
-  for (let at = 0; at < calls.length; at += MAX_CONCURRENT_CHECKS) {
-    const some = calls.slice(at, at + MAX_CONCURRENT_CHECKS).map((call) => checker.check(call, tail.get(call) ?? []));
-    outdated.push(...(await Promise.all(some)).flat());
-  }
-  return outdated;
+  return (await pLimit(MAX_CONCURRENT_CHECKS).map(calls, (call) => checker.check(call, tail.get(call) ?? []))).flat();
 }

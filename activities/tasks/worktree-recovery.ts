@@ -9,7 +9,7 @@ import { GitError } from "../../project/workspace/git.js";
 import { gitWrapperEnv } from "../../project/worktrees/stash.js";
 import { headline } from "../../protocol/text.js";
 import type { Task } from "../../protocol/work/tasks.js";
-import type { DatedEntry } from "../../protocol/work/transcript.js";
+import { type DatedEntry, isOpening } from "../../protocol/work/transcript.js";
 import { commandEnvironment, runToEnd } from "../jobs/launch.js";
 import { runScope } from "../permissions/approval.js";
 import { FileLimits } from "../permissions/file-limits.js";
@@ -91,7 +91,7 @@ export function checkNothingLost({ folder, worktrees }: RunContext, { id }: Task
   if (gaps.length === 0) return;
   const entries = folder.transcript(id);
   // Only the latest attempt counts: an earlier attempt has already failed with this error.
-  const since = entries.findLast(({ kind }) => kind === "start" || kind === "launch" || kind === "end")?.at ?? 0;
+  const since = entries.findLast((entry) => isOpening(entry) || entry.kind === "end")?.at ?? 0;
   const steps = [...editsIn(entries), ...folder.jobs(id).flatMap(spanOf)].filter(([began]) => began >= since);
   if (!gaps.some(([savedAt, remadeAt]) => steps.some(([began, ended]) => ended > savedAt && began < remadeAt))) return;
   throw new GitError(

@@ -1,10 +1,9 @@
 import { projectRoot } from "../../project/paths.js";
 import type { StoredSchedule } from "../../project/schedules/store.js";
+import { DAY_MS } from "../../protocol/duration.js";
 import type { Firing, Schedule } from "../../protocol/schedules/schedule.js";
 import { plainEnvironment, type RunEnvironment } from "../environment.js";
 import type { Notifier } from "../notifications/notifier.js";
-
-const DAY_MS = 86_400_000;
 
 /** Enough to find the user's `[notify]`, for a schedule whose own environment is lost. */
 function bareEnvironment({ home }: Schedule): RunEnvironment {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { JsonObject } from "../../protocol/json.js";
-import { listFolder, readJson, writeJson } from "../system/files.js";
+import { jsonFilesIn, readJson, writeJson } from "../system/files.js";
 
 /** A model call that waits to be submitted. */
 export interface BatchRequest {
@@ -77,8 +77,7 @@ export class BatchRecords {
   }
 
   batches(): Batch[] {
-    const names = listFolder(join(this.folder, "submitted")).filter((name) => name.endsWith(".json"));
-    return names.flatMap((name) => readJson<Batch>(join(this.folder, "submitted", name)) ?? []);
+    return jsonFilesIn(join(this.folder, "submitted")).flatMap((path) => readJson<Batch>(path) ?? []);
   }
 
   openBatches(): Batch[] {

@@ -1,4 +1,4 @@
-import { isRecord } from "../../protocol/json.js";
+import { isRecord, mapStrings } from "../../protocol/json.js";
 import type { Report } from "../../protocol/setup/problems.js";
 import { type McpServerSettings, mcpServerSchema } from "../config/programs.js";
 
@@ -11,9 +11,7 @@ function expand(value: unknown, variables: NodeJS.ProcessEnv, missing: Set<strin
     if (text === undefined) missing.add(name);
     return text ?? reference;
   };
-  return JSON.parse(JSON.stringify(value), (_key, part: unknown) =>
-    typeof part === "string" ? part.replace(/\$\{([\w.]+)(?::-([^}]*))?\}/g, replace) : part,
-  );
+  return mapStrings(value, (part) => part.replace(/\$\{([\w.]+)(?::-([^}]*))?\}/g, replace));
 }
 
 function readServer(name: string, given: unknown, own: Record<string, string>, report: Report): McpServerSettings[] {

@@ -8,7 +8,7 @@ import { CONFIRMATIONS, DELEGATION_MODES } from "../../protocol/setup/delegation
 import { MODEL_APIS, type ModelApi, SEARCH_SERVICES } from "../../protocol/setup/models.js";
 import { PERMISSION_PRESETS, SANDBOX_MODES } from "../../protocol/setup/permissions.js";
 import { needsTrust } from "../../protocol/setup/problems.js";
-import { projectRoot } from "../paths.js";
+import { CONFIG_FILE, projectRoot } from "../paths.js";
 import { nearMiss } from "./near-miss.js";
 import { type NotifySettings, notifySchema } from "./notify.js";
 import { cliSchema, mcpServerSchema } from "./programs.js";
@@ -142,7 +142,7 @@ function parseConfig(source: string): unknown {
 }
 
 function readConfigFile(base: string): SettingsFile {
-  return readSettingsFile(join(base, ".stepcode", "config.toml"), parseConfig);
+  return readSettingsFile(join(base, CONFIG_FILE), parseConfig);
 }
 
 /** Codex, whose config may have been copied here, has a top-level `notify` that is a list and means something else. */

@@ -2,7 +2,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
-import { listFolder, readJson, writeJson } from "../system/files.js";
+import { jsonFilesIn, listFolder, readJson, writeJson } from "../system/files.js";
 import { Lock } from "../system/lock.js";
 
 /** The files through which a fleet's activity workers show that they are alive and send the workflow worker events. */
@@ -29,8 +29,7 @@ export class ActivityWorkers {
 
   /** Passes the posted events to `write`, and then deletes their files. */
   async collect(write: (events: RunEvent[]) => Promise<void>): Promise<void> {
-    const folder = join(this.folder, "events");
-    const paths = listFolder(folder).flatMap((name) => (name.endsWith(".json") ? join(folder, name) : []));
+    const paths = jsonFilesIn(join(this.folder, "events"));
     if (paths.length === 0) return;
     await write(paths.flatMap((path) => readJson<RunEvent>(path) ?? []));
     await Promise.all(paths.map((path) => rm(path, { force: true })));

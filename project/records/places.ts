@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { isRecord, tryParseJson } from "../../protocol/json.js";
+import { isRecord, mapStrings, tryParseJson } from "../../protocol/json.js";
 import { escapeRegExp } from "../../protocol/text.js";
 import { readJson, writeJson } from "../system/files.js";
 import { lastingFolderId } from "../system/folders.js";
@@ -73,8 +73,5 @@ export function relocator(folder: RunFolder, { ownOnly = false } = {}): Relocate
 
 /** Applies `relocate` to each string in the value. */
 export function relocated<T>(value: T, relocate: Relocate | undefined): T {
-  if (!relocate) return value;
-  return JSON.parse(JSON.stringify(value), (_key, part: unknown) =>
-    typeof part === "string" ? relocate(part) : part,
-  ) as T;
+  return relocate ? mapStrings(value, relocate) : value;
 }

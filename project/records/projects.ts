@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { digest } from "../../protocol/digest.js";
 import { messageOf } from "../../protocol/errors.js";
 import { stepflowHome } from "../paths.js";
-import { isFile, isFolder, listFolder, readJson, writeJson } from "../system/files.js";
+import { isFile, isFolder, jsonFilesIn, readJson, writeJson } from "../system/files.js";
 import { RECORD_FOLDERS } from "./run-folder.js";
 
 /** Names a project in a file name or an address. */
@@ -28,10 +28,9 @@ export function hasRecords(root: string): boolean {
  * cannot be read is left out, and passed to `onProblem`.
  */
 export function knownProjects(onProblem?: (text: string) => void): string[] {
-  const entries = listFolder(stepflowHome("projects")).filter((name) => name.endsWith(".json"));
-  const roots = entries.flatMap((name) => {
+  const roots = jsonFilesIn(stepflowHome("projects")).flatMap((path) => {
     try {
-      const root = readJson<{ root: string }>(stepflowHome("projects", name))?.root;
+      const root = readJson<{ root: string }>(path)?.root;
       return root !== undefined && isFolder(root) ? [realpathSync(root)] : [];
     } catch (error) {
       onProblem?.(`A project is left out: ${messageOf(error)}`);

@@ -35,6 +35,11 @@ export function listFolder(path: string): string[] {
   return (existsSync(path) && unlessMissing(() => readdirSync(path).sort())) || [];
 }
 
+/** The paths of the folder's own .json files. */
+export function jsonFilesIn(folder: string): string[] {
+  return listFolder(folder).flatMap((name) => (name.endsWith(".json") ? join(folder, name) : []));
+}
+
 /** Returns the files at or under `path` that match `name`. Follows symbolic links, entering each real folder once. */
 export function filesUnder(path: string, name: RegExp, entered = new Set<string>()): string[] {
   if (!isFolder(path)) return name.test(path) ? [path] : [];

@@ -1,5 +1,5 @@
 // When a schedule is due. Times are in milliseconds since 1970. A wall time is a clock's reading, written as if it were UTC.
-import { parseDuration } from "../duration.js";
+import { DAY_MS, parseDuration } from "../duration.js";
 import { UsageError } from "../errors.js";
 import { type Cron, matchesDate, parseCron } from "./cron.js";
 
@@ -14,7 +14,6 @@ export interface TemporalSpec {
 }
 
 const MINUTE_MS = 60_000;
-const DAY_MS = 86_400_000;
 /** Dates fall on the same weekdays again after 28 years. */
 const SEARCHED_DAYS = 28 * 366;
 

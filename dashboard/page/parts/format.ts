@@ -1,8 +1,8 @@
+import { DAY_MS } from "../../../protocol/duration.js";
 import { formatDuration } from "../../../protocol/text.js";
 import { compact } from "../../../protocol/wording/format.js";
 import { formatCost, tokensOf, type Usage } from "../../../protocol/work/usage.js";
 
-const DAY_MS = 86_400_000;
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
