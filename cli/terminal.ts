@@ -63,3 +63,7 @@ export function showNotice(notice: Notice): void {
     );
   }
 }
+
+export function showWarnings(texts: string[]): void {
+  for (const text of texts) showNotice({ kind: "warning", text });
+}

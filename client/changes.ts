@@ -1,4 +1,5 @@
 // `stepflow diff` and `stepflow undo`.
+
 import { existsSync } from "node:fs";
 import { patchOf } from "../project/changes/patch.js";
 import { applyPlan, planChanges, reversed, type Source } from "../project/changes/reapply.js";
@@ -9,6 +10,7 @@ import type { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
 import { waitUntil } from "../project/system/wait.js";
 import { UsageError } from "../protocol/errors.js";
+import { isAtWork } from "../protocol/runs/status.js";
 import { headline, plural, someOf } from "../protocol/text.js";
 import { ANY_FILE, CHECKOUT, callOf, changedPaths, combine, type StaleCall } from "../protocol/work/changes.js";
 import { findTask, readDetails } from "./inspect.js";
@@ -31,7 +33,6 @@ interface Scope {
 }
 
 const WORKER_EXIT_TIMEOUT_MS = 10_000;
-const ACTIVE_STATUSES = ["running", "waiting"];
 const UNRECORDED = "It began in a version of stepflow that kept no record of changes";
 
 function scopeOf(cwd: string, { run, turn: number }: ChangeTarget): Scope {
@@ -43,7 +44,7 @@ function scopeOf(cwd: string, { run, turn: number }: ChangeTarget): Scope {
     if (number !== undefined) throw new UsageError(`--turn is for a session, and ${runId} is a run.`);
     return {
       folders: [folder],
-      isActive: ACTIVE_STATUSES.includes(readReport(folder).status),
+      isActive: isAtWork(readReport(folder).status),
       hasUnrecordedStart: raisedAt !== undefined,
     };
   }
@@ -54,7 +55,7 @@ function scopeOf(cwd: string, { run, turn: number }: ChangeTarget): Scope {
   return {
     folders: [folder, ...runs.map((id) => folder.runBeside(id))],
     turn: turn.id,
-    isActive: ACTIVE_STATUSES.includes(status),
+    isActive: isAtWork(status),
     hasUnrecordedStart:
       raisedAt !== undefined &&
       folder.events().entries.some((event) => event.type === "request" && event.key === turn.id && event.at < raisedAt),

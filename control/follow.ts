@@ -4,7 +4,7 @@ import { DeletionDetector } from "../project/records/deletion-detector.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { RecordsGoneError } from "../project/system/folders.js";
 import { isAlive, type ProcessIdentity } from "../project/system/processes.js";
-import type { RunEvent } from "../protocol/runs/events.js";
+import { passOf, type RunEvent } from "../protocol/runs/events.js";
 import type { Fleet } from "../protocol/runs/run.js";
 import { FLEET_DELAY_MS, reviveWorker } from "./worker.js";
 
@@ -71,8 +71,7 @@ export class Follower {
     const { entries, end } = folder.events(this.offset);
     this.offset = end;
     const events = entries.filter(
-      ({ id, type, at }) =>
-        Number.parseInt(id, 10) >= this.firstPass && (type !== "run.interrupted" || at >= this.since),
+      (event) => passOf(event) >= this.firstPass && (event.type !== "run.interrupted" || event.at >= this.since),
     );
     if (this.refusal && !this.isHeld && !ended && !paused)
       events.push({ type: "run.interrupted", reason: this.refusal, id: `${pass}/abandoned`, at: Date.now() });

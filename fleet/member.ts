@@ -51,7 +51,7 @@ export class FleetMember {
     this.membership = membership;
   }
 
-  /** A `assignWorker` workflow's id starts with its run's. */
+  /** An `assignWorker` workflow's id starts with its run's. */
   folderOf(workflowId: string): RunFolder {
     return new RunFolder(join(this.membership.root, RECORD_FOLDERS.run, basename(workflowId.split("/")[0] ?? "")));
   }

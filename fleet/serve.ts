@@ -42,7 +42,7 @@ export async function serveFleet(
     dataConverter: { payloadCodecs: [codec] },
     // Each open poll of a member that has fallen silent swallows a task, until that task's heartbeat times out.
     maxConcurrentActivityTaskPolls: 2,
-    // The machine that runs a `assignWorker` workflow may be gone by its next task.
+    // The machine that runs an `assignWorker` workflow may be gone by its next task.
     maxCachedWorkflows: 0,
     // The member itself decides how long its tasks get to finish.
     shutdownGraceTime: "1h",

@@ -27,6 +27,7 @@ import { type ControlMessage, type ControlResult, isRequest } from "../protocol/
 import type { Ending } from "../protocol/runs/run.js";
 import { awaitedRun, isIdle } from "../protocol/sessions/state.js";
 import { RUNAWAY_SCRIPT } from "../protocol/setup/script.js";
+import { resumeCommand } from "../protocol/wording/runs.js";
 import { targetOf } from "./engine-target.js";
 import type { Lifecycle } from "./lifecycle.js";
 import type { TemporalThread } from "./temporal-thread.js";
@@ -118,7 +119,7 @@ export class RunService {
     // An Update is answered only after the workflow task that has set the status is complete.
     await api.deliver([]);
     checkLeases();
-    const resume = `stepflow resume ${runId}${paused.flags ? ` ${paused.flags}` : ""}`;
+    const resume = resumeCommand(runId, paused.flags);
     await api.terminate(
       `Paused. ${paused.reason} To continue it: ${resume}. To open its latest execution: stepflow ui ${runId}`,
     );

@@ -2,16 +2,12 @@ import type { PruneOptions } from "../../client/history/prune.js";
 import { findRuns, type RunFilter } from "../../client/history/runs.js";
 import { readUsage, type UsageOptions } from "../../client/history/usage.js";
 import type { JsonFlag } from "../outcome.js";
-import { print, printJson, say, showNotice } from "../terminal.js";
+import { print, printJson, say, showWarnings } from "../terminal.js";
 import { NO_RUNS, pruneLines, runLines, usageLines } from "../views/history.js";
-
-function warnOf(problems: string[]): void {
-  for (const text of problems) showNotice({ kind: "warning", text });
-}
 
 export async function runs({ json, ...filter }: RunFilter & JsonFlag): Promise<void> {
   const { runs: found, problems } = await findRuns(process.cwd(), filter);
-  warnOf(problems);
+  showWarnings(problems);
   if (json) printJson(found);
   else if (found.length > 0) print(...runLines(found, filter));
   else say(Object.keys(filter).length > 0 ? "No run matches." : NO_RUNS);
@@ -19,7 +15,7 @@ export async function runs({ json, ...filter }: RunFilter & JsonFlag): Promise<v
 
 export async function usage({ json, ...options }: UsageOptions & JsonFlag): Promise<void> {
   const { usage: report, problems } = await readUsage(process.cwd(), options);
-  warnOf(problems.length > 0 ? [...problems, "The sums leave out what cannot be read."] : []);
+  showWarnings(problems.length > 0 ? [...problems, "The sums leave out what cannot be read."] : []);
   if (json) return printJson(report);
   if (report.days.length === 0) return say(`No cost is on record${options.since ? " for that time" : ""}.`);
   print(...usageLines(report, options));
@@ -30,7 +26,7 @@ export async function usage({ json, ...options }: UsageOptions & JsonFlag): Prom
 export async function prune({ json, ...options }: PruneOptions & JsonFlag): Promise<void> {
   const { pruneRecords } = await import("../../client/history/prune.js");
   const result = await pruneRecords(process.cwd(), options);
-  warnOf(result.warnings);
+  showWarnings(result.warnings);
   if (json) printJson(result);
   else print(...pruneLines(result, options));
   say(...result.problems.map((problem) => `Error: ${problem}`));

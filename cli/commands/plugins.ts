@@ -1,12 +1,12 @@
 import { addPlugin, listPlugins, partsText, removePlugin } from "../../client/plugins.js";
 import { headline } from "../../protocol/text.js";
 import type { JsonFlag } from "../outcome.js";
-import { print, printJson, say, showNotice } from "../terminal.js";
+import { print, printJson, say, showWarnings } from "../terminal.js";
 import { table } from "../views/table.js";
 
 export function list({ json }: JsonFlag): void {
   const { plugins, warnings } = listPlugins({ cwd: process.cwd() });
-  for (const text of warnings) showNotice({ kind: "warning", text });
+  showWarnings(warnings);
   const rows = plugins.map((plugin) => [headline(plugin.name, 80), headline(plugin.source, 200), partsText(plugin)]);
   if (json) printJson(plugins);
   else if (rows.length > 0) print(...table([["PLUGIN", "SOURCE", "HAS"], ...rows]));

@@ -1,13 +1,13 @@
 import { listRoles, listSkills, trustProject } from "../../client/project.js";
 import { headline } from "../../protocol/text.js";
 import type { PluginFlags } from "../outcome.js";
-import { print, printJson, say, showNotice } from "../terminal.js";
+import { print, printJson, say, showWarnings } from "../terminal.js";
 import { table } from "../views/table.js";
 
 export function agents({ json, pluginDir }: PluginFlags): void {
   const { roles: listed, problems } = listRoles({ cwd: process.cwd(), pluginDirs: pluginDir });
   const roles = listed.map((role) => ({ ...role, tools: [...role.tools, ...(role.mcpTools ?? [])] }));
-  for (const text of [...problems, ...roles.flatMap(({ warnings }) => warnings)]) showNotice({ kind: "warning", text });
+  showWarnings([...problems, ...roles.flatMap(({ warnings }) => warnings)]);
   if (json)
     return printJson(
       roles.map(({ name, description, tools, source, path }) => ({ name, description, tools, source, path })),
@@ -25,7 +25,7 @@ export function agents({ json, pluginDir }: PluginFlags): void {
 
 export function skills({ json, pluginDir }: PluginFlags): void {
   const { skills: all, problems } = listSkills({ cwd: process.cwd(), pluginDirs: pluginDir });
-  for (const text of problems) showNotice({ kind: "warning", text });
+  showWarnings(problems);
   const folders = all.filter(({ isCommand }) => !isCommand);
   if (json)
     return printJson(folders.map(({ name, description, source, path }) => ({ name, description, source, path })));

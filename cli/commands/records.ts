@@ -3,12 +3,13 @@ import { openRun } from "../../client/runs/run.js";
 import { identify } from "../../client/sessions/listing.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunHeader } from "../../protocol/runs/listings.js";
+import { hasReturned } from "../../protocol/runs/status.js";
 import { headline } from "../../protocol/text.js";
 import { localTime } from "../../protocol/wording/format.js";
 import { outputSoFar, sectionLines, sectionsOf } from "../../protocol/wording/transcript.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import type { JsonFlag, PluginFlags } from "../outcome.js";
-import { print, printJson, printResult, say, showNotice } from "../terminal.js";
+import { print, printJson, printResult, say, showWarnings } from "../terminal.js";
 import { NO_RUNS, statusText } from "../views/history.js";
 import { summaryLines, taskTable } from "../views/summary.js";
 import { table } from "../views/table.js";
@@ -30,7 +31,7 @@ export async function workflows({ json, pluginDir }: PluginFlags): Promise<void>
   const { scripts, problems: broken } = listScripts({ cwd: process.cwd(), pluginDirs: pluginDir });
   const { runs: all, problems } = listRuns(process.cwd());
   const recent = all.slice(0, RECENT_RUNS);
-  for (const text of [...broken, ...problems]) showNotice({ kind: "warning", text });
+  showWarnings([...broken, ...problems]);
   if (json) return printJson({ scripts, runs: recent });
   const rows = scripts.map(({ name, source, description }) => [headline(name, 80), source, headline(description, 120)]);
   print(
@@ -55,7 +56,7 @@ async function showResult(id: string, isSession: boolean): Promise<void> {
   const { status, value } = source.report();
   const subject = isSession ? `The latest turn of ${id}` : `Run ${id}`;
   if (value === null) {
-    const cause = status === "completed" || status === "partial" ? "it returned nothing" : `its status is ${status}`;
+    const cause = hasReturned(status) ? "it returned nothing" : `its status is ${status}`;
     say(`Error: ${subject} has no result: ${cause}. For its summary: stepflow show ${id}`);
     process.exitCode = 1;
     return;

@@ -8,6 +8,7 @@ import {
   serveSchedules,
   triggerSchedule,
 } from "../../client/schedules/manage.js";
+import { isAtWork } from "../../protocol/runs/status.js";
 import { describeTiming } from "../../protocol/schedules/timing.js";
 import { plural } from "../../protocol/text.js";
 import type { JsonFlag } from "../outcome.js";
@@ -19,7 +20,7 @@ export type AddFlags = Omit<ScheduleOptions, "args"> & ArgsFlags & JsonFlag;
 
 /** Pausing or removing a schedule does not touch its run. */
 function goingRunLines({ firings }: ScheduleStatus): string[] {
-  const going = firings.find(({ runStatus }) => runStatus === "running" || runStatus === "waiting")?.runId;
+  const going = firings.find(({ runStatus }) => isAtWork(runStatus))?.runId;
   return going === undefined ? [] : [`Its run ${going} goes on. To end it: stepflow stop ${going}`];
 }
 

@@ -11,7 +11,7 @@ import type { TurnReport } from "../../protocol/sessions/report.js";
 import { localTime } from "../../protocol/wording/format.js";
 import { type JsonFlag, type OutputFlags, printOutcome } from "../outcome.js";
 import { readPipedInput } from "../piped-input.js";
-import { print, printJson, say, showNotice } from "../terminal.js";
+import { print, printJson, say, showNotice, showWarnings } from "../terminal.js";
 import { taskTable } from "../views/summary.js";
 import { table } from "../views/table.js";
 import { turnSummary } from "../views/turn.js";
@@ -86,7 +86,7 @@ export function showSession(id: string, { json }: JsonFlag): void {
 
 export function sessions({ json }: JsonFlag): void {
   const { sessions: listed, problems } = listSessions(process.cwd());
-  for (const text of problems) showNotice({ kind: "warning", text });
+  showWarnings(problems);
   const rows = listed.map(({ sessionId, status, updatedAt, turns, title }) => [
     sessionId,
     status,

@@ -2,10 +2,11 @@ import type { RunDetails } from "../../client/inspect.js";
 import { NO_PHASE } from "../../protocol/runs/phases.js";
 import type { Failure, TaskProgress } from "../../protocol/runs/progress.js";
 import type { RunReport } from "../../protocol/runs/run.js";
+import { hasReturned } from "../../protocol/runs/status.js";
 import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
 import { findingLines, gateLine, refusalLines, warningLines } from "../../protocol/wording/findings.js";
 import { indent, listed } from "../../protocol/wording/format.js";
-import { BRANCH_NOTES } from "../../protocol/wording/runs.js";
+import { BRANCH_NOTES, resumeCommand } from "../../protocol/wording/runs.js";
 import { stateOf } from "../../protocol/wording/tasks.js";
 import type { StaleCall } from "../../protocol/work/changes.js";
 import { shortId } from "../../protocol/work/tasks.js";
@@ -63,7 +64,7 @@ function nextStep(
         ...(runningCommands > 0
           ? [`Still running: ${plural(runningCommands, "command")}. To end the run with them: stepflow stop ${runId}`]
           : []),
-        `To continue it: ${resume}${paused?.flags ? ` ${paused.flags}` : ""}`,
+        `To continue it: ${resumeCommand(runId, paused?.flags)}`,
       ];
   }
 }
@@ -131,7 +132,6 @@ function phaseTable({ phases, usage, rehearsal }: RunReport): string[] {
 export function summaryLines(report: RunReport, details: RunDetails, printedWarnings: string[] = []): string[] {
   const { runId, status, rehearsal, usage, failures, refusals, branches, paused } = report;
   const refused = refusals.length > 0 ? [`${plural(refusals.length, "action")} refused`] : [];
-  const hasResult = status === "completed" || status === "partial";
   return [
     `${rehearsal ? "Rehearsal" : "Run"} ${runId}: ${status}. ${[agentCounts(report, details), ...jobCounts(details), ...refused, formatUsage(usage)].join(", ")}.`,
     ...savingLines(details),
@@ -145,7 +145,7 @@ export function summaryLines(report: RunReport, details: RunDetails, printedWarn
     ...changeLines(runId, report.changes),
     ...(branches.length > 0 ? ["Branches:"] : []),
     ...branches.map(({ name, state }) => `  - ${name} (${BRANCH_NOTES[state]})`),
-    `${hasResult ? "Result" : "Records"}: ${details.savedAt}`,
+    `${hasReturned(status) ? "Result" : "Records"}: ${details.savedAt}`,
     ...nextStep(report, details),
     ...[gateLine(report) ?? []].flat(),
   ];

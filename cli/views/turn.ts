@@ -1,15 +1,17 @@
+import { hasReturned } from "../../protocol/runs/status.js";
 import type { TurnReport } from "../../protocol/sessions/report.js";
 import { plural } from "../../protocol/text.js";
 import { refusalLines } from "../../protocol/wording/findings.js";
+import { resumeCommand } from "../../protocol/wording/runs.js";
 import { formatUsage } from "../../protocol/work/usage.js";
 import { changeLines, failureLines } from "./summary.js";
 
 function nextStep({ sessionId, status, paused }: TurnReport): string {
-  if (status === "completed" || status === "partial") return `To go on talking: stepflow chat --session ${sessionId}`;
+  if (hasReturned(status)) return `To go on talking: stepflow chat --session ${sessionId}`;
   if (status === "waiting") return "To see what it waits for: stepflow inbox";
   if (status === "running") return `To follow it: stepflow attach ${sessionId}`;
   const purpose = status === "failed" ? "retry" : "continue";
-  return `To ${purpose} it: stepflow resume ${sessionId}${paused?.flags ? ` ${paused.flags}` : ""}`;
+  return `To ${purpose} it: ${resumeCommand(sessionId, paused?.flags)}`;
 }
 
 export function turnSummary(report: TurnReport): string[] {

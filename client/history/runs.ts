@@ -5,7 +5,7 @@ import { UsageError } from "../../protocol/errors.js";
 import { activeMs } from "../../protocol/runs/active-time.js";
 import type { RunHeader, RunListing } from "../../protocol/runs/listings.js";
 import { buildReport } from "../../protocol/runs/report.js";
-import { EXIT_CODES } from "../../protocol/runs/status.js";
+import { EXIT_CODES, isAtWork } from "../../protocol/runs/status.js";
 import { listingOf } from "../inspect.js";
 import { projectsIn, recordsIn, timeAgo } from "./scope.js";
 
@@ -39,8 +39,7 @@ function totalsOf(
 ): Pick<RunListing, "durationMs" | "usage" | "agents"> {
   const events = folder.events().entries;
   const { usage, agents } = buildReport(manifest, readProgress(folder, events), status);
-  const isGoing = status === "running" || status === "waiting";
-  return { durationMs: activeMs(events, isGoing ? Date.now() : undefined), usage, agents };
+  return { durationMs: activeMs(events, isAtWork(status) ? Date.now() : undefined), usage, agents };
 }
 
 /** The runs that pass the filter, newest first, and what could not be read. */

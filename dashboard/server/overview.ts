@@ -6,6 +6,7 @@ import { projectKey } from "../../project/records/projects.js";
 import { folderIsGone } from "../../project/schedules/firings.js";
 import { readSchedules } from "../../project/schedules/status.js";
 import { isFolder } from "../../project/system/files.js";
+import { isAtWork } from "../../protocol/runs/status.js";
 import { describeTiming } from "../../protocol/schedules/timing.js";
 import type { Overview, RunRow, ScheduleRow } from "../api.js";
 import { RunReader } from "../views/run-reader.js";
@@ -80,7 +81,7 @@ export class OverviewReader {
     if (known.row && known.stamp === stamp) return known.row;
     const row = await new RunReader(folder).row(at);
     // A worker may have taken the run meanwhile.
-    if (row.status !== "running" && row.status !== "waiting") Object.assign(known, { stamp, row });
+    if (!isAtWork(row.status)) Object.assign(known, { stamp, row });
     return row;
   }
 }

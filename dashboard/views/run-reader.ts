@@ -11,7 +11,7 @@ import { RunProgress, type TaskProgress } from "../../protocol/runs/progress.js"
 import { projectUsage } from "../../protocol/runs/projection.js";
 import { buildReport } from "../../protocol/runs/report.js";
 import type { RunReport } from "../../protocol/runs/run.js";
-import type { RunStatus } from "../../protocol/runs/status.js";
+import { isAtWork, type RunStatus } from "../../protocol/runs/status.js";
 import { excerpt } from "../../protocol/text.js";
 import { statusText } from "../../protocol/wording/tasks.js";
 import { valueText } from "../../protocol/wording/transcript.js";
@@ -76,7 +76,7 @@ export class RunReader {
   async view(): Promise<RunView> {
     const { folder, progress } = this;
     const { session, recorded, ...standing } = await this.catchUp();
-    const isAtWork = standing.status === "running" || standing.status === "waiting";
+    const atWork = isAtWork(standing.status);
     const { value, findings, failures, ...report } = this.report(recorded, session);
     const { facts, planned } = this.facts(session);
     const { wrote, sets } = folder.changes.read();
@@ -84,19 +84,19 @@ export class RunReader {
       facts,
       state: {
         ...standing,
-        isAtWork,
+        isAtWork: atWork,
         report,
-        span: { from: this.passStart, to: this.clock.read(isAtWork ? Date.now() : undefined) },
+        span: { from: this.passStart, to: this.clock.read(atWork ? Date.now() : undefined) },
         phases: [...new Set([...progress.phases, ...planned])],
-        projected: isAtWork ? projectUsage(progress) : undefined,
+        projected: atWork ? projectUsage(progress) : undefined,
         changeCount: sets.length,
-        hold: isAtWork ? this.hold : undefined,
+        hold: atWork ? this.hold : undefined,
       },
       failures,
       findings: findings.map(withPlainOutput),
       result: resultOf(value),
       log: { lines: this.log.slice(-LOG_LINES), omitted: Math.max(0, this.log.length - LOG_LINES) },
-      tasks: [...progress.tasks.values()].map((task) => this.rowOf(task, isAtWork, wrote.has(callOf(task.id)))),
+      tasks: [...progress.tasks.values()].map((task) => this.rowOf(task, atWork, wrote.has(callOf(task.id)))),
     };
   }
 

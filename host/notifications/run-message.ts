@@ -4,6 +4,7 @@ import { placeOf, standing } from "../../protocol/findings/finding.js";
 import type { InboxEntry } from "../../protocol/runs/control.js";
 import type { RunReport } from "../../protocol/runs/run.js";
 import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
+import { resumeCommand } from "../../protocol/wording/runs.js";
 import { formatUsage, tokensOf } from "../../protocol/work/usage.js";
 import type { Notification, NotificationDraft } from "./notification.js";
 
@@ -84,7 +85,7 @@ function nextStep({ event, report: { runId, paused, failures } }: RunNews): { pu
   if (event === "partial" && failures.length === 0)
     return { purpose: "run the stale calls again", command: `${resume} --stale rerun` };
   if (event === "partial" || event === "failed") return { purpose: "go on once the cause is mended", command: resume };
-  return { purpose: "continue it", command: paused?.flags ? `${resume} ${paused.flags}` : resume };
+  return { purpose: "continue it", command: resumeCommand(runId, paused?.flags) };
 }
 
 export function runMessage(news: RunNews, projectName: string): Omit<NotificationDraft, "key" | "project"> {

@@ -1,6 +1,8 @@
 // Finds a run's *tail* (docs/running.md): the calls that describe the files as they are now, since the run has written nothing after them.
-import type { RunEvent } from "../../protocol/runs/events.js";
+
+import { passOf, type RunEvent } from "../../protocol/runs/events.js";
 import type { JournalEntry, JournaledResult } from "../../protocol/runs/journal.js";
+import { hasReturned } from "../../protocol/runs/status.js";
 import type { Call, Outcome } from "../../protocol/work/calls.js";
 import { type Basis, callOf } from "../../protocol/work/changes.js";
 import { isOpening } from "../../protocol/work/transcript.js";
@@ -22,13 +24,9 @@ export interface StartedCall {
   subagents: string[];
 }
 
-function passOf({ id }: RunEvent): number {
-  return Number.parseInt(id, 10);
-}
-
 /** The last pass whose script returned. Calls that this pass did not make are no longer part of the run. */
 export function lastCompletePass(events: readonly RunEvent[]): number {
-  const end = events.findLast((event) => event.type === "run.ended" && ["completed", "partial"].includes(event.status));
+  const end = events.findLast((event) => event.type === "run.ended" && hasReturned(event.status));
   return end ? passOf(end) : 0;
 }
 

@@ -59,3 +59,7 @@ export type RunEventBody =
 
 /** A line of a run's events file. An event whose `id` is already there is not written again. */
 export type RunEvent = RunEventBody & { id: string; at: number };
+
+export function passOf({ id }: RunEvent): number {
+  return Number.parseInt(id, 10);
+}

@@ -6,6 +6,15 @@ export type EndStatus = "completed" | "partial" | "failed" | "stopped";
 /** A `waiting` run has something in the inbox. An `interrupted` one has not ended, and has no worker. */
 export type RunStatus = EndStatus | "paused" | "running" | "waiting" | "interrupted";
 
+export function isAtWork(status: RunStatus | "idle" | undefined): boolean {
+  return status === "running" || status === "waiting";
+}
+
+/** Whether the script, or the turn, has run to its end. */
+export function hasReturned(status: RunStatus | undefined): boolean {
+  return status === "completed" || status === "partial";
+}
+
 /** The task states of the A2A protocol. */
 export type TaskState =
   "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "canceled" | "rejected";

@@ -10,6 +10,10 @@ export const BRANCH_NOTES = {
   unmerged: "not merged",
 };
 
+export function resumeCommand(runId: string, flags?: string): string {
+  return `stepflow resume ${runId}${flags ? ` ${flags}` : ""}`;
+}
+
 export function batchLine({ calls, provider, batch }: Extract<RunEvent, { type: "batch.submitted" }>): string {
   return `Submitted ${plural(calls, "model call")} to ${provider} as the batch ${headline(batch, 100)}.`;
 }

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { isAtWork } from "../../../protocol/runs/status.js";
 import { formatCount } from "../../../protocol/text.js";
 import type { Overview, RunRow } from "../../api.js";
 import { formatDate, formatRelative, formatSpan, formatSpending } from "../parts/format.js";
@@ -38,10 +39,6 @@ function Cells({ row, now }: { row: RunRow; now: number }): ReactNode {
   );
 }
 
-function isAtWork({ status }: RunRow): boolean {
-  return status === "running" || status === "waiting";
-}
-
 export function RunList({ overview: { runs, projects }, now }: { overview: Overview; now: number }): ReactNode {
   const { query } = useRoute();
   const matches = searchFor(query.get("q"));
@@ -50,7 +47,7 @@ export function RunList({ overview: { runs, projects }, now }: { overview: Overv
     .filter((row) => fits("project", row.project) && fits("status", row.status))
     .filter((row) => fits("kind", row.isSession ? "sessions" : "runs"))
     .filter((row) => matches([row.title, row.run, row.projectName, row.schedule]))
-    .sort((a, b) => Number(isAtWork(b)) - Number(isAtWork(a)));
+    .sort((a, b) => Number(isAtWork(b.status)) - Number(isAtWork(a.status)));
   const statuses = Object.keys(RUN_LOOKS).filter((status) => runs.some((row) => row.status === status));
   if (runs.length === 0) {
     return (
