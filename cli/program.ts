@@ -1,4 +1,4 @@
-import { Command, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { packageInfo } from "../client/about.js";
 import type { RunOptions } from "../protocol/runs/options.js";
 import { STALE_CHOICES } from "../protocol/work/changes.js";
@@ -63,11 +63,21 @@ function addSessionCommands(program: Command): void {
 }
 
 function addRunCommands(program: Command): void {
+  const script = new Argument("<script>", SCRIPT);
   withStartOptions(withRunOptions(program.command("run")))
     .description("run a script")
-    .argument("<script>", SCRIPT)
     .option("--answers <file>", "with --rehearse: a JSON object of results by label, in place of placeholders")
-    .action(async (script: string, flags: RunFlags) => (await runCommands()).run(script, flags));
+    .addArgument(script)
+    .usage("[options] <script>")
+    .helpOption(false)
+    .option("-h, --help", "display this help, or with a script, its description and args")
+    // Help needs no script.
+    .on("option:help", () => script.argOptional())
+    .action(async (name: string | undefined, flags: RunFlags & { help?: boolean }, command: Command) => {
+      if (name === undefined) command.help();
+      if (flags.help) await (await import("./commands/script-help.js")).scriptHelp(name, flags);
+      else await (await runCommands()).run(name, flags);
+    });
   withRunOptions(program.command("resume"))
     .description("continue a run or a session, or retry what failed in it")
     .argument("[run]", RUN)

@@ -5,16 +5,28 @@ import { dirname, extname, join } from "node:path";
 import { displayPath, isInside, projectFolders } from "../project/paths.js";
 import type { SearchScope } from "../project/plugins/load.js";
 import { findRun } from "../project/records/catalog.js";
-import { bundledFolder, listSavedScripts, SAVED_FOLDERS } from "../project/scripts/saved.js";
+import { checkArgsSchema } from "../project/scripts/args.js";
+import { bundledFolder, findScript, listSavedScripts, SAVED_FOLDERS } from "../project/scripts/saved.js";
 import { readUserText } from "../project/system/files.js";
 import { UsageError } from "../protocol/errors.js";
-import type { CompiledScript, Dialect } from "../protocol/setup/script.js";
+import type { JsonObject } from "../protocol/json.js";
+import type { Notify } from "../protocol/notices.js";
+import type { CompiledScript, Dialect, ScriptMeta } from "../protocol/setup/script.js";
+import { argsSchemaOf } from "../protocol/setup/script-args.js";
 
-export interface SavedScript extends Pick<CompiledScript, "path" | "dialect"> {
+interface ScriptDescription extends Pick<CompiledScript, "path" | "dialect"> {
   /** The name to give to `stepflow run`. */
   name: string;
   description: string;
   whenToUse: string;
+  phases: NonNullable<ScriptMeta["phases"]>;
+  /** The JSON Schema in `meta.args`. */
+  args: JsonObject | null;
+  /** What `meta.args` says if it is not a schema. */
+  argsNote?: string;
+}
+
+export interface SavedScript extends ScriptDescription {
   source: "project" | "user" | "bundled" | "plugin";
 }
 
@@ -30,18 +42,36 @@ function sourceOf(cwd: string, path: string): SavedScript["source"] {
         : "plugin";
 }
 
+function descriptionOf(
+  name: string,
+  { meta, path, dialect }: Pick<CompiledScript, "meta" | "path" | "dialect">,
+): ScriptDescription {
+  const { description = "", whenToUse = "", phases = [] } = meta;
+  const args = argsSchemaOf(meta) ?? null;
+  const argsNote = args ? undefined : typeof meta.args === "string" ? meta.args : JSON.stringify(meta.args, null, 2);
+  return { name, description, whenToUse, phases, args, argsNote, path, dialect };
+}
+
+/** Describes a script, given by its file or its saved name. Rejects if its `meta.args` is an invalid schema. */
+export async function describeScript(
+  scope: SearchScope,
+  fileOrName: string,
+  notify: Notify,
+): Promise<ScriptDescription> {
+  const script = findScript(scope, fileOrName);
+  const warning = await checkArgsSchema(script);
+  if (warning) notify({ kind: "warning", text: warning });
+  return descriptionOf(fileOrName, script);
+}
+
 /** The scripts that can be run by name, and the reason why each other file cannot. */
 export function listScripts(scope: SearchScope): { scripts: SavedScript[]; problems: string[] } {
   const { scripts, problems } = listSavedScripts(scope);
   return {
     problems,
-    scripts: [...scripts].map(([name, { meta, path, dialect }]) => ({
-      name,
-      description: meta.description ?? "",
-      whenToUse: meta.whenToUse ?? "",
-      source: sourceOf(scope.cwd, path),
-      path,
-      dialect,
+    scripts: [...scripts].map(([name, script]) => ({
+      ...descriptionOf(name, script),
+      source: sourceOf(scope.cwd, script.path),
     })),
   };
 }

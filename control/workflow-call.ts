@@ -16,7 +16,8 @@ import type { Notify } from "../protocol/notices.js";
 import { currentParts, type Limits, type RunSetup, type Setup } from "../protocol/runs/run.js";
 import type { Role } from "../protocol/setup/roles.js";
 import { authoredText } from "../protocol/setup/script.js";
-import { escapeRegExp } from "../protocol/text.js";
+import { argsSchemaOf } from "../protocol/setup/script-args.js";
+import { escapeRegExp, excerpt } from "../protocol/text.js";
 import { budgetWithin, parseBudget } from "../protocol/work/budget.js";
 import { checkResumable, prepareResume } from "./resume.js";
 
@@ -46,6 +47,27 @@ export function workflowDescription(): string {
 /** How to write a script, with examples. */
 export function scriptReference(): string {
   return readPrompt("script-reference");
+}
+
+const MAX_LISTING_CHARS = 20_000;
+
+/** The saved scripts with their args, or only the one of that name, for a model to read. */
+export async function savedScriptsText(scope: SearchScope, only?: string): Promise<string> {
+  const { findSavedScript, listSavedScripts } = await import("../project/scripts/saved.js");
+  const { scripts, problems } = only
+    ? { scripts: new Map([[only, findSavedScript(scope, only)]]), problems: [] }
+    : listSavedScripts(scope);
+  const listing = (withArgs: boolean): string => {
+    const entries = [...scripts].map(([name, { meta }]) => {
+      const kind = argsSchemaOf(meta) ? "JSON Schema" : "not checked";
+      const args = withArgs && meta.args !== undefined && `args (${kind}): ${JSON.stringify(meta.args)}`;
+      return [`# ${name}`, meta.description, withArgs && meta.whenToUse, args].filter(Boolean).join("\n");
+    });
+    return [...entries, ...problems].join("\n\n");
+  };
+  const full = listing(true);
+  const isCut = !only && full.length > MAX_LISTING_CHARS;
+  return excerpt(isCut ? `Give a name to see that script's args.\n\n${listing(false)}` : full, MAX_LISTING_CHARS);
 }
 
 /** The program whose model makes the call. */

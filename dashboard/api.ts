@@ -1,5 +1,6 @@
 // What the dashboard's server and its page say to each other. `show --html` puts the same views into a file.
 
+import type { JsonObject } from "../protocol/json.js";
 import type { InboxItem } from "../protocol/runs/control.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import type { Pause, RunReport } from "../protocol/runs/run.js";
@@ -169,6 +170,10 @@ export interface Workflow {
   name: string;
   description: string;
   source: string;
+  /** The JSON Schema of its args. */
+  args: JsonObject | null;
+  /** What it says of its args, if that is not a schema. */
+  argsNote?: string;
 }
 
 export type Action = { project: string } & (

@@ -1,7 +1,9 @@
+import * as z from "zod";
 import { overlapWarning } from "../../control/other-runs.js";
 import {
   type Caller,
   prepareRun,
+  savedScriptsText,
   scriptReference,
   workflowDescription,
   workflowParameters,
@@ -53,10 +55,21 @@ export const workflow = defineTool({
   get description() {
     return `${workflowDescription()}\n${scriptReference()}`;
   },
-  parameters: workflowParameters,
-  describe: ({ script, scriptPath, name, resumeFromRunId }) =>
-    `run a workflow: ${script ? `\n${excerpt(script, 6000)}` : (scriptPath ?? name ?? resumeFromRunId)}`,
+  parameters: workflowParameters.extend({
+    list: z
+      .boolean()
+      .describe("Runs nothing, and gives the saved scripts, or only `name`, with the schemas of their args.")
+      .optional(),
+  }),
+  describe: ({ script, scriptPath, name, resumeFromRunId, list }) =>
+    list
+      ? "list the saved workflows"
+      : `run a workflow: ${script ? `\n${excerpt(script, 6000)}` : (scriptPath ?? name ?? resumeFromRunId)}`,
   async run(input, context) {
+    if (input.list) {
+      context.effect.kind = "read";
+      return savedScriptsText(callerOf(context), input.name);
+    }
     const id = newChannelId(context, "workflow", "w");
     await submit(context, async () => {
       const warnings: string[] = [];

@@ -36,6 +36,7 @@ export async function workflows({ json, pluginDir }: PluginFlags): Promise<void>
   const rows = scripts.map(({ name, source, description }) => [headline(name, 80), source, headline(description, 120)]);
   print(
     ...table([["SCRIPT", "SOURCE", "DESCRIPTION"], ...rows]),
+    "For a script's args: stepflow run <script> --help",
     "",
     ...(all.length > 0 ? runTable(recent) : [NO_RUNS]),
   );

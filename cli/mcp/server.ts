@@ -13,6 +13,7 @@ import { listRuns } from "../../client/inspect.js";
 import {
   callWorkflow,
   resumeForModel,
+  savedScriptsText,
   scriptReference,
   type UsersOptions,
   workflowDescription,
@@ -34,7 +35,7 @@ const INSTRUCTIONS =
   "stepflow runs scripts that spread work over many agents and shell jobs, for hours and through crashes. Use its workflow tool when the user asks for stepflow or for a durable multi-agent run.";
 /** Clients cut a tool's description at as few as 2,048 characters, so the whole reference is a tool's result. */
 const SCRIPT_OUTLINE =
-  "Call script_reference before you write a script: it has the rules and examples. In outline, a script is JavaScript with top-level `await` and `return`, and no `import`. `agent(prompt, {schema, agentType})` gives an answer, or `null` if it fails. `job(command)` gives `{ok, output}`. `parallel([() => ...])` and `pipeline(items, ...stages)` fan out, and `phase(title)` labels the calls that follow.";
+  "Call script_reference before you write a script: it has the rules and examples. In outline, a script is JavaScript with top-level `await` and `return`, and no `import`. `agent(prompt, {schema, agentType})` gives an answer, or `null` if it fails. `job(command)` gives `{ok, output}`. `parallel([() => ...])` and `pipeline(items, ...stages)` fan out, and `phase(title)` labels the calls that follow. list_workflows gives the saved scripts and their args.";
 const RUNS_LISTED = 30;
 /** A form waits as long as the user needs. This is the longest delay that a timer accepts. */
 const FORM_TIMEOUT_MS = 2 ** 31 - 1;
@@ -86,6 +87,16 @@ function createServer(flags: RunOptions): McpServer {
         annotations: { readOnlyHint: true },
       },
       () => reply(scriptReference()),
+    );
+    server.registerTool(
+      "list_workflows",
+      {
+        description:
+          "Lists the saved scripts that the workflow tool can run by name, each with the JSON Schema of its args.",
+        inputSchema: z.object({ name: z.string().describe("Only this one.").optional() }),
+        annotations: { readOnlyHint: true },
+      },
+      async (input) => reply(await savedScriptsText({ cwd, pluginDirs: flags.pluginDir }, input.name)),
     );
     server.registerTool(
       "resume_run",

@@ -22,7 +22,12 @@ import { prepareEngine } from "../engine.js";
 import { resumeFolder } from "./resume.js";
 import { readSetup } from "./setup.js";
 
-export { scriptReference, workflowDescription, workflowParameters } from "../../control/workflow-call.js";
+export {
+  savedScriptsText,
+  scriptReference,
+  workflowDescription,
+  workflowParameters,
+} from "../../control/workflow-call.js";
 
 export type UsersOptions = RunOptions & { cwd: string; onNotice: Notify };
 

@@ -1,7 +1,21 @@
 export const meta = {
   name: "audit",
   description: "Finds the behaviour that no test covers, proves each gap with a mutation, and ranks them into a testing plan",
-  whenToUse: 'args: a directory, or { "dir": "src", "maxModules": 40, "test": "npm test", "writeTests": true }',
+  args: {
+    type: ["string", "number", "object"],
+    description: "The directory by itself, or an object with any of these",
+    examples: ["src", { dir: "src", test: "npm test", writeTests: true }],
+    additionalProperties: false,
+    properties: {
+      dir: { type: "string", default: ".", description: "The directory to audit" },
+      maxModules: { type: "integer", minimum: 1, default: 40, description: "Only this many of the largest modules are audited" },
+      test: { anyOf: [{ type: ["string", "null"] }, { const: false }], description: "The test command, or false for none. By default, it is looked for." },
+      writeTests: { type: "boolean", default: false, description: "Also writes a test for each proved gap, and leaves those that hold on a branch" },
+      testConcurrency: { type: "integer", minimum: 1, default: 1, description: "Suites that run at once. Raise it only if the tests share no port or database." },
+      timeoutMs: { type: "integer", minimum: 1, description: "For each run of the suite. By default, a mutant gets 30 s plus ten times what the suite took." },
+      sceptics: { type: "integer", minimum: 1, description: "Agents that judge the gaps that code could not decide. By default 2, and 1 for a small package." },
+    },
+  },
   reuse: true,
   phases: [
     { title: "Find", detail: "List the modules, and try the test command" },
@@ -12,13 +26,10 @@ export const meta = {
   ],
 };
 
+const defaultOf = (name) => meta.args.properties[name].default;
 const options = typeof args === "string" || typeof args === "number" ? { dir: String(args) } : (args ?? {});
-const { dir = ".", maxModules = 40, sceptics, test, testConcurrency = 1, timeoutMs, writeTests = false, ...unknown } = options;
-if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
-for (const [name, value = 1] of Object.entries({ maxModules, sceptics, testConcurrency, timeoutMs })) {
-  if (!Number.isInteger(value) || value < 1) throw new Error(`${name} must be a whole number above 0.`);
-}
-if (typeof writeTests !== "boolean") throw new Error("writeTests must be true or false.");
+const { dir = defaultOf("dir"), maxModules = defaultOf("maxModules"), testConcurrency = defaultOf("testConcurrency") } = options;
+const { sceptics, test, timeoutMs, writeTests } = options;
 
 const SEVERITIES = ["high", "medium", "low"];
 const text = (description) => ({ type: "string", description });

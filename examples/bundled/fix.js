@@ -1,17 +1,30 @@
 export const meta = {
   name: "fix",
   description: "Changes the code until a command passes",
-  whenToUse: 'args: the command, or { "command": "npm test", "maxRounds": 10, "timeoutMs": 1800000, "advice": "...", "changeTests": false }',
+  args: {
+    type: ["string", "object"],
+    description: "The command by itself, or an object with these",
+    examples: ["npm test", { command: "npm test", maxRounds: 3, advice: "The parser is at fault." }],
+    required: ["command"],
+    additionalProperties: false,
+    properties: {
+      command: { type: "string", description: 'The command that must pass, such as "npm test"' },
+      maxRounds: { type: "integer", minimum: 1, default: 10, description: "How many times an agent may try" },
+      timeoutMs: { type: ["number", "null"], minimum: 0, default: 1_800_000, description: "For each run of the command" },
+      advice: { description: "Text that is added to each agent's prompt" },
+      changeTests: { type: ["boolean", "array", "null"], items: { type: "string" }, description: "Lets every test change, or only these paths and globs" },
+      protect: { type: ["array", "null"], items: { type: "string" }, description: "More paths and globs that must not change" },
+    },
+  },
   phases: [
     { title: "Run", detail: "Run the command" },
     { title: "Fix", detail: "One agent mends what it reports" },
   ],
 };
 
-const { command, maxRounds = 10, timeoutMs = 1_800_000, advice, changeTests, protect, ...unknown } = typeof args === "string" ? { command: args } : (args ?? {});
-if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
-if (typeof command !== "string") throw new Error('Name the command that must pass: stepflow run fix --args "npm test"');
-if (!Number.isInteger(maxRounds) || maxRounds < 1) throw new Error("maxRounds must be a whole number above 0.");
+const defaultOf = (name) => meta.args.properties[name].default;
+const options = typeof args === "string" ? { command: args } : args;
+const { command, maxRounds = defaultOf("maxRounds"), timeoutMs = defaultOf("timeoutMs"), advice, changeTests, protect } = options;
 
 const check = await pinCheck(command, { changeTests, protect });
 const rule = changeTests

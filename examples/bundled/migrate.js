@@ -1,8 +1,23 @@
 export const meta = {
   name: "migrate",
   description: "Makes one change to many items, each in its own worktree, and merges those that pass a test",
-  whenToUse:
-    'args: { "task": "Convert to TypeScript", "items": ["a.js"], "test": "npm test", "setup": "npm ci", "approveAfter": 3 }. Only task is required.',
+  args: {
+    type: ["string", "object"],
+    description: "The task by itself, or an object with these",
+    examples: [{ task: "Convert to TypeScript", items: ["a.js", "b.js"], test: "npm test", setup: "npm ci" }],
+    required: ["task"],
+    additionalProperties: false,
+    properties: {
+      task: { type: "string", description: "The change to make to each item" },
+      items: { type: "array", items: { type: "string" }, description: "The files, or groups of files, to change. By default, an agent lists them." },
+      test: { anyOf: [{ type: ["string", "null"] }, { const: false }], description: "The command that an item must pass to be merged. It gets the item as $ITEM." },
+      setup: { type: ["string", "null"], description: "A command that prepares each worktree" },
+      approveAfter: { type: "integer", minimum: 0, default: 3, description: "Asks you whether to go on after this many items. 0 never asks." },
+      repairs: { type: "integer", minimum: 0, default: 1, description: "How many more tries an item gets if its test fails" },
+      changeTests: { type: ["boolean", "array", "null"], items: { type: "string" }, description: "Lets every test change, or only these paths and globs" },
+      protect: { type: ["array", "null"], items: { type: "string" }, description: "More paths and globs that must not change" },
+    },
+  },
   phases: [
     { title: "Find", detail: "List the items, unless they are given" },
     { title: "Trial", detail: "Migrate the first few, for a person to look at" },
@@ -10,15 +25,9 @@ export const meta = {
   ],
 };
 
-const { task, items: given, test, setup, approveAfter = 3, repairs = 1, changeTests, protect, ...unknown } = typeof args === "string" ? { task: args } : (args ?? {});
-if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
-if (typeof task !== "string") throw new Error(`Say what to change. ${meta.whenToUse}`);
-if (given !== undefined && !(Array.isArray(given) && given.every((item) => typeof item === "string"))) {
-  throw new Error('items must be a list of texts, such as ["src/a.js"].');
-}
-for (const [name, value] of Object.entries({ approveAfter, repairs })) {
-  if (!Number.isInteger(value) || value < 0) throw new Error(`${name} must be a whole number, 0 or more.`);
-}
+const defaultOf = (name) => meta.args.properties[name].default;
+const options = typeof args === "string" ? { task: args } : args;
+const { task, items: given, test, setup, approveAfter = defaultOf("approveAfter"), repairs = defaultOf("repairs"), changeTests, protect } = options;
 
 async function findItems() {
   phase("Find");

@@ -1,7 +1,29 @@
 export const meta = {
   name: "review",
   description: "Reviews a diff from several angles, and proves each defect with a reproduction",
-  whenToUse: 'args: a revision or range, or { "base": "main", "angles": ["security"], "test": "npm test" }. Default: the uncommitted changes.',
+  args: {
+    type: ["string", "number", "object"],
+    description: "A revision or a range by itself, or an object with any of these",
+    examples: ["main", { base: "main..topic", angles: ["security"], test: "npm test" }],
+    additionalProperties: false,
+    properties: {
+      base: { type: ["string", "number"], default: "HEAD", description: "A revision to compare with, or a range. HEAD reviews the uncommitted changes." },
+      angles: {
+        type: "array",
+        items: { type: "string" },
+        minItems: 1,
+        description: "What to look for",
+        default: [
+          "correctness: wrong results, missed cases, broken callers",
+          "failure: errors that are lost, partial writes, races, leaks",
+          "security: untrusted input, secrets, permissions",
+          "tests: changed behaviour that no test would catch if it broke",
+        ],
+      },
+      test: { anyOf: [{ type: ["string", "null"] }, { const: false }], description: "The test command, or false for none. By default, it is looked for." },
+      timeoutMs: { type: ["number", "null"], minimum: 0, description: "For each command. By default, 10 minutes." },
+    },
+  },
   reuse: true,
   phases: [
     { title: "Diff", detail: "Collect the change, and try the test command" },
@@ -11,17 +33,11 @@ export const meta = {
   ],
 };
 
-const ANGLES = [
-  "correctness: wrong results, missed cases, broken callers",
-  "failure: errors that are lost, partial writes, races, leaks",
-  "security: untrusted input, secrets, permissions",
-  "tests: changed behaviour that no test would catch if it broke",
-];
 const SEVERITIES = ["high", "medium", "low"];
 
-const { base = "HEAD", angles = ANGLES, test, timeoutMs, ...unknown } = typeof args === "object" && args !== null ? args : { base: args ?? undefined };
-if (Object.keys(unknown).length > 0) throw new Error(`There is no option "${Object.keys(unknown)[0]}". ${meta.whenToUse}`);
-if (!Array.isArray(angles) || angles.length === 0) throw new Error('angles must be a list, such as ["security"].');
+const defaultOf = (name) => meta.args.properties[name].default;
+const options = typeof args === "object" && args !== null ? args : { base: args ?? undefined };
+const { base = defaultOf("base"), angles = defaultOf("angles"), test, timeoutMs } = options;
 
 const text = (description) => ({ type: "string", description });
 const object = (properties) => ({ type: "object", properties, required: Object.keys(properties) });

@@ -17,6 +17,7 @@ import { InvalidSchemaError, validatorOf } from "../json-schema.js";
 import { refuseArgsSchema } from "./meta.js";
 
 const MAX_PROBLEMS_SHOWN = 12;
+const MAX_ERRORS_READ = 500;
 
 const ARGS_NOT_CHECKED =
   'meta.args is not a JSON Schema, so the args are not checked. A schema looks like { type: "object", properties: { dir: { type: "string" } } }.';
@@ -62,6 +63,17 @@ function shown(value: unknown): string {
   return headline(JSON.stringify(value), 80);
 }
 
+function typeNames(types: unknown[]): string {
+  return [...new Set(types.map(String))].map((type) => TYPE_NAMES[type] ?? type).join(" or ");
+}
+
+/** What the value has to be, if the error is about its type or a list of choices. */
+function expectation({ keyword, schema }: ErrorObject): string | undefined {
+  if (keyword === "type") return typeNames([schema].flat());
+  if (keyword === "enum") return `one of ${headline([schema].flat().map(shown).join(", "), 400)}`;
+  return keyword === "const" ? shown(schema) : undefined;
+}
+
 /** One sentence with the field and the cause, and one with the fix if the cause does not imply it. */
 function describeProblem(error: ErrorObject, root: string): string {
   const { keyword, message, data, parentSchema, instancePath } = error;
@@ -79,41 +91,43 @@ function describeProblem(error: ErrorObject, root: string): string {
     const about = isRecord(known[name]) ? known[name]["description"] : undefined;
     return `${nameOf(root, [...keys, name])} is missing. Add it${typeof about === "string" ? `: ${headline(about, 200)}` : "."}`;
   }
-  const types = (): string[] => [
-    ...new Set([params["type"]].flat().map((type) => TYPE_NAMES[String(type)] ?? String(type))),
-  ];
-  const rule =
-    keyword === "type"
-      ? `must be ${types().join(" or ")}`
-      : keyword === "enum"
-        ? `must be one of ${headline([params["allowedValues"]].flat().map(shown).join(", "), 400)}`
-        : keyword === "const"
-          ? `must be ${shown(params["allowedValue"])}`
-          : message?.replace("NOT", "not");
+  const expected = expectation(error);
+  const rule = expected ? `must be ${expected}` : message?.replace("NOT", "not");
   return `${nameOf(root, keys)} ${rule}${data === undefined ? "" : `, but is ${shown(data)}`}.`;
 }
 
-/** Ajv reports how each branch of an `anyOf` fails. This keeps the branches that are for the value's type. */
-function withoutOtherBranches(errors: ErrorObject[]): ErrorObject[] {
-  let kept = errors.filter(({ keyword }) => keyword !== "if");
-  for (const union of errors.filter(
-    ({ keyword, params }) => /^(any|one)Of$/.test(keyword) && !params["passingSchemas"],
-  )) {
-    const { instancePath } = union;
-    const inside = kept.filter((one) => one !== union && `${one.instancePath}/`.startsWith(`${instancePath}/`));
-    const mismatches = inside.filter((one) => one.keyword === "type" && one.instancePath === instancePath);
-    const type = mismatches.flatMap(({ params }) => params["type"] as string[]);
-    const summary = inside.length > mismatches.length ? [] : [{ ...union, keyword: "type", params: { type } }];
-    if (inside.length > 0)
-      kept = kept.flatMap((one) => (one === union ? summary : mismatches.includes(one) ? [] : [one]));
-  }
-  return kept;
+/**
+ * Ajv reports how each branch of an `anyOf` or `oneOf` fails. This drops the branches for other kinds of value, and if no
+ * branch is left, says which kinds there are.
+ */
+function withoutOtherBranches(errors: ErrorObject[], union: ErrorObject): ErrorObject[] {
+  const { instancePath, schema } = union;
+  const inside = errors.filter((one) => one !== union && `${one.instancePath}/`.startsWith(`${instancePath}/`));
+  const others = inside.filter((one) => one.instancePath === instancePath && expectation(one));
+  const message =
+    inside.length > 0 && inside.length === others.length
+      ? `must be ${[...new Set(others.map(expectation))].join(" or ")}`
+      : [schema].flat().length - others.length > 1 && "must have one of the forms that the other problems describe";
+  const summary = message ? [{ ...union, message }] : inside.length > others.length ? [] : [union];
+  return errors.flatMap((one) => (one === union ? summary : others.includes(one) ? [] : [one]));
+}
+
+function problemsIn(errors: ErrorObject[]): string[] {
+  const telling = errors.slice(0, MAX_ERRORS_READ).filter(({ keyword, parentSchema }) => {
+    const hasChoices = parentSchema?.["enum"] !== undefined || parentSchema?.["const"] !== undefined;
+    return keyword !== "if" && !(keyword === "type" && hasChoices);
+  });
+  const unions = telling.filter(({ keyword, params }) => /^(any|one)Of$/.test(keyword) && !params["passingSchemas"]);
+  const problems = (telling.length > 0 ? unions.reduce(withoutOtherBranches, telling) : errors).map((error) =>
+    describeProblem(error, "args"),
+  );
+  return [...new Set(problems)];
 }
 
 function refusal({ name }: Script, errors: ErrorObject[]): UsageError {
-  const problems = [...new Set(withoutOtherBranches(errors).map((error) => describeProblem(error, "args")))];
+  const problems = problemsIn(errors);
   const lines = problems.slice(0, MAX_PROBLEMS_SHOWN);
-  if (problems.length > lines.length) lines.push(`And ${problems.length - lines.length} more.`);
+  if (problems.length > lines.length) lines.push("There are more problems.");
   return new UsageError(`${name} cannot take these args:${lines.length > 1 ? "\n  " : " "}${lines.join("\n  ")}`);
 }
 
@@ -137,8 +151,9 @@ async function fitted(script: Script, schema: JsonObject, given: GivenArgs): Pro
   if (value === undefined) {
     if (validate(null)) return meant;
     const about = typeof schema["description"] === "string" ? `: ${headline(schema["description"], 200)}` : ".";
-    const wanted = [...new Set(types)].map((type) => TYPE_NAMES[type] ?? type).join(" or ");
-    throw new UsageError(`${script.name} needs args, and was given none. Give it ${wanted || "some"}${about}`);
+    throw new UsageError(
+      `${script.name} needs args, and was given none. Give it ${typeNames(types) || "some"}${about}`,
+    );
   }
   // The script gets its args as JSON, and the caller's value must not gain the defaults.
   const copy = JSON.parse(JSON.stringify(value)) as Json;

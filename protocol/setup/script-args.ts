@@ -1,4 +1,4 @@
-// What a script's `meta.args` says, in words for people and models. project/scripts/args.ts checks args against it.
+// Reads the JSON Schema in a script's `meta.args`. project/scripts/args.ts checks args against it.
 import { isRecord, type Json, type JsonObject } from "../json.js";
 import type { ScriptMeta } from "./script.js";
 
@@ -19,6 +19,8 @@ const KEYWORDS = new Set(
 
 /** References may form a cycle, so they are followed only this far. */
 const MAX_DEPTH = 4;
+/** Choices within choices multiply. */
+const MAX_FORMS = 100;
 
 /**
  * The schema in `meta.args`, which may yet be invalid. Scripts written for other tools have prose there, or a map from
@@ -36,7 +38,7 @@ export function argsSchemaOf({ args }: ScriptMeta): JsonObject | undefined {
   return hasList || isRecord(properties) || "const" in args ? args : undefined;
 }
 
-function listAt(schema: JsonObject, key: string): Json[] {
+export function listAt(schema: JsonObject, key: string): Json[] {
   const value = schema[key];
   return Array.isArray(value) ? value : [];
 }
@@ -48,7 +50,7 @@ export function pointerKeys(pointer: string): string[] {
     .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
-function propertiesOf({ properties }: JsonObject): JsonObject {
+export function propertiesOf({ properties }: JsonObject): JsonObject {
   return isRecord(properties) ? properties : {};
 }
 
@@ -74,20 +76,23 @@ export function formsOf(schema: Json | undefined, root: JsonObject, depth = 0): 
   return choices
     .map((branches) => branches.filter(isRecord).flatMap((branch) => formsOf(branch, root, depth + 1)))
     .filter((forms) => forms.length > 0)
-    .reduce((bases, forms) => bases.flatMap((base) => forms.map((form) => merged(base, form))), [own]);
+    .reduce(
+      (bases, forms) => bases.flatMap((base) => forms.map((form) => merged(base, form))).slice(0, MAX_FORMS),
+      [own],
+    );
 }
 
 export function jsonTypeOf(value: Json): string {
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
-function choicesOf(form: JsonObject): Json[] {
+export function choicesOf(form: JsonObject): Json[] {
   return form["const"] === undefined ? listAt(form, "enum") : [form["const"]];
 }
 
 /** The JSON types that a form names or implies. None means any. */
 export function typesOf(form: JsonObject): string[] {
-  if (form["type"] !== undefined) return [form["type"]].flat().map(String);
+  if (form["type"] !== undefined) return [form["type"]].flat().filter((type) => typeof type === "string");
   const isObject = Object.keys(propertiesOf(form)).length + listAt(form, "required").length > 0;
   return isObject ? ["object"] : choicesOf(form).map(jsonTypeOf);
 }

@@ -1,29 +1,66 @@
-import { type ReactNode, useState } from "react";
-import type { Overview } from "../../api.js";
+import { type ReactNode, useId, useState } from "react";
+import { argsExamples, argsHelp } from "../../../protocol/wording/script-args.js";
+import type { Overview, Workflow } from "../../api.js";
 import { useWorkflows } from "../data/queries.js";
 import { ActionDialog } from "../parts/dialog.js";
 import { Loaded } from "../parts/layout.js";
 import { runLink, useRoute } from "../route.js";
 
-function WorkflowField({ project }: { project: string }): ReactNode {
+function ArgsField({ workflow }: { workflow?: Workflow }): ReactNode {
+  const id = useId();
+  const { args: schema, argsNote } = workflow ?? {};
+  const placeholder = schema ? `For example: ${argsExamples(schema).at(-1)}` : "JSON or text (optional)";
+  return (
+    <>
+      <label>
+        Args
+        <textarea name="args" rows={3} placeholder={placeholder} aria-describedby={id} spellCheck={false} />
+      </label>
+      {schema && (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: A long list scrolls, which must work from the keyboard.
+        <dl id={id} className="hint args-help" tabIndex={0}>
+          {argsHelp(schema).map(({ name, type, notes, description }) => (
+            <div key={name}>
+              <dt>
+                <code>{name}</code> <span className="faint">{[type, notes].filter(Boolean).join(", ")}</span>
+              </dt>
+              <dd>{description}</dd>
+            </div>
+          ))}
+        </dl>
+      )}
+      {argsNote && (
+        <p id={id} className="faint hint lines args-help">
+          {argsNote}
+        </p>
+      )}
+    </>
+  );
+}
+
+function WorkflowFields({ project }: { project: string }): ReactNode {
   const [chosen, setChosen] = useState<string>();
   return (
     <Loaded query={useWorkflows(project)}>
-      {(workflows) => (
-        <>
-          <label>
-            Workflow
-            <select name="workflow" required onChange={({ target }) => setChosen(target.value)}>
-              {workflows.map(({ name, source }) => (
-                <option key={name} value={name}>
-                  {name} ({source})
-                </option>
-              ))}
-            </select>
-          </label>
-          <p className="faint hint">{(workflows.find(({ name }) => name === chosen) ?? workflows[0])?.description}</p>
-        </>
-      )}
+      {(workflows) => {
+        const workflow = workflows.find(({ name }) => name === chosen) ?? workflows[0];
+        return (
+          <>
+            <label>
+              Workflow
+              <select name="workflow" required onChange={({ target }) => setChosen(target.value)}>
+                {workflows.map(({ name, source }) => (
+                  <option key={name} value={name}>
+                    {name} ({source})
+                  </option>
+                ))}
+              </select>
+            </label>
+            <p className="faint hint">{workflow?.description}</p>
+            <ArgsField workflow={workflow} />
+          </>
+        );
+      }}
     </Loaded>
   );
 }
@@ -65,11 +102,7 @@ export function StartDialog({
           ))}
         </select>
       </label>
-      <WorkflowField key={project} project={project} />
-      <label>
-        Args
-        <textarea name="args" rows={3} placeholder="JSON or text (optional)" spellCheck={false} />
-      </label>
+      <WorkflowFields key={project} project={project} />
       <label>
         Budget
         <input name="budget" placeholder="Optional: 500k for tokens, or $5" />

@@ -71,6 +71,7 @@ test("its tools start, show, stop and resume runs, and a run that did not succee
   expect(tools.map(({ name }) => name)).toEqual([
     "workflow",
     "script_reference",
+    "list_workflows",
     "resume_run",
     "list_runs",
     "show_run",
@@ -81,6 +82,8 @@ test("its tools start, show, stop and resume runs, and a run that did not succee
   expect(await use("workflow", { script: "let a;\nreturn (" })).toEqual(failing(/workflow\.js:2/));
   expect(await use("workflow", { scriptPath: `${project.home}/outside.js` })).toEqual(failing(/outside the project/));
   expect(await use("workflow", { script: `agent("a", { agentType: "cloned" })` })).toEqual(failing(/stepflow trust/));
+  expect(await use("workflow", { name: "fix", args: {} })).toEqual(failing(/args\.command is missing/));
+  expect(await use("list_workflows")).toEqual(succeeding(/# fix\nChanges.*\nargs \(JSON Schema\): .*"maxRounds"/));
   expect(await use("show_run", { run: "nosuch" })).toEqual(failing(/no run "nosuch"/));
   expect(project.runIds()).toEqual([]);
 
@@ -115,7 +118,12 @@ test("its workflow tool is the main agent's, and a run that it takes on has its 
   expect(tools.filter((tool) => tool.description.length > 2048)).toEqual([]);
   const [introduction] = description.split("Call script_reference");
   expect(introduction + (await use("script_reference")).text).toBe(own.description);
-  expect(inputSchema.properties).toEqual({ ...own.parameters.properties, run_in_background: expect.anything() });
+  // Here, listing is a read-only tool of its own, which clients need not ask about.
+  expect(inputSchema.properties).toEqual({
+    ...own.parameters.properties,
+    list: undefined,
+    run_in_background: expect.anything(),
+  });
 
   const script = `await job("echo again >> launches", { timeoutMs: 1 }); await job("sleep 60", { timeoutMs: 1 });`;
   await project.run(`await job("sleep 60", { timeoutMs: 1 });`, "--permissions", "full-access");

@@ -104,11 +104,11 @@ test("audit names the modules that it could not cover", async () => {
   expect(many.stdout).toContain("- 3 more: past the limit of maxModules");
 });
 
-test("audit takes a folder whose name is a number, and warns if the args lose a digit", async () => {
-  const project = await createProject({ files: { ...files, "1.1/a.js": "" } });
+test("audit takes a folder whose name is a number, with all of its digits", async () => {
+  const project = await createProject({ files: { ...files, "1.10/a.js": "" } });
   const { stdout, stderr } = await project.cli("run", "audit", "--rehearse", "--args", "1.10");
-  expect(stdout).toMatch(/Testing plan for 1\.1\n\nModules audited: 1 of 1/);
-  expect(stderr).toContain("The args 1.10 are read as the number 1.1.");
+  expect(stdout).toMatch(/Testing plan for 1\.10\n\nModules audited: 1 of 1/);
+  expect(stderr).not.toContain("read as the number");
 });
 
 test("the demo rehearses when no model is set up, and shows how to set one", async () => {

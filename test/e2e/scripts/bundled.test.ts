@@ -166,6 +166,6 @@ test("args that would be misread are refused", async () => {
     `for (const call of ${JSON.stringify(given)}) await workflow(...call).catch(() => {});`,
   );
   expect(run.failures.map(({ error }) => error)).toEqual(
-    matching(/no option "tests"/, /items must be a list of texts/, /no option "0"/),
+    matching(/args.tests is unknown/, /args.items\[0\] must be a string/, /or an object, but is \["main"\]/),
   );
 });

@@ -17,16 +17,22 @@ const prompts = (project) =>
 
 test("ultraloop has the model write a script, runs it as a child workflow, and gives the main agent its result", async () => {
   const broken = call("workflow", { script: "const a = 1;\nreturn agent(;" });
-  const project = await createProject({ respond: mainAgent({ Audit: [broken, survey] }, echo) });
+  const [list, unfit] = [call("workflow", { list: true }), call("workflow", { name: "fix", args: { comand: "a" } })];
+  const project = await createProject({ respond: mainAgent({ Audit: [list, unfit, broken, survey] }, echo) });
   const turn = await project.turn("ultraloop", "Audit test coverage by module");
 
   const [runId] = project.runIds();
   expect(turn).toMatchObject({ code: 0, status: "completed", runId, runs: [runId], failures: [] });
   expect(turn.agents).toEqual({ total: 4, completed: 4, failed: 0, reused: 0 });
-  expect(turn.usage).toMatchObject({ inputTokens: 700, outputTokens: 70 });
+  expect(turn.usage).toMatchObject({ inputTokens: 900, outputTokens: 90 });
   expect(turn.value).toContain(RESULT);
   expect(toolResults(project)).toEqual(
-    matching(/workflow\.js:2:14: Syntax error/, /^Run survey-\w+: completed\. 4 of 4/),
+    matching(
+      /^# audit\n.*\nargs \(JSON Schema\)/,
+      /args\.comand is unknown/,
+      /workflow\.js:2:14: Syntax error/,
+      /^Run survey-\w+: completed\. 4 of 4/,
+    ),
   );
   expect(mainTurns(project)[0].message).toMatch(/^Audit test coverage by module\n[^]*Ultraloop is on/);
   expect(turn.stderr).toMatch(/> workflow survey \(3 lines\)[^]*== Look/);

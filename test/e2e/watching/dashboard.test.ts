@@ -49,6 +49,10 @@ test.runIf(BROWSER)("the dashboard starts a workflow, and settles what waits in 
   await button(page, "Start a workflow").click();
   const dialog = page.getByRole("dialog");
   await dialog.getByLabel("Project").selectOption(`my project (${project.dir})`);
+  await dialog.getByLabel("Workflow").selectOption("fix");
+  await shown(dialog.locator("dl")).toMatch(/command string, required.*maxRounds integer, default 10/s);
+  await button(dialog, "Start").click();
+  await shown(dialog.getByRole("alert")).toContain("args.command is missing");
   await dialog.getByLabel("Workflow").selectOption("ship");
   await dialog.getByLabel("Args").fill("--help $(id)");
   await dialog.getByLabel("Budget").fill("lots");
