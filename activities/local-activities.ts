@@ -24,6 +24,7 @@ import { settleRun } from "./delegation/follow-run.js";
 import { findPlace } from "./findings/place.js";
 import { findTestCommand } from "./findings/test-command.js";
 import { listFiles } from "./listing.js";
+import { cancelRemoteWork } from "./remote/cancel.js";
 import type { RunContext } from "./run-context.js";
 import { loadChildScript, writeEvidence } from "./script-calls.js";
 import { checkAtEnd } from "./staleness/run-checks.js";
@@ -31,6 +32,7 @@ import type { TaskContext } from "./tasks/context.js";
 import { failUnlessTransient } from "./tasks/errors.js";
 import type { RunningTasks } from "./tasks/running-tasks.js";
 import { killCommands, runTask } from "./tasks/task.js";
+import { Transcript } from "./tasks/transcript.js";
 
 /** The run's context in the workflow worker, the only worker that writes the journal and the events. */
 interface WriterContext extends RunContext {
@@ -47,7 +49,7 @@ function open(run: WriterContext, tasks: RunningTasks, { spending }: RunProgress
     limits: setup.limits,
     delegation: setup.delegation,
     models: setup.models,
-    roles: setup.roles.map(({ name, source, model }) => ({ name, source, model })),
+    roles: setup.roles.map(({ name, source, model, remote }) => ({ name, source, model, remote })),
     pass: writer.pass,
     state: structuredClone(writer.state),
     controls: writer.unserved(controlMessages.read()),
@@ -84,9 +86,10 @@ function openRun(run: WriterContext, tasks: RunningTasks): RunExecutionState {
   };
 }
 
-/** Cleans up a task that is forced to fail: records its pending follow-up message, and stops its child run. */
+/** Cleans up a task that is forced to fail: records its pending follow-up, and ends its remote task or child run. */
 async function abandon(context: TaskContext): Promise<void> {
   const { run, task, transcript } = context;
+  await cancelRemoteWork(context);
   if (transcript.hasBegun()) await addFollowUp(context);
   if (task.call.kind !== "run" || !run.folder.runBeside(task.call.runId).exists()) return;
   await stopRun(run.folder.runBeside(task.call.runId));
@@ -163,8 +166,10 @@ export function createLocalActivities(
     endActivation: () => Promise.resolve(),
     readSilence: async () => Object.fromEntries((await readHeartbeats()).map(({ task, silentMs }) => [task, silentMs])),
     async interruptTask(id) {
-      await tasks.replace(id, async () => {
+      await tasks.replace(id, async (control) => {
         await killCommands(run, id);
+        const transcript = new Transcript(run.folder.transcriptPath(id), control, run.keyMask);
+        await cancelRemoteWork({ run, transcript }).finally(() => transcript.close());
         return { kind: "suspended", wait: { reason: "handover" }, usage: NO_USAGE };
       });
     },

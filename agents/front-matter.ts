@@ -6,7 +6,7 @@ import { looksLikeLimit } from "./role-fields.js";
 
 /** Keys that roles, skills and rules really use. In front matter that is not YAML, any other `word:` is part of a value. */
 const KNOWN_KEY =
-  /^(name|description|tools|allowed-?tools|disallowed-?tools|model|effort|max-?turns|color|permission-?mode|skills|memory|hooks|mcp-?servers|background|isolation|category|version|author|tags|argument-hint|arguments|when.to.use|disable-model-invocation|user-invocable|license|metadata|paths)$/i;
+  /^(name|description|tools|allowed-?tools|disallowed-?tools|model|effort|max-?turns|color|permission-?mode|skills|memory|hooks|mcp-?servers|background|isolation|transport|a2a|category|version|author|tags|argument-hint|arguments|when.to.use|disable-model-invocation|user-invocable|license|metadata|paths)$/i;
 
 function splitKey(block: string): { key: string; rest: string } | undefined {
   const [, key, rest = ""] = /^([\w-]+)\s*:(.*)$/s.exec(block) ?? [];

@@ -8,6 +8,7 @@ import { type PluginPlace, pluginVariables, withVariables } from "../protocol/se
 import { type Role, WRITE_TOOLS } from "../protocol/setup/roles.js";
 import { headline } from "../protocol/text.js";
 import { readFrontMatter, readOptionalFrontMatter } from "./front-matter.js";
+import { LOCAL_KEYS, remoteAgentOf } from "./remote-role.js";
 import { roleFields } from "./role-fields.js";
 import { resolveTools } from "./tool-names.js";
 
@@ -69,10 +70,12 @@ export function parseRole(text: string, origin: RoleOrigin): Role {
     return value;
   };
   const name = required("name", basename(path, extname(path))).normalize();
+  const remote = remoteAgentOf(byKey, warnings);
+  if (remote) for (const key of LOCAL_KEYS) byKey.delete(foldKey(key));
   const isPlanOnly =
     asChoice(byKey.get("permissionmode"), "permissionMode", PERMISSION_MODES, warnings) === "plan" ||
     byKey.get("readonly") === true;
-  const listed = asList(byKey.get("tools") ?? byKey.get("allowedtools"), "tools");
+  const listed = remote ? [] : asList(byKey.get("tools") ?? byKey.get("allowedtools"), "tools");
   const grant = resolveTools(listed, [
     ...(asList(byKey.get("disallowedtools"), "disallowedTools") ?? []),
     ...(isPlanOnly ? WRITE_TOOLS : []),
@@ -94,6 +97,7 @@ export function parseRole(text: string, origin: RoleOrigin): Role {
     isPlanOnly: isPlanOnly || undefined,
     skills: textsOf(byKey.get("skills")).flatMap((list) => list.match(/[^\s,]+/g) ?? []),
     hooks: hooksOf(byKey.get("hooks"), origin, warnings),
+    remote,
     warnings: [...grant.warnings, ...warnings].map((warning) => `${path}: ${warning}`),
   };
 }

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { loadRoles } from "../agents/roles.js";
 import { loadSkills } from "../agents/skills.js";
 import { withMcpServers } from "../agents/tool-names.js";
 import { setTrusted } from "../project/config/trust.js";
@@ -10,7 +11,7 @@ import type { Json } from "../protocol/json.js";
 import type { Notify } from "../protocol/notices.js";
 import type { SetupProblem } from "../protocol/setup/problems.js";
 import { rolesIn } from "../protocol/setup/role-names.js";
-import type { Role } from "../protocol/setup/roles.js";
+import type { RemoteAgent, Role } from "../protocol/setup/roles.js";
 import type { GivenArgs } from "../protocol/setup/script-args.js";
 import type { Skill } from "../protocol/setup/skills.js";
 import { requirePerson } from "./person.js";
@@ -29,12 +30,14 @@ export function listSkills(scope: SearchScope): { skills: Skill[]; problems: str
   return { skills, problems: problemTexts(problems) };
 }
 
-/** Grants or revokes trust, which lets the project's config set security-sensitive keys. Returns the project's root. */
-export async function trustProject(cwd: string, trusted: boolean): Promise<string> {
+/** Grants or revokes trust, which lets the project's config set security-sensitive keys, and its remote roles work. */
+export async function trustProject(cwd: string, trusted: boolean): Promise<{ root: string; agents: RemoteAgent[] }> {
   if (trusted) requirePerson("trust a project");
   const root = projectRoot(cwd);
-  await setTrusted(root, trusted);
-  return root;
+  const roles = trusted ? loadRoles(cwd).roles : [];
+  const agents = roles.flatMap(({ source, remote }) => (source === "project" && remote ? [remote] : []));
+  await setTrusted(root, trusted, agents);
+  return { root, agents };
 }
 
 function parseOr(text: string, otherwise: (problem: string) => Json): Json {

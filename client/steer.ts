@@ -5,6 +5,7 @@ import { cancelBatches } from "../project/batches/cancel.js";
 import { EITHER, findRun, readCatalog } from "../project/records/catalog.js";
 import { readInbox, runAwaitedBy } from "../project/records/report.js";
 import { RunFolder } from "../project/records/run-folder.js";
+import { cancelRemoteTasks } from "../project/remote-agents/cancel.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Notify } from "../protocol/notices.js";
 import type { ControlBody, Decision, InboxEntry, InboxItem } from "../protocol/runs/control.js";
@@ -144,11 +145,15 @@ export async function steerTask(
   return { ...task, runId: folder.runId };
 }
 
-/** Pauses or stops a run, and passes on the warnings of that. Stopping a run that has ended cancels its open batches. */
+/**
+ * Pauses or stops a run, and passes on the warnings of that. Stopping a run that has ended cancels its open batches and
+ * remote tasks.
+ */
 export async function haltRun(cwd: string, run: string, how: "pause" | "stop", notify: Notify): Promise<RunReport> {
   const folder = findRun(cwd, run);
   const warn = (text: string): void => notify({ kind: "warning", text });
-  if (how === "stop" && folder.manifest().ended) await cancelBatches(folder, warn);
+  if (how === "stop" && folder.manifest().ended)
+    await Promise.all([cancelBatches(folder, warn), cancelRemoteTasks(folder, warn)]);
   const { end } = folder.events();
   const report = await openFolder(folder)[how]();
   for (const event of folder.events(end).entries) if (event.type === "warning") warn(event.text);

@@ -2,6 +2,7 @@ import { killJobs, rememberDeletedJobs } from "../project/jobs.js";
 import { repairRecords } from "../project/records/catalog.js";
 import type { RunFolder } from "../project/records/run-folder.js";
 import { RunWriter } from "../project/records/run-writer.js";
+import { cancelRemoteTasks } from "../project/remote-agents/cancel.js";
 import { writeJson } from "../project/system/files.js";
 import { isRequest } from "../protocol/runs/control.js";
 import { USER } from "../protocol/sessions/channels.js";
@@ -31,7 +32,7 @@ async function endWork(writer: RunWriter): Promise<void> {
   }
   const key = `stop/${revision}`;
   await writer.emit(key, { type: "request", key, from: USER, request: { kind: "cancel", all: true } });
-  await killJobs(folder.jobs());
+  await Promise.all([killJobs(folder.jobs()), cancelRemoteTasks(folder, (text) => writer.warn(text))]);
   if (run !== undefined) await stopRun(folder.runBeside(run));
   for (const task of Object.keys(state.stopping)) {
     const usage = usageOf(folder.transcript(task));

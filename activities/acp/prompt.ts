@@ -36,9 +36,9 @@ function describeEntry(entry: TranscriptEntry): string[] {
 
 /**
  * The next prompt for a CLI session. A session that has replied before gets only the notes since its last reply. Any
- * other gets everything: the system prompt, the task, and the steps of earlier sessions.
+ * other, and a remote agent, gets everything: the system prompt, the task, and the steps so far.
  */
-export function promptFor(conversation: TranscriptEntry[], system: string, session: string): string {
+export function promptFor(conversation: TranscriptEntry[], system: string, session?: string): string {
   const repliedAt = conversation.findLastIndex(({ kind }) => kind === "reply");
   const [before, since] = [conversation.slice(0, repliedAt + 1), conversation.slice(repliedAt + 1)];
   const newNotes = since.flatMap((entry) => (entry.kind === "note" ? [entry.text] : []));

@@ -15,13 +15,17 @@ export interface Agent extends TaskContext<AgentCall> {
 }
 
 /**
- * Does an agent's work, with either a model and stepflow's tools or a coding CLI and its own. A driver appends each
- * step to the transcript, from which the loop decides what comes next. Its methods reject with a `Suspension` or a
+ * Does an agent's work, with a model and stepflow's tools, a coding CLI or a remote agent. A driver appends each step
+ * to the transcript, from which the loop decides what comes next. Its methods reject with a `Suspension` or a
  * `ModelFailure`.
  */
 export interface AgentDriver {
   /** Set if the agent uses the store of replies. */
   readonly reuse?: { find(): Promise<ModelStep | undefined>; forget(): Promise<void> };
+  /** The loop's rules that differ for this driver. */
+  readonly rules?: Partial<LoopRules>;
+  /** True while a remote agent is still working on an earlier request, whose reply `ask` then collects. */
+  readonly isAwaitingReply?: boolean;
   /** Requests the model's next reply. After a broken reply it may record none, and the loop then calls it again. */
   ask(withTools: boolean): Promise<void>;
   /** Records a result for a tool call that has none yet. */

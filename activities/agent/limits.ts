@@ -22,14 +22,16 @@ export function withoutDeniedTools(role: Role, { deny }: Permissions): Role {
   return { ...role, tools: role.tools.filter((tool) => !isDenied(tool)) };
 }
 
-/** Returns why a rule such as `Agent(Explore)` keeps the agent from working, if one does. */
+/** Returns why a rule such as `Agent(Explore)`, or one on a remote agent's address, keeps the agent from working. */
 export async function roleRefusal(context: Context): Promise<string | undefined> {
   const { role, transcript, guard } = context;
-  const request = { position: `${transcript.openedAt}`, action: `start an agent in the role ${role.name}` };
+  const { endpoint } = role.remote ?? {};
+  const action = `start an agent in the role ${role.name}${endpoint ? `, at ${endpoint}` : ""}`;
   try {
-    await withApproval(context, guard, request, (judge) =>
-      judge.checkNamed("subagent", [role.name, claudeNameOf(role)]),
-    );
+    await withApproval(context, guard, { position: `${transcript.openedAt}`, action }, (judge) => {
+      if (endpoint) judge.checkFetch(new URL(endpoint), "it hands work to a remote agent");
+      judge.checkNamed("subagent", [role.name, claudeNameOf(role)]);
+    });
     return undefined;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

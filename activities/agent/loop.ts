@@ -57,10 +57,10 @@ export async function runLoop(agent: Agent, driver: AgentDriver): Promise<Outcom
       await driver.resolveToolCall(next);
       continue;
     }
-    // Nothing may come between a call that is in a batch and its reply, which is paid for already.
-    const isCollecting = transcript.queuedCall !== undefined;
+    // Nothing may come between a call that is in a batch, or with a remote agent, and its reply, which is paid for already.
+    const isCollecting = transcript.queuedCall !== undefined || driver.isAwaitingReply === true;
     if (!isCollecting) await addMessages(agent);
-    const planned = nextAction(transcript.sinceLastPrompt, rules);
+    const planned = nextAction(transcript.sinceLastPrompt, { ...rules, ...driver.rules });
     const action = planned.kind === "finish" ? await runStopHooks(agent, planned.result) : planned;
     if (action.kind === "finish") return action.result;
     if (action.kind === "note") {

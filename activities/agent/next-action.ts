@@ -21,9 +21,12 @@ export interface LoopRules {
   /** Attempts at an answer that fits the schema. */
   attempts: number;
   /**
-   * The tools that stepflow gives the agent. Empty for a coding CLI, which therefore gives a structured answer as text.
+   * The tools that stepflow gives the agent. Empty for a coding CLI or a remote agent, which therefore gives a
+   * structured answer as text.
    */
   tools: string[];
+  /** An empty reply is an answer. */
+  acceptsEmpty?: boolean;
 }
 
 export type NextAction =
@@ -155,7 +158,7 @@ function afterText(sinceLastPrompt: TranscriptEntry[], reply: Reply, rules: Loop
     if (rejectedAnswers(sinceLastPrompt) + 1 >= rules.attempts) return giveUp(rules, validation.problem);
     return { kind: "note", reason: "repair", text: repairText(rules, validation.problem) };
   }
-  if (text.trim() !== "") return complete(sinceLastPrompt, rules, text);
+  if (text.trim() !== "" || rules.acceptsEmpty) return complete(sinceLastPrompt, rules, text);
   if (isLastStep || countNotes(sinceLastPrompt, "empty") > 0)
     return fail("error", "The model ended without giving an answer.");
   return note("empty");

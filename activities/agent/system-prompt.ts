@@ -64,6 +64,8 @@ function environmentOf({ run: { folder }, workspace: { root, cwd } }: TaskContex
 export function systemPrompt(context: TaskContext<AgentCall>, role: Role, tools: string[], skills: string[]): string {
   const { setup } = context.run;
   const { id, call } = context.task;
+  // Nothing about the project or this machine goes to a remote agent.
+  if (role.remote) return [role.prompt, call.schema && answerInstructions(call, [])].filter(Boolean).join("\n\n");
   const isMain = id === MAIN;
   // A subagent inherits these lists as absolute paths.
   const listed = (paths: string[]): string =>

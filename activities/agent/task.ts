@@ -3,15 +3,22 @@ import { relative } from "node:path";
 import { restrictRole, withMcpServers } from "../../agents/tool-names.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
-import { CLI_CANNOT_COMPACT, HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
+import {
+  CLI_CANNOT_COMPACT,
+  type CliChoice,
+  HOW_TO_SET_A_MODEL,
+  type ModelChoice,
+} from "../../protocol/setup/models.js";
 import { findRole, noSuchRole, rolesIn } from "../../protocol/setup/role-names.js";
-import { DEFAULT_ROLE } from "../../protocol/setup/roles.js";
+import { DEFAULT_ROLE, type RemoteAgent } from "../../protocol/setup/roles.js";
 import { type AgentCall, DEFAULT_ATTEMPTS, failedWith } from "../../protocol/work/calls.js";
 import { CliDriver } from "../acp/driver.js";
 import { haltedBy, runStartHooks } from "../hooks/agent-hooks.js";
 import { hookText } from "../hooks/tool-hooks.js";
 import { ModelFailure } from "../models/failure.js";
 import { guardFor } from "../permissions/approval.js";
+import { RemoteDriver } from "../remote/driver.js";
+import { remoteMisuse, warnOfRemoteGaps } from "../remote/limits.js";
 import { withLogVariables } from "../reuse/log-variables.js";
 import { preloadedSkills } from "../skills/text.js";
 import { basisOf } from "../tasks/changes.js";
@@ -20,9 +27,9 @@ import { killCommands } from "../tasks/task.js";
 import { Suspension } from "../tasks/task-control.js";
 import type { Transcript } from "../tasks/transcript.js";
 import { prepareWorkspace } from "../tasks/workspace.js";
-import { grantTools } from "../tools/grant.js";
+import { type GrantedTools, grantTools } from "../tools/grant.js";
 import { BuiltInDriver } from "./built-in.js";
-import type { AgentDriver } from "./driver.js";
+import type { Agent, AgentDriver } from "./driver.js";
 import { addFollowUp } from "./follow-up.js";
 import { roleRefusal, warnOfGaps, withoutDeniedTools } from "./limits.js";
 import { runCompaction, runLoop } from "./loop.js";
@@ -67,6 +74,15 @@ function handleModelFailure(
   return failedWith("error", error + advice);
 }
 
+function openDriver(
+  agent: Agent,
+  performer: ModelChoice | CliChoice | RemoteAgent,
+  grant: GrantedTools,
+): AgentDriver | Promise<AgentDriver> {
+  if ("endpoint" in performer) return new RemoteDriver(agent, performer);
+  return "cli" in performer ? new CliDriver(agent, performer.cli) : BuiltInDriver.open(agent, performer, grant);
+}
+
 export async function runAgent(context: TaskContext<AgentCall>): Promise<OutcomeWithoutUsage> {
   const { run, task, transcript, workspace } = context;
   const { call } = task;
@@ -86,12 +102,13 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
     await run.writer.warn(`${role.path}: isolation holds only for a script's agents, so a subagent works in place.`);
   const schema = await schemaOf(task);
   if (schema && !(schema instanceof AnswerSchema)) return schema;
-  const { choice, warning } = resolveModel(models, call.model ?? role.model);
+  const { remote } = role;
+  const { choice, warning } = remote ? {} : resolveModel(models, call.model ?? role.model);
   for (const text of [...role.warnings, ...(warning ? [warning] : [])]) await run.writer.warn(text);
 
   const grant = grantTools(context, role, choice);
   const isCli = choice !== undefined && "cli" in choice;
-  const tools = isCli ? [] : [...grant.tools.keys(), ANSWER_TOOL];
+  const tools = isCli || remote ? [] : [...grant.tools.keys(), ANSWER_TOOL];
   const system = systemPrompt(context, role, tools, await preloadedSkills(withRole));
   if (!transcript.hasBegun(task.notBefore)) {
     if (transcript.hasBegun()) await killCommands(run, task.id);
@@ -101,12 +118,15 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
       pass: run.writer.pass,
       role: role.name,
       system,
-      ...(task.reuse && !isCli ? withLogVariables(context, call.prompt) : { prompt: call.prompt }),
+      ...(task.reuse && !isCli && !remote ? withLogVariables(context, call.prompt) : { prompt: call.prompt }),
       ...place,
     });
   }
+  const misuse = remote && remoteMisuse(withRole);
+  if (misuse) return failedWith("invalid", misuse);
   if (run.rehearsal) return rehearseAgent(task, roles);
-  if (!choice) {
+  const performer = remote ?? choice;
+  if (!performer) {
     const error = `No model is set up. ${HOW_TO_SET_A_MODEL} To try a script without one, add --rehearse.`;
     throw new Suspension({ reason: "unusable", error });
   }
@@ -115,9 +135,9 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
   if (isCli && task.reuse) await run.writer.warn("A coding CLI calls its model itself, so its replies are not reused.");
   if (isCli && run.setup.economy)
     await run.writer.warn("A coding CLI calls its model itself, so --economy has no effect on it.");
-  const refusal = task.id === MAIN ? undefined : await roleRefusal(withRole);
+  const refusal = task.id === MAIN ? undefined : (remote?.refusal ?? (await roleRefusal(withRole)));
   if (refusal) return failedWith("error", refusal);
-  await warnOfGaps(withRole, grant, isCli);
+  await (remote ? warnOfRemoteGaps(withRole) : warnOfGaps(withRole, grant, isCli));
   await prepareWorkspace(context);
   const started = await runStartHooks(withRole);
   if (started.halt) return haltedBy(started.halt);
@@ -137,7 +157,7 @@ export async function runAgent(context: TaskContext<AgentCall>): Promise<Outcome
       rules,
       system: run.keyMask.text([system, hookText(started.context)].filter(Boolean).join("\n\n")),
     };
-    driver = "cli" in choice ? new CliDriver(agent, choice.cli) : await BuiltInDriver.open(agent, choice, grant);
+    driver = await openDriver(agent, performer, grant);
     outcome = await (isCompaction ? runCompaction : runLoop)(agent, driver).finally(() => driver?.close?.());
   } catch (error) {
     if (!(error instanceof ModelFailure)) throw error;

@@ -162,15 +162,11 @@ export class Guard {
   }
 
   /** Call this before the host name is resolved. */
-  checkFetch(url: URL): void {
+  checkFetch(url: URL, action = `it fetches from ${url.host}`): void {
     const { allow, ask = [], deny } = this.permissions;
     refuseIfDenied(matchingRules(deny, url)[0]?.text);
     this.confirmIfAsked(matchingRules(ask, url)[0]?.text);
-    this.checkExternalAction(
-      `it fetches from ${url.host}`,
-      matchingRules(allow, url).length > 0,
-      `WebFetch(domain:${url.host})`,
-    );
+    this.checkExternalAction(action, matchingRules(allow, url).length > 0, `WebFetch(domain:${url.host})`);
   }
 
   /** A loopback or private address needs an allow rule that names it or its host, whatever the preset. */

@@ -122,6 +122,7 @@ export class Transcript {
 
   /** What the task is doing just now, in a few words. */
   get doing(): string {
+    if (this.last?.kind === "remote") return "waiting for the remote agent";
     const tool = this.nextToolCall()?.call.name;
     return tool ? `running ${tool}` : this.last?.kind === "launch" ? "running its command" : "waiting for the model";
   }

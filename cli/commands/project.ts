@@ -10,15 +10,22 @@ export function agents({ json, pluginDir }: PluginFlags): void {
   showWarnings([...problems, ...roles.flatMap(({ warnings }) => warnings)]);
   if (json)
     return printJson(
-      roles.map(({ name, description, tools, source, path }) => ({ name, description, tools, source, path })),
+      roles.map(({ name, description, tools, source, path, remote }) => ({
+        name,
+        description,
+        tools,
+        source,
+        path,
+        endpoint: remote?.endpoint,
+      })),
     );
-  for (const { name, description, tools, onlyCommands, source, path } of roles) {
+  for (const { name, description, tools, onlyCommands, source, path, remote } of roles) {
     const only = onlyCommands ? ` (only ${onlyCommands.join(", ")})` : "";
     const granted = tools.map((tool) => (tool === "run_command" ? tool + only : tool)).join(", ") || "none";
     print(
       `${headline(name, 80)} (${source === "built-in" ? source : `${source}: ${path}`})`,
       `  ${headline(description, 160)}`,
-      `  Tools: ${granted}`,
+      remote ? `  Remote agent: ${remote.endpoint}` : `  Tools: ${granted}`,
     );
   }
 }
@@ -44,8 +51,10 @@ export async function save(run: string, name: string, { force }: { force?: boole
 }
 
 export async function trust({ revoke = false }: { revoke?: boolean }): Promise<void> {
-  const root = await trustProject(process.cwd(), !revoke);
+  const { root, agents: remote } = await trustProject(process.cwd(), !revoke);
   say(
     `The config in ${root} can ${revoke ? "no longer" : "now"} set providers, allow rules, hooks, MCP servers and coding CLIs.`,
   );
+  for (const { endpoint, tokenEnv } of remote)
+    say(`Its roles can send prompts${tokenEnv ? ` and ${tokenEnv}` : ""} to the remote agent at ${endpoint}`);
 }

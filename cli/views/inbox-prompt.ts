@@ -9,9 +9,11 @@ export function inboxPromptLines({ item, more }: InboxPrompt, label: string | un
   const { kind, task, text, always, choices = [] } = item;
   const boxed = (line: string, style: TextStyle): string[] => wrap(line, width, style, caution("│ "), caution("│ "));
   const asker = task === MAIN ? "The main agent" : `"${headline(label ?? "", 40)}"`;
+  // A script's question is a task of its own, whose label is the question.
+  const questioner = label === undefined || label === headline(text, 80) ? "The script" : asker;
   const how = kind === "question" ? "Type your answer." : "Type y to approve, or n to deny, with a reason if you like.";
   return [
-    ...boxed(kind === "question" ? "The script asks:" : `${asker} needs your approval to`, bold),
+    ...boxed(kind === "question" ? `${questioner} asks:` : `${asker} needs your approval to`, bold),
     ...boxed([text, ...choices.map((choice, index) => `${index + 1}. ${choice}`)].join("\n"), plain),
     ...boxed(more > 0 ? `${how} ${more} more waiting.` : how, caution),
     ...(always ? boxed(`Type a to always allow ${grantText(always)}.`, caution) : []),

@@ -19,11 +19,13 @@ import type { Notify } from "../../protocol/notices.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { rolesIn } from "../../protocol/setup/role-names.js";
+import type { Role } from "../../protocol/setup/roles.js";
 import { plural } from "../../protocol/text.js";
 import { loadUserSetup, problemTexts } from "../user-setup.js";
 import type { Diagnosis } from "./diagnosis.js";
 import { checkReceivers } from "./notify.js";
 import { checkProvider } from "./provider.js";
+import { checkRemoteRoles } from "./remote-agents.js";
 
 export interface DoctorOptions {
   model?: string;
@@ -84,10 +86,16 @@ function checkCli(config: Config, name: string): Diagnosis {
   };
 }
 
+function rolesOf(cwd: string): Role[] {
+  return rolesIn(loadRoles(cwd, loadPlugins({ cwd })).roles);
+}
+
 const checkModel: Check = (cwd, _notify, { model }) => {
   const { config } = loadConfig(cwd);
   const { choice } = resolveModel(setUpModels(config, process.env, model));
   if (choice) return "cli" in choice ? checkCli(config, choice.cli) : checkProvider(choice);
+  if (rolesOf(cwd).some(({ remote }) => remote))
+    return { status: "warning", text: `No model is set up, so only remote agents can work. ${HOW_TO_SET_A_MODEL}` };
   return { status: "error", text: `No model is set up, so only jobs and rehearsals can run. ${HOW_TO_SET_A_MODEL}` };
 };
 
@@ -142,7 +150,7 @@ export async function* runChecks(
   options: DoctorOptions,
 ): AsyncGenerator<Diagnosis & { name: string }> {
   const errors = new Map<string, string>();
-  let blocker: string | undefined;
+  const failed = new Set<string>();
   for (const [name, check] of Object.entries(CHECKS)) {
     let diagnosis: Diagnosis;
     try {
@@ -153,15 +161,18 @@ export async function* runChecks(
       errors.set(text, first ?? name);
       diagnosis = { status: "error", text: first ? `It cannot be checked until the ${first} is mended.` : text };
     }
-    if (diagnosis.status === "error" && REQUIRED_FOR_LIVE.includes(name)) blocker ??= name;
+    if (diagnosis.status === "error") failed.add(name);
     yield { name, ...diagnosis };
   }
+  if (!failed.has("config"))
+    for (const diagnosis of await checkRemoteRoles(rolesOf(cwd))) yield { name: "remote", ...diagnosis };
   const receivers = await checkReceivers(cwd, options.notify === true).catch((error: unknown): Diagnosis[] =>
     // The check of the config has reported a bad setting.
     errors.has(messageOf(error)) ? [] : [{ status: "error", text: messageOf(error) }],
   );
   for (const diagnosis of receivers) yield { name: "notify", ...diagnosis };
   if (!options.live) return;
+  const blocker = REQUIRED_FOR_LIVE.find((name) => failed.has(name));
   if (blocker) yield { name: "live", status: "error", text: `No call is made until the ${blocker} is mended.` };
   else yield* await (await import("./live.js")).runLiveChecks(cwd, options.model);
 }

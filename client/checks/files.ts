@@ -6,6 +6,7 @@ import { resolveTools, withMcpServers } from "../../agents/tool-names.js";
 import { displayPath, isInside } from "../../project/paths.js";
 import type { Plugin, SearchScope } from "../../project/plugins/load.js";
 import { hasManifest } from "../../project/plugins/manifest.js";
+import { accessProblem } from "../../project/remote-agents/access.js";
 import { checkArgsSchema } from "../../project/scripts/args.js";
 import { withoutHelpers } from "../../project/scripts/helpers.js";
 import { importedFiles } from "../../project/scripts/imported-files.js";
@@ -66,11 +67,13 @@ class Checker {
       const folders = roleFolders(this.scope.cwd, this.setup.claude.plugins);
       const { source = "project", plugin } = folders.find(({ folder }) => isInside(folder, path)) ?? {};
       const role = withMcpServers(
-        withTrust(loadRoleFile({ path, source, plugin }), this.scope.cwd),
+        withTrust(loadRoleFile({ path, source, plugin }), this.scope.cwd, plugin),
         this.setup.mcpServers,
       );
       const missing = (role.skills ?? []).filter((name) => !findSkill(this.setup.skills, name));
       role.warnings.push(...missing.map((name) => `There is no skill "${name}" to preload.`));
+      const problem = role.remote && !role.remote.refusal && accessProblem(role.remote);
+      if (problem) role.warnings.push(problem);
       const lines = readUserText(path).split("\n");
       const { warning } = resolveModel(this.models, role.model);
       for (const text of [...role.warnings, ...(warning ? [warning] : [])]) {

@@ -24,6 +24,7 @@ import {
 import { requirePerson } from "../person.js";
 import { loadUserSetup, problemTexts } from "../user-setup.js";
 import { withOptions } from "./options.js";
+import { withCurrentRemote, withTokenVariables } from "./remote-roles.js";
 
 function limitsOf({ agents }: Config): Limits {
   return {
@@ -83,10 +84,12 @@ export function readSetup(
   for (const text of new Set([...own.configWarnings, ...own.skippedRoles, ...problemTexts(problems)]))
     notify({ kind: "warning", text });
   const root = projectRoot(cwd);
-  const models =
+  const models = withTokenVariables(
     (options.rehearse || options.needsModel === false) && options.model === undefined
       ? modelsIfAny(config, notify)
-      : setUpModels(config, process.env, options.model);
+      : setUpModels(config, process.env, options.model),
+    own.roles,
+  );
   const instructions = new KeyMask(models.keyVariables).json(own.instructions.map(({ path: _path, ...one }) => one));
   const setup: Setup = {
     directory: relative(root, cwd),
@@ -122,8 +125,8 @@ function refuseMorePower({ preset, sandbox = DEFAULT_SANDBOX }: Permissions, opt
 
 /**
  * Updates a setup on resume. A run keeps its roles, rules, instructions and model. It gains new roles and restrictions,
- * and has the current providers, MCP servers, hooks, skills and plugins. A session has no finished calls to keep valid,
- * so it rereads everything but its model, limits, preset and sandbox mode.
+ * and has the current providers, remote agents, MCP servers, hooks, skills and plugins. A session has no finished calls
+ * to keep valid, so it rereads everything but its model, limits, preset and sandbox mode.
  */
 export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notify): Setup {
   const setup = folder.setup();
@@ -148,7 +151,7 @@ export function renewSetup(folder: RunFolder, options: RunOptions, notify: Notif
   ];
   const renewed = {
     ...currentParts(now),
-    roles: [...setup.roles, ...newRoles],
+    roles: [...setup.roles.map((role) => withCurrentRemote(role, now.roles)), ...newRoles],
     permissions: { ...before, ask: both("ask"), deny: both("deny"), sandbox: now.permissions.sandbox },
     models: { ...now.models, aliases: { ...now.models.aliases, ...setup.models.aliases } },
   };

@@ -17,6 +17,7 @@ import type { CompiledScript } from "../../protocol/setup/script.js";
 import { prepareEngine } from "../engine.js";
 import { withGateOptions } from "./gate.js";
 import { checkCall, checkOptions, withCostOptions } from "./options.js";
+import { checkRemoteAgents } from "./remote-roles.js";
 import { openFolder, type Run } from "./run.js";
 import { readSetup } from "./setup.js";
 
@@ -46,13 +47,15 @@ export async function readRunSetup(script: CompiledScript, options: ScriptOption
   }
   const args = await checkArgs(script, options, notify);
   const cwd = resolve(options.cwd ?? ".");
-  return {
+  const setup = {
     ...withGateOptions(withCostOptions(readSetup(cwd, options, notify), options), cwd, options),
     script: { ...script, dialect: dialect ?? script.dialect },
     args,
     answers,
     baseCommit: await new Git(cwd).commitOf("HEAD"),
   };
+  if (!options.rehearse) checkRemoteAgents(setup);
+  return setup;
 }
 
 /** Creates the run's records in `folder`, and starts its worker. */

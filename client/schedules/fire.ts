@@ -14,6 +14,7 @@ import type { RunStatus } from "../../protocol/runs/status.js";
 import type { Schedule } from "../../protocol/schedules/schedule.js";
 import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { authoredText } from "../../protocol/setup/script.js";
+import { remoteAgentsOf } from "../runs/remote-roles.js";
 import { resumeFolder } from "../runs/resume.js";
 import { launchRun, readRunSetup } from "../runs/start.js";
 import { baselineOf, earlierRuns } from "./earlier-runs.js";
@@ -36,7 +37,8 @@ export async function prepareRun(schedule: Schedule, notify: Notify): Promise<Ne
   const loaded = await loadScript({ cwd, pluginDirs: given.pluginDir }, schedule.script);
   const setup = await readRunSetup(loaded.script, { ...given, cwd, baseline, onNotice: notify });
   // `run` would start, and fail each agent. That is no use to someone who is not watching.
-  if (setup.models.default === undefined && !given.rehearse && CALLS_AN_AGENT.test(authoredText(loaded.script)))
+  const lacksModel = setup.models.default === undefined && remoteAgentsOf(setup).length === 0;
+  if (lacksModel && !given.rehearse && CALLS_AN_AGENT.test(authoredText(loaded.script)))
     throw new UsageError(`No model is set up for the script's agents. ${HOW_TO_SET_A_MODEL}`);
   return { setup, source: loaded.source, rehearsal: given.rehearse ?? false, schedule: schedule.name };
 }

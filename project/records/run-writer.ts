@@ -20,6 +20,7 @@ import { awaitingPutBack, putTestsBack } from "../checks/check-record.js";
 import { killJobs } from "../jobs.js";
 import type { KeyMask } from "../key-mask.js";
 import { sandboxFolder } from "../paths.js";
+import { cancelRemoteTasks } from "../remote-agents/cancel.js";
 import { writeDurably, writeJson } from "../system/files.js";
 import { LineWriter } from "../system/json-lines.js";
 import { relocated, relocator } from "./places.js";
@@ -172,8 +173,8 @@ export class RunWriter {
   }
 
   /**
-   * Pauses the run, or else ends its pass: kills its commands, cancels its batches, commits its worktrees and writes its
-   * result. Does nothing if the pass has already ended.
+   * Pauses the run, or else ends its pass: kills its commands, cancels its batches and remote tasks, commits its
+   * worktrees and writes its result. Does nothing if the pass has already ended.
    */
   async end(given: Ending, findStale?: () => Promise<StaleCall[]>): Promise<void> {
     const { folder } = this;
@@ -191,7 +192,13 @@ export class RunWriter {
       return;
     }
     await folder.activityWorkers.endAll();
-    await Promise.all([this.endJobs(), this.collectPosted(), cancelBatches(folder, (text) => this.warn(text))]);
+    const warn = (text: string): Promise<void> => this.warn(text);
+    await Promise.all([
+      this.endJobs(),
+      this.collectPosted(),
+      cancelBatches(folder, warn),
+      cancelRemoteTasks(folder, warn),
+    ]);
     // A model call that is being dropped may still add a file, which is no reason to fail the run.
     await rm(folder.file("drafts"), { recursive: true, force: true }).catch(() => undefined);
     const stale = ending.kind === "returned" ? await findStale?.() : undefined;

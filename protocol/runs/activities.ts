@@ -47,7 +47,7 @@ export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
 /** What an execution of either workflow takes over from the records. */
 export interface ExecutionState extends Pick<Setup, "limits" | "delegation" | "models"> {
   /** As much of each role as tells which provider its agents use. */
-  roles: Pick<Role, "name" | "source" | "model">[];
+  roles: Pick<Role, "name" | "source" | "model" | "remote">[];
   pass: number;
   state: SessionState;
   controls: ControlMessage[];
@@ -98,7 +98,7 @@ export interface LocalActivities {
   endActivation(): Promise<void>;
   /** By task, how long each running one has made no progress, according to its latest heartbeat. */
   readSilence(): Promise<Record<string, number>>;
-  /** Drops the task's model call and kills its commands. */
+  /** Drops the task's model call, kills its commands and cancels its remote task. */
   interruptTask(id: string): Promise<void>;
   /** Interrupts the task and ends it with this failure, unless it has just ended by itself. */
   failTask(task: Task, failure: Pick<Failed, "cause" | "error">): Promise<Outcome>;

@@ -19,6 +19,10 @@ export function hasReturned(status: RunStatus | undefined): boolean {
 export type TaskState =
   "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "canceled" | "rejected";
 
+export function isTerminal(state: TaskState): boolean {
+  return ["completed", "failed", "canceled", "rejected"].includes(state);
+}
+
 /** How a task ended. */
 export interface TaskEnd {
   state: TaskState;

@@ -51,6 +51,22 @@ export const DEFAULT_ROLE = "general";
 export const ROLE_SCOPES = ["user", "project", "both"] as const;
 export type RoleScope = (typeof ROLE_SCOPES)[number];
 
+/** An agent that stepflow reaches over A2A. */
+export interface RemoteAgent {
+  /** Its base address, its JSON-RPC address or its card's. */
+  endpoint: string;
+  /** The variable that holds its bearer token. */
+  tokenEnv?: string;
+  skill?: string;
+  /** Why it must not be contacted, such as a lack of trust. */
+  refusal?: string;
+}
+
+/** What stands for a remote agent where a model's or a provider's name would. */
+export function remoteName({ endpoint }: RemoteAgent): string {
+  return `a2a/${endpoint.replace(/^https?:\/\/|\/$/g, "")}`;
+}
+
 export interface Role {
   name: string;
   description: string;
@@ -79,6 +95,8 @@ export interface Role {
   /** The names of the skills whose text is in its system prompt. */
   skills?: string[];
   hooks?: Hook[];
+  /** Set if a remote agent does the role's work. The role then has no tools. */
+  remote?: RemoteAgent;
   /** Settings in the role's file that had no effect. Shown when the role is listed or first used. */
   warnings: string[];
 }

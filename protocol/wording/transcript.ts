@@ -1,7 +1,7 @@
 import { isRecord, tryParseJson } from "../json.js";
 import { someOf } from "../text.js";
 import type { Outcome } from "../work/calls.js";
-import type { ModelStep, ReplyPart, TranscriptEntry } from "../work/transcript.js";
+import type { ModelStep, RemoteStep, ReplyPart, TranscriptEntry } from "../work/transcript.js";
 import { shownOutput } from "../work/transcript.js";
 import { formatUsage, tokensOf } from "../work/usage.js";
 import { indent } from "./format.js";
@@ -50,6 +50,12 @@ function missSection({ notReused }: ModelStep): Section[] {
   return notReused === undefined ? [] : section("input", "stepflow", `Not reused from here on: ${notReused}`);
 }
 
+function remoteSections(entry: RemoteStep): Section[] {
+  if (entry.step === "task") return section("input", "stepflow", `Following the remote task ${entry.taskId}`);
+  if (entry.step === "question") return section("reply", "Question", entry.text);
+  return entry.step === "answer" ? section("input", "Answer", entry.text) : [];
+}
+
 export function sectionsOf(entries: TranscriptEntry[]): Section[] {
   const isJob = entries[0]?.kind === "launch";
   return entries.flatMap((entry): Section[] => {
@@ -78,6 +84,8 @@ export function sectionsOf(entries: TranscriptEntry[]): Section[] {
         ).map((one) => ({ ...one, callId: entry.callId }));
       case "note":
         return section("input", ["message", "follow-up"].includes(entry.reason) ? "Message" : "stepflow", entry.text);
+      case "remote":
+        return remoteSections(entry);
       case "rewind":
         return section(
           "input",

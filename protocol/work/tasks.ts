@@ -66,6 +66,8 @@ export type Wait =
   /** The agent has used up its `timeoutMs`, so the supervisor fails it. */
   | { reason: "timeout"; error: string }
   | ({ reason: "approval" } & Pick<InboxItem, "id" | "text" | "always">)
+  /** A remote agent needs a person's answer. */
+  | ({ reason: "question" } & Pick<InboxItem, "id" | "text" | "choices">)
   /** The task continues once its request is fulfilled. `request` is unset if it has already been recorded. */
   | { reason: "request"; key: string; request?: Request }
   /** The run that the task follows needs the user, so the session pauses with it. */

@@ -103,6 +103,22 @@ export interface QueuedCall {
   storeKey?: string;
 }
 
+type RemoteStepBody =
+  /** A message that starts a task is about to be sent. `isWorkflow`: it is the args of another stepflow's workflow. */
+  | { step: "message"; pass: number; endpoint: string; messageId: string; isWorkflow?: true }
+  /** The agent follows this task, from this pass on. */
+  | { step: "task"; pass: number; taskId: string; contextId: string }
+  /** `refusal` says why an earlier answer was not accepted. */
+  | { step: "question"; text: string; choices?: string[]; refusal?: string }
+  /** An answer is about to be sent. `key` identifies the task's status that asks for it. */
+  | { step: "answer"; messageId: string; text: string; key: string }
+  | { step: "answered" }
+  /** The message has no task that is working, and no result. `error` is set if that fails the agent. */
+  | { step: "closed"; error?: string };
+
+/** A step of a remote agent's work on one message. A `reply` ends that work, or else `closed` does. */
+export type RemoteStep = { kind: "remote" } & RemoteStepBody;
+
 /** Why stepflow added a note for the agent. A `message` comes while it works, and a `follow-up` after it has ended. */
 export type NoteReason =
   | "repair"
@@ -140,6 +156,7 @@ export type TranscriptEntry =
   | { kind: "launch"; pass: number; command: string; basis?: Basis }
   | ModelStep
   | QueuedCall
+  | RemoteStep
   /** The user has asked for a compaction, in the follow-up with the id `order`. */
   | { kind: "compact"; order: string }
   /** What a tool was about to do, so that after a crash the tool can tell whether it already did it. */

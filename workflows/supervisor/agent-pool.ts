@@ -6,6 +6,7 @@ import { MAIN } from "../../protocol/sessions/channels.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
 import { CLI_PROVIDER } from "../../protocol/setup/models.js";
 import { findRole, rolesIn } from "../../protocol/setup/role-names.js";
+import { remoteName } from "../../protocol/setup/roles.js";
 import type { Budget } from "../../protocol/work/budget.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 import type { Allowance, Task, TaskResult } from "../../protocol/work/tasks.js";
@@ -120,7 +121,9 @@ export class AgentPool {
 
   private providerOf({ model, role, delegated }: AgentCall): string {
     const { models, roles } = this.initial;
-    const { choice } = resolveModel(models, model ?? findRole(rolesIn(roles, delegated?.scope), role)?.model);
+    const found = findRole(rolesIn(roles, delegated?.scope), role);
+    if (found?.remote) return remoteName(found.remote);
+    const { choice } = resolveModel(models, model ?? found?.model);
     if (!choice) return "";
     return "cli" in choice ? `${CLI_PROVIDER}/${choice.cli}` : choice.provider.id;
   }

@@ -215,6 +215,8 @@ export class Supervisor {
       await this.batches.wait(wait.request);
     } else if (wait.reason === "approval") {
       await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text, always: wait.always });
+    } else if (wait.reason === "question") {
+      await this.inbox.ask({ id: wait.id, kind: "question", task, text: wait.text, choices: wait.choices });
     } else if (wait.reason === "key") {
       this.report(task, "auth-required");
       await new Trigger();

@@ -1,0 +1,42 @@
+// Turns a conversation into a message for a remote agent, and that agent's parts into text.
+import type { Content, RemoteTask } from "../../project/remote-agents/remote-task.js";
+import { valueText } from "../../protocol/wording/transcript.js";
+import { promptFor } from "../acp/prompt.js";
+import type { Agent } from "../agent/driver.js";
+import type { AnswerSchema } from "../agent/schema.js";
+
+/** A message after the first starts a task of its own, and the agent need not remember the last, so it is told all. */
+export function messageText({ transcript: { conversation }, system }: Agent): string {
+  const [start] = conversation;
+  const isBare = start?.kind === "start" && system === "" && !conversation.some(({ kind }) => kind === "note");
+  return isBare ? start.prompt : promptFor(conversation, system);
+}
+
+/** A workflow reads the message as its args, so it gets the prompt, or what the agent was told since, and no more. */
+export function workflowArgs({ transcript: { conversation } }: Agent): string {
+  const [start] = conversation;
+  const repliedAt = conversation.findLastIndex(({ kind }) => kind === "reply");
+  const told = conversation
+    .slice(repliedAt + 1)
+    .flatMap((entry) => (entry.kind === "note" && entry.reason !== "retry" ? entry.text : []));
+  const isFollowUp = repliedAt !== -1 && told.length > 0;
+  return [...(start?.kind === "start" && !isFollowUp ? [start.prompt] : []), ...told].join("\n\n");
+}
+
+export function textOfContent(content: Content[]): string {
+  return content
+    .flatMap((one) => (one.kind === "file" ? (one.url ?? []) : one.kind === "text" ? one.text : valueText(one.value)))
+    .join("\n\n");
+}
+
+/** With a schema, a part that fits it is the answer, whatever the agent says beside it. Data is preferred to text. */
+export function answerText(content: Content[], schema: AnswerSchema | undefined): string {
+  const whole = textOfContent(content);
+  const data = content.flatMap((one) => (one.kind === "data" ? JSON.stringify(one.value) : [])).reverse();
+  const fitting = schema && [...data, whole, JSON.stringify(whole)].find((text) => !schema.checkText(text).problem);
+  return fitting ?? whole;
+}
+
+export function questionOf({ status, choices }: RemoteTask): { text: string; choices?: string[] } {
+  return { text: textOfContent(status).trim() || "The remote agent needs input, and has not said what.", choices };
+}
