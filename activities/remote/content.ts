@@ -1,9 +1,12 @@
 // Turns a conversation into a message for a remote agent, and that agent's parts into text.
 import type { Content, RemoteTask } from "../../project/remote-agents/remote-task.js";
+import { excerpt } from "../../protocol/text.js";
 import { valueText } from "../../protocol/wording/transcript.js";
 import { promptFor } from "../acp/prompt.js";
 import type { Agent } from "../agent/driver.js";
 import type { AnswerSchema } from "../agent/schema.js";
+
+const MAX_QUESTION_CHARS = 20_000;
 
 /** A message after the first starts a task of its own, and the agent need not remember the last, so it is told all. */
 export function messageText({ transcript: { conversation }, system }: Agent): string {
@@ -38,5 +41,10 @@ export function answerText(content: Content[], schema: AnswerSchema | undefined)
 }
 
 export function questionOf({ status, choices }: RemoteTask): { text: string; choices?: string[] } {
-  return { text: textOfContent(status).trim() || "The remote agent needs input, and has not said what.", choices };
+  return {
+    text:
+      excerpt(textOfContent(status).trim(), MAX_QUESTION_CHARS) ||
+      "The remote agent needs input, and has not said what.",
+    choices,
+  };
 }

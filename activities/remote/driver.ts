@@ -18,16 +18,20 @@ import type { PendingCall } from "../tasks/transcript.js";
 import { cancelRemoteWork } from "./cancel.js";
 import { answerText, messageText, textOfContent, workflowArgs } from "./content.js";
 import { serveQuestion } from "./questions.js";
+import { Retries } from "./retries.js";
 import { TaskWatcher } from "./task-watcher.js";
 
-const RETRY_MS = { first: 250, longest: 5000 };
-/** Tries at a message that the server fails on. */
-const MAX_SENDS = 3;
-/** Tries, over about 8 s, at a server that has never answered in this run, and so may have a wrong address. */
-const MAX_FIRST_CONTACTS = 6;
 const CHECK_FOR_PAUSE_MS = 200;
+/** How long an interrupted agent still waits to be told its task's id, which it needs in order to cancel the task. */
+const ACKNOWLEDGE_MS = 5000;
 
 const ENDINGS: Record<string, string> = { failed: "has failed", rejected: "was rejected", canceled: "was cancelled" };
+
+function delayed(signal: AbortSignal, ms: number): AbortSignal {
+  const later = new AbortController();
+  signal.addEventListener("abort", () => setTimeout(() => later.abort(), ms).unref(), { once: true });
+  return later.signal;
+}
 
 /**
  * Runs an agent as a task of a remote agent, over A2A. Each step is recorded before it is taken, and the next follows
@@ -37,11 +41,10 @@ export class RemoteDriver implements AgentDriver {
   private readonly agent: Agent;
   private readonly remote: RemoteAgent;
   private readonly watcher: TaskWatcher;
+  private readonly retries = new Retries();
   private connection: RemoteConnection | undefined;
   /** A pause waits for this, so that the task's id is recorded. */
   private isSending = false;
-  /** Requests that have failed in a row. */
-  private failures = 0;
 
   constructor(agent: Agent, remote: RemoteAgent) {
     this.agent = agent;
@@ -70,7 +73,7 @@ export class RemoteDriver implements AgentDriver {
         try {
           return await this.advance();
         } catch (error) {
-          await this.waitToTryAgain(error);
+          await this.recover(error);
         }
       }
     } finally {
@@ -126,10 +129,11 @@ export class RemoteDriver implements AgentDriver {
     return this.follow(connection, found);
   }
 
-  /** No new task is started while the one that it replaces may be working. */
+  /** No new task is started while the one that it replaces is known to be there, and may be working. */
   private async discard(open: OpenMessage): Promise<void> {
     const { run, transcript } = this.agent;
     await cancelRemoteTask(run.setup.roles, open).catch((error: unknown) => {
+      if (!open.task || open.endpoint !== this.remote.endpoint) return run.writer.warn(messageOf(error));
       throw new ModelFailure("refused", `The agent cannot start again yet. ${messageOf(error)}`);
     });
     await transcript.add({ kind: "remote", step: "closed" });
@@ -172,8 +176,9 @@ export class RemoteDriver implements AgentDriver {
           messageId,
           isWorkflow,
         });
-      return await connection.send({ messageId, text, ...context }, control.signal);
+      return await connection.send({ messageId, text, ...context }, delayed(control.signal, ACKNOWLEDGE_MS));
     } catch (error) {
+      this.retries.noteFailedSend(error);
       const isTurnedDown = hasFault(error, "refused") || (!open && hasFault(error, "token", "bad-request", "unusable"));
       if (isTurnedDown) await transcript.add({ kind: "remote", step: "closed" });
       throw error;
@@ -185,10 +190,11 @@ export class RemoteDriver implements AgentDriver {
   private async follow(connection: RemoteConnection, first: RemoteTask): Promise<void> {
     let task = first;
     while (!isTerminal(task.state)) {
-      if (task.state === "auth-required") throw new ModelFailure("key", this.describe(task, "needs authorization"));
+      if (task.state === "auth-required")
+        throw new ModelFailure("key", this.describe(task, "needs authorization, which must be given outside stepflow"));
       const served = task.state === "input-required" ? await serveQuestion(this.agent, connection, task) : undefined;
       task = served ?? (await this.watcher.next(connection, task.id));
-      this.failures = 0;
+      this.retries.reset();
     }
     if (task.state === "completed") return this.reply(task.output);
     return this.fail(this.describe(task, ENDINGS[task.state] ?? task.state));
@@ -206,7 +212,7 @@ export class RemoteDriver implements AgentDriver {
       await run.writer.warn(`"${task.options.label}" has sent files, which its answer leaves out: ${someOf(files)}`);
     const parts = [{ type: "text", text: answerText(content, rules.schema) } as const];
     await transcript.add({ kind: "reply", model: remoteName(this.remote), parts, finish: "stop", usage: NO_USAGE });
-    this.failures = 0;
+    this.retries.reset();
   }
 
   private async fail(error: string): Promise<never> {
@@ -214,34 +220,29 @@ export class RemoteDriver implements AgentDriver {
     throw new ModelFailure("refused", error);
   }
 
-  /** A task that is known to exist is waited for as long as it takes. The watchdog counts that as silence. */
-  private isWorthAnotherTry(error: RemoteError): boolean {
-    const { run, transcript } = this.agent;
-    const { open, failures } = this;
-    const hasAnswered =
-      run.writer.hasEmitted(this.answeredKey) || transcript.entries.some(({ kind }) => kind === "remote");
-    if (error.fault === "unavailable") return hasAnswered || failures < MAX_FIRST_CONTACTS;
-    if (open?.task) return hasFault(error, "broken", "bad-request");
-    return error.fault === "broken" && failures < MAX_SENDS;
-  }
-
-  private async waitToTryAgain(error: unknown): Promise<void> {
-    const { run, control } = this.agent;
+  /** Returns when it is time for another try, and throws if there is to be none. */
+  private async recover(error: unknown): Promise<void> {
+    const { run, transcript, control } = this.agent;
     control.signal.throwIfAborted();
     if (!(error instanceof RemoteError)) throw error;
     if (error.fault === "token") throw new ModelFailure("key", error.message);
-    const delayMs = Math.min(RETRY_MS.first * 2 ** this.failures++, RETRY_MS.longest);
     const { task, endpoint } = this.open ?? {};
     if (error.fault === "unknown-task" && task) {
       const lost = `The remote agent at ${this.remote.endpoint} does not know the task ${headline(task.taskId, 200)}`;
       const cause = endpoint === this.remote.endpoint ? ". It may have been restarted" : `, which began at ${endpoint}`;
       return this.fail(`${lost}${cause}. A retry starts the work again.`);
     }
-    if (!this.isWorthAnotherTry(error)) {
+    const hasAnswered =
+      run.writer.hasEmitted(this.answeredKey) || transcript.entries.some(({ kind }) => kind === "remote");
+    const delayMs = this.retries.delayAfter(error, { hasTask: task !== undefined, hasAnswered });
+    if (delayMs === undefined) {
       if (task) await cancelRemoteWork(this.agent);
       throw new ModelFailure("refused", error.message);
     }
-    if (this.failures === MAX_SENDS) await run.writer.warn(`${error.message} Trying again.`);
+    if (this.retries.isLasting) await run.writer.warn(`${error.message} Trying again.`);
+    // The server may come back with another card.
+    await this.connection?.close();
+    this.connection = undefined;
     await sleep(delayMs, undefined, { signal: control.signal });
   }
 }

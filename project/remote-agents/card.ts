@@ -2,7 +2,7 @@
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER, AGENT_CARD_PATH, AgentCard, AgentInterface } from "@a2a-js/sdk";
 import { isRecord, tryParseJson } from "../../protocol/json.js";
 import { headline, someOf } from "../../protocol/text.js";
-import { RemoteError } from "./errors.js";
+import { hasFault, RemoteError } from "./errors.js";
 
 const BINDING = "JSONRPC";
 
@@ -16,8 +16,6 @@ export interface FoundCard {
 async function readCard(url: URL, fetchImpl: typeof fetch, signal: AbortSignal): Promise<AgentCard | undefined> {
   const response = await fetchImpl(url, { headers: { [A2A_VERSION_HEADER]: A2A_PROTOCOL_VERSION }, signal });
   const json = tryParseJson(await response.text());
-  if (response.status >= 500)
-    throw new RemoteError("unavailable", `${url.href} answered with HTTP ${response.status}.`);
   if (!response.ok || !isRecord(json) || typeof json["name"] !== "string") return undefined;
   const card = AgentCard.fromJSON(json);
   const usable = card.supportedInterfaces.filter(
@@ -49,12 +47,17 @@ function asFolder({ pathname }: URL): string {
 
 /** An endpoint that has no card is taken for the JSON-RPC address of an agent that does not stream. */
 export async function findCard(endpoint: URL, fetchImpl: typeof fetch, signal: AbortSignal): Promise<FoundCard> {
-  const cardAt = (path: string): Promise<AgentCard | undefined> =>
-    readCard(new URL(endpoint.origin + path), fetchImpl, signal);
   const folder = asFolder(endpoint);
   const isCard = endpoint.pathname.endsWith(".json");
+  const isGuess = !isCard && folder !== "/";
+  const cardAt = (path: string): Promise<AgentCard | undefined> =>
+    readCard(new URL(endpoint.origin + path), fetchImpl, signal).catch((error: unknown) => {
+      // Some gateways answer 403 for a path that they do not have.
+      if (isGuess && hasFault(error, "token")) return undefined;
+      throw error;
+    });
   const own = await cardAt(isCard ? endpoint.pathname + endpoint.search : folder + AGENT_CARD_PATH);
-  const card = own ?? (isCard || folder === "/" ? undefined : await cardAt(`/${AGENT_CARD_PATH}`));
+  const card = own ?? (isGuess ? await cardAt(`/${AGENT_CARD_PATH}`) : undefined);
   const interfaces = card?.supportedInterfaces ?? [];
   // The card at the root of a host may be that of another agent.
   const below = interfaces.find(({ url }) => asFolder(new URL(url, endpoint)).startsWith(folder));

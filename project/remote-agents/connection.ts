@@ -123,7 +123,7 @@ export class RemoteConnection {
   async find(messageId: string, signal: AbortSignal): Promise<RemoteTask | undefined> {
     const request = ListTasksRequest.fromJSON({ pageSize: SEARCHED_TASKS, historyLength: SEARCHED_TASKS });
     const listed = await this.checked(this.client.listTasks(request, { signal })).catch((error: unknown) => {
-      if (hasFault(error, "unavailable", "token") || signal.aborted) throw error;
+      if (hasFault(error, "busy", "unreachable", "token") || signal.aborted) throw error;
     });
     const found = listed?.tasks.find(({ history }) => history.some((message) => message.messageId === messageId));
     return found && this.get(found.id, signal);

@@ -1,6 +1,8 @@
 export type RemoteFault =
-  /** The server cannot be reached just now, or says that it is busy. */
-  | "unavailable"
+  /** The server says that it takes no request just now. */
+  | "busy"
+  /** No response has come from the server, which may or may not have got the request. */
+  | "unreachable"
   /** The token is missing or was rejected. */
   | "token"
   /** The server does not know the task. */

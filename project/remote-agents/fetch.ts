@@ -8,7 +8,8 @@ import { RemoteError } from "./errors.js";
 
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 307, 308];
-const BUSY = [408, 429, 502, 503, 504];
+const BUSY = [408, 429, 503];
+const FROM_GATEWAY = [502, 504];
 const WITHOUT_BODY = [204, 205, 304];
 
 interface Init {
@@ -20,7 +21,8 @@ interface Init {
 
 function errorFor(status: number, { endpoint, tokenEnv }: RemoteAgent): RemoteError | undefined {
   const agent = `The remote agent at ${endpoint}`;
-  if (BUSY.includes(status)) return new RemoteError("unavailable", `${agent} answered with HTTP ${status}.`);
+  if (BUSY.includes(status)) return new RemoteError("busy", `${agent} answered with HTTP ${status}.`);
+  if (FROM_GATEWAY.includes(status)) return new RemoteError("unreachable", `${agent} answered with HTTP ${status}.`);
   if (status !== 401 && status !== 403) return undefined;
   return new RemoteError(
     "token",
@@ -52,7 +54,7 @@ export function fetchFor(agent: RemoteAgent, dispatcher: Dispatcher): typeof fet
     const response = await dispatcher.request({ ...targetOf(url), method, headers, body, signal }).catch((cause) => {
       const proxy = proxyVariableFor(url);
       const detail = `${headline(messageOf(cause), 200) || "no answer"}${proxy ? `, with ${proxy} set` : ""}`;
-      throw new RemoteError("unavailable", `Cannot reach the remote agent at ${endpoint} (${detail}).`);
+      throw new RemoteError("unreachable", `Cannot reach the remote agent at ${endpoint} (${detail}).`);
     });
     const { statusCode: status, headers: received } = response;
     const location = REDIRECTS.includes(status) ? received["location"] : undefined;

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { call, echo, everyProvider, gate, holding } from "../../support/model.js";
 import { createProject, isAlive, kill } from "../../support/project.js";
+import { REMOTE_TOKEN, remoteRole, startRemoteAgent } from "../../support/remote-agent.js";
 
 const config = (action) => `[agents]\nstall_threshold_secs = 10\nlost_threshold_secs = 40\nlost_action = "${action}"\n`;
 const healths = (project, label) => {
@@ -11,7 +12,7 @@ const healths = (project, label) => {
 };
 
 // The thresholds cannot be set below 10 s and 40 s, so one test waits them out for every case at once.
-test("a silent model goes stalled and lost, and fails only under lost_action; a pinging provider, a silent command, a frozen worker and --economy do neither", async () => {
+test("a silent model or remote agent goes stalled and lost, and fails only under lost_action; a pinging provider, a silent command, a frozen worker, a question and --economy do neither", async () => {
   const failing = await createProject({
     config: config("fail"),
     async *rewrite(body, _number, request) {
@@ -41,6 +42,22 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
   });
   economical.model.batches.isHeld = true;
 
+  const work = async ({ text, isAnswer, status, complete }) => {
+    if (text === "asking") return status("INPUT_REQUIRED", "Well?");
+    for (status("WORKING"); !failing.has("go"); await sleep(1000))
+      if (text === "busy") status("WORKING", `${Date.now()}`);
+    await (isAnswer || text === "busy" ? complete(text) : gate().opened);
+  };
+  const [polled, streamed] = [await startRemoteAgent(work, { streaming: false }), await startRemoteAgent(work)];
+  const calling = await createProject({
+    config: config("fail"),
+    home: {
+      ".claude/agents/a.md": remoteRole("polled", polled.url),
+      ".claude/agents/b.md": remoteRole("streamed", streamed.url),
+    },
+  });
+  calling.env.REMOTE_TOKEN = REMOTE_TOKEN;
+
   const runs = [frozen.start(`return agent("thinker");`)];
   await expect.poll(() => hold.held.length).toBe(1);
   const worker = frozen.workerPid();
@@ -52,13 +69,20 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
       `return pipeline(["anthropic/claude-sonnet-4-5", "openai/gpt-5"], (model) => agent("patient", { model }));`,
       "--economy",
     ),
+    calling.start(
+      `const both = (prompt) => ["polled", "streamed"].map((agentType) => agent(prompt, { agentType, label: prompt + agentType }));
+      return Promise.all([...both("quiet"), ...both("busy"), agent("asking", { agentType: "polled" })]);`,
+      "--concurrency=5",
+    ),
   );
 
   const patience = { timeout: 90_000, interval: 250 };
   await expect.poll(() => healths(failing, "silent"), patience).toEqual(["stalled", "lost"]);
   await expect.poll(() => healths(notifying, "late"), patience).toEqual(["stalled", "lost"]);
   expect((await notifying.cli("show", "last")).stdout).toContain("working (lost)");
+  await expect.poll(() => [polled.cancelled, streamed.cancelled], patience).toEqual([["quiet"], ["quiet"]]);
   process.kill(worker, "SIGCONT");
+  await calling.cli("answer", (await calling.inbox())[0].id, "yes");
   failing.write({ go: "" });
   late[0].open();
   await expect.poll(() => healths(notifying, "late")).toContain("ok");
@@ -71,7 +95,9 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
   flex.open();
   economical.model.batches.isHeld = false;
 
-  const [thawed, failed, notified, patient] = (await Promise.all(runs.map(({ done }) => done))).map(({ json }) => json);
+  const [thawed, failed, notified, patient, called] = (await Promise.all(runs.map(({ done }) => done))).map(
+    ({ json }) => json,
+  );
   expect(thawed).toMatchObject({ status: "completed", value: "<thinker>" });
   expect(healths(frozen, "thinker")).not.toContain("lost");
   expect(frozen.model.turns).toHaveLength(1);
@@ -84,6 +110,13 @@ test("a silent model goes stalled and lost, and fails only under lost_action; a 
   expect(notified).toMatchObject({ status: "completed", value: "at last" });
   expect(patient.value).toEqual(["<patient>", "<patient>"]);
   expect(economical.events().filter(({ type }) => type === "task.health")).toEqual([]);
+  expect(called.value).toEqual([null, null, "busy", "busy", "yes"]);
+  expect(["quietpolled", "busypolled", "busystreamed", "asking"].map((label) => healths(calling, label))).toEqual([
+    ["stalled", "lost"],
+    [],
+    [],
+    [],
+  ]);
 }, 180_000);
 
 test("timeoutMs ends an agent with its command, and does not count the time that it was queued", async () => {
