@@ -15,6 +15,7 @@ import type { CompiledScript } from "../protocol/setup/script.js";
 import { headline, shortJson, someOf } from "../protocol/text.js";
 import { completedWith, failedWith, type Outcome } from "../protocol/work/calls.js";
 import { type Basis, CHECKOUT } from "../protocol/work/changes.js";
+import { openMessageOf } from "../protocol/work/remote-task.js";
 import type { BatchWait, TaskHeartbeat } from "../protocol/work/tasks.js";
 import { queuedCallOf, seenBy, stepsOf } from "../protocol/work/transcript.js";
 import { NO_USAGE } from "../protocol/work/usage.js";
@@ -168,8 +169,10 @@ export function createLocalActivities(
     async interruptTask(id) {
       await tasks.replace(id, async (control) => {
         await killCommands(run, id);
-        const transcript = new Transcript(run.folder.transcriptPath(id), control, run.keyMask);
-        await cancelRemoteWork({ run, transcript }).finally(() => transcript.close());
+        if (openMessageOf(run.folder.transcript(id))) {
+          const transcript = new Transcript(run.folder.transcriptPath(id), control, run.keyMask);
+          await cancelRemoteWork({ run, transcript }).finally(() => transcript.close());
+        }
         return { kind: "suspended", wait: { reason: "handover" }, usage: NO_USAGE };
       });
     },

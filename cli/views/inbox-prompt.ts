@@ -6,11 +6,10 @@ import { bold, caution, plain, type TextStyle, wrap } from "./style.js";
 /** The current inbox item, in full, in a box. `label` is the label of the task that asks. */
 export function inboxPromptLines({ item, more }: InboxPrompt, label: string | undefined, width: number): string[] {
   if (!item) return [];
-  const { kind, task, text, always, choices = [] } = item;
+  const { kind, task, text, always, remote, choices = [] } = item;
   const boxed = (line: string, style: TextStyle): string[] => wrap(line, width, style, caution("│ "), caution("│ "));
   const asker = task === MAIN ? "The main agent" : `"${headline(label ?? "", 40)}"`;
-  // A script's question is a task of its own, whose label is the question.
-  const questioner = label === undefined || label === headline(text, 80) ? "The script" : asker;
+  const questioner = remote ? `The remote agent of ${asker}` : "The script";
   const how = kind === "question" ? "Type your answer." : "Type y to approve, or n to deny, with a reason if you like.";
   return [
     ...boxed(kind === "question" ? `${questioner} asks:` : `${asker} needs your approval to`, bold),

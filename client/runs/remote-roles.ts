@@ -1,6 +1,7 @@
 // What starting and resuming a run must do about the roles that are remote agents.
 import { accessProblem } from "../../project/remote-agents/access.js";
-import { reviewScript } from "../../project/scripts/review.js";
+import { reviewModule } from "../../project/scripts/review.js";
+import { SCRIPT_FILE } from "../../project/scripts/saved.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { RunSetup } from "../../protocol/runs/run.js";
 import type { ModelSetup } from "../../protocol/setup/models.js";
@@ -28,9 +29,11 @@ export function withCurrentRemote(role: Role, current: Role[]): Role {
 /** The remote agents that the script names. A name that it computes is known only once it runs. */
 export function remoteAgentsOf({ script, roles }: RunSetup): RemoteAgent[] {
   if (!roles.some(({ remote }) => remote)) return [];
-  return reviewScript(script).flatMap(
-    ({ kind, text }) => (kind === "role" && findRole(rolesIn(roles), text)?.remote) || [],
+  const imported = Object.entries(script.modules?.sources ?? {}).filter(([path]) => SCRIPT_FILE.test(path));
+  const diagnostics = [[script.file, script.code] as const, ...imported].flatMap(([path, text]) =>
+    reviewModule(text, path),
   );
+  return diagnostics.flatMap(({ kind, text }) => (kind === "role" && findRole(rolesIn(roles), text)?.remote) || []);
 }
 
 /** Refuses a run that would get as far as a remote agent, and then lack the trust or the token for it. */

@@ -37,6 +37,8 @@ export interface InboxItem {
   task: string;
   text: string;
   choices?: string[];
+  /** Set if a remote agent asks the question, and so gets the answer. */
+  remote?: true;
   /** The rule that would spare later approvals of the same action, and how long it would last. */
   always?: { rule: string; scope: "session" | "run" };
 }

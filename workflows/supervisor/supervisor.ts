@@ -216,7 +216,14 @@ export class Supervisor {
     } else if (wait.reason === "approval") {
       await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text, always: wait.always });
     } else if (wait.reason === "question") {
-      await this.inbox.ask({ id: wait.id, kind: "question", task, text: wait.text, choices: wait.choices });
+      await this.inbox.ask({
+        id: wait.id,
+        kind: "question",
+        task,
+        text: wait.text,
+        choices: wait.choices,
+        remote: true,
+      });
     } else if (wait.reason === "key") {
       this.report(task, "auth-required");
       await new Trigger();

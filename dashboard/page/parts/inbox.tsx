@@ -95,11 +95,12 @@ export function InboxCard(props: InboxCardProps): ReactNode {
       <div>
         {origin}
         <h3>
-          {isQuestion ? (
+          {isQuestion && !item.remote ? (
             "The script asks"
           ) : (
             <span>
-              <a href={taskLink({ ...address, run: item.runId }, item.task)}>{item.label}</a> asks for approval to
+              <a href={taskLink({ ...address, run: item.runId }, item.task)}>{item.label}</a>{" "}
+              {isQuestion ? "is a remote agent, and asks" : "asks for approval to"}
             </span>
           )}
         </h3>

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { A2A_TOKEN, serveA2a } from "../../support/a2a-server.js";
 import { mainAgent, toolResults } from "../../support/conversation.js";
 import { call, gate } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
@@ -67,10 +68,8 @@ test("each way that a remote task ends has its outcome, with no model and no tok
       job("echo token: $REMOTE_TOKEN").then(({ output }) => output.trim()),
     ]);`;
   const run = await project.run(script, "--unattended", "--budget", "1m");
-  expect(run.value).toEqual([
-    ...["just a message", "Hello [masked REMOTE_TOKEN]", "", "found", null, null, null, null, null],
-    ...[{ n: 1 }, { n: 2 }, null, "refused", "token:"],
-  ]);
+  expect(run.value.slice(0, 4)).toEqual(["just a message", "Hello [masked REMOTE_TOKEN]", "", "found"]);
+  expect(run.value.slice(4)).toEqual([null, null, null, null, null, { n: 1 }, { n: 2 }, null, "refused", "token:"]);
   expect(run.status).toBe("partial");
   expect(errorsOf(run)).toEqual({
     FAILED: expect.stringMatching(/^The remote task .* has failed: because/),
@@ -208,4 +207,38 @@ test("a project's remote role is contacted only with trust, its token and the ru
   expect(toolResults(project)[0]).toMatch(/completed[^]*done/);
   expect(remote.texts()).toEqual(["computed", "delegated"]);
   expect((await project.cli("doctor")).stdout).toContain("answers to REMOTE_TOKEN");
+});
+
+test("one stepflow calls another through a SIGKILL of each, and the work is done once", async () => {
+  const server = await createProject({
+    ownHost: {},
+    files: {
+      "build.js": `
+        const plan = await agent("plan " + args.name);
+        await job("echo built >> launches; until [ -e go ]; do sleep 0.1; done");
+        return { plan, colour: await ask("Which colour?", { choices: ["red", "blue"] }) };`,
+    },
+  });
+  const first = await serveA2a(server, "--workflow", "build.js");
+  const caller = await projectFor(first, { ownHost: {} });
+  caller.env.REMOTE_TOKEN = A2A_TOKEN;
+  const { child } = caller.start(
+    `${FAR} return far('{"name": "shed"}', { schema: { type: "object", required: ["plan", "colour"] } });`,
+  );
+  await expect.poll(() => server.has("launches")).toBe(true);
+  child.kill("SIGKILL");
+  await caller.crash();
+  const resumed = caller.resume();
+  await first.kill();
+  await server.crash();
+  await expect.poll(() => caller.events().some(({ text }) => text?.includes("Cannot reach"))).toBe(true);
+  await serveA2a(server, "--workflow", "build.js", "--port", new URL(first.url).port);
+  server.write({ go: "" });
+
+  const [item] = await caller.inbox();
+  expect(item).toMatchObject({ kind: "question", choices: ["red", "blue"], remote: true });
+  await caller.cli("answer", item.id, "2");
+  expect(await resumed).toMatchObject({ code: 0, value: { plan: "<plan shed>", colour: "blue" } });
+  expect([server.runIds().length, server.model.turns.length, server.read("launches")]).toEqual([1, 1, "built\n"]);
+  expect(caller.model.turns).toEqual([]);
 });
