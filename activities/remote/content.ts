@@ -1,4 +1,5 @@
 // Turns a conversation into a message for a remote agent, and that agent's parts into text.
+import * as z from "zod";
 import type { Content, RemoteTask } from "../../project/remote-agents/remote-task.js";
 import { excerpt } from "../../protocol/text.js";
 import { valueText } from "../../protocol/wording/transcript.js";
@@ -7,6 +8,9 @@ import type { Agent } from "../agent/driver.js";
 import type { AnswerSchema } from "../agent/schema.js";
 
 const MAX_QUESTION_CHARS = 20_000;
+
+/** How stepflow's own server gives the choices of `ask()`. */
+const choicesPart = z.strictObject({ choices: z.array(z.string()).min(1) });
 
 /** A message after the first starts a task of its own, and the agent need not remember the last, so it is told all. */
 export function messageText({ transcript: { conversation }, system }: Agent): string {
@@ -40,11 +44,14 @@ export function answerText(content: Content[], schema: AnswerSchema | undefined)
   return fitting ?? whole;
 }
 
-export function questionOf({ status, choices }: RemoteTask): { text: string; choices?: string[] } {
+function choicesIn(content: Content): string[] | undefined {
+  return content.kind === "data" ? choicesPart.safeParse(content.value).data?.choices : undefined;
+}
+
+export function questionOf({ status }: RemoteTask): { text: string; choices?: string[] } {
+  const text = textOfContent(status.filter((content) => !choicesIn(content))).trim();
   return {
-    text:
-      excerpt(textOfContent(status).trim(), MAX_QUESTION_CHARS) ||
-      "The remote agent needs input, and has not said what.",
-    choices,
+    text: excerpt(text, MAX_QUESTION_CHARS) || "The remote agent needs input, and has not said what.",
+    choices: status.map(choicesIn).find(Boolean),
   };
 }

@@ -1,6 +1,5 @@
 // A2A's tasks and messages, reduced to what stepflow acts on.
 import { type Artifact, type Message, type Part, Role, type Task, TaskState } from "@a2a-js/sdk";
-import * as z from "zod";
 import { digest } from "../../protocol/digest.js";
 import type { Json } from "../../protocol/json.js";
 import type { TaskState as State } from "../../protocol/runs/status.js";
@@ -15,8 +14,6 @@ export interface RemoteTask {
   state: State;
   /** What the agent says about the state: its progress, its question, or why it has failed. */
   status: Content[];
-  /** The answers that its question allows, as stepflow's own server gives them for `ask()`. */
-  choices?: string[];
   /** Tells one status from the next, even if they have the same words. */
   statusKey: string;
   /** Its artifacts, or else the last thing that the agent has said. */
@@ -24,8 +21,6 @@ export interface RemoteTask {
   /** The ids of the messages in its history, if the server gives that. */
   messageIds: string[];
 }
-
-const choices = z.array(z.string()).min(1);
 
 const STATES = new Map<TaskState | undefined, State>([
   [TaskState.TASK_STATE_SUBMITTED, "submitted"],
@@ -74,7 +69,6 @@ export function remoteTaskOf({ id, contextId, status, artifacts, history }: Task
     contextId,
     state: stateOf(status?.state),
     status: said,
-    choices: choices.safeParse(status?.message?.metadata?.["choices"]).data,
     statusKey: digest(JSON.stringify([status?.message?.messageId || status?.timestamp, said])),
     output: [made, said].find(({ length }) => length > 0) ?? last,
     messageIds: history.map(({ messageId }) => messageId),
