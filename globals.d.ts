@@ -349,3 +349,13 @@ declare function worktree(name: string, options?: Stepflow.WorktreeOptions): Pro
 
 /** A durable timer, which survives a crash. */
 declare function sleep(ms: number): Promise<void>;
+
+declare module "*.md" {
+  const text: string;
+  export default text;
+}
+
+declare module "*.txt" {
+  const text: string;
+  export default text;
+}

@@ -199,6 +199,12 @@ function addChangeCommands(program: Command): void {
 
 function addOperatingCommands(program: Command): void {
   program
+    .command("new")
+    .description("write a typed workflow and its test, to start from")
+    .argument("<name>", "the name to give to `stepflow run`")
+    .option("--force", "replace the files of that name")
+    .action(async (name: string, flags: { force?: boolean }) => (await projectCommands()).create(name, flags));
+  program
     .command("save")
     .description("keep a run's script under a name, for `stepflow run <name>`")
     .argument("<run>", "a run's id, a unique prefix of it, or `last`")

@@ -77,14 +77,14 @@ export function listScripts(scope: SearchScope): { scripts: SavedScript[]; probl
 }
 
 /** The path in the folder of saved scripts at which a new script of this name belongs. */
-function savedPath(root: string, dialect: Dialect, name: string, extension: string): string {
+export function savedPath(root: string, dialect: Dialect, name: string, extension: string): string {
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,63}$/u.test(name))
     throw new UsageError(`"${name}" cannot name a script. Use up to 64 letters, digits, "-" and "_".`);
   return join(root, SAVED_FOLDERS[dialect], name + extension);
 }
 
 /** Writes all of the files, or none if one holds other text and `replaces` is false. */
-async function writeScriptFiles(cwd: string, files: Map<string, string>, replaces: boolean): Promise<void> {
+export async function writeScriptFiles(cwd: string, files: Map<string, string>, replaces: boolean): Promise<void> {
   for (const [path, text] of files) {
     if (!replaces && existsSync(path) && readUserText(path) !== text)
       throw new UsageError(

@@ -50,6 +50,22 @@ export async function save(run: string, name: string, { force }: { force?: boole
   say(`Saved ${await saveScript(process.cwd(), run, name, force)}. To run it: stepflow run ${name}`);
 }
 
+export async function create(name: string, { force }: { force?: boolean }): Promise<void> {
+  const { newScript } = await import("../../client/new-script.js");
+  const { script, test, testCommand, hides, installCommand } = await newScript(process.cwd(), name, force);
+  if (hides)
+    showNotice({ kind: "warning", text: `In this project, "${name}" now means the new script, and not ${hides}.` });
+  print(
+    `Wrote ${script}`,
+    `Wrote ${test}`,
+    "",
+    `Test it:      ${testCommand}`,
+    `Rehearse it:  stepflow run ${name} --rehearse`,
+    `Run it:       stepflow run ${name}`,
+  );
+  if (installCommand) say(`The test and the types need stepflow among the project's packages: ${installCommand}`);
+}
+
 export async function trust({ revoke = false }: { revoke?: boolean }): Promise<void> {
   const { root, agents: remote } = await trustProject(process.cwd(), !revoke);
   say(

@@ -119,7 +119,6 @@ export class ModuleLoader {
     return build.resolve(name, { kind, resolveDir: packagePath(), pluginData: true });
   }
 
-  /** Any file that is neither code nor JSON is text. */
   private load({ path, with: { type } }: OnLoadArgs): OnLoadResult | undefined {
     try {
       if (!isInside(this.ownZod, path)) this.checkRead?.(path);
@@ -127,14 +126,25 @@ export class ModuleLoader {
       this.refusal ??= error;
       return { errors: [{ text: messageOf(error) }] };
     }
+    try {
+      return this.read(path, type === "text" ? "text" : CODE[extname(path)]);
+    } catch (error) {
+      // The bundler gives an error that is returned, but not one that is thrown, the place of the import.
+      return { errors: [{ text: messageOf(error) }] };
+    }
+  }
+
+  /** Any file that is neither code nor JSON is text. The bundler reads a package's code itself. */
+  private read(path: string, loader: Loader = "text"): OnLoadResult | undefined {
     const stats = statSync(path);
     this.bytes += stats.size;
-    if (this.bytes > MAX_IMPORTED_BYTES) return { errors: [{ text: TOO_LARGE }] };
-    if (!stats.isFile()) return { errors: [{ text: `${path} is not a regular file.` }] };
-    if (this.packageAt(path) && Object.hasOwn(CODE, extname(path))) return undefined;
-    if (extname(path) === ".node") return { errors: [{ text: `A native addon needs Node. ${USE_A_TASK}` }] };
+    if (this.bytes > MAX_IMPORTED_BYTES) throw new Error(TOO_LARGE);
+    if (!stats.isFile()) throw new Error(`${path} is not a regular file.`);
+    if (extname(path) === ".node") throw new Error(`A native addon needs Node. ${USE_A_TASK}`);
+    const isPackage = this.packageAt(path) !== undefined;
+    if (isPackage && loader !== "text") return undefined;
     const contents = readUserText(path);
-    if (!this.packageAt(path)) this.sources.set(path, contents);
-    return { contents, loader: type === "text" ? "text" : (CODE[extname(path)] ?? "text") };
+    if (!isPackage) this.sources.set(path, contents);
+    return { contents, loader };
   }
 }

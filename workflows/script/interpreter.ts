@@ -59,6 +59,12 @@ export class Interpreter {
       "siteOf",
       vm.newFunction("siteOf", (stack) => vm.newString(interpreter.sites.of(stack.toString()) ?? "")),
     );
+    bridge.setProp(
+      "isInPackage",
+      vm.newFunction("isInPackage", (stack) =>
+        interpreter.sites.areAllInPackages(stack.toString()) ? vm.true : vm.false,
+      ),
+    );
     interpreter.vm = vm;
     interpreter.growMemory = growMemory;
     interpreter.guest = vm.callFunction(vm.evalCode(PRELUDE, "<stepflow>"), vm.undefined, bridge);

@@ -42,6 +42,8 @@ export interface Bridge {
   evaluate(code: string, file: string, sourceMap: string): unknown;
   /** The place in the user's files that a stack trace names, or "". */
   siteOf(stack: string): string;
+  /** Whether the stack trace is of a package's own work, and not of a call from the user's files. */
+  isInPackage(stack: string): boolean;
 }
 
 /** The functions that the workflow calls inside the interpreter. Every string is JSON. */

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { answer, echo, holding } from "../../support/model.js";
+import { answer, echo, holding, KEY } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
 const FILES = {
@@ -71,6 +71,8 @@ test("a file that the run may not read cannot be imported, by the script or by o
   });
   const refusal = /child.js imports .env, but the rule "Read\(.env\)" denies/;
   expect(await project.cli("run", "child.js")).toMatchObject({ code: 2, stderr: expect.stringMatching(refusal) });
+  project.write({ "keys.json": JSON.stringify([KEY]) });
+  expect((await project.run(`import "./keys.json";`)).stderr).toContain("holds one of your API keys");
   expect(project.runIds()).toEqual([]);
   const run = await project.run(`return workflow({ scriptPath: "child.js" });`);
   expect(run).toMatchObject({ status: "failed", value: null });

@@ -17,3 +17,7 @@ export function evaluate(code: string, file: string, sourceMap?: SourceMap): unk
 export function siteOf(error: Error): string | undefined {
   return runner.siteOf(String(error.stack)) || undefined;
 }
+
+export function isInPackage(error: Error): boolean {
+  return runner.isInPackage(String(error.stack));
+}

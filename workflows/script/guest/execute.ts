@@ -1,5 +1,6 @@
 import { BIND_IMPORTS, type CompiledScript, GIVEN_ARGS } from "../../../protocol/setup/script.js";
 import { evaluate } from "./bridge.js";
+import { loadingModules } from "./determinism.js";
 
 type Globals = { args: unknown };
 type Body = (globals: Globals, args: unknown, imports?: object) => () => Promise<unknown>;
@@ -19,5 +20,6 @@ export function execute({ code, file, modules }: CompiledScript, globals: Global
   // The imports are getters, and `with` keeps them live, as the bindings of a module are.
   const script = evaluate(`(${names}, ${GIVEN_ARGS}, $imports) => { with ($imports) return ${body} }`, file) as Body;
   let imports = {};
-  return load(globals)((bound) => (imports = bound)).then(() => script(globals, globals.args, imports)());
+  const loaded = loadingModules(() => load(globals)((bound) => (imports = bound)));
+  return loaded.then(() => script(globals, globals.args, imports)());
 }

@@ -1,0 +1,57 @@
+// Writes a new workflow and its test, from the pair in examples/starter/.
+import { createRequire } from "node:module";
+import { dirname, join, relative } from "node:path";
+import { displayPath, packagePath, projectRoot } from "../project/paths.js";
+import { stem } from "../project/scripts/load.js";
+import { savedFiles } from "../project/scripts/saved.js";
+import { readUserText } from "../project/system/files.js";
+import { UsageError } from "../protocol/errors.js";
+import { savedPath, writeScriptFiles } from "./saved.js";
+
+export interface NewScript {
+  script: string;
+  test: string;
+  testCommand: string;
+  /** The file of a saved script that has the same name, and that the new one now takes precedence over. */
+  hides?: string;
+  /** Set if the test cannot yet import `stepflow/testing`. */
+  installCommand?: string;
+}
+
+function hasPackage(root: string, name: string): boolean {
+  try {
+    return Boolean(createRequire(join(root, "_")).resolve(`${name}/package.json`));
+  } catch {
+    return false;
+  }
+}
+
+/** The test is for vitest if the project has it, since vitest would fail a test that is written for `node --test`. */
+export async function newScript(cwd: string, name: string, replaces = false): Promise<NewScript> {
+  const root = projectRoot(cwd);
+  const [script, test] = [savedPath(root, "stepcode", name, ".ts"), savedPath(root, "stepcode", name, ".test.mjs")];
+  const other = savedFiles({ cwd })
+    .flatMap(({ files, prefix }) => (prefix ? [] : files))
+    .find((path) => stem(path) === name && path !== script);
+  if (other && dirname(other) === dirname(script))
+    throw new UsageError(`${displayPath(cwd, other)} has that name already. Choose another.`);
+  const runner = hasPackage(root, "vitest") ? "vitest" : "node:test";
+  const template = (file: string): string =>
+    readUserText(packagePath("examples", "starter", file))
+      .replace("node:test", runner)
+      .replace("starter", name);
+  const files = new Map([
+    [script, template("starter.ts")],
+    [test, template("starter.test.mjs")],
+  ]);
+  await writeScriptFiles(cwd, files, replaces);
+  return {
+    script: displayPath(cwd, script),
+    test: displayPath(cwd, test),
+    testCommand: `${runner === "vitest" ? "npx vitest run" : "node --test"} ${relative(cwd, test)}`,
+    hides: other && displayPath(cwd, other),
+    installCommand: hasPackage(root, "stepflow")
+      ? undefined
+      : `npm install --save-dev ${JSON.stringify(packagePath())}`,
+  };
+}
