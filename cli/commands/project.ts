@@ -1,7 +1,7 @@
 import { listRoles, listSkills, trustProject } from "../../client/project.js";
 import { headline } from "../../protocol/text.js";
 import type { PluginFlags } from "../outcome.js";
-import { print, printJson, say, showWarnings } from "../terminal.js";
+import { print, printJson, say, showNotice, showWarnings } from "../terminal.js";
 import { table } from "../views/table.js";
 
 export function agents({ json, pluginDir }: PluginFlags): void {
