@@ -127,7 +127,7 @@ export class ModuleLoader {
       return { errors: [{ text: messageOf(error) }] };
     }
     try {
-      return this.read(path, type === "text" ? "text" : CODE[extname(path)]);
+      return this.read(path, type === "text" ? "text" : CODE[extname(path).toLowerCase()]);
     } catch (error) {
       // The bundler gives an error that is returned, but not one that is thrown, the place of the import.
       return { errors: [{ text: messageOf(error) }] };

@@ -33,7 +33,7 @@ test("each kind of import works, however its file was saved", async () => {
   const files = {
     "flow/a.ts": `
       import { count, next, type Shape, Unused } from "./counter.js";
-      import * as data from "../data.json";
+      import * as data from "../data.JSON";
       import prompt from "./prompt.hbs";
       import code from "./counter.ts" with { type: "text" };
       import double from "double";
@@ -47,7 +47,7 @@ test("each kind of import works, however its file was saved", async () => {
       export let count: number = (await job("wc")).exitCode;
       export const next = () => (log("next"), (count += Step.One));`,
     "flow/prompt.hbs": "Grüße\n${x} `b`\n",
-    "data.json": `{ "a": [1] }`,
+    "data.JSON": `{ "a": [1] }`,
     "lib/log.js": `export const log = "mine";`,
     "tsconfig.json": `{ "compilerOptions": { "paths": { "@lib/*": ["./lib/*"] } } }`,
     ...packageFiles("double", { "index.js": `try { require("fs"); } catch {}\nmodule.exports = (n) => n * 2;` }),
