@@ -8,7 +8,7 @@ import { UsageError } from "../../protocol/errors.js";
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { formatCount, headline, plural, someOf } from "../../protocol/text.js";
 import { localTime } from "../../protocol/wording/format.js";
-import { formatCost, sumUsage } from "../../protocol/work/usage.js";
+import { describeCost, sumUsage } from "../../protocol/work/usage.js";
 import { sanitize } from "../views/style.js";
 import { table } from "../views/table.js";
 import { listBlock, noticeBlock } from "./blocks.js";
@@ -43,7 +43,7 @@ function costRows(title: string, spending: Spending[]): string[][] {
     const tokens = [usage.inputTokens, usage.outputTokens].map(
       (count) => (usage.estimated ? "~" : "") + formatCount(count),
     );
-    return [label, ...tokens, formatCost(usage) || "price unknown"];
+    return [label, ...tokens, describeCost(usage)];
   };
   const main = spending.filter(({ task }) => task.id === MAIN);
   const subagents = spending.filter(({ task }) => task.kind === "agent" && task.id !== MAIN);

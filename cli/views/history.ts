@@ -3,7 +3,7 @@ import type { Spending, UsageReport } from "../../client/history/usage.js";
 import type { RunHeader, RunListing } from "../../protocol/runs/listings.js";
 import { formatCount, formatDuration, headline, plural } from "../../protocol/text.js";
 import { localTime } from "../../protocol/wording/format.js";
-import { formatCost } from "../../protocol/work/usage.js";
+import { describeCost, type Usage } from "../../protocol/work/usage.js";
 import { table } from "./table.js";
 
 export const NO_RUNS = "This project has no runs yet. Try one: stepflow run audit --rehearse";
@@ -12,12 +12,9 @@ export function statusText({ status, rehearsal }: RunHeader): string {
   return rehearsal ? `${status} (rehearsal)` : status;
 }
 
-/** A cost of which some is unknown shows the known part, and never as $0. */
-function costText(usage: Omit<Spending, "knownCostUsd"> & Partial<Spending>): string {
-  const { costUsd, knownCostUsd, estimated } = usage;
-  if (costUsd === null && !knownCostUsd) return "unknown";
-  const known = formatCost({ ...usage, costUsd: costUsd ?? knownCostUsd ?? null });
-  return `${estimated ? "about " : ""}${known}${costUsd === null ? " + unknown" : ""}`;
+function costText(usage: Usage): string {
+  const cost = describeCost(usage, "");
+  return cost ? `${usage.estimated ? "about " : ""}${cost}` : "unknown";
 }
 
 function agentsText({ total, failed }: NonNullable<RunListing["agents"]>): string {

@@ -3,7 +3,7 @@ import { EITHER, readOrReport } from "../../project/records/catalog.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
 import { listFolder } from "../../project/system/files.js";
 import { chargesOf } from "../../protocol/work/charges.js";
-import { addUsage, NO_USAGE, type Usage } from "../../protocol/work/usage.js";
+import { addUsage, knownCostOf, NO_USAGE, type Usage } from "../../protocol/work/usage.js";
 import { projectsIn, recordsIn, timeAgo } from "./scope.js";
 
 export interface UsageOptions {
@@ -11,7 +11,7 @@ export interface UsageOptions {
   since?: string;
 }
 
-/** `costUsd` is `null` if any price is unknown. `knownCostUsd` is the cost of the rest. */
+/** Here, `knownCostUsd` is set even if every price is known. */
 export interface Spending extends Usage {
   knownCostUsd: number;
 }
@@ -31,7 +31,7 @@ const NO_SPENDING: Spending = { ...NO_USAGE, knownCostUsd: 0 };
 
 function addTo(sum: Spending, usage: Usage): void {
   addUsage(sum, usage);
-  sum.knownCostUsd += usage.costUsd ?? 0;
+  sum.knownCostUsd = knownCostOf(sum);
 }
 
 /** Sums of spending, one for each key. */

@@ -6,6 +6,8 @@ export interface Usage {
   outputTokens: number;
   /** `null` once any call was to a model with no known price, which is not a price of zero. */
   costUsd: number | null;
+  /** If `costUsd` is `null`, what the calls that have a price cost. */
+  knownCostUsd?: number;
   /** Some of the counts are estimates, because a server reported none. */
   estimated?: true;
   /** How many of the input tokens the provider read from its prompt cache. */
@@ -23,12 +25,22 @@ interface ReuseTally {
   saved: Usage;
 }
 
+/** Two sums of the same costs, added up in different orders, differ by less than this. */
+const ROUNDING_USD = 1e-9;
+
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, costUsd: 0 };
 
+/** The cost of the calls whose price is known. */
+export function knownCostOf({ costUsd, knownCostUsd }: Usage): number {
+  return costUsd ?? knownCostUsd ?? 0;
+}
+
 export function addUsage(total: Usage, part: Usage): void {
+  const known = knownCostOf(total) + knownCostOf(part);
   total.inputTokens += part.inputTokens;
   total.outputTokens += part.outputTokens;
   total.costUsd = total.costUsd === null || part.costUsd === null ? null : total.costUsd + part.costUsd;
+  if (total.costUsd === null && known > 0) total.knownCostUsd = known;
   if (part.estimated) total.estimated = true;
   if (part.cachedTokens) total.cachedTokens = (total.cachedTokens ?? 0) + part.cachedTokens;
   if (!part.reuse) return;
@@ -62,10 +74,13 @@ export function sumUsage(parts: Iterable<Usage>): Usage {
 }
 
 export function usageSince(before: Usage, now: Usage): Usage {
+  const isPriced = now.costUsd !== null && before.costUsd !== null;
+  const known = knownCostOf(now) - knownCostOf(before);
   return {
     inputTokens: now.inputTokens - before.inputTokens,
     outputTokens: now.outputTokens - before.outputTokens,
-    costUsd: now.costUsd === null || before.costUsd === null ? null : now.costUsd - before.costUsd,
+    costUsd: isPriced ? known : null,
+    ...(!isPriced && known > ROUNDING_USD && { knownCostUsd: known }),
     ...(now.estimated && { estimated: true }),
   };
 }
@@ -84,6 +99,12 @@ export function formatCost({ costUsd }: Usage): string {
   return costUsd === null ? "" : `$${costUsd.toFixed(costUsd > 0 && costUsd < 0.1 ? 4 : 2)}`;
 }
 
+/** A cost of which some is unknown shows the known part, and never as $0. */
+export function describeCost(usage: Usage, unknown = "price unknown"): string {
+  const costUsd = knownCostOf(usage);
+  return formatCost(usage) || (costUsd > 0 ? `${formatCost({ ...usage, costUsd })} + unknown` : unknown);
+}
+
 export function formatUsage(usage: Usage): string {
-  return `${usage.estimated ? "about " : ""}${plural(tokensOf(usage), "token")}, ${formatCost(usage) || "price unknown"}`;
+  return `${usage.estimated ? "about " : ""}${plural(tokensOf(usage), "token")}, ${describeCost(usage)}`;
 }

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { formatCount, plural } from "../../../protocol/text.js";
 import { formatShare } from "../../../protocol/wording/format.js";
 import { formatBudget } from "../../../protocol/work/budget.js";
-import { amountOf, formatCost, tokensOf } from "../../../protocol/work/usage.js";
+import { amountOf, describeCost, formatCost, tokensOf } from "../../../protocol/work/usage.js";
 import type { TaskRow } from "../../api.js";
 import type { Run } from "../data/queries.js";
 import { formatSpan, formatSpending, formatTokens } from "../parts/format.js";
@@ -68,7 +68,7 @@ function Cost({ facts: { budget }, state: { report, projected } }: Run): ReactNo
   const share = budget && typeof spent === "number" ? spent / budget.amount : undefined;
   const isInTokens = budget?.unit === "tokens" || usage.costUsd === null;
   const notes = [
-    isInTokens ? formatCost(usage) || "price unknown" : formatTokens(usage),
+    isInTokens ? describeCost(usage) : formatTokens(usage),
     projected && `about ${isInTokens ? formatTokens(projected) : formatSpending(projected)} in all`,
   ];
   return (

@@ -149,6 +149,11 @@ test("@ completes and attaches, /compact outlasts a crash, /model and /cost work
   expect(JSON.stringify(messages.slice(1))).toMatch(/NOTES.*kept for later/);
   expect(JSON.stringify(messages.slice(1))).not.toMatch(/Ask a subagent|did not finish/);
 
+  // This model has no price.
+  await chat.shows(/step\/quick · [\d,]+ tokens, \$0\.10 \+ unknown/);
+  chat.enter("/cost");
+  await chat.shows(/Last turn +100 +10 +price unknown\n +Session \(\d turns\) +600 +60 +\$0\.10 \+ unknown/);
+
   const [first] = project.sessionIds();
   chat.enter("/clear");
   await chat.shows(`The session ${first} is kept.`);
