@@ -136,20 +136,21 @@ export class CallDispatcher {
   }
 
   /** The deadline is journaled when it is first set, so no later execution starts the wait over. */
-  private setDeadline(id: string, ms: number, purpose: string, fire: () => void): () => void {
+  private deadlineOf(id: string, ms: number): number {
     const { journalState, pass } = this.initial;
     const at = journalState.deadlines[id] ?? Date.now() + ms;
     this.recorder.journal({ kind: "deadline", id, pass, at });
-    return this.supervisor.timers.set(at, purpose, fire);
+    return at;
   }
 
   private startTimer(id: string, ms: number): void {
-    this.setDeadline(id, ms, `the script's timer of ${formatDuration(ms)}`, () => this.arrive(id, completedWith(null)));
+    const purpose = `the script's timer of ${formatDuration(ms)}`;
+    this.supervisor.timers.set(this.deadlineOf(id, ms), purpose, () => this.arrive(id, completedWith(null)));
   }
 
   private ask(task: Task<QuestionCall>): Promise<Outcome> {
     const { id, call, options } = task;
-    const { text, choices } = call;
+    const { text, choices, fallback } = call;
     if (this.initial.unattended) return Promise.resolve(unanswered(call, UNATTENDED));
     const item = {
       id: digest(`${workflowInfo().workflowId}/${id}`, 8),
@@ -157,16 +158,18 @@ export class CallDispatcher {
       task: id,
       text,
       choices,
+      default: fallback,
     } as const;
     return this.supervisor.supervise(task, () => {
-      const answered = this.supervisor.inbox.ask(item).then((decision) => completedWith(decision.text));
+      const answer = (deadline?: string): Promise<Outcome> =>
+        this.supervisor.inbox.ask({ ...item, deadline }).then((decision) => completedWith(decision.text));
       const { timeoutMs } = options;
-      if (timeoutMs === undefined) return answered;
+      if (timeoutMs === undefined) return answer();
+      const at = this.deadlineOf(id, timeoutMs);
+      const answered = answer(new Date(at).toISOString());
       const error = `Nobody answered within ${formatDuration(timeoutMs)}.`;
       return new Promise((resolve, reject) => {
-        const clear = this.setDeadline(id, timeoutMs, "an answer from a person", () =>
-          resolve(unanswered(call, error)),
-        );
+        const clear = this.supervisor.timers.set(at, "an answer from a person", () => resolve(unanswered(call, error)));
         void answered.then(resolve, reject).finally(clear);
       });
     });

@@ -1,5 +1,6 @@
 import { MAIN } from "../../protocol/sessions/channels.js";
 import { headline } from "../../protocol/text.js";
+import { questionTerms } from "../../protocol/wording/inbox.js";
 import { grantText, type InboxPrompt } from "../inbox-prompt.js";
 import { bold, caution, plain, type TextStyle, wrap } from "./style.js";
 
@@ -14,6 +15,7 @@ export function inboxPromptLines({ item, more }: InboxPrompt, label: string | un
   return [
     ...boxed(kind === "question" ? `${questioner} asks:` : `${asker} needs your approval to`, bold),
     ...boxed([text, ...choices.map((choice, index) => `${index + 1}. ${choice}`)].join("\n"), plain),
+    ...questionTerms(item).flatMap((line) => boxed(line, plain)),
     ...boxed(more > 0 ? `${how} ${more} more waiting.` : how, caution),
     ...(always ? boxed(`Type a to always allow ${grantText(always)}.`, caution) : []),
   ];

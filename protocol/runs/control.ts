@@ -37,6 +37,10 @@ export interface InboxItem {
   task: string;
   text: string;
   choices?: string[];
+  /** What the script gets if nobody answers by the deadline. */
+  default?: Json;
+  /** When a question's time runs out, in ISO format. */
+  deadline?: string;
   /** Set if a remote agent asks the question, and so gets the answer. */
   remote?: true;
   /** The rule that would spare later approvals of the same action, and how long it would last. */

@@ -1,5 +1,6 @@
 import { Hand, MessageCircleQuestion } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
+import { questionTerms } from "../../../protocol/wording/inbox.js";
 import type { RunAddress, WaitingItem } from "../../api.js";
 import { useActor } from "../data/actions.js";
 import { savedRun } from "../data/source.js";
@@ -110,6 +111,11 @@ export function InboxCard(props: InboxCardProps): ReactNode {
             <Prose text={reason} />
           </p>
         )}
+        {questionTerms(item).map((line) => (
+          <p key={line} className="faint lines">
+            {line}
+          </p>
+        ))}
         {!savedRun && <Decision {...props} />}
       </div>
     </article>

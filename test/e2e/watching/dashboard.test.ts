@@ -34,7 +34,7 @@ test.runIf(BROWSER)("the dashboard starts a workflow, and settles what waits in 
     ownHost: {},
     files: {
       ".claude/workflows/ship.js": `const [a, b] = await parallel(["yes", "no"].map((name) => () => agent(name)));
-        return [args, a, b, await ask("Which?", { choices: ["red", "--blue"] })];`,
+        return [args, a, b, await ask("Which?", { choices: ["red", "--blue"], default: "red", timeoutMs: 3_600_000 })];`,
     },
     config: '[permissions]\nask = ["touch *"]\n',
     respond: ({ prompt, step, last }) => (step === 0 ? call("run_command", { command: `touch ${prompt}` }) : last),
@@ -71,6 +71,7 @@ test.runIf(BROWSER)("the dashboard starts a workflow, and settles what waits in 
   await button(card("touch yes"), "Approve").click();
   await card("touch no").getByRole("textbox").fill("not today");
   await button(card("touch no"), "Deny").click();
+  await shown(card("Which?")).toMatch(/With no answer by [\d-]+ [\d:]+, the script gets the default, "red"\./);
   await button(card("Which?"), "--blue").click();
   await shown(page.locator(".runs .state")).toBe("completed\ncompleted");
   await page.goto(runPage);
