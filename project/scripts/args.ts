@@ -128,7 +128,7 @@ function refusal({ name }: Script, errors: ErrorObject[]): UsageError {
   const problems = problemsIn(errors);
   const lines = problems.slice(0, MAX_PROBLEMS_SHOWN);
   if (problems.length > lines.length) lines.push("There are more problems.");
-  return new UsageError(`${name} cannot take these args:${lines.length > 1 ? "\n  " : " "}${lines.join("\n  ")}`);
+  return new UsageError(`${name} cannot take these args:${lines.length > 1 ? "\n- " : " "}${lines.join("\n- ")}`);
 }
 
 /** Typed args are JSON if they parse. But `--args 123` or `--args 1.10` is text to a script that wants text. */

@@ -28,9 +28,10 @@ const MAX_FORMS = 100;
  */
 export function argsSchemaOf({ args }: ScriptMeta): JsonObject | undefined {
   if (!isRecord(args)) return undefined;
-  const { type, properties, $schema, $ref } = args;
+  const { type, properties, required, $schema, $ref } = args;
   if (typeof $schema === "string" || typeof $ref === "string") return args;
   if (type === "object" && properties !== undefined) return args;
+  if (typeof required === "boolean") return undefined;
   if (!Object.keys(args).every((key) => KEYWORDS.has(key) || /^(\$|x-)/.test(key))) return undefined;
   if (type !== undefined)
     return [type].flat().every((one) => typeof one === "string" && /^\w+$/.test(one)) ? args : undefined;

@@ -69,7 +69,7 @@ test.each([
   [
     { type: "array", items: STRING },
     Array(100_000).fill(0),
-    /\[11\] must be a string, but is 0.\n {2}There are more problems.$/,
+    /\[11\] must be a string, but is 0.\n- There are more problems.$/,
   ],
   [object({ a: { type: "strng" } }), {}, /^workflow.js:6:13: .*a.type must be one of .* but is "strng"/],
   [{ type: "objct" }, {}, /^workflow.js:3:11: meta.args is not a valid/],
@@ -86,6 +86,7 @@ test.each([
   [{ dir: "The folder" }],
   [{ dir: { type: "string", required: true } }],
   [{ type: "bug or feature", items: "the files" }],
+  [{ type: "string", description: "The folder", required: true }],
   [{ type: "string", dir: "string" }],
   [{ title: "The title", description: "The body" }],
 ])("%j is no schema, so it gives a warning and checks nothing", async (args) => {

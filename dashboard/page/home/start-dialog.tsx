@@ -17,8 +17,7 @@ function ArgsField({ workflow }: { workflow?: Workflow }): ReactNode {
         <textarea name="args" rows={3} placeholder={placeholder} aria-describedby={id} spellCheck={false} />
       </label>
       {schema && (
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: A long list scrolls, which must work from the keyboard.
-        <dl id={id} className="hint args-help" tabIndex={0}>
+        <dl id={id} className="hint args-help">
           {argsHelp(schema).map(({ name, type, notes, description }) => (
             <div key={name}>
               <dt>

@@ -28,6 +28,10 @@ export function ActionDialog({
   const { act, isDisabled, error } = useActor({ showsError: true });
   const id = useId();
   useEffect(() => dialog.current?.showModal(), []);
+  // In a dialog that is taller than the window, the error would appear out of view.
+  useEffect(() => {
+    if (error) dialog.current?.scrollTo({ top: dialog.current.scrollHeight });
+  }, [error]);
   const submit = (form: HTMLFormElement): void => {
     const fields = new FormData(form);
     act(
