@@ -19,8 +19,12 @@ import { pauseOnInterrupt, watchTurn } from "../watch.js";
 
 export type SessionFlags = SessionOptions & JsonFlag & { continue?: boolean };
 
-function openSession({ continue: continues, session, ...flags }: SessionFlags, onNotice: Notify): Promise<Session> {
-  return Session.enter({ ...flags, session: continues ? "last" : session, onNotice });
+function openSession(
+  { continue: continues, session, ...flags }: SessionFlags,
+  onNotice: Notify,
+  role?: string,
+): Promise<Session> {
+  return Session.enter({ ...flags, session: continues ? "last" : session, onNotice }, role);
 }
 
 /** Follows the turn until it ends or pauses, unless `--detach` is given. */
@@ -43,7 +47,7 @@ export async function followTurn(
 async function headless(words: string[], flags: SessionFlags, options: HeadlessOptions): Promise<void> {
   const piped = await readPipedInput(words.length > 0);
   const message = words.length > 0 ? readMessage(words.join(" "), piped) : readMessage(piped ?? "");
-  const session = await openSession(flags, showNotice);
+  const session = await openSession(flags, showNotice, options.agent);
   const since = Date.now();
   const turn = await beginHeadlessTurn(session, message, options).finally(() => session.leave());
   pauseOnInterrupt([session]);

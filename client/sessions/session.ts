@@ -60,8 +60,11 @@ export class Session {
     return new Session(findRun(resolve(options.cwd ?? "."), reference, ["session"]), options);
   }
 
-  /** Opens or creates a session, ready for messages. A paused session stays paused. `budget` applies to each turn. */
-  static async enter({ session: reference, ...options }: SessionOptions): Promise<Session> {
+  /**
+   * Opens or creates a session, ready for messages. A paused session stays paused. `budget` applies to each turn. `role`
+   * is set if the first message goes to an agent of that role, which needs no model if it is remote.
+   */
+  static async enter({ session: reference, ...options }: SessionOptions, role?: string): Promise<Session> {
     if (reference !== undefined) {
       // Do not inherit `onApproval: "deny"` from an earlier, unattended turn.
       const session = Session.open(reference, { onApproval: "wait", ...options });
@@ -73,7 +76,9 @@ export class Session {
     const { onNotice: notify = () => undefined } = options;
     const cwd = resolve(options.cwd ?? ".");
     const setup = readSetup(cwd, { ...options, budget: undefined }, notify);
-    if (setup.models.default === undefined) throw new UsageError(`No model is set up. ${HOW_TO_SET_A_MODEL}`);
+    const isRemote = role !== undefined && findRole(rolesIn(setup.roles), role)?.remote !== undefined;
+    if (setup.models.default === undefined && !isRemote)
+      throw new UsageError(`No model is set up. ${HOW_TO_SET_A_MODEL}`);
     const { fleet } = await prepareEngine(notify);
     const folder = newFolder(cwd, "session", "session");
     await createSession(folder, { ...setup, fleet });

@@ -89,6 +89,7 @@ test("each way that a remote task ends has its outcome, with no model and no tok
   );
   const [first, second] = remote.messages.filter(({ text }) => text.includes("repair"));
   expect(second).toMatchObject({ contextId: first.contextId, text: expect.stringContaining("You said: two") });
+  expect(await project.turn("agent", "far", "message")).toMatchObject({ code: 0, value: "just a message" });
   expect(() => execFileSync("grep", ["-r", REMOTE_TOKEN, ".stepcode"], { cwd: project.dir })).toThrow();
 });
 
