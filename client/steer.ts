@@ -154,8 +154,18 @@ export async function haltRun(cwd: string, run: string, how: "pause" | "stop", n
   const warn = (text: string): void => notify({ kind: "warning", text });
   if (how === "stop" && folder.manifest().ended)
     await Promise.all([cancelBatches(folder, warn), cancelRemoteTasks(folder, warn)]);
+  return passingOnWarnings(folder, notify, () => openFolder(folder)[how]());
+}
+
+/** Notifies the user of the warnings that are recorded during `work`. */
+export async function passingOnWarnings<T>(
+  folder: RunFolder,
+  notify: Notify | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
   const { end } = folder.events();
-  const report = await openFolder(folder)[how]();
-  for (const event of folder.events(end).entries) if (event.type === "warning") warn(event.text);
-  return report;
+  const result = await work();
+  for (const event of folder.events(end).entries)
+    if (event.type === "warning") notify?.({ kind: "warning", text: event.text });
+  return result;
 }

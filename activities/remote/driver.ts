@@ -237,7 +237,8 @@ export class RemoteDriver implements AgentDriver {
     const delayMs = this.retries.delayAfter(error, { hasTask: task !== undefined, hasAnswered });
     if (delayMs === undefined) {
       if (task) await cancelRemoteWork(this.agent);
-      throw new ModelFailure("refused", error.message);
+      const fix = error.fault === "unreachable" ? " Check the a2a.endpoint, and that the server runs." : "";
+      throw new ModelFailure("refused", error.message + fix);
     }
     if (this.retries.isLasting) await run.writer.warn(`${error.message} Trying again.`);
     // The server may come back with another card.

@@ -75,7 +75,7 @@ export async function chat(flags: SessionFlags): Promise<void> {
 }
 
 export async function haltSession(how: "pause" | "stop", id: string, { json }: JsonFlag): Promise<void> {
-  const session = Session.open(id);
+  const session = Session.open(id, { onNotice: showNotice });
   await session[how]();
   if (json) printJson(session.report());
   say(`${how === "pause" ? "Paused" : "Stopped"} ${id}. To continue it: stepflow resume ${id}`);

@@ -27,7 +27,7 @@ import { prepareEngine } from "../engine.js";
 import { checkOptions } from "../runs/options.js";
 import { readySession, resumeFolder } from "../runs/resume.js";
 import { readSetup, renewSetup } from "../runs/setup.js";
-import { steerTask, type TaskCommand } from "../steer.js";
+import { passingOnWarnings, steerTask, type TaskCommand } from "../steer.js";
 import { inform, undoneTurns } from "./actions.js";
 import { SessionFeed } from "./feed.js";
 import { Mentions } from "./mentions.js";
@@ -284,7 +284,7 @@ export class Session {
 
   /** Ends all of the session's work and processes. The conversation can be continued. */
   stop(): Promise<void> {
-    return stopRun(this.folder);
+    return passingOnWarnings(this.folder, this.options.onNotice, () => stopRun(this.folder));
   }
 
   /** Resends a turn's message. A role that the user named continues its conversation, keeping its finished steps. */

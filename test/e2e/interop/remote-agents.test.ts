@@ -90,6 +90,12 @@ test("each way that a remote task ends has its outcome, with no model and no tok
   const [first, second] = remote.messages.filter(({ text }) => text.includes("repair"));
   expect(second).toMatchObject({ contextId: first.contextId, text: expect.stringContaining("You said: two") });
   expect(await project.turn("agent", "far", "message")).toMatchObject({ code: 0, value: "just a message" });
+  const delegated = project.turn("agent", "far", "endless");
+  await attached(project, 13);
+  const stop = ["stop", (await project.cli("sessions", "--json")).json[0].sessionId];
+  expect((await project.spawn(stop, { env: { REMOTE_TOKEN: "" } }).done).stderr).toContain("may still be working");
+  await Promise.all([project.cli(...stop), delegated]);
+  expect(remote.cancelled).toContain("endless");
   expect(() => execFileSync("grep", ["-r", REMOTE_TOKEN, ".stepcode"], { cwd: project.dir })).toThrow();
 });
 
