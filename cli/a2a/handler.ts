@@ -160,8 +160,9 @@ export class RequestHandler implements A2ARequestHandler {
     { untilQuestion }: { untilQuestion: boolean },
   ): AsyncGenerator<CallerStatus> {
     // The operator may have answered a question that the events still show as open.
-    const isAsking = (): boolean => feed.current.question !== undefined && task.follow().current.question !== undefined;
-    while (!feed.hasEnded && !(untilQuestion && isAsking())) {
+    const isAsking = ({ question }: CallerStatus): boolean =>
+      question !== undefined && task.follow().current.question?.id === question.id;
+    while (!feed.hasEnded && !(untilQuestion && isAsking(feed.current))) {
       await sleep(POLL_MS, undefined, { signal: this.signal });
       yield* feed.read();
     }

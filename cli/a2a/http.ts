@@ -2,7 +2,12 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { AGENT_CARD_PATH, AgentCard, formatSSEErrorEvent, formatSSEEvent, SSE_HEADERS } from "@a2a-js/sdk";
-import { A2A_ERROR_CODE, ContentTypeNotSupportedError, toJsonRpcError } from "@a2a-js/sdk/errors";
+import {
+  A2A_ERROR_CODE,
+  ContentTypeNotSupportedError,
+  RequestMalformedError,
+  toJsonRpcError,
+} from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
 import * as z from "zod";
 import type { TaskService } from "../../client/a2a/service.js";
@@ -21,6 +26,16 @@ const envelopeSchema = z.looseObject({
   id: z.union([z.string(), z.int()]).nullish(),
 });
 type RequestId = z.infer<typeof envelopeSchema>["id"];
+
+/** The SDK turns a value of any type into text, and fails on a part that is not an object. */
+const optionalText = z.string().nullish();
+const partSchema = z.looseObject({ text: optionalText, raw: optionalText, url: optionalText });
+const messageSchema = z.looseObject({
+  messageId: optionalText,
+  contextId: optionalText,
+  parts: z.array(partSchema).nullish(),
+});
+const paramsSchema = z.looseObject({ message: messageSchema.nullish() }).optional();
 
 export interface Endpoint {
   service: TaskService;
@@ -89,6 +104,8 @@ async function call(service: TaskService, card: AgentCard, body: unknown, respon
       requestedVersion: response.req.headers["a2a-version"]?.toString() || undefined,
     });
     validateVersion(context.requestedVersion, card, "JSONRPC");
+    const { error } = paramsSchema.safeParse(envelope["params"]);
+    if (error) throw new RequestMalformedError(z.prettifyError(error));
     const transport = new JsonRpcTransportHandler(new RequestHandler(service, card, hangUp.signal));
     const answer = await transport.handle({ params: {}, ...envelope }, context);
     if (Symbol.asyncIterator in answer) await sendStream(response, answer, envelope.id);

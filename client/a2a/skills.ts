@@ -7,6 +7,7 @@ import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { CostOptions, GateOptions, RunOptions } from "../../protocol/runs/options.js";
 import type { A2aRequest } from "../../protocol/runs/run.js";
+import { HOW_TO_SET_A_MODEL } from "../../protocol/setup/models.js";
 import { findRole, noSuchRole } from "../../protocol/setup/role-names.js";
 import type { Role } from "../../protocol/setup/roles.js";
 import { withGateOptions } from "../runs/gate.js";
@@ -49,7 +50,7 @@ export async function loadServedSkills(
     throw new UsageError("Name what to serve, with --workflow <name> or --role <name>.");
   checkOptions(options);
   const { cwd, onNotice } = options;
-  const { roles } = withGateOptions(readSetup(cwd, options, onNotice), cwd, options);
+  const { roles, models } = withGateOptions(readSetup(cwd, options, onNotice), cwd, options);
   const skills = await Promise.all([
     ...[...new Set(names.workflows)].map((name) => workflowSkill(options, name)),
     ...[...new Set(names.roles)].map((name) => roleSkill(cwd, roles, name)),
@@ -60,5 +61,10 @@ export async function loadServedSkills(
     const warning = await checkArgsSchema(script);
     if (warning) onNotice({ kind: "warning", text: `${script.file}: ${warning}` });
   }
+  if (models.default === undefined)
+    onNotice({
+      kind: "warning",
+      text: `No model is set up, so an agent that needs one will fail. ${HOW_TO_SET_A_MODEL}`,
+    });
   return skills;
 }

@@ -116,6 +116,7 @@ export class StatusFeed {
     this.latest = event;
     switch (event.type) {
       case "run.started":
+        this.decided.clear();
         this.endedTasks = 0;
         this.note = undefined;
         break;

@@ -50,7 +50,11 @@ export class ServedTask {
 
   /** The message is stored in the same file as the answer, so no crash can keep one without the other. */
   async answer(question: InboxItem, text: string, message: Json, notify: Notify): Promise<void> {
-    await decide(this.folder.projectRoot, { kind: "answer", item: question.id, text, a2a: message }, notify);
+    await decide(
+      this.folder.projectRoot,
+      { kind: "answer", run: this.id, item: question.id, text, a2a: message },
+      notify,
+    );
   }
 
   async cancel(): Promise<void> {

@@ -45,7 +45,9 @@ test("a message runs its skill once, and the caller sees only served tasks", asy
     [`${SAVED}/typed.js`]: `export const meta = { args: { type: "object", properties: { n: { type: "integer" } } } };`,
   };
   const project = await createProject({ files, respond: failingOn("broken") });
-  const own = await project.run(`return "private";`);
+  const inOperatorsShell = { env: { STEPFLOW_A2A_TOKEN: A2A_TOKEN } };
+  const { json: own } = await project.spawn(["run", "echo", "--args", "token", "--json"], inOperatorsShell).done;
+  expect(own.value).toContain("PATH=");
   const server = await serveA2a(project, "--workflow", "echo", "--role", "explore", "--permissions", "full-access");
   const skill = "echo";
 
@@ -59,7 +61,11 @@ test("a message runs its skill once, and the caller sees only served tasks", asy
       method: "POST",
       body,
       duplex: "half",
-      headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
+      headers: {
+        "content-type": "application/json",
+        "a2a-version": "1.0",
+        ...(token && { authorization: `Bearer ${token}` }),
+      },
     });
   expect((await post("{}")).status).toBe(401);
   expect((await post("{}", `${A2A_TOKEN}x`)).status).toBe(401);
@@ -67,6 +73,12 @@ test("a message runs its skill once, and the caller sees only served tasks", asy
   expect((await post(large, A2A_TOKEN)).status).toBe(413);
   expect((await post(new Blob([large]).stream(), A2A_TOKEN)).status).toBe(413);
   expect((await (await post("{", A2A_TOKEN)).json()).error.code).toBe(-32700);
+  const params = { message: { messageId: "m", role: "ROLE_USER", metadata: { skill }, parts: [{ text: {} }] } };
+  const mistyped = await post(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "SendMessage", params }), A2A_TOKEN);
+  expect((await mistyped.json()).error).toMatchObject({
+    code: -32602,
+    message: expect.stringContaining("parts[0].text"),
+  });
   await expect(server.send("hi")).rejects.toMatchObject(refusal("RequestMalformedError", /one of: echo, explore/));
   await expect(server.send("hi", { skill: "audit" })).rejects.toThrow(/no skill "audit"/);
   const file = { raw: "aGk=", filename: "a.txt", mediaType: "text/plain" };
@@ -84,7 +96,7 @@ test("a message runs its skill once, and the caller sees only served tasks", asy
 
   const [other, withFile, reply, partial, role, env] = await Promise.all([
     server.send([{ text: "Here you are" }, { data: [2] }], twice),
-    server.send([file], { metadata: { skillId: skill } }),
+    server.send([file, { text: "Be brief", metadata: { instructions: true } }], { metadata: { skillId: skill } }),
     server.send("reply", { skill }),
     server.send("partly", { skill }),
     server.send("42", { skill: "explore" }),
@@ -181,7 +193,7 @@ test("a restarted server finishes what a crash interrupted, and leaves alone wha
   const files = {
     "work.js": `if (args !== "work") await sleep(3_600_000);
       await job("echo once >> count");
-      return [await agent("first"), await agent("held")];`,
+      return [await agent(await ask("What?")), await agent("held")];`,
   };
   const { respond, held, open } = holding(({ prompt }) => prompt === "held");
   const project = await createProject({ files, respond, ownHost: true });
@@ -191,6 +203,9 @@ test("a restarted server finishes what a crash interrupted, and leaves alone wha
   const [work, paused, canceled] = await Promise.all(["work", "pause", "cancel"].map((text) => start(before, text)));
   expect(stateOf(await before.cancel(canceled.id))).toBe("CANCELED");
   await project.cli("pause", paused.id);
+  expect(stateOf(await before.send("work", { messageId: "work" }))).toBe("INPUT_REQUIRED");
+  const answer = (server) => server.send("first", { messageId: "answer", taskId: work.id, ...AT_ONCE });
+  await answer(before);
   await expect.poll(() => [held.length, project.workerPid([paused.id])]).toEqual([1, undefined]);
   await before.kill();
   await project.crash();
@@ -199,6 +214,7 @@ test("a restarted server finishes what a crash interrupted, and leaves alone wha
   const after = await serveA2a(project, ...flags);
   await expect.poll(() => after.output.stderr).toContain(`${work.id} has ended: completed`);
   const done = await start(after, "work");
+  expect(await answer(after)).toEqual(done);
   expect([done.id, done.contextId, resultOf(done)]).toEqual([work.id, work.contextId, ["<first>", "<held>"]]);
   expect(project.read("count")).toBe("once\n");
   expect(project.model.turns.filter(({ prompt }) => prompt === "first")).toHaveLength(1);
