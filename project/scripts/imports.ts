@@ -1,7 +1,8 @@
 import { isBuiltin } from "node:module";
 import type { Identifier, ImportDeclaration, Literal, Program } from "acorn";
 import { simple as walk } from "acorn-walk";
-import { isTypeScript, positionOf, type SourcePosition } from "./parse.js";
+import { USE_A_TASK } from "../../protocol/setup/script-api.js";
+import { CompileError, isTypeScript, positionOf, type SourcePosition } from "./parse.js";
 
 /** The name of a default export that has none of its own. */
 export const MAIN = "$main";
@@ -13,6 +14,10 @@ export interface ScriptImport {
   /** Each name that the script uses, with its `import` clause, such as `{ a as b }` for `b`. */
   bindings: { name: string; clause: string }[];
   place: SourcePosition;
+}
+
+export function needsNode(name: string): string {
+  return `A script cannot import "${name}", which needs Node. ${USE_A_TASK}`;
 }
 
 export function nameOf(node: Identifier | Literal): string {
@@ -43,6 +48,8 @@ export function importsOf(program: Program, code: string, file: string): ScriptI
   const used = statements.length > 0 ? usedNames(program) : new Set();
   return statements.flatMap((node) => {
     if (!("source" in node) || !node.source) return [];
+    const place = positionOf(code, node);
+    if (isBuiltin(nameOf(node.source))) throw new CompileError(file, place, needsNode(nameOf(node.source)));
     const from = code
       .slice(node.source.start, node.end)
       .replace(/;$/, "")
@@ -55,6 +62,6 @@ export function importsOf(program: Program, code: string, file: string): ScriptI
     });
     const hasClause = code.slice(node.start, node.source.start).trim() !== "import";
     const isOnlyForTypes = isTypeScript(file) && hasClause && bindings.length === 0;
-    return isOnlyForTypes && !isBuiltin(nameOf(node.source)) ? [] : { from, bindings, place: positionOf(code, node) };
+    return isOnlyForTypes ? [] : { from, bindings, place };
   });
 }

@@ -7,6 +7,7 @@ import { messageOf } from "../../protocol/errors.js";
 import { USE_A_TASK } from "../../protocol/setup/script-api.js";
 import { isInside, packagePath } from "../paths.js";
 import { readUserText } from "../system/files.js";
+import { needsNode } from "./imports.js";
 
 const MAX_IMPORTED_BYTES = 8 * 1024 * 1024;
 
@@ -91,8 +92,7 @@ export class ModuleLoader {
   }
 
   whyMissing(name: string): string {
-    if (isBuiltin(name) || name.startsWith("node:"))
-      return `"${name}" needs Node, which a script does not have. ${USE_A_TASK}`;
+    if (isBuiltin(name) || name.startsWith("node:")) return needsNode(name);
     if (/^[./]/.test(name)) return `There is no file "${name}".`;
     return `There is no module "${name}". Install its package in the project, or begin a file's path with "./".`;
   }

@@ -59,9 +59,12 @@ test("each kind of import works, however its file was saved", async () => {
 });
 
 test.each([
-  [`import fs from "node:fs";`, /^a.ts:2:1: "node:fs" needs Node.*job\(\)/],
-  [`import "./uses-node.js";`, /^uses-node.js:2:\d+: "child_process" needs Node.*job\(\)/],
-  [`import "outer";`, /^a.ts:2:1: The package "outer" .*node_modules\/inner\/index.js:1. "fs" needs Node.*job\(\)/],
+  [`import fs from "node:fs";`, /^a.ts:2:1: .*"node:fs", which needs Node.*job\(\)/],
+  [`import "./uses-node.js";`, /^uses-node.js:2:\d+: .*"child_process", which needs Node.*job\(\)/],
+  [
+    `import "outer";`,
+    /^a.ts:2:1: The package "outer" .*node_modules\/inner\/index.js:1. .*"fs", which needs Node.*job\(\)/,
+  ],
   [`import "./uses-outer.js";`, /^uses-outer.js:3:1: The package "outer"/],
   [`import "./gone.js";`, /^a.ts:2:1: There is no file ".\/gone.js"/],
   [`import "gone";`, /^a.ts:2:1: There is no module "gone". Install/],

@@ -279,7 +279,7 @@ test("a missing role and a schema that is not valid are failures, and a project'
 test("args are checked against meta.args and get its defaults, and a nested workflow takes the same answers", async () => {
   const meta = `export const meta = { args: { type: "object", properties: { n: { type: "integer", default: 2 } } } };\n`;
   const files = { ".claude/workflows/child.js": `${meta} return agent("child " + args.n);` };
-  const script = `${meta} return [args, await workflow("child", args), await workflow("child", { n: "x" }).catch(() => "threw")];`;
+  const script = `${meta} return [args, await workflow("child"), await workflow("child", { n: "x" }).catch(() => "threw")];`;
   const run = await testScript(script, { files, answers: { "child 2": "hello" } });
   expect(run).toMatchObject({ status: "partial", result: [{ n: 2 }, "hello", "threw"] });
   expect(labelsOf(run)).toEqual(["workflow child", "child 2", "workflow child"]);

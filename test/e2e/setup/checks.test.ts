@@ -26,7 +26,7 @@ test("check reports by line what will not compile or resolve, at no cost", async
   const { code, stdout, stderr } = await project.cli("check");
   expect(stdout.trimEnd().split("\n")).toEqual(
     matching(
-      /^.claude\/workflows\/imports.js:2:1: error: A script cannot import modules.*job\(\)/,
+      /^.claude\/workflows\/imports.js:2:1: error: A script cannot import "node:fs".*job\(\)/,
       /odd.ts:1:\d+: error: There is no role "nobody"/,
       /odd.ts:2:\d+: warning: The model "opus" is not set up, so step\/stand-in stands in/,
       /odd.ts:2:\d+: warning: agent\(\) has no option "stallMs"/,

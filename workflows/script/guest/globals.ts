@@ -44,14 +44,15 @@ async function workflow(parent: ScriptContext, start: Start, given: unknown, arg
   const { path, dialect } = parent.script;
   const label = `workflow ${show(given)}`;
   const copy = args === undefined ? undefined : (JSON.parse(JSON.stringify(args)) as Json);
-  const script = (await requestOrThrow(label, {
+  // The result has the args with the defaults of `meta.args` filled in, unless an older version journaled it.
+  const { args: checked = copy, ...script } = (await requestOrThrow(label, {
     kind: "script",
     target: targetOf(given),
     from: { path, dialect },
     args: copy,
-  })) as CompiledScript;
+  })) as CompiledScript & { args?: Json };
   try {
-    return await runScript({ ...start, script, args: copy }, parent);
+    return await runScript({ ...start, script, args: checked }, parent);
   } catch (error) {
     recordFailure(label, error);
     throw error;
