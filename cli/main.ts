@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
+import { restoreNodePath } from "../client/launcher.js";
 import { messageOf, systemCodeOf, UsageError } from "../protocol/errors.js";
 import { USAGE_EXIT_CODE } from "../protocol/runs/status.js";
 import { createProgram } from "./program.js";
@@ -12,6 +13,7 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+restoreNodePath();
 try {
   await createProgram().parseAsync();
 } catch (error) {

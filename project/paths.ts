@@ -14,6 +14,16 @@ export function packageInfo(): Record<"name" | "version" | "description", string
   return createRequire(import.meta.url)("stepflow/package.json") as Record<"name" | "version" | "description", string>;
 }
 
+/**
+ * The package.json of the package that an `import` in `folder` finds. `require.resolve` would also search NODE_PATH,
+ * which under pnpm leads to stepflow's own dependencies.
+ */
+export function findPackage(folder: string, name: string): string | undefined {
+  const manifest = join(folder, "node_modules", name, "package.json");
+  if (existsSync(manifest)) return manifest;
+  return dirname(folder) === folder ? undefined : findPackage(dirname(folder), name);
+}
+
 /** Where the engine's state and the trust list live. */
 export function stepflowHome(...parts: string[]): string {
   return resolve(process.env["STEPFLOW_HOME"] || defaultHome(), ...parts);

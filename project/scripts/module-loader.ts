@@ -1,11 +1,11 @@
 // Decides what a script's imports mean, and reads their files for the bundler.
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
-import { dirname, extname, join } from "node:path";
+import { dirname, extname } from "node:path";
 import type { Loader, OnLoadArgs, OnLoadResult, OnResolveArgs, OnResolveResult, Plugin, PluginBuild } from "esbuild";
 import { messageOf } from "../../protocol/errors.js";
 import { USE_A_TASK } from "../../protocol/setup/script-api.js";
-import { isInside, packagePath } from "../paths.js";
+import { findPackage, isInside, packagePath } from "../paths.js";
 import { readUserText } from "../system/files.js";
 import { needsNode } from "./imports.js";
 
@@ -42,13 +42,10 @@ function packageOf(name: string): string {
 
 /** Whether `zod` in this folder can give its schemas as JSON Schema, which it can from 4.2 on. */
 function hasUsableZod(folder: string): boolean {
-  try {
-    const manifest = createRequire(join(folder, "_")).resolve("zod/package.json");
-    const { version } = JSON.parse(readFileSync(manifest, "utf8")) as { version: string };
-    return version.localeCompare("4.2", "en", { numeric: true }) >= 0;
-  } catch {
-    return false;
-  }
+  const manifest = findPackage(folder, "zod");
+  if (manifest === undefined) return false;
+  const { version = "" } = JSON.parse(readUserText(manifest)) as { version?: string };
+  return version.localeCompare("4.2", "en", { numeric: true }) >= 0;
 }
 
 export class ModuleLoader {

@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
 import { OPTIONS, SCRIPT_GLOBALS } from "../../../protocol/setup/script-api.js";
 import { CLI, cleanEnvironment, ROOT } from "../../support/machine.js";
+import { answer, call } from "../../support/model.js";
 import { createProject, scratchFolder } from "../../support/project.js";
 
 const run = promisify(execFile);
@@ -15,9 +16,9 @@ function link(target, path) {
   symlinkSync(target, path);
 }
 
-/** Unpacks what `npm pack` would hold, beside the declared dependencies alone. It needs no registry. */
+/** Unpacks what `npm pack` would hold as pnpm does, beside the declared dependencies alone. It needs no registry. */
 beforeAll(async () => {
-  const folder = scratchFolder();
+  const folder = join(scratchFolder(), ".pnpm/stepflow@file+stepflow.tgz");
   const { files, dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   installed = join(folder, "node_modules/stepflow");
   mkdirSync(installed, { recursive: true });
@@ -33,6 +34,13 @@ async function projectWithPackage(options) {
   link(installed, join(project.dir, "node_modules/stepflow"));
   const node = (args, env) => run(process.execPath, args, { cwd: project.dir, env: { ...project.env, ...env } });
   return { ...project, node };
+}
+
+/** What `tsc --strict` prints. It checks the declarations too, since `skipLibCheck` is off. */
+async function compile(cwd, ...args) {
+  const tsc = [join(ROOT, "node_modules/typescript/bin/tsc"), "--noEmit", "--strict"];
+  return (await run(process.execPath, [...tsc, ...args], { cwd, env: cleanEnvironment() }).catch((error) => error))
+    .stdout;
 }
 
 test("the manual's program starts the bundled audit, follows its events and awaits its result", async () => {
@@ -104,10 +112,81 @@ test("the declarations have every global and option, and infer an answer from it
     [sizes[0], text, built?.ok] satisfies [number | null, string | null, boolean | undefined];
     await agent("a", { agentTyp: "explore" });`;
   const { dir } = await projectWithPackage({ files: { "script.mts": script } });
-  const tsc = [join(ROOT, "node_modules/typescript/bin/tsc"), "--noEmit", "--strict", "--module", "nodenext"];
-  const { stdout } = await run(process.execPath, [...tsc, "script.mts"], { cwd: dir, env: cleanEnvironment() }).catch(
-    (error) => error,
-  );
+  const stdout = await compile(dir, "--module", "nodenext", "script.mts");
   expect(stdout.match(/^script.mts\(\d+/gm)).toEqual([`script.mts(${script.split("\n").length}`]);
   expect(stdout).toContain("agentTyp");
+});
+
+const THREE_FILES = {
+  "package.json": '{ "type": "module" }',
+  "src/a.js": "// TODO: one\n",
+  "flows/todos.ts": `/// <reference types="stepflow/globals" />
+    import { findTodos } from "./find.js";
+    export const meta = { args: { type: "object", properties: { word: { type: "string", default: "TODO" } } } } as const;
+    export default async function ({ word }: Stepflow.Args<typeof meta>) {
+      const { output } = await job("printenv NODE_PATH", { label: "path" });
+      return { path: output.trim(), lines: (await findTodos(word)) satisfies string[] };
+    }`,
+  "flows/find.ts": `import { z } from "zod";
+    import prompt from "./prompt.md";
+    export async function findTodos(word: string) {
+      const schema = z.object({ lines: z.array(z.string()) });
+      return (await agent(prompt + word, { label: "find", agentType: "explore", schema }))?.lines ?? [];
+    }`,
+  "flows/prompt.md": "List the lines that have ",
+  "todos.test.js": `import assert from "node:assert/strict";
+    import { test } from "node:test";
+    import { testWorkflow } from "stepflow/testing";
+    test("asks for the word", async () => {
+      const { result, calls } = await testWorkflow("flows/todos.ts", { answers: { find: { lines: ["x"] } } });
+      assert.deepEqual([result.lines, calls[1].prompt], [["x"], "List the lines that have TODO"]);
+    });`,
+};
+
+test("a project's workflow of three files passes tsc --strict, its own test and a real run", async () => {
+  const { dir, node } = await projectWithPackage({
+    files: THREE_FILES,
+    respond: ({ step, results }) =>
+      step === 0 ? call("search_files", { pattern: "TODO: ", path: "src" }) : answer({ lines: results }),
+  });
+  expect((await node(["--test", "--test-reporter=tap", "todos.test.js"])).stdout).toMatch(/# pass 1\n# fail 0/);
+
+  // The first three are what pnpm's launcher adds.
+  const folders = [join(installed, "node_modules"), dirname(installed), join(installed, "../../../node_modules")];
+  const { stdout } = await node([join(installed, "dist/cli/main.js"), "run", "flows/todos.ts", "--json"], {
+    NODE_PATH: [...folders, "/opt/mine"].join(":"),
+  });
+  expect(JSON.parse(stdout)).toMatchObject({
+    status: "completed",
+    value: { path: "/opt/mine", lines: ["src/a.js:1:// TODO: one\n"] },
+  });
+
+  // Only the compiler needs the project to have zod.
+  link(join(ROOT, "node_modules/zod"), join(dir, "node_modules/zod"));
+  expect(await compile(dir, "--module", "nodenext", "flows/todos.ts")).toBe("");
+});
+
+test("the library's declarations are exact under each module resolution, and load no other package's", async () => {
+  const program = `import { listRuns, openRun, type Run, startSession, type Task, UsageError } from "stepflow";
+    const run: Run = openRun((await listRuns({ status: ["waiting"] }))[0].runId);
+    for await (const event of run.events()) if (event.type === "inbox") await run.approve(event.item.id);
+    const [task]: Task[] = await run.tasks();
+    for (const entry of await run.transcript(task.id)) if (entry.kind === "tool") entry.output satisfies string;
+    const session = await startSession({ permissions: "read-only" });
+    (await session.send("Hello", { ultraloop: true })).value satisfies string | null;
+    new UsageError("").name satisfies "UsageError";
+    // @ts-expect-error
+    run.folder;
+    // @ts-expect-error
+    (await session.send("task", "message")).value;
+    // @ts-expect-error
+    await startSession({ rehearse: true });`;
+  const dir = scratchFolder({ "program.mts": program });
+  link(installed, join(dir, "node_modules/stepflow"));
+  for (const module of ["nodenext", "preserve"]) {
+    const lines = (await compile(dir, "--module", module, "--lib", "es2018", "--listFiles", "program.mts")).split("\n");
+    const expected = /\/lib\.[\w.]+\.d\.ts$|\/stepflow\/dist\/(protocol\/|client\/(library\/|index))|program\.mts$/;
+    expect(lines.filter((line) => line && !expected.test(line))).toEqual([]);
+    expect(lines.join()).toContain("client/library/types.d.ts");
+  }
 });
