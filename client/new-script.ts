@@ -1,7 +1,6 @@
 // Writes a new workflow and its test, from the pair in examples/starter/.
-import { createRequire } from "node:module";
-import { dirname, join, relative } from "node:path";
-import { displayPath, packagePath, projectRoot } from "../project/paths.js";
+import { dirname, relative } from "node:path";
+import { displayPath, findPackage, packagePath, projectRoot } from "../project/paths.js";
 import { stem } from "../project/scripts/load.js";
 import { savedFiles } from "../project/scripts/saved.js";
 import { readUserText } from "../project/system/files.js";
@@ -18,14 +17,6 @@ export interface NewScript {
   installCommand?: string;
 }
 
-function hasPackage(root: string, name: string): boolean {
-  try {
-    return Boolean(createRequire(join(root, "_")).resolve(`${name}/package.json`));
-  } catch {
-    return false;
-  }
-}
-
 /** The test is for vitest if the project has it, since vitest would fail a test that is written for `node --test`. */
 export async function newScript(cwd: string, name: string, replaces = false): Promise<NewScript> {
   const root = projectRoot(cwd);
@@ -35,7 +26,7 @@ export async function newScript(cwd: string, name: string, replaces = false): Pr
     .find((path) => stem(path) === name && path !== script);
   if (other && dirname(other) === dirname(script))
     throw new UsageError(`${displayPath(cwd, other)} has that name already. Choose another.`);
-  const runner = hasPackage(root, "vitest") ? "vitest" : "node:test";
+  const runner = findPackage(root, "vitest") ? "vitest" : "node:test";
   const template = (file: string): string =>
     readUserText(packagePath("examples", "starter", file))
       .replace("node:test", runner)
@@ -50,7 +41,7 @@ export async function newScript(cwd: string, name: string, replaces = false): Pr
     test: displayPath(cwd, test),
     testCommand: `${runner === "vitest" ? "npx vitest run" : "node --test"} ${relative(cwd, test)}`,
     hides: other && displayPath(cwd, other),
-    installCommand: hasPackage(root, "stepflow")
+    installCommand: findPackage(root, "stepflow")
       ? undefined
       : `npm install --save-dev ${JSON.stringify(packagePath())}`,
   };
