@@ -46,9 +46,7 @@ export function textOf(parts: Part[]): string {
     .join("\n");
 }
 
-export function argsOf(message: Message, { kind }: ServedSkill): GivenArgs {
-  // A remote role sends its own prompt in a marked part, which is no part of a workflow's args.
-  const parts = message.parts.filter(({ metadata }) => kind === "role" || metadata?.["instructions"] !== true);
+export function argsOf({ parts }: Message, { kind }: ServedSkill): GivenArgs {
   const others = parts.filter(({ content }) => content?.$case !== "text");
   if (kind === "role" || others.length === 0) {
     const text = textOf(parts);
