@@ -96,7 +96,7 @@ test("a message runs its skill once, and the caller sees only served tasks", asy
 
   const [other, withFile, reply, partial, role, env] = await Promise.all([
     server.send([{ text: "Here you are" }, { data: [2] }], twice),
-    server.send([file, { text: "Be brief", metadata: { instructions: true } }], { metadata: { skillId: skill } }),
+    server.send([file], { metadata: { skillId: skill } }),
     server.send("reply", { skill }),
     server.send("partly", { skill }),
     server.send("42", { skill: "explore" }),
