@@ -15,6 +15,7 @@ import { type LiveCall, ScriptRunner } from "../workflows/script/runner.js";
 import { VirtualClock } from "../workflows/script/virtual-clock.js";
 import { describeCall } from "./calls.js";
 import { Responder } from "./responder.js";
+import { withTimeLimit } from "./time-limit.js";
 import type { TestCall, TestRun } from "./types.js";
 
 /** Timers do not wait, so a loop that polls for an answer that never comes would otherwise spin for ever. */
@@ -87,16 +88,15 @@ export class TestDriver {
 
   private async drive(): Promise<Ending> {
     const { runner } = this;
-    // The interpreter throws when it has to stop the script. Any other error is the test's own, and is passed on.
-    const stopped = (error: unknown): Ending => ({ kind: "failed", error: messageOf(error) });
-    const failure = await oneAtATime(() => runner.start()).catch(stopped);
-    if (failure) return failure;
+    await oneAtATime(() => runner.createInterpreter());
     for (let waits = 0; waits <= MAX_WAITS; waits++) {
       try {
-        while (!runner.isDone && runner.deliverNext());
+        if (waits === 0) withTimeLimit(() => runner.start());
+        while (!runner.isDone && runner.hasResults) withTimeLimit(() => runner.deliverNext());
         if (runner.isDone) return runner.finish();
       } catch (error) {
-        return stopped(error);
+        // The script had to be stopped. An error outside this block is the test's own, and is passed on.
+        return { kind: "failed", error: messageOf(error) };
       }
       for (const call of runner.takeLiveCalls()) await this.start(call);
       if (this.due.length === 0 && this.isOverAgentLimit) return { kind: "paused", reason: "--max-agents" };

@@ -49,7 +49,8 @@ export class CallDispatcher {
     const { timeout } = this.initial;
     if (timeout) this.supervisor.pauseAt(timeout.at, `Its --timeout of ${formatDuration(timeout.ms)} has passed.`);
     // worker/temporal/main.ts treats console.debug as a heartbeat, so a script with many calls is not seen as stuck.
-    await runner.start(() => console.debug());
+    await runner.createInterpreter(() => console.debug());
+    runner.start();
     for (let streak = 1; !runner.isDone; streak++) {
       if (runner.deliverNext()) {
         if (streak % STEPS_PER_ACTIVATION === 0) await local.endActivation();

@@ -18,7 +18,8 @@ async function startScript(code, { pass, journal, events, answers }) {
       returned: (json) => Object.assign(runner, { json }),
     },
   );
-  await runner.start();
+  await runner.createInterpreter();
+  runner.start();
   return runner;
 }
 

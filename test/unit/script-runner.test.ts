@@ -5,6 +5,9 @@ import { ECHO, errorsOf, testScript } from "../support/script.js";
 
 test.each([
   ["spins and catches", `for (;;) try { for (;;); } catch {}`, /computed for too long/],
+  ["spins through promises", `for (;;) await null;`, /computed for too long/],
+  ["waits for nothing", `await new Promise(() => {});`, /can never happen/],
+  ["recurses without end", `const f = () => [f()];\nf();`, /script.js:1:\d+: RangeError/],
   ["spins in a regular expression", `/(a+)+$/.test("a".repeat(60) + "!");`, /computed for too long/],
   ["asks for agents without end", `for (;;) agent("more");`, /computed for too long/],
   ["logs without end", `for (;;) log("more");`, /computed for too long/],

@@ -163,6 +163,15 @@ describe("values", () => {
     },
   );
 
+  test("an answer that fails a refinement is asked for again under the same label, and gets no placeholder", async () => {
+    const script = `import * as z from "zod";\nreturn agent("Pick", { schema: z.number().refine((n) => n % 2 === 0) });`;
+    expect(await testScript(script, { answers: { Pick: { $sequence: [1, 2] } } })).toMatchObject({
+      status: "completed",
+      result: 2,
+    });
+    expect(errorsOf(await testScript(script, { answers: { Pick: 1 } }))[0]).toMatch(/does not fit its schema/);
+  });
+
   test.each([
     [{ answers: [] }, /must be an object/],
     [{ answers: new Map() }, /must be an object/],

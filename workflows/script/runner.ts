@@ -70,9 +70,13 @@ export class ScriptRunner {
     this.deliveries = new Deliveries(input.journalState.results);
   }
 
-  async start(reportAlive?: () => void): Promise<void> {
-    const { script, args, limits } = this.input;
+  async createInterpreter(reportAlive?: () => void): Promise<void> {
     this.interpreter = await Interpreter.create((message, text) => this.receive(message, text), reportAlive);
+  }
+
+  /** Runs the script until it first waits. */
+  start(): void {
+    const { script, args, limits } = this.input;
     this.linter.learn(authoredText(script));
     this.linter.learn(JSON.stringify(args ?? null));
     this.interpreter.start({

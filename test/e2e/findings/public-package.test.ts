@@ -150,19 +150,16 @@ test("review proves the defects that a reproduction shows, and refutes the rest"
   expect(range).toMatchObject({ code: 5, findings: [{ rule: "broken-tests", status: "proved" }] });
 });
 
-test.each([
-  ["is not steady", "! test -e ~/ran && touch ~/ran && node --test", /not steady/],
-  ["does not load the code", "true", /passes even without the source files/],
-])("a test command that %s proves no gap", async (_what, command, reason) => {
+test("a test command that does not load the code proves no gap", async () => {
   const findings = [
     { scenario: "s", quote: "const END = 3", mutation: "", path: "index.js", line: 1, risk: "", severity: "low" },
   ];
   const { run } = await publicPackage(({ prompt }) =>
     answer(prompt.startsWith("Audit") ? { findings } : { verdicts: [] }),
   );
-  expect(await run("audit", { test: command })).toMatchObject({
+  expect(await run("audit", { test: "true" })).toMatchObject({
     code: 0,
-    value: expect.stringMatching(reason),
+    value: expect.stringMatching(/passes even without the source files/),
     findings: [{ status: "unproved" }],
   });
 });

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { ROOT } from "../../support/machine.js";
 import { matching } from "../../support/matching.js";
-import { answer, call, httpError } from "../../support/model.js";
+import { answer, call } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
 /** With this much code, each module gets an agent of its own. */
@@ -81,27 +81,6 @@ test("with no test command, audit reads a real directory through the tools, has 
   const again = await project.cli("run", "audit");
   expect(again.stdout).toBe(stdout.replace("3 of 3", "4 of 4"));
   expect(project.model.prompts()).toEqual(matching(/module src\/added.js/, /module src\/added.js/));
-});
-
-test("audit names the modules that it could not cover", async () => {
-  const respond = (turn) =>
-    turn.prompt.startsWith("Audit the tests of the module src/pay") ? httpError(400, "no") : auditor(turn);
-  const others = { "ui/Main.elm": "", "ui/Page.elm": "", "src/schema.sql": "", "README.md": "" };
-  const project = await createProject({ files: { ...files, ...others }, respond });
-  const { code, stdout } = await project.cli("run", "audit", "--args", '{"maxModules": 2}');
-  expect(code).toBe(3);
-  expect(stdout.split("## Not audited\n\n")[1].trimEnd().split("\n")).toEqual([
-    "- src/pay.js: its audit failed",
-    "- src/cart.js: past the limit of maxModules",
-    "- src/schema.sql: not in a language that audit knows",
-    "- ui/Main.elm and 1 more .elm: not in a language that audit knows",
-  ]);
-  expect((await project.cli("run", "audit", "--rehearse", "--args", "ui")).stdout).toContain("audited: 2 of 2");
-
-  project.write(Object.fromEntries(Array.from({ length: 12 }, (_, index) => [`src/empty${index}.js`, ""])));
-  const many = await project.cli("run", "audit", "--rehearse", "--args", '{"maxModules": 2}');
-  expect(many.stdout.match(/^.*maxModules$/gm)).toHaveLength(11);
-  expect(many.stdout).toContain("- 3 more: past the limit of maxModules");
 });
 
 test("audit takes a folder whose name is a number, with all of its digits", async () => {

@@ -17,7 +17,6 @@ test.each([
 test.each([
   ["waits for nothing", `await new Promise(() => {});`, /can never happen/],
   ["spins", `let n = 0;\nwhile (true) n++;`, /computed for too long/],
-  ["spins through promises", `for (;;) await null;`, /computed for too long/],
   ["eats memory", `const kept = [1e7, 53e7].map((bytes) => new ArrayBuffer(bytes));`, /ran out of memory/],
   ["recurses without end", `const f = () => [f()];\nf();`, /script.js:1:\d+: RangeError/],
 ])("a script that %s fails its run", async (_what, source, message) => {

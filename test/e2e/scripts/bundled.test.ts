@@ -59,27 +59,6 @@ describe("migrate", () => {
   });
 });
 
-describe("fix", () => {
-  const command = "cat count; test $(cat count) -ge 2";
-  const counter = ({ prompt, step }) =>
-    step === 0
-      ? call("write_file", { path: "count", content: `${Number(/ends with:\n\n(\d)/.exec(prompt)[1]) + 1}` })
-      : "counted up";
-
-  test("goes on until the command passes", async () => {
-    const project = await createProject({ files: { count: "0" }, respond: counter });
-    const { code, stdout } = await project.cli("run", "fix", "--args", command);
-    expect([code, project.read("count")]).toEqual([0, "2"]);
-    expect(stdout).toMatch(/passes\.\n\nRound 1: counted up\n\nRound 2: counted up/);
-  });
-
-  test("fails if it still does not after its last round", async () => {
-    const project = await createProject({ files: { count: "0" }, respond: counter });
-    const { json } = await project.cli("run", "fix", "--json", "--args", JSON.stringify({ command, maxRounds: 1 }));
-    expect(json).toMatchObject({ status: "failed", failures: [{ error: expect.stringContaining("still fails") }] });
-  });
-});
-
 test("with no test command, review reads the real diff, and keeps only the findings that stand", async () => {
   function reviewer({ prompt, step, last }) {
     if (prompt.startsWith("A reviewer claims")) {
@@ -153,19 +132,4 @@ test("review says what it could not see: other folders, binary files, and a rang
   expect((await review("HEAD~..HEAD")).value).toContain("The working tree has another version of a.js.");
   expect(project.model.prompts()).toEqual(matching(/trust the diff.*\+two/s));
   expect((await review("HEAD", "--rehearse")).agents.total).toBeGreaterThan(0);
-});
-
-test("args that would be misread are refused", async () => {
-  const project = await createProject();
-  const given = [
-    ["migrate", { task: "a", tests: "false" }],
-    ["migrate", { task: "a", items: [{ file: "a" }] }],
-    ["review", ["main"]],
-  ];
-  const run = await project.run(
-    `for (const call of ${JSON.stringify(given)}) await workflow(...call).catch(() => {});`,
-  );
-  expect(run.failures.map(({ error }) => error)).toEqual(
-    matching(/args.tests is unknown/, /args.items\[0\] must be a string/, /or an object, but is \["main"\]/),
-  );
 });

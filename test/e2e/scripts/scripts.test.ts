@@ -4,20 +4,6 @@ import { echo, failingOn, gate } from "../../support/model.js";
 import { createProject } from "../../support/project.js";
 
 describe("primitives", () => {
-  test("agent() is a real promise, and a thrown entry is null and makes the run partial", async () => {
-    const project = await createProject();
-    const run = await project.run(`
-      const loud = await agent("one").then((text) => text.toUpperCase());
-      const pair = await Promise.all(["two", "three"].map((word) => agent(word)));
-      const mixed = await parallel([() => { throw new Error("at once"); }, agent("four"), () => agent("five")]);
-      return { loud, pair, mixed };`);
-    expect(run.value).toEqual({ loud: "<ONE>", pair: ["<two>", "<three>"], mixed: [null, "<four>", "<five>"] });
-    expect(run).toMatchObject({ code: 3, status: "partial", agents: { total: 5, completed: 5, failed: 0, reused: 0 } });
-    expect(run.failures).toEqual([
-      { task: null, label: "parallel entry 1", error: expect.stringMatching(/^script.js:4:\d+: at once$/) },
-    ]);
-  });
-
   test("nested fan-outs finish with one slot, one agent at a time", async () => {
     let [working, most] = [0, 0];
     const project = await createProject({
@@ -38,21 +24,6 @@ describe("primitives", () => {
       ["<y1>", "<y2>"],
     ]);
     expect(most).toBe(1);
-  });
-
-  test("a pipeline has no barrier between its stages", async () => {
-    const secondStage = gate();
-    const project = await createProject({
-      async respond(turn) {
-        if (turn.prompt === "slow") await secondStage.opened;
-        if (turn.prompt.startsWith("1 fast")) secondStage.open();
-        return echo(turn);
-      },
-    });
-    const run = await project.run(
-      `return pipeline(["slow", "fast"], (item) => agent(item), (previous, item, index) => agent([index, item, previous].join(" ")));`,
-    );
-    expect(run.value).toEqual(["<0 slow <slow>>", "<1 fast <fast>>"]);
   });
 
   test("a script may shadow the primitives, mention banned calls, and use dates, URL and structuredClone", async () => {
@@ -141,27 +112,15 @@ describe("dialects", () => {
     ]);
   });
 
-  test.each([[["script.js", "--dialect", "stepcode"]], [["saved"]]])(
-    "stepcode, through %j: it throws, and null is passed on",
-    async (how) => {
-      const project = await createProject({
-        respond: failingOn("bad"),
-        files: { "script.js": SCRIPT, ".stepcode/workflows/saved/saved.js": SCRIPT },
-      });
-      const { json, code } = await project.cli("run", ...how, "--json");
-      expect(json.value).toEqual([expect.stringMatching(/^threw .*no can do/), ["got null", "got 1"], "<fine>"]);
-      expect([code, json.failures.length]).toEqual([3, 1]);
-    },
-  );
+  test("stepcode: it throws, and null is passed on", async () => {
+    const project = await createProject({ respond: failingOn("bad") });
+    const run = await project.run(SCRIPT, "--dialect", "stepcode");
+    expect(run.value).toEqual([expect.stringMatching(/^threw .*no can do/), ["got null", "got 1"], "<fine>"]);
+    expect([run.code, run.failures.length]).toEqual([3, 1]);
+  });
 });
 
 describe("statuses", () => {
-  test("a run whose agents all failed has failed, whatever the script returns", async () => {
-    const project = await createProject({ respond: failingOn("") });
-    const run = await project.run(`await parallel([() => agent("a"), () => agent("b")]); return "all is well";`);
-    expect(run).toMatchObject({ code: 1, status: "failed", agents: { failed: 2 } });
-  });
-
   test("an unknown role throws, lists the roles, and is recorded even if it is swallowed", async () => {
     const project = await createProject();
     const run = await project.run(

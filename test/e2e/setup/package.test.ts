@@ -190,3 +190,29 @@ test("the library's declarations are exact under each module resolution, and loa
     expect(lines.join()).toContain("client/library/types.d.ts");
   }
 });
+
+test("the manual's test of a workflow passes under node --test and tsc --strict, with no engine and no Temporal", async () => {
+  const blocks = readFileSync(join(ROOT, "docs/testing.md"), "utf8").matchAll(/```js\n(\/\/ (\S+)\n.*?)```/gs);
+  const typed = `import { type TestRun, testWorkflow } from "stepflow/testing";
+    const run: TestRun<string> = await testWorkflow<string>(new URL("file:///a.js"), {
+      answers: { a: ({ prompt }) => prompt?.length, b: { $sequence: [{ ok: true }, (call) => call.label, { $fail: "no" }] } },
+    });
+    [run.result, run.calls[0].label, run.findings[0].path] satisfies string[];
+    run.status === "complete";`;
+  const dir = scratchFolder({
+    ...Object.fromEntries([...blocks].map(([, code, name]) => [name, code])),
+    "typed.mts": typed,
+  });
+  link(installed, join(dir, "node_modules/stepflow"));
+  const HOME = scratchFolder();
+  const node = (...args) =>
+    run(process.execPath, args, { cwd: dir, env: cleanEnvironment({ HOME }) }).catch((error) => error);
+
+  expect((await node("--test", "--test-reporter=tap")).stdout).toMatch(/# pass 2\n# fail 0/);
+  const spy = `process.on("exit", () => console.error(Object.keys(require.cache).join())); import("./ship.test.mjs");`;
+  const { stderr: loaded } = await node("--eval", spy);
+  expect([loaded.includes("@temporalio"), loaded.includes("Error")]).toEqual([false, false]);
+  expect(readdirSync(HOME)).toEqual([]);
+  const stdout = await compile(dir, "--module", "nodenext", "typed.mts");
+  expect(stdout.match(/^\S+\(\d+/gm)).toEqual([`typed.mts(${typed.split("\n").length}`]);
+});

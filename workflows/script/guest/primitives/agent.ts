@@ -74,7 +74,8 @@ function agentWithSchema(
   given: Record<string, unknown>,
   schema: StandardSchema,
 ): Promise<unknown> {
-  const options = { phase: context.phase, ...given, schema: toJsonSchema(schema) };
+  // A correction has another prompt, and keeps the first call's label.
+  const options = { phase: context.phase, ...given, label: given["label"] || prompt, schema: toJsonSchema(schema) };
   const attempts = Number(given["retries"] ?? DEFAULT_ATTEMPTS);
   const error = new Error();
   const settle = async (answer: Answer, attempt: number): Promise<unknown> => {
