@@ -148,7 +148,9 @@ export function createLocalActivities(
     },
     releaseWorker: () => Promise.resolve(onClosed()),
     async loadScript(call) {
-      const outcome = await loadChildScript(run, relocated(call, run.relocate), (text) => run.writer.warn(text));
+      // The args stay as they are after a move, because the ids of the script's calls follow from them.
+      const moved = { ...relocated(call, run.relocate), args: call.args };
+      const outcome = await loadChildScript(run, moved, (text) => run.writer.warn(text));
       if (outcome.kind !== "completed") return outcome;
       const script = JSON.parse(outcome.json) as CompiledScript;
       await exclude(run, script.path);

@@ -285,7 +285,7 @@ test("a missing role and a schema that is not valid are failures, and a project'
   expect(errorsOf(run)).toEqual(matching(/no role "wizard"/, /not a valid JSON Schema/));
 });
 
-test("args are checked against meta.args and get its defaults, and a nested workflow takes the same answers", async () => {
+test("args are checked against meta.args and get its defaults, also in a nested workflow, which takes the same answers", async () => {
   const meta = `export const meta = { args: { type: "object", properties: { n: { type: "integer", default: 2 } } } };\n`;
   const files = { ".claude/workflows/child.js": `${meta} return agent("child " + args.n);` };
   const script = `${meta} return [args, await workflow("child"), await workflow("child", { n: "x" }).catch(() => "threw")];`;
