@@ -57,7 +57,7 @@ export function readAnswer(key: string, given: unknown): GivenAnswer {
   if (failure !== undefined && (typeof failure !== "string" || failure.trim() === ""))
     refuse(key, 'needs the reason as text: {"$fail": "It went wrong."}');
   if (failure !== undefined && value !== undefined) refuse(key, "has both $answer and $fail. Give one of them.");
-  if (afterMs !== undefined && (typeof afterMs !== "number" || !(afterMs >= 0)))
+  if (afterMs !== undefined && (typeof afterMs !== "number" || !Number.isFinite(afterMs) || afterMs < 0))
     refuse(key, "needs a number of milliseconds, 0 or more, in $afterMs.");
   return { key, value: value as Json | undefined, failure, afterMs };
 }
