@@ -1,10 +1,12 @@
 // Writes a new workflow and its test, from the pair in examples/starter/.
-import { dirname, relative } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { displayPath, findPackage, packagePath, projectRoot } from "../project/paths.js";
 import { stem } from "../project/scripts/load.js";
 import { savedFiles } from "../project/scripts/saved.js";
 import { readUserText } from "../project/system/files.js";
 import { UsageError } from "../protocol/errors.js";
+import { shellWord } from "../protocol/text.js";
 import { savedPath, writeScriptFiles } from "./saved.js";
 
 export interface NewScript {
@@ -36,13 +38,12 @@ export async function newScript(cwd: string, name: string, replaces = false): Pr
     [test, template("starter.test.mjs")],
   ]);
   await writeScriptFiles(cwd, files, replaces);
+  const install = existsSync(join(root, "pnpm-lock.yaml")) ? "pnpm add" : "npm install";
   return {
     script: displayPath(cwd, script),
     test: displayPath(cwd, test),
     testCommand: `${runner === "vitest" ? "npx vitest run" : "node --test"} ${relative(cwd, test)}`,
     hides: other && displayPath(cwd, other),
-    installCommand: findPackage(root, "stepflow")
-      ? undefined
-      : `npm install --save-dev ${JSON.stringify(packagePath())}`,
+    installCommand: findPackage(root, "stepflow") ? undefined : `${install} --save-dev ${shellWord(packagePath())}`,
   };
 }

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
@@ -35,6 +35,10 @@ async function projectWithPackage(options) {
   const node = (args, env) => run(process.execPath, args, { cwd: project.dir, env: { ...project.env, ...env } });
   return { ...project, node };
 }
+
+/** What pnpm's launcher puts into NODE_PATH. */
+const launcherPath = () =>
+  [join(installed, "node_modules"), dirname(installed), join(installed, "../../../node_modules")].join(":");
 
 /** What `tsc --strict` prints. It checks the declarations too, since `skipLibCheck` is off. */
 async function compile(cwd, ...args) {
@@ -151,10 +155,8 @@ test("a project's workflow of three files passes tsc --strict, its own test and 
   });
   expect((await node(["--test", "--test-reporter=tap", "todos.test.js"])).stdout).toMatch(/# pass 1\n# fail 0/);
 
-  // The first three are what pnpm's launcher adds.
-  const folders = [join(installed, "node_modules"), dirname(installed), join(installed, "../../../node_modules")];
   const { stdout } = await node([join(installed, "dist/cli/main.js"), "run", "flows/todos.ts", "--json"], {
-    NODE_PATH: [...folders, "/opt/mine"].join(":"),
+    NODE_PATH: `${launcherPath()}:/opt/mine`,
   });
   expect(JSON.parse(stdout)).toMatchObject({
     status: "completed",
@@ -164,6 +166,17 @@ test("a project's workflow of three files passes tsc --strict, its own test and 
   // Only the compiler needs the project to have zod.
   link(join(ROOT, "node_modules/zod"), join(dir, "node_modules/zod"));
   expect(await compile(dir, "--module", "nodenext", "flows/todos.ts")).toBe("");
+});
+
+test("a global stepflow names a command that links it into a project that lacks it", async () => {
+  const cwd = scratchFolder({ "package.json": "{}" });
+  const env = cleanEnvironment({ HOME: scratchFolder(), npm_config_offline: "true" });
+  const { stderr } = await run(process.execPath, [join(installed, "dist/cli/main.js"), "new", "bugs"], {
+    cwd,
+    env: { ...env, NODE_PATH: launcherPath() },
+  });
+  await run("bash", ["-c", /npm install .*/.exec(stderr)[0]], { cwd, env });
+  expect(realpathSync(join(cwd, "node_modules/stepflow"))).toBe(realpathSync(installed));
 });
 
 test("the library's declarations are exact under each module resolution, and load no other package's", async () => {
