@@ -46,8 +46,9 @@ function measure(given) {
 
 const rows = Object.entries(CASES).map(([name, given]) => {
   const results = Array.from({ length: ROUNDS }, () => measure(given));
-  return [name, ...["first", "later"].map((key) => `${Math.round(median(results.map((one) => one[key])))} ms`)];
+  const cell = (times) => `${Math.round(median(times))} ms (${Math.round(Math.min(...times))} ms)`;
+  return [name, ...["first", "later"].map((key) => cell(results.map((one) => one[key])))];
 });
 rmSync(cwd, { recursive: true });
-console.log(`${HARDWARE}. Medians of ${ROUNDS} rounds.\n`);
+console.log(`${HARDWARE}. Medians of ${ROUNDS} rounds, and the fastest.\n`);
 printTable(["Script", "The import and the first test", "The second test"], rows);
