@@ -1,6 +1,5 @@
 import type { ErrorObject, Options, ValidateFunction } from "ajv";
-import { isRecord, type Json, type JsonObject, tryParseJson } from "../protocol/json.js";
-import { pointerKeys } from "../protocol/setup/script-args.js";
+import { isRecord, type Json, type JsonObject, pointerKeys, tryParseJson } from "../protocol/json.js";
 
 const validators = new Map<string, Promise<ValidateFunction>>();
 

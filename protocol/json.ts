@@ -17,6 +17,18 @@ export function tryParseJson(text: string): Json | undefined {
   }
 }
 
+export function pointerKeys(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+/** What a JSON pointer, such as a schema's `#/$defs/item`, names in `root`. */
+export function valueAt(root: Json, pointer: string): Json | undefined {
+  return pointerKeys(pointer).reduce<Json | undefined>((at, key) => (isRecord(at) ? at[key] : undefined), root);
+}
+
 /** A copy of the JSON value, with `change` applied to each string in it. Keys stay as they are. */
 export function mapStrings<T>(value: T, change: (text: string) => string): T {
   const revive = (_key: string, part: unknown): unknown => (typeof part === "string" ? change(part) : part);

@@ -1,4 +1,4 @@
-import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
+import { isRecord, type Json, type JsonObject, valueAt } from "../../protocol/json.js";
 import { headline } from "../../protocol/text.js";
 import type { AgentCall } from "../../protocol/work/calls.js";
 
@@ -46,14 +46,7 @@ function placeholder(root: JsonObject, given: Json | undefined, location: ValueL
   const inner = (schema: Json | undefined, change?: Partial<ValueLocation>): Json =>
     placeholder(root, schema, { ...location, ...change, depth: depth + 1 });
   const { $ref, allOf: _allOf, ...own } = given;
-  if (typeof $ref === "string") {
-    return inner(
-      $ref
-        .split("/")
-        .slice(1)
-        .reduce<Json | undefined>((at, key) => (isRecord(at) ? at[key] : undefined), root),
-    );
-  }
+  if (typeof $ref === "string") return inner(valueAt(root, $ref));
   const parts = listAt(given, "allOf");
   if (parts) return Object.assign({}, ...[own, ...parts].map((part) => inner(part)).filter(isRecord)) as Json;
   const fixed = "const" in own ? own["const"] : listAt(own, "enum")?.[0];

@@ -6,6 +6,7 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { RunEvent } from "../../protocol/runs/events.js";
 import { headline } from "../../protocol/text.js";
+import { resumeCommand } from "../../protocol/wording/runs.js";
 
 const POLL_MS = 1000;
 
@@ -17,8 +18,7 @@ function noticeOf(folder: RunFolder, event: RunEvent): string | undefined {
     return `${runId} wants to ${headline(event.item.text, 200)}\nTo allow it: stepflow approve ${event.item.id}`;
   const paused = event.type === "run.paused" && folder.manifest().paused;
   if (!paused) return undefined;
-  const command = ["stepflow resume", runId, paused.flags].filter(Boolean).join(" ");
-  return `${runId} is paused: ${paused.reason}\nTo continue it: ${command}`;
+  return `${runId} is paused: ${paused.reason}\nTo continue it: ${resumeCommand(runId, paused.flags)}`;
 }
 
 /**

@@ -1,17 +1,10 @@
 // Checks the args that a script is given against its `meta.args`.
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf, UsageError } from "../../protocol/errors.js";
-import { isRecord, type Json, type JsonObject } from "../../protocol/json.js";
+import { isRecord, type Json, type JsonObject, pointerKeys } from "../../protocol/json.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { CompiledScript } from "../../protocol/setup/script.js";
-import {
-  argsSchemaOf,
-  formsOf,
-  type GivenArgs,
-  jsonTypeOf,
-  pointerKeys,
-  typesOf,
-} from "../../protocol/setup/script-args.js";
+import { argsSchemaOf, formsOf, type GivenArgs, jsonTypeOf, typesOf } from "../../protocol/setup/script-args.js";
 import { headline } from "../../protocol/text.js";
 import { InvalidSchemaError, validatorOf } from "../json-schema.js";
 import { refuseArgsSchema } from "./meta.js";

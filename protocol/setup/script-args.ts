@@ -1,5 +1,5 @@
 // Reads the JSON Schema in a script's `meta.args`. project/scripts/args.ts checks args against it.
-import { isRecord, type Json, type JsonObject } from "../json.js";
+import { isRecord, type Json, type JsonObject, valueAt } from "../json.js";
 import type { ScriptMeta } from "./script.js";
 
 export interface GivenArgs {
@@ -44,13 +44,6 @@ export function listAt(schema: JsonObject, key: string): Json[] {
   return Array.isArray(value) ? value : [];
 }
 
-export function pointerKeys(pointer: string): string[] {
-  return pointer
-    .split("/")
-    .slice(1)
-    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-}
-
 export function propertiesOf({ properties }: JsonObject): JsonObject {
   return isRecord(properties) ? properties : {};
 }
@@ -64,10 +57,7 @@ function merged(base: JsonObject, more: JsonObject): JsonObject {
 export function formsOf(schema: Json | undefined, root: JsonObject, depth = 0): JsonObject[] {
   if (!isRecord(schema) || depth > MAX_DEPTH) return [{}];
   const { $ref, allOf: _all, anyOf: _any, oneOf: _one, ...own } = schema;
-  const target =
-    typeof $ref === "string"
-      ? pointerKeys($ref).reduce<Json | undefined>((at, key) => (isRecord(at) ? at[key] : undefined), root)
-      : undefined;
+  const target = typeof $ref === "string" ? valueAt(root, $ref) : undefined;
   const choices = [
     [target],
     ...listAt(schema, "allOf").map((part) => [part]),

@@ -303,3 +303,9 @@ test("tests that run at once keep apart", async () => {
   expect(runs.map(({ result }) => result)).toEqual(["<a>", "<b>", "<c>"]);
   expect(globalThis.WebAssembly).toBe(before);
 });
+
+test("a placeholder follows a reference to a name with a slash in it", async () => {
+  const schema = { type: "object", properties: { n: { $ref: "#/$defs/a~1b" } }, $defs: { "a/b": { type: "integer" } } };
+  const { result } = await testScript(`return agent("Count", { schema: ${JSON.stringify(schema)} });`);
+  expect(result).toEqual({ n: 1 });
+});
