@@ -8,6 +8,7 @@ import { UsageError } from "../protocol/errors.js";
 import type { RunHeader, TaskDetails } from "../protocol/runs/listings.js";
 import type { TaskProgress } from "../protocol/runs/progress.js";
 import type { RunReport } from "../protocol/runs/run.js";
+import { hasReturned } from "../protocol/runs/status.js";
 import { shortId } from "../protocol/work/tasks.js";
 import { sumUsage, type Usage } from "../protocol/work/usage.js";
 import { TranscriptFeed } from "./transcript-feed.js";
@@ -50,8 +51,7 @@ function isRunningCommand(job: JobFolder): boolean {
 function lastRealRun(rehearsal: RunFolder): RunDetails["lastRealRun"] {
   const { name, path, code } = rehearsal.runSetup().script;
   const found = readCatalog(rehearsal.projectRoot).runs.find(({ folder, manifest }) => {
-    const hasReturned = manifest.ended?.status === "completed" || manifest.ended?.status === "partial";
-    if (manifest.rehearsal || manifest.name !== name || !hasReturned) return false;
+    if (manifest.rehearsal || manifest.name !== name || !hasReturned(manifest.ended?.status)) return false;
     const { script } = folder.runSetup();
     return script.path === path || script.code === code;
   });

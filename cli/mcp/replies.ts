@@ -3,9 +3,10 @@ import { describeRun } from "../../client/runs/for-models.js";
 import { listInbox } from "../../client/steer.js";
 import type { InboxEntry } from "../../protocol/runs/control.js";
 import type { RunReport } from "../../protocol/runs/run.js";
-import { EXIT_CODES } from "../../protocol/runs/status.js";
+import { EXIT_CODES, isAtWork } from "../../protocol/runs/status.js";
 import { asData } from "../../protocol/sessions/markup.js";
 import { excerpt, headline, plural } from "../../protocol/text.js";
+import { resumeCommand } from "../../protocol/wording/runs.js";
 import { inboxLines } from "../views/inbox.js";
 
 const SHOWN = 10;
@@ -30,11 +31,11 @@ export function inboxText(entries: InboxEntry[]): string {
 
 function nextStep({ runId, status, paused }: RunReport): string | undefined {
   if (paused) {
-    const command = `stepflow resume ${runId}${paused.flags ? ` ${paused.flags}` : ""}`;
+    const command = resumeCommand(runId, paused.flags);
     return `It is paused:\n${asData(paused.reason)}\nTell the user. To continue it: ${command}`;
   }
   if (status === "interrupted") return "Its worker has gone, and no finished work is lost. resume_run continues it.";
-  if (status !== "running" && status !== "waiting") return undefined;
+  if (!isAtWork(status)) return undefined;
   return `It has no result yet, and goes on by itself. To wait for that, call show_run with run "${runId}" and wait true.`;
 }
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { concurrencySchema } from "../../project/config/config.js";
-import { oneOf, text, wholeNumber } from "../../project/config/settings-file.js";
+import { oneOf, text, trueOrFalse, wholeNumber } from "../../project/config/settings-file.js";
 import { isFolder } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import { SEVERITIES } from "../../protocol/findings/finding.js";
@@ -15,7 +15,7 @@ import {
 import { DIALECTS } from "../../protocol/setup/script.js";
 import { parseBudget } from "../../protocol/work/budget.js";
 
-const flag = z.boolean({ error: "must be true or false" }).optional();
+const flag = trueOrFalse.optional();
 
 /** The options that sessions have too. */
 const SHARED_OPTIONS = {
