@@ -8,6 +8,7 @@ import { runAgent } from "./agent/task.js";
 import { followBatches } from "./batches/follow.js";
 import { followRun } from "./delegation/follow-run.js";
 import { runJob } from "./jobs/task.js";
+import { watchQuestion } from "./remote/question-watcher.js";
 import type { RunContext } from "./run-context.js";
 import { runWorktreeStep } from "./script-calls.js";
 import { basisOf, recordCall, workspaceKey } from "./tasks/changes.js";
@@ -60,6 +61,8 @@ export function createTaskActivities(run: RunContext, tasks: RunningTasks, attem
           followBatches(run, requests, control).catch(warn),
         )
         .then(toWire),
+    watchRemoteQuestion: ({ task, item }) =>
+      tasks.join(`question-${item}`, attempt, (control) => watchQuestion(run, task, control).catch(warn)).then(toWire),
     runWorktreeStep: (task) =>
       tasks.join(task.id, attempt, () => recordWorktreeStep(run, task).catch(failUnlessTransient)).then(toWire),
   };

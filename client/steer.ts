@@ -25,7 +25,8 @@ async function send(folder: RunFolder, message: ControlBody, notify: Notify): Re
   // This shell's environment may not be the run's, so the run is not started from here.
   const state = folder.manifest().paused ? "paused" : (await reviveWorker(folder)) && "interrupted";
   const subject = folder.isSession ? "session" : "run";
-  if (state)
+  // The worker may have acted on the message, and then ended the run.
+  if (state && !folder.manifest().ended)
     notify({
       kind: "info",
       text: `The ${subject} is ${state}, so this takes effect with: stepflow resume ${folder.runId}`,

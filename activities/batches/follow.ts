@@ -1,12 +1,10 @@
 // The activity that submits the calls for which agents wait, and collects their results.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { completedWith } from "../../protocol/work/calls.js";
 import type { TaskResult } from "../../protocol/work/tasks.js";
-import { NO_USAGE } from "../../protocol/work/usage.js";
 import { ModelFailure } from "../models/failure.js";
 import type { RunContext } from "../run-context.js";
-import { Suspension, type TaskControl } from "../tasks/task-control.js";
+import { Suspension, sleepUnlessStopped, suspendedBy, type TaskControl } from "../tasks/task-control.js";
 import { pollBatch } from "./collect.js";
 import { submitBatch } from "./submit.js";
 
@@ -14,7 +12,6 @@ const SHORTEST_POLL_MS = 500;
 const LONGEST_POLL_MS = 60_000;
 /** The time between two polls is this share of the wait so far. */
 const POLL_SHARE = 0.1;
-const CHECK_EVERY_MS = 200;
 
 /** The calls that are in an open batch. Such a call is never submitted again, and its result is not yet read. */
 function submittedCalls({ folder }: RunContext): Set<string> {
@@ -61,8 +58,7 @@ async function follow(run: RunContext, ids: string[], control: TaskControl): Pro
       if (!(error instanceof ModelFailure)) throw error;
       delayMs = await delayAfter(error, ++failures, run);
     }
-    for (const until = Date.now() + delayMs; Date.now() < until; await sleep(CHECK_EVERY_MS))
-      control.throwIfShouldStop();
+    await sleepUnlessStopped(control, delayMs);
   }
 }
 
@@ -71,7 +67,6 @@ export async function followBatches(run: RunContext, ids: string[], control: Tas
   try {
     return completedWith(await follow(run, ids, control));
   } catch (error) {
-    if (error instanceof Suspension) return { kind: "suspended", wait: error.wait, usage: NO_USAGE };
-    throw error;
+    return suspendedBy(error);
   }
 }

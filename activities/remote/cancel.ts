@@ -9,7 +9,7 @@ import type { TaskContext } from "../tasks/context.js";
  */
 export async function cancelRemoteWork({ run, transcript }: Pick<TaskContext, "run" | "transcript">): Promise<void> {
   const open = openMessageOf(transcript.entries);
-  if (!open) return;
+  if (!open || open.hasFailed) return;
   const state = await cancelRemoteTask(run.setup.roles, open).catch((error: unknown) =>
     run.writer.warn(messageOf(error)),
   );

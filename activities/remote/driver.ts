@@ -17,7 +17,7 @@ import { Suspension } from "../tasks/task-control.js";
 import type { PendingCall } from "../tasks/transcript.js";
 import { cancelRemoteWork } from "./cancel.js";
 import { answerText, messageText, textOfContent, workflowArgs } from "./content.js";
-import { serveQuestion } from "./questions.js";
+import { serveQuestion, warnOfUnusedAnswer } from "./questions.js";
 import { Retries } from "./retries.js";
 import { TaskWatcher } from "./task-watcher.js";
 
@@ -132,6 +132,7 @@ export class RemoteDriver implements AgentDriver {
   /** No new task is started while the one that it replaces is known to be there, and may be working. */
   private async discard(open: OpenMessage): Promise<void> {
     const { run, transcript } = this.agent;
+    if (open.hasFailed) return transcript.add({ kind: "remote", step: "closed" });
     await cancelRemoteTask(run.setup.roles, open).catch((error: unknown) => {
       if (!open.task || open.endpoint !== this.remote.endpoint) return run.writer.warn(messageOf(error));
       throw new ModelFailure("refused", `The agent cannot start again yet. ${messageOf(error)}`);
@@ -142,8 +143,8 @@ export class RemoteDriver implements AgentDriver {
   /** Resolves with `undefined` if the task is an earlier attempt's, and the server has forgotten it. */
   private attach(connection: RemoteConnection, id: string, isInherited: boolean): Promise<RemoteTask | undefined> {
     return this.watcher.get(connection, id).catch((error: unknown) => {
-      if (isInherited && hasFault(error, "unknown-task") && this.open?.endpoint === this.remote.endpoint)
-        return undefined;
+      const isSameServer = this.open?.endpoint === this.remote.endpoint;
+      if (isInherited && hasFault(error, "unknown-task") && (isSameServer || this.open?.hasFailed)) return undefined;
       throw error;
     });
   }
@@ -189,6 +190,7 @@ export class RemoteDriver implements AgentDriver {
 
   private async follow(connection: RemoteConnection, first: RemoteTask): Promise<void> {
     let task = first;
+    await warnOfUnusedAnswer(this.agent, task);
     while (!isTerminal(task.state)) {
       if (task.state === "auth-required")
         throw new ModelFailure("key", this.describe(task, "needs authorization, which must be given outside stepflow"));
@@ -196,8 +198,13 @@ export class RemoteDriver implements AgentDriver {
       task = served ?? (await this.watcher.next(connection, task.id));
       this.retries.reset();
     }
-    if (task.state === "completed") return this.reply(task.output);
-    return this.fail(this.describe(task, ENDINGS[task.state] ?? task.state));
+    if (task.state !== "completed") return this.fail(this.describe(task, ENDINGS[task.state] ?? task.state));
+    const { run, task: own } = this.agent;
+    if (task.isOutputOld)
+      await run.writer.warn(
+        `"${own.options.label}" has completed with no result, so its answer is its last message, which may only be about its progress.`,
+      );
+    return this.reply(task.output);
   }
 
   private describe({ id, status }: RemoteTask, what: string): string {
@@ -230,7 +237,7 @@ export class RemoteDriver implements AgentDriver {
     if (error.fault === "unknown-task" && task) {
       const lost = `The remote agent at ${this.remote.endpoint} does not know the task ${headline(task.taskId, 200)}`;
       const cause = endpoint === this.remote.endpoint ? ". It may have been restarted" : `, which began at ${endpoint}`;
-      return this.fail(`${lost}${cause}. A retry starts the work again.`);
+      return this.fail(`${lost}${cause}. A retry starts the work again, if the task is still unknown.`);
     }
     const hasAnswered =
       run.writer.hasEmitted(this.answeredKey) || transcript.entries.some(({ kind }) => kind === "remote");

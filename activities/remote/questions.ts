@@ -8,16 +8,36 @@ import { headline } from "../../protocol/text.js";
 import { type OpenMessage, openMessageOf } from "../../protocol/work/remote-task.js";
 import type { Agent } from "../agent/driver.js";
 import { ModelFailure } from "../models/failure.js";
+import type { RunContext } from "../run-context.js";
 import { Suspension } from "../tasks/task-control.js";
 import { cancelRemoteWork } from "./cancel.js";
 import { questionOf } from "./content.js";
 
 type Question = NonNullable<OpenMessage["question"]>;
 
-/** Suspends the agent until a person has answered. */
-async function answerFromInbox(agent: Agent, { line, text, choices, refusal }: Question): Promise<string> {
+function itemIdOf({ run, task }: Agent, { line }: Question): string {
+  return digest(`${run.folder.runId}/${task.id}/${line}`, 8);
+}
+
+export function isAsking({ keyMask }: RunContext, task: RemoteTask, { text }: Question): boolean {
+  return task.state === "input-required" && text === keyMask.text(questionOf(task).text);
+}
+
+export async function warnOfUnusedAnswer(agent: Agent, task: RemoteTask): Promise<void> {
+  const { run, transcript } = agent;
+  const question = openMessageOf(transcript.entries)?.question;
+  if (!question || question.answer || isAsking(run, task, question)) return;
+  if (run.controlMessages.decisionOn(itemIdOf(agent, question)))
+    await run.writer.warn(
+      `Your answer was not sent, since the remote agent no longer asks: ${headline(question.text, 200)}`,
+    );
+}
+
+/** Suspends the agent until a person has answered, or the remote agent has stopped asking. */
+async function answerFromInbox(agent: Agent, question: Question): Promise<string> {
+  const { text, choices, refusal } = question;
   const { setup, folder, controlMessages } = agent.run;
-  const id = digest(`${folder.runId}/${agent.task.id}/${line}`, 8);
+  const id = itemIdOf(agent, question);
   const decision = controlMessages.decisionOn(id);
   if (decision) return decision.text;
   if (setup.unattended || (folder.isSession && setup.permissions.onApproval === "deny")) {
@@ -68,12 +88,11 @@ export async function serveQuestion(
 ): Promise<RemoteTask | undefined> {
   const { transcript, run } = agent;
   const question = openMessageOf(transcript.entries)?.question;
-  const asked = questionOf(task);
   const { answer } = question ?? {};
   // Someone else may have answered meanwhile, and an answer must not go to the next question.
-  const isSame = answer ? answer.key === task.statusKey : question?.text === run.keyMask.text(asked.text);
+  const isSame = answer ? answer.key === task.statusKey : question && isAsking(run, task, question);
   if (!question || !isSame) {
-    await transcript.add({ kind: "remote", step: "question", ...asked });
+    await transcript.add({ kind: "remote", step: "question", ...questionOf(task) });
     return task;
   }
   const hasArrived = question.isAnswered || (answer && task.messageIds.includes(answer.messageId));

@@ -1,5 +1,9 @@
 import { once } from "node:events";
-import type { Allowance, TaskHeartbeat, Wait } from "../../protocol/work/tasks.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Allowance, TaskHeartbeat, TaskResult, Wait } from "../../protocol/work/tasks.js";
+import { NO_USAGE } from "../../protocol/work/usage.js";
+
+const CHECK_FOR_STOP_MS = 200;
 
 /** Thrown by a task that cannot continue for now. Its progress is already saved in its transcript. */
 export class Suspension extends Error {
@@ -44,4 +48,15 @@ export async function withoutStalling<T>(control: TaskControl, waiting: Promise<
     done.abort();
     clearInterval(ticks);
   }
+}
+
+/** Waits between two polls. Throws a {@link Suspension} as soon as the work should stop. */
+export async function sleepUnlessStopped(control: TaskControl, ms: number): Promise<void> {
+  for (const until = Date.now() + ms; Date.now() < until; await sleep(CHECK_FOR_STOP_MS)) control.throwIfShouldStop();
+}
+
+/** The result of work that has no transcript, and was suspended. Any other error is thrown again. */
+export function suspendedBy(error: unknown): TaskResult {
+  if (error instanceof Suspension) return { kind: "suspended", wait: error.wait, usage: NO_USAGE };
+  throw error;
 }

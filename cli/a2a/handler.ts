@@ -144,6 +144,11 @@ export class RequestHandler implements A2ARequestHandler {
     if (feed.hasEnded) throw new UnsupportedOperationError(`The task ${task.id} has ended: ${state}.`);
     if (!question)
       throw new UnsupportedOperationError(`The task ${task.id} has asked no question, so it takes no message now.`);
+    const missed = task.missedBefore(question);
+    if (missed)
+      throw new UnsupportedOperationError(
+        `The question ${JSON.stringify(missed.text)} is no longer open. GetTask gives the one that is.`,
+      );
     try {
       await task.answer(question, textOf(message.parts), stored, this.service.notify);
     } catch (error) {

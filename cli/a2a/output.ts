@@ -38,6 +38,7 @@ function questionMessage(task: ServedTask, { id, text, choices }: InboxItem): Me
 }
 
 export function statusOf(task: ServedTask, { state, at, text, question }: CallerStatus): TaskStatus {
+  if (question) task.noteShown(question);
   const note = (): Message =>
     inTask(task, { messageId: `status-${digest(`${task.id} ${at} ${text}`)}`, role: "ROLE_AGENT", parts: [{ text }] });
   return {

@@ -37,6 +37,7 @@ export class TaskService {
   /** By run id, so that a message that arrives twice at once is started once. */
   private readonly starting = new Map<string, Promise<void>>();
   private readonly followed = new Set<string>();
+  private readonly shownQuestions = new Set<string>();
 
   constructor(skills: ServedSkill[], options: ServeOptions) {
     this.skills = skills;
@@ -79,7 +80,7 @@ export class TaskService {
       this.starting.set(runId, launch);
     }
     await this.starting.get(runId);
-    return this.open(folder) ?? new ServedTask(folder, request);
+    return this.open(folder) ?? new ServedTask(folder, request, this.shownQuestions);
   }
 
   private async launch(folder: RunFolder, skill: ServedSkill, given: GivenArgs, a2a: A2aRequest): Promise<void> {
@@ -98,7 +99,7 @@ export class TaskService {
     if (!request || !this.skills.some(({ id, kind }) => id === request.skill && kind === request.kind))
       return undefined;
     if (!folder.manifest().ended) this.follow(folder);
-    return new ServedTask(folder, request);
+    return new ServedTask(folder, request, this.shownQuestions);
   }
 
   /** If following fails, the next request for the task tries again. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ControlStore } from "../../project/records/control-store.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
-import type { Json } from "../../protocol/json.js";
+import { isRecord, type Json } from "../../protocol/json.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { Decision, InboxItem } from "../../protocol/runs/control.js";
 import type { A2aRequest } from "../../protocol/runs/run.js";
@@ -20,8 +20,11 @@ export class ServedTask {
   readonly id: string;
   readonly request: A2aRequest;
   private readonly folder: RunFolder;
+  private readonly shown: Set<string>;
 
-  constructor(folder: RunFolder, request: A2aRequest) {
+  /** `shown` has the ids of the questions that this server has sent to any caller. */
+  constructor(folder: RunFolder, request: A2aRequest, shown: Set<string>) {
+    this.shown = shown;
     this.id = folder.runId;
     this.folder = folder;
     this.request = request;
@@ -43,8 +46,28 @@ export class ServedTask {
     return [...exchanges.values()];
   }
 
-  /** Whether this very message has already answered a question. */
+  noteShown({ id }: InboxItem): void {
+    this.shown.add(id);
+  }
+
+  /**
+   * If no caller has seen `question`, an answer must be meant for an earlier one. This is the latest of those that timed
+   * out or that the operator answered.
+   */
+  missedBefore(question: InboxItem): InboxItem | undefined {
+    if (this.shown.has(question.id)) return undefined;
+    const exchanges = this.exchanges();
+    const earlier = exchanges.slice(
+      0,
+      exchanges.findIndex((one) => one.question.id === question.id),
+    );
+    return earlier.findLast(({ answer }) => !answer?.a2a)?.question;
+  }
+
+  /** Whether this very message has already started the task or answered a question. */
   hasTaken(message: Json): boolean {
+    const said = (one: Json): unknown => isRecord(one) && [one["messageId"], one["parts"]];
+    if (isDeepStrictEqual(said(message), said(this.request.message))) return true;
     return this.exchanges().some(({ answer }) => isDeepStrictEqual(answer?.a2a, message));
   }
 

@@ -1,4 +1,5 @@
-import type { RemoteAgent } from "../../protocol/setup/roles.js";
+import type { RemoteAgent, Role } from "../../protocol/setup/roles.js";
+import type { OpenMessage } from "../../protocol/work/remote-task.js";
 import { apiKeyOf } from "../api-keys.js";
 
 /** The agent's token from the environment. It is empty if the agent needs none, and `undefined` if it is missing. */
@@ -10,5 +11,14 @@ export function tokenOf({ tokenEnv }: RemoteAgent): string | undefined {
 export function accessProblem(agent: RemoteAgent): string | undefined {
   const { endpoint, tokenEnv, refusal } = agent;
   if (refusal !== undefined || tokenOf(agent) !== undefined) return refusal;
-  return `The remote agent at ${endpoint} needs a token. Set ${tokenEnv}.`;
+  const served = " The runs of `stepflow a2a serve` do not inherit it, so their roles need another variable.";
+  return `The remote agent at ${endpoint} needs a token. Set ${tokenEnv}.${tokenEnv === "STEPFLOW_A2A_TOKEN" ? served : ""}`;
+}
+
+/** The role as it is now, since the user may have mended its token's variable or moved the agent. */
+export function agentOf(roles: readonly Role[], { role, endpoint }: OpenMessage): RemoteAgent {
+  const agents = roles.flatMap(({ name, remote }) => (name === role && remote ? [remote] : []));
+  const agent = agents.find((one) => one.endpoint === endpoint) ?? agents[0];
+  if (!agent) throw new Error(`The role ${role} is no longer a remote agent.`);
+  return agent;
 }

@@ -2,23 +2,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.js";
 import { isTerminal, type TaskState } from "../../protocol/runs/status.js";
 import { findRole } from "../../protocol/setup/role-names.js";
-import type { RemoteAgent, Role } from "../../protocol/setup/roles.js";
+import type { Role } from "../../protocol/setup/roles.js";
 import { headline } from "../../protocol/text.js";
 import { type OpenMessage, openMessageOf } from "../../protocol/work/remote-task.js";
 import type { RunFolder } from "../records/run-folder.js";
+import { agentOf } from "./access.js";
 import type { RemoteConnection } from "./connection.js";
 import { hasFault } from "./errors.js";
 
 const TIMEOUT_MS = 10_000;
 const POLL_MS = 250;
-
-/** The role as it is now, since the user may have mended its token's variable or moved the agent. */
-function agentOf(roles: readonly Role[], { role, endpoint }: OpenMessage): RemoteAgent {
-  const agents = roles.flatMap(({ name, remote }) => (name === role && remote ? [remote] : []));
-  const agent = agents.find((one) => one.endpoint === endpoint) ?? agents[0];
-  if (!agent) throw new Error(`The role ${role} is no longer a remote agent.`);
-  return agent;
-}
 
 /** A message that was not acknowledged is looked for. Sending it again to learn its task's id could start the work. */
 async function cancel(connection: RemoteConnection, open: OpenMessage, signal: AbortSignal): Promise<TaskState> {
@@ -61,7 +54,9 @@ function openMessagesOf(folder: RunFolder, roles: readonly Role[]): OpenMessage[
   const tasks = (remote.length > 0 ? folder.events().entries : []).flatMap((event) =>
     event.type === "task.submitted" && event.role !== undefined && findRole(remote, event.role) ? [event.task] : [],
   );
-  return [...new Set(tasks)].flatMap((task) => openMessageOf(folder.transcript(task)) ?? []);
+  return [...new Set(tasks)]
+    .flatMap((task) => openMessageOf(folder.transcript(task)) ?? [])
+    .filter(({ hasFailed }) => !hasFailed);
 }
 
 /** Cancels the run's remote tasks. Their transcripts stay as they are, so that a later pass collects any that completed. */

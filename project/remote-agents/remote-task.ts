@@ -18,6 +18,8 @@ export interface RemoteTask {
   statusKey: string;
   /** Its artifacts, or else the last thing that the agent has said. */
   output: Content[];
+  /** The output is a message from before the present state. */
+  isOutputOld: boolean;
   /** The ids of the messages in its history, if the server gives that. */
   messageIds: string[];
 }
@@ -71,6 +73,7 @@ export function remoteTaskOf({ id, contextId, status, artifacts, history }: Task
     status: said,
     statusKey: digest(JSON.stringify([status?.message?.messageId || status?.timestamp, said])),
     output: [made, said].find(({ length }) => length > 0) ?? last,
+    isOutputOld: made.length + said.length === 0 && last.length > 0,
     messageIds: history.map(({ messageId }) => messageId),
   };
 }

@@ -34,6 +34,8 @@ export interface TaskActivities {
   followRun(task: Task<RunCall>): Promise<WireTaskResult>;
   /** Submits and polls the batches of these model calls, and completes with the ids of those that are ready. */
   followBatches(requests: string[]): Promise<WireTaskResult>;
+  /** Completes once the remote agent no longer asks the question on which the task waits. */
+  watchRemoteQuestion(wait: { task: string; item: string }): Promise<WireTaskResult>;
 }
 
 export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
@@ -42,6 +44,7 @@ export const TASK_ACTIVITIES: Record<keyof TaskActivities, true> = {
   runWorktreeStep: true,
   followRun: true,
   followBatches: true,
+  watchRemoteQuestion: true,
 };
 
 /** What an execution of either workflow takes over from the records. */

@@ -3,7 +3,7 @@ import { isFollowUp, type RemoteStep, type TranscriptEntry } from "./transcript.
 
 type Step<S extends RemoteStep["step"]> = Extract<RemoteStep, { step: S }>;
 
-/** A message to a remote agent whose outcome is not recorded, so its task may still be working. */
+/** A message to a remote agent that has no result on record, so its task may still be working. */
 export interface OpenMessage extends Step<"message"> {
   /** The name of the role that sent it. */
   role: string;
@@ -13,6 +13,8 @@ export interface OpenMessage extends Step<"message"> {
   question?: Step<"question"> & { line: number; answer?: Step<"answer">; isAnswered?: true };
   /** The agent has ended since it last followed the task, so stepflow may have cancelled that. */
   isAbandoned?: true;
+  /** The task had failed or was unknown. Its server's operator may have mended that since, so a retry looks at it first. */
+  hasFailed?: true;
   /** The agent has started over or was given a follow-up since, so the task's result is no longer wanted. */
   isSuperseded?: true;
 }
@@ -21,7 +23,7 @@ function withStep(open: OpenMessage, entry: RemoteStep, line: number): OpenMessa
   const { question } = open;
   switch (entry.step) {
     case "task":
-      return { ...open, task: entry, pass: entry.pass, isAbandoned: undefined };
+      return { ...open, task: entry, pass: entry.pass, isAbandoned: undefined, hasFailed: undefined };
     case "question":
       return { ...open, question: { ...entry, line } };
     case "answer":
@@ -29,7 +31,7 @@ function withStep(open: OpenMessage, entry: RemoteStep, line: number): OpenMessa
     case "answered":
       return { ...open, question: question && { ...question, isAnswered: true } };
     default:
-      return undefined;
+      return entry.step === "closed" && entry.error !== undefined ? { ...open, hasFailed: true } : undefined;
   }
 }
 

@@ -1,7 +1,12 @@
 import { CancellationScope, isCancellation, Trigger } from "@temporalio/workflow";
 import { messageOf } from "../../protocol/errors.js";
 import type { ExecutionState, TaskActivities, WireTaskResult } from "../../protocol/runs/activities.js";
-import { type ControlMessage, type ControlResult, PAUSED_BY_USER } from "../../protocol/runs/control.js";
+import {
+  type ControlMessage,
+  type ControlResult,
+  type InboxItem,
+  PAUSED_BY_USER,
+} from "../../protocol/runs/control.js";
 import type { RunInput } from "../../protocol/runs/executions.js";
 import type { Ending } from "../../protocol/runs/run.js";
 import type { TaskState } from "../../protocol/runs/status.js";
@@ -216,7 +221,7 @@ export class Supervisor {
     } else if (wait.reason === "approval") {
       await this.inbox.ask({ id: wait.id, kind: "approval", task, text: wait.text, always: wait.always });
     } else if (wait.reason === "question") {
-      await this.inbox.ask({
+      await this.waitForAnswer({
         id: wait.id,
         kind: "question",
         task,
@@ -232,6 +237,16 @@ export class Supervisor {
       await new Trigger();
     }
     this.report(task, "submitted");
+  }
+
+  /** Waits until a person answers a remote agent's question, or that agent stops asking it. */
+  private async waitForAnswer(item: InboxItem): Promise<void> {
+    const watch = (activities: TaskActivities): Promise<WireTaskResult> =>
+      activities.watchRemoteQuestion({ task: item.task, item: item.id });
+    const scope = new CancellationScope();
+    await scope
+      .run(() => Promise.race([this.inbox.ask(item), this.runActivity("a remote agent's question", watch)]))
+      .finally(() => scope.cancel());
   }
 
   private fail(task: string, failure: ForcedFailure): void {

@@ -249,3 +249,41 @@ test("one stepflow calls another through a SIGKILL of each, and the work is done
   expect([server.runIds().length, server.model.turns.length, server.read("launches")]).toEqual([1, 1, "built\n"]);
   expect(caller.model.turns).toEqual([]);
 });
+
+test("a caller follows what the server's operator does: an answer, and the resume of a failed task", async () => {
+  const server = await createProject({
+    files: {
+      "deploy.js": `
+        await job("echo built >> launches");
+        const answers = [await ask("First?"), await ask("Second?")];
+        if (!(await job("test -e mended")).ok) throw new Error("Not mended");
+        return answers;`,
+    },
+  });
+  const served = await serveA2a(server, "--workflow", "deploy.js");
+  const caller = await projectFor(served);
+  caller.env.REMOTE_TOKEN = A2A_TOKEN;
+  const run = caller.run(`${FAR} return far("go");`);
+  await caller.inbox();
+  await server.cli("answer", (await server.inbox())[0].id, "operator");
+  await expect.poll(() => caller.events().findLast(({ type }) => type === "inbox").item.text).toBe("Second?");
+  await caller.cli("answer", (await caller.inbox())[0].id, "caller");
+  expect((await run).failures[0].error).toContain("Not mended");
+
+  server.write({ mended: "" });
+  expect((await server.resume()).status).toBe("completed");
+  expect(await caller.resume()).toMatchObject({
+    status: "completed",
+    value: expect.stringMatching(/operator[^]*caller/),
+  });
+  expect([server.runIds().length, server.read("launches")]).toEqual([1, "built\n"]);
+
+  const first = { messageId: "first" };
+  const { id } = await served.send("again", first);
+  expect((await served.send("again", { ...first, taskId: id })).status.message.parts).toEqual([{ text: "First?" }]);
+  await server.cli("answer", (await server.inbox())[0].id, "operator");
+  await expect.poll(() => server.events().filter(({ item }) => item?.text === "Second?")).toHaveLength(2);
+  await expect(served.send("late", { taskId: id })).rejects.toThrow(/"First\?" is no longer open/);
+  await served.get(id);
+  expect((await served.send("in time", { taskId: id })).artifacts[0].parts[0].data).toEqual(["operator", "in time"]);
+});
