@@ -6,6 +6,8 @@ import { displayPath, isInside, projectFolders } from "../project/paths.js";
 import type { SearchScope } from "../project/plugins/load.js";
 import { findRun } from "../project/records/catalog.js";
 import { checkArgsSchema } from "../project/scripts/args.js";
+import { compileScript } from "../project/scripts/compile.js";
+import { importFolder } from "../project/scripts/imported-files.js";
 import { bundledFolder, findScript, listSavedScripts, SAVED_FOLDERS } from "../project/scripts/saved.js";
 import { readUserText } from "../project/system/files.js";
 import { UsageError } from "../protocol/errors.js";
@@ -97,18 +99,31 @@ export async function writeScriptFiles(cwd: string, files: Map<string, string>, 
   }
 }
 
-/** Copies a run's script, and the files that it imports, to the saved-scripts folder of its dialect. Returns its path. */
+/**
+ * Copies a run's script to the saved-scripts folder of its dialect, and returns its path. The files that it imports go
+ * into a folder of the same name, so that no two saved scripts share one.
+ */
 export async function saveScript(cwd: string, run: string, name: string, replaces = false): Promise<string> {
   const folder = findRun(cwd, run);
-  const { path, dialect, file, modules } = folder.runSetup().script;
-  const target = savedPath(folder.projectRoot, dialect, name, extname(path));
-  const imported = Object.entries(modules?.sources ?? {}).map(([from, text]) => {
-    if (from.startsWith("../"))
-      throw new UsageError(
-        `${file} imports ${from} from outside its folder, so a copy would not work. Run it by its path.`,
-      );
-    return [join(dirname(target), from), text] as const;
-  });
-  await writeScriptFiles(cwd, new Map([...imported, [target, readUserText(folder.scriptCopy(path))]]), replaces);
+  const { script } = folder.runSetup();
+  const target = savedPath(folder.projectRoot, script.dialect, name, extname(script.path));
+  const sources = Object.entries(script.modules?.sources ?? {});
+  // Imports from above the script's folder must stay inside the new one.
+  const levels = Math.max(0, ...sources.map(([path]) => path.split("/").lastIndexOf("..") + 1));
+  const home = join(name, ...(levels > 0 ? importFolder(script).split("/").slice(-levels) : []));
+  const source = withImportsFrom(home, readUserText(folder.scriptCopy(script.path)), script.file);
+  const imported = sources.map(([path, text]) => [join(dirname(target), home, path), text] as const);
+  await writeScriptFiles(cwd, new Map([[target, source], ...imported]), replaces);
   return displayPath(cwd, target);
+}
+
+/** Makes the script's relative imports start from `folder`. */
+function withImportsFrom(folder: string, source: string, file: string): string {
+  const lines = source.split("\n");
+  for (const { from, place } of compileScript(source, file).imports) {
+    const [quoted = "", quote, path = ""] = /^(["'])(\..*?)\1/.exec(from) ?? [];
+    const at = lines.findIndex((line, index) => index >= place.line - 1 && line.includes(quoted));
+    if (quote) lines[at] = lines[at]?.replace(quoted, () => `${quote}./${join(folder, path)}${quote}`) ?? "";
+  }
+  return lines.join("\n");
 }

@@ -4,6 +4,7 @@ import type { RunFolder } from "../../project/records/run-folder.js";
 import { isRecord, type Json } from "../../protocol/json.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { Decision, InboxItem } from "../../protocol/runs/control.js";
+import { passOf } from "../../protocol/runs/events.js";
 import type { A2aRequest } from "../../protocol/runs/run.js";
 import { openFolder } from "../runs/run.js";
 import { decide } from "../steer.js";
@@ -40,7 +41,7 @@ export class ServedTask {
     for (const event of this.folder.events().entries) {
       if (event.type !== "inbox" || event.item.kind !== "question") continue;
       const { item: question } = event;
-      const controls = new ControlStore(this.folder.file("controls"), Number.parseInt(event.id, 10));
+      const controls = new ControlStore(this.folder.file("controls"), passOf(event));
       exchanges.set(question.id, { question, answer: controls.decisionOn(question.id) });
     }
     return [...exchanges.values()];

@@ -1,7 +1,8 @@
-import type { ExportDefaultDeclaration, ExportNamedDeclaration, Node, Program } from "acorn";
+import type { ExportDefaultDeclaration, ExportNamedDeclaration, Node } from "acorn";
 import { ancestor as walk } from "acorn-walk";
 import { GIVEN_ARGS, type ScriptMeta } from "../../protocol/setup/script.js";
-import { importsOf, MAIN, nameOf, type ScriptImport } from "./imports.js";
+import { checkHasBody } from "./body.js";
+import { importsOf, isImported, MAIN, nameOf, type ScriptImport } from "./imports.js";
 import { type Refuse, readMeta } from "./meta.js";
 import { CompileError, parseSource, positionOf } from "./parse.js";
 
@@ -12,34 +13,11 @@ const NOT_A_FUNCTION = "A script's default export is its body: write `export def
 const TWO_BODIES =
   "This `return` would end the script before its default export is called. Move it into that function.";
 const META_ELSEWHERE = "meta is read without running anything, so write `export const meta = { … }` in this file.";
-const NEVER_CALLED =
-  "Nothing calls a function that a script exports by name. Make it the default export, or write its steps at the top level.";
 
 function metaOf({ declaration }: ExportNamedDeclaration, refuse: Refuse): ScriptMeta | undefined {
   if (declaration?.type !== "VariableDeclaration") return undefined;
   const value = declaration.declarations.find(({ id }) => id.type === "Identifier" && id.name === "meta")?.init;
   return value ? readMeta(value, refuse) : undefined;
-}
-
-function isExportedFunction(node: Program["body"][number]): boolean {
-  return node.type === "ExportNamedDeclaration" && node.declaration?.type === "FunctionDeclaration";
-}
-
-/** Whether the node declares only literals or functions, and so does none of a script's work. */
-function isConstant(node: Program["body"][number]): boolean {
-  const declaration = node.type === "ExportNamedDeclaration" ? node.declaration : node;
-  return (
-    declaration?.type === "VariableDeclaration" &&
-    declaration.declarations.every(({ init }) => !init || /Literal|Object|Array|Function/.test(init.type))
-  );
-}
-
-/** Refuses a file that does nothing but export functions, which would succeed without doing any work. */
-function checkHasBody({ body }: Program, refuse: Refuse): void {
-  const [exported, ...others] = body.filter(
-    (node) => node.type !== "FunctionDeclaration" && node.type !== "ImportDeclaration" && !isConstant(node),
-  );
-  if (exported && [exported, ...others].every(isExportedFunction)) refuse(exported, NEVER_CALLED);
 }
 
 /** Replaces parts of a script, and keeps every other character on its line. */
@@ -112,7 +90,8 @@ export function compileScript(source: string, file: string): Compilation {
     ExportNamedDeclaration(node, state, ancestors) {
       for (const { exported, local } of node.specifiers) {
         if (nameOf(exported) === "default") main = node.source ? MAIN : nameOf(local);
-        if (nameOf(exported) === "meta" && node.source) refuse(node, META_ELSEWHERE);
+        if (nameOf(exported) === "meta" && (node.source || isImported(program, nameOf(local))))
+          refuse(node, META_ELSEWHERE);
       }
       meta = metaOf(node, refuse) ?? meta;
       if (node.source) blankImport(node, state, ancestors);

@@ -24,6 +24,12 @@ export function nameOf(node: Identifier | Literal): string {
   return node.type === "Identifier" ? node.name : String(node.value);
 }
 
+export function isImported({ body }: Program, name: string): boolean {
+  return body.some(
+    (node) => node.type === "ImportDeclaration" && node.specifiers.some(({ local }) => local.name === name),
+  );
+}
+
 function clauseOf(specifier: ImportDeclaration["specifiers"][number]): string {
   const { name } = specifier.local;
   if (specifier.type === "ImportDefaultSpecifier") return name;

@@ -11,6 +11,7 @@ import {
   unknownOption,
 } from "../../protocol/setup/script-api.js";
 import { Constants, keyOf, type StringLiteral } from "./constants.js";
+import { nameOf } from "./imports.js";
 import { CompileError, parseSource, positionOf, type SourcePosition } from "./parse.js";
 
 /**
@@ -30,6 +31,8 @@ const AGENT_OPTION_KEYS = new Set(["agentType", "schema", "label", "phase", "tit
 const JSON_TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 const COMPUTED_ROLE = "This role is chosen as the script runs, so only --rehearse can check it.";
+
+const META_NOT_READ = "A script's meta is read only from `export const meta = { … }`, so this one has no effect.";
 
 class Review {
   readonly diagnostics = new Map<string, ScriptDiagnostic>();
@@ -54,6 +57,10 @@ class Review {
       },
       MemberExpression: ({ object, property }) => {
         if (this.nameOf(object) === "globalThis" && property.type === "Identifier") this.guarded.add(property.name);
+      },
+      ExportNamedDeclaration: (node) => {
+        if (node.specifiers.some(({ exported }) => nameOf(exported) === "meta"))
+          this.add("warning", { node, text: META_NOT_READ });
       },
       ObjectExpression: (node) => this.checkObject(node),
       CallExpression: (node, _state, ancestors) => this.checkCall(node, ancestors),

@@ -34,7 +34,7 @@ export function misfit({ key, value }: GivenAnswer, problem: string): Failed {
     : value === null
       ? ' For a failure, write {"$fail": "the reason"}.'
       : "";
-  return failedWith("invalid", `${nameOfAnswer(key)} does not fit: ${problem}.${advice}`);
+  return failedWith("schema", `${nameOfAnswer(key)} does not fit: ${problem}.${advice}`);
 }
 
 /** The call's `timeoutMs`, if its answer would come later than that. */

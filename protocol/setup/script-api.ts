@@ -73,6 +73,11 @@ export const MISSING_GLOBALS = new Map([
   ["module", "Make the script's body its `export default`, or give its result with `return`."],
   ["process", `A script has no process. Pass values in with --args. ${USE_A_TASK}`],
   ["fetch", `A script has no network. ${USE_A_TASK}`],
+  [
+    "crypto",
+    "A script has no random numbers, because it must take the same path when it is resumed. Number things by their index.",
+  ],
+  ["Buffer", `A script has none of Node's globals. ${USE_A_TASK}`],
   ["setInterval", "Write a loop around `await sleep(ms)`."],
   ["__dirname", NO_PLACE],
   ["__filename", NO_PLACE],

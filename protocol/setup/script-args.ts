@@ -17,6 +17,10 @@ const KEYWORDS = new Set(
   required dependencies dependentRequired dependentSchemas`.split(/\s+/),
 );
 
+export function isKeyword(key: string): boolean {
+  return KEYWORDS.has(key) || /^(\$|x-)/.test(key);
+}
+
 /** References may form a cycle, so they are followed only this far. */
 const MAX_DEPTH = 4;
 /** Choices within choices multiply. */
@@ -32,7 +36,7 @@ export function argsSchemaOf({ args }: ScriptMeta): JsonObject | undefined {
   if (typeof $schema === "string" || typeof $ref === "string") return args;
   if (type === "object" && properties !== undefined) return args;
   if (typeof required === "boolean") return undefined;
-  if (!Object.keys(args).every((key) => KEYWORDS.has(key) || /^(\$|x-)/.test(key))) return undefined;
+  if (!Object.keys(args).every(isKeyword)) return undefined;
   if (type !== undefined)
     return [type].flat().every((one) => typeof one === "string" && /^\w+$/.test(one)) ? args : undefined;
   const hasList = ["required", "enum", "allOf", "anyOf", "oneOf"].some((key) => Array.isArray(args[key]));

@@ -59,9 +59,20 @@ test.each([
   ["\nexport default { name: 'a' };", /a.js:2:1: .*export default async function/],
   ["export default () => 1;\nif (args) return 2;", /a.js:2:11: .*before its default export/],
   ["import a from 'a';\nexport async function run() {}", /a.js:2:1: Nothing calls/],
+  ["import { z } from 'zod';\nexport const A = z.string().min(1), f = () => agent('a');", /a.js:2:1: Nothing calls/],
+  ["import { meta } from './meta.js';\nexport { meta };\nreturn 1;", /a.js:2:1: meta is read without running/],
   ["export { meta } from './meta.js';", /a.js:1:1: meta is read without running/],
   ["const a = await import('./a.js');", /a.js:1:17: .*at the top level/],
   ["const here = import.meta.url;", /a.js:1:14: .*no import.meta/],
 ])("%j is refused", (source, message) => {
   expect(() => compileScript(source, "a.js")).toThrow(message);
+});
+
+test.each([
+  "export const meta = {};",
+  "export const answer = agent('a');",
+  "export function main() {}\nconst done = main();",
+  "import { work } from './work.js';\nexport const done = await work();",
+])("%j may do work, or exports only meta, and so is a script", (source) => {
+  expect(() => compileScript(source, "a.js")).not.toThrow();
 });

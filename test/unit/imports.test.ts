@@ -162,10 +162,16 @@ test("a project's zod is used only if it can give a JSON Schema", async () => {
 
 test.each([
   [`import { z } from "zod";`, "z.object({ at: z.date() })", /must describe JSON.*Date/],
+  [`import { z } from "zod";`, "{ ok: z.boolean() }", /Wrap them in z.object/],
   [`import { z } from "zod/v3";`, "z.string()", /cannot give itself as JSON Schema/],
 ])("%s %s is no schema for an answer", async (line, schema, message) => {
   const { failures, calls } = await run({ "a.js": `${line}\nawait agent("a", { schema: ${schema} });` });
   expect(failures[0].error).toMatch(/^a.js:2:/);
   expect(failures[0].error).toMatch(message);
   expect(calls).toEqual([]);
+});
+
+test("a JSON Schema that lacks its wrapper is warned of", async () => {
+  const { warnings } = await run({ "a.js": `await agent("a", { schema: { ok: { type: "boolean" } } });` });
+  expect(warnings).toEqual([expect.stringMatching(/^a.js:1:\d+: the schema accepts any answer/)]);
 });

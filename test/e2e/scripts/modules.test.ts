@@ -7,7 +7,7 @@ import { createProject } from "../../support/project.js";
 const FILES = {
   "flows/main.ts": `
     import { greet } from "./lib/greet.js";
-    import settings from "./settings.json";
+    import settings from "../settings.json";
     export default async function (args: { name: string }) {
       const checked = await job("echo x >> .git/launches; cat README.md");
       return [checked.output, await agent(settings.first), await greet(args.name)];
@@ -16,7 +16,7 @@ const FILES = {
     import prompt from "./greeting.md";
     export const greet = (name: string) => agent(prompt.trim() + " " + name);`,
   "flows/lib/greeting.md": "Greet\n",
-  "flows/settings.json": `{ "first": "Begin" }`,
+  "settings.json": `{ "first": "Begin" }`,
   "README.md": "read me",
 };
 
@@ -37,6 +37,8 @@ test("a run keeps the modules that it started with, until resume --script takes 
   expect(kept.value.at(-1)).toBe("<Greet Ada>");
   expect(kept.stderr).toMatch(/flows\/lib\/greeting.md has changed.*--script flows\/main.ts/);
 
+  expect(await project.resume("--script", "flows/lib/greet.ts")).toMatchObject({ code: 2 });
+
   const edited = await project.resume("--script", "flows/main.ts");
   expect(edited).toMatchObject({ status: "completed", value: ["read me", "<Begin>", "<Welcome Ada>"] });
   expect(project.model.requests).toHaveLength(3);
@@ -44,7 +46,7 @@ test("a run keeps the modules that it started with, until resume --script takes 
 
   rmSync(join(project.dir, "flows"), { recursive: true });
   expect((await project.cli("save", "last", "greeter")).code).toBe(0);
-  expect(project.read(".claude/workflows/lib/greeting.md")).toBe("Welcome\n");
+  expect(project.read(".claude/workflows/greeter/flows/lib/greeting.md")).toBe("Welcome\n");
   expect((await project.cli("check", "greeter")).code).toBe(0);
 });
 

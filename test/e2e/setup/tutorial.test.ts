@@ -35,7 +35,13 @@ function shell({ dir, env }, script) {
 test("the tutorial leads from a new workflow to a gate that fails only on a new bug", async () => {
   const project = await createProject({
     respond,
-    files: { "package.json": "{}", ".gitignore": "node_modules\n", "src/a.js": "a / 0;\n", "src/b.js": "b / 2;\n" },
+    files: {
+      "package.json": "{}",
+      "package-lock.json": "{}",
+      ".gitignore": "node_modules\n",
+      "src/a.js": "a / 0;\n",
+      "src/b.js": "b / 2;\n",
+    },
   });
   install(project, "zod");
   project.git("config", "user.name", "test");

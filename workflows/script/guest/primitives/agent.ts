@@ -1,8 +1,9 @@
 import { isRecord, type JsonObject } from "../../../../protocol/json.js";
 import { DEFAULT_ROLE, TOOL_PROFILES } from "../../../../protocol/setup/roles.js";
+import { isKeyword } from "../../../../protocol/setup/script-args.js";
 import { type AgentCall, DEFAULT_ATTEMPTS } from "../../../../protocol/work/calls.js";
 import { type Answer, request, type ScriptContext, valueByDialect } from "../calls.js";
-import { recordFailure, show } from "../errors.js";
+import { recordFailure, show, warn } from "../errors.js";
 import { isTextList, Options, requireText } from "./options.js";
 import { isStandardSchema, parseWith, type StandardSchema, toJsonSchema } from "./standard-schema.js";
 
@@ -14,6 +15,21 @@ function toolsOf(options: Options): string[] | undefined {
       isTextList(value) || (typeof value === "string" && Object.hasOwn(TOOL_PROFILES, value)),
   );
   return typeof profile === "string" ? [...(TOOL_PROFILES[profile] ?? [])] : profile;
+}
+
+/** JSON Schema ignores what it does not know, so these two mistakes would let any answer pass. */
+function schemaOf(options: Options): JsonObject | undefined {
+  const schema = options.read("schema", "a JSON Schema or a zod schema", (value): value is JsonObject =>
+    isRecord(value),
+  );
+  if (!schema) return undefined;
+  const { properties } = schema;
+  if ([...Object.values(schema), ...Object.values(isRecord(properties) ? properties : {})].some(isStandardSchema))
+    throw new TypeError("The schema of agent() has zod schemas inside a plain object. Wrap them in z.object({ … }).");
+  const keys = Object.keys(schema);
+  if (keys.length > 0 && !keys.some(isKeyword))
+    warn('the schema accepts any answer. Put its fields into { type: "object", properties: { … }, required: [ … ] }.');
+  return schema;
 }
 
 export function requestAgent(
@@ -29,7 +45,7 @@ export function requestAgent(
     kind: "agent",
     prompt: text,
     role: options.text("agentType") ?? DEFAULT_ROLE,
-    schema: options.read("schema", "a JSON Schema or a zod schema", (value): value is JsonObject => isRecord(value)),
+    schema: schemaOf(options),
     model: options.text("model") ?? context.script.meta.phases?.find(({ title }) => title === phase)?.model,
     effort: options.text("effort"),
     worktree: options.worktree(),

@@ -1,6 +1,6 @@
 import { isRecord } from "../../../../protocol/json.js";
 import type { CallOptions, JobCall, JobResult } from "../../../../protocol/work/calls.js";
-import { request, type ScriptContext } from "../calls.js";
+import { request, type ScriptContext, valueOrThrow } from "../calls.js";
 import { Options, requireText } from "./options.js";
 import { worktreeAt } from "./worktree.js";
 
@@ -30,7 +30,10 @@ export function readJob(command: string, options: Options): JobCall {
  * A job that is denied, lost, skipped or timed out counts as a failure of the run, but returns a result to the script.
  */
 export function requestJob(call: JobCall, options: CallOptions): Promise<JobResult> {
-  return request(call, options).then(({ value, failure }) => {
+  return request(call, options).then((answer) => {
+    const { value, failure } = answer;
+    // Only the given answer of a rehearsal or a test can fail to fit.
+    if (failure?.cause === "schema") valueOrThrow(answer);
     const result = (value ?? { ok: false, exitCode: null, output: "", logPath: null }) as JobResult;
     return failure ? { ...result, error: failure.error.message } : result;
   });
