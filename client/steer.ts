@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { reviveWorker, sendControl } from "../control/worker.js";
 import { listWorkers } from "../engine/workers.js";
 import { cancelBatches } from "../project/batches/cancel.js";
@@ -40,7 +39,7 @@ function openRuns(cwd: string): RunFolder[] {
   const elsewhere = listWorkers().filter(({ runId }) => !here.some((folder) => folder.runId === runId));
   return [
     ...here.toReversed(),
-    ...elsewhere.map(({ folder }) => new RunFolder(folder)).filter((folder) => existsSync(folder.file("manifest"))),
+    ...elsewhere.map(({ folder }) => new RunFolder(folder)).filter((folder) => folder.exists()),
   ];
 }
 
