@@ -1,7 +1,7 @@
 // `stepflow prove`: runs kept proofs again, as a run of its own.
 import { join } from "node:path";
 import { projectRoot } from "../project/paths.js";
-import { parseScriptText, withImports } from "../project/scripts/load.js";
+import { loadScriptText } from "../project/scripts/load.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ReportedFinding } from "../protocol/findings/finding.js";
 import type { Json } from "../protocol/json.js";
@@ -65,7 +65,7 @@ export async function startProofs(
     path: join(root, path),
   }));
   const directory = join(root, chosen[0]?.directory ?? "");
-  return startScript(await withImports(parseScriptText(directory, SCRIPT), { cwd: directory }), {
+  return startScript(await loadScriptText(SCRIPT, { cwd: directory }), {
     ...options,
     cwd: directory,
     args: args as unknown as Json,

@@ -89,11 +89,11 @@ export interface Caller extends SearchScope {
 async function load({ script, scriptPath, name }: WorkflowInput, caller: Caller): Promise<LoadedScript | undefined> {
   if ([script, scriptPath, name].filter(Boolean).length > 1)
     throw new UsageError("Give only one of script, scriptPath and name.");
-  const { parseScriptFile, parseScriptText, withImports } = await import("../project/scripts/load.js");
+  const { loadScriptText, parseScriptFile, withImports } = await import("../project/scripts/load.js");
   const { findSavedScript } = await import("../project/scripts/saved.js");
   const { cwd } = caller;
   const checkRead = (path: string): string => caller.checkRead(path);
-  if (script) return withImports(parseScriptText(cwd, script), { cwd, checkRead });
+  if (script) return loadScriptText(script, { cwd, checkRead });
   if (scriptPath) return withImports(parseScriptFile(cwd, checkRead(scriptPath)), { cwd, checkRead });
   if (!name) return undefined;
   const saved = findSavedScript(caller, name);

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../protocol/json.js";
+import { asJson, type JsonObject } from "../protocol/json.js";
 import type { Call, CallOptions } from "../protocol/work/calls.js";
 import { fullLabelOf, shownLabel } from "../workflows/task-events.js";
 import type { TestCall } from "./types.js";
@@ -47,6 +47,6 @@ export function describeCall(call: Call, given: CallOptions): TestCall | undefin
     label: shownLabel(call.kind === "timer" ? `sleep ${call.ms}` : (fullLabelOf(call, given) ?? kind)),
     ...(phase === undefined ? {} : { phase }),
     ...subject,
-    options: JSON.parse(JSON.stringify({ ...options, retries, reuse, timeoutMs, rerun })) as JsonObject,
+    options: asJson({ ...options, retries, reuse, timeoutMs, rerun }) as JsonObject,
   };
 }

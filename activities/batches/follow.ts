@@ -4,14 +4,11 @@ import { completedWith } from "../../protocol/work/calls.js";
 import type { TaskResult } from "../../protocol/work/tasks.js";
 import { ModelFailure } from "../models/failure.js";
 import type { RunContext } from "../run-context.js";
-import { Suspension, sleepUnlessStopped, suspendedBy, type TaskControl } from "../tasks/task-control.js";
+import { pollDelay, Suspension, sleepUnlessStopped, suspendedBy, type TaskControl } from "../tasks/task-control.js";
 import { pollBatch } from "./collect.js";
 import { submitBatch } from "./submit.js";
 
-const SHORTEST_POLL_MS = 500;
-const LONGEST_POLL_MS = 60_000;
-/** The time between two polls is this share of the wait so far. */
-const POLL_SHARE = 0.1;
+const POLL_MS = { shortest: 500, longest: 60_000 };
 
 /** The calls that are in an open batch. Such a call is never submitted again, and its result is not yet read. */
 function submittedCalls({ folder }: RunContext): Set<string> {
@@ -41,7 +38,7 @@ async function delayAfter(failure: ModelFailure, failures: number, { writer }: R
   const { kind, message: error, details } = failure;
   if (kind === "key") throw new Suspension({ reason: "key", error });
   if (kind === "unusable" || kind === "unreachable") throw new Suspension({ reason: "unusable", error });
-  const delayMs = Math.max(details.retryAfterMs ?? 0, Math.min(SHORTEST_POLL_MS * 2 ** failures, LONGEST_POLL_MS));
+  const delayMs = Math.max(details.retryAfterMs ?? 0, Math.min(POLL_MS.shortest * 2 ** failures, POLL_MS.longest));
   await writer.emit(`batch/held/${Date.now()}`, { type: "run.held", reason: error, until: Date.now() + delayMs });
   return delayMs;
 }
@@ -49,7 +46,7 @@ async function delayAfter(failure: ModelFailure, failures: number, { writer }: R
 async function follow(run: RunContext, ids: string[], control: TaskControl): Promise<string[]> {
   const whileHeld = (): void => control.throwIfShouldStop();
   for (let failures = 0; ; ) {
-    let delayMs = Math.min(Math.max(SHORTEST_POLL_MS, control.workedMs * POLL_SHARE), LONGEST_POLL_MS);
+    let delayMs = pollDelay(control, POLL_MS);
     try {
       const ready = await run.folder.batchLock().hold(() => advance(run, ids), { whileHeld });
       if (ready.length > 0) return ready;

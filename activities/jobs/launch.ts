@@ -8,6 +8,7 @@ import type { KeyMask } from "../../project/key-mask.js";
 import { PRIVATE_FILE, writeDurably } from "../../project/system/files.js";
 import { identify, releaseAfter } from "../../project/system/processes.js";
 import { systemCodeOf } from "../../protocol/errors.js";
+import { A2A_TOKEN_VARIABLE } from "../../protocol/setup/roles.js";
 import type { RunContext } from "../run-context.js";
 import type { TaskControl } from "../tasks/task-control.js";
 
@@ -54,14 +55,15 @@ export interface Command {
 
 export type JobEnd = Exclude<JobState, { kind: "new" | "running" }>;
 
-const OWN_SECRETS = /^(TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)|STEPFLOW_A2A_TOKEN)$/;
+const ENGINE_SECRETS = /^TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)$/;
 
 /** Returns this process's environment plus `extra`, without the keys of the model providers, the engine and A2A. */
 export function commandEnvironment(
   { setup: { models, fleet, plugins = [] }, keyMask }: RunContext,
   extra?: NodeJS.ProcessEnv,
 ): Pick<Command, "env" | "isShared" | "keyMask"> {
-  const isSecret = (name: string): boolean => models.keyVariables.includes(name) || OWN_SECRETS.test(name);
+  const isSecret = (name: string): boolean =>
+    models.keyVariables.includes(name) || ENGINE_SECRETS.test(name) || name === A2A_TOKEN_VARIABLE;
   const inherited = Object.entries(process.env).filter(([name]) => !isSecret(name));
   const env: NodeJS.ProcessEnv = { ...Object.fromEntries(inherited), ...extra };
   const programs = plugins.flatMap(({ root, isTrusted }) => (isTrusted ? join(root, "bin") : [])).filter(existsSync);

@@ -5,12 +5,10 @@ import { completedWith } from "../../protocol/work/calls.js";
 import { openMessageOf } from "../../protocol/work/remote-task.js";
 import type { TaskResult } from "../../protocol/work/tasks.js";
 import type { RunContext } from "../run-context.js";
-import { sleepUnlessStopped, suspendedBy, type TaskControl } from "../tasks/task-control.js";
+import { pollDelay, sleepUnlessStopped, suspendedBy, type TaskControl } from "../tasks/task-control.js";
 import { isAsking } from "./questions.js";
 
 const POLL_MS = { shortest: 1000, longest: 30_000 };
-/** The wait between two polls, as a share of the time waited so far. */
-const POLL_SHARE = 0.1;
 const REQUEST_MS = 5000;
 
 /** A server that cannot say is taken to be asking still. The agent meets its error when it sends the answer. */
@@ -30,10 +28,8 @@ async function hasMovedOn(run: RunContext, task: string, stop: AbortSignal): Pro
 
 export async function watchQuestion(run: RunContext, task: string, control: TaskControl): Promise<TaskResult> {
   try {
-    do {
-      const delayMs = Math.min(Math.max(POLL_MS.shortest, control.workedMs * POLL_SHARE), POLL_MS.longest);
-      await sleepUnlessStopped(control, delayMs);
-    } while (!(await hasMovedOn(run, task, control.signal)));
+    do await sleepUnlessStopped(control, pollDelay(control, POLL_MS));
+    while (!(await hasMovedOn(run, task, control.signal)));
     return completedWith(null);
   } catch (error) {
     return suspendedBy(error);

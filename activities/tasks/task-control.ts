@@ -4,6 +4,7 @@ import type { Allowance, TaskHeartbeat, TaskResult, Wait } from "../../protocol/
 import { NO_USAGE } from "../../protocol/work/usage.js";
 
 const CHECK_FOR_STOP_MS = 200;
+const POLL_SHARE = 0.1;
 
 /** Thrown by a task that cannot continue for now. Its progress is already saved in its transcript. */
 export class Suspension extends Error {
@@ -48,6 +49,14 @@ export async function withoutStalling<T>(control: TaskControl, waiting: Promise<
     done.abort();
     clearInterval(ticks);
   }
+}
+
+/** The time until the next poll: a share of the wait so far, within these bounds. */
+export function pollDelay(
+  { workedMs }: TaskControl,
+  { shortest, longest }: Record<"shortest" | "longest", number>,
+): number {
+  return Math.min(Math.max(shortest, workedMs * POLL_SHARE), longest);
 }
 
 /** Waits between two polls. Throws a {@link Suspension} as soon as the work should stop. */

@@ -7,7 +7,7 @@ import {
 } from "@a2a-js/sdk/errors";
 import type { ServedSkill } from "../../client/a2a/skills.js";
 import { parseArgs } from "../../client/project.js";
-import type { Json } from "../../protocol/json.js";
+import { asJson, type Json } from "../../protocol/json.js";
 import type { GivenArgs } from "../../protocol/setup/script-args.js";
 
 export function checkedMessage({ message, configuration }: SendMessageRequest): Message {
@@ -21,7 +21,7 @@ export function checkedMessage({ message, configuration }: SendMessageRequest): 
 
 /** The form in which the records keep a message. Reading it back from there gives an equal value. */
 export function storedForm(message: Message): Json {
-  return JSON.parse(JSON.stringify(Message.toJSON(message))) as Json;
+  return asJson(Message.toJSON(message)) as Json;
 }
 
 export function chooseSkill(skills: ServedSkill[], { message, metadata }: SendMessageRequest): ServedSkill {

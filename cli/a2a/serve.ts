@@ -1,15 +1,15 @@
 // `stepflow a2a serve`.
+
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { TaskService } from "../../client/a2a/service.js";
 import { loadServedSkills, type ServeOptions } from "../../client/a2a/skills.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
+import { A2A_TOKEN_VARIABLE } from "../../protocol/setup/roles.js";
 import type { JsonFlag } from "../outcome.js";
 import { print, printJsonLine, say, showNotice } from "../terminal.js";
 import { requestListener } from "./http.js";
-
-const TOKEN_VARIABLE = "STEPFLOW_A2A_TOKEN";
 
 export interface ServeFlags extends Omit<ServeOptions, "cwd" | "onNotice">, JsonFlag {
   workflow?: string[];
@@ -21,12 +21,12 @@ export interface ServeFlags extends Omit<ServeOptions, "cwd" | "onNotice">, Json
 
 /** Removes the token from the environment, which the host and every run inherit. */
 function takeToken(): string {
-  const token = process.env[TOKEN_VARIABLE]?.trim() ?? "";
-  Reflect.deleteProperty(process.env, TOKEN_VARIABLE);
+  const token = process.env[A2A_TOKEN_VARIABLE]?.trim() ?? "";
+  Reflect.deleteProperty(process.env, A2A_TOKEN_VARIABLE);
   if (/^[!-~]+$/.test(token)) return token;
   const problem = token === "" ? "is not set" : "has a space or a character outside ASCII";
   throw new UsageError(
-    `${TOKEN_VARIABLE} ${problem}. Set it to the secret that callers must send, as in: export ${TOKEN_VARIABLE}=$(openssl rand -hex 32)`,
+    `${A2A_TOKEN_VARIABLE} ${problem}. Set it to the secret that callers must send, as in: export ${A2A_TOKEN_VARIABLE}=$(openssl rand -hex 32)`,
   );
 }
 

@@ -1,7 +1,7 @@
 // The workflows and roles that an A2A server offers.
 
 import { checkArgsSchema } from "../../project/scripts/args.js";
-import { type LoadedScript, parseScriptText, withImports } from "../../project/scripts/load.js";
+import { type LoadedScript, loadScriptText } from "../../project/scripts/load.js";
 import { loadScript, SCRIPT_FILE } from "../../project/scripts/saved.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
@@ -38,7 +38,7 @@ async function roleSkill(cwd: string, roles: Role[], given: string): Promise<Ser
   const name = JSON.stringify(role.name);
   const source = `export const meta = { name: ${name} };\nreturn agent(args, { agentType: ${name}, label: ${name} });\n`;
   const description = role.description || `Gives a task to the role ${role.name}.`;
-  return { id: role.name, kind: "role", description, loaded: await withImports(parseScriptText(cwd, source), { cwd }) };
+  return { id: role.name, kind: "role", description, loaded: await loadScriptText(source, { cwd }) };
 }
 
 /** Loads the skills and checks the options, so that a mistake stops the server's start and not a caller's message. */

@@ -1,4 +1,3 @@
-import { existsSync, statSync } from "node:fs";
 import { dirname, resolve, sep } from "node:path";
 import { loadRoleFile, ROLE_FILE, roleFolders, withTrust } from "../../agents/roles.js";
 import { loadSkillFile, SKILL_FILE } from "../../agents/skills.js";
@@ -21,7 +20,7 @@ import {
   SCRIPT_FILE,
   savedFiles,
 } from "../../project/scripts/saved.js";
-import { filesUnder, isFile, readUserText } from "../../project/system/files.js";
+import { filesUnder, isFile, isFolder, readUserText } from "../../project/system/files.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
 import { resolveModel } from "../../protocol/setup/model-names.js";
@@ -243,11 +242,10 @@ export async function checkFiles(
   await checker.checkFiles(names.map((name) => resolve(cwd, name)).filter(isGivenFile));
   for (const name of names) {
     const path = resolve(cwd, name);
-    const isFolder = existsSync(path) && statSync(path).isDirectory();
-    const files = isFolder ? filesIn(path) : [];
+    const files = isFolder(path) ? filesIn(path) : [];
     await checker.checkFiles(files.filter((file) => !IGNORED_PATHS.test(file.slice(path.length))));
     if (files.length > 0 || isGivenFile(path)) continue;
-    if (isFolder && name.includes(sep)) throw new UsageError(`${name} holds no script and no role.`);
+    if (isFolder(path) && name.includes(sep)) throw new UsageError(`${name} holds no script and no role.`);
     if (ROLE_FILE.test(path)) throw new UsageError(`There is no role file at ${name}.`);
     if (/\.(toml|ya?ml|json)$/.test(path))
       throw new UsageError(`${name} is neither a script nor a role. \`stepflow doctor\` checks the settings.`);

@@ -7,7 +7,7 @@ import { silence } from "../../host/notifications/marks.js";
 import { createRun, newFolder } from "../../project/records/create.js";
 import { readProgress } from "../../project/records/report.js";
 import type { RunFolder } from "../../project/records/run-folder.js";
-import { parseScriptText, withImports } from "../../project/scripts/load.js";
+import { loadScriptText } from "../../project/scripts/load.js";
 import { withTemporaryFolder } from "../../project/system/folders.js";
 import { waitUntil } from "../../project/system/wait.js";
 import type { RunReport, Setup } from "../../protocol/runs/run.js";
@@ -116,7 +116,7 @@ async function finish(folder: RunFolder): Promise<{ report: RunReport; halt?: st
 }
 
 async function start(scratch: string, own: Setup, withCache: boolean): Promise<RunFolder> {
-  const { script, source } = await withImports(parseScriptText(scratch, SCRIPT), { cwd: scratch });
+  const { script, source } = await loadScriptText(SCRIPT, { cwd: scratch });
   const folder = newFolder(scratch, "run", "doctor");
   const setup = {
     directory: "",

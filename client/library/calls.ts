@@ -1,4 +1,4 @@
-// What the library does with its callers' arguments and with its own results.
+// What the library does with its callers' arguments.
 import { resolve } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import type { Notify } from "../../protocol/notices.js";
@@ -21,9 +21,4 @@ export function checkTexts(given: Record<string, unknown>): void {
     if (typeof value !== "string") throw new UsageError(`The argument "${name}" must be a string.`);
     if (Buffer.byteLength(value) > MAX_MESSAGE_BYTES) throw new UsageError(TOO_LONG);
   }
-}
-
-/** The value as `--json` prints it. It shares no object with stepflow, so the caller may change it. */
-export function asJson<T extends object>(value: T): T {
-  return JSON.parse(JSON.stringify(value)) as T;
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { asJson } from "../../protocol/json.js";
 import type { RunListing } from "../../protocol/runs/listings.js";
 import type { ResumeOptions, StartOptions } from "../../protocol/runs/options.js";
 import { findRuns } from "../history/runs.js";
@@ -7,7 +8,7 @@ import * as resume from "../runs/resume.js";
 import * as runs from "../runs/run.js";
 import * as start from "../runs/start.js";
 import { haltRun } from "../steer.js";
-import { asJson, callerOf, checkTexts } from "./calls.js";
+import { callerOf, checkTexts } from "./calls.js";
 import { steering } from "./steering.js";
 import type { ListRunsOptions, ProjectOptions, Run } from "./types.js";
 

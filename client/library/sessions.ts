@@ -3,6 +3,7 @@ import * as z from "zod";
 import { findRun } from "../../project/records/catalog.js";
 import { timeOfControl } from "../../project/records/control-store.js";
 import { UsageError } from "../../protocol/errors.js";
+import { asJson } from "../../protocol/json.js";
 import type { RunOptions } from "../../protocol/runs/options.js";
 import type { SessionListing, TurnReport } from "../../protocol/sessions/report.js";
 import { checkKnownOptions, checkSessionOptions, PROJECT_OPTIONS } from "../runs/options.js";
@@ -12,7 +13,7 @@ import * as listing from "../sessions/listing.js";
 import { readMessage } from "../sessions/message.js";
 import * as sessions from "../sessions/session.js";
 import { latestTurn, type Turn } from "../sessions/turn-report.js";
-import { asJson, callerOf, checkTexts } from "./calls.js";
+import { callerOf, checkTexts } from "./calls.js";
 import { steering } from "./steering.js";
 import type { ProjectOptions, SendOptions, Session } from "./types.js";
 

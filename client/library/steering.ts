@@ -1,7 +1,8 @@
+import { asJson } from "../../protocol/json.js";
 import type { TaskDetails } from "../../protocol/runs/listings.js";
 import { listTasks, readTask } from "../inspect.js";
 import { decide, listInbox, steerTask, type TaskCommand } from "../steer.js";
-import { asJson, type Caller, checkTexts } from "./calls.js";
+import { type Caller, checkTexts } from "./calls.js";
 import type { Steerable } from "./types.js";
 
 /** The methods for the tasks and the inbox of the run or session with this id. */

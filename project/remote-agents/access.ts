@@ -1,4 +1,4 @@
-import type { RemoteAgent, Role } from "../../protocol/setup/roles.js";
+import { A2A_TOKEN_VARIABLE, type RemoteAgent, type Role } from "../../protocol/setup/roles.js";
 import type { OpenMessage } from "../../protocol/work/remote-task.js";
 import { apiKeyOf } from "../api-keys.js";
 
@@ -12,7 +12,7 @@ export function accessProblem(agent: RemoteAgent): string | undefined {
   const { endpoint, tokenEnv, refusal } = agent;
   if (refusal !== undefined || tokenOf(agent) !== undefined) return refusal;
   const served = " The runs of `stepflow a2a serve` do not inherit it, so their roles need another variable.";
-  return `The remote agent at ${endpoint} needs a token. Set ${tokenEnv}.${tokenEnv === "STEPFLOW_A2A_TOKEN" ? served : ""}`;
+  return `The remote agent at ${endpoint} needs a token. Set ${tokenEnv}.${tokenEnv === A2A_TOKEN_VARIABLE ? served : ""}`;
 }
 
 /** The role as it is now, since the user may have mended its token's variable or moved the agent. */

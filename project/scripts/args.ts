@@ -1,7 +1,7 @@
 // Checks the args that a script is given against its `meta.args`.
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf, UsageError } from "../../protocol/errors.js";
-import { isRecord, type Json, type JsonObject, pointerKeys } from "../../protocol/json.js";
+import { asJson, isRecord, type Json, type JsonObject, pointerKeys } from "../../protocol/json.js";
 import type { Notify } from "../../protocol/notices.js";
 import type { CompiledScript } from "../../protocol/setup/script.js";
 import { argsSchemaOf, formsOf, type GivenArgs, jsonTypeOf, typesOf } from "../../protocol/setup/script-args.js";
@@ -149,7 +149,7 @@ async function fitted(script: Script, schema: JsonObject, given: GivenArgs): Pro
     );
   }
   // The script gets its args as JSON, and the caller's value must not gain the defaults.
-  const copy = JSON.parse(JSON.stringify(value)) as Json;
+  const copy = asJson(value);
   if (validate(copy)) return copy;
   throw refusal(script, validate.errors ?? []);
 }

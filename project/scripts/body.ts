@@ -15,9 +15,12 @@ function rootOf(node: AnyNode): AnyNode {
   return node.type === "CallExpression" ? rootOf(node.callee) : node;
 }
 
+export function isOutsideFunctions(ancestors: Node[]): boolean {
+  return !ancestors.some(({ type }) => type.includes("Function"));
+}
+
 function mayDoWork(program: Program): boolean {
   let found = program.body.some(({ type }) => !type.endsWith("Declaration") && type !== "EmptyStatement");
-  const isOutsideFunctions = (ancestors: Node[]): boolean => !ancestors.some(({ type }) => type.includes("Function"));
   const onCall = ({ callee }: { callee: AnyNode }, _state: unknown, ancestors: Node[]): void => {
     const root = rootOf(callee);
     const isPure =

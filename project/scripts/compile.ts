@@ -1,7 +1,7 @@
 import type { ExportDefaultDeclaration, ExportNamedDeclaration, Node } from "acorn";
 import { ancestor as walk } from "acorn-walk";
 import { GIVEN_ARGS, type ScriptMeta } from "../../protocol/setup/script.js";
-import { checkHasBody } from "./body.js";
+import { checkHasBody, isOutsideFunctions } from "./body.js";
 import { importsOf, isImported, MAIN, nameOf, type ScriptImport } from "./imports.js";
 import { type Refuse, readMeta } from "./meta.js";
 import { CompileError, parseSource, positionOf } from "./parse.js";
@@ -81,7 +81,7 @@ export function compileScript(source: string, file: string): Compilation {
       if (node.meta.name === "import") refuse(node, NO_IMPORT_META);
     },
     ReturnStatement(node, _state, ancestors) {
-      if (!ancestors.some(({ type }) => type.includes("Function"))) earlyReturn ??= node;
+      if (isOutsideFunctions(ancestors)) earlyReturn ??= node;
     },
     ExportDefaultDeclaration(node, _state, ancestors) {
       if (main !== undefined || ancestors.length > 2) refuse(node, NOT_A_FUNCTION);

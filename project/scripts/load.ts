@@ -62,3 +62,7 @@ export async function withImports(
   const { bundleImports } = await import("./bundle.js");
   return { script: { ...script, modules: await bundleImports(script, imports, options) }, source };
 }
+
+export async function loadScriptText(source: string, options: BundleOptions): Promise<LoadedScript> {
+  return withImports(parseScriptText(options.cwd, source), options);
+}

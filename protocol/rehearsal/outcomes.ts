@@ -1,6 +1,6 @@
 // How each call ends in a rehearsal or a test: as its given answer says, or else with a placeholder.
 import { fingerprintOf } from "../findings/quote.js";
-import { isRecord, type Json } from "../json.js";
+import { isRecord, isTextList, type Json } from "../json.js";
 import { formatDuration, headline, someOf } from "../text.js";
 import {
   type Call,
@@ -106,10 +106,6 @@ function rehearseQuestion(task: RehearsedTask<QuestionCall>): Outcome {
   if (typeof answer.value !== "string") return misfit(answer, "a person's answer is text");
   if (choices && !choices.includes(answer.value)) return misfit(answer, `the choices are ${someOf(choices, 20)}`);
   return completedWith(answer.value);
-}
-
-function isTextList(value: unknown): value is string[] {
-  return Array.isArray(value) && value.every((item) => typeof item === "string");
 }
 
 function rehearseWorktreeStep({ action }: WorktreeCall, answer?: GivenAnswer): Outcome | undefined {

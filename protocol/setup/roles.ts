@@ -51,6 +51,9 @@ export const DEFAULT_ROLE = "general";
 export const ROLE_SCOPES = ["user", "project", "both"] as const;
 export type RoleScope = (typeof ROLE_SCOPES)[number];
 
+/** Holds the token that callers of `stepflow a2a serve` must send. */
+export const A2A_TOKEN_VARIABLE = "STEPFLOW_A2A_TOKEN";
+
 /** An agent that stepflow reaches over A2A. */
 export interface RemoteAgent {
   /** Its base address, its JSON-RPC address or its card's. */

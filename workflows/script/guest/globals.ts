@@ -1,4 +1,4 @@
-import { isRecord, type Json } from "../../../protocol/json.js";
+import { asJson, isRecord, type Json } from "../../../protocol/json.js";
 import type { CompiledScript } from "../../../protocol/setup/script.js";
 import { PHASE_TAKES_NO_CALLBACK } from "../../../protocol/setup/script-api.js";
 import type { Listing, ScriptCall } from "../../../protocol/work/calls.js";
@@ -43,7 +43,7 @@ function targetOf(given: unknown): ScriptCall["target"] {
 async function workflow(parent: ScriptContext, start: Start, given: unknown, args: unknown): Promise<unknown> {
   const { path, dialect } = parent.script;
   const label = `workflow ${show(given)}`;
-  const copy = args === undefined ? undefined : (JSON.parse(JSON.stringify(args)) as Json);
+  const copy = args === undefined ? undefined : (asJson(args) as Json);
   // The result has the args with the defaults of `meta.args` filled in, unless an older version journaled it.
   const { args: checked = copy, ...script } = (await requestOrThrow(label, {
     kind: "script",

@@ -1,10 +1,10 @@
-import { isRecord, type JsonObject } from "../../../../protocol/json.js";
+import { isRecord, isTextList, type JsonObject } from "../../../../protocol/json.js";
 import { DEFAULT_ROLE, TOOL_PROFILES } from "../../../../protocol/setup/roles.js";
-import { isKeyword } from "../../../../protocol/setup/script-args.js";
+import { isKeyword, propertiesOf } from "../../../../protocol/setup/script-args.js";
 import { type AgentCall, DEFAULT_ATTEMPTS } from "../../../../protocol/work/calls.js";
 import { type Answer, request, type ScriptContext, valueByDialect } from "../calls.js";
 import { recordFailure, show, warn } from "../errors.js";
-import { isTextList, Options, requireText } from "./options.js";
+import { Options, requireText } from "./options.js";
 import { isStandardSchema, parseWith, type StandardSchema, toJsonSchema } from "./standard-schema.js";
 
 function toolsOf(options: Options): string[] | undefined {
@@ -23,8 +23,7 @@ function schemaOf(options: Options): JsonObject | undefined {
     isRecord(value),
   );
   if (!schema) return undefined;
-  const { properties } = schema;
-  if ([...Object.values(schema), ...Object.values(isRecord(properties) ? properties : {})].some(isStandardSchema))
+  if ([...Object.values(schema), ...Object.values(propertiesOf(schema))].some(isStandardSchema))
     throw new TypeError("The schema of agent() has zod schemas inside a plain object. Wrap them in z.object({ … }).");
   const keys = Object.keys(schema);
   if (keys.length > 0 && !keys.some(isKeyword))

@@ -1,7 +1,8 @@
+import { isTextList } from "../../../../protocol/json.js";
 import type { CheckOptions, CheckPolicy, CheckResult, JobCall, JobResult } from "../../../../protocol/work/calls.js";
 import { requestOrThrow, type ScriptContext } from "../calls.js";
 import { readJob, requestJob } from "./job.js";
-import { isTextList, Options, requireText } from "./options.js";
+import { Options, requireText } from "./options.js";
 
 export interface PinnedCheck {
   run(options?: unknown): Promise<JobResult>;

@@ -1,13 +1,9 @@
-import { isRecord } from "../../../../protocol/json.js";
+import { isRecord, isTextList } from "../../../../protocol/json.js";
 import { type Primitive, unknownOption } from "../../../../protocol/setup/script-api.js";
 import { show, warn } from "../errors.js";
 
 /** Ten years. */
 export const LONGEST_WAIT_MS = 3650 * 86_400_000;
-
-export function isTextList(value: unknown): value is string[] {
-  return Array.isArray(value) && value.every((entry) => typeof entry === "string");
-}
 
 /** Validates a primitive's first argument, which must be non-empty text. */
 export function requireText(primitive: string, what: string, given: unknown): string {
