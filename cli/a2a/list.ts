@@ -1,7 +1,7 @@
 import { type ListTasksRequest, type ListTasksResponse, TaskState } from "@a2a-js/sdk";
 import { RequestMalformedError } from "@a2a-js/sdk/errors";
 import type { TaskService } from "../../client/a2a/service.js";
-import { statusOf, taskOf } from "./output.js";
+import { stateOf, taskOf } from "./output.js";
 
 const DEFAULT_PAGE_SIZE = 50;
 const MAX_PAGE_SIZE = 100;
@@ -27,7 +27,7 @@ export function listTasks(service: TaskService, request: ListTasksRequest): List
       return { task, status, place: `${new Date(status.at).toISOString()} ${task.id}` };
     })
     .filter(({ task }) => !contextId || task.request.contextId === contextId)
-    .filter(({ task, status }) => status.at >= after && (!state || statusOf(task, status).state === state))
+    .filter(({ status }) => status.at >= after && (!state || stateOf(status) === state))
     .sort((a, b) => (a.place < b.place ? 1 : -1));
   const rest = matches.filter(({ place }) => !pageToken || place < cursor);
   const page = rest.slice(0, pageSize);

@@ -1,5 +1,5 @@
 // A served task in the protocol's terms.
-import { Artifact, Message, Part, type Task, type TaskStatus, taskStateFromJSON } from "@a2a-js/sdk";
+import { Artifact, Message, Part, type Task, type TaskState, type TaskStatus, taskStateFromJSON } from "@a2a-js/sdk";
 import * as z from "zod";
 import type { CallerStatus } from "../../client/a2a/status.js";
 import type { ServedTask } from "../../client/a2a/task.js";
@@ -37,12 +37,18 @@ function questionMessage(task: ServedTask, { id, text, choices }: InboxItem): Me
   });
 }
 
-export function statusOf(task: ServedTask, { state, at, text, question }: CallerStatus): TaskStatus {
+export function stateOf({ state }: CallerStatus): TaskState {
+  return taskStateFromJSON(`TASK_STATE_${state.toUpperCase().replace("-", "_")}`);
+}
+
+/** Only for a status that is sent: its question counts as shown to the caller. */
+export function statusOf(task: ServedTask, status: CallerStatus): TaskStatus {
+  const { at, text, question } = status;
   if (question) task.noteShown(question);
   const note = (): Message =>
     inTask(task, { messageId: `status-${digest(`${task.id} ${at} ${text}`)}`, role: "ROLE_AGENT", parts: [{ text }] });
   return {
-    state: taskStateFromJSON(`TASK_STATE_${state.toUpperCase().replace("-", "_")}`),
+    state: stateOf(status),
     message: question ? questionMessage(task, question) : text === undefined ? undefined : note(),
     timestamp: new Date(at).toISOString(),
   };

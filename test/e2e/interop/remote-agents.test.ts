@@ -283,6 +283,7 @@ test("a caller follows what the server's operator does: an answer, and the resum
   expect((await served.send("again", { ...first, taskId: id })).status.message.parts).toEqual([{ text: "First?" }]);
   await server.cli("answer", (await server.inbox())[0].id, "operator");
   await expect.poll(() => server.events().filter(({ item }) => item?.text === "Second?")).toHaveLength(2);
+  expect((await served.list({ status: "TASK_STATE_FAILED" })).totalSize).toBe(0);
   await expect(served.send("late", { taskId: id })).rejects.toThrow(/"First\?" is no longer open/);
   await served.get(id);
   expect((await served.send("in time", { taskId: id })).artifacts[0].parts[0].data).toEqual(["operator", "in time"]);
