@@ -35,7 +35,7 @@ const INSTRUCTIONS =
   "stepflow runs scripts that spread work over many agents and shell jobs, for hours and through crashes. Use its workflow tool when the user asks for stepflow or for a durable multi-agent run.";
 /** Clients cut a tool's description at as few as 2,048 characters, so the whole reference is a tool's result. */
 const SCRIPT_OUTLINE =
-  "Call script_reference before you write a script: it has the rules and examples. In outline, a script is JavaScript with top-level `await` and `return`, and no `import`. `agent(prompt, {schema, agentType})` gives an answer, or `null` if it fails. `job(command)` gives `{ok, output}`. `parallel([() => ...])` and `pipeline(items, ...stages)` fan out, and `phase(title)` labels the calls that follow. list_workflows gives the saved scripts and their args.";
+  "Call script_reference before you write a script: it has the rules and examples. In outline, a script is JavaScript with top-level `await` and `return`, and none of Node's modules. `agent(prompt, {schema, agentType})` gives an answer, or `null` if it fails. `job(command)` gives `{ok, output}`. `parallel([() => ...])` and `pipeline(items, ...stages)` fan out, and `phase(title)` labels the calls that follow. list_workflows gives the saved scripts and their args.";
 const RUNS_LISTED = 30;
 /** A form waits as long as the user needs. This is the longest delay that a timer accepts. */
 const FORM_TIMEOUT_MS = 2 ** 31 - 1;
